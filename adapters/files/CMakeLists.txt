@@ -1,0 +1,1 @@
+spillway_library(files files.cpp PUBLIC spillway::core)

@@ -1,0 +1,1 @@
+spillway_library(loop loop.cpp PUBLIC spillway::core Threads::Threads)

@@ -1,0 +1,48 @@
+# Compiler settings, and the helpers that declare this project's targets.
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+endif()
+
+# Designated initializers may leave out defaulted members, and g++ 12 reports overlaps that are
+# not there in std::string (its bug 105329).
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Werror
+                    -Wno-missing-field-initializers -Wno-restrict -fstack-protector-strong)
+add_compile_definitions(_GLIBCXX_ASSERTIONS SPILLWAY_VERSION="${PROJECT_VERSION}")
+include_directories(${PROJECT_SOURCE_DIR})
+
+set(SPILLWAY_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
+if(SPILLWAY_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
+  # Instrumented code makes g++ 12 see uninitialized values inside std::optional.
+  add_compile_options(-fsanitize=${SPILLWAY_SANITIZE} -fno-sanitize-recover=all
+                      -Wno-maybe-uninitialized)
+  add_link_options(-fsanitize=${SPILLWAY_SANITIZE})
+endif()
+
+# spillway_library(NAME SOURCES... [PUBLIC targets...] [PRIVATE targets...]) makes spillway::NAME.
+function(spillway_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE")
+  add_library(spillway_${name} STATIC ${arg_UNPARSED_ARGUMENTS})
+  add_library(spillway::${name} ALIAS spillway_${name})
+  target_link_libraries(spillway_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+# spillway_program(NAME SOURCES... LINK targets...) builds into bin/ and is installed.
+function(spillway_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINK")
+  add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PRIVATE ${arg_LINK})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  install(TARGETS ${name})
+endfunction()

@@ -1,0 +1,30 @@
+// Compact JWS (RFC 7515) with EdDSA (RFC 8037), the envelope of everything that a party signs.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/crypto.hpp"
+#include "core/error.hpp"
+
+namespace spillway {
+
+// The header's "typ". It keeps a signature made for one purpose from passing for another.
+enum class Signed { request, usage, call };
+constexpr auto names_of(Signed) {
+  return words("spillway-request+jws", "spillway-usage+jws", "spillway-call+jws");
+}
+
+std::string sign_jws(Signed type, std::string_view payload, const SecretKey& key);
+
+// The payload, if `key` signed it as this type.
+Result<std::string> verify_jws(Signed type, std::string_view compact, const PublicKey& key);
+
+// Checks no signature: for finding out who claims to have signed, or for text already verified.
+struct UnverifiedJws {
+  std::string key_id;  // The signer's PublicKey::text().
+  std::string payload;
+};
+Result<UnverifiedJws> peek_jws(Signed type, std::string_view compact);
+
+}  // namespace spillway

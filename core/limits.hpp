@@ -1,0 +1,38 @@
+// Bounds on what one party may hand another.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace spillway::limits {
+
+inline constexpr std::size_t kib = 1024;
+inline constexpr std::size_t mib = 1024 * kib;
+
+inline constexpr std::size_t script_bytes = 4 * mib;  // Slurm's own default.
+inline constexpr std::size_t arguments_bytes = 128 * kib;
+inline constexpr std::size_t environment_bytes = 256 * kib;
+inline constexpr std::size_t label_bytes = 256;  // A job's name, project, request id or constraint.
+inline constexpr std::size_t path_bytes = 1024;
+inline constexpr std::size_t reason_bytes = 1024;
+inline constexpr std::size_t signed_request_bytes = 12 * mib;  // The script is in base64 twice.
+inline constexpr std::size_t usage_record_bytes = 16 * kib;
+inline constexpr std::size_t key_file_bytes = 16 * kib;
+
+inline constexpr std::int64_t array_tasks = 100'000;
+inline constexpr std::int64_t array_index = 4'000'000;  // The most that Slurm can be set to.
+inline constexpr std::int64_t nodes = 100'000;
+inline constexpr std::int64_t tasks = 10'000'000;
+inline constexpr std::int64_t per_node = 65'000;  // CPUs, tasks or GPUs; Slurm keeps 16 bits.
+inline constexpr std::int64_t memory_mib = std::int64_t{1} << 27;  // 128 TiB a node.
+inline constexpr std::int64_t minutes = std::int64_t{366} * 24 * 60;
+inline constexpr std::size_t partitions = 256;
+inline constexpr std::size_t node_shapes = 256;  // For each partition, as are GPU types.
+
+inline constexpr std::size_t feed_page_entries = 256;  // A page also ends once it holds 4 MiB.
+inline constexpr std::size_t report_batch = 256;
+inline constexpr std::size_t tasks_per_status = 500;
+inline constexpr std::size_t log_chunk_bytes = 512 * kib;
+inline constexpr std::int64_t log_bytes = 16 * mib;  // For each task and stream.
+
+}  // namespace spillway::limits

@@ -1,0 +1,108 @@
+// The port to a source of paid work, as one site sees it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/offering.hpp"
+#include "core/reply.hpp"
+#include "core/usage.hpp"
+
+namespace spillway {
+
+// Who the market is and how much it has heard from this site. Held against the journal, this shows
+// whether either was restored from a backup.
+struct Greeting {
+  std::string id;
+  std::string currency;
+  std::string site;  // The name under which the market knows the site's key.
+  Timestamp now;
+  std::int64_t last_report = 0;
+  ChainHead usage;
+};
+void describe(Json& json, Greeting& greeting);
+
+enum class FeedKind {
+  request,  // Left out of the feed once the job has a final state on the market.
+  cancel,   // The tenant wants the job ended.
+  closed,   // The market has ended the job itself and freed its escrow.
+  logs,     // Someone is reading this task's log: send what is new, for a while.
+};
+constexpr auto names_of(FeedKind) { return words("request", "cancel", "closed", "logs"); }
+
+struct FeedEntry {
+  FeedKind kind = FeedKind::request;
+  std::string job;
+  Digest request;
+  std::string tenant;          // For `request`, as are the next two.
+  std::string signed_request;
+  bool cancelled = false;  // A cancel follows, perhaps on a later page.
+  TaskIndex task = 0;      // For `logs`.
+};
+void describe(Json& json, FeedEntry& entry);
+
+struct FeedPage {
+  std::vector<FeedEntry> entries;
+  std::string cursor;
+  bool more = false;
+  Timestamp now;
+};
+void describe(Json& json, FeedPage& page);
+
+// One item of a site's outbox: a status or a signed usage record. Numbers rise, and may skip.
+struct Report {
+  std::int64_t number = 0;
+  std::optional<StatusReport> status;
+  std::string usage;
+};
+void describe(Json& json, Report& report);
+
+struct ReportBatch {
+  std::int64_t after = 0;  // The last report that the site knows the market to have.
+  std::vector<Report> reports;
+};
+void describe(Json& json, ReportBatch& batch);
+
+enum class Stream { out, err };
+constexpr auto names_of(Stream) { return words("out", "err"); }
+
+struct LogChunk {
+  Digest request;
+  TaskIndex task = 0;
+  Stream stream = Stream::out;
+  std::int64_t offset = 0;
+  Bytes data;
+  bool at_end = false;     // The file had no more just now.
+  bool complete = false;   // And it never will.
+  bool truncated = false;  // It has more than `limits::log_bytes`, which stays at the site.
+};
+void describe(Json& json, LogChunk& chunk);
+
+class Market {
+ public:
+  virtual ~Market() = default;
+
+  virtual void greet(Reply<Greeting> reply) = 0;
+  virtual void publish(Offering offering, Reply<void> reply) = 0;
+
+  // The entries after `cursor`, which is empty for the start. With `wait` it lingers while there
+  // are none. A cursor that the market never gave out is `out_of_sequence`.
+  virtual void follow(std::string cursor, bool wait, Reply<FeedPage> reply) = 0;
+
+  // Takes all of the batch or none, and a repeat is a success. It is `out_of_sequence` if the market
+  // lacks `after`, or a record is neither next in the chain nor the same as the one it holds.
+  // Nothing else about a well-signed report is an error: the first final state stands, and a status
+  // of an unknown job is dropped.
+  virtual void report(ReportBatch batch, Reply<void> reply) = 0;
+
+  // A page of the site's own signed records, those after `seq`.
+  virtual void records_after(std::int64_t seq, Reply<std::vector<std::string>> reply) = 0;
+
+  // Stores what is new in each chunk, unless it starts past the end of what the market has. Answers
+  // with the size that it then has of each log. An unknown job's log counts as stored.
+  virtual void send_logs(std::vector<LogChunk> chunks, Reply<std::vector<std::int64_t>> reply) = 0;
+};
+
+}  // namespace spillway

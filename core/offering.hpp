@@ -1,0 +1,59 @@
+// What a site sells.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/prices.hpp"
+#include "core/spec.hpp"
+
+namespace spillway {
+
+// `count` nodes that are alike.
+struct NodeShape {
+  std::int64_t count = 0;
+  std::int64_t cpus = 0;
+  std::int64_t core_cpus = 1;  // Slurm hands out CPUs in blocks of this many: a core, as a rule.
+  std::int64_t memory_mib = 0;
+  ByGpuType gpus;
+  std::vector<std::string> features;
+  bool operator==(const NodeShape&) const = default;
+};
+void describe(Json& json, NodeShape& shape);
+
+struct Partition {
+  std::string name;
+  bool is_default = false;
+  Prices prices;
+  std::int64_t max_nodes = 0;
+  std::int64_t max_minutes = 0;
+  std::int64_t default_minutes = 0;
+  Memory default_memory;                    // For each CPU or node.
+  std::int64_t max_memory_per_cpu_mib = 0;  // Slurm adds CPUs to stay under it; 0 for none.
+  bool whole_nodes = false;                 // Every job is exclusive.
+  bool core_per_task = false;               // Tasks never share a core.
+  bool preemptible = false;                 // Sold as such, so a preempted run is charged.
+  std::vector<NodeShape> shapes;
+  bool operator==(const Partition&) const = default;
+};
+void describe(Json& json, Partition& partition);
+
+struct Offering {
+  std::string site;
+  std::string currency;
+  std::int64_t max_array_size = 0;  // Indexes lie below it.
+  std::vector<Partition> partitions;
+  bool operator==(const Offering&) const = default;
+};
+void describe(Json& json, Offering& offering);
+
+// Whether the figures are sane, so that quoting from them cannot overflow or divide by zero.
+Result<void> check_offering(const Offering& offering);
+
+const Partition* find_partition(const Offering& offering, std::string_view name);
+
+// "2 x (8 CPUs, 16000 MiB, 2 a100)", for messages and tables.
+std::string to_string(const NodeShape& shape);
+
+}  // namespace spillway

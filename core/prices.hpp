@@ -1,0 +1,58 @@
+// What a run holds, what that adds up to over time, and what it costs.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "core/json.hpp"
+#include "core/money.hpp"
+
+namespace spillway {
+
+using ByGpuType = std::map<std::string, std::int64_t>;
+
+// The type under which GPUs count when Slurm names none.
+inline constexpr const char* untyped_gpu = "gpu";
+
+// A price left out is zero.
+struct Prices {
+  Money cpu_hour;
+  Money memory_gib_hour;
+  std::map<std::string, Money> gpu_hour;
+  bool operator==(const Prices&) const = default;
+};
+void describe(Json& json, Prices& prices);
+
+// A million units an hour. It keeps `cost_of` exact in 128 bits.
+inline constexpr Money price_max{1'000'000'000'000};
+Result<void> check_prices(const Prices& prices);
+
+// Totals over all of a run's nodes.
+struct Allocation {
+  std::int64_t nodes = 0;
+  std::int64_t cpus = 0;
+  std::int64_t memory_mib = 0;
+  ByGpuType gpus;
+  bool operator==(const Allocation&) const = default;
+};
+void describe(Json& json, Allocation& allocation);
+std::int64_t gpu_count(const Allocation& allocation);
+
+struct Quantities {
+  std::int64_t cpu_seconds = 0;
+  std::int64_t memory_mib_seconds = 0;
+  ByGpuType gpu_seconds;  // Types at zero are left out.
+  bool operator==(const Quantities&) const = default;
+};
+void describe(Json& json, Quantities& quantities);
+
+// These saturate instead of overflowing.
+Quantities operator+(Quantities left, const Quantities& right);
+Quantities operator-(const Quantities& left, const Quantities& right);
+Quantities held_for(const Allocation& allocation, std::int64_t seconds);
+
+// The exact sum, rounded once, half up, to a millionth. It stays within 0 and `money_max`.
+Money cost_of(const Quantities& quantities, const Prices& prices);
+
+}  // namespace spillway

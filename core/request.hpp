@@ -1,0 +1,41 @@
+// The document that a tenant signs to buy a job.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/crypto.hpp"
+#include "core/prices.hpp"
+#include "core/spec.hpp"
+
+namespace spillway {
+
+struct JobRequest {
+  std::string ledger;  // The ledger's id.
+  std::string site;
+  std::string tenant;
+  std::string request_id;
+  // A hash of what the tenant asked for before any default was filled in. It shows a repeat of the
+  // request id to be the same job even though the site's offer has changed meanwhile.
+  std::string intent;
+  Timestamp expires_at;  // The job must have started by then.
+  JobSpec spec;
+  Prices prices;
+  bool preemptible = false;
+  std::string currency;
+  Money ceiling;
+  bool operator==(const JobRequest&) const = default;
+};
+void describe(Json& json, JobRequest& request);
+
+std::string sign_request(const JobRequest& request, const SecretKey& key);
+
+// The request, if `key` signed it and it is well formed.
+Result<JobRequest> open_request(std::string_view compact, const PublicKey& key);
+
+// Names a request between the site and the market: the SHA-256, in hex, of its signed text. A job's
+// id cannot do that, since a ledger restored from a backup gives ids out again.
+using Digest = std::string;
+inline Digest digest_of(std::string_view signed_request) { return sha256_hex(signed_request); }
+
+}  // namespace spillway

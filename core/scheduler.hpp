@@ -1,0 +1,178 @@
+// The port to Slurm.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/offering.hpp"
+#include "core/reply.hpp"
+#include "core/status.hpp"
+#include "core/workspace.hpp"
+
+namespace spillway {
+
+// A job is ours only if its token, its argv[0] and submit line, starts with this.
+inline constexpr std::string_view token_prefix = "spillway.";
+
+struct Cluster {
+  std::string version;
+  std::int64_t max_array_size = 0;
+  // All of Slurm's that have nodes, whatever their state. They have no prices, and a time that
+  // Slurm leaves unlimited or unset is 0.
+  std::vector<Partition> partitions;
+};
+void describe(Json& json, Cluster& cluster);
+
+struct Submission {
+  std::string token;
+  std::string user;
+  std::string account;  // Empty for the user's default.
+  JobSpec spec;         // Settled by a quote, and without its script: that is in the job's folder.
+  Launch launch;
+};
+void describe(Json& json, Submission& submission);
+
+enum class Answer {
+  accepted,
+  refused,    // No job, and it never will be taken.
+  later,      // No job: a full queue, a drained partition, a submit quota, a user not found.
+  undecided,  // No job, and Slurm did not say whether waiting helps.
+};
+constexpr auto names_of(Answer) { return words("accepted", "refused", "later", "undecided"); }
+
+struct SubmitAnswer {
+  Answer answer = Answer::accepted;
+  SlurmJobId job{};
+  std::string message;  // Slurm's words, with those of the site's submit plugin.
+};
+void describe(Json& json, SubmitAnswer& answer);
+
+enum class SlurmState {
+  pending,  // Also while its nodes boot.
+  running,
+  suspended,
+  completed,  // From here on, the run has ended.
+  failed,
+  launch_failed,
+  cancelled,
+  timeout,
+  out_of_memory,
+  node_failed,  // Also a failed boot.
+  preempted,
+  deadline,
+  requeued,  // Only in accounting: the run was ended so that the job could run again.
+  unknown,   // A state newer than this program. It counts as alive.
+};
+constexpr auto names_of(SlurmState) {
+  return words("pending", "running", "suspended", "completed", "failed", "launch_failed",
+               "cancelled", "timeout", "out_of_memory", "node_failed", "preempted", "deadline",
+               "requeued", "unknown");
+}
+constexpr bool has_ended(SlurmState state) {
+  return state >= SlurmState::completed && state != SlurmState::unknown;
+}
+
+// What a job asks of Slurm now, for each task. Its owner can change that.
+struct Demand {
+  std::string partition;
+  std::int64_t minutes = 0;
+  std::int64_t nodes = 0;
+  std::int64_t cpus = 0;
+  std::int64_t memory_mib = 0;
+  std::int64_t gpus = 0;
+  std::int64_t throttle = 0;  // 0 for none.
+  bool operator==(const Demand&) const = default;
+};
+void describe(Json& json, Demand& demand);
+
+// One of Slurm's job records. All times are the controller's.
+struct SlurmJob {
+  std::string token;
+  std::string user;  // Empty if its uid has no name just now.
+  SlurmJobId job{};  // What the submit returned: for an array's task, the array's id.
+  SlurmJobId id{};   // The record's own, which the run sees as SLURM_JOB_ID.
+  std::vector<TaskIndex> tasks;  // Several only for an array's tasks that never started.
+  std::int64_t restart = 0;
+  SlurmState state = SlurmState::pending;
+  bool completing = false;   // It has ended, but its processes may not have.
+  std::string reason;        // Slurm's word, such as "Resources"; empty for "None".
+  bool unstartable = false;  // It is pending for a reason that waiting does not cure.
+  Demand demand;             // Not from accounting.
+
+  std::optional<Timestamp> start;  // Only once it was given nodes; never an estimate.
+  std::optional<Timestamp> end;    // Only once it has ended.
+  std::int64_t seconds = 0;        // Run so far, without suspended time.
+  Allocation allocation;           // Each GPU once, by type where Slurm gives it.
+  std::string host;                // Where the batch script runs.
+  std::int64_t exit_code = 0;
+  std::int64_t signal = 0;
+  std::optional<std::int64_t> cpu_used_seconds;  // Only from accounting, once all steps are in.
+};
+void describe(Json& json, SlurmJob& job);
+
+struct QueueView {
+  Timestamp now;
+  Timestamp controller_started;
+  bool has_accounting = false;
+  bool rewrites_jobs = false;  // The site has a job submit plugin.
+  Millis took{};               // By the controller, to answer.
+  std::vector<SlurmJob> jobs;  // Every record with a token.
+};
+void describe(Json& json, QueueView& view);
+
+struct AccountingQuery {
+  std::vector<std::string> users;
+  Timestamp since;
+  std::vector<SlurmJobId> ids;  // Records' own ids; empty for all jobs of these users.
+};
+void describe(Json& json, AccountingQuery& query);
+
+struct AccountingView {
+  std::vector<SlurmJob> jobs;  // Each run with a token and an end time, requeued ones too.
+  bool caught_up = false;      // Just before, the controller had nothing left to send to slurmdbd.
+};
+void describe(Json& json, AccountingView& view);
+
+struct Cancellation {
+  std::string token;
+  std::string user;
+  SlurmJobId job{};
+  std::vector<TaskIndex> tasks;  // Empty for the whole job.
+  bool only_pending = false;
+};
+void describe(Json& json, Cancellation& cancellation);
+
+struct Probe {
+  SlurmJobId id{};
+  std::string host;
+};
+void describe(Json& json, Probe& probe);
+
+enum class Presence { alive, gone, unknown };
+constexpr auto names_of(Presence) { return words("alive", "gone", "unknown"); }
+
+// A slow command of one kind delays none of another kind.
+class Scheduler {
+ public:
+  virtual ~Scheduler() = default;
+
+  virtual void survey(Reply<Cluster> reply) = 0;
+
+  // An error means that the outcome is unknown: the job may exist, now or minutes from now.
+  virtual void submit(Submission submission, Reply<SubmitAnswer> reply) = 0;
+
+  // A fixed number of calls, however many jobs there are.
+  virtual void watch(Reply<QueueView> reply) = 0;
+
+  virtual void read_accounting(AccountingQuery query, Reply<AccountingView> reply) = 0;
+
+  // Cancels each job that still has this token and user. Only a later `watch` shows the effect.
+  virtual void cancel(std::vector<Cancellation> cancellations, Reply<void> reply) = 0;
+
+  // Asks the nodes, not the controller, whether each batch script still has a process.
+  virtual void probe(std::vector<Probe> probes, Reply<std::vector<Presence>> reply) = 0;
+};
+
+}  // namespace spillway

@@ -1,0 +1,61 @@
+// What a site tells a tenant about a job.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/request.hpp"
+
+namespace spillway {
+
+enum class SlurmJobId : std::uint32_t {};
+
+enum class JobState {
+  posted,
+  waiting,
+  pending,
+  running,
+  completed,
+  failed,
+  timeout,
+  cancelled,
+  rejected,
+  lost,
+};
+constexpr auto names_of(JobState) {
+  return words("posted", "waiting", "pending", "running", "completed", "failed", "timeout",
+               "cancelled", "rejected", "lost");
+}
+constexpr bool is_final(JobState state) { return state >= JobState::completed; }
+
+struct Status {
+  JobState state = JobState::posted;
+  std::string reason;
+  std::optional<std::int64_t> exit_code;  // 128 plus the number for a signal, as a shell has it.
+  std::optional<SlurmJobId> slurm_job_id;
+  std::optional<Timestamp> started_at;
+  std::optional<Timestamp> ended_at;
+  bool operator==(const Status&) const = default;
+};
+void describe(Json& json, Status& status);
+
+struct TaskStatus {
+  TaskIndex task = 0;
+  Status status;  // In JSON its fields stand beside "task".
+  bool operator==(const TaskStatus&) const = default;
+};
+void describe(Json& json, TaskStatus& status);
+
+struct StatusReport {
+  Digest request;
+  Timestamp at;
+  Status status;  // In JSON its fields stand beside the others.
+  // An array's tasks that changed. One never reported has not started: it waits while the job
+  // lives, and then shares the job's end.
+  std::vector<TaskStatus> tasks;
+};
+void describe(Json& json, StatusReport& report);
+
+}  // namespace spillway

@@ -1,0 +1,71 @@
+// The signed record of use, from which all money moves.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "core/prices.hpp"
+#include "core/status.hpp"
+
+namespace spillway {
+
+// Why a run is charged less than Slurm's allocation times its duration.
+enum class Relief { node_failure, preemption, process_gone, ceiling };
+constexpr auto names_of(Relief) {
+  return words("node_failure", "preemption", "process_gone", "ceiling");
+}
+
+struct UsageRecord {
+  std::string ledger;
+  std::string site;
+  std::int64_t seq = 0;
+  std::string prev;
+  std::string tenant;
+  std::int64_t tenant_seq = 0;
+  std::string tenant_prev;
+
+  std::string job;
+  Digest request;
+  std::string name;
+  std::optional<TaskIndex> task;  // Null unless the job is an array.
+  std::int64_t run = 0;           // How often Slurm had requeued the task.
+  std::string project;
+  std::string partition;
+  SlurmJobId slurm_job_id{};
+
+  Timestamp start;
+  Timestamp end;
+  // What this record adds to the run, or takes back: allocation times time, which is what is
+  // billed. In JSON the three quantities stand beside the other fields.
+  std::int64_t seconds = 0;
+  Quantities quantities;
+  // CPU time that the whole run really used, where Slurm's accounting had it. Never billed.
+  std::optional<std::int64_t> cpu_used_seconds;
+  std::optional<Relief> relief;
+  bool last = false;  // The run has ended, and this record closes it.
+
+  Prices prices;
+  Money amount;     // `run_total` less that of the run's previous record.
+  Money run_total;  // The cost of the run's quantities so far.
+  Money ceiling;    // Of the whole job.
+  std::string currency;
+  bool operator==(const UsageRecord&) const = default;
+};
+void describe(Json& json, UsageRecord& record);
+
+std::string sign_usage(const UsageRecord& record, const SecretKey& key);
+
+// The record, if `key` signed it. `peek_usage` is for text that was verified before it was stored.
+Result<UsageRecord> open_usage(std::string_view compact, const PublicKey& key);
+Result<UsageRecord> peek_usage(std::string_view compact);
+
+// The end of a chain of records: its length, and the SHA-256 of the last one's compact text.
+struct ChainHead {
+  std::int64_t seq = 0;
+  std::string hash;
+  bool operator==(const ChainHead&) const = default;
+};
+void describe(Json& json, ChainHead& head);
+
+}  // namespace spillway

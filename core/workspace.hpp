@@ -1,0 +1,100 @@
+// The port to the file system that the site shares with its compute nodes. All work there is done
+// as the tenant, who can change anything in it: what it answers is never a ground for a charge.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/market.hpp"
+#include "core/reply.hpp"
+
+namespace spillway {
+
+// Exit codes of a run that did not start the tenant's script.
+inline constexpr std::int64_t exit_claim_lost = 213;
+inline constexpr std::int64_t exit_claim_unwritable = 214;
+
+struct JobFolder {
+  std::string tenant;
+  std::string user;
+  std::string name;  // Of a-z, A-Z, 0-9 and '-'; the same for each attempt.
+};
+void describe(Json& json, JobFolder& folder);
+
+// What Slurm must be given to run an attempt.
+struct Launch {
+  std::string work_dir;
+  std::string wrapper;                 // The batch script.
+  std::vector<std::string> arguments;  // All that follows argv[0], the tenant's own included.
+  std::map<std::string, std::string> environment;  // The whole of it, but for Slurm's variables.
+};
+void describe(Json& json, Launch& launch);
+
+struct ExitNote {
+  std::int64_t status = 0;   // As a shell has it: 128 plus the number for a signal.
+  bool terminated = false;   // The wrapper was sent SIGTERM, so the script may have been cut short.
+  bool operator==(const ExitNote&) const = default;
+};
+void describe(Json& json, ExitNote& note);
+
+// Who has the right to run a task. Of a requeued task's claims, this is the last.
+struct Claim {
+  TaskIndex task = 0;
+  bool fenced = false;  // The daemon took it: the task has not started, and never will.
+  std::string token;
+  SlurmJobId slurm_job_id{};
+  std::int64_t restart = 0;
+  std::optional<ExitNote> note;
+};
+void describe(Json& json, Claim& claim);
+
+struct ClaimQuery {
+  JobFolder folder;
+  std::vector<TaskIndex> tasks;
+  std::vector<TaskIndex> fence;  // Of those, the ones to claim first, unless a run already has.
+};
+void describe(Json& json, ClaimQuery& query);
+
+struct Claims {
+  // False if `owner` or its folder is gone, or a claim is not as a run writes it. A missing claim
+  // then proves nothing. Fencing leaves that as it is: no run starts without `owner`.
+  bool intact = true;
+  std::vector<Claim> claims;  // None for a task that nobody has claimed.
+};
+void describe(Json& json, Claims& claims);
+
+struct LogQuery {
+  JobFolder folder;
+  TaskIndex task = 0;
+  Stream stream = Stream::out;
+  std::int64_t offset = 0;
+};
+void describe(Json& json, LogQuery& query);
+
+struct LogPiece {
+  Bytes data;  // At most `limits::log_chunk_bytes`.
+  bool at_end = true;
+};
+void describe(Json& json, LogPiece& piece);
+
+// Any error is an outage, and one tenant's outage delays no other.
+class Workspace {
+ public:
+  virtual ~Workspace() = default;
+
+  // Makes the job's folder and script, and names `token` as the owner: from then on no other attempt
+  // can take a task. It is safe to repeat, and keeps all claims and output.
+  virtual void prepare(JobFolder folder, std::string token, const JobSpec& spec,
+                       Reply<Launch> reply) = 0;
+
+  virtual void inspect(ClaimQuery query, Reply<Claims> reply) = 0;
+
+  // A log that does not exist, or is no plain file, reads as empty. So does `err` where both
+  // streams go to one file.
+  virtual void read_log(LogQuery query, Reply<LogPiece> reply) = 0;
+};
+
+}  // namespace spillway

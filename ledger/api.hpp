@@ -1,0 +1,119 @@
+// The documents of the ledger's HTTP API, beside those in core/market.hpp.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/market.hpp"
+
+namespace spillway::ledger {
+
+struct Info {
+  std::string id;
+  std::string currency;
+  std::string version;
+  Timestamp now;
+};
+void describe(Json& json, Info& info);
+
+enum class Role { admin, site, tenant };
+constexpr auto names_of(Role) { return words("admin", "site", "tenant"); }
+
+struct Party {
+  Role role = Role::tenant;
+  std::string name;
+  PublicKey key;
+};
+void describe(Json& json, Party& party);
+
+struct Balance {
+  std::string name;
+  Role role = Role::tenant;
+  std::string currency;
+  Money available;  // A tenant's free credit, or what a site has earned.
+  Money held;       // In escrow for a tenant's open jobs.
+  Money unpaid;     // Signed usage that no escrow covered.
+};
+void describe(Json& json, Balance& balance);
+
+// Each account kind's sum. `balanced` says that the postings sum to zero, that each account's stored
+// balance is the sum of its postings, and that escrow is what the open jobs hold.
+struct TrialBalance {
+  std::string currency;
+  Money deposits;
+  Money tenants_available;
+  Money tenants_held;
+  Money sites_earned;
+  Money unpaid;
+  bool balanced = false;
+};
+void describe(Json& json, TrialBalance& trial);
+
+struct Offer {
+  Offering offering;  // In JSON its fields stand beside the others.
+  Timestamp published_at;
+  bool online = false;  // The site has called lately.
+};
+void describe(Json& json, Offer& offer);
+
+struct Event {
+  Timestamp at;
+  JobState state = JobState::posted;
+  std::string reason;
+};
+void describe(Json& json, Event& event);
+
+struct Job {
+  std::string id;  // Decimal digits.
+  std::string request_id;
+  Digest request;
+  std::string intent;
+  std::string tenant;
+  std::string site;
+  std::string name;
+  std::string project;
+  std::string partition;
+  Resources resources;
+  std::optional<Array> array;
+  Status status;  // In JSON its fields stand beside the others, and an empty reason is null.
+  bool cancel_requested = false;
+  std::optional<Money> cost;  // Paid so far; null until the first record or the final state.
+  Money held;
+  Money ceiling;
+  std::string currency;
+  Timestamp posted_at;
+  Timestamp expires_at;
+  std::vector<Event> timeline;  // Left out of lists.
+};
+void describe(Json& json, Job& job);
+
+struct Task {
+  TaskStatus status;  // In JSON its fields stand beside "cost".
+  std::optional<Money> cost;
+};
+void describe(Json& json, Task& task);
+
+// `next` is the cursor of the following page, and null on the last.
+template <class T>
+struct Page {
+  std::vector<T> items;
+  std::optional<std::string> next;
+};
+template <class T>
+void describe(Json& json, Page<T>& page) {
+  json.field("items", page.items);
+  json.field("next", page.next);
+}
+
+struct Log {
+  Bytes data;  // From the offset that was asked for.
+  bool more = false;       // The ledger has further bytes already.
+  bool fresh = false;      // The site has sent all that there was, just now or for good.
+  bool complete = false;   // The log will not grow. A task that never ran has an empty, complete log.
+  bool truncated = false;  // The rest is only at the site.
+};
+void describe(Json& json, Log& log);
+
+}  // namespace spillway::ledger

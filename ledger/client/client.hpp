@@ -1,0 +1,60 @@
+// Blocking calls to a ledger, over one kept-alive connection. For one thread at a time.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ledger/api.hpp"
+
+namespace spillway::ledger {
+
+struct Endpoint {
+  std::string url;  // Plain http only to loopback.
+  std::string ca_file;
+};
+
+// A ledger that cannot be reached, or whose reply was cut off, is `unavailable`. Every call is safe
+// to repeat, and none is repeated here. An empty `after` asks for a list's first page.
+class Client {
+ public:
+  // Without a key, only `info` and `offers` work. Setting `*abort` ends a call within moments.
+  Client(Endpoint endpoint, std::optional<SecretKey> key, const std::atomic<bool>* abort = nullptr);
+  ~Client();
+
+  Result<Info> info();
+  Result<Page<Offer>> offers(const std::string& after);
+  Result<Party> whoami();
+  Result<Balance> balance();
+
+  // For the admin. A repeated `reference` credits nothing more.
+  Result<Party> add_party(const Party& party);
+  Result<Page<Balance>> balances(const std::string& after);
+  Result<Balance> credit(const std::string& tenant, Money amount, const std::string& reference);
+  Result<TrialBalance> trial_balance();
+
+  // A tenant sees its own jobs, a site those posted to it, and the admin all.
+  Result<Job> post(const std::string& signed_request);
+  Result<std::optional<Job>> job_by_request_id(const std::string& request_id);
+  Result<Page<Job>> jobs(const std::string& after);
+  // Lingers for up to `wait` while the job has no final state.
+  Result<Job> job(const std::string& id, Seconds wait = {});
+  Result<Page<Task>> tasks(const std::string& id, const std::string& after);
+  Result<Job> cancel(const std::string& id);
+  // For the tenant. Asks the site for news of a running task, and lingers for up to `wait` while the
+  // log has nothing at `offset` and is not complete, or until the site has answered.
+  Result<Log> log(const std::string& id, TaskIndex task, Stream stream, std::int64_t offset,
+                  Seconds wait);
+
+  // Signed records in order: a site's whole chain or a tenant's own, site by site. `site` narrows a
+  // tenant's or the admin's view to one site.
+  Result<Page<std::string>> usage(const std::string& site, const std::string& after);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace spillway::ledger
