@@ -15,6 +15,8 @@ struct Info {
   std::string currency;
   std::string version;
   Timestamp now;
+  std::string epoch;  // New at each start. With `uptime` it dates a signed call.
+  Millis uptime{};
 };
 void describe(Json& json, Info& info);
 
@@ -38,6 +40,13 @@ struct Balance {
 };
 void describe(Json& json, Balance& balance);
 
+struct Credit {
+  std::string tenant;
+  Money amount;
+  std::string reference;  // Of the payment. It names one credit in the whole ledger.
+};
+void describe(Json& json, Credit& credit);
+
 // Each account kind's sum. `balanced` says that the postings sum to zero, that each account's stored
 // balance is the sum of its postings, and that escrow is what the open jobs hold.
 struct TrialBalance {
@@ -57,6 +66,11 @@ struct Offer {
   bool online = false;  // The site has called lately.
 };
 void describe(Json& json, Offer& offer);
+
+struct Posting {
+  std::string signed_request;
+};
+void describe(Json& json, Posting& posting);
 
 struct Event {
   Timestamp at;

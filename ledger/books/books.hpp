@@ -1,0 +1,105 @@
+// The market's rules and its memory. No HTTP and no threads: one thread calls it, each call is one
+// transaction, and whoever calls has already established who is asking.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "adapters/sqlite/database.hpp"
+#include "ledger/api.hpp"
+
+namespace spillway::ledger {
+
+// What to open the books' database with.
+const sqlite::Schema& schema();
+
+struct Settings {
+  PublicKey admin_key;
+  std::string currency;  // Empty for the one that the books have, which for new books is USD.
+  Seconds site_timeout = std::chrono::days{7};
+  // Makes the ledger's id and the marks in feed cursors, of letters and digits. A simulation passes
+  // a seeded one, which must not repeat itself after a restore.
+  std::function<std::string()> random_token = [] { return random_hex(12); };
+};
+
+// Told of what may have changed, before it is committed.
+struct Listener {
+  std::function<void(const std::string& site)> feed_grew = [](const std::string&) {};
+  std::function<void(const std::string& job)> job_changed = [](const std::string&) {};
+};
+
+struct LogPlace {
+  std::string job;
+  TaskIndex task = 0;
+  Stream stream = Stream::out;
+  std::int64_t offset = 0;
+};
+
+// A job that the ledger ended by itself.
+struct Closed {
+  std::string job;
+  Status status;
+};
+
+struct Store;
+
+class Books {
+ public:
+  // One boot of the ledger: opening the same database again is a restart. The database and the
+  // clock must outlive the books.
+  static Result<Books> open(sqlite::Database& database, const Clock& clock, Settings settings);
+  Books(Books&&) noexcept;
+  Books& operator=(Books&&) noexcept;
+  ~Books();
+
+  [[nodiscard]] const std::string& id() const;
+  [[nodiscard]] const std::string& currency() const;
+  void listen(Listener listener);
+
+  // The calls that `work` makes share one commit. Their successes hold only if this succeeds.
+  Result<void> together(const std::function<void()>& work);
+
+  // Parties and money. An empty `after` asks for a list's first page.
+  Result<Party> add_party(const Party& party);
+  Result<std::optional<Party>> party_with(const PublicKey& key);
+  Result<Balance> credit(const Credit& credit);
+  Result<Balance> balance(const std::string& name);
+  Result<Page<Balance>> balances(const std::string& after);
+  Result<TrialBalance> trial_balance();  // Reads every transfer.
+  Result<Page<Offer>> offers(const std::string& after);
+
+  // Jobs. One that `viewer` may not see is `not_found`.
+  Result<Job> post(const std::string& tenant, const std::string& signed_request);
+  Result<Job> cancel(const std::string& tenant, const std::string& id);
+  Result<std::optional<Job>> job_by_request_id(const std::string& tenant,
+                                               const std::string& request_id);
+  Result<Job> job(const Party& viewer, const std::string& id);
+  Result<Page<Job>> jobs(const Party& viewer, const std::string& after);
+  Result<Page<Task>> tasks(const Party& viewer, const std::string& id, const std::string& after);
+  Result<Page<std::string>> usage(const Party& viewer, const std::string& site,
+                                  const std::string& after);
+  // Also asks the site for news, through its feed.
+  Result<Log> log(const std::string& tenant, const LogPlace& place);
+
+  // A site's calls, as `Market` describes them. Each shows that the site has not vanished.
+  Result<Greeting> greet(const std::string& site);
+  Result<void> publish(const std::string& site, const Offering& offering);
+  Result<FeedPage> feed(const std::string& site, const std::string& cursor);
+  Result<void> report(const std::string& site, const ReportBatch& batch);
+  Result<std::vector<std::string>> records_after(const std::string& site, std::int64_t seq);
+  Result<std::vector<std::int64_t>> store_logs(const std::string& site,
+                                               const std::vector<LogChunk>& chunks);
+
+  // Ends the jobs of vanished sites and those that expired before their site fetched them, and
+  // drops old logs. It does a bounded amount, so call it about once a second.
+  Result<std::vector<Closed>> sweep();
+
+ private:
+  explicit Books(std::unique_ptr<Store> store);
+  std::unique_ptr<Store> store_;
+};
+
+}  // namespace spillway::ledger
