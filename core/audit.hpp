@@ -37,6 +37,7 @@ class Audit {
 
   PublicKey key_;
   Coverage coverage_ = Coverage::site;
+  std::int64_t first_gap_ = 0;
   std::string origin_;
   ChainHead head_;
   std::map<std::string, ChainHead> tenant_heads_;

@@ -36,7 +36,7 @@ struct FeedEntry {
   FeedKind kind = FeedKind::request;
   std::string job;
   Digest request;
-  std::string tenant;          // For `request`, as are the next two.
+  std::string tenant;  // For `request`, as are the next two.
   std::string signed_request;
   bool cancelled = false;  // A cancel follows, perhaps on a later page.
   TaskIndex task = 0;      // For `logs`.
@@ -91,10 +91,10 @@ class Market {
   // are none. A cursor that the market never gave out is `out_of_sequence`.
   virtual void follow(std::string cursor, bool wait, Reply<FeedPage> reply) = 0;
 
-  // Takes all of the batch or none, and a repeat is a success. It is `out_of_sequence` if the market
-  // lacks `after`, or a record is neither next in the chain nor the same as the one it holds.
-  // Nothing else about a well-signed report is an error: the first final state stands, and a status
-  // of an unknown job is dropped.
+  // Takes all of the batch or none, and a repeat is a success. It is `out_of_sequence` if the
+  // market lacks `after`, or a record is neither next in the chain nor the same as the one it
+  // holds. Nothing else about a well-signed report is an error: the first final state stands, and a
+  // status of an unknown job is dropped.
   virtual void report(ReportBatch batch, Reply<void> reply) = 0;
 
   // A page of the site's own signed records, those after `seq`.

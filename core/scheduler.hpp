@@ -90,9 +90,9 @@ void describe(Json& json, Demand& demand);
 // One of Slurm's job records. All times are the controller's.
 struct SlurmJob {
   std::string token;
-  std::string user;  // Empty if its uid has no name just now.
-  SlurmJobId job{};  // What the submit returned: for an array's task, the array's id.
-  SlurmJobId id{};   // The record's own, which the run sees as SLURM_JOB_ID.
+  std::string user;              // Empty if its uid has no name just now.
+  SlurmJobId job{};              // What the submit returned: for an array's task, the array's id.
+  SlurmJobId id{};               // The record's own, which the run sees as SLURM_JOB_ID.
   std::vector<TaskIndex> tasks;  // Several only for an array's tasks that never started.
   std::int64_t restart = 0;
   SlurmState state = SlurmState::pending;

@@ -34,8 +34,8 @@ struct Launch {
 void describe(Json& json, Launch& launch);
 
 struct ExitNote {
-  std::int64_t status = 0;   // As a shell has it: 128 plus the number for a signal.
-  bool terminated = false;   // The wrapper was sent SIGTERM, so the script may have been cut short.
+  std::int64_t status = 0;  // As a shell has it: 128 plus the number for a signal.
+  bool terminated = false;  // The wrapper was sent SIGTERM, so the script may have been cut short.
   bool operator==(const ExitNote&) const = default;
 };
 void describe(Json& json, ExitNote& note);
@@ -85,8 +85,8 @@ class Workspace {
  public:
   virtual ~Workspace() = default;
 
-  // Makes the job's folder and script, and names `token` as the owner: from then on no other attempt
-  // can take a task. It is safe to repeat, and keeps all claims and output.
+  // Makes the job's folder and script, and names `token` as the owner: from then on no other
+  // attempt can take a task. It is safe to repeat, and keeps all claims and output.
   virtual void prepare(JobFolder folder, std::string token, const JobSpec& spec,
                        Reply<Launch> reply) = 0;
 

@@ -121,7 +121,8 @@ Result<void> Database::transact(bool writing, const std::function<bool()>& work)
                 "check the disk's free space");
   }
   const auto undo = [&] {
-    if (in_transaction()) connection.tryExec(nested ? "ROLLBACK TO part; RELEASE part" : "ROLLBACK");
+    if (in_transaction())
+      connection.tryExec(nested ? "ROLLBACK TO part; RELEASE part" : "ROLLBACK");
   };
   ++parts_->depth;
   try {

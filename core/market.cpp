@@ -1,0 +1,53 @@
+#include "core/market.hpp"
+
+namespace spillway {
+
+void describe(Json& json, Greeting& greeting) {
+  json.field("id", greeting.id);
+  json.field("currency", greeting.currency);
+  json.field("site", greeting.site);
+  json.field("now", greeting.now);
+  json.field("last_report", greeting.last_report);
+  json.field("usage", greeting.usage);
+}
+
+void describe(Json& json, FeedEntry& entry) {
+  json.field("kind", entry.kind);
+  json.field("job", entry.job);
+  json.field("request", entry.request);
+  json.sparse("tenant", entry.tenant);
+  json.sparse("signed_request", entry.signed_request);
+  json.sparse("cancelled", entry.cancelled);
+  json.sparse("task", entry.task);
+}
+
+void describe(Json& json, FeedPage& page) {
+  json.field("entries", page.entries);
+  json.field("cursor", page.cursor);
+  json.field("more", page.more);
+  json.field("now", page.now);
+}
+
+void describe(Json& json, Report& report) {
+  json.field("number", report.number);
+  json.sparse("status", report.status);
+  json.sparse("usage", report.usage);
+}
+
+void describe(Json& json, ReportBatch& batch) {
+  json.field("after", batch.after);
+  json.field("reports", batch.reports);
+}
+
+void describe(Json& json, LogChunk& chunk) {
+  json.field("request", chunk.request);
+  json.field("task", chunk.task);
+  json.field("stream", chunk.stream);
+  json.field("offset", chunk.offset);
+  json.field("data", chunk.data);
+  json.sparse("at_end", chunk.at_end);
+  json.sparse("complete", chunk.complete);
+  json.sparse("truncated", chunk.truncated);
+}
+
+}  // namespace spillway

@@ -1,0 +1,182 @@
+#include "core/quote.hpp"
+
+#include <fmt/core.h>
+
+#include "core/sizing.hpp"
+#include "core/text.hpp"
+
+namespace spillway {
+namespace {
+
+std::string walltime(std::int64_t minutes) {
+  return format_duration(std::chrono::minutes{minutes});
+}
+
+std::string in_words(const Memory& memory) {
+  if (memory.mib == 0) return "all of each node's memory";
+  return fmt::format("{} MiB per {}", memory.mib, name_of(memory.per));
+}
+
+std::string in_words(const Resources& asked) {
+  std::string text;
+  const auto add = [&](std::optional<std::int64_t> count, std::string_view what) {
+    if (count) text += fmt::format("{} {}, ", *count, what);
+  };
+  add(asked.nodes, "node(s)");
+  add(asked.tasks, "task(s)");
+  add(asked.tasks_per_node, "task(s) per node");
+  add(asked.cpus_per_task, "CPU(s) per task");
+  add(asked.cpus_per_gpu, "CPU(s) per GPU");
+  if (asked.gpus) {
+    const std::string type = asked.gpus->type.empty() ? "" : in_quotes(asked.gpus->type) + " ";
+    add(asked.gpus->count, fmt::format("{}GPU(s) per {}", type, name_of(asked.gpus->per)));
+  }
+  if (!asked.constraint.empty()) text += fmt::format("features {}, ", in_quotes(asked.constraint));
+  return text + in_words(*asked.memory);
+}
+
+std::string in_words(const Partition& partition) {
+  std::string shapes;
+  for (const NodeShape& shape : partition.shapes) {
+    shapes += (shapes.empty() ? "" : " and ") + to_string(shape);
+  }
+  return fmt::format("'{}' has {}, for jobs of up to {} node(s) and {}", partition.name, shapes,
+                     partition.max_nodes, walltime(partition.max_minutes));
+}
+
+void fill_in_defaults(Quote& quote, const Partition& partition) {
+  Resources& asked = quote.spec.resources;
+  if (!asked.minutes) {
+    asked.minutes = partition.default_minutes;
+    quote.notices.push_back(fmt::format("no --time was given, so the site's default of {} applies",
+                                        walltime(*asked.minutes)));
+  } else if (*asked.minutes == 0) {
+    asked.minutes = partition.max_minutes;
+    quote.notices.push_back(fmt::format("an unlimited --time becomes the site's maximum of {}",
+                                        walltime(*asked.minutes)));
+  }
+  if (!asked.memory) {
+    asked.memory = partition.default_memory;
+    quote.notices.push_back(fmt::format("no --mem was given, so the site's default of {} applies",
+                                        in_words(*asked.memory)));
+  }
+}
+
+Result<Quote> quote_in(const JobSpec& spec, const Partition& partition) {
+  Quote quote{.spec = spec, .prices = partition.prices, .preemptible = partition.preemptible};
+  quote.spec.partition = partition.name;
+  fill_in_defaults(quote, partition);
+  const Resources& asked = quote.spec.resources;
+  if (*asked.minutes > partition.max_minutes) {
+    return fail(Reason::not_offered,
+                fmt::format("the walltime of {} is over the time limit of partition '{}'",
+                            walltime(*asked.minutes), partition.name),
+                fmt::format("ask for --time={} or less", walltime(partition.max_minutes)));
+  }
+  auto largest = largest_allocation(asked, partition);
+  if (!largest) {
+    return fail(Reason::not_offered,
+                fmt::format("the job does not fit partition '{}': it asks for {}", partition.name,
+                            in_words(asked)),
+                "ask for less: " + in_words(partition));
+  }
+  quote.largest = std::move(*largest);
+
+  const Money run = cost_of(held_for(quote.largest, *asked.minutes * 60), quote.prices);
+  const auto tasks = std::ssize(tasks_of(spec));
+  if (run.micros >= money_max.micros / tasks) {
+    return fail(Reason::too_large, "the job could cost more than a ledger can hold",
+                "ask for less time or fewer resources");
+  }
+  quote.ceiling = {run.micros * tasks};
+  return quote;
+}
+
+std::optional<Quote> cheapest_fit(const JobSpec& spec, const Offering& offering) {
+  std::optional<Quote> best;
+  for (const Partition& partition : offering.partitions) {
+    auto each = quote_in(spec, partition);
+    if (each && (!best || each->ceiling < best->ceiling)) best = std::move(*each);
+  }
+  return best;
+}
+
+const Partition* chosen_partition(const JobSpec& spec, const Offering& offering) {
+  if (!spec.partition.empty()) return find_partition(offering, spec.partition);
+  for (const Partition& partition : offering.partitions) {
+    if (partition.is_default) return &partition;
+  }
+  return nullptr;
+}
+
+std::string all_on_offer(const Offering& offering) {
+  std::string text;
+  for (const Partition& partition : offering.partitions) {
+    text += (text.empty() ? "on offer: " : "; ") + in_words(partition);
+  }
+  return text.empty() ? "the site offers no partition just now" : text;
+}
+
+}  // namespace
+
+Result<Quote> quote(JobSpec spec, const Offering& offering) {
+  if (auto checked = check_spec(spec); !checked) return fail(checked.error());
+  if (auto checked = check_offering(offering); !checked) return fail(checked.error());
+  if (spec.array && tasks_of(spec).back() >= offering.max_array_size) {
+    return fail(Reason::not_offered,
+                fmt::format("the array's index {} is too high for site '{}'", tasks_of(spec).back(),
+                            offering.site),
+                fmt::format("keep indexes below its MaxArraySize of {}", offering.max_array_size));
+  }
+
+  // Each partition that is tried copies the spec, so the script stays aside.
+  Bytes script = std::exchange(spec.script, {});
+  const Partition* chosen = chosen_partition(spec, offering);
+  Result<Quote> result =
+      chosen ? quote_in(spec, *chosen)
+             : fail(Reason::not_offered,
+                    spec.partition.empty()
+                        ? fmt::format("the job fits no partition of site '{}'", offering.site)
+                        : fmt::format("site '{}' offers no partition {}", offering.site,
+                                      in_quotes(spec.partition)),
+                    all_on_offer(offering));
+  if (!result) {
+    auto other = cheapest_fit(spec, offering);
+    if (other && spec.partition.empty()) {
+      other->notices.push_back(fmt::format(
+          "no --partition was given, and '{}' is the cheapest that fits", other->spec.partition));
+      result = std::move(*other);
+    } else if (other) {
+      result.error().fix = fmt::format("the job would fit with -p {}; {}{}", other->spec.partition,
+                                       chosen ? "or " : "", result.error().fix);
+    } else if (chosen && offering.partitions.size() > 1) {
+      result.error().fix += "; no other partition fits either; " + all_on_offer(offering);
+    }
+  }
+  if (result) result->spec.script = std::move(script);
+  return result;
+}
+
+Result<Quote> check_terms(const JobRequest& request, const Offering& offering) {
+  auto quoted = quote(request.spec, offering);
+  if (!quoted) return quoted;
+  if (quoted->spec != request.spec) {
+    return fail(Reason::invalid, "the request leaves its partition, time or memory open",
+                "state all three, as 'spillway submit' does");
+  }
+  if (request.prices != quoted->prices || request.preemptible != quoted->preemptible ||
+      request.currency != offering.currency) {
+    return fail(Reason::not_offered,
+                fmt::format("site '{}' does not offer the prices in the request", offering.site),
+                "submit again, at the prices that 'spillway offers' shows now");
+  }
+  if (request.ceiling < quoted->ceiling) {
+    return fail(
+        Reason::not_offered,
+        fmt::format("the ceiling of {} does not cover a full run", to_string(request.ceiling)),
+        fmt::format("raise it to {}, or ask for less time", to_string(quoted->ceiling)));
+  }
+  return quoted;
+}
+
+}  // namespace spillway

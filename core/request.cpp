@@ -1,0 +1,51 @@
+#include "core/request.hpp"
+
+#include <fmt/core.h>
+
+#include "core/jws.hpp"
+#include "core/limits.hpp"
+#include "core/text.hpp"
+
+namespace spillway {
+
+void describe(Json& json, JobRequest& request) {
+  json.version(1);
+  json.field("ledger", request.ledger);
+  json.field("site", request.site);
+  json.field("tenant", request.tenant);
+  json.field("request_id", request.request_id);
+  json.sparse("intent", request.intent);
+  json.field("expires_at", request.expires_at);
+  json.field("spec", request.spec);
+  json.field("prices", request.prices);
+  json.sparse("preemptible", request.preemptible);
+  json.field("currency", request.currency);
+  json.field("ceiling", request.ceiling);
+}
+
+std::string sign_request(const JobRequest& request, const SecretKey& key) {
+  return sign_jws(Signed::request, to_json(request), key);
+}
+
+Result<JobRequest> open_request(std::string_view compact, const PublicKey& key) {
+  if (compact.size() > limits::signed_request_bytes) {
+    return fail(Reason::too_large, fmt::format("the signed request has {} bytes", compact.size()),
+                fmt::format("keep it within {}", limits::signed_request_bytes));
+  }
+  const auto payload = verify_jws(Signed::request, compact, key);
+  if (!payload) return fail(payload.error());
+  auto request = from_json<JobRequest>(*payload, UnknownFields::refuse);
+  if (!request) return request;
+  const std::string& id = request->request_id;
+  if (id.empty() || id.size() > limits::label_bytes || printable(id) != id) {
+    return fail(Reason::invalid, fmt::format("{} cannot be a request id", in_quotes(id)),
+                fmt::format("use 1 to {} printable characters", limits::label_bytes));
+  }
+  if (request->intent.size() > limits::label_bytes || request->ceiling < Money{}) {
+    return fail(Reason::invalid, "the request has an overlong intent or a negative ceiling");
+  }
+  if (auto checked = check_spec(request->spec); !checked) return fail(checked.error());
+  return request;
+}
+
+}  // namespace spillway

@@ -1,0 +1,90 @@
+#include "core/scheduler.hpp"
+
+namespace spillway {
+
+void describe(Json& json, Cluster& cluster) {
+  json.field("version", cluster.version);
+  json.field("max_array_size", cluster.max_array_size);
+  json.field("partitions", cluster.partitions);
+}
+
+void describe(Json& json, Submission& submission) {
+  json.field("token", submission.token);
+  json.field("user", submission.user);
+  json.sparse("account", submission.account);
+  json.field("spec", submission.spec);
+  json.field("launch", submission.launch);
+}
+
+void describe(Json& json, SubmitAnswer& answer) {
+  json.field("answer", answer.answer);
+  json.sparse("job", answer.job);
+  json.sparse("message", answer.message);
+}
+
+void describe(Json& json, Demand& demand) {
+  json.field("partition", demand.partition);
+  json.sparse("minutes", demand.minutes);
+  json.sparse("nodes", demand.nodes);
+  json.sparse("cpus", demand.cpus);
+  json.sparse("memory_mib", demand.memory_mib);
+  json.sparse("gpus", demand.gpus);
+  json.sparse("throttle", demand.throttle);
+}
+
+void describe(Json& json, SlurmJob& job) {
+  json.field("token", job.token);
+  json.field("user", job.user);
+  json.field("job", job.job);
+  json.field("id", job.id);
+  json.field("tasks", job.tasks);
+  json.sparse("restart", job.restart);
+  json.field("state", job.state);
+  json.sparse("completing", job.completing);
+  json.sparse("reason", job.reason);
+  json.sparse("unstartable", job.unstartable);
+  json.sparse("demand", job.demand);
+  json.sparse("start", job.start);
+  json.sparse("end", job.end);
+  json.sparse("seconds", job.seconds);
+  json.sparse("allocation", job.allocation);
+  json.sparse("host", job.host);
+  json.sparse("exit_code", job.exit_code);
+  json.sparse("signal", job.signal);
+  json.sparse("cpu_used_seconds", job.cpu_used_seconds);
+}
+
+void describe(Json& json, QueueView& view) {
+  json.field("now", view.now);
+  json.field("controller_started", view.controller_started);
+  json.field("has_accounting", view.has_accounting);
+  json.field("rewrites_jobs", view.rewrites_jobs);
+  json.field("took_ms", view.took);
+  json.field("jobs", view.jobs);
+}
+
+void describe(Json& json, AccountingQuery& query) {
+  json.field("users", query.users);
+  json.field("since", query.since);
+  json.sparse("ids", query.ids);
+}
+
+void describe(Json& json, AccountingView& view) {
+  json.field("jobs", view.jobs);
+  json.field("caught_up", view.caught_up);
+}
+
+void describe(Json& json, Cancellation& cancellation) {
+  json.field("token", cancellation.token);
+  json.field("user", cancellation.user);
+  json.field("job", cancellation.job);
+  json.sparse("tasks", cancellation.tasks);
+  json.sparse("only_pending", cancellation.only_pending);
+}
+
+void describe(Json& json, Probe& probe) {
+  json.field("id", probe.id);
+  json.field("host", probe.host);
+}
+
+}  // namespace spillway

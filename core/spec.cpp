@@ -1,0 +1,238 @@
+#include "core/spec.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "core/limits.hpp"
+#include "core/text.hpp"
+
+namespace spillway {
+namespace {
+
+// Keeps the first of many checks that fails.
+class Checks {
+ public:
+  void require(bool holds, std::string cause, std::string fix, Reason reason = Reason::invalid) {
+    if (!holds && result_) result_ = fail(reason, std::move(cause), std::move(fix));
+  }
+
+  void count(std::string_view what, std::optional<std::int64_t> value, std::int64_t least,
+             std::int64_t most) {
+    if (!value || (*value >= least && *value <= most)) return;
+    require(false, fmt::format("{} cannot be {}", what, *value),
+            fmt::format("ask for {} to {}", least, most));
+  }
+
+  void size(std::string_view what, std::size_t bytes, std::size_t bytes_max) {
+    if (bytes <= bytes_max) return;
+    require(false, fmt::format("{} has {} bytes", what, bytes),
+            fmt::format("keep it within {}", bytes_max), Reason::too_large);
+  }
+
+  // Slurm takes C strings, and JSON carries only UTF-8.
+  void text(std::string_view what, std::string_view value) {
+    if (value.empty() || (!value.contains('\0') && is_utf8(value))) return;
+    require(false, fmt::format("{} holds a NUL or is not UTF-8", what), "write it as UTF-8 text");
+  }
+
+  void label(std::string_view what, std::string_view value, std::size_t bytes_max) {
+    size(what, value.size(), bytes_max);
+    if (!result_) return;
+    text(what, value);
+    if (printable(value) == value) return;
+    require(false, fmt::format("{} holds a control character: {}", what, in_quotes(value)),
+            "remove it");
+  }
+
+  [[nodiscard]] const Result<void>& result() const { return result_; }
+
+ private:
+  Result<void> result_;
+};
+
+void check_resources(Checks& checks, const Resources& asked) {
+  checks.count("the number of nodes", asked.nodes, 1, limits::nodes);
+  checks.count("the largest number of nodes", asked.nodes_max, asked.nodes.value_or(1),
+               limits::nodes);
+  checks.count("the number of tasks", asked.tasks, 1, limits::tasks);
+  checks.count("tasks per node", asked.tasks_per_node, 1, limits::per_node);
+  checks.count("CPUs per task", asked.cpus_per_task, 1, limits::per_node);
+  checks.count("CPUs per GPU", asked.cpus_per_gpu, 1, limits::per_node);
+  checks.count("the time limit in minutes", asked.minutes, 0, limits::minutes);
+  checks.label("the constraint", asked.constraint, limits::label_bytes);
+  checks.require(!asked.cpus_per_gpu || !asked.cpus_per_task,
+                 "--cpus-per-gpu and --cpus-per-task exclude each other", "keep one of them");
+  if (asked.memory) {
+    checks.count("memory in MiB", asked.memory->mib, 0, limits::memory_mib);
+    checks.require(asked.memory->per <= Per::gpu, "memory is asked for per node, CPU or GPU", "");
+  }
+  if (asked.gpus) {
+    checks.count("the number of GPUs", asked.gpus->count, 1, limits::per_node);
+    checks.label("the GPU type", asked.gpus->type, limits::label_bytes);
+    checks.require(asked.gpus->per != Per::cpu && asked.gpus->per != Per::gpu,
+                   "GPUs are asked for per node, job or task", "");
+  } else {
+    checks.require(!asked.cpus_per_gpu && !(asked.memory && asked.memory->per == Per::gpu),
+                   "CPUs or memory are asked for per GPU, but no GPU is", "add --gpus");
+  }
+}
+
+bool is_variable_name(std::string_view name) {
+  const auto plain = [](unsigned char letter) { return std::isalnum(letter) || letter == '_'; };
+  return !name.empty() && (name[0] < '0' || name[0] > '9') && std::ranges::all_of(name, plain);
+}
+
+void check_command(Checks& checks, const JobSpec& spec) {
+  const std::string& script = spec.script.data;
+  checks.size("the script", script.size(), limits::script_bytes);
+  checks.require(script.starts_with("#!"), "the script does not start with #!",
+                 "make its first line name an interpreter, such as #!/bin/bash");
+  checks.require(!script.contains('\0'), "the script holds a NUL byte", "save it as UTF-8 text");
+
+  std::size_t bytes = 0;
+  for (const std::string& argument : spec.arguments) {
+    bytes += argument.size() + 1;
+    checks.text("an argument", argument);
+  }
+  checks.size("the list of arguments", bytes, limits::arguments_bytes);
+
+  bytes = 0;
+  for (const auto& [name, value] : spec.environment) {
+    bytes += name.size() + value.size() + 2;
+    checks.require(is_variable_name(name),
+                   fmt::format("{} cannot name a variable", in_quotes(name)),
+                   "use letters, digits and '_'");
+    checks.text("a variable's value", value);
+  }
+  checks.size("the environment", bytes, limits::environment_bytes);
+}
+
+void check_log_path(Checks& checks, std::string_view what, const std::string& path) {
+  checks.label(what, path, limits::path_bytes);
+  const bool inside = !path.starts_with('/') && !fmt::format("/{}/", path).contains("/../");
+  checks.require(inside || path == "/dev/null",
+                 fmt::format("{} {} lies outside the job's folder", what, in_quotes(path)),
+                 "use a relative path without '..'");
+}
+
+}  // namespace
+
+Result<void> check_spec(const JobSpec& spec) {
+  Checks checks;
+  checks.label("the job's name", spec.name, limits::label_bytes);
+  checks.label("the project", spec.project, limits::label_bytes);
+  checks.label("the partition", spec.partition, limits::label_bytes);
+  check_command(checks, spec);
+  check_resources(checks, spec.resources);
+  check_log_path(checks, "the output path", spec.output);
+  check_log_path(checks, "the error path", spec.error);
+  if (spec.signal) {
+    checks.count("the signal", spec.signal->number, 1, 64);
+    checks.count("the signal's lead in seconds", spec.signal->seconds_before, 0, 65535);
+  }
+  if (spec.array) {
+    checks.count("the array's throttle", spec.array->throttle, 0, limits::array_index);
+    if (auto tasks = parse_indexes(spec.array->indexes); !tasks) return fail(tasks.error());
+  }
+  return checks.result();
+}
+
+Result<std::vector<TaskIndex>> parse_indexes(std::string_view text) {
+  std::vector<TaskIndex> indexes;
+  for (std::size_t from = 0; from <= text.size();) {
+    const std::size_t comma = std::min(text.find(',', from), text.size());
+    const std::string_view part = text.substr(from, comma - from);
+    from = comma + 1;
+
+    const std::size_t colon = std::min(part.find(':'), part.size());
+    const std::size_t dash = std::min(part.find('-'), colon);
+    const auto first = parse_integer(part.substr(0, dash));
+    const auto last =
+        dash == colon ? first : parse_integer(part.substr(dash + 1, colon - dash - 1));
+    const auto step = colon == part.size() ? 1 : parse_integer(part.substr(colon + 1));
+    if (!first || !last || !step || *first > *last || *step < 1) {
+      return fail(Reason::invalid, fmt::format("{} is not a range of indexes", in_quotes(part)),
+                  "write a list such as 0-9,20,30-50:5");
+    }
+    const std::int64_t count = (*last - *first) / *step;
+    if (*last > limits::array_index || count >= limits::array_tasks - std::ssize(indexes)) {
+      return fail(Reason::too_large, fmt::format("the array {} is too large", in_quotes(text)),
+                  fmt::format("use at most {} tasks, with indexes up to {}", limits::array_tasks,
+                              limits::array_index));
+    }
+    for (std::int64_t each = 0; each <= count; ++each) indexes.push_back(*first + each * *step);
+  }
+  std::ranges::sort(indexes);
+  indexes.erase(std::ranges::unique(indexes).begin(), indexes.end());
+  return indexes;
+}
+
+std::string format_indexes(const std::vector<TaskIndex>& sorted) {
+  std::string text;
+  for (std::size_t first = 0, last = 0; first < sorted.size(); first = ++last) {
+    while (last + 1 < sorted.size() && sorted[last + 1] == sorted[last] + 1) ++last;
+    text += fmt::format("{}{}", first == 0 ? "" : ",", sorted[first]);
+    if (last > first) text += fmt::format("-{}", sorted[last]);
+  }
+  return text;
+}
+
+std::vector<TaskIndex> tasks_of(const JobSpec& spec) {
+  return spec.array ? parse_indexes(spec.array->indexes).value() : std::vector<TaskIndex>{0};
+}
+
+void describe(Json& json, Memory& memory) {
+  json.field("mib", memory.mib);
+  json.field("per", memory.per);
+}
+
+void describe(Json& json, Gpus& gpus) {
+  json.sparse("type", gpus.type);
+  json.field("count", gpus.count);
+  json.field("per", gpus.per);
+}
+
+void describe(Json& json, Resources& resources) {
+  json.object();
+  json.sparse("nodes", resources.nodes);
+  json.sparse("nodes_max", resources.nodes_max);
+  json.sparse("tasks", resources.tasks);
+  json.sparse("tasks_per_node", resources.tasks_per_node);
+  json.sparse("cpus_per_task", resources.cpus_per_task);
+  json.sparse("cpus_per_gpu", resources.cpus_per_gpu);
+  json.sparse("memory", resources.memory);
+  json.sparse("gpus", resources.gpus);
+  json.sparse("minutes", resources.minutes);
+  json.sparse("exclusive", resources.exclusive);
+  json.sparse("constraint", resources.constraint);
+}
+
+void describe(Json& json, Array& array) {
+  json.field("indexes", array.indexes);
+  json.sparse("throttle", array.throttle);
+}
+
+void describe(Json& json, Signal& signal) {
+  json.field("number", signal.number);
+  json.field("seconds_before", signal.seconds_before);
+  json.sparse("batch_only", signal.batch_only);
+}
+
+void describe(Json& json, JobSpec& spec) {
+  json.sparse("name", spec.name);
+  json.sparse("project", spec.project);
+  json.sparse("partition", spec.partition);
+  json.field("script", spec.script);
+  json.sparse("arguments", spec.arguments);
+  json.sparse("environment", spec.environment);
+  json.field("resources", spec.resources);
+  json.sparse("array", spec.array);
+  json.sparse("output", spec.output);
+  json.sparse("error", spec.error);
+  json.sparse("requeue", spec.requeue);
+  json.sparse("signal", spec.signal);
+}
+
+}  // namespace spillway

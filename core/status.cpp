@@ -1,0 +1,29 @@
+#include "core/status.hpp"
+
+namespace spillway {
+
+void describe(Json& json, Status& status) {
+  json.field("state", status.state);
+  std::optional<std::string> reason;
+  if (!status.reason.empty()) reason = status.reason;
+  json.field("reason", reason);
+  if (json.reading()) status.reason = reason.value_or("");
+  json.field("exit_code", status.exit_code);
+  json.field("slurm_job_id", status.slurm_job_id);
+  json.field("started_at", status.started_at);
+  json.field("ended_at", status.ended_at);
+}
+
+void describe(Json& json, TaskStatus& status) {
+  json.field("task", status.task);
+  describe(json, status.status);
+}
+
+void describe(Json& json, StatusReport& report) {
+  json.field("request", report.request);
+  json.field("at", report.at);
+  describe(json, report.status);
+  json.sparse("tasks", report.tasks);
+}
+
+}  // namespace spillway

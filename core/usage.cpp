@@ -1,0 +1,67 @@
+#include "core/usage.hpp"
+
+#include <fmt/core.h>
+
+#include "core/jws.hpp"
+#include "core/limits.hpp"
+
+namespace spillway {
+
+void describe(Json& json, UsageRecord& record) {
+  json.version(1);
+  json.field("ledger", record.ledger);
+  json.field("site", record.site);
+  json.field("seq", record.seq);
+  json.field("prev", record.prev);
+  json.field("tenant", record.tenant);
+  json.field("tenant_seq", record.tenant_seq);
+  json.field("tenant_prev", record.tenant_prev);
+  json.field("job", record.job);
+  json.field("request", record.request);
+  json.field("name", record.name);
+  json.field("task", record.task);
+  json.field("run", record.run);
+  json.field("project", record.project);
+  json.field("partition", record.partition);
+  json.field("slurm_job_id", record.slurm_job_id);
+  json.field("start", record.start);
+  json.field("end", record.end);
+  json.field("seconds", record.seconds);
+  describe(json, record.quantities);
+  json.field("cpu_used_seconds", record.cpu_used_seconds);
+  json.field("relief", record.relief);
+  json.field("last", record.last);
+  json.field("prices", record.prices);
+  json.field("amount", record.amount);
+  json.field("run_total", record.run_total);
+  json.field("ceiling", record.ceiling);
+  json.field("currency", record.currency);
+}
+
+void describe(Json& json, ChainHead& head) {
+  json.field("seq", head.seq);
+  json.field("hash", head.hash);
+}
+
+std::string sign_usage(const UsageRecord& record, const SecretKey& key) {
+  return sign_jws(Signed::usage, to_json(record), key);
+}
+
+Result<UsageRecord> open_usage(std::string_view compact, const PublicKey& key) {
+  if (compact.size() > limits::usage_record_bytes) {
+    return fail(Reason::too_large,
+                fmt::format("a usage record has at most {} bytes, but this has {}",
+                            limits::usage_record_bytes, compact.size()));
+  }
+  const auto payload = verify_jws(Signed::usage, compact, key);
+  if (!payload) return fail(payload.error());
+  return from_json<UsageRecord>(*payload);
+}
+
+Result<UsageRecord> peek_usage(std::string_view compact) {
+  const auto jws = peek_jws(Signed::usage, compact);
+  if (!jws) return fail(jws.error());
+  return from_json<UsageRecord>(jws->payload);
+}
+
+}  // namespace spillway
