@@ -1,0 +1,62 @@
+// The one process that stays root, so that the daemon need not. It starts children in the roles
+// that it was given at the outset, and nothing else. The daemon wires it in this order:
+//
+//   auto launcher = Launcher::start({slurm_role(slurm), workspace_role(dir, users)});
+//   ... read the keys, drop_privilege(user, state_dir), and only now start threads ...
+//   auto scheduler = make_slurm_scheduler(loop, *launcher);
+//   auto workspace = make_workspace(loop, *launcher);
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "adapters/files/files.hpp"
+#include "core/error.hpp"
+
+namespace spillway {
+
+// All that the launcher takes from the daemon.
+struct Order {
+  std::string role;
+  std::string subject;     // Whom or what the child is for. The role must check it.
+  std::string first_call;  // Only its name.
+};
+
+struct Role {
+  std::string name;
+  // Runs in a new process with the launcher's rights, no environment, and its socket as
+  // `channel_fd`. The process ends when this returns.
+  std::function<void(const Order&)> run;
+};
+
+// Destroying it kills the process.
+struct Child {
+  Fd socket;
+  Fd output;  // A file in memory that is the child's standard output and error.
+};
+
+// The last lines of such a file.
+std::string tail_of(int output);
+
+class Launcher {
+ public:
+  // Forks, so call it before any thread exists and before any secret is read.
+  static Result<std::unique_ptr<Launcher>> start(const std::vector<Role>& roles);
+
+  Launcher(pid_t pid, Fd control) : pid_(pid), control_(std::move(control)) {}
+  ~Launcher();  // Kills all children, as does the daemon's death.
+
+  // Once false, no child lives or can be started.
+  [[nodiscard]] bool alive() const;
+
+  // From any thread. A child that cannot start shows as one that ended.
+  [[nodiscard]] Result<Child> launch(const Order& order) const;
+
+ private:
+  pid_t pid_;
+  Fd control_;
+};
+
+}  // namespace spillway

@@ -1,0 +1,35 @@
+// Unix users, and becoming one.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+
+#include "core/error.hpp"
+
+namespace spillway {
+
+struct UnixUser {
+  std::string name;
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::string home;
+  std::string shell;
+};
+
+// These ask NSS, so they may block, and `not_found` may be a directory's outage.
+Result<UnixUser> find_user(const std::string& name);
+Result<UnixUser> find_user(uid_t uid);
+
+// `forbidden` for a user whose uid or gid is 0.
+Result<UnixUser> find_tenant_user(const std::string& name);
+
+// Takes the user's ids and groups for good, and shuts out that user's debuggers. An ordinary user
+// can become only itself.
+Result<void> become(const UnixUser& user);
+
+// As root: gives `state_dir` to the user if it is new or empty, and becomes that user; `not_found`
+// means that there is no such user. As anyone else it does nothing.
+Result<void> drop_privilege(const std::string& user, const std::string& state_dir);
+
+}  // namespace spillway

@@ -1,0 +1,33 @@
+// The daemon's side of Slurm. Only the worker processes behind it link libslurm.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "adapters/loop/loop.hpp"
+#include "adapters/process/launcher.hpp"
+#include "core/scheduler.hpp"
+
+namespace spillway {
+
+struct SlurmSettings {
+  std::vector<std::string> users;  // The tenants'. Workers act for nobody else.
+  std::string token_file;          // Empty for munge.
+  std::string conf;                // Empty for SLURM_CONF, or else libslurm's own search.
+  std::string worker;              // Empty for spillway-worker beside the running program.
+};
+
+// For `Launcher::start`.
+Role slurm_role(SlurmSettings settings);
+
+struct SlurmDeadlines {
+  Millis controller = Seconds{60};  // Above MessageTimeout, so that libslurm can say what failed.
+  Millis accounting = Seconds{120};
+  Millis accounting_by_id = Seconds{3};
+};
+
+std::unique_ptr<Scheduler> make_slurm_scheduler(Loop& loop, const Launcher& launcher,
+                                                SlurmDeadlines deadlines = {});
+
+}  // namespace spillway
