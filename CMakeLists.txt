@@ -12,6 +12,7 @@ find_package(fmt REQUIRED)
 
 add_subdirectory(core)
 add_subdirectory(adapters)
+add_subdirectory(ledger)
 
 if(BUILD_TESTING)
   add_subdirectory(tests)

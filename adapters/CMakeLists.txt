@@ -1,5 +1,7 @@
 add_subdirectory(files)
 
+add_subdirectory(http)
+
 add_subdirectory(log)
 
 add_subdirectory(loop)

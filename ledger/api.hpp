@@ -47,8 +47,8 @@ struct Credit {
 };
 void describe(Json& json, Credit& credit);
 
-// Each account kind's sum. `balanced` says that the postings sum to zero, that each account's stored
-// balance is the sum of its postings, and that escrow is what the open jobs hold.
+// Each account kind's sum. `balanced` says that the postings sum to zero, that each account's
+// stored balance is the sum of its postings, and that escrow is what the open jobs hold.
 struct TrialBalance {
   std::string currency;
   Money deposits;
@@ -122,10 +122,11 @@ void describe(Json& json, Page<T>& page) {
 }
 
 struct Log {
-  Bytes data;  // From the offset that was asked for.
-  bool more = false;       // The ledger has further bytes already.
-  bool fresh = false;      // The site has sent all that there was, just now or for good.
-  bool complete = false;   // The log will not grow. A task that never ran has an empty, complete log.
+  Bytes data;          // From the offset that was asked for.
+  bool more = false;   // The ledger has further bytes already.
+  bool fresh = false;  // The site has sent all that there was, just now or for good.
+  bool complete =
+      false;  // The log will not grow. A task that never ran has an empty, complete log.
   bool truncated = false;  // The rest is only at the site.
 };
 void describe(Json& json, Log& log);

@@ -43,8 +43,8 @@ class Client {
   Result<Job> job(const std::string& id, Seconds wait = {});
   Result<Page<Task>> tasks(const std::string& id, const std::string& after);
   Result<Job> cancel(const std::string& id);
-  // For the tenant. Asks the site for news of a running task, and lingers for up to `wait` while the
-  // log has nothing at `offset` and is not complete, or until the site has answered.
+  // For the tenant. Asks the site for news of a running task, and lingers for up to `wait` while
+  // the log has nothing at `offset` and is not complete, or until the site has answered.
   Result<Log> log(const std::string& id, TaskIndex task, Stream stream, std::int64_t offset,
                   Seconds wait);
 

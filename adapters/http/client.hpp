@@ -1,0 +1,48 @@
+// Blocking HTTP calls over one kept-alive connection. For one thread at a time.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "adapters/http/response.hpp"
+#include "core/error.hpp"
+#include "core/time.hpp"
+
+namespace spillway::http {
+
+struct Request {
+  std::string method;
+  std::string target;  // The path and query, already escaped.
+  std::string authorization;
+  std::string_view json_body;
+  Seconds linger{};  // How long the server may rightly take to start its answer.
+};
+
+// It honours https_proxy and no_proxy, and refuses plain http to anything but loopback.
+class Client {
+ public:
+  struct Options {
+    std::string base_url;
+    std::string ca_file;  // Empty for the system's authorities.
+    std::size_t response_bytes_max = 0;
+    Seconds silence_max{30};  // A connection that carries nothing for longer is dead.
+    const std::atomic<bool>* abort = nullptr;
+  };
+
+  explicit Client(Options options);
+  ~Client();
+
+  // Any answer is a success, whatever its status. It carries no headers.
+  Result<Response> send(const Request& request);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+// Makes any text safe as one path segment or query value.
+std::string escaped(std::string_view text);
+
+}  // namespace spillway::http

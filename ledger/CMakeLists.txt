@@ -1,0 +1,21 @@
+spillway_library(ledger_api api.cpp wire.cpp PUBLIC spillway::core)
+
+spillway_library(ledger_client client/caller.cpp client/client.cpp
+  PUBLIC spillway::ledger_api PRIVATE spillway::http_client spillway::loop)
+
+spillway_library(ledger_market client/market.cpp
+  PUBLIC spillway::ledger_client spillway::loop PRIVATE spillway::http_client)
+
+spillway_library(ledger_books
+  books/accounts.cpp books/books.cpp books/feed.cpp books/jobs.cpp books/lifecycle.cpp
+  books/logs.cpp books/parties.cpp books/posting.cpp books/records.cpp books/reports.cpp
+  books/schema.cpp books/settlement.cpp books/sites.cpp books/tasks.cpp
+  PUBLIC spillway::ledger_api spillway::sqlite)
+
+spillway_library(ledger_server
+  server/folder.cpp server/gate.cpp server/routes.cpp server/service.cpp
+  PUBLIC spillway::ledger_books spillway::http_server PRIVATE spillway::files spillway::log)
+
+find_package(CLI11 REQUIRED)
+spillway_program(spillway-ledger main.cpp
+  LINK spillway::ledger_server spillway::files spillway::log spillway::loop CLI11::CLI11)

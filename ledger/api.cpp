@@ -1,0 +1,97 @@
+#include "ledger/api.hpp"
+
+namespace spillway::ledger {
+
+void describe(Json& json, Info& info) {
+  json.field("id", info.id);
+  json.field("currency", info.currency);
+  json.field("version", info.version);
+  json.field("now", info.now);
+  json.field("epoch", info.epoch);
+  json.field("uptime_ms", info.uptime);
+}
+
+void describe(Json& json, Party& party) {
+  json.field("role", party.role);
+  json.field("name", party.name);
+  json.field("key", party.key);
+}
+
+void describe(Json& json, Balance& balance) {
+  json.field("name", balance.name);
+  json.field("role", balance.role);
+  json.field("currency", balance.currency);
+  json.field("available", balance.available);
+  json.field("held", balance.held);
+  json.field("unpaid", balance.unpaid);
+}
+
+void describe(Json& json, Credit& credit) {
+  json.field("tenant", credit.tenant);
+  json.field("amount", credit.amount);
+  json.field("reference", credit.reference);
+}
+
+void describe(Json& json, TrialBalance& trial) {
+  json.field("currency", trial.currency);
+  json.field("deposits", trial.deposits);
+  json.field("tenants_available", trial.tenants_available);
+  json.field("tenants_held", trial.tenants_held);
+  json.field("sites_earned", trial.sites_earned);
+  json.field("unpaid", trial.unpaid);
+  json.field("balanced", trial.balanced);
+}
+
+void describe(Json& json, Offer& offer) {
+  describe(json, offer.offering);
+  json.field("published_at", offer.published_at);
+  json.field("online", offer.online);
+}
+
+void describe(Json& json, Posting& posting) {
+  json.field("signed_request", posting.signed_request);
+}
+
+void describe(Json& json, Event& event) {
+  json.field("at", event.at);
+  json.field("state", event.state);
+  json.field("reason", event.reason);
+}
+
+void describe(Json& json, Job& job) {
+  json.field("id", job.id);
+  describe(json, job.status);
+  json.field("cancel_requested", job.cancel_requested);
+  json.field("cost", job.cost);
+  json.field("held", job.held);
+  json.field("ceiling", job.ceiling);
+  json.field("currency", job.currency);
+  json.field("tenant", job.tenant);
+  json.field("site", job.site);
+  json.field("name", job.name);
+  json.field("project", job.project);
+  json.field("partition", job.partition);
+  json.field("resources", job.resources);
+  json.field("array", job.array);
+  json.field("request_id", job.request_id);
+  json.field("request", job.request);
+  json.field("intent", job.intent);
+  json.field("posted_at", job.posted_at);
+  json.field("expires_at", job.expires_at);
+  json.sparse("timeline", job.timeline);
+}
+
+void describe(Json& json, Task& task) {
+  describe(json, task.status);
+  json.field("cost", task.cost);
+}
+
+void describe(Json& json, Log& log) {
+  json.field("data", log.data);
+  json.field("more", log.more);
+  json.field("fresh", log.fresh);
+  json.field("complete", log.complete);
+  json.field("truncated", log.truncated);
+}
+
+}  // namespace spillway::ledger

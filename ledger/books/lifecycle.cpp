@@ -1,0 +1,138 @@
+// A job's changes of state, and the endings that the ledger decides itself.
+#include <fmt/core.h>
+
+#include "ledger/books/store.hpp"
+
+namespace spillway::ledger {
+namespace {
+
+constexpr std::size_t closings_per_sweep = 256;
+constexpr Millis silence_save_period = Seconds{60};
+
+// The site may have it if the feed has reached it. After a restore it may have it even so.
+bool may_be_at_site(Store& store, const JobRow& job) {
+  return job.id <= store.sites.at(job.site).handed_through ||
+         job.status.state != JobState::posted || job.paid;
+}
+
+void close_by_ledger(Store& store, JobRow& job, JobState state, std::string reason) {
+  const Timestamp now = store.clock.now();
+  Status status = job.status;
+  status.state = state;
+  status.reason = std::move(reason);
+  status.ended_at = now;
+  job.closed_by_ledger = true;
+  change_status(store, job, std::move(status), now);
+  add_to_feed(store, FeedKind::closed, job);
+}
+
+// So that the count goes on after a restart. A site that keeps calling costs no write.
+void save_silence(Store& store, const std::string& site, Millis silence) {
+  const Millis timeout = store.settings.site_timeout;
+  const Millis period = std::min(silence_save_period, timeout / 10);
+  store.database.run(
+      "UPDATE sites SET silent_ms = ?1 WHERE name = ?2 AND abs(silent_ms - ?1) >= ?3",
+      std::min(silence, timeout + period).count(), site, period.count());
+}
+
+std::vector<std::int64_t> ids_in(sqlite::Rows rows, std::size_t count_max) {
+  std::vector<std::int64_t> ids;
+  while (ids.size() < count_max && rows.next()) ids.push_back(rows.integer(0));
+  return ids;
+}
+
+void close_jobs_of_vanished(Store& store, const std::string& site, std::vector<Closed>& closed) {
+  const std::string silence = fmt::format("site '{}' has not called the ledger for {}", site,
+                                          format_duration(store.settings.site_timeout));
+  const char* open_jobs =
+      "SELECT id FROM jobs INDEXED BY open_jobs WHERE site = ? AND closed_at IS NULL";
+  for (const std::int64_t id :
+       ids_in(store.database.query(open_jobs, site), closings_per_sweep - closed.size())) {
+    JobRow job = *job_numbered(store, id);
+    const bool lost = may_be_at_site(store, job);
+    close_by_ledger(store, job, lost ? JobState::lost : JobState::cancelled,
+                    silence + (lost ? ", so the job's end is unknown" : ", and never got the job"));
+    closed.push_back({std::to_string(id), job.status});
+  }
+}
+
+void close_expired(Store& store, const std::string& site, std::vector<Closed>& closed) {
+  const char* expired =
+      "SELECT id FROM jobs INDEXED BY open_jobs"
+      " WHERE site = ? AND closed_at IS NULL AND expires_at <= ? AND id > ?";
+  for (const std::int64_t id :
+       ids_in(store.database.query(expired, site, to_unix(store.clock.now()),
+                                   store.sites.at(site).handed_through),
+              closings_per_sweep - closed.size())) {
+    JobRow job = *job_numbered(store, id);
+    if (may_be_at_site(store, job)) continue;
+    close_by_ledger(store, job, JobState::cancelled,
+                    fmt::format("the request expired before site '{}' fetched it", site));
+    closed.push_back({std::to_string(id), job.status});
+  }
+}
+
+}  // namespace
+
+void add_event(Store& store, std::int64_t job, const Event& event) {
+  const std::int64_t number =
+      store.database.integer("SELECT max(number) FROM events WHERE job = ?", job).value_or(0) + 1;
+  store.database.run("INSERT INTO events VALUES (?, ?, ?)", job, number, to_json(event));
+  if (const std::int64_t oldest = number - limits::timeline_last_events;
+      oldest > limits::timeline_first_events) {
+    store.database.run("DELETE FROM events WHERE job = ? AND number = ?", job, oldest);
+  }
+}
+
+void change_status(Store& store, JobRow& job, Status status, Timestamp at) {
+  if (status.state != job.status.state || status.reason != job.status.reason) {
+    add_event(store, job.id, {at, status.state, status.reason});
+  }
+  job.status = std::move(status);
+  if (is_final(job.status.state)) {
+    book(store, {Purpose::release, account(Kind::held, job.tenant),
+                 account(Kind::available, job.tenant), std::exchange(job.held, {}), job.id});
+    job.paid = job.paid.value_or(Money{});
+    job.closed_at = store.clock.now();
+  }
+  save(store, job);
+}
+
+Result<Job> Books::cancel(const std::string& tenant, const std::string& id) {
+  Store& store = *store_;
+  return store.database.write([&]() -> Result<Job> {
+    auto job = job_seen_by(store, {.role = Role::tenant, .name = tenant}, id);
+    if (!job) return fail(job.error());
+    if (is_final(job->status.state) || job->cancel_requested) return document_of(store, *job);
+    job->cancel_requested = true;
+    if (may_be_at_site(store, *job)) {
+      save(store, *job);
+      add_to_feed(store, FeedKind::cancel, *job);
+    } else {
+      close_by_ledger(store, *job, JobState::cancelled,
+                      "cancelled by the tenant before the site fetched it");
+    }
+    return document_of(store, *job);
+  });
+}
+
+Result<std::vector<Closed>> Books::sweep() {
+  Store& store = *store_;
+  return store.database.write([&]() -> Result<std::vector<Closed>> {
+    std::vector<Closed> closed;
+    for (const auto& entry : store.sites) {
+      const std::string& site = entry.first;
+      const Millis silence = silence_of(store, site);
+      save_silence(store, site, silence);
+      if (silence >= store.settings.site_timeout) {
+        close_jobs_of_vanished(store, site, closed);
+      } else {
+        close_expired(store, site, closed);
+      }
+    }
+    drop_old_logs(store);
+    return closed;
+  });
+}
+
+}  // namespace spillway::ledger

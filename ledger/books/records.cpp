@@ -1,0 +1,79 @@
+// Reading the sites' chains of signed usage records.
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "ledger/books/store.hpp"
+
+namespace spillway::ledger {
+namespace {
+
+// A page's cursor is "SITE.SEQ".
+struct Place {
+  std::string site;
+  std::int64_t seq = 0;
+};
+
+Result<Place> place_in(const std::string& cursor, const std::string& only_site) {
+  if (cursor.empty()) return Place{only_site};
+  const std::size_t dot = cursor.find('.');
+  const auto seq = parse_integer(cursor.substr(dot + 1));
+  const std::string site = cursor.substr(0, dot);
+  if (dot == std::string::npos || !seq || (!only_site.empty() && site != only_site)) {
+    return bad_cursor(cursor);
+  }
+  return Place{site, *seq};
+}
+
+// An empty `tenant` or `only_site` stands for all.
+Page<std::string> records_from(Store& store, const Place& after, const std::string& tenant,
+                               const std::string& only_site) {
+  const std::string last_site = only_site.empty() ? "~" : only_site;  // Past every name.
+  auto rows = tenant.empty() ? store.database.query(
+                                   "SELECT site || '.' || seq, signed FROM records"
+                                   " WHERE (site, seq) > (?, ?) AND site <= ? ORDER BY site, seq",
+                                   after.site, after.seq, last_site)
+                             : store.database.query(
+                                   "SELECT site || '.' || seq, signed FROM records WHERE tenant = ?"
+                                   " AND (site, seq) > (?, ?) AND site <= ? ORDER BY site, seq",
+                                   tenant, after.site, after.seq, last_site);
+  return page_from<std::string>(rows, limits::page_items, [&] { return rows.text(1); });
+}
+
+}  // namespace
+
+std::optional<std::string> record_at(Store& store, const std::string& site, std::int64_t seq) {
+  auto row =
+      store.database.query("SELECT signed FROM records WHERE site = ? AND seq = ?", site, seq);
+  return row.next() ? std::optional{row.text(0)} : std::nullopt;
+}
+
+ChainHead chain_head(Store& store, const std::string& site) {
+  auto row = store.database.query(
+      "SELECT seq, signed FROM records WHERE site = ? ORDER BY seq DESC LIMIT 1", site);
+  return row.next() ? ChainHead{row.integer(0), sha256_hex(row.text(1))} : ChainHead{};
+}
+
+Result<std::vector<std::string>> Books::records_after(const std::string& site, std::int64_t seq) {
+  heard_from(*store_, site);
+  return store_->database.read([&]() -> Result<std::vector<std::string>> {
+    return records_from(*store_, {site, seq}, "", site).items;
+  });
+}
+
+Result<Page<std::string>> Books::usage(const Party& viewer, const std::string& site,
+                                       const std::string& after) {
+  const std::string& only_site = viewer.role == Role::site ? viewer.name : site;
+  if (!site.empty() && site != only_site) {
+    return fail(Reason::forbidden, "a site's key reads only that site's records");
+  }
+  const auto place = place_in(after, only_site);
+  if (!place) return fail(place.error());
+  return store_->database.read([&]() -> Result<Page<std::string>> {
+    if (!site.empty()) {
+      if (auto known = party_named(*store_, Role::site, site); !known) return fail(known.error());
+    }
+    return records_from(*store_, *place, viewer.role == Role::tenant ? viewer.name : "", only_site);
+  });
+}
+
+}  // namespace spillway::ledger

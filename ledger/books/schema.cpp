@@ -1,0 +1,165 @@
+#include <array>
+
+#include "ledger/books/books.hpp"
+
+namespace spillway::ledger {
+namespace {
+
+// Times are Unix seconds and amounts are millionths.
+constexpr std::array<const char*, 1> migrations{R"sql(
+CREATE TABLE ledger (id TEXT NOT NULL, currency TEXT NOT NULL) STRICT;
+
+CREATE TABLE parties (
+  name TEXT PRIMARY KEY,
+  role TEXT NOT NULL,
+  key TEXT NOT NULL UNIQUE
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE sites (
+  name TEXT PRIMARY KEY REFERENCES parties,
+  last_report INTEGER NOT NULL DEFAULT 0,
+  silent_ms INTEGER NOT NULL DEFAULT 0  -- The ledger's running time since the site's last call.
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE offerings (
+  site TEXT PRIMARY KEY REFERENCES sites,
+  published_at INTEGER NOT NULL,
+  offering TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE accounts (
+  name TEXT PRIMARY KEY,  -- KIND/OWNER
+  balance INTEGER NOT NULL DEFAULT 0
+) STRICT, WITHOUT ROWID;
+
+-- A row is both postings of one entry, so no entry can be unbalanced.
+CREATE TABLE transfers (
+  id INTEGER PRIMARY KEY,
+  at INTEGER NOT NULL,
+  purpose TEXT NOT NULL,
+  source TEXT NOT NULL REFERENCES accounts,
+  destination TEXT NOT NULL REFERENCES accounts,
+  amount INTEGER NOT NULL CHECK (amount > 0),
+  job INTEGER REFERENCES jobs,
+  seq INTEGER,     -- Of the usage record that caused it.
+  reference TEXT   -- Of the payment that caused it.
+) STRICT;
+CREATE UNIQUE INDEX transfers_by_reference ON transfers (reference) WHERE reference IS NOT NULL;
+CREATE TRIGGER transfers_move_balances AFTER INSERT ON transfers BEGIN
+  UPDATE accounts SET balance = balance - new.amount WHERE name = new.source;
+  UPDATE accounts SET balance = balance + new.amount WHERE name = new.destination;
+END;
+CREATE TRIGGER transfers_never_change BEFORE UPDATE ON transfers
+  BEGIN SELECT raise(ABORT, 'the books are append-only'); END;
+CREATE TRIGGER transfers_never_go BEFORE DELETE ON transfers
+  BEGIN SELECT raise(ABORT, 'the books are append-only'); END;
+
+-- What changes about a job. The rest is in `requests`.
+CREATE TABLE jobs (
+  id INTEGER PRIMARY KEY,
+  tenant TEXT NOT NULL REFERENCES parties,
+  site TEXT NOT NULL REFERENCES sites,
+  request_id TEXT NOT NULL,
+  request TEXT NOT NULL UNIQUE,
+  is_array INTEGER NOT NULL,
+  expires_at INTEGER NOT NULL,
+  status TEXT NOT NULL,
+  cancel_requested INTEGER NOT NULL DEFAULT 0,
+  held INTEGER NOT NULL CHECK (held >= 0),
+  paid INTEGER CHECK (paid >= 0),  -- Null until the first record or the end.
+  unpaid INTEGER NOT NULL DEFAULT 0 CHECK (unpaid >= 0),
+  closed_at INTEGER,  -- When the ledger learnt of the final state.
+  closed_by_ledger INTEGER NOT NULL DEFAULT 0,
+  logs_dropped INTEGER NOT NULL DEFAULT 0,
+  UNIQUE (tenant, request_id)
+) STRICT;
+CREATE INDEX jobs_by_tenant ON jobs (tenant);
+CREATE INDEX jobs_by_site ON jobs (site);
+CREATE INDEX open_jobs ON jobs (site, expires_at) WHERE closed_at IS NULL;
+CREATE INDEX closed_jobs_with_logs ON jobs (closed_at)
+  WHERE closed_at IS NOT NULL AND logs_dropped = 0;
+
+CREATE TABLE requests (
+  job INTEGER PRIMARY KEY REFERENCES jobs,
+  spec_sha256 TEXT NOT NULL,
+  terms TEXT NOT NULL,
+  signed TEXT NOT NULL  -- Last, so that reading the others does not touch its pages.
+) STRICT;
+
+CREATE TABLE events (
+  job INTEGER NOT NULL REFERENCES jobs,
+  number INTEGER NOT NULL,
+  event TEXT NOT NULL,
+  PRIMARY KEY (job, number)
+) STRICT, WITHOUT ROWID;
+
+-- Only the tasks of an array that the site has reported or charged for.
+CREATE TABLE tasks (
+  job INTEGER NOT NULL REFERENCES jobs,
+  task INTEGER NOT NULL,
+  status TEXT,
+  is_final INTEGER NOT NULL DEFAULT 0,
+  paid INTEGER,
+  PRIMARY KEY (job, task)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE feed (
+  site TEXT NOT NULL REFERENCES sites,
+  position INTEGER NOT NULL,
+  mark TEXT NOT NULL,  -- Random: it tells this entry from another history's at the same position.
+  kind TEXT NOT NULL,
+  job INTEGER NOT NULL REFERENCES jobs,
+  task INTEGER NOT NULL,
+  PRIMARY KEY (site, position)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE records (
+  site TEXT NOT NULL REFERENCES sites,
+  seq INTEGER NOT NULL,
+  tenant TEXT NOT NULL,
+  signed TEXT NOT NULL,
+  UNIQUE (site, seq)
+) STRICT;
+CREATE INDEX records_by_tenant ON records (tenant, site, seq);
+CREATE TRIGGER records_never_change BEFORE UPDATE ON records
+  BEGIN SELECT raise(ABORT, 'the books are append-only'); END;
+CREATE TRIGGER records_never_go BEFORE DELETE ON records
+  BEGIN SELECT raise(ABORT, 'the books are append-only'); END;
+
+-- Usage that matches no job of the site.
+CREATE TABLE strays (
+  site TEXT NOT NULL REFERENCES sites,
+  request TEXT NOT NULL,
+  unpaid INTEGER NOT NULL CHECK (unpaid >= 0),
+  PRIMARY KEY (site, request)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE logs (
+  job INTEGER NOT NULL REFERENCES jobs,
+  task INTEGER NOT NULL,
+  stream TEXT NOT NULL,
+  size INTEGER NOT NULL,
+  complete INTEGER NOT NULL,
+  truncated INTEGER NOT NULL,
+  PRIMARY KEY (job, task, stream)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE log_pieces (
+  job INTEGER NOT NULL REFERENCES jobs,
+  task INTEGER NOT NULL,
+  stream TEXT NOT NULL,
+  stop INTEGER NOT NULL,  -- The offset just past its last byte.
+  data BLOB NOT NULL,
+  UNIQUE (job, task, stream, stop)
+) STRICT;
+)sql"};
+
+}  // namespace
+
+const sqlite::Schema& schema() {
+  static const sqlite::Schema instance{
+      .what = "ledger", .application_id = 0x53574c47 /* SWLG */, .migrations = migrations};
+  return instance;
+}
+
+}  // namespace spillway::ledger

@@ -1,0 +1,76 @@
+// Moves the money for one usage record. No record is refused for its amount: what escrow does not
+// cover is booked as unpaid.
+#include <algorithm>
+
+#include "ledger/books/store.hpp"
+
+namespace spillway::ledger {
+namespace {
+
+// Adds `amount` to what `debtor` has left unpaid, or takes it off if negative, and returns how much
+// that was. A site can sign any amount, so the accounts stop at `money_max`.
+Money book_unpaid(Store& store, const UsageRecord& record, Money amount, Money unpaid_so_far,
+                  const std::string& debtor, std::optional<std::int64_t> job) {
+  const std::string creditor = account(Kind::unpaid, record.site);
+  if (amount < Money{}) {
+    const Money withdrawn = std::min(-amount, unpaid_so_far);
+    book(store, {Purpose::shortfall_withdrawn, creditor, debtor, withdrawn, job, record.seq});
+    return -withdrawn;
+  }
+  const Money added = std::min(
+      {amount, money_max - balance_of(store, creditor), money_max + balance_of(store, debtor)});
+  book(store, {Purpose::shortfall, debtor, creditor, added, job, record.seq});
+  return added;
+}
+
+void settle_stray(Store& store, const UsageRecord& record) {
+  Money unpaid{store.database
+                   .integer("SELECT unpaid FROM strays WHERE site = ? AND request = ?", record.site,
+                            record.request)
+                   .value_or(0)};
+  unpaid += book_unpaid(store, record, record.amount, unpaid, account(Kind::unmatched, record.site),
+                        std::nullopt);
+  store.database.run("REPLACE INTO strays VALUES (?, ?, ?)", record.site, record.request,
+                     unpaid.micros);
+}
+
+// Both return what the site gained.
+Money charge(Store& store, const UsageRecord& record, JobRow& job) {
+  const Money paid = std::min(record.amount, job.held);
+  book(store, {Purpose::charge, account(Kind::held, job.tenant), account(Kind::earned, job.site),
+               paid, job.id, record.seq});
+  job.held -= paid;
+  job.unpaid += book_unpaid(store, record, record.amount - paid, job.unpaid,
+                            account(Kind::owing, job.tenant), job.id);
+  return paid;
+}
+
+Money refund(Store& store, const UsageRecord& record, JobRow& job) {
+  const Money withdrawn = -book_unpaid(store, record, record.amount, job.unpaid,
+                                       account(Kind::owing, job.tenant), job.id);
+  job.unpaid -= withdrawn;
+  const Money returned = std::min(-record.amount - withdrawn, job.paid.value_or(Money{}));
+  const bool lives = !is_final(job.status.state);
+  book(store,
+       {Purpose::refund, account(Kind::earned, job.site),
+        account(lives ? Kind::held : Kind::available, job.tenant), returned, job.id, record.seq});
+  if (lives) job.held += returned;
+  return -returned;
+}
+
+}  // namespace
+
+void settle(Store& store, const UsageRecord& record) {
+  auto job = job_of_site(store, record.site, record.request);
+  if (!job || job->tenant != record.tenant || record.currency != store.settings.currency) {
+    settle_stray(store, record);
+    return;
+  }
+  const Money gained =
+      record.amount < Money{} ? refund(store, record, *job) : charge(store, record, *job);
+  job->paid = job->paid.value_or(Money{}) + gained;
+  save(store, *job);
+  if (record.task) add_task_cost(store, *job, *record.task, gained);
+}
+
+}  // namespace spillway::ledger

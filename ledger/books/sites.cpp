@@ -1,0 +1,92 @@
+// What sites offer, and whether they are still there.
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "ledger/books/store.hpp"
+
+namespace spillway::ledger {
+namespace {
+
+// A daemon's long poll comes back sooner than this.
+constexpr Seconds online_silence_max{90};
+
+}  // namespace
+
+void heard_from(Store& store, const std::string& site) {
+  const auto found = store.sites.find(site);
+  if (found == store.sites.end()) return;
+  found->second.heard_at = store.clock.ticks();
+  // A failure must not refuse the call. The next call or sweep writes it.
+  std::ignore = store.database.write([&]() -> Result<void> {
+    store.database.run("UPDATE sites SET silent_ms = 0 WHERE name = ? AND silent_ms > 0", site);
+    return {};
+  });
+}
+
+Millis silence_of(Store& store, const std::string& site) {
+  return store.clock.ticks() - store.sites.at(site).heard_at;
+}
+
+Result<Offering> offering_of(Store& store, const std::string& site) {
+  constexpr const char* fix = "choose a site that 'spillway offers' shows as online";
+  auto rows = store.database.query("SELECT offering FROM offerings WHERE site = ?", site);
+  if (!rows.next()) {
+    return fail(Reason::not_offered, fmt::format("no site named {} has an offer", in_quotes(site)),
+                fix);
+  }
+  if (silence_of(store, site) >= store.settings.site_timeout) {
+    return fail(Reason::not_offered,
+                fmt::format("site '{}' has not called the ledger for {} or more", site,
+                            format_duration(store.settings.site_timeout)),
+                fix);
+  }
+  return stored<Offering>(rows.text(0));
+}
+
+Result<Greeting> Books::greet(const std::string& site) {
+  heard_from(*store_, site);
+  return store_->database.read([&]() -> Result<Greeting> {
+    if (auto known = party_named(*store_, Role::site, site); !known) return fail(known.error());
+    return Greeting{.id = id(),
+                    .currency = currency(),
+                    .site = site,
+                    .now = store_->clock.now(),
+                    .last_report = last_report_of(*store_, site),
+                    .usage = chain_head(*store_, site)};
+  });
+}
+
+Result<void> Books::publish(const std::string& site, const Offering& offering) {
+  heard_from(*store_, site);
+  if (offering.site != site) {
+    return fail(Reason::invalid,
+                fmt::format("the offering is for site {}, but the ledger knows this key as '{}'",
+                            in_quotes(offering.site), site),
+                "make the site's name in its config match");
+  }
+  if (offering.currency != currency()) {
+    return fail(Reason::invalid, fmt::format("the offering is in {}, but the ledger keeps {}",
+                                             in_quotes(offering.currency), currency()));
+  }
+  if (auto checked = check_offering(offering); !checked) return checked;
+  return store_->database.write([&]() -> Result<void> {
+    store_->database.run("REPLACE INTO offerings VALUES (?, ?, ?)", site,
+                         to_unix(store_->clock.now()), to_json(offering));
+    return {};
+  });
+}
+
+Result<Page<Offer>> Books::offers(const std::string& after) {
+  return store_->database.read([&]() -> Result<Page<Offer>> {
+    auto rows = store_->database.query(
+        "SELECT site, published_at, offering FROM offerings WHERE site > ? ORDER BY site", after);
+    return page_from<Offer>(rows, limits::page_offers, [&] {
+      const Millis silence = silence_of(*store_, rows.text(0));
+      return Offer{.offering = stored<Offering>(rows.text(2)),
+                   .published_at = from_unix(rows.integer(1)),
+                   .online = silence < std::min(online_silence_max, store_->settings.site_timeout)};
+    });
+  });
+}
+
+}  // namespace spillway::ledger

@@ -1,0 +1,165 @@
+// What the files of the books share. All but `heard_from` is for use inside a transaction.
+#pragma once
+
+#include <array>
+#include <map>
+#include <stdexcept>
+
+#include "ledger/books/books.hpp"
+#include "ledger/limits.hpp"
+
+namespace spillway::ledger {
+
+// A site as this boot knows it.
+struct Presence {
+  Ticks heard_at;
+  std::int64_t handed_through = 0;  // The site may have seen its jobs up to this id.
+};
+
+// A task whose log the site was lately asked for.
+struct LogWatch {
+  Ticks asked_at;
+  std::array<std::optional<std::int64_t>, 2> file_size;  // By stream, as the site since found it.
+};
+
+struct Store {
+  sqlite::Database& database;
+  const Clock& clock;
+  Settings settings;
+  std::string id;
+  Listener listener;
+  std::map<std::string, Presence> sites;
+  std::map<std::pair<std::int64_t, TaskIndex>, LogWatch> log_watches;
+  std::pair<Digest, std::vector<TaskIndex>> last_array;  // Expanded once for a run of reports.
+};
+
+// Reads a document that the books wrote themselves.
+template <class T>
+T stored(std::string_view text) {
+  auto value = from_json<T>(text);
+  if (!value) throw std::runtime_error("the database holds a damaged row: " + value.error().cause);
+  return std::move(*value);
+}
+
+// Each row gives its cursor in the first column, and `read` makes its item.
+template <class T, class Read>
+Page<T> page_from(sqlite::Rows& rows, std::int64_t items_max, Read read) {
+  Page<T> page;
+  for (std::string cursor; rows.next(); cursor = rows.text(0)) {
+    if (std::ssize(page.items) == items_max) {
+      page.next = cursor;
+      break;
+    }
+    page.items.push_back(read());
+  }
+  return page;
+}
+
+// books.cpp. A bad signature inside a call is bad input: the caller itself was authenticated.
+Error as_bad_document(std::string_view what, Error error);
+std::unexpected<Error> bad_cursor(const std::string& cursor);
+Result<std::int64_t> number_in_cursor(const std::string& cursor, std::int64_t for_first_page);
+
+// parties.cpp
+Result<Party> party_named(Store& store, Role role, const std::string& name);
+
+// accounts.cpp. Money enters from `deposits`. A site's `unpaid` is no money: it stands against what
+// tenants are `owing`, and against the site's own `unmatched` where no job is known.
+enum class Kind { deposits, available, held, earned, unpaid, owing, unmatched };
+constexpr auto names_of(Kind) {
+  return words("deposits", "available", "held", "earned", "unpaid", "owing", "unmatched");
+}
+
+enum class Purpose { credit, hold, charge, refund, release, shortfall, shortfall_withdrawn };
+constexpr auto names_of(Purpose) {
+  return words("credit", "hold", "charge", "refund", "release", "shortfall", "shortfall_withdrawn");
+}
+
+struct Transfer {
+  Purpose purpose;
+  std::string source;
+  std::string destination;
+  Money amount;  // Zero books nothing.
+  std::optional<std::int64_t> job;
+  std::optional<std::int64_t> seq;
+  std::optional<std::string> reference;
+};
+
+std::string account(Kind kind, std::string_view owner);
+void open_account(Store& store, Kind kind, std::string_view owner);
+Money balance_of(Store& store, const std::string& account);
+void book(Store& store, const Transfer& transfer);
+
+// sites.cpp
+void heard_from(Store& store, const std::string& site);
+Millis silence_of(Store& store, const std::string& site);
+Result<Offering> offering_of(Store& store, const std::string& site);
+
+// jobs.cpp
+struct JobRow {
+  std::int64_t id = 0;
+  std::string tenant;
+  std::string site;
+  std::string request_id;
+  Digest request;
+  bool is_array = false;
+  Timestamp expires_at;
+  Status status;
+  bool cancel_requested = false;
+  Money held;
+  std::optional<Money> paid;
+  Money unpaid;
+  Timestamp closed_at;  // Only with a final status.
+  bool closed_by_ledger = false;
+};
+
+// The part of a request that lists show, without its script.
+struct Terms {
+  std::string intent;
+  std::string name;
+  std::string project;
+  std::string partition;
+  Resources resources;
+  std::optional<Array> array;
+  Money ceiling;
+  Timestamp posted_at;
+};
+void describe(Json& json, Terms& terms);
+
+std::optional<JobRow> job_numbered(Store& store, std::int64_t id);
+std::optional<JobRow> job_of_tenant(Store& store, const std::string& tenant,
+                                    const std::string& request_id);
+std::optional<JobRow> job_of_site(Store& store, const std::string& site, const Digest& request);
+Result<JobRow> job_seen_by(Store& store, const Party& viewer, const std::string& id);
+Terms terms_of(Store& store, std::int64_t job);
+Job document_of(Store& store, const JobRow& job);
+void save(Store& store, const JobRow& job);
+
+// lifecycle.cpp
+void add_event(Store& store, std::int64_t job, const Event& event);
+// Saves the job. A final status frees its escrow.
+void change_status(Store& store, JobRow& job, Status status, Timestamp at);
+
+// tasks.cpp
+bool has_task(Store& store, const JobRow& job, TaskIndex task);
+Task task_of(Store& store, const JobRow& job, TaskIndex task);
+void change_task_status(Store& store, const JobRow& job, TaskIndex task, const Status& status);
+void add_task_cost(Store& store, const JobRow& job, TaskIndex task, Money amount);
+
+// feed.cpp
+void add_to_feed(Store& store, FeedKind kind, const JobRow& job, TaskIndex task = 0);
+
+// records.cpp
+ChainHead chain_head(Store& store, const std::string& site);
+std::optional<std::string> record_at(Store& store, const std::string& site, std::int64_t seq);
+
+// reports.cpp
+std::int64_t last_report_of(Store& store, const std::string& site);
+
+// settlement.cpp
+void settle(Store& store, const UsageRecord& record);
+
+// logs.cpp
+void drop_old_logs(Store& store);
+
+}  // namespace spillway::ledger

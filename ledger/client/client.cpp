@@ -1,0 +1,99 @@
+#include "ledger/client/client.hpp"
+
+#include <fmt/core.h>
+
+#include "ledger/client/caller.hpp"
+#include "ledger/limits.hpp"
+
+namespace spillway::ledger {
+namespace {
+
+using http::escaped;
+
+std::string page_of(const std::string& path, const std::string& after) {
+  return path + "?after=" + escaped(after);
+}
+
+std::string path_of(const std::string& job) { return "/v1/jobs/" + escaped(job); }
+
+Seconds bounded(Seconds wait) { return std::clamp(wait, {}, limits::long_poll); }
+
+}  // namespace
+
+struct Client::Parts : Caller {
+  using Caller::Caller;
+};
+
+Client::Client(Endpoint endpoint, std::optional<SecretKey> key, const std::atomic<bool>* abort)
+    : parts_(std::make_unique<Parts>(std::move(endpoint), key, abort)) {}
+
+Client::~Client() = default;
+
+Result<Info> Client::info() { return parts_->info(); }
+
+Result<Page<Offer>> Client::offers(const std::string& after) {
+  return parts_->get_public<Page<Offer>>(page_of("/v1/offers", after));
+}
+
+Result<Party> Client::whoami() { return parts_->get<Party>("/v1/whoami"); }
+
+Result<Balance> Client::balance() { return parts_->get<Balance>("/v1/balance"); }
+
+Result<Party> Client::add_party(const Party& party) {
+  return parts_->send<Party>("POST", "/v1/parties", party);
+}
+
+Result<Page<Balance>> Client::balances(const std::string& after) {
+  return parts_->get<Page<Balance>>(page_of("/v1/balances", after));
+}
+
+Result<Balance> Client::credit(const std::string& tenant, Money amount,
+                               const std::string& reference) {
+  return parts_->send<Balance>("POST", "/v1/credits", Credit{tenant, amount, reference});
+}
+
+Result<TrialBalance> Client::trial_balance() {
+  return parts_->get<TrialBalance>("/v1/trial-balance");
+}
+
+Result<Job> Client::post(const std::string& signed_request) {
+  return parts_->send<Job>("POST", "/v1/jobs", Posting{signed_request});
+}
+
+Result<std::optional<Job>> Client::job_by_request_id(const std::string& request_id) {
+  auto page = parts_->get<Page<Job>>("/v1/jobs?request_id=" + escaped(request_id));
+  if (!page) return fail(page.error());
+  if (page->items.empty()) return std::nullopt;
+  return std::move(page->items.front());
+}
+
+Result<Page<Job>> Client::jobs(const std::string& after) {
+  return parts_->get<Page<Job>>(page_of("/v1/jobs", after));
+}
+
+Result<Job> Client::job(const std::string& id, Seconds wait) {
+  wait = bounded(wait);
+  return parts_->get<Job>(fmt::format("{}?wait={}", path_of(id), wait.count()), wait);
+}
+
+Result<Page<Task>> Client::tasks(const std::string& id, const std::string& after) {
+  return parts_->get<Page<Task>>(page_of(path_of(id) + "/tasks", after));
+}
+
+Result<Job> Client::cancel(const std::string& id) {
+  return parts_->send<Job>("POST", path_of(id) + "/cancel", Nothing{});
+}
+
+Result<Log> Client::log(const std::string& id, TaskIndex task, Stream stream, std::int64_t offset,
+                        Seconds wait) {
+  wait = bounded(wait);
+  return parts_->get<Log>(fmt::format("{}/log?task={}&stream={}&offset={}&wait={}", path_of(id),
+                                      task, name_of(stream), offset, wait.count()),
+                          wait);
+}
+
+Result<Page<std::string>> Client::usage(const std::string& site, const std::string& after) {
+  return parts_->get<Page<std::string>>(page_of("/v1/usage", after) + "&site=" + escaped(site));
+}
+
+}  // namespace spillway::ledger

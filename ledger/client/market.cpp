@@ -1,0 +1,84 @@
+#include "ledger/client/market.hpp"
+
+#include <fmt/core.h>
+
+#include "ledger/client/caller.hpp"
+
+namespace spillway::ledger {
+namespace {
+
+// Below the idle timeout that proxies commonly have.
+constexpr Seconds feed_wait{25};
+
+// One connection, and the thread that waits on it.
+class Line {
+ public:
+  Line(Loop& loop, Endpoint endpoint, const SecretKey& key, const std::atomic<bool>& closing)
+      : caller_(std::move(endpoint), key, &closing), lane_(loop, 1) {}
+
+  template <class T>
+  void get(std::string target, Reply<T> reply, Seconds linger = {}) {
+    lane_.run<T>([this, target = std::move(target),
+                  linger](std::size_t) { return caller_.get<T>(target, linger); },
+                 std::move(reply));
+  }
+
+  template <class T, class Body>
+  void send(const char* method, const char* target, Body body, Reply<T> reply) {
+    lane_.run<T>([this, method, target, body = std::move(body)](
+                     std::size_t) { return caller_.send<T>(method, target, body); },
+                 std::move(reply));
+  }
+
+ private:
+  Caller caller_;
+  Lane lane_;
+};
+
+class LedgerMarket final : public Market {
+ public:
+  LedgerMarket(Loop& loop, Endpoint endpoint, const SecretKey& key)
+      : feed_(loop, endpoint, key, closing_),
+        logs_(loop, endpoint, key, closing_),
+        rest_(loop, std::move(endpoint), key, closing_) {}
+
+  ~LedgerMarket() override { closing_ = true; }
+
+  void greet(Reply<Greeting> reply) override { rest_.get("/v1/site", std::move(reply)); }
+
+  void publish(Offering offering, Reply<void> reply) override {
+    rest_.send("PUT", "/v1/site/offering", std::move(offering), std::move(reply));
+  }
+
+  void follow(std::string cursor, bool wait, Reply<FeedPage> reply) override {
+    const Seconds linger = wait ? feed_wait : Seconds{};
+    feed_.get(fmt::format("/v1/site/feed?after={}&wait={}", http::escaped(cursor), linger.count()),
+              std::move(reply), linger);
+  }
+
+  void report(ReportBatch batch, Reply<void> reply) override {
+    rest_.send("POST", "/v1/site/reports", std::move(batch), std::move(reply));
+  }
+
+  void records_after(std::int64_t seq, Reply<std::vector<std::string>> reply) override {
+    rest_.get(fmt::format("/v1/site/records?after={}", seq), std::move(reply));
+  }
+
+  void send_logs(std::vector<LogChunk> chunks, Reply<std::vector<std::int64_t>> reply) override {
+    logs_.send("POST", "/v1/site/logs", std::move(chunks), std::move(reply));
+  }
+
+ private:
+  std::atomic<bool> closing_ = false;
+  Line feed_;
+  Line logs_;
+  Line rest_;
+};
+
+}  // namespace
+
+std::unique_ptr<Market> make_market(Loop& loop, Endpoint endpoint, const SecretKey& site_key) {
+  return std::make_unique<LedgerMarket>(loop, std::move(endpoint), site_key);
+}
+
+}  // namespace spillway::ledger

@@ -1,0 +1,36 @@
+// The ledger's own bounds, beside those in core/limits.hpp.
+#pragma once
+
+#include <chrono>
+
+#include "core/limits.hpp"
+#include "core/time.hpp"
+
+namespace spillway::limits {
+
+inline constexpr std::size_t small_body_bytes = 16 * kib;
+inline constexpr std::size_t offering_body_bytes = 1 * mib;
+inline constexpr std::size_t posting_body_bytes = signed_request_bytes + kib;
+inline constexpr std::size_t reports_body_bytes = 64 * mib;
+inline constexpr std::size_t logs_body_bytes = 32 * mib;
+inline constexpr std::size_t reply_bytes = 32 * mib;
+
+inline constexpr std::int64_t page_items = 500;
+inline constexpr std::int64_t page_offers = 20;
+inline constexpr std::size_t page_bytes = 4 * mib;  // A page of jobs or of the feed ends past this.
+
+// A long timeline loses its middle.
+inline constexpr std::int64_t timeline_first_events = 16;
+inline constexpr std::int64_t timeline_last_events = 48;
+
+inline constexpr Seconds request_lifetime = std::chrono::days{90};
+inline constexpr Seconds log_retention = std::chrono::days{30};  // From the job's end.
+inline constexpr Seconds long_poll{60};
+
+// How far a signed call's uptime may lie behind or ahead of the ledger's.
+inline constexpr Seconds call_age{60};
+inline constexpr Seconds call_lead{5};
+inline constexpr std::size_t nonce_bytes = 64;
+inline constexpr std::size_t nonces_per_party = 65'536;
+
+}  // namespace spillway::limits

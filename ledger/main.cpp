@@ -1,0 +1,146 @@
+// spillway-ledger: the standalone market.
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "adapters/files/files.hpp"
+#include "adapters/log/log.hpp"
+#include "adapters/loop/loop.hpp"
+#include "core/text.hpp"
+#include "ledger/server/folder.hpp"
+#include "ledger/server/service.hpp"
+
+namespace spillway::ledger {
+namespace {
+
+struct Options {
+  std::string data;
+  std::string admin_key_file;
+  std::string currency;
+  std::string site_timeout = "7d";
+  http::ServerOptions server;
+  std::optional<std::string> backup;
+  std::optional<std::string> restore;
+};
+
+void declare(CLI::App& app, Options& options) {
+  const auto option = [&](const char* name, const char* type, auto& value, const char* help) {
+    return app.add_option(name, value, help)->type_name(type);
+  };
+  option("--data", "DIR", options.data, "The folder of the books; made if missing")->required();
+  auto* listen = option("--listen", "HOST:PORT", options.server.listen,
+                        "Where to serve; port 0 takes a free one");
+  auto* admin_key = option("--admin-key", "FILE.pub", options.admin_key_file,
+                           "The public key that may add parties and credit");
+  option("--currency", "CODE", options.currency, "Of new books (default USD); it never changes");
+  auto* certificate =
+      option("--tls-cert", "FILE", options.server.tls_certificate_file, "A PEM certificate chain");
+  auto* key = option("--tls-key", "FILE", options.server.tls_key_file, "Its PEM private key");
+  app.add_flag("--behind-tls-proxy", options.server.plain_beyond_loopback,
+               "Allow plain HTTP beyond loopback, for a proxy that adds TLS");
+  option("--site-timeout", "TIME", options.site_timeout,
+         "End a site's jobs after this long without a call (default 7d)");
+  auto* backup = option("--backup", "FILE", options.backup,
+                        "Copy the books to a new file and exit; the ledger may be running");
+  auto* restore = option("--restore", "FILE", options.restore,
+                         "Replace the books with a backup and exit; the ledger must be stopped");
+  listen->needs(admin_key)->excludes(backup)->excludes(restore);
+  backup->excludes(restore);
+  certificate->needs(key);
+  key->needs(certificate);
+  app.set_version_flag("--version", "spillway-ledger " SPILLWAY_VERSION);
+  app.footer(
+      "Examples:\n"
+      "  spillway key new admin.key\n"
+      "  spillway-ledger --data ./market --listen 127.0.0.1:7420 --admin-key admin.key.pub\n"
+      "  spillway-ledger --data ./market --backup monday.db");
+}
+
+Result<Settings> settings_from(const Options& options) {
+  const auto admin_key = read_public_key(options.admin_key_file);
+  if (!admin_key) return fail(admin_key.error());
+  const auto timeout = parse_duration(options.site_timeout);
+  if (!timeout) return fail(timeout.error());
+  if (*timeout == Seconds{}) {
+    return fail(Reason::invalid, "a site timeout of zero would end every job", "try 7d");
+  }
+  return Settings{.admin_key = *admin_key, .currency = options.currency, .site_timeout = *timeout};
+}
+
+// The usual soft limit is below our limit on connections.
+void allow_many_connections() {
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+Result<void> serve(const Options& options) {
+  const auto settings = settings_from(options);
+  if (!settings) return fail(settings.error());
+  const auto lock = lock_folder(options.data);
+  if (!lock) return fail(lock.error());
+  auto server = http::Server::listen(options.server);
+  if (!server && server.error().reason == Reason::forbidden) {
+    server.error().fix = "add --tls-cert and --tls-key, or --behind-tls-proxy if a proxy adds TLS";
+  }
+  if (!server) return fail(server.error());
+  (*server)->stop_on_signals();
+  auto database = sqlite::Database::open(database_in(options.data), schema());
+  if (!database) return fail(database.error());
+  const SystemClock clock;
+  auto books = Books::open(*database, clock, *settings);
+  if (!books) return fail(books.error());
+
+  allow_many_connections();
+  Service service(*books, clock, **server);
+  log::info("ledger {} in {} is listening on {}", books->id(), books->currency(), (*server)->url());
+  (*server)->run(service);
+  log::info("stopped");
+  return {};
+}
+
+Result<void> run(const Options& options) {
+  if (options.backup) {
+    auto done = back_up(options.data, *options.backup);
+    if (done) fmt::print("Backed up the books to {}\n", printable(*options.backup));
+    return done;
+  }
+  if (options.restore) {
+    const auto aside = restore(options.data, *options.restore);
+    if (!aside) return fail(aside.error());
+    fmt::print("Restored the books from {}\n", printable(*options.restore));
+    if (!aside->empty()) fmt::print("The replaced database is in {}\n", printable(*aside));
+    return {};
+  }
+  if (options.server.listen.empty()) {
+    return fail(Reason::invalid, "there is nothing to do",
+                "give --listen and --admin-key, or --backup, or --restore");
+  }
+  return serve(options);
+}
+
+}  // namespace
+}  // namespace spillway::ledger
+
+int main(int argc, char** argv) try {
+  using namespace spillway;
+  CLI::App app{"Spillway's standalone ledger: a market with escrow and double-entry books.",
+               "spillway-ledger"};
+  ledger::Options options;
+  ledger::declare(app, options);
+  CLI11_PARSE(app, argc, argv);
+
+  umask(077);
+  // A closed log pipe and a limit on file size are errors of one write, not ends of the process.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  const auto done = ledger::run(options);
+  if (!done) fmt::print(stderr, "spillway-ledger: {}\n", printable(to_string(done.error())));
+  return done ? 0 : 1;
+} catch (const std::exception& problem) {
+  std::fprintf(stderr, "spillway-ledger: %s\n", problem.what());
+  return 1;
+}

@@ -1,0 +1,184 @@
+#include "ledger/server/routes.hpp"
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "ledger/limits.hpp"
+
+namespace spillway::ledger {
+namespace {
+
+std::string parameter(const http::Head& head, const std::string& name) {
+  const auto found = head.query.find(name);
+  return found == head.query.end() ? "" : found->second;
+}
+
+std::string after(const Visit& visit) { return parameter(visit.head, "after"); }
+const std::string& job_id(const Visit& visit) { return visit.head.path.at(2); }
+
+template <class T>
+Result<Answer> answer(const Result<T>& result, std::string awaits = {}) {
+  if (!result) return fail(result.error());
+  if constexpr (std::is_void_v<T>) {
+    return Answer{to_json(Nothing{})};
+  } else {
+    return Answer{to_json(*result), std::move(awaits)};
+  }
+}
+
+template <class Body, class Act>
+Result<Answer> with_body(const Visit& visit, Act act) {
+  const auto body = from_json<Body>(visit.body);
+  if (!body) {
+    return fail(Reason::invalid, "in the call's body, " + body.error().cause,
+                "send what the ledger's OpenAPI file describes");
+  }
+  return answer(act(*body));
+}
+
+Result<Answer> health(Visit&) { return Answer{R"({"status":"ok"})"}; }
+Result<Answer> info(Visit& visit) { return Answer{to_json(visit.info())}; }
+Result<Answer> offers(Visit& visit) { return answer(visit.books.offers(after(visit))); }
+Result<Answer> whoami(Visit& visit) { return Answer{to_json(visit.caller)}; }
+Result<Answer> balance(Visit& visit) { return answer(visit.books.balance(visit.caller.name)); }
+Result<Answer> balances(Visit& visit) { return answer(visit.books.balances(after(visit))); }
+Result<Answer> trial_balance(Visit& visit) { return answer(visit.books.trial_balance()); }
+
+Result<Answer> add_party(Visit& visit) {
+  return with_body<Party>(visit, [&](const Party& party) { return visit.books.add_party(party); });
+}
+
+Result<Answer> credit(Visit& visit) {
+  return with_body<Credit>(visit, [&](const Credit& body) { return visit.books.credit(body); });
+}
+
+Result<Answer> post(Visit& visit) {
+  return with_body<Posting>(visit, [&](const Posting& posting) {
+    return visit.books.post(visit.caller.name, posting.signed_request);
+  });
+}
+
+Result<Answer> jobs(Visit& visit) {
+  if (!visit.head.query.contains("request_id")) {
+    return answer(visit.books.jobs(visit.caller, after(visit)));
+  }
+  if (visit.caller.role != Role::tenant) {
+    return fail(Reason::forbidden, "request ids belong to a tenant", "call with the tenant's key");
+  }
+  const auto found =
+      visit.books.job_by_request_id(visit.caller.name, parameter(visit.head, "request_id"));
+  if (!found) return fail(found.error());
+  Page<Job> page;
+  if (*found) page.items.push_back(**found);
+  return Answer{to_json(page)};
+}
+
+Result<Answer> job(Visit& visit) {
+  const auto found = visit.books.job(visit.caller, job_id(visit));
+  return answer(found, found && !is_final(found->status.state) ? job_topic(found->id) : "");
+}
+
+Result<Answer> tasks(Visit& visit) {
+  return answer(visit.books.tasks(visit.caller, job_id(visit), after(visit)));
+}
+
+Result<Answer> cancel(Visit& visit) {
+  return answer(visit.books.cancel(visit.caller.name, job_id(visit)));
+}
+
+Result<Answer> read_log(Visit& visit) {
+  const auto task = count_in(visit.head, "task");
+  if (!task) return fail(task.error());
+  const auto offset = count_in(visit.head, "offset");
+  if (!offset) return fail(offset.error());
+  const std::string word = parameter(visit.head, "stream");
+  const auto stream = word.empty() ? Stream::out : from_name<Stream>(word);
+  if (!stream) {
+    return fail(Reason::invalid, fmt::format("{} is not a stream", in_quotes(word)),
+                "use out or err");
+  }
+  const auto log = visit.books.log(visit.caller.name, {job_id(visit), *task, *stream, *offset});
+  if (!log) return fail(log.error());
+  const bool site_answered = std::exchange(visit.site_owes_log, !log->fresh) && log->fresh;
+  const bool has_news = !log->data.data.empty() || log->complete || site_answered;
+  return answer(log, has_news ? "" : job_topic(job_id(visit)));
+}
+
+Result<Answer> usage(Visit& visit) {
+  return answer(visit.books.usage(visit.caller, parameter(visit.head, "site"), after(visit)));
+}
+
+Result<Answer> greet(Visit& visit) { return answer(visit.books.greet(visit.caller.name)); }
+
+Result<Answer> publish(Visit& visit) {
+  return with_body<Offering>(visit, [&](const Offering& offering) {
+    return visit.books.publish(visit.caller.name, offering);
+  });
+}
+
+Result<Answer> feed(Visit& visit) {
+  const auto page = visit.books.feed(visit.caller.name, after(visit));
+  return answer(page, page && page->cursor == after(visit) ? feed_topic(visit.caller.name) : "");
+}
+
+Result<Answer> report(Visit& visit) {
+  return with_body<ReportBatch>(visit, [&](const ReportBatch& batch) {
+    return visit.books.report(visit.caller.name, batch);
+  });
+}
+
+Result<Answer> records(Visit& visit) {
+  const auto seq = count_in(visit.head, "after");
+  if (!seq) return fail(seq.error());
+  return answer(visit.books.records_after(visit.caller.name, *seq));
+}
+
+Result<Answer> store_logs(Visit& visit) {
+  return with_body<std::vector<LogChunk>>(
+      visit, [&](const auto& chunks) { return visit.books.store_logs(visit.caller.name, chunks); });
+}
+
+}  // namespace
+
+std::span<const Route> routes() {
+  using enum Role;
+  static const std::vector<Route> table{
+      {"GET", "/healthz", {}, 0, health},
+      {"GET", "/v1/info", {}, 0, info},
+      {"GET", "/v1/offers", {}, 0, offers},
+      {"GET", "/v1/whoami", {admin, site, tenant}, 0, whoami},
+      {"GET", "/v1/balance", {site, tenant}, 0, balance},
+      {"GET", "/v1/usage", {admin, site, tenant}, 0, usage},
+
+      {"POST", "/v1/parties", {admin}, limits::small_body_bytes, add_party},
+      {"POST", "/v1/credits", {admin}, limits::small_body_bytes, credit},
+      {"GET", "/v1/balances", {admin}, 0, balances},
+      {"GET", "/v1/trial-balance", {admin}, 0, trial_balance},
+
+      {"POST", "/v1/jobs", {tenant}, limits::posting_body_bytes, post},
+      {"GET", "/v1/jobs", {admin, site, tenant}, 0, jobs},
+      {"GET", "/v1/jobs/{id}", {admin, site, tenant}, 0, job},
+      {"GET", "/v1/jobs/{id}/tasks", {admin, site, tenant}, 0, tasks},
+      {"POST", "/v1/jobs/{id}/cancel", {tenant}, limits::small_body_bytes, cancel},
+      {"GET", "/v1/jobs/{id}/log", {tenant}, 0, read_log},
+
+      {"GET", "/v1/site", {site}, 0, greet},
+      {"PUT", "/v1/site/offering", {site}, limits::offering_body_bytes, publish},
+      {"GET", "/v1/site/feed", {site}, 0, feed},
+      {"POST", "/v1/site/reports", {site}, limits::reports_body_bytes, report},
+      {"GET", "/v1/site/records", {site}, 0, records},
+      {"POST", "/v1/site/logs", {site}, limits::logs_body_bytes, store_logs},
+  };
+  return table;
+}
+
+Result<std::int64_t> count_in(const http::Head& head, const std::string& name) {
+  const std::string text = parameter(head, name);
+  const auto number = text.empty() ? 0 : parse_integer(text);
+  if (number && *number >= 0) return *number;
+  return fail(Reason::invalid,
+              fmt::format("the parameter '{}' cannot be {}", name, in_quotes(text)),
+              "give a whole number from 0 up");
+}
+
+}  // namespace spillway::ledger

@@ -1,0 +1,43 @@
+// The API's routes: who may call each, how much it may send, and what serves it.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "adapters/http/server.hpp"
+#include "ledger/books/books.hpp"
+
+namespace spillway::ledger {
+
+// A request from someone who may make it. A long poll is served again until it has news.
+struct Visit {
+  Books& books;
+  std::function<Info()> info;
+  Party caller;  // Unset on a public route.
+  http::Head head;
+  std::string body;
+  bool site_owes_log = false;  // An earlier serving found the log not yet fresh.
+};
+
+struct Answer {
+  std::string json;
+  std::string awaits;  // If not empty, a long poll would rather wait for news of this topic.
+};
+
+inline std::string feed_topic(const std::string& site) { return "feed of " + site; }
+inline std::string job_topic(const std::string& job) { return "job " + job; }
+
+struct Route {
+  std::string_view method;
+  std::string_view path;
+  std::vector<Role> roles;  // None: it is public.
+  std::size_t body_bytes_max = 0;
+  Result<Answer> (*serve)(Visit& visit) = nullptr;
+};
+
+std::span<const Route> routes();
+
+// A query parameter that counts something, or 0 if it is absent.
+Result<std::int64_t> count_in(const http::Head& head, const std::string& name);
+
+}  // namespace spillway::ledger

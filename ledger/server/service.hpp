@@ -1,0 +1,52 @@
+// Serves the books over HTTP, on the server's one thread. Writes that arrive together share a
+// commit and are answered after it. A long poll is parked until its topic has news.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "ledger/server/gate.hpp"
+#include "ledger/server/routes.hpp"
+
+namespace spillway::ledger {
+
+class Service final : public http::Handler {
+ public:
+  Service(Books& books, const Clock& clock, http::Server& server);
+
+  std::expected<http::Admission, http::Response> admit(http::Head head) override;
+  http::Response refusal(int status, Error error) override;
+
+ private:
+  struct Pending {
+    const Route* route = nullptr;
+    Visit visit;
+    Ticks deadline;  // Of its lingering.
+    std::shared_ptr<http::Exchange> exchange;
+  };
+
+  void arrive(Pending pending);
+  void read(Pending pending);
+  void commit_writes();
+  void wake_parked();
+  void tick();
+  void sweep();
+  void respond(const Pending& pending, Result<Answer> answer);
+  void log_trouble(const Error& error);
+  [[nodiscard]] Info info() const;
+
+  Books& books_;
+  const Clock& clock_;
+  http::Server& server_;
+  Gate gate_;
+  // The limit on connections bounds both.
+  std::vector<Pending> writes_;
+  std::multimap<std::string, Pending> parked_;
+  std::set<std::string> news_;
+  std::optional<Ticks> trouble_logged_at_;
+};
+
+}  // namespace spillway::ledger
