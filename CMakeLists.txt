@@ -13,6 +13,7 @@ find_package(fmt REQUIRED)
 add_subdirectory(core)
 add_subdirectory(adapters)
 add_subdirectory(ledger)
+add_subdirectory(config)
 
 if(BUILD_TESTING)
   add_subdirectory(tests)
