@@ -14,6 +14,7 @@ add_subdirectory(core)
 add_subdirectory(adapters)
 add_subdirectory(ledger)
 add_subdirectory(config)
+add_subdirectory(cli)
 
 if(BUILD_TESTING)
   add_subdirectory(tests)

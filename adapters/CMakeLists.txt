@@ -6,4 +6,6 @@ add_subdirectory(log)
 
 add_subdirectory(loop)
 
+add_subdirectory(sbatch)
+
 add_subdirectory(sqlite)

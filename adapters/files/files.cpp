@@ -23,28 +23,33 @@ Result<Key> read_key(const std::string& path) {
   return key;
 }
 
+std::unexpected<Error> unreadable(const std::string& name) {
+  return fail(errno == ENOENT ? Reason::not_found : Reason::invalid,
+              fmt::format("cannot read {}: {}", name, errno_text()),
+              "check the path and who may read it");
+}
+
 }  // namespace
 
 std::string errno_text() { return std::generic_category().message(errno); }
 
 Result<std::string> read_file(const std::string& path, std::size_t bytes_max) {
-  const auto unreadable = [&] {
-    return fail(errno == ENOENT ? Reason::not_found : Reason::invalid,
-                fmt::format("cannot read {}: {}", path, errno_text()),
-                "check the path and who may read it");
-  };
   const Fd file{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
-  if (!file) return unreadable();
+  if (!file) return unreadable(path);
+  return read_to_end(file.get(), path, bytes_max);
+}
+
+Result<std::string> read_to_end(int fd, const std::string& name, std::size_t bytes_max) {
   std::string content;
   std::array<char, 64 * limits::kib> buffer{};
   while (content.size() <= bytes_max) {
-    const ssize_t count = TEMP_FAILURE_RETRY(read(file.get(), buffer.data(), buffer.size()));
-    if (count < 0) return unreadable();
+    const ssize_t count = TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size()));
+    if (count < 0) return unreadable(name);
     if (count == 0) return content;
     content.append(buffer.data(), static_cast<std::size_t>(count));
   }
   return fail(Reason::too_large,
-              fmt::format("{} is larger than the limit of {} KiB", path, bytes_max / limits::kib),
+              fmt::format("{} is larger than the limit of {} KiB", name, bytes_max / limits::kib),
               "check that it is the right file");
 }
 

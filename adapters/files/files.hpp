@@ -38,6 +38,7 @@ std::string errno_text();
 
 // Stops reading as soon as the file is known to be too large.
 Result<std::string> read_file(const std::string& path, std::size_t bytes_max);
+Result<std::string> read_to_end(int fd, const std::string& name, std::size_t bytes_max);
 
 // Never replaces a file, and syncs before it returns.
 Result<void> write_new_file(const std::string& path, std::string_view content, mode_t mode);

@@ -1,0 +1,215 @@
+#include "adapters/sbatch/values.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "core/text.hpp"
+
+namespace spillway::sbatch {
+namespace {
+
+// Far above any real figure, and low enough that no unit overflows it.
+constexpr std::int64_t number_max = std::int64_t{1} << 40;
+constexpr std::int64_t signal_max = 64;
+constexpr std::int64_t signal_seconds_max = 0xffff;
+
+// Linux's numbers, since the signal is sent at the site.
+constexpr std::array<std::pair<std::string_view, std::int64_t>, 16> signal_names{{{"hup", 1},
+                                                                                  {"int", 2},
+                                                                                  {"quit", 3},
+                                                                                  {"abrt", 6},
+                                                                                  {"kill", 9},
+                                                                                  {"usr1", 10},
+                                                                                  {"usr2", 12},
+                                                                                  {"alrm", 14},
+                                                                                  {"term", 15},
+                                                                                  {"cont", 18},
+                                                                                  {"stop", 19},
+                                                                                  {"tstp", 20},
+                                                                                  {"ttin", 21},
+                                                                                  {"ttou", 22},
+                                                                                  {"urg", 23},
+                                                                                  {"xcpu", 24}}};
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (const auto part : std::views::split(text, separator))
+    parts.emplace_back(part.begin(), part.end());
+  if (parts.empty()) parts.emplace_back();
+  return parts;
+}
+
+std::optional<std::int64_t> natural(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  const auto number = parse_integer(text);
+  if (text.starts_with('-') || !number || *number > number_max) return std::nullopt;
+  return number;
+}
+
+// With an optional k, which multiplies by 1024.
+std::optional<std::int64_t> scaled(std::string_view text) {
+  const bool kilo = text.ends_with('k') || text.ends_with('K');
+  const auto number = natural(text.substr(0, text.size() - (kilo ? 1 : 0)));
+  return number && kilo ? *number * 1024 : number;
+}
+
+// The seconds of "M", "M:S" or "H:M:S"; after days, of "H", "H:M" or "H:M:S".
+std::optional<std::int64_t> clock_seconds(std::string_view text, bool after_days) {
+  const auto fields = split(text, ':');
+  if (fields.size() > 3) return std::nullopt;
+  std::int64_t unit = after_days || fields.size() == 3 ? 3600 : 60;
+  std::int64_t seconds = 0;
+  for (const std::string_view field : fields) {
+    const auto number = natural(field);
+    if (!number) return std::nullopt;
+    seconds += *number * unit;
+    unit /= 60;
+  }
+  return seconds;
+}
+
+std::unexpected<Error> several_gpu_types() {
+  return fail(Reason::invalid, "asks for GPUs more than once", "a job can have GPUs of one type");
+}
+
+}  // namespace
+
+Result<std::int64_t> parse_count(std::string_view text) {
+  const auto count = natural(text);
+  if (count > 0) return *count;
+  return fail(Reason::invalid, "is not a count", "write a whole number above zero");
+}
+
+Result<NodeRange> parse_nodes(std::string_view text) {
+  const auto ends = split(text, '-');
+  const auto least = scaled(ends.front());
+  const auto most = scaled(ends.back());
+  if (ends.size() > 2 || least.value_or(0) < 1 || most < least) {
+    return fail(Reason::invalid, "is not a number of nodes", "write 2, or a range such as 2-4");
+  }
+  return NodeRange{*least, most == least ? std::nullopt : most};
+}
+
+Result<std::int64_t> parse_minutes(std::string_view text) {
+  const std::string word = lower_case(text);
+  if (word == "-1" || word == "infinite" || word == "unlimited") return 0;
+  const auto parts = split(text, '-');
+  const auto days = parts.size() == 2 ? natural(parts.front()) : 0;
+  const auto seconds = clock_seconds(parts.back(), parts.size() == 2);
+  if (parts.size() > 2 || !days || !seconds) {
+    return fail(Reason::invalid, "is not a time",
+                "write minutes, HH:MM:SS or D-HH:MM:SS, such as 90, 01:30:00 or 2-00:00:00");
+  }
+  return (*days * 86400 + *seconds + 59) / 60;
+}
+
+Result<std::int64_t> parse_mebibytes(std::string_view text) {
+  const std::size_t unit_at = std::min(text.find_first_not_of("+0123456789"), text.size());
+  std::string unit = lower_case(text.substr(unit_at));
+  if (unit.size() == 2 && unit.back() == 'b') unit.pop_back();
+  if (const auto number = natural(text.substr(0, unit_at))) {
+    if (unit == "k") return (*number + 1023) / 1024;
+    if (unit == "m" || unit.empty()) return *number;
+    if (unit == "g") return *number * 1024;
+    if (unit == "t") return *number * 1024 * 1024;
+  }
+  return fail(Reason::invalid, "is not a size",
+              "write a whole number with K, M, G or T, such as 1500M or 4G");
+}
+
+Result<Gpus> parse_gpus(std::string_view text, Per per) {
+  if (text.contains(',')) return several_gpu_types();
+  const auto parts = split(text, ':');
+  const auto count = scaled(parts.back());
+  const bool has_type = parts.size() == 2 || !count;
+  const std::string_view type = has_type ? parts.front() : "";
+  // A lone word is a type, unless it starts as a number does.
+  const bool lone_type = parts.size() == 1 && type.find_first_of("+-0123456789") != 0;
+  if (parts.size() > 2 || (has_type && type.empty()) || (!count && !lone_type)) {
+    return fail(Reason::invalid, "is not a number of GPUs",
+                "write the count, after a type if you need one, such as 2 or a100:2");
+  }
+  return Gpus{.type = std::string{type}, .count = count.value_or(1), .per = per};
+}
+
+Result<Gpus> parse_gres(std::string_view text) {
+  if (lower_case(text) == "none") return Gpus{.count = 0};
+  const auto items = split(text, ',');
+  Result<Gpus> gpus = Gpus{};
+  for (std::string_view item : items) {
+    if (item.starts_with("gres:") || item.starts_with("gres/")) item.remove_prefix(5);
+    const std::string_view name = split(item, ':').front();
+    if (name != "gpu") {
+      return fail(Reason::not_offered,
+                  fmt::format("asks for {}, which no site sells", in_quotes(name)),
+                  "ask only for gpu, such as gpu:2 or gpu:a100:2, or override it with --gres=none");
+    }
+    if (item != name) gpus = parse_gpus(item.substr(name.size() + 1), Per::node);
+  }
+  if (items.size() > 1) return several_gpu_types();
+  return gpus;
+}
+
+Result<Array> parse_array(std::string_view text) {
+  std::string plain{text};
+  std::erase_if(plain, [](char each) { return each == '[' || each == ']'; });
+  const auto parts = split(plain, '%');
+  const auto throttle = parts.size() == 2 ? natural(parts.back()) : 0;
+  if (parts.size() > 2 || !throttle) {
+    return fail(Reason::invalid, "has no number after its %", "write it as in 0-99%4");
+  }
+  const auto indexes = parse_indexes(parts.front());
+  if (!indexes) {
+    const Error& error = indexes.error();
+    return fail(error.reason, "is not valid: " + error.cause, error.fix);
+  }
+  return Array{.indexes = std::string{parts.front()}, .throttle = *throttle};
+}
+
+Result<Signal> parse_signal(std::string_view text) {
+  const std::string lower = lower_case(text);
+  const std::size_t name_at = std::min(lower.find_first_not_of("br:"), lower.size());
+  const auto parts = split(std::string_view{lower}.substr(name_at), '@');
+  std::string_view name = parts.front();
+  if (name.starts_with("sig")) name.remove_prefix(3);
+  const auto* known = std::ranges::find(signal_names, name, [](auto each) { return each.first; });
+  const auto number = known == signal_names.end() ? natural(name) : known->second;
+  const auto seconds = parts.size() == 2 ? natural(parts.back()) : Signal{}.seconds_before;
+  if (parts.size() > 2 || number.value_or(0) < 1 || number > signal_max || !seconds ||
+      seconds > signal_seconds_max) {
+    return fail(Reason::invalid, "is not a signal",
+                "write [B:]SIGNAL[@SECONDS], such as B:USR1@120");
+  }
+  return Signal{.number = *number,
+                .seconds_before = *seconds,
+                .batch_only = lower.substr(0, name_at).contains('b')};
+}
+
+Result<std::vector<std::string_view>> split_exports(std::string_view text) {
+  std::vector<std::string_view> items;
+  char quote = 0;
+  std::size_t start = 0;
+  for (std::size_t at = 0; at <= text.size(); ++at) {
+    const char each = at < text.size() ? text[at] : ',';
+    if (quote == 0 && (each == '\'' || each == '"')) {
+      quote = each;
+    } else if (each == quote) {
+      quote = 0;
+    }
+    if (quote != 0 || each != ',') continue;
+    std::string_view item = text.substr(start, at - start);
+    // As in sbatch, quotes around a whole item go, and those inside it stay.
+    if (item.find_first_of("'\"") == 0 && item.back() == item.front()) {
+      item = item.substr(1, item.size() - 2);
+    }
+    if (!item.empty()) items.push_back(item);
+    start = at + 1;
+  }
+  if (quote != 0) return fail(Reason::invalid, "has a quote that is not closed", "close it");
+  return items;
+}
+
+}  // namespace spillway::sbatch

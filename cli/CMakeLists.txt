@@ -1,0 +1,9 @@
+find_package(CLI11 REQUIRED)
+
+spillway_library(cli
+  choice.cpp command.cpp connection.cpp csv.cpp job.cpp output.cpp verify.cpp wording.cpp
+  PUBLIC spillway::files spillway::ledger_client PRIVATE CLI11::CLI11)
+
+spillway_program(spillway
+  main.cpp jobs.cpp key.cpp ledger.cpp logs.cpp market.cpp submit.cpp usage.cpp
+  LINK spillway::cli spillway::sbatch)

@@ -1,0 +1,68 @@
+#include "cli/choice.hpp"
+
+#include <fmt/format.h>
+
+#include "core/text.hpp"
+
+namespace spillway::cli {
+namespace {
+
+std::unexpected<Error> no_offer(std::span<const ledger::Offer> offers, const std::string& site) {
+  if (offers.empty()) {
+    return fail(Reason::not_offered, "no site has published an offer",
+                "try again once `spillway offers` lists one");
+  }
+  std::vector<std::string> sites;
+  for (const ledger::Offer& offer : offers) sites.push_back(offer.offering.site);
+  return fail(Reason::not_offered, fmt::format("no site {} has an offer", in_quotes(site)),
+              fmt::format("choose from {}", fmt::join(sites, ", ")));
+}
+
+std::unexpected<Error> no_fit(const std::vector<std::pair<std::string, Error>>& refusals) {
+  if (refusals.size() == 1) return fail(refusals.front().second);
+  std::string cause = "the job fits no site";
+  for (const auto& [site, error] : refusals)
+    cause += fmt::format(". At {}: {}", site, to_string(error));
+  return fail(Reason::not_offered, cause);
+}
+
+}  // namespace
+
+Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> offers,
+                           const std::string& site) {
+  std::optional<Choice> best;
+  bool online = false;
+  std::size_t fitting = 0;
+  std::vector<std::pair<std::string, Error>> refusals;
+  for (const ledger::Offer& offer : offers) {
+    if (!site.empty() && offer.offering.site != site) continue;
+    auto quoted = quote(spec, offer.offering);
+    if (!quoted) {
+      refusals.emplace_back(offer.offering.site, quoted.error());
+      continue;
+    }
+    ++fitting;
+    if (!best ||
+        std::pair{!offer.online, quoted->ceiling} < std::pair{!online, best->quote.ceiling}) {
+      best = {offer.offering.site, offer.offering.currency, std::move(*quoted)};
+      online = offer.online;
+    }
+  }
+  if (!best) return refusals.empty() ? no_offer(offers, site) : no_fit(refusals);
+
+  auto& notices = best->quote.notices;
+  if (fitting + refusals.size() > 1) {
+    notices.push_back(fitting == 1
+                          ? fmt::format("chose site '{}', the only one that fits", best->site)
+                          : fmt::format("chose site '{}', the cheapest {}of {} that fit; --site "
+                                        "names another",
+                                        best->site, online ? "online one " : "", fitting));
+  }
+  if (!online) {
+    notices.push_back(
+        fmt::format("site '{}' is offline, so the job waits for its return", best->site));
+  }
+  return std::move(*best);
+}
+
+}  // namespace spillway::cli

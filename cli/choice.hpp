@@ -1,0 +1,22 @@
+// Which site a job goes to.
+#pragma once
+
+#include <span>
+
+#include "core/quote.hpp"
+#include "ledger/api.hpp"
+
+namespace spillway::cli {
+
+struct Choice {
+  std::string site;
+  std::string currency;
+  Quote quote;  // Its notices also tell of the choice.
+};
+
+// Takes `site` or, if that is empty, the one with the lowest ceiling, an online one if any fits.
+// If none does, the error has each site's reason.
+Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> offers,
+                           const std::string& site);
+
+}  // namespace spillway::cli

@@ -1,0 +1,72 @@
+#include "cli/connection.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <thread>
+
+#include "adapters/files/files.hpp"
+
+namespace spillway::cli {
+namespace {
+
+using std::chrono::steady_clock;
+
+constexpr Millis pause_min{200};
+constexpr Millis pause_max{3000};
+
+std::string setting(const Arguments& arguments, const std::string& option, const char* variable) {
+  const char* value = secure_getenv(variable);
+  return arguments.get(option, value == nullptr ? "" : value);
+}
+
+}  // namespace
+
+std::vector<Parameter> with_connection(std::vector<Parameter> parameters) {
+  constexpr auto option = Parameter::Kind::option;
+  parameters.push_back({option, "--ledger", "The ledger, instead of $SPILLWAY_LEDGER", "URL"});
+  parameters.push_back({option, "--key", "Your private key, instead of $SPILLWAY_KEY", "FILE"});
+  parameters.push_back({option, "--ca-file", "A private CA, instead of $SPILLWAY_CA_FILE", "FILE"});
+  return parameters;
+}
+
+SecretKey caller_key(const Arguments& arguments) {
+  const std::string key = setting(arguments, "--key", "SPILLWAY_KEY");
+  if (key.empty()) {
+    throw Failure{Reason::unauthenticated, "no key is named",
+                  "set SPILLWAY_KEY to the path of your private key, or pass --key"};
+  }
+  return must(read_secret_key(key));
+}
+
+ledger::Client connect(const Arguments& arguments, Caller caller) {
+  ledger::Endpoint endpoint{.url = setting(arguments, "--ledger", "SPILLWAY_LEDGER"),
+                            .ca_file = setting(arguments, "--ca-file", "SPILLWAY_CA_FILE")};
+  if (endpoint.url.empty()) {
+    throw Failure{Reason::invalid, "no ledger is named",
+                  "set SPILLWAY_LEDGER to its URL, or pass --ledger"};
+  }
+  if (caller == Caller::anyone) return {std::move(endpoint), std::nullopt};
+  return {std::move(endpoint), caller_key(arguments)};
+}
+
+bool Patience::pause_after(const Error& error) {
+  if (error.reason != Reason::unavailable) return false;
+  if (!down_since_) down_since_ = steady_clock::now();
+  const auto outage = std::chrono::duration_cast<Millis>(steady_clock::now() - *down_since_);
+  if (outage >= (reached_ ? outage_max_ : first_outage_max_)) return false;
+  if (!std::exchange(told_, true)) say(error.cause + "; trying again");
+  std::this_thread::sleep_for(std::clamp(outage / 2, pause_min, pause_max));
+  return true;
+}
+
+void Patience::answered() {
+  reached_ = true;
+  down_since_.reset();
+}
+
+void Pace::wait() {
+  std::this_thread::sleep_until(next_);
+  next_ = steady_clock::now() + pause_min;
+}
+
+}  // namespace spillway::cli

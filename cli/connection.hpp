@@ -1,0 +1,86 @@
+// A command's way to the ledger.
+#pragma once
+
+#include <chrono>
+#include <functional>
+
+#include "cli/command.hpp"
+#include "cli/output.hpp"
+#include "ledger/client/client.hpp"
+
+namespace spillway::cli {
+
+// The given parameters, and those that `connect` reads.
+std::vector<Parameter> with_connection(std::vector<Parameter> parameters);
+
+SecretKey caller_key(const Arguments& arguments);
+
+enum class Caller { known, anyone };  // Anyone needs no key.
+ledger::Client connect(const Arguments& arguments, Caller caller = Caller::known);
+
+// Repeats calls while the ledger is unavailable, and says so once.
+class Patience {
+ public:
+  // For a command that should end promptly.
+  static Patience brief() { return {Seconds{5}, Seconds{5}}; }
+  // For a command that waits anyway. It gives up sooner on a ledger that has never answered.
+  static Patience lasting() { return {Seconds{60}, std::chrono::hours{1}}; }
+
+  Patience(Millis first_outage_max, Millis outage_max)
+      : first_outage_max_(first_outage_max), outage_max_(outage_max) {}
+
+  template <class Call>
+  auto operator()(const Call& call) {
+    auto result = call();
+    while (!result && pause_after(result.error())) result = call();
+    if (result) answered();
+    return result;
+  }
+
+ private:
+  bool pause_after(const Error& error);
+  void answered();
+
+  Millis first_outage_max_;
+  Millis outage_max_;
+  std::optional<std::chrono::steady_clock::time_point> down_since_;
+  bool reached_ = false;
+  bool told_ = false;
+};
+
+// Hands `each` the items of a list, in order. `fetch` takes a page's cursor.
+template <class Fetch, class Each>
+void for_each_item(const Fetch& fetch, const Each& each) {
+  Patience patience = Patience::brief();
+  for (std::optional<std::string> after = ""; after;) {
+    // An outage before the first page has cost nothing, and is reported at once.
+    auto page = must(after->empty() ? fetch(*after) : patience([&] { return fetch(*after); }));
+    for (auto& item : page.items) each(item);
+    after = std::move(page.next);
+  }
+}
+
+// Prints a list as a JSON array, or as the rows that `add_rows` gives `table`.
+template <class Fetch, class AddRows>
+void print_list(const Arguments& arguments, const Fetch& fetch, Table table,
+                const AddRows& add_rows, std::string_view if_empty) {
+  if (arguments.has("--json")) {
+    JsonArray array;
+    for_each_item(fetch, [&](const auto& item) { array.add(item); });
+    array.close();
+    return;
+  }
+  for_each_item(fetch, [&](const auto& item) { add_rows(table, item); });
+  print(table.empty() ? std::string{if_empty} + "\n" : table.text());
+}
+
+// Keeps a loop of long polls from spinning when the ledger answers them at once.
+class Pace {
+ public:
+  void wait();
+
+ private:
+  std::chrono::steady_clock::time_point next_;
+};
+
+}  // namespace spillway::cli

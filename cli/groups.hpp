@@ -1,0 +1,16 @@
+// Each group of commands has a file of its own, and a place in main.cpp.
+#pragma once
+
+#include "cli/command.hpp"
+
+namespace spillway::cli {
+
+Group submit_group();
+Group job_group();
+Group log_group();
+Group market_group();
+Group usage_group();
+Group key_group();
+Group ledger_group();
+
+}  // namespace spillway::cli

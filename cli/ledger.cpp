@@ -1,0 +1,118 @@
+// spillway ledger: the market operator's commands.
+#include <fmt/core.h>
+
+#include "adapters/files/files.hpp"
+#include "cli/connection.hpp"
+#include "cli/groups.hpp"
+#include "core/text.hpp"
+
+namespace spillway::cli {
+namespace {
+
+using enum Parameter::Kind;
+using ledger::Role;
+
+template <Role role>
+int add_party(const Arguments& arguments) {
+  const std::string name = arguments.get("NAME");
+  must(check_party_name(name));
+  const PublicKey key = must(read_public_key(arguments.get("KEY.pub")));
+  const auto party = must(connect(arguments).add_party({role, name, key}));
+  if (arguments.has("--json")) {
+    print_json(party);
+  } else {
+    print(fmt::format("The {} {} has the key {}.\n", name_of(role), name, key.text()));
+  }
+  return 0;
+}
+
+int credit(const Arguments& arguments) {
+  const std::string name = arguments.get("NAME");
+  must(check_party_name(name));
+  const Money amount = must(parse_money(arguments.get("AMOUNT")));
+  const std::string reference = arguments.get("--reference", random_hex(16));
+  auto client = connect(arguments);
+  auto balance = Patience::brief()([&] { return client.credit(name, amount, reference); });
+  if (!balance && balance.error().reason == Reason::unavailable) {
+    balance.error().fix =
+        "the credit may have been booked; to repeat it safely, pass --reference " + reference;
+  }
+  const ledger::Balance now = must(std::move(balance));
+  if (arguments.has("--json")) {
+    print_json(now);
+  } else {
+    print(fmt::format("{} now has {} available.\n", name,
+                      with_currency(now.available, now.currency)));
+  }
+  return 0;
+}
+
+void print_trial_balance(const ledger::TrialBalance& trial) {
+  Table table{{"TRIAL BALANCE", ">" + printable(trial.currency)}};
+  table.add({"Deposits", to_string(trial.deposits)});
+  table.add({"Available to tenants", to_string(trial.tenants_available)});
+  table.add({"Held for open jobs", to_string(trial.tenants_held)});
+  table.add({"Earned by sites", to_string(trial.sites_earned)});
+  table.add({"Usage left unpaid", to_string(trial.unpaid)});
+  print("\n" + table.text() + (trial.balanced ? "The books balance.\n" : ""));
+}
+
+int balances(const Arguments& arguments) {
+  auto client = connect(arguments);
+  const auto trial = must(client.trial_balance());
+  const bool json = arguments.has("--json");
+  if (json) print("{\"trial_balance\": " + to_json(trial) + ",\n\"balances\": ");
+  print_list(
+      arguments, [&](const std::string& after) { return client.balances(after); },
+      Table{{"NAME", "ROLE", ">AVAILABLE", ">HELD", ">UNPAID"}},
+      [](Table& table, const ledger::Balance& each) {
+        table.add({each.name, std::string{name_of(each.role)}, to_string(each.available),
+                   to_string(each.held), to_string(each.unpaid)});
+      },
+      "No site or tenant yet. Add one with `spillway ledger add-site` or `add-tenant`.");
+  if (json) {
+    print("}\n");
+  } else {
+    print_trial_balance(trial);
+  }
+  if (trial.balanced) return 0;
+  throw Failure{Reason::internal, "the books do not balance",
+                "stop the ledger, and compare its data with the last backup"};
+}
+
+}  // namespace
+
+Group ledger_group() {
+  const auto party = with_connection({{word, "NAME", "Lower-case letters, digits, '-' and '_'"},
+                                      {word, "KEY.pub", "Its public key"},
+                                      json_flag()});
+  return {
+      "ledger",
+      "Run the market, with the admin's key",
+      {{.name = "add-site",
+        .summary = "Let a site offer its cluster",
+        .parameters = party,
+        .example = "spillway ledger add-site hilltop site.key.pub",
+        .run = add_party<Role::site>},
+       {.name = "add-tenant",
+        .summary = "Open a tenant's account",
+        .parameters = party,
+        .example = "spillway ledger add-tenant acme acme.key.pub",
+        .run = add_party<Role::tenant>},
+       {.name = "credit",
+        .summary = "Add to a tenant's credit",
+        .parameters = with_connection(
+            {{word, "NAME", "The tenant"},
+             {word, "AMOUNT", "In the ledger's currency, with up to six decimal places"},
+             {option, "--reference", "The payment's id; a repeat of it credits nothing", "TEXT"},
+             json_flag()}),
+        .example = "spillway ledger credit acme 250.00 --reference invoice-1042",
+        .run = credit},
+       {.name = "balances",
+        .summary = "List every balance and the trial balance; exits 1 if the books do not balance",
+        .parameters = with_connection({json_flag()}),
+        .example = "spillway ledger balances",
+        .run = balances}}};
+}
+
+}  // namespace spillway::cli

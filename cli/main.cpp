@@ -1,0 +1,26 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "cli/groups.hpp"
+#include "cli/output.hpp"
+
+int main(int argc, char** argv) try {
+  using namespace spillway::cli;
+  // A cut connection must not kill the program.
+  std::signal(SIGPIPE, SIG_IGN);
+  // Else the connection to the ledger would take its number, and be sent the output.
+  if (fcntl(STDOUT_FILENO, F_GETFD) < 0) {
+    say("standard output is closed; send it to /dev/null instead");
+    return 1;
+  }
+  const std::vector groups{
+      submit_group(), job_group(), log_group(),    market_group(),
+      usage_group(),  key_group(), ledger_group(),
+  };
+  return run_command(groups, {argv + 1, argv + argc});
+} catch (const std::exception& error) {
+  spillway::cli::say(error.what());
+  return 1;
+}

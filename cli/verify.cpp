@@ -1,0 +1,124 @@
+#include "cli/verify.hpp"
+
+#include <fmt/core.h>
+
+#include <istream>
+
+#include "adapters/files/files.hpp"
+#include "cli/csv.hpp"
+#include "core/limits.hpp"
+#include "core/text.hpp"
+
+namespace spillway::cli {
+namespace {
+
+constexpr std::size_t line_bytes_max = limits::usage_record_bytes + 64;  // Room for blanks.
+constexpr const char* export_again = "write it with `spillway usage export --format jws`";
+
+// A file in the wrong form is no sign of tampering, and is not reported as one.
+Result<void> check_form(std::string_view line) {
+  if (line.contains('\0')) {
+    return fail(Reason::invalid, "it holds NUL bytes, as a UTF-16 or compressed file does",
+                "save the export as plain UTF-8 text");
+  }
+  if (line == trimmed(csv_header())) {
+    return fail(Reason::invalid, "the file is CSV, which has no signatures", export_again);
+  }
+  return {};
+}
+
+Result<void> add_up(Verified& sums, const UsageRecord& record) {
+  if (sums.records++ == 0) {
+    sums.site = record.site;
+    sums.currency = record.currency;
+    sums.start = record.start;
+  }
+  if (record.currency != sums.currency) {
+    return fail(Reason::invalid, fmt::format("it is in {}, but those before it are in {}",
+                                             in_quotes(record.currency), in_quotes(sums.currency)));
+  }
+  sums.start = std::min(sums.start, record.start);
+  sums.end = std::max(sums.end, record.end);
+  TenantTotal& tenant = sums.tenants[record.tenant];
+  ++tenant.records;
+  tenant.amount += record.amount;
+  sums.amount += record.amount;
+  if (std::max({sums.amount, -sums.amount, tenant.amount, -tenant.amount}) <= money_max) return {};
+  return fail(Reason::too_large, "it takes the total over what a ledger can hold");
+}
+
+Fault bad_record(std::int64_t number, std::string_view line, Error error, const Verified& sums) {
+  const auto claimed = peek_usage(line);
+  if (!claimed) return {number, std::nullopt, std::move(error)};
+  if (sums.records > 0 && claimed->site != sums.site) {
+    error = {Reason::invalid,
+             fmt::format("it names site {}, but those before it name {}", in_quotes(claimed->site),
+                         in_quotes(sums.site)),
+             "export and verify one site at a time, with --site"};
+  }
+  return {number, claimed->seq, std::move(error)};
+}
+
+}  // namespace
+
+void describe(Json& json, TenantTotal& total) {
+  json.field("records", total.records);
+  json.field("amount", total.amount);
+}
+
+void describe(Json& json, Verified& verified) {
+  bool valid = true;
+  json.field("valid", valid);
+  json.field("records", verified.records);
+  json.field("coverage", verified.coverage);
+  json.field("site", verified.site);
+  json.field("start", verified.start);
+  json.field("end", verified.end);
+  json.field("currency", verified.currency);
+  json.field("amount", verified.amount);
+  json.field("tenants", verified.tenants);
+  json.field("last", verified.last);
+}
+
+void describe(Json& json, Fault& fault) {
+  bool valid = false;
+  json.field("valid", valid);
+  json.field("line", fault.line);
+  json.field("seq", fault.seq);
+  json.field("error", fault.error);
+}
+
+std::expected<Verified, Fault> verify_records(std::istream& file, const PublicKey& site_key) {
+  Audit audit{site_key};
+  Verified sums;
+  std::string buffer(line_bytes_max + 1, '\0');
+  for (std::int64_t number = 1; !file.eof(); ++number) {
+    file.getline(buffer.data(), std::ssize(buffer));
+    if (file.bad()) {
+      return std::unexpected(
+          Fault{.error = {Reason::invalid, "it cannot be read: " + errno_text()}});
+    }
+    const auto length = static_cast<std::size_t>(file.gcount() - (file.good() ? 1 : 0));
+    const std::string_view line = trimmed(without_bom({buffer.data(), length}));
+    if (auto form = check_form(line); !form)
+      return std::unexpected(Fault{number, {}, form.error()});
+    if (file.fail() && !file.eof()) {
+      const auto cause =
+          fmt::format("it is longer than a record's {} bytes", limits::usage_record_bytes);
+      return std::unexpected(Fault{number, {}, {Reason::too_large, cause, export_again}});
+    }
+    if (line.empty()) continue;
+    const auto record = audit.add(line);
+    const auto added = record ? add_up(sums, *record) : fail(record.error());
+    if (!added) return std::unexpected(bad_record(number, line, added.error(), sums));
+  }
+  if (sums.records == 0) {
+    return std::unexpected(
+        Fault{.error = {Reason::invalid, "it holds no records, so nothing was verified"}});
+  }
+  sums.coverage = audit.coverage();
+  sums.last = audit.head();
+  return sums;
+}
+
+}  // namespace spillway::cli

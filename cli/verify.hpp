@@ -1,0 +1,40 @@
+// Checks a file of signed usage records, one a line.
+#pragma once
+
+#include <iosfwd>
+
+#include "core/audit.hpp"
+
+namespace spillway::cli {
+
+struct TenantTotal {
+  std::int64_t records = 0;
+  Money amount;
+};
+void describe(Json& json, TenantTotal& total);
+
+// A file that held no fault.
+struct Verified {
+  std::int64_t records = 0;
+  Coverage coverage = Coverage::site;
+  std::string site;
+  std::string currency;
+  Timestamp start;
+  Timestamp end;
+  std::map<std::string, TenantTotal> tenants;
+  Money amount;
+  ChainHead last;
+};
+void describe(Json& json, Verified& verified);
+
+struct Fault {
+  std::optional<std::int64_t> line;
+  std::optional<std::int64_t> seq;  // What the record claims, if it can be read at all.
+  Error error;
+};
+void describe(Json& json, Fault& fault);
+
+// Stops at the first fault. A file with no record is one, since it proves nothing.
+std::expected<Verified, Fault> verify_records(std::istream& file, const PublicKey& site_key);
+
+}  // namespace spillway::cli

@@ -1,0 +1,22 @@
+// Prices, sizes and requests as people read them.
+#pragma once
+
+#include <string>
+
+#include "core/offering.hpp"
+
+namespace spillway::cli {
+
+// "0.02", "1.50" or "0.0025": no more decimal places than the price needs, and at least two.
+std::string short_price(Money price);
+
+// "a100 1.50, t4 0.40"
+std::string gpu_prices(const Prices& prices);
+
+// "4G" or "1500M", as sbatch takes it.
+std::string size_of(std::int64_t mib);
+
+// The sbatch options that ask for these resources.
+std::string as_options(const Resources& resources, const std::optional<Array>& array);
+
+}  // namespace spillway::cli
