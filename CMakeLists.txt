@@ -15,6 +15,7 @@ add_subdirectory(adapters)
 add_subdirectory(ledger)
 add_subdirectory(config)
 add_subdirectory(cli)
+add_subdirectory(daemon)
 
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -1,0 +1,139 @@
+#include "daemon/admin/socket.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <array>
+#include <cerrno>
+
+#include "core/limits.hpp"
+
+namespace spillway {
+namespace {
+
+constexpr const char* socket_name = "admin.sock";
+constexpr std::size_t message_bytes_max = limits::mib;
+constexpr timeval patience{.tv_sec = 10};
+
+struct Command {
+  std::string name;
+};
+
+void describe(Json& json, Command& command) {
+  json.version(1);
+  json.field("command", command.name);
+}
+
+struct Response {
+  std::optional<SiteStatus> status;
+  std::optional<Error> error;
+};
+
+void describe(Json& json, Response& response) {
+  json.sparse("status", response.status);
+  json.sparse("error", response.error);
+}
+
+// Goes through the open folder, since a socket's own path may have only 107 bytes.
+template <class Call>
+Result<Fd> reach(const std::string& state_dir, Call bind_or_connect) {
+  const Fd folder{open(state_dir.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)};
+  if (folder) {
+    sockaddr_un address{.sun_family = AF_UNIX};
+    fmt::format_to(std::data(address.sun_path), "/proc/self/fd/{}/{}", folder.get(), socket_name);
+    Fd end{socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+    if (bind_or_connect(end.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0) {
+      return end;
+    }
+  }
+  return fail(errno == EACCES ? Reason::forbidden : Reason::unavailable,
+              fmt::format("{}/{}: {}", state_dir, socket_name, errno_text()));
+}
+
+void set_patience(const Fd& connection) {
+  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
+    setsockopt(connection.get(), SOL_SOCKET, option, &patience, sizeof patience);
+  }
+}
+
+// A message that is cut short fails to parse at the other end.
+void send_all(const Fd& connection, const std::string& message) {
+  send(connection.get(), message.data(), message.size(), MSG_NOSIGNAL);
+  shutdown(connection.get(), SHUT_WR);
+}
+
+std::string receive_all(const Fd& connection) {
+  std::string message;
+  std::array<char, 4 * limits::kib> buffer{};
+  while (message.size() < message_bytes_max) {
+    const ssize_t count = recv(connection.get(), buffer.data(), buffer.size(), 0);
+    if (count <= 0) break;
+    message.append(buffer.data(), static_cast<std::size_t>(count));
+  }
+  return message;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<AdminServer>> AdminServer::start(const std::string& state_dir,
+                                                        Handlers handlers) {
+  unlink(fmt::format("{}/{}", state_dir, socket_name).c_str());
+  auto listener = reach(state_dir, [](int end, const sockaddr* address, socklen_t size) {
+    return bind(end, address, size) == 0 ? listen(end, SOMAXCONN) : -1;
+  });
+  if (!listener) {
+    return fail(Reason::unavailable, "cannot listen on " + listener.error().cause,
+                "put state_dir on a local disk that has free space");
+  }
+  return std::make_unique<AdminServer>(std::move(*listener), std::move(handlers));
+}
+
+AdminServer::AdminServer(Fd listener, Handlers handlers)
+    : listener_(std::move(listener)),
+      handlers_(std::move(handlers)),
+      thread_([this] { serve(); }) {}
+
+AdminServer::~AdminServer() { shutdown(listener_.get(), SHUT_RDWR); }
+
+void AdminServer::serve() const {
+  while (true) {
+    const Fd connection{accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)};
+    if (!connection && errno == EINVAL) return;  // The listener was shut down.
+    if (!connection) {
+      std::this_thread::sleep_for(Millis{100});  // Out of descriptors, perhaps.
+      continue;
+    }
+    set_patience(connection);
+    const auto command = from_json<Command>(receive_all(connection));
+    const Result<SiteStatus> status =
+        command && command->name == "status"
+            ? handlers_.status()
+            : fail(Reason::invalid, "spillwayd does not know this command",
+                   "use the spillway of the same release");
+    send_all(connection,
+             to_json(status ? Response{.status = *status} : Response{.error = status.error()}));
+  }
+}
+
+Result<SiteStatus> ask_status(const std::string& state_dir) {
+  const auto connection = reach(state_dir, connect);
+  if (!connection) {
+    const bool forbidden = connection.error().reason == Reason::forbidden;
+    return fail(
+        connection.error().reason,
+        fmt::format("{} ({})", forbidden ? "cannot reach spillwayd" : "spillwayd is not running",
+                    connection.error().cause),
+        forbidden ? "run this as root or as the daemon's user"
+                  : "start it with the same config file");
+  }
+  set_patience(*connection);
+  send_all(*connection, to_json(Command{"status"}));
+  auto response = from_json<Response>(receive_all(*connection));
+  if (response && response->status) return std::move(*response->status);
+  if (response && response->error) return fail(std::move(*response->error));
+  return fail(Reason::unavailable, "spillwayd did not answer", "look at its log");
+}
+
+}  // namespace spillway

@@ -1,0 +1,61 @@
+// What the parts of the engine share.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "config/config.hpp"
+#include "daemon/job_table.hpp"
+#include "daemon/outage.hpp"
+
+namespace spillway {
+
+struct Site {
+  Config config;
+  SecretKey key;
+  std::map<std::string, PublicKey> tenant_keys;
+};
+
+// The world outside. The ports must stop answering before the engine is destroyed.
+struct Ports {
+  const Clock& clock;
+  Journal& journal;
+  Scheduler& scheduler;
+  Workspace& workspace;
+  std::map<std::string, Market*> markets;
+  std::function<std::string()> random_token;
+};
+
+struct Context {
+  Context(const Site& the_site, Ports the_ports)
+      : site(the_site), ports(std::move(the_ports)), jobs(ports.journal) {}
+
+  [[nodiscard]] Ticks ticks() const { return ports.clock.ticks(); }
+  [[nodiscard]] bool slurm_answers() const { return controller && !slurm.active(); }
+  Job* load(const Digest& digest) { return jobs.load(digest, next_view); }
+
+  // Forgets what the last view showed of the job, and asks for a new one soon.
+  void await_view(Job& job) {
+    job.in_view = false;
+    job.first_useful_view = next_view;
+    view_wanted = true;
+  }
+
+  // Ends the job, unless it is ending already. Slurm hears of it after the next view.
+  void stop(Job& job, JobState state, std::string reason) {
+    if (!request_stop(job, state, std::move(reason))) return;
+    jobs.touch(job);
+    view_wanted |= !never_sent(job);
+  }
+
+  const Site& site;
+  Ports ports;
+  JobTable jobs;
+  Outage slurm{"Slurm", Seconds{5}};
+  std::optional<Controller> controller;
+  std::int64_t next_view = 0;  // The number of the next view to be asked for.
+  bool view_wanted = false;
+};
+
+}  // namespace spillway

@@ -1,0 +1,291 @@
+#include "daemon/dispatcher.hpp"
+
+#include <algorithm>
+
+#include "adapters/log/log.hpp"
+#include "daemon/job/evidence.hpp"
+
+namespace spillway {
+namespace {
+
+// Each submit that meets a frozen controller becomes an attempt in doubt, so few are under way.
+constexpr std::size_t submits_max = 8;
+constexpr std::size_t flights_max = 128;
+// One tenant's hung folder must leave room for the others.
+constexpr std::size_t flights_per_queue_max = 32;
+constexpr Seconds gate_pause_max{10};
+constexpr Seconds gate_hush{60};
+constexpr Seconds retry_pause_max{300};
+
+QueueKey queue_of(const Job& job) { return {job.row.market, job.row.tenant, job.row.partition}; }
+
+// An array is retried only once its last attempt has drained, which keeps its throttle.
+bool needs_attempt(const Job& job) {
+  if (job.stop || job.flight != Flight::none || job.row.phase != Phase::active) return false;
+  return never_sent(job) || (job.in_view && std::ranges::all_of(job.tasks, [](const auto& entry) {
+                               return entry.second.outcome || entry.second.needs_attempt;
+                             }));
+}
+
+Seconds retry_pause(const Job& job) {
+  if (job.attempts.empty()) return {};
+  return std::min(Seconds{1 << std::min<std::size_t>(job.attempts.size() - 1, 10)},
+                  retry_pause_max);
+}
+
+JobSpec spec_to_submit(Job& job) {
+  Bytes script = std::exchange(job.request.spec.script, {});
+  JobSpec spec = job.request.spec;
+  job.request.spec.script = std::move(script);
+  if (spec.array && (job.attempts.size() > 1 || job.row.history_lost)) {
+    std::vector<TaskIndex> open;
+    for (const auto& [index, task] : job.tasks) {
+      if (!task.outcome) open.push_back(index);
+    }
+    spec.array->indexes = format_indexes(open);
+  }
+  return spec;
+}
+
+}  // namespace
+
+void Dispatcher::reload_queues() {
+  for (QueueKey& queue : context_.ports.journal.queues()) queues_.insert(std::move(queue));
+}
+
+void Dispatcher::consider(Job& job) {
+  if (job.row.phase == Phase::active && needs_attempt(job) && never_sent(job) &&
+      job.attempts_made > 0) {
+    // It was turned away, and should not hold a place that another job could use.
+    if (to_rotate_.erase(job.row.digest) > 0) {
+      job.row.position = context_.ports.journal.last_position() + 1;
+    }
+    context_.jobs.set_phase(job, Phase::waiting);
+    context_.jobs.save(job);
+  }
+  if (job.row.phase == Phase::waiting) queues_.insert(queue_of(job));
+  if (!needs_attempt(job)) {
+    job.attempt_at.reset();
+    return;
+  }
+  if (!job.attempt_at) job.attempt_at = context_.ticks() + retry_pause(job);
+  ready_.insert(job.row.digest);
+}
+
+bool Dispatcher::may_send(const QueueKey& queue) {
+  const auto flying = flights_by_queue_.find(queue);
+  const std::size_t flights = flying == flights_by_queue_.end() ? 0 : flying->second;
+  if (flights_.size() >= flights_max || flights >= flights_per_queue_max ||
+      !is_open_(queue.market)) {
+    return false;
+  }
+  const auto gate = gates_.find(queue);
+  return gate == gates_.end() || !gate->second.outage.active() ||
+         (flights == 0 && gate->second.outage.may_try(context_.ticks()));
+}
+
+void Dispatcher::dispatch() {
+  if (!context_.slurm_answers()) return;
+  std::erase_if(ready_, [&](const Digest& digest) {
+    Job* job = context_.jobs.find(digest);
+    if (!job || !needs_attempt(*job) || !job->attempt_at) return true;
+    if (context_.ticks() < *job->attempt_at || !may_send(queue_of(*job))) return false;
+    begin_attempt(*job);
+    return true;
+  });
+  admit();
+}
+
+// First come, first served, among the queues that are not held back.
+void Dispatcher::admit() {
+  const auto has_room = [&] {
+    return context_.jobs.active_count() < context_.site.config.limits.max_jobs;
+  };
+  if (!has_room()) return;
+  Journal& journal = context_.ports.journal;
+  std::map<std::pair<std::int64_t, Digest>, QueueKey> heads;
+  std::erase_if(queues_, [&](const QueueKey& queue) {
+    if (!may_send(queue)) return false;
+    const auto head = journal.next_in(queue, 0);
+    if (head) heads.emplace(*head, queue);
+    return !head;
+  });
+
+  while (!heads.empty() && has_room()) {
+    auto head = heads.extract(heads.begin());
+    const auto& [position, digest] = head.key();
+    if (!may_send(head.mapped())) continue;
+    Job* job = context_.load(digest);
+    if (job && job->row.phase == Phase::waiting && !job->stop && !is_expired_(*job)) {
+      context_.jobs.set_phase(*job, Phase::active);
+      if (never_sent(*job)) {
+        begin_attempt(*job);
+      } else {
+        context_.await_view(*job);
+      }
+    }
+    if (const auto next = journal.next_in(head.mapped(), position))
+      heads.emplace(*next, head.mapped());
+  }
+}
+
+void Dispatcher::explain(Job& job) {
+  const auto gate = gates_.find(queue_of(job));
+  const bool in_slurms_hands = std::ranges::any_of(
+      job.attempts, [](const Attempt& attempt) { return attempt.job && !attempt.superseded; });
+  const bool waits = job.row.phase == Phase::waiting || needs_attempt(job);
+  const std::int64_t max_jobs = context_.site.config.limits.max_jobs;
+  if (job.stop || (in_slurms_hands && !waits)) {
+    job.delay.clear();
+  } else if (context_.slurm.active()) {
+    job.delay = "the site's Slurm is not answering; the job will be submitted when it does";
+  } else if (gate != gates_.end() && gate->second.outage.active()) {
+    job.delay = gate->second.for_tenant;
+  } else if (job.row.phase == Phase::waiting) {
+    job.delay = context_.jobs.active_count() >= max_jobs
+                    ? fmt::format("the site has reached its limit of {} jobs in Slurm", max_jobs)
+                    : "it is in line at the site";
+  } else if (waits) {
+    job.delay.clear();
+  }
+}
+
+void Dispatcher::begin_attempt(Job& job) {
+  const auto& tenants = context_.site.config.tenants;
+  const auto tenant = tenants.find(job.row.tenant);
+  if (tenant == tenants.end()) {
+    context_.stop(job, JobState::rejected, "the site no longer serves this tenant");
+    return;
+  }
+  if (never_sent(job)) job.row.user = tenant->second.user;
+  const Controller& controller = *context_.controller;
+  const std::int64_t number = ++job.attempts_made;
+  job.attempts.push_back({
+      .number = number,
+      .token = make_token(job.row.digest, number, context_.ports.random_token()),
+      .sent_at = controller.now,
+      .controller_started = controller.started,
+      .after_restart =
+          controller.now - controller.started < context_.site.config.metering.lost_after,
+  });
+  for (auto& [index, task] : job.tasks) {
+    task.finding.reset();
+    task.needs_attempt = task.inspecting = false;
+  }
+  job.flight = Flight::journaling;
+  job.in_view = false;
+  job.attempt_at.reset();
+  job.dirty = true;
+  context_.jobs.touch(job);
+  flights_.push_back(job.row.digest);
+  ++flights_by_queue_[queue_of(job)];
+}
+
+void Dispatcher::act() {
+  for (const Digest& digest : std::deque{flights_}) {
+    Job& job = *context_.jobs.find(digest);
+    const bool unsent = job.flight == Flight::journaling || job.flight == Flight::prepared;
+    if (unsent && job.stop) {
+      withdraw(job);
+    } else if (job.flight == Flight::journaling) {
+      prepare(job);
+    } else if (unsent && submitting_ < submits_max && context_.slurm_answers()) {
+      submit(job);
+    }
+  }
+}
+
+void Dispatcher::prepare(Job& job) {
+  job.flight = Flight::preparing;
+  // A job in flight is active, so it stays in memory.
+  context_.ports.workspace.prepare(folder_of(job.row), job.attempts.back().token, job.request.spec,
+                                   [this, &job](Result<Launch> launch) {
+                                     if (!launch) {
+                                       hold_back(job, launch.error(),
+                                                 "the site cannot prepare its folder just now");
+                                       return;
+                                     }
+                                     job.launch = std::move(*launch);
+                                     job.flight = Flight::prepared;
+                                     supersede_older_attempts(job);
+                                     context_.jobs.touch(job);
+                                   });
+}
+
+void Dispatcher::submit(Job& job) {
+  job.flight = Flight::submitting;
+  ++submitting_;
+  Submission submission{.token = job.attempts.back().token,
+                        .user = job.row.user,
+                        .account = context_.site.config.tenants.at(job.row.tenant).account,
+                        .spec = spec_to_submit(job),
+                        .launch = std::exchange(job.launch, {})};
+  context_.ports.scheduler.submit(std::move(submission), [this, &job](Result<SubmitAnswer> answer) {
+    --submitting_;
+    if (answer) return take_answer(job, *answer);
+    log::info("job {}: attempt {} got no answer, so it will be looked for", job.row.id,
+              job.attempts.back().number);
+    context_.slurm.failed(answer.error(), context_.ticks());
+    land(job);
+  });
+}
+
+void Dispatcher::take_answer(Job& job, const SubmitAnswer& answer) {
+  if (answer.answer == Answer::later || answer.answer == Answer::undecided) {
+    // The fault may be this job's alone, and then it must not block those behind it.
+    if (answer.answer == Answer::undecided && job.attempts.size() == 1)
+      to_rotate_.insert(job.row.digest);
+    hold_back(job, {Reason::unavailable, answer.message},
+              "Slurm will not take it yet: " + answer.message);
+    return;
+  }
+  if (const auto gate = gates_.find(queue_of(job)); gate != gates_.end()) {
+    gate->second.outage.recovered(context_.ticks());
+  }
+  job.delay.clear();
+  if (answer.answer == Answer::refused) {
+    withdraw(job);
+    context_.stop(job, JobState::rejected, "Slurm refused it: " + answer.message);
+    return;
+  }
+  job.attempts.back().job = answer.job;
+  log::info("job {}: attempt {} is Slurm job {}{}{}", job.row.id, job.attempts.back().number,
+            std::to_underlying(answer.job), answer.message.empty() ? "" : ": ", answer.message);
+  land(job);
+}
+
+void Dispatcher::land(Job& job) {
+  job.flight = Flight::none;
+  job.dirty = true;
+  std::erase(flights_, job.row.digest);
+  const auto flying = flights_by_queue_.find(queue_of(job));
+  if (--flying->second == 0) flights_by_queue_.erase(flying);
+  context_.await_view(job);
+  context_.jobs.touch(job);
+}
+
+// The newest attempt is known not to be in Slurm.
+void Dispatcher::withdraw(Job& job) {
+  job.attempts.pop_back();
+  land(job);
+}
+
+void Dispatcher::hold_back(Job& job, const Error& error, std::string for_tenant) {
+  const QueueKey queue = queue_of(job);
+  const auto what = fmt::format("partition {} for tenant {}", queue.partition, queue.tenant);
+  Gate& gate = gates_.try_emplace(queue, Outage{what, gate_pause_max, gate_hush}).first->second;
+  gate.outage.failed(error, context_.ticks());
+  gate.for_tenant = std::move(for_tenant);
+  withdraw(job);
+}
+
+std::vector<std::string> Dispatcher::problems() const {
+  std::vector<std::string> found;
+  for (const auto& [queue, gate] : gates_) {
+    const bool has_jobs = queues_.contains(queue) || flights_by_queue_.contains(queue);
+    if (gate.outage.active() && has_jobs) found.push_back(gate.outage.problem());
+  }
+  return found;
+}
+
+}  // namespace spillway

@@ -1,0 +1,238 @@
+#include "daemon/engine.hpp"
+
+#include <algorithm>
+
+#include "adapters/log/log.hpp"
+#include "core/limits.hpp"
+#include "core/text.hpp"
+#include "daemon/intake.hpp"
+#include "daemon/job/billing.hpp"
+#include "daemon/job/summary.hpp"
+
+namespace spillway {
+namespace {
+
+constexpr Millis pause_max{1000};
+constexpr Millis troubled_pause{250};
+constexpr Seconds survey_interval{60};
+constexpr Seconds survey_retry{2};
+
+}  // namespace
+
+Engine::Engine(const Site& site, Ports ports)
+    : context_(site, std::move(ports)),
+      watcher_(context_),
+      archivist_(context_),
+      inspector_(context_, archivist_),
+      dispatcher_(
+          context_,
+          [this](const std::string& market) { return link_of(market) && link_of(market)->open(); },
+          [this](const Job& job) { return is_expired(job); }),
+      logs_(context_) {}
+
+Result<std::unique_ptr<Engine>> Engine::start(const Site& site, Ports ports) {
+  std::unique_ptr<Engine> engine{new Engine(site, std::move(ports))};
+  Context& context = engine->context_;
+  const auto loaded = context.ports.journal.read([&]() -> Result<void> {
+    for (const auto& [name, market] : context.ports.markets) {
+      engine->links_.try_emplace(name, context, name, *market);
+    }
+    for (const Digest& digest : context.ports.journal.active_jobs()) context.load(digest);
+    engine->dispatcher_.reload_queues();
+    return {};
+  });
+  if (!loaded) return fail(loaded.error());
+  return engine;
+}
+
+const MarketLink* Engine::link_of(const std::string& market) const {
+  const auto found = links_.find(market);
+  return found == links_.end() ? nullptr : &found->second;
+}
+
+bool Engine::save() {
+  const auto committed = context_.ports.journal.write([&]() -> Result<void> {
+    decide();
+    return {};
+  });
+  if (!committed) {
+    journal_outage_.failed(committed.error(), context_.ticks());
+    return false;
+  }
+  journal_outage_.recovered(context_.ticks());
+  drafts_.clear();
+  context_.jobs.committed();
+  logs_.committed();
+  for (auto& [name, link] : links_) link.committed();
+  return true;
+}
+
+Millis Engine::step() {
+  if (journal_outage_.may_try(context_.ticks()) && save()) {
+    dispatcher_.act();
+    inspector_.act();
+    watcher_.act();
+    logs_.act();
+  }
+  for (auto& [name, link] : links_) link.act();
+  watcher_.watch();
+  archivist_.act();
+  survey();
+
+  Millis pause = journal_outage_.active() ? troubled_pause : pause_max;
+  if (!journal_outage_.active() && context_.jobs.has_touched()) pause = {};
+  for (const auto& [name, link] : links_) {
+    if (link.outage().active()) pause = std::min(pause, troubled_pause);
+    if (link.has_work() && !journal_outage_.active()) pause = {};
+  }
+  return std::clamp(watcher_.next_view_at() - context_.ticks(), Millis{}, pause);
+}
+
+void Engine::decide() {
+  if (journal_outage_.active()) {
+    // The journal has none of what the failed steps decided.
+    context_.jobs.save_touched();
+    dispatcher_.reload_queues();
+  }
+  for (auto& [name, link] : links_) {
+    for (const FeedEntry& wish : link.take_feed()) logs_.follow(name, {wish.request, wish.task});
+    link.expire_waiting();
+  }
+  for (Job* job : context_.jobs.touched()) advance(*job);
+  dispatcher_.dispatch();
+  for (Job* job : context_.jobs.touched()) {
+    // Admission may have loaded it, and found that it cannot go on.
+    if (never_sent(*job) && job->row.phase != Phase::finished && (job->stop || is_expired(*job))) {
+      advance(*job);
+    }
+    dispatcher_.explain(*job);
+    report(*job);
+  }
+  context_.jobs.save_touched();
+  logs_.save();
+  for (auto& [name, link] : links_) link.seal(drafts_[name]);
+  for (const auto& [market, drafts] : drafts_) {
+    if (link_of(market)) continue;  // The rest wait until their market is configured again.
+    for (const Draft& draft : drafts) context_.ports.journal.add_draft(market, to_json(draft));
+  }
+}
+
+bool Engine::is_expired(const Job& job) const {
+  const MarketLink* link = link_of(job.row.market);
+  return link && link->agreed_time() && *link->agreed_time() >= job.row.expires_at;
+}
+
+void Engine::expire(Job& job) {
+  if (job.stop || !is_expired(job) || has_started(job)) return;
+  // Only what is known not to have started can expire.
+  const bool unsent = job.flight != Flight::none && job.flight != Flight::submitting;
+  const bool waits = job.in_view && context_.slurm_answers() &&
+                     std::ranges::any_of(job.tasks, [](const auto& entry) {
+                       return entry.second.queued || entry.second.needs_attempt;
+                     });
+  const bool unadmitted = job.row.phase == Phase::waiting;
+  if (!unadmitted && !never_sent(job) && !unsent && !waits) return;
+  const std::string& why = job.reported.reason;
+  context_.stop(job, JobState::cancelled,
+                fmt::format("it expired at {} before it could start{}{}",
+                            to_rfc3339(job.row.expires_at), why.empty() ? "" : ": ", why));
+}
+
+void Engine::advance(Job& job) {
+  if (job.row.phase == Phase::finished) return;
+  expire(job);
+  if (job.stop && job.row.phase == Phase::waiting && !never_sent(job)) {
+    context_.jobs.set_phase(job, Phase::active);
+    context_.await_view(job);
+  }
+  for (const TaskIndex index : inspector_.conclude(job)) {
+    const Status& outcome = *job.tasks.at(index).outcome;
+    if (outcome.started_at) logs_.task_ended({job.row.digest, index});
+  }
+
+  if (job.in_view) {
+    // Drafts pile up in memory while the journal is out, so only those that close a run are made.
+    const auto interval = journal_outage_.active()
+                              ? std::nullopt
+                              : std::optional{context_.site.config.metering.interval};
+    for (auto& [index, task] : job.tasks) {
+      for (Reading& reading : take_readings(job, index, task, *context_.controller, interval)) {
+        drafts_[job.row.market].push_back(
+            {.reading = std::move(reading), .blank = blank_record(job)});
+      }
+    }
+  }
+  if (all_tasks_ended(job)) {
+    context_.jobs.set_phase(job, Phase::finished);
+    return;
+  }
+  if (!job.stop && accrued(job) > job.request.ceiling) {
+    context_.stop(job, JobState::cancelled,
+                  fmt::format("it reached its cost ceiling of {}", to_string(job.request.ceiling)));
+  }
+  archivist_.consider(job);
+  dispatcher_.consider(job);
+}
+
+void Engine::report(Job& job) {
+  if (journal_outage_.active() && job.row.phase != Phase::finished) return;
+  const JobState before = job.reported.state;
+  for (StatusReport& status :
+       take_reports(job, context_.controller.value_or(Controller{}), context_.ports.clock.now())) {
+    status.status.reason = shortened(status.status.reason, limits::reason_bytes);
+    drafts_[job.row.market].push_back({.status = std::move(status)});
+  }
+  const Status& now = job.reported;
+  if (now.state != before) {
+    log::info("job {}: {}{}{}", job.row.id, name_of(now.state), now.reason.empty() ? "" : ": ",
+              now.reason);
+  }
+}
+
+void Engine::survey() {
+  if (surveying_ || context_.ticks() < survey_at_ || !context_.slurm_answers()) return;
+  surveying_ = true;
+  context_.ports.scheduler.survey([this](Result<Cluster> cluster) {
+    surveying_ = false;
+    survey_at_ = context_.ticks() + (cluster ? survey_interval : survey_retry);
+    if (!cluster) return context_.slurm.failed(cluster.error(), context_.ticks());
+
+    std::vector<std::string> problems;
+    const Offering offering = make_offering(context_.site.config, *cluster, problems);
+    if (problems != offer_problems_) {
+      for (const std::string& problem : problems) log::warn("{}", problem);
+    }
+    offer_problems_ = std::move(problems);
+    for (auto& [name, link] : links_) link.offer(offering);
+  });
+}
+
+Result<SiteStatus> Engine::status() {
+  Journal& journal = context_.ports.journal;
+  return journal.read([&]() -> Result<SiteStatus> {
+    SiteStatus status{.site = context_.site.config.site.name,
+                      .problems = offer_problems_,
+                      .jobs = {.waiting = journal.waiting_count(),
+                               .active = context_.jobs.active_count(),
+                               .max = context_.site.config.limits.max_jobs}};
+    std::vector outages{&std::as_const(journal_outage_), &std::as_const(context_.slurm),
+                        &archivist_.outage()};
+    bool connected = context_.controller.has_value();
+    for (auto& [name, link] : links_) {
+      connected &= status.markets.emplace_back(link.status()).connected;
+      outages.push_back(&link.outage());
+    }
+    for (const Outage* outage : outages) {
+      if (outage->active()) status.problems.push_back(outage->problem());
+    }
+    for (const auto& more : {dispatcher_.problems(), inspector_.problems()}) {
+      status.problems.insert(status.problems.end(), more.begin(), more.end());
+    }
+    if (!connected && status.problems.empty())
+      status.problems.emplace_back("it is still connecting");
+    status.healthy = status.problems.empty();
+    return status;
+  });
+}
+
+}  // namespace spillway

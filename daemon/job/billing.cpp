@@ -1,0 +1,129 @@
+#include "daemon/job/billing.hpp"
+
+#include <algorithm>
+
+namespace spillway {
+namespace {
+
+bool shows_true_end(const Run& run) {
+  return has_ended(run.state) && !is_ghost(run) && !run.unvouched_end;
+}
+
+std::int64_t shown_seconds(const Run& run) {
+  return shows_true_end(run) ? run.seconds : run.vouched_seconds;
+}
+
+// Of the attempts at one execution, the one that Slurm shows running longest.
+template <class Runs>
+auto* billed_run(Runs& runs, std::int64_t slot) {
+  decltype(runs.data()) longest = nullptr;
+  const auto rank = [](const Run& run) { return std::pair{shown_seconds(run), !declined(run)}; };
+  for (auto& run : runs) {
+    if (run.slot == slot && run.start && (!longest || rank(run) > rank(*longest))) longest = &run;
+  }
+  return longest;
+}
+
+std::optional<Relief> relief_of(const Job& job, const Run& run) {
+  if (run.state == SlurmState::node_failed) return Relief::node_failure;
+  if (run.state == SlurmState::preempted && !job.request.preemptible) return Relief::preemption;
+  if (is_ghost(run) || run.unvouched_end) return Relief::process_gone;
+  return std::nullopt;
+}
+
+Reading reading_of(const Job& job, TaskIndex index, const Run& run) {
+  const auto relief = relief_of(job, run);
+  const bool free = relief && relief != Relief::process_gone;
+  const std::int64_t seconds = std::min(shown_seconds(run), walltime_seconds(job));
+  const Timestamp until = shows_true_end(run) ? run.until : run.vouched_until;
+  return {.task = index,
+          .run = run.slot,
+          .slurm_job_id = run.id,
+          .start = *run.start,
+          .until = std::max(*run.start, until - Seconds{shown_seconds(run) - seconds}),
+          .seconds = free ? 0 : seconds,
+          .stretches = run.stretches,
+          .exact = shows_true_end(run) || free,
+          .relief = relief,
+          .cpu_used_seconds = run.cpu_used_seconds};
+}
+
+// -1 if it has no run.
+std::int64_t last_slot(const Task& task) {
+  return task.runs.empty() ? -1 : std::ranges::max_element(task.runs, {}, &Run::slot)->slot;
+}
+
+// Slurm has gone on to a later run, and has no more to say of this one.
+bool is_past(const Task& task, std::int64_t slot) {
+  const auto unsettled = [&](const Run& run) {
+    return run.slot == slot && (is_live(run) || awaits_record(run));
+  };
+  const auto later = [&](const Run& run) { return run.slot > slot && run.start; };
+  return std::ranges::none_of(task.runs, unsettled) && std::ranges::any_of(task.runs, later);
+}
+
+bool is_due(const Run& run, const Reading& reading, const Controller& controller,
+            Seconds interval) {
+  if (reading.seconds <= run.read_seconds) return false;
+  const Timestamp since = run.read_at.value_or(*run.start);
+  return controller.now - since >= interval || run.state == SlurmState::suspended ||
+         (is_live(run) && start_of_month(controller.now) > since);
+}
+
+}  // namespace
+
+std::vector<Reading> take_readings(const Job& job, TaskIndex index, Task& task,
+                                   const Controller& controller, std::optional<Seconds> interval) {
+  std::vector<Reading> readings;
+  for (std::int64_t slot = task.closed_slots; slot <= last_slot(task); ++slot) {
+    Run* run = billed_run(task.runs, slot);
+    const bool closing = slot == task.closed_slots && (task.outcome || is_past(task, slot));
+    if (closing) {
+      ++task.closed_slots;
+      task.dirty = true;
+    }
+    if (!run) continue;
+    Reading reading = reading_of(job, index, *run);
+    if (!closing && !(interval && is_due(*run, reading, controller, *interval))) continue;
+    reading.last = closing;
+    reading.exact &= closing;
+    run->read_at = controller.now;
+    run->read_seconds = reading.seconds;
+    task.dirty = true;
+    readings.push_back(std::move(reading));
+  }
+  return readings;
+}
+
+Money accrued(const Job& job) {
+  Money total;
+  for (const auto& [index, task] : job.tasks) {
+    for (std::int64_t slot = last_slot(task); slot >= 0; --slot) {
+      const Run* run = billed_run(task.runs, slot);
+      // Accounting may yet show that a vanished run was free.
+      if (!run || awaits_record(*run)) continue;
+      const Reading reading = reading_of(job, index, *run);
+      total += cost_of(held_for(reading.stretches, reading.seconds), job.request.prices);
+      total = std::min(total, money_max);
+    }
+  }
+  return total;
+}
+
+UsageRecord blank_record(const Job& job) {
+  const JobRequest& request = job.request;
+  return {.ledger = request.ledger,
+          .site = request.site,
+          .tenant = request.tenant,
+          .job = job.row.id,
+          .request = job.row.digest,
+          .name = request.spec.name,
+          .task = request.spec.array ? std::optional<TaskIndex>{0} : std::nullopt,
+          .project = request.spec.project,
+          .partition = request.spec.partition,
+          .prices = request.prices,
+          .ceiling = request.ceiling,
+          .currency = request.currency};
+}
+
+}  // namespace spillway

@@ -1,0 +1,135 @@
+#include "daemon/job/job.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+
+namespace spillway {
+
+constexpr std::size_t digest_length = 64;
+
+void describe(Json& json, Attempt& attempt) {
+  json.field("number", attempt.number);
+  json.field("token", attempt.token);
+  json.sparse("job", attempt.job);
+  json.field("sent_at", attempt.sent_at);
+  json.field("controller_started", attempt.controller_started);
+  json.sparse("after_restart", attempt.after_restart);
+  json.sparse("superseded", attempt.superseded);
+  json.sparse("granted", attempt.granted);
+}
+
+void describe(Json& json, Stop& stop) {
+  json.field("state", stop.state);
+  json.field("reason", stop.reason);
+}
+
+void describe(Json& json, Run& run) {
+  json.field("token", run.token);
+  json.field("id", run.id);
+  json.sparse("restart", run.restart);
+  json.sparse("slot", run.slot);
+  json.field("state", run.state);
+  json.sparse("start", run.start);
+  json.sparse("until", run.until);
+  json.sparse("seconds", run.seconds);
+  json.sparse("stretches", run.stretches);
+  json.sparse("host", run.host);
+  json.sparse("exit_code", run.exit_code);
+  json.sparse("signal", run.signal);
+  json.sparse("cpu_used_seconds", run.cpu_used_seconds);
+  json.sparse("vouched_under", run.vouched_under);
+  json.sparse("vouched_until", run.vouched_until);
+  json.sparse("vouched_seconds", run.vouched_seconds);
+  json.sparse("unvouched_end", run.unvouched_end);
+  json.sparse("vanished", run.vanished);
+  json.sparse("searched", run.searched);
+  json.sparse("eviction", run.eviction);
+  json.sparse("read_at", run.read_at);
+  json.sparse("read_seconds", run.read_seconds);
+}
+
+void describe(Json& json, Task& task) {
+  json.field("runs", task.runs);
+  json.sparse("closed_slots", task.closed_slots);
+  json.sparse("outcome", task.outcome);
+  json.sparse("reported", task.reported);
+}
+
+void describe(Json& json, Job& job) {
+  json.field("largest", job.largest);
+  json.sparse("attempts_made", job.attempts_made);
+  json.sparse("attempts", job.attempts);
+  json.sparse("stop", job.stop);
+  json.sparse("reported", job.reported);
+}
+
+std::string make_token(const Digest& digest, std::int64_t number, const std::string& random) {
+  return fmt::format("{}{}.{}.{}", token_prefix, digest, number, random);
+}
+
+std::optional<TokenParts> parse_token(std::string_view token) {
+  constexpr std::size_t length_max = 128;
+  constexpr std::size_t number_at = token_prefix.size() + digest_length + 1;
+  if (!token.starts_with(token_prefix) || token.size() <= number_at || token.size() > length_max) {
+    return std::nullopt;
+  }
+  const std::string_view rest = token.substr(number_at);
+  const auto number = parse_integer(rest.substr(0, rest.find('.')));
+  if (!number || !std::in_range<std::uint32_t>(*number)) return std::nullopt;
+  return TokenParts{std::string{token.substr(token_prefix.size(), digest_length)}, *number};
+}
+
+JobFolder folder_of(const JobRow& row) {
+  // A ledger restored from a backup gives its ids out again.
+  return {row.tenant, row.user, fmt::format("{}-{:.8}", row.id, row.digest)};
+}
+
+std::int64_t walltime_seconds(const Job& job) { return *job.request.spec.resources.minutes * 60; }
+
+const Attempt* find_attempt(const Job& job, const std::string& token) {
+  const auto found = std::ranges::find(job.attempts, token, &Attempt::token);
+  return found == job.attempts.end() ? nullptr : &*found;
+}
+
+bool is_ghost(const Run& run) {
+  return run.eviction == Eviction::process_gone && run.state != SlurmState::completed &&
+         run.state != SlurmState::failed;
+}
+
+bool declined(const Run& run) {
+  return run.state == SlurmState::launch_failed ||
+         (run.state == SlurmState::failed &&
+          (run.exit_code == exit_claim_lost || run.exit_code == exit_claim_unwritable));
+}
+
+bool is_suspect(const Run& run, const Controller& controller) {
+  return is_live(run) && run.start && *run.start <= controller.started &&
+         run.vouched_under != controller.started;
+}
+
+bool is_quiet(const Task& task) {
+  return !task.queued && std::ranges::none_of(task.runs, [](const Run& run) {
+    return is_live(run) || run.completing;
+  });
+}
+
+bool has_started(const Job& job) {
+  return std::ranges::any_of(job.tasks, [](const auto& entry) {
+    return (entry.second.outcome && entry.second.outcome->exit_code) ||
+           std::ranges::any_of(entry.second.runs,
+                               [](const Run& run) { return run.start && !declined(run); });
+  });
+}
+
+bool request_stop(Job& job, JobState state, std::string reason) {
+  if (job.stop || job.row.phase == Phase::finished) return false;
+  job.stop = Stop{state, std::move(reason)};
+  job.dirty = true;
+  for (auto& [index, task] : job.tasks) task.needs_attempt = false;
+  return true;
+}
+
+}  // namespace spillway

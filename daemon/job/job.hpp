@@ -1,0 +1,183 @@
+// What the daemon knows of one request. The functions in this folder decide from that knowledge
+// alone: they have no clock and no I/O.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/meter.hpp"
+#include "core/scheduler.hpp"
+#include "daemon/journal/journal.hpp"
+
+namespace spillway {
+
+// One submit that reached Slurm or may have.
+struct Attempt {
+  std::int64_t number = 0;
+  std::string token;
+  std::optional<SlurmJobId> job;  // Unset while in doubt.
+  Timestamp sent_at;
+  Timestamp controller_started;
+  // A controller that has just restarted may give out the id of a job that it forgot, and then take
+  // that job's end for this one's.
+  bool after_restart = false;
+  bool superseded = false;        // `owner` names a later attempt.
+  std::optional<Demand> granted;  // What the site's submit plugin made of the request.
+};
+
+// Why the daemon itself ends a run.
+enum class Eviction { none, process_gone, second_run, walltime };
+constexpr auto names_of(Eviction) {
+  return words("none", "process_gone", "second_run", "walltime");
+}
+
+// One execution of a task, as Slurm showed it. Without `start` it is either a job that ended in the
+// queue, or, if it has not ended, the place for a run that we know of but never saw.
+struct Run {
+  std::string token;
+  SlurmJobId id{};
+  std::int64_t restart = 0;
+  // The usage records' "run". Attempts at the same execution share it, and only one is billed.
+  std::int64_t slot = 0;
+  SlurmState state = SlurmState::running;
+  std::optional<Timestamp> start;
+  Timestamp until;
+  std::int64_t seconds = 0;
+  std::vector<Stretch> stretches;
+  std::string host;
+  std::int64_t exit_code = 0;
+  std::int64_t signal = 0;
+  std::optional<std::int64_t> cpu_used_seconds;
+
+  // A restarted controller can show a run whose process is gone. So what it shows counts only once
+  // the run has been found alive under that controller.
+  Timestamp vouched_under;
+  Timestamp vouched_until;
+  std::int64_t vouched_seconds = 0;
+  bool unvouched_end = false;  // The controller ended it before it was found alive.
+
+  bool vanished = false;  // The controller no longer shows it, and never showed its end.
+  bool searched = false;  // Accounting has no end for it either.
+  Eviction eviction = Eviction::none;
+  std::optional<Timestamp> read_at;
+  std::int64_t read_seconds = 0;
+
+  // Not journaled: a new process finds these out again.
+  bool completing = false;
+  bool cpu_looked_up = false;
+  bool in_query = false;
+  std::optional<Ticks> first_answer;
+  std::optional<Ticks> first_caught_up;
+  bool node_silent = false;
+  std::optional<Timestamp> gone_since;
+};
+
+// What the claims said of a task, with nothing seen of it in Slurm since.
+struct Finding {
+  bool intact = true;
+  bool fence_asked = false;
+  std::optional<Claim> claim;
+  Timestamp asked_at;
+};
+
+struct Task {
+  std::vector<Run> runs;
+  std::int64_t closed_slots = 0;
+  std::optional<Status> outcome;
+  Status reported;
+
+  // Not journaled.
+  bool dirty = false;
+  bool queued = false;
+  bool inspecting = false;
+  bool needs_attempt = false;
+  std::optional<Finding> finding;
+  std::optional<Timestamp> noteless_since;
+};
+
+// The request is being ended. A task that finishes first keeps its own result.
+struct Stop {
+  JobState state = JobState::cancelled;
+  std::string reason;
+};
+
+// How far the newest attempt has got.
+enum class Flight { none, journaling, preparing, prepared, submitting };
+
+struct Job {
+  JobRow row;  // Its `progress` is the rest of this struct, and is filled only for saving.
+  JobRequest request;
+  Allocation largest;
+  std::int64_t attempts_made = 0;
+  std::vector<Attempt> attempts;  // Those that Slurm refused are dropped.
+  std::optional<Stop> stop;
+  Status reported;
+  std::map<TaskIndex, Task> tasks;
+
+  // Not journaled.
+  bool dirty = false;
+  std::string signed_request;  // Until it is saved.
+  Flight flight = Flight::none;
+  Launch launch;
+  // Only a view asked for after the last submit's answer can show that a job is absent.
+  std::int64_t first_useful_view = 0;
+  bool in_view = false;
+  bool inspecting = false;
+  Ticks inspection_at{};  // When the claims were asked for, or may next be.
+  std::optional<Ticks> claims_late_since;
+  std::optional<Ticks> attempt_at;
+  std::string queue_reason;  // Slurm's, while a task is pending.
+  std::optional<Ticks> unstartable_since;
+  std::string delay;  // Why it is not in Slurm.
+};
+
+// The journaled parts that the row's columns do not hold.
+void describe(Json& json, Job& job);
+void describe(Json& json, Task& task);
+
+// Slurm's side of the latest view.
+struct Controller {
+  Timestamp now;
+  Timestamp started;
+  bool has_accounting = false;
+  bool rewrites_jobs = false;
+};
+
+// "spillway.DIGEST.NUMBER.RANDOM". Naming the request lets a restored journal find its jobs again.
+std::string make_token(const Digest& digest, std::int64_t number, const std::string& random);
+struct TokenParts {
+  Digest digest;
+  std::int64_t number = 0;
+};
+std::optional<TokenParts> parse_token(std::string_view token);
+
+JobFolder folder_of(const JobRow& row);
+std::int64_t walltime_seconds(const Job& job);
+const Attempt* find_attempt(const Job& job, const std::string& token);
+
+// Nothing of the job can be in Slurm.
+inline bool never_sent(const Job& job) { return job.attempts.empty() && !job.row.history_lost; }
+
+inline bool is_live(const Run& run) { return !has_ended(run.state) && !run.vanished; }
+inline bool awaits_record(const Run& run) { return run.vanished && !run.searched; }
+
+// The controller showed it running with no process, and no real end has arrived after all.
+bool is_ghost(const Run& run);
+
+// It ended with one of the wrapper's own codes, or was never launched.
+bool declined(const Run& run);
+
+// It was running when the controller restarted, and has not been found alive since.
+bool is_suspect(const Run& run, const Controller& controller);
+
+// Slurm has nothing of the task that is pending, running or still ending.
+bool is_quiet(const Task& task);
+
+bool has_started(const Job& job);
+
+// Keeps the first stop. Returns whether this was it.
+bool request_stop(Job& job, JobState state, std::string reason);
+
+}  // namespace spillway

@@ -1,0 +1,228 @@
+#include "daemon/job/verdict.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+#include <ranges>
+
+namespace spillway {
+namespace {
+
+using Kind = Verdict::Kind;
+
+constexpr std::int64_t signal_base = 128;
+constexpr std::int64_t failed_starts_max = 5;
+constexpr std::int64_t attempts_max = 1000;
+// No wrapper needs this long to make its claim. Retrying such a run would reward a script that
+// erases its claim with a second, free run.
+constexpr std::int64_t unclaimed_seconds_max = 60;
+
+std::int64_t shell_status(const Run& run) {
+  return run.signal != 0 ? signal_base + run.signal : run.exit_code;
+}
+
+bool ended_by_itself(const Run& run) {
+  return run.state == SlurmState::completed || run.state == SlurmState::failed;
+}
+
+bool is_evicted(const Run& run) { return is_ghost(run) || run.eviction == Eviction::second_run; }
+
+// Slurm's record may have been rolled back, or may be another job's end.
+bool controller_restarted(const Job& job, const Controller& controller) {
+  return job.row.history_lost || std::ranges::any_of(job.attempts, [&](const Attempt& attempt) {
+           return attempt.after_restart || attempt.controller_started != controller.started;
+         });
+}
+
+Status status_of(const Job& job, const Run* run, JobState state, std::string reason) {
+  Status status{.state = state, .reason = std::move(reason)};
+  const Attempt* attempt = run ? find_attempt(job, run->token) : nullptr;
+  if (!attempt && !job.attempts.empty()) attempt = &job.attempts.back();
+  if (attempt) status.slurm_job_id = attempt->job;
+  if (run && run->start) {
+    status.started_at = run->start;
+    status.ended_at = run->until;
+  }
+  return status;
+}
+
+Status script_ended(const Job& job, const Run* run, std::int64_t code, std::int64_t signal) {
+  Status status = status_of(job, run, code == 0 ? JobState::completed : JobState::failed,
+                            signal != 0 ? fmt::format("the script was killed by signal {}", signal)
+                                        : fmt::format("the script exited with code {}", code));
+  status.exit_code = code;
+  return status;
+}
+
+Status slurms_word(const Job& job, const Run& run) {
+  const auto as = [&](JobState state, std::string reason) {
+    return status_of(job, &run, state, std::move(reason));
+  };
+  const auto timed_out = [&] {
+    return as(JobState::timeout, fmt::format("it reached its time limit of {}",
+                                             format_duration(Seconds{walltime_seconds(job)})));
+  };
+  switch (run.state) {
+    case SlurmState::completed:
+      return script_ended(job, &run, 0, 0);
+    case SlurmState::failed:
+      if (shell_status(run) == 0) return as(JobState::failed, "Slurm failed it with no exit code");
+      return script_ended(job, &run, shell_status(run), run.signal);
+    case SlurmState::launch_failed:
+      return as(JobState::failed,
+                "Slurm could not launch it; check that its output and error paths can be created");
+    case SlurmState::cancelled:
+      if (run.eviction == Eviction::walltime) return timed_out();
+      if (job.stop) return as(job.stop->state, job.stop->reason);
+      return as(JobState::cancelled,
+                "it was cancelled in Slurm, by an operator or by the job itself");
+    case SlurmState::timeout:
+      if (run.seconds + 60 >= walltime_seconds(job)) return timed_out();
+      return as(JobState::timeout, "it reached a time limit that was lowered in Slurm");
+    case SlurmState::out_of_memory:
+      return as(JobState::failed, "it ran out of memory; ask for more with --mem");
+    case SlurmState::node_failed:
+      return as(JobState::failed, "a node failed under it; that run is free");
+    case SlurmState::preempted:
+      return as(JobState::failed, job.request.preemptible
+                                      ? "it was preempted, as a preemptible job may be"
+                                      : "the site preempted it; that run is free");
+    case SlurmState::deadline:
+      return as(JobState::cancelled, "Slurm ended it at a deadline");
+    default:
+      return as(JobState::lost, "Slurm requeued it and then lost track of it");
+  }
+}
+
+template <class Test>
+const Run* last_run(const Task& task, Test test) {
+  const auto backwards = std::views::reverse(task.runs);
+  const auto found = std::ranges::find_if(backwards, test);
+  return found == backwards.end() ? nullptr : &*found;
+}
+
+// The record that holds the end of the claim's run, or, if Slurm requeued that, of the task.
+const Run* deciding_run(const Task& task, const Claim& claim) {
+  const Run* best = nullptr;
+  for (const Run& run : task.runs) {
+    const bool own_code = claim.note && claim.note->status == run.exit_code;
+    if (run.token != claim.token || run.restart < claim.restart || !has_ended(run.state) ||
+        run.state == SlurmState::requeued || is_evicted(run) || (declined(run) && !own_code)) {
+      continue;
+    }
+    const bool same_run = run.restart == claim.restart && run.start && run.id == claim.slurm_job_id;
+    if (same_run && run.state != SlurmState::node_failed && run.state != SlurmState::preempted) {
+      return &run;
+    }
+    if (same_run || !ended_by_itself(run)) best = &run;
+  }
+  return best;
+}
+
+Verdict judge_claimed(const Job& job, const Task& task, const Claim& claim, bool restarted) {
+  const Run* end = deciding_run(task, claim);
+  const Run* seen = last_run(task, [&](const Run& run) {
+    return run.token == claim.token && run.start && !declined(run);
+  });
+  const auto& note = claim.note;
+  const bool cut_short =
+      note && (note->terminated ||
+               (end && !ended_by_itself(*end) &&
+                (note->status == signal_base + SIGTERM || note->status == signal_base + SIGKILL)));
+  if (end && ended_by_itself(*end)) {
+    const bool confirmed = note ? note->status == shell_status(*end) : end->signal != 0;
+    if (confirmed || !restarted) return {Kind::ended, slurms_word(job, *end)};
+  } else if (end) {
+    const bool overruled = note && !cut_short && end->state != SlurmState::out_of_memory &&
+                           (restarted || end->state == SlurmState::node_failed);
+    const bool may_have_died = end->unvouched_end && end->state == SlurmState::timeout && !note;
+    if (!overruled && !may_have_died) return {Kind::ended, slurms_word(job, *end)};
+  }
+
+  if (note && !cut_short) return {Kind::ended, script_ended(job, seen, note->status, 0)};
+  if (note && job.stop)
+    return {Kind::ended, status_of(job, seen, job.stop->state, job.stop->reason)};
+  return {note ? Kind::ended : Kind::needs_note,
+          status_of(job, seen, JobState::lost,
+                    "it started, but Slurm lost track of it and it left no result; it will not be "
+                    "run again, and is charged only for what Slurm showed")};
+}
+
+// With the claims gone or altered, their silence proves nothing.
+std::optional<Status> judge_tampered(const Job& job, const Task& task) {
+  if (const Run* ran = last_run(task, [](const Run& run) {
+        return run.start && has_ended(run.state) && !declined(run) && !is_evicted(run);
+      })) {
+    return slurms_word(job, *ran);
+  }
+  if (const Run* unknown =
+          last_run(task, [](const Run& run) { return run.vanished || is_ghost(run); })) {
+    return status_of(job, unknown, JobState::lost,
+                     "Slurm lost track of it and its claim files were removed, so it is not known "
+                     "whether it ran; it will not be run again");
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Status> end_if_unclaimed(const Job& job, const Task& task) {
+  if (const Run* ran = last_run(task, [](const Run& run) {
+        return has_ended(run.state) && run.seconds > unclaimed_seconds_max && !is_evicted(run) &&
+               run.state != SlurmState::node_failed && run.vouched_seconds > unclaimed_seconds_max;
+      })) {
+    return slurms_word(job, *ran);
+  }
+  if (job.stop) return status_of(job, nullptr, job.stop->state, job.stop->reason);
+
+  if (const Run* cancelled = last_run(task, [&](const Run& run) {
+        const Attempt* attempt = find_attempt(job, run.token);
+        return (run.state == SlurmState::cancelled || run.state == SlurmState::deadline) &&
+               run.eviction == Eviction::none && attempt && !attempt->superseded;
+      })) {
+    return slurms_word(job, *cancelled);
+  }
+
+  const auto failed_start = [](const Run& run) {
+    return has_ended(run.state) && !is_evicted(run) && run.state != SlurmState::cancelled &&
+           run.state != SlurmState::node_failed && run.state != SlurmState::preempted;
+  };
+  const auto failures = std::ranges::count_if(task.runs, failed_start);
+  if (failures < failed_starts_max && std::ssize(job.attempts) < attempts_max) return std::nullopt;
+  const Run* last = last_run(task, failed_start);
+  if (last && last->state == SlurmState::launch_failed) return slurms_word(job, *last);
+  return status_of(job, nullptr, JobState::failed,
+                   fmt::format("the site could not start it in {} attempts", job.attempts.size()));
+}
+
+Verdict judge(const Job& job, const Task& task, const Finding& finding,
+              const Controller& controller) {
+  if (finding.claim && !finding.claim->fenced) {
+    return judge_claimed(job, task, *finding.claim, controller_restarted(job, controller));
+  }
+  if (!finding.intact) {
+    if (auto status = judge_tampered(job, task)) return {Kind::ended, std::move(*status)};
+  }
+  auto status = end_if_unclaimed(job, task);
+  if (finding.claim && !status) {
+    status = status_of(job, nullptr, JobState::cancelled, "the site ended it before it started");
+  }
+  if (!status) return {Kind::never_started};
+  return {finding.claim || finding.fence_asked ? Kind::ended : Kind::needs_fence,
+          std::move(*status)};
+}
+
+std::optional<Status> judge_without_claims(const Job& job, const Task& task,
+                                           const Controller& controller) {
+  if (job.attempts.size() != 1 || task.runs.size() != 1 || controller_restarted(job, controller)) {
+    return std::nullopt;
+  }
+  const Run& run = task.runs.front();
+  const bool certain = (ended_by_itself(run) && !declined(run)) ||
+                       run.state == SlurmState::timeout || run.state == SlurmState::out_of_memory ||
+                       run.state == SlurmState::cancelled;
+  return certain && run.start ? std::optional{slurms_word(job, run)} : std::nullopt;
+}
+
+}  // namespace spillway

@@ -1,0 +1,89 @@
+#include "daemon/job_table.hpp"
+
+#include "core/jws.hpp"
+
+namespace spillway {
+
+Job* JobTable::find(const Digest& digest) {
+  const auto found = jobs_.find(digest);
+  return found == jobs_.end() ? nullptr : &found->second;
+}
+
+std::vector<Job*> JobTable::jobs_of(const std::set<Digest>& digests) {
+  std::vector<Job*> found;
+  found.reserve(digests.size());
+  for (const Digest& digest : digests) found.push_back(&jobs_.at(digest));
+  return found;
+}
+
+void JobTable::set_phase(Job& job, Phase phase) {
+  job.row.phase = phase;
+  job.dirty = true;
+  if (phase == Phase::active) {
+    active_.insert(job.row.digest);
+  } else {
+    active_.erase(job.row.digest);
+  }
+  touch(job);
+}
+
+Job* JobTable::load(const Digest& digest, std::int64_t next_view) {
+  Job* job = find(digest);
+  if (!job) {
+    auto row = journal_.job(digest);
+    if (!row || row->phase == Phase::finished) return nullptr;
+    Job read = intact(from_json<Job>(std::exchange(row->progress, {})));
+    read.row = std::move(*row);
+    read.request = intact(
+        from_json<JobRequest>(intact(peek_jws(Signed::request, journal_.request(digest))).payload));
+    for (const TaskIndex index : tasks_of(read.request.spec)) read.tasks[index];
+    for (const auto& [index, progress] : journal_.tasks(digest)) {
+      read.tasks[index] = intact(from_json<Task>(progress));
+    }
+    read.first_useful_view = next_view;
+    job = &jobs_.emplace(digest, std::move(read)).first->second;
+    if (job->row.phase == Phase::active) active_.insert(digest);
+  }
+  touch(*job);
+  return job->row.phase == Phase::finished ? nullptr : job;
+}
+
+Job& JobTable::add(Job job) {
+  const Digest digest = job.row.digest;
+  Job& added = jobs_.emplace(digest, std::move(job)).first->second;
+  added.dirty = true;
+  touch(added);
+  save(added);
+  return added;
+}
+
+void JobTable::save(Job& job) {
+  if (job.dirty) {
+    JobRow row = job.row;
+    row.progress = to_json(job);
+    journal_.save_job(row);
+  }
+  if (!job.signed_request.empty()) journal_.save_request(job.row.digest, job.signed_request);
+  for (const auto& [index, task] : job.tasks) {
+    if (task.dirty) journal_.save_task(job.row.digest, index, to_json(task));
+  }
+}
+
+void JobTable::save_touched() {
+  for (Job* job : touched()) save(*job);
+}
+
+void JobTable::committed() {
+  for (Job* job : touched()) {
+    if (job->row.phase != Phase::active) {
+      jobs_.erase(Digest{job->row.digest});
+      continue;
+    }
+    job->dirty = false;
+    job->signed_request = std::string{};
+    for (auto& [index, task] : job->tasks) task.dirty = false;
+  }
+  touched_.clear();
+}
+
+}  // namespace spillway

@@ -1,0 +1,173 @@
+// The journal's file, its jobs and its markets.
+#include "daemon/journal/journal.hpp"
+#include "daemon/journal/schema.hpp"
+
+namespace spillway {
+namespace {
+
+std::vector<Digest> digests(sqlite::Rows rows) {
+  std::vector<Digest> found;
+  while (rows.next()) found.push_back(rows.text(0));
+  return found;
+}
+
+}  // namespace
+
+Result<Journal> Journal::open(const std::string& path) {
+  auto database = sqlite::Database::open(path, journal_schema);
+  if (!database) return fail(database.error());
+  return Journal{std::move(*database)};
+}
+
+Result<Journal> Journal::open_to_read(const std::string& path) {
+  auto database = sqlite::Database::open_to_read(path, journal_schema);
+  if (!database) return fail(database.error());
+  return Journal{std::move(*database)};
+}
+
+Result<void> Journal::restore(Journal& backup) {
+  if (auto copied = database_.restore(backup.database_); !copied) return copied;
+  return write([&]() -> Result<void> {
+    for (const std::string& name : digests(database_.query("SELECT name FROM markets"))) {
+      reread_feed(name, true);
+    }
+    return {};
+  });
+}
+
+void Journal::save_job(const JobRow& row) {
+  database_.run(
+      "INSERT INTO jobs (digest, market, id, tenant, request_id, partition, user, position, phase,"
+      " expires_at, history_lost, progress) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+      " ON CONFLICT (digest) DO UPDATE SET user = excluded.user, position = excluded.position,"
+      " phase = excluded.phase, history_lost = excluded.history_lost, progress = excluded.progress",
+      row.digest, row.market, row.id, row.tenant, row.request_id, row.partition, row.user,
+      row.position, std::to_underlying(row.phase), to_unix(row.expires_at), row.history_lost,
+      row.progress);
+}
+
+void Journal::save_request(const Digest& digest, const std::string& signed_request) {
+  database_.run("INSERT OR IGNORE INTO requests VALUES (?, ?)", digest, signed_request);
+}
+
+void Journal::save_task(const Digest& digest, TaskIndex task, const std::string& progress) {
+  database_.run(
+      "INSERT INTO tasks VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET progress = excluded.progress",
+      digest, task, progress);
+}
+
+std::optional<JobRow> Journal::job(const Digest& digest) {
+  auto rows = database_.query(
+      "SELECT market, id, tenant, request_id, partition, user, position, phase, expires_at,"
+      " history_lost, progress FROM jobs WHERE digest = ?",
+      digest);
+  if (!rows.next()) return std::nullopt;
+  return JobRow{.digest = digest,
+                .market = rows.text(0),
+                .id = rows.text(1),
+                .tenant = rows.text(2),
+                .request_id = rows.text(3),
+                .partition = rows.text(4),
+                .user = rows.text(5),
+                .position = rows.integer(6),
+                .phase = static_cast<Phase>(rows.integer(7)),
+                .expires_at = from_unix(rows.integer(8)),
+                .history_lost = rows.integer(9) != 0,
+                .progress = rows.text(10)};
+}
+
+std::optional<std::string> Journal::job_with_request_id(const JobRow& like) {
+  auto rows =
+      database_.query("SELECT id FROM jobs WHERE market = ? AND tenant = ? AND request_id = ?",
+                      like.market, like.tenant, like.request_id);
+  return rows.next() ? std::optional{rows.text(0)} : std::nullopt;
+}
+
+std::string Journal::request(const Digest& digest) {
+  auto rows = database_.query("SELECT signed FROM requests WHERE digest = ?", digest);
+  return rows.next() ? rows.text(0) : std::string{};
+}
+
+std::vector<std::pair<TaskIndex, std::string>> Journal::tasks(const Digest& digest) {
+  std::vector<std::pair<TaskIndex, std::string>> found;
+  auto rows = database_.query("SELECT task, progress FROM tasks WHERE digest = ?", digest);
+  while (rows.next()) found.emplace_back(rows.integer(0), rows.text(1));
+  return found;
+}
+
+std::vector<Digest> Journal::active_jobs() {
+  return digests(database_.query("SELECT digest FROM jobs WHERE phase = 1 ORDER BY position"));
+}
+
+std::int64_t Journal::waiting_count() {
+  return database_.integer("SELECT count(*) FROM jobs WHERE phase = 0").value_or(0);
+}
+
+std::int64_t Journal::last_position() {
+  return database_.integer("SELECT max(position) FROM jobs WHERE phase < 2").value_or(0);
+}
+
+std::vector<QueueKey> Journal::queues() {
+  std::vector<QueueKey> found;
+  // One seek for each queue, however long they are.
+  for (QueueKey last;; found.push_back(last)) {
+    auto rows = database_.query(
+        "SELECT market, tenant, partition FROM jobs WHERE phase = 0"
+        " AND (market, tenant, partition, position) > (?, ?, ?, 9223372036854775807)"
+        " ORDER BY market, tenant, partition, position LIMIT 1",
+        last.market, last.tenant, last.partition);
+    if (!rows.next()) return found;
+    last = {rows.text(0), rows.text(1), rows.text(2)};
+  }
+}
+
+std::optional<std::pair<std::int64_t, Digest>> Journal::next_in(const QueueKey& queue,
+                                                                std::int64_t after) {
+  auto rows = database_.query(
+      "SELECT position, digest FROM jobs WHERE phase = 0 AND market = ? AND tenant = ?"
+      " AND partition = ? AND position > ? ORDER BY position LIMIT 1",
+      queue.market, queue.tenant, queue.partition, after);
+  if (!rows.next()) return std::nullopt;
+  return std::pair{rows.integer(0), rows.text(1)};
+}
+
+std::vector<Digest> Journal::expired(const std::string& market, Timestamp now, std::int64_t limit) {
+  return digests(database_.query(
+      "SELECT digest FROM jobs WHERE phase = 0 AND market = ? AND expires_at <= ? LIMIT ?", market,
+      to_unix(now), limit));
+}
+
+MarketRow Journal::market(const std::string& name) {
+  auto rows = database_.query(
+      "SELECT id, cursor, last_report, delivered, offerings, history_lost FROM markets"
+      " WHERE name = ?",
+      name);
+  if (!rows.next()) return {.offerings = "[]"};
+  return {rows.text(0),    rows.text(1), rows.integer(2),
+          rows.integer(3), rows.text(4), rows.integer(5) != 0};
+}
+
+void Journal::save_market(const std::string& name, const MarketRow& row) {
+  database_.run("REPLACE INTO markets VALUES (?, ?, ?, ?, ?, ?, ?)", name, row.id, row.cursor,
+                row.last_report, row.delivered, row.offerings, row.history_lost);
+}
+
+void Journal::reread_feed(const std::string& market, bool history_lost) {
+  database_.run("UPDATE markets SET cursor = '', history_lost = history_lost OR ? WHERE name = ?",
+                history_lost, market);
+  database_.run(
+      "UPDATE jobs SET unconfirmed = 1, history_lost = history_lost OR ?"
+      " WHERE phase < 2 AND market = ?",
+      history_lost, market);
+}
+
+void Journal::confirm(const Digest& digest) {
+  database_.run("UPDATE jobs SET unconfirmed = 0 WHERE digest = ? AND unconfirmed", digest);
+}
+
+std::vector<Digest> Journal::unconfirmed(const std::string& market, std::int64_t limit) {
+  return digests(database_.query("SELECT digest FROM jobs WHERE unconfirmed AND market = ? LIMIT ?",
+                                 market, limit));
+}
+
+}  // namespace spillway

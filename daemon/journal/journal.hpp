@@ -1,0 +1,125 @@
+// All that the daemon must not forget. Methods other than the static ones and `back_up` belong
+// inside `read` or `write`.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "adapters/sqlite/database.hpp"
+#include "core/market.hpp"
+#include "core/meter.hpp"
+
+namespace spillway {
+
+// Waiting jobs stay on disk, so that a backlog costs no memory.
+enum class Phase { waiting, active, finished };
+
+struct JobRow {
+  Digest digest;
+  std::string market;
+  std::string id;
+  std::string tenant;
+  std::string request_id;
+  std::string partition;
+  std::string user;
+  std::int64_t position = 0;  // In the order of admission.
+  Phase phase = Phase::waiting;
+  Timestamp expires_at;
+  // The journal was restored, so the job may have had attempts that it does not know.
+  bool history_lost = false;
+  std::string progress;
+};
+
+// The waiting jobs that one refusal from Slurm holds up together.
+struct QueueKey {
+  std::string market;
+  std::string tenant;
+  std::string partition;
+  auto operator<=>(const QueueKey&) const = default;
+};
+
+struct MarketRow {
+  std::string id;  // Empty until the market has answered once.
+  std::string cursor;
+  std::int64_t last_report = 0;
+  std::int64_t delivered = 0;
+  std::string offerings;      // Those that a request may still name, the newest last.
+  bool history_lost = false;  // Until the feed has been read again to its end.
+  bool operator==(const MarketRow&) const = default;
+};
+
+struct LogTask {
+  Digest digest;
+  TaskIndex task = 0;
+  auto operator<=>(const LogTask&) const = default;
+};
+
+class Journal {
+ public:
+  static std::string path_in(const std::string& state_dir) { return state_dir + "/journal.db"; }
+  static Result<Journal> open(const std::string& path);
+  static Result<Journal> open_to_read(const std::string& path);
+
+  Result<void> back_up(const std::string& path) { return database_.back_up(path); }
+  // Takes over the content of `backup`, and notes that whatever happened since is unknown.
+  Result<void> restore(Journal& backup);
+
+  template <class Work>
+  auto write(Work work) {
+    return database_.write(std::move(work));
+  }
+  template <class Work>
+  auto read(Work work) {
+    return database_.read(std::move(work));
+  }
+
+  // Jobs
+  void save_job(const JobRow& row);
+  void save_request(const Digest& digest, const std::string& signed_request);
+  void save_task(const Digest& digest, TaskIndex task, const std::string& progress);
+  std::optional<JobRow> job(const Digest& digest);
+  std::optional<std::string> job_with_request_id(const JobRow& like);
+  std::string request(const Digest& digest);
+  std::vector<std::pair<TaskIndex, std::string>> tasks(const Digest& digest);
+  std::vector<Digest> active_jobs();
+  std::int64_t waiting_count();
+  std::int64_t last_position();
+  std::vector<QueueKey> queues();
+  std::optional<std::pair<std::int64_t, Digest>> next_in(const QueueKey& queue, std::int64_t after);
+  std::vector<Digest> expired(const std::string& market, Timestamp now, std::int64_t limit);
+
+  // Markets. After `reread_feed`, each open job is unconfirmed until the feed offers it again.
+  MarketRow market(const std::string& name);
+  void save_market(const std::string& name, const MarketRow& row);
+  void reread_feed(const std::string& market, bool history_lost);
+  void confirm(const Digest& digest);
+  std::vector<Digest> unconfirmed(const std::string& market, std::int64_t limit);
+
+  // The outbox. A draft becomes reports once the market has shown that this journal is current.
+  void add_draft(const std::string& market, const std::string& draft);
+  std::vector<std::string> take_drafts(const std::string& market, std::int64_t limit);
+  void add_status(const std::string& market, std::int64_t number, const StatusReport& status);
+  // Also advances the chain's heads, the run's meter and the job's total.
+  void add_record(const std::string& market, std::int64_t number, const UsageRecord& record,
+                  const std::string& compact);
+  Result<std::vector<Report>> reports_after(const std::string& market, std::int64_t number);
+  std::int64_t unsent_count(const std::string& market, std::int64_t delivered);
+  std::optional<std::string> record(const std::string& market, std::int64_t seq);
+  ChainHead head(const std::string& market, const std::string& tenant = {});
+  Result<Meter> meter(const Digest& digest, TaskIndex task, std::int64_t run);
+  Money billed(const Digest& digest);
+
+  // Tasks that have ended and whose logs the market does not have yet.
+  void add_log(const LogTask& log);
+  void remove_log(const LogTask& log);
+  std::vector<LogTask> logs_after(const LogTask& log, std::int64_t limit);
+
+ private:
+  explicit Journal(sqlite::Database database) : database_(std::move(database)) {}
+
+  sqlite::Database database_;
+};
+
+}  // namespace spillway

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <array>
+
+#include "adapters/sqlite/database.hpp"
+
+namespace spillway {
+
+inline constexpr std::array journal_migrations{R"sql(
+CREATE TABLE markets (
+  name TEXT PRIMARY KEY,
+  id TEXT NOT NULL,
+  cursor TEXT NOT NULL,
+  last_report INTEGER NOT NULL,
+  delivered INTEGER NOT NULL,
+  offerings TEXT NOT NULL,
+  history_lost INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE jobs (
+  digest TEXT NOT NULL UNIQUE,
+  market TEXT NOT NULL,
+  id TEXT NOT NULL,
+  tenant TEXT NOT NULL,
+  request_id TEXT NOT NULL,  -- Empty for a request that could not be read.
+  partition TEXT NOT NULL,
+  user TEXT NOT NULL,
+  position INTEGER NOT NULL,
+  phase INTEGER NOT NULL,  -- 0 waiting, 1 active, 2 finished
+  expires_at INTEGER NOT NULL,
+  history_lost INTEGER NOT NULL,
+  progress TEXT NOT NULL,
+  unconfirmed INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX jobs_by_request_id ON jobs (market, tenant, request_id);
+CREATE INDEX jobs_by_position ON jobs (position) WHERE phase < 2;
+CREATE INDEX jobs_in_queue ON jobs (market, tenant, partition, position) WHERE phase = 0;
+CREATE INDEX jobs_by_expiry ON jobs (market, expires_at) WHERE phase = 0;
+CREATE INDEX jobs_active ON jobs (position) WHERE phase = 1;
+CREATE INDEX jobs_unconfirmed ON jobs (market) WHERE unconfirmed;
+
+CREATE TABLE requests (digest TEXT PRIMARY KEY, signed TEXT NOT NULL) STRICT;
+
+CREATE TABLE tasks (
+  digest TEXT NOT NULL,
+  task INTEGER NOT NULL,
+  progress TEXT NOT NULL,
+  UNIQUE (digest, task)
+) STRICT;
+
+CREATE TABLE drafts (id INTEGER PRIMARY KEY, market TEXT NOT NULL, draft TEXT NOT NULL) STRICT;
+
+-- Kept after delivery: a market restored from a backup is sent them again.
+CREATE TABLE reports (
+  market TEXT NOT NULL,
+  number INTEGER NOT NULL,
+  status TEXT,
+  seq INTEGER,
+  UNIQUE (market, number),
+  CHECK ((status IS NULL) <> (seq IS NULL))
+) STRICT;
+
+CREATE TABLE records (
+  market TEXT NOT NULL,
+  seq INTEGER NOT NULL,
+  signed TEXT NOT NULL,
+  UNIQUE (market, seq)
+) STRICT;
+CREATE TRIGGER records_never_change BEFORE UPDATE ON records
+  BEGIN SELECT RAISE(ABORT, 'a signed record never changes'); END;
+CREATE TRIGGER records_stay BEFORE DELETE ON records
+  BEGIN SELECT RAISE(ABORT, 'a signed record is never removed'); END;
+
+-- The rest of the signing state follows from the records.
+CREATE TABLE heads (
+  market TEXT NOT NULL,
+  tenant TEXT NOT NULL,  -- Empty for the whole chain.
+  seq INTEGER NOT NULL,
+  hash TEXT NOT NULL,
+  PRIMARY KEY (market, tenant)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE meters (
+  digest TEXT NOT NULL,
+  task INTEGER NOT NULL,
+  run INTEGER NOT NULL,
+  meter TEXT NOT NULL,
+  PRIMARY KEY (digest, task, run)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE billed (digest TEXT PRIMARY KEY, total INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+
+CREATE TABLE logs (
+  digest TEXT NOT NULL,
+  task INTEGER NOT NULL,
+  PRIMARY KEY (digest, task)
+) STRICT, WITHOUT ROWID;
+)sql"};
+
+inline constexpr sqlite::Schema journal_schema{
+    .what = "journal", .application_id = 0x53504a4c, .migrations = journal_migrations};
+
+}  // namespace spillway

@@ -1,0 +1,140 @@
+// The part of MarketLink that finds out whether the journal and the market share one history, and
+// brings the one that is behind up to date.
+#include "adapters/log/log.hpp"
+#include "core/text.hpp"
+#include "daemon/market_link.hpp"
+
+namespace spillway {
+
+void MarketLink::greet() {
+  greeting_ = true;
+  market_.greet([this](Result<Greeting> greeting) {
+    greeting_ = false;
+    const auto checked = greeting ? journal_.read([&] { return check(*greeting); })
+                                  : Result<void>{fail(greeting.error())};
+    if (!checked) return failed(Call::greet, checked.error());
+    take_back_records(*greeting);
+  });
+}
+
+Result<void> MarketLink::check(const Greeting& greeting) {
+  const std::string& site = context_.site.config.site.name;
+  if (greeting.site != site) {
+    return fail(
+        Reason::conflict,
+        fmt::format("it knows this site's key as {}, not '{}'", in_quotes(greeting.site), site),
+        "correct [site] name or key");
+  }
+  if (!row_.id.empty() && greeting.id != row_.id) {
+    return fail(Reason::conflict,
+                fmt::format("its id is {}, but this journal belongs to {}", in_quotes(greeting.id),
+                            in_quotes(row_.id)),
+                "point the url at the right ledger, or give a new ledger a new state_dir");
+  }
+  const auto ours = journal_.record(name_, greeting.usage.seq);
+  if (ours && sha256_hex(*ours) != greeting.usage.hash) {
+    return fail(
+        Reason::conflict,
+        fmt::format("its usage record {} is not the one in this journal", greeting.usage.seq),
+        "another daemon has used this site's key: keep the journal that matches the "
+        "market, and set the other aside");
+  }
+  if (may_sign_ &&
+      (greeting.last_report > row_.last_report || greeting.usage.seq > journal_.head(name_).seq)) {
+    return fail(Reason::conflict, "it has reports from this site that this daemon did not send",
+                "another daemon is using this site's key: stop it, then restart this one");
+  }
+  return {};
+}
+
+void MarketLink::take_back_records(const Greeting& greeting) {
+  const auto head = journal_.read([&] { return Result<ChainHead>{journal_.head(name_)}; });
+  if (!head) return failed(Call::greet, head.error());
+
+  if (greeting.last_report > row_.last_report) {
+    log::warn(
+        "the journal is older than what market {} has from this site (report {} against {}), as "
+        "after a restore; recovering the rest from the market and from Slurm",
+        name_, row_.last_report, greeting.last_report);
+    if (auto done = reread_feed(true, greeting.last_report); !done) {
+      return failed(Call::greet, done.error());
+    }
+  }
+  if (head->seq >= greeting.usage.seq) return welcome(greeting);
+
+  greeting_ = true;
+  market_.records_after(head->seq, [this, greeting](Result<std::vector<std::string>> records) {
+    greeting_ = false;
+    if (records && records->empty()) {
+      records = fail(Reason::unavailable, "it withholds records that it says it has");
+    }
+    if (!records) return failed(Call::greet, records.error());
+    MarketRow row = row_;
+    const auto taken = journal_.write([&]() -> Result<void> {
+      Outbox outbox{journal_, name_, row, context_.site.key};
+      for (const std::string& compact : *records) {
+        if (auto each = outbox.take_back(compact); !each) return each;
+      }
+      journal_.save_market(name_, row);
+      return {};
+    });
+    if (!taken) return failed(Call::greet, taken.error());
+    row_ = row;
+    take_back_records(greeting);
+  });
+}
+
+void MarketLink::welcome(const Greeting& greeting) {
+  if (row_.id.empty()) {
+    MarketRow row = row_;
+    row.id = greeting.id;
+    if (auto done = save(row); !done) return failed(Call::greet, done.error());
+  }
+  if (greeting.last_report < row_.delivered) {
+    log::warn("market {} has lost reports {} to {}, as after a restore; sending them again", name_,
+              greeting.last_report + 1, row_.delivered);
+  }
+  if (!may_sign_) log::info("connected to market {} ({})", name_, greeting.id);
+  row_.delivered = greeting.last_report;
+  currency_ = greeting.currency;
+  if (!open()) caught_up_ = false;
+  heard(greeting.now);
+  greeted_ = may_sign_ = true;
+  published_ = at_feeds_end_ = false;
+  ++greetings_;
+  succeeded(Call::greet);
+  if (row_.delivered == row_.last_report) succeeded(Call::report);
+}
+
+Result<void> MarketLink::save(const MarketRow& row) {
+  auto done = journal_.write([&]() -> Result<void> {
+    journal_.save_market(name_, row);
+    return {};
+  });
+  if (done) row_ = row;
+  return done;
+}
+
+Result<void> MarketLink::reread_feed(bool history_lost, std::int64_t last_report) {
+  MarketRow row = row_;
+  row.cursor.clear();
+  row.history_lost |= history_lost;
+  row.last_report = last_report;
+  auto done = journal_.write([&]() -> Result<void> {
+    context_.jobs.save_touched();
+    journal_.save_market(name_, row);
+    journal_.reread_feed(name_, history_lost);
+    return {};
+  });
+  if (!done) return done;
+  row_ = row;
+  inbox_.reset();
+  caught_up_ = at_feeds_end_ = false;
+  ++rereads_;
+  for (const auto& jobs : {context_.jobs.active(), context_.jobs.touched()}) {
+    for (Job* job : jobs) job->row.history_lost |= history_lost && job->row.market == name_;
+  }
+  return {};
+}
+
+}  // namespace spillway

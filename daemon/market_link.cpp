@@ -1,0 +1,234 @@
+#include "daemon/market_link.hpp"
+
+#include "adapters/log/log.hpp"
+#include "core/limits.hpp"
+#include "daemon/intake.hpp"
+
+namespace spillway {
+namespace {
+
+constexpr std::size_t offerings_kept_max = 16;
+constexpr std::int64_t jobs_per_step = 256;
+constexpr std::int64_t drafts_per_step = 1024;
+// Well within the time after which a market frees the escrow of a silent site.
+constexpr std::chrono::hours silence_max{1};
+
+const std::string tenant_cancelled = "the tenant cancelled it";
+
+}  // namespace
+
+MarketLink::MarketLink(Context& context, std::string name, Market& market)
+    : context_(context),
+      journal_(context.ports.journal),
+      name_(std::move(name)),
+      market_(market),
+      outage_("market " + name_, Seconds{5}),
+      row_(journal_.market(name_)),
+      offerings_(intact(from_json<std::vector<Offering>>(row_.offerings))) {}
+
+bool MarketLink::open() const { return caught_up_ && context_.ticks() - heard_at_ < silence_max; }
+
+std::optional<Timestamp> MarketLink::agreed_time() const {
+  if (!heard_time_) return std::nullopt;
+  return std::min(context_.ports.clock.now(),
+                  *heard_time_ + std::chrono::floor<Seconds>(context_.ticks() - heard_at_));
+}
+
+void MarketLink::heard(Timestamp markets_time) {
+  heard_time_ = markets_time;
+  heard_at_ = context_.ticks();
+}
+
+void MarketLink::failed(Call call, const Error& error) {
+  if (call != Call::greet || !outage_.active()) failed_call_ = call;
+  outage_.failed(error, context_.ticks());
+  greeted_ = false;
+}
+
+// A market that greets us but cannot write is still out.
+void MarketLink::succeeded(Call call) {
+  if (call == failed_call_ && greeted_) outage_.recovered(context_.ticks());
+}
+
+std::vector<FeedEntry> MarketLink::take_feed() {
+  staged_ = row_;
+  more_work_ = false;
+  std::vector<FeedEntry> log_wishes;
+  if (!inbox_) return log_wishes;
+  for (const FeedEntry& entry : inbox_->entries) {
+    if (entry.kind == FeedKind::logs) {
+      log_wishes.push_back(entry);
+    } else {
+      take_entry(entry);
+    }
+  }
+  staged_.cursor = inbox_->cursor;
+  if (inbox_->more) return log_wishes;
+
+  if (!caught_up_) end_unconfirmed();
+  if (more_work_) return log_wishes;
+  caught_up_ = true;
+  staged_.history_lost = false;
+  // Every request made under an older offering has now been seen.
+  if (may_retire_offerings_ && offerings_.size() > 1) {
+    staged_.offerings = to_json(std::vector{offerings_.back()});
+  }
+  return log_wishes;
+}
+
+void MarketLink::take_entry(const FeedEntry& entry) {
+  if (entry.kind != FeedKind::request) {
+    Job* job = context_.load(entry.request);
+    if (!job || job->row.market != name_) return;
+    context_.stop(*job, JobState::cancelled,
+                  entry.kind == FeedKind::cancel ? tenant_cancelled : "the market closed it");
+    return;
+  }
+
+  const Digest digest = digest_of(entry.signed_request);
+  Job* job = nullptr;
+  if (context_.jobs.find(digest) || journal_.job(digest)) {
+    journal_.confirm(digest);
+    if (entry.cancelled) job = context_.load(digest);
+  } else {
+    Job taken = take_request(entry, {name_, row_.id, offerings_}, context_.site, journal_);
+    taken.row.history_lost = row_.history_lost && !taken.stop;
+    taken.row.position = journal_.last_position() + 1;
+    job = &context_.jobs.add(std::move(taken));
+    log::info("job {}: received from tenant {}", job->row.id, job->row.tenant);
+  }
+  if (job && entry.cancelled) context_.stop(*job, JobState::cancelled, tenant_cancelled);
+}
+
+// The whole feed has been read again and did not offer these, so the market has either ended them
+// or forgotten them. Nobody would pay for them.
+void MarketLink::end_unconfirmed() {
+  const auto digests = journal_.unconfirmed(name_, jobs_per_step);
+  for (const Digest& digest : digests) {
+    journal_.confirm(digest);
+    if (Job* job = context_.load(digest)) {
+      context_.stop(*job, JobState::cancelled, "the market no longer has it as an open job");
+    }
+  }
+  more_work_ = std::ssize(digests) == jobs_per_step;
+}
+
+void MarketLink::expire_waiting() {
+  if (!open() || context_.ticks() < next_expiry_check_) return;
+  const auto digests = journal_.expired(name_, *agreed_time(), jobs_per_step);
+  for (const Digest& digest : digests) context_.load(digest);
+  if (std::ssize(digests) < jobs_per_step) next_expiry_check_ = context_.ticks() + Seconds{1};
+}
+
+void MarketLink::seal(const std::vector<Draft>& drafts) {
+  Outbox outbox{journal_, name_, staged_, context_.site.key};
+  const auto earlier =
+      may_sign_ ? journal_.take_drafts(name_, drafts_per_step) : std::vector<std::string>{};
+  for (const std::string& text : earlier) outbox.seal(intact(from_json<Draft>(text)));
+  const bool backlog = std::ssize(earlier) == drafts_per_step;
+  for (const Draft& draft : drafts) {
+    if (may_sign_ && !backlog) {
+      outbox.seal(draft);
+    } else {
+      journal_.add_draft(name_, to_json(draft));
+    }
+  }
+  more_drafts_ = backlog;
+  if (staged_ != row_) journal_.save_market(name_, staged_);
+}
+
+void MarketLink::committed() {
+  if (staged_.offerings != row_.offerings) offerings_ = {Offering{offerings_.back()}};
+  row_ = staged_;
+  if (!inbox_) return;
+  inbox_->entries.clear();
+  if (!more_work_) inbox_.reset();
+}
+
+void MarketLink::act() {
+  if (!greeted_) {
+    if (!greeting_ && outage_.may_try(context_.ticks())) greet();
+    return;
+  }
+  publish();
+  follow();
+  deliver();
+}
+
+void MarketLink::publish() {
+  if (!wanted_ || publishing_) return;
+  wanted_->currency = currency_;
+  if (offerings_.empty() || offerings_.back() != *wanted_) {
+    // Journaled first, since a request may name it the moment that it is public.
+    std::vector<Offering> offerings = offerings_;
+    if (offerings.size() == offerings_kept_max) offerings.erase(offerings.begin());
+    offerings.push_back(*wanted_);
+    MarketRow row = row_;
+    row.offerings = to_json(offerings);
+    if (auto saved = save(row); !saved) return failed(Call::publish, saved.error());
+    offerings_ = std::move(offerings);
+    published_ = may_retire_offerings_ = false;
+    log::info("offering {} partition(s) on market {}", wanted_->partitions.size(), name_);
+  }
+  if (published_) return;
+  publishing_ = true;
+  market_.publish(*wanted_, [this, greeting = greetings_](Result<void> done) {
+    publishing_ = false;
+    if (!done) return failed(Call::publish, done.error());
+    published_ = greeting == greetings_;
+    succeeded(Call::publish);
+  });
+}
+
+void MarketLink::follow() {
+  if (following_ || inbox_ || offerings_.empty() || !greeted_) return;
+  following_ = true;
+  const auto public_offerings = published_ ? std::optional{row_.offerings} : std::nullopt;
+  market_.follow(row_.cursor, at_feeds_end_, [=, this, reread = rereads_](Result<FeedPage> page) {
+    following_ = false;
+    if (reread != rereads_) return;
+    if (!page && page.error().reason == Reason::out_of_sequence && !row_.cursor.empty()) {
+      log::warn("market {} has lost part of its feed, as after a restore; reading it again", name_);
+      greeted_ = false;
+      if (auto done = reread_feed(false, row_.last_report); !done)
+        failed(Call::follow, done.error());
+      return;
+    }
+    if (page && page->entries.size() > limits::feed_page_entries) {
+      page = fail(Reason::too_large, "it sent a feed page of too many entries");
+    }
+    if (!page) return failed(Call::follow, page.error());
+    if (!open()) caught_up_ = false;
+    heard(page->now);
+    at_feeds_end_ = !page->more;
+    may_retire_offerings_ = public_offerings == row_.offerings;
+    inbox_ = std::move(*page);
+    succeeded(Call::follow);
+  });
+}
+
+void MarketLink::deliver() {
+  if (delivering_ || row_.delivered >= row_.last_report || !greeted_) return;
+  auto reports = journal_.read([&] { return journal_.reports_after(name_, row_.delivered); });
+  if (!reports) return failed(Call::report, reports.error());
+  // Numbers skip where the journal was restored, and the market was then restored too.
+  if (reports->empty()) return succeeded(Call::report);
+  delivering_ = true;
+  const std::int64_t last = reports->back().number;
+  market_.report({row_.delivered, std::move(*reports)},
+                 [this, last, greeting = greetings_](Result<void> done) {
+                   delivering_ = false;
+                   if (!done) return failed(Call::report, done.error());
+                   if (greeting == greetings_) row_.delivered = last;
+                   succeeded(Call::report);
+                 });
+}
+
+MarketStatus MarketLink::status() {
+  return {.name = name_,
+          .connected = greeted_ && !outage_.active(),
+          .unsent = journal_.unsent_count(name_, row_.delivered),
+          .usage_seq = journal_.head(name_).seq};
+}
+
+}  // namespace spillway

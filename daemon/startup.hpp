@@ -1,0 +1,20 @@
+// What the daemon does before it has threads, while it may still be root.
+#pragma once
+
+#include <memory>
+
+#include "adapters/process/launcher.hpp"
+#include "daemon/context.hpp"
+
+namespace spillway {
+
+struct Started {
+  std::unique_ptr<Launcher> launcher;
+  Site site;
+  Fd state_lock;
+};
+
+// Reads the config, forks the launcher, reads the keys, gives up root and locks the state folder.
+Result<Started> start_up(const std::string& config_path);
+
+}  // namespace spillway

@@ -1,0 +1,196 @@
+#include "daemon/watcher.hpp"
+
+#include <algorithm>
+
+#include "adapters/log/log.hpp"
+#include "daemon/job/evidence.hpp"
+#include "daemon/job/summary.hpp"
+
+namespace spillway {
+namespace {
+
+constexpr Millis hurried_interval{100};
+constexpr Millis busy_interval{500};
+constexpr Millis idle_interval{10'000};
+constexpr Millis interval_max{60'000};
+constexpr int interval_per_cost = 50;  // So that our queries take 2% of the controller's time.
+constexpr Millis probe_interval{1000};
+constexpr std::size_t probes_max = 256;
+
+struct Suspect {
+  Digest digest;
+  TaskIndex task = 0;
+  SlurmJobId id{};
+  std::optional<Timestamp> start;
+};
+
+}  // namespace
+
+std::map<Digest, std::vector<const SlurmJob*>> by_request(const std::vector<SlurmJob>& rows) {
+  std::map<Digest, std::vector<const SlurmJob*>> grouped;
+  for (const SlurmJob& row : rows) {
+    if (auto token = parse_token(row.token)) grouped[std::move(token->digest)].push_back(&row);
+  }
+  return grouped;
+}
+
+Ticks Watcher::next_view_at() const {
+  if (watching_) return Ticks::max();
+  if (context_.slurm.active()) return context_.slurm.retry_at();
+  if (!viewed_at_) return {};
+  Millis interval = context_.jobs.active_count() > 0 ? busy_interval : idle_interval;
+  if (context_.view_wanted) interval = hurried_interval;
+  const Millis polite = std::ranges::min(recent_costs_) * interval_per_cost;
+  return *viewed_at_ + std::clamp(polite, interval, interval_max);
+}
+
+void Watcher::watch() {
+  if (context_.ticks() < next_view_at()) return;
+  watching_ = true;
+  context_.view_wanted = false;
+  const bool was_out = context_.slurm.active();
+  context_.ports.scheduler.watch(
+      [this, was_out, number = context_.next_view++](Result<QueueView> view) {
+        watching_ = false;
+        viewed_at_ = context_.ticks();
+        if (view) {
+          if (was_out) context_.slurm.recovered(context_.ticks());
+          take(*view, number);
+        } else {
+          context_.slurm.failed(view.error(), context_.ticks());
+          cancellations_.clear();
+        }
+        for (const Job* job : context_.jobs.active()) context_.jobs.touch(*job);
+      });
+}
+
+void Watcher::take(const QueueView& view, std::int64_t number) {
+  if (context_.controller && context_.controller->started != view.controller_started) {
+    log::warn("slurmctld restarted at {}; checking what it remembers",
+              to_rfc3339(view.controller_started));
+  }
+  context_.controller = {view.now, view.controller_started, view.has_accounting,
+                         view.rewrites_jobs};
+  recent_costs_.at(static_cast<std::size_t>(number) % recent_costs_.size()) = view.took;
+  cancellations_.clear();
+
+  auto grouped = by_request(view.jobs);
+  for (Job* job : context_.jobs.active()) {
+    auto rows = grouped.extract(job->row.digest);
+    if (job->flight == Flight::none && number >= job->first_useful_view) {
+      take(*job, rows ? std::move(rows.mapped()) : std::vector<const SlurmJob*>{});
+    }
+  }
+  for (const auto& [digest, rows] : grouped) take_strays(digest, rows);
+}
+
+void Watcher::take(Job& job, std::vector<const SlurmJob*> rows) {
+  // While the user directory is down, we cannot tell whose these are.
+  if (std::ranges::any_of(rows, [](const SlurmJob* row) { return row->user.empty(); })) return;
+  std::erase_if(rows, [&](const SlurmJob* row) { return row->user != job.row.user; });
+
+  for (Cancellation& each : observe(job, rows, *context_.controller)) {
+    cancellations_.push_back(std::move(each));
+  }
+  if (!warned_of_unknown_state_ &&
+      std::ranges::count(rows, SlurmState::unknown, &SlurmJob::state) > 0) {
+    warned_of_unknown_state_ = true;
+    log::error("job {}: Slurm shows a state that this version does not know; it counts as running",
+               job.row.id);
+  }
+
+  const auto stuck = std::ranges::find_if(rows, &SlurmJob::unstartable);
+  if (stuck == rows.end()) {
+    job.unstartable_since.reset();
+  } else if (!job.unstartable_since) {
+    job.unstartable_since = context_.ticks();
+  } else if (context_.ticks() - *job.unstartable_since >=
+             context_.site.config.limits.unstartable_after) {
+    context_.stop(job, JobState::rejected,
+                  "Slurm took it but cannot start it: " + explain_pending((*stuck)->reason));
+  }
+}
+
+// Records of a job that is not active: an attempt that landed late, one that a crash of the
+// controller brought back, or one from before the journal was restored. Another site's daemon on
+// the same cluster has jobs here too, and those are not in our journal.
+void Watcher::take_strays(const Digest& digest, const std::vector<const SlurmJob*>& rows) {
+  if (std::ranges::all_of(rows, has_ended, &SlurmJob::state) || context_.jobs.find(digest)) return;
+  Journal& journal = context_.ports.journal;
+  const auto read = journal.read([&]() -> Result<void> {
+    const auto known = journal.job(digest);
+    for (const SlurmJob* row : rows) {
+      if (!known || has_ended(row->state) || row->user != known->user) continue;
+      if (Job* job = context_.load(digest)) {
+        job->row.history_lost = true;
+        context_.jobs.set_phase(*job, Phase::active);
+        context_.await_view(*job);
+        break;
+      }
+      log::debug("job {}: cancelling Slurm job {}, which outlived it", known->id,
+                 std::to_underlying(row->id));
+      cancellations_.push_back({row->token, row->user, row->job});
+    }
+    return {};
+  });
+  if (!read) log::debug("cannot look up a stray Slurm job: {}", read.error().cause);
+}
+
+void Watcher::act() {
+  if (!cancelling_ && !cancellations_.empty() && cancel_outage_.may_try(context_.ticks())) {
+    cancelling_ = true;
+    context_.ports.scheduler.cancel(std::exchange(cancellations_, {}), [this](Result<void> done) {
+      cancelling_ = false;
+      if (done) {
+        cancel_outage_.recovered(context_.ticks());
+      } else {
+        cancel_outage_.failed(done.error(), context_.ticks());
+      }
+    });
+  }
+  if (!probing_ && context_.slurm_answers() && context_.ticks() >= probe_at_) probe();
+}
+
+void Watcher::probe() {
+  probe_at_ = context_.ticks() + probe_interval;
+  std::vector<Probe> probes;
+  std::vector<Suspect> suspects;
+  for (const Job* job : context_.jobs.active()) {
+    for (const auto& [index, task] : job->tasks) {
+      for (const Run& run : task.runs) {
+        if (job->in_view && !task.outcome && is_suspect(run, *context_.controller) &&
+            !run.node_silent && run.eviction == Eviction::none && probes.size() < probes_max) {
+          probes.push_back({run.id, run.host});
+          suspects.push_back({job->row.digest, index, run.id, run.start});
+        }
+      }
+    }
+  }
+  if (probes.empty()) return;
+
+  probing_ = true;
+  context_.ports.scheduler.probe(std::move(probes), [this, suspects, asked = *context_.controller](
+                                                        Result<std::vector<Presence>> answers) {
+    probing_ = false;
+    for (std::size_t each = 0; each < suspects.size(); ++each) {
+      const Suspect& suspect = suspects[each];
+      Job* job = context_.jobs.find(suspect.digest);
+      if (!job) continue;
+      const Presence presence =
+          answers && each < answers->size() ? (*answers)[each] : Presence::unknown;
+      Task& task = job->tasks.at(suspect.task);
+      for (Run& run : task.runs) {
+        if (run.id != suspect.id || run.start != suspect.start || !is_live(run)) continue;
+        if (presence == Presence::unknown) {
+          run.node_silent = true;
+        } else {
+          learn_presence(task, run, presence == Presence::alive, asked,
+                         context_.site.config.metering.lost_after);
+        }
+      }
+      context_.jobs.touch(*job);
+    }
+  });
+}
+
+}  // namespace spillway
