@@ -1,0 +1,1 @@
+"""Drives the real programs on a real Slurm, for the end-to-end tests and the fault run."""

@@ -1,0 +1,61 @@
+"""Works charges out from Slurm's records and the published rules, with none of Spillway's code."""
+
+import base64
+import json
+import re
+from collections import defaultdict
+from datetime import datetime
+from fractions import Fraction
+
+FREE_STATES = ("NODE_FAIL", "BOOT_FAIL")
+
+
+def micros(amount):
+    return int(Fraction(amount) * 1_000_000)
+
+
+def unix_time(text):
+    return int(datetime.fromisoformat(text).timestamp())
+
+
+def from_base64url(text):
+    return base64.urlsafe_b64decode(text + "==")
+
+
+def payload_of(compact):
+    return json.loads(from_base64url(compact.split(".")[1]))
+
+
+def job_of(run):
+    """The id of the job whose folder the run was given."""
+    match = re.search(r"/jobs/(\d+)-[0-9a-f]{8}$", run.work_dir)
+    return match and match[1]
+
+
+def cost_of(run, terms, seconds):
+    hourly = (
+        run.cpus * Fraction(terms.get("cpu_hour", 0))
+        + Fraction(run.memory_mib, 1024) * Fraction(terms.get("memory_gib_hour", 0))
+        + sum(count * Fraction(terms["gpu_hour"][kind]) for kind, count in run.gpus.items())
+    )
+    return int(hourly * seconds * 1_000_000 / 3600 + Fraction(1, 2))
+
+
+def charge_of(run, partitions):
+    terms = partitions[run.partition]
+    if run.state in FREE_STATES or (run.state == "PREEMPTED" and not terms.get("preemptible")):
+        return 0
+    return cost_of(run, terms, min(run.seconds, run.limit_seconds))
+
+
+def charges(runs, partitions):
+    """Millionths by job id. Of a task's attempts, the one that ran longest is billed."""
+    tasks = defaultdict(lambda: defaultdict(list))
+    for run in runs:
+        if job_of(run) and run.seconds > 0:
+            tasks[job_of(run), run.task][run.attempt].append(run)
+    totals = defaultdict(int)
+    for (job, _), attempts in tasks.items():
+        longest = max(attempts.values(), key=lambda each: sum(run.seconds for run in each))
+        totals[job] += sum(charge_of(run, partitions) for run in longest)
+    return totals

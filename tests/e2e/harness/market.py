@@ -1,0 +1,199 @@
+"""The ledger, and the people who use it through the command line."""
+
+import json
+import signal
+import socket
+from collections import Counter
+
+from . import bills
+from .system import DEADLINE, Process, Program, descendants, eventually, run, wait_for
+
+FINAL = ("completed", "failed", "timeout", "cancelled", "rejected", "lost")
+
+# Each script notes its own start, and can `linger` until the test releases it.
+PRELUDE = """#!/bin/sh
+#SBATCH --time=10
+echo "${{SLURM_ARRAY_TASK_ID:-0}} $$" >>{marks}.starts
+linger() {{ until [ -e {marks}.released ]; do sleep 0.5; done; }}
+"""
+LINGER = "sleep 1; linger"  # The second gives it a cost.
+
+
+class Ledger(Program):
+    def __init__(self, stack, port):
+        super().__init__(stack.dir / "ledger.log")
+        self.stack = stack
+        self.port = port
+        self.data = stack.dir / "ledger"
+        self.url = f"http://127.0.0.1:{port}"
+        self.options = []
+
+    def command(self, *options):
+        return self.stack.bin / "spillway-ledger", "--data", self.data, *options
+
+    def start(self):
+        where = ("--listen", f"127.0.0.1:{self.port}", "--admin-key", self.stack.admin.public_key)
+        self.launch(*self.command(*where, *self.options))
+        self.await_ready(self.listens)
+
+    def listens(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+class Party:
+    """A key, and the command line as its holder runs it."""
+
+    def __init__(self, stack, name):
+        self.stack = stack
+        self.name = name
+        self.key = stack.dir / f"{name}.key"
+        self.public_key = stack.dir / f"{name}.key.pub"
+        self("key", "new", self.key)
+
+    def attempt(self, *arguments, env=None, check=False):
+        identity = {"SPILLWAY_LEDGER": self.stack.ledger.url, "SPILLWAY_KEY": str(self.key)}
+        env = identity | self.stack.client_env | (env or {})
+        return run(self.stack.bin / "spillway", *arguments, env=env, check=check)
+
+    def __call__(self, *arguments, env=None):
+        return self.attempt(*arguments, env=env, check=True).stdout
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json"))
+
+    def refusal(self, *arguments, env=None):
+        """The message of a command that must fail."""
+        done = self.attempt(*arguments, env=env)
+        assert done.returncode > 0, f"{arguments} exited {done.returncode}: {done.stdout}"
+        assert done.stdout == "" and done.stderr != ""
+        return done.stderr
+
+    def balance(self):
+        """Available and held, in millionths."""
+        balance = self.json("balance")
+        return bills.micros(balance["available"]), bills.micros(balance["held"])
+
+    def usage(self):
+        return self("usage", "export", "--format", "jws").splitlines()
+
+    def prepare(self, body=LINGER):
+        return Job(self, body)
+
+    def submit(self, body=LINGER, *options, arguments=()):
+        return self.prepare(body).submit(*options, arguments=arguments)
+
+
+class Job:
+    def __init__(self, tenant, body):
+        self.tenant = tenant
+        self.stack = tenant.stack
+        self.id = None
+        self.starts_allowed = 1  # For each task. More only where Slurm requeues it.
+        self.marks = self.stack.marks / f"job{len(self.stack.scripts)}"
+        self.script = self.marks.with_suffix(".sh")
+        self.script.write_text(PRELUDE.format(marks=self.marks) + body + "\n")
+        self.stack.scripts.append(self)
+
+    def submit(self, *options, arguments=()):
+        self.id = self.tenant("submit", *options, self.script, *arguments).strip()
+        return self
+
+    def show(self):
+        return self.tenant.json("show", self.id)
+
+    def cancel(self):
+        self.tenant("cancel", self.id)
+
+    def logs(self):
+        return self.tenant("logs", self.id)
+
+    def release(self):
+        self.marks.with_suffix(".released").touch()
+
+    def vanish(self, with_slurmstepd=False):
+        """Kills the run's processes from the top, so that none can leave a note."""
+        top = Process(self.pid).parent
+        assert top.name == "slurm_script"
+        if with_slurmstepd:
+            top = top.parent
+            assert top.name == "slurmstepd"
+        for process in (top, *descendants(top.pid)):
+            process.signal(signal.SIGKILL)
+
+    def _start_lines(self):
+        file = self.marks.with_suffix(".starts")
+        lines = file.read_text().splitlines() if file.exists() else []
+        return [tuple(map(int, line.split())) for line in lines]
+
+    @property
+    def starts(self):
+        """How often each task's script has started."""
+        return Counter(task for task, _ in self._start_lines())
+
+    @property
+    def pid(self):
+        return self._start_lines()[-1][1]
+
+    @property
+    def state(self):
+        return self.show()["state"]
+
+    @property
+    def slurm_id(self):
+        return wait_for(f"job {self.id} to reach Slurm", lambda: self.show()["slurm_job_id"])
+
+    def _folder_in(self, parent):
+        (folder,) = (self.stack.workspace / self.tenant.name / parent).glob(f"{self.id}-*")
+        return folder
+
+    @property
+    def folder(self):
+        return self._folder_in("jobs")
+
+    @property
+    def control(self):
+        return self._folder_in("control")
+
+    def runs(self):
+        return [run for run in self.stack.lab.runs() if bills.job_of(run) == self.id]
+
+    def records(self):
+        return [
+            each for each in map(bills.payload_of, self.tenant.usage()) if each["job"] == self.id
+        ]
+
+    def until(self, what, condition, seconds=DEADLINE):
+        """The job once it meets the condition. One that ends without doing so fails at once."""
+
+        def look():
+            job = self.show()
+            assert condition(job) or job["state"] in FINAL, f"job is not {what}: {job}"
+            return job
+
+        job = eventually(look, seconds)
+        assert condition(job), f"job ended without being {what}: {job}"
+        return job
+
+    def reaches(self, state, seconds=DEADLINE):
+        return self.until(state, lambda job: job["state"] == state, seconds)
+
+    def says(self, words):
+        return self.until(f"saying '{words}'", lambda job: words in (job["reason"] or "").lower())
+
+    def running(self):
+        self.reaches("running")
+        wait_for(f"job {self.id}'s script to start", lambda: self.starts)
+        return self
+
+    def completes(self, seconds=DEADLINE):
+        self.release()
+        job = self.reaches("completed", seconds)
+        assert job["exit_code"] == 0 and self.starts
+        return job
+
+    def never_ran(self, state):
+        """It ends in this state, free of charge and with a reason, which is returned."""
+        job = self.reaches(state)
+        assert not self.starts and bills.micros(job["cost"]) == 0 and job["reason"]
+        return job["reason"]

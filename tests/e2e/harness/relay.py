@@ -1,0 +1,78 @@
+"""What can stand between a client and the ledger: a proxy, or a network that loses things."""
+
+import select
+import socket
+import socketserver
+import threading
+from contextlib import suppress
+
+
+class Relay(socketserver.ThreadingTCPServer):
+    """Passes connections on to one port of this machine, after a CONNECT if one comes first.
+
+    `fate` sees the start of each plain HTTP request and returns None, "lose request", "lose reply",
+    "stall reply", or the bytes of a reply to give in the ledger's place.
+    """
+
+    daemon_threads = True
+
+    def __init__(self, stack):
+        super().__init__(("127.0.0.1", 0), Connection)
+        self.target = stack.ledger.port
+        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        self.fate = lambda request: None
+        self.tunnels = []
+        self.requests = []
+        self.mishaps = []
+        self.clients = set()
+        self.unstalled = threading.Event()
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+        for end in (self.server_close, self.cut, self.shutdown, self.unstalled.set):
+            stack.cleanup.callback(end)
+
+    def cut(self):
+        for client in list(self.clients):
+            with suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
+
+    def count(self, start):
+        return sum(request.startswith(start) for request in self.requests)
+
+
+class Connection(socketserver.BaseRequestHandler):
+    def handle(self):
+        relay, client = self.server, self.request
+        relay.clients.add(client)
+        with suppress(OSError), socket.create_connection(("127.0.0.1", relay.target)) as ledger:
+            self.pump(relay, client, ledger)
+        relay.clients.discard(client)
+
+    @staticmethod
+    def pump(relay, client, ledger):
+        fate = None
+        while True:
+            source = select.select([client, ledger], [], [])[0][0]
+            data = source.recv(1 << 16)
+            if not data:
+                return
+            if source is ledger:
+                if fate == "lose reply":
+                    return
+                if fate == "stall reply":
+                    relay.unstalled.wait()
+                client.sendall(data)
+            elif data.startswith(b"CONNECT "):
+                relay.tunnels.append(data.split()[1].decode())
+                client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            else:
+                if data.startswith((b"GET /", b"PUT /", b"POST /")):
+                    line = data.partition(b"\r\n")[0].decode()
+                    fate = relay.fate(line)
+                    relay.requests.append(line)
+                    relay.mishaps += [line] * (fate is not None)
+                if fate == "lose request":
+                    return
+                if isinstance(fate, bytes):
+                    client.sendall(fate)
+                    return
+                ledger.sendall(data)

@@ -1,0 +1,123 @@
+"""A killed controller forgets what it had not saved: jobs, their starts and their ends."""
+
+import shutil
+import signal
+from contextlib import contextmanager
+
+import pytest
+
+from harness.bills import micros
+from harness.stack import USERS
+from harness.system import is_alive, wait_for
+
+
+@contextmanager
+def unsaved(lab):
+    """Kills the controller at the end, as if it had saved nothing since the start."""
+    saved, live = lab.dir / "state.saved", lab.dir / "state"
+    with lab.without("slurmctld", signal.SIGTERM):
+        shutil.copytree(live, saved)
+    yield
+    with lab.without("slurmctld"):
+        shutil.rmtree(live)
+        saved.rename(live)
+
+
+def hold_batch(lab):
+    lab.update("NodeName=c[1-2]", "State=DRAIN", "Reason=test")
+
+
+def open_batch(lab):
+    lab.update("NodeName=c[1-2]", "State=RESUME", check=False)
+
+
+def test_a_forgotten_pending_job_is_submitted_again_and_its_reused_id_is_not_ours(stack):
+    hold_batch(stack.lab)
+    with unsaved(stack.lab):
+        job = stack.acme.submit()
+        forgotten = job.slurm_id
+        stack.daemon.kill()
+    local = ("sbatch", "--parsable", "-pgpu", "-t5", "--output=/dev/null", "--wrap=sleep 300")
+    assert int(stack.lab(*local, user=USERS["zenith"])) == forgotten
+    stack.daemon.start()
+    open_batch(stack.lab)
+    assert job.completes()["slurm_job_id"] != forgotten
+    assert stack.lab.job(forgotten)["JobState"] == "RUNNING"
+    stack.audit()
+
+
+@pytest.mark.parametrize("watched", [True, False])
+def test_a_finished_job_that_slurm_runs_again_starts_once_and_keeps_its_result(stack, watched):
+    hold_batch(stack.lab)
+    job = stack.acme.submit("echo result; sleep 2; exit 5")
+    number = job.slurm_id
+    with unsaved(stack.lab):
+        if not watched:
+            stack.daemon.kill()
+        open_batch(stack.lab)
+        wait_for("the first run", lambda: job.starts and not stack.lab.queue())
+        if watched:
+            job.reaches("failed")
+    assert stack.lab.job(number)["JobState"] == "PENDING"
+    open_batch(stack.lab)
+    wait_for("Slurm to be done with it", lambda: not stack.lab.queue())
+    if not watched:
+        stack.daemon.start()
+    assert job.reaches("failed")["exit_code"] == 5
+    assert job.logs() == "result\n" and job.starts == {0: 1}
+    assert sum(record["last"] for record in job.records()) <= 1
+    stack.check_books()
+
+
+@pytest.mark.slow
+def test_a_forgotten_running_job_is_never_started_again(stack):
+    with unsaved(stack.lab):
+        job = stack.acme.submit().running()
+    # The controller kills a run that it does not know once the node reports it.
+    stack.lab("scontrol", "reconfigure")
+    wait_for("the run to be killed", lambda: not is_alive(job.pid))
+    ended = stack.final_jobs()[job.id]
+    assert ended["state"] in ("lost", "failed") and ended["reason"]
+    stack.check_books()
+    stack.check_starts()
+
+
+def test_an_arrays_forgotten_tasks_run_but_not_those_that_had(stack):
+    with unsaved(stack.lab):
+        job = stack.acme.submit("true", "--array=0-3")
+        job.completes()
+        partial = stack.acme.submit("linger", "--array=0-3%1").running()
+        hold_batch(stack.lab)
+        partial.release()
+        wait_for("one task to end", lambda: any(r.state == "COMPLETED" for r in partial.runs()))
+        assert partial.starts == {0: 1}
+    partial.completes()
+    assert job.starts == partial.starts == {0: 1, 1: 1, 2: 1, 3: 1}
+    stack.check_books()
+
+
+@pytest.mark.parametrize("note", [True, False])
+def test_a_run_shown_as_running_whose_process_is_gone_is_not_billed_on(stack, note):
+    job = stack.acme.submit().running()
+    with unsaved(stack.lab):
+        stack.daemon.kill()
+        job.release() if note else job.vanish()
+        wait_for("the run to end", lambda: not stack.lab.queue())
+    assert job.runs()[0].state == "RUNNING"
+    stack.daemon.start()
+
+    ended = job.reaches("completed" if note else "lost")
+    assert job.records()[-1]["relief"] == "process_gone"
+    assert micros(ended["cost"]) < micros(ended["ceiling"]) / 10
+    stack.check_books()
+    stack.check_starts()
+
+
+def test_a_run_that_outlives_a_killed_controller_is_billed_in_full(stack):
+    job = stack.acme.submit().running()
+    with unsaved(stack.lab):
+        pass
+    stack.acme.submit().completes()
+    job.completes()
+    assert job.records()[-1]["relief"] is None
+    stack.audit()

@@ -1,0 +1,164 @@
+"""What an operator, a job's owner or the site's submit plugin does behind the daemon's back."""
+
+import pytest
+
+from harness.bills import micros
+from harness.stack import USERS
+from harness.system import run, stays, wait_for
+
+OWNER = USERS["acme"]
+
+
+def pending_job(stack, *options):
+    stack.lab.update("NodeName=c[1-2],g[1-2]", "State=DRAIN", "Reason=test")
+    job = stack.acme.submit("sleep 1; linger", *options)
+    job.reaches("pending")
+    return job
+
+
+def resume_nodes(stack):
+    stack.lab.update("NodeName=c[1-2],g[1-2]", "State=RESUME")
+
+
+def test_an_operators_cancel_ends_the_job_and_nothing_is_submitted_again(stack):
+    running = stack.acme.submit().running()
+    pending = pending_job(stack)
+    stack.lab("scancel", running.slurm_id, pending.slurm_id)
+    assert running.reaches("cancelled")["reason"]
+    pending.never_ran("cancelled")
+    assert len(stack.lab.jobs()) == 2
+    stack.audit()
+
+
+def test_an_operators_hold_shows_as_the_reason_until_the_release(stack):
+    job = pending_job(stack)
+    stack.lab("scontrol", "hold", job.slurm_id)
+    resume_nodes(stack)
+    job.says("held")
+    stack.lab("scontrol", "release", job.slurm_id)
+    job.completes()
+    stack.audit()
+
+
+def test_a_job_that_can_never_start_shows_slurms_reason_and_is_rejected_in_time(fresh):
+    fresh.config["limits"]["unstartable_after"] = "5s"
+    stack = fresh.start_slurm("AccountingStorageEnforce=limits", accounting=True)
+    stack.lab.add_account("market", [OWNER], "MaxWall=5")
+    job = stack.start_market().start_site().acme.submit("true", "--time=10")
+    assert "AssocMaxWallDurationPerJobLimit" in job.never_ran("rejected")
+    stack.audit()
+
+
+def test_a_renamed_job_is_still_followed_and_billed_under_its_signed_name(stack):
+    job = stack.acme.submit("sleep 1; linger", "--job-name=signed").running()
+    stack.lab.update(f"JobId={job.slurm_id}", "Name=other", "Comment=other", user=OWNER)
+    job.completes()
+    assert [record["name"] for record in job.records()] == ["signed"]
+    stack.audit()
+
+
+@pytest.mark.parametrize(
+    "options, change",
+    [
+        ("-p batch", "TimeLimit=600"),
+        ("-p batch", "Partition=gpu"),
+        ("-p batch", "NumNodes=2-2"),
+        ("-p batch", "MinCPUsNode=8"),
+        ("-p batch --mem=100M", "MinMemoryNode=8000"),
+        ("-p gpu --gres=gpu:t4:1", "Gres=gpu:t4:4"),
+    ],
+)
+def test_a_job_that_its_owner_enlarges_is_cancelled(stack, options, change):
+    job = pending_job(stack, *options.split())
+    stack.lab.update(f"JobId={job.slurm_id}", change, user=OWNER)
+    job.never_ran("cancelled")
+    stack.audit()
+
+
+def test_a_job_enlarged_while_the_daemon_was_away_is_stopped_within_its_ceiling(stack):
+    job = pending_job(stack, "--time=1")
+    number = job.slurm_id
+    stack.daemon.stop()
+    stack.lab.update(f"JobId={number}", "Partition=gpu", "Gres=gpu:a100:2", user=OWNER)
+    resume_nodes(stack)
+    wait_for("the job to start", lambda: job.starts)
+    stack.daemon.start()
+    ended = job.reaches("cancelled")
+    assert micros(ended["cost"]) <= micros(ended["ceiling"])
+    stack.check_books()
+    stack.check_starts()
+
+
+def test_a_finished_job_that_its_owner_requeues_is_cancelled_and_stays_finished(stack):
+    job = stack.acme.submit()
+    done = job.completes()
+    stack.lab.update(f"JobId={job.slurm_id}", "Requeue=1", user=OWNER)
+    stack.lab("scontrol", "requeue", job.slurm_id, user=OWNER)
+    wait_for("the cancel", lambda: stack.lab.job(job.slurm_id)["JobState"] == "CANCELLED")
+    assert job.show() == done and job.starts == {0: 1}
+    stack.check_books()
+
+
+@pytest.mark.parametrize(
+    "tampering",
+    [
+        "rm -r ../${PWD##*/}",
+        "rm run.*",
+        "ln -sfn nonsense owner; ln -sfn nonsense run.0.0",
+        "chmod 0 .",
+    ],
+)
+def test_tampering_with_claims_changes_no_charge_and_causes_no_second_run(stack, tampering):
+    job = stack.acme.submit("sleep 1; linger; exit 4").running()
+    run("sh", "-ec", tampering, user=OWNER, cwd=job.control)
+    stack.daemon.kill()
+    stack.daemon.start()
+    job.release()
+    assert job.reaches("failed")["exit_code"] == 4
+    stack.audit()
+
+
+@pytest.mark.parametrize("code", [213, 214])
+def test_a_script_that_exits_with_a_reserved_code_has_just_failed(stack, code):
+    job = stack.acme.submit(f"sleep 1; exit {code}")
+    assert job.reaches("failed")["exit_code"] == code
+    stays("nothing is submitted again", lambda: len(stack.lab.jobs()) == 1, 2)
+    stack.audit()
+
+
+def test_a_run_that_cannot_write_its_claim_is_tried_again(stack):
+    job = pending_job(stack)
+    run("chmod", "a-w", job.control, user=OWNER)
+    resume_nodes(stack)
+    wait_for("the run to give up", lambda: any(run.state == "FAILED" for run in job.runs()))
+    run("chmod", "u+w", job.control, user=OWNER)
+    job.completes()
+    stack.audit()
+
+
+def test_a_submit_plugins_refusal_is_passed_on_and_its_rewrite_is_followed(fresh):
+    stack = fresh.up(
+        job_submit="""
+        if job.name == "mining" then
+            slurm.log_user("no mining on this cluster")
+            return slurm.ERROR
+        end
+        job.name = "renamed"
+        job.comment = "rewritten"
+        job.time_limit = 5
+        """
+    )
+    refused, rewritten = stack.acme.submit("true", "-J", "mining"), stack.acme.submit()
+    assert "no mining on this cluster" in refused.never_ran("rejected")
+    assert stack.lab.job(rewritten.slurm_id)["JobName"] == "renamed"
+    rewritten.completes()
+    stack.audit()
+
+
+def test_a_job_that_a_submit_plugin_enlarges_costs_no_more_than_was_signed(fresh):
+    stack = fresh.up(job_submit="job.time_limit = 600; job.min_cpus = 8; job.pn_min_cpus = 8")
+    job = stack.acme.submit("sleep 1")
+    ended = stack.final_jobs()[job.id]
+    assert ended["state"] in ("completed", "cancelled", "rejected")
+    assert micros(ended["cost"]) <= micros(ended["ceiling"])
+    stack.audit()

@@ -1,0 +1,189 @@
+"""Restored backups, full disks, a hung workspace and a clock that steps."""
+
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness.bills import unix_time
+from harness.system import run, stays, wait_for
+
+
+def work_around_a_backup(stack, back_up):
+    """Of these jobs the backup shows one finished, one running and one waiting, and lacks two."""
+    stack.acme.submit().completes()
+    running = stack.acme.submit().running()
+    pending = stack.acme.submit("sleep 1", "-N2", "--exclusive")
+    pending.reaches("pending")
+    back_up()
+    for job in (running, pending, stack.zenith.submit()):
+        job.completes()
+    return stack.acme.submit().running()
+
+
+def test_a_restored_journal_runs_and_signs_nothing_twice(stack):
+    backup = stack.marks / "journal.backup"
+    unknown = work_around_a_backup(stack, lambda: stack.daemon.site("backup", backup))
+    signed = stack.site.usage()
+    assert stack.daemon.site("restore", backup, check=False).returncode > 0
+    stack.daemon.kill()
+    stack.daemon.site("restore", backup)
+    stack.daemon.start()
+    unknown.completes()
+    stack.acme.submit().completes()
+    assert stack.site.usage()[: len(signed)] == signed
+    stack.daemon.healthy()
+    stack.audit()
+
+
+@pytest.mark.parametrize("journal", ["copied back", "deleted"])
+def test_a_journal_that_went_back_unannounced_is_noticed(stack, journal):
+    copy = stack.dir / "state.copy"
+
+    def back_up():
+        stack.daemon.stop()
+        run("cp", "-a", stack.state, copy)
+        stack.daemon.start()
+
+    unknown = work_around_a_backup(stack, back_up)
+    stack.daemon.kill()
+    shutil.rmtree(stack.state)
+    if journal == "copied back":
+        copy.rename(stack.state)
+    stack.daemon.start()
+    unknown.completes()
+    stack.acme.submit().completes()
+    stack.audit()
+
+
+def test_a_restored_ledger_gets_every_record_again(stack):
+    backup = stack.dir / "ledger.backup"
+    forgotten = work_around_a_backup(stack, lambda: run(*stack.ledger.command("--backup", backup)))
+    signed, before = stack.site.usage(), stack.jobs()
+    stack.ledger.kill()
+    run(*stack.ledger.command("--restore", backup))
+    stack.ledger.start()
+
+    wait_for("the records", lambda: stack.site.usage()[: len(signed)] == signed)
+    kept = stack.final_jobs()
+    assert len(kept) == 3
+    for id, job in kept.items():
+        assert (job["state"], job["cost"]) == (before[id]["state"], before[id]["cost"])
+    # The ledger may now give out the ids of the two jobs that it lost.
+    for job in [stack.acme.submit() for _ in range(2)]:
+        job.completes()
+    forgotten.release()
+    stack.check_starts()
+    stack.daemon.healthy()
+    assert len(stack.verified_records()) >= len(signed) + 2
+    assert stack.acme.balance()[1] == 0
+    assert stack.admin.json("ledger", "balances")["trial_balance"]["balanced"]
+
+
+def test_a_full_disk_under_the_journal_delays_jobs(fresh):
+    disk = fresh.dir / "disk"
+    fresh.mount_small_disk(disk)
+    fresh.config["site"]["state_dir"] = disk / "state"
+    stack = fresh.up()
+    running = stack.acme.submit().running()
+    with stack.full(disk):
+        # The journal may still have room that it was given before.
+        jobs = [stack.acme.submit("# " + "x" * 1_000_000) for _ in range(3)]
+        running.release()
+        stack.daemon.complains("journal", "disk")
+        stays("the daemon lives", lambda: stack.daemon.running)
+    for job in (running, *jobs):
+        job.completes()
+    stack.daemon.healthy()
+    stack.audit()
+
+
+def test_a_full_disk_under_the_ledger_refuses_new_jobs_and_loses_no_report(fresh):
+    disk = fresh.dir / "disk"
+    fresh.mount_small_disk(disk)
+    fresh.ledger.data = disk / "ledger"
+    stack = fresh.up()
+    running, refused = stack.acme.submit().running(), stack.acme.prepare()
+    with stack.full(disk):
+        running.release()
+        assert "full" in stack.acme.refusal("submit", refused.script)
+        stack.daemon.complains("ledger")
+        assert running.state == "running"
+    running.completes()
+    assert list(stack.jobs()) == [running.id]
+    refused.submit().completes()
+    stack.audit()
+
+
+def test_a_full_workspace_delays_new_jobs_and_settles_old_ones(fresh):
+    fresh.mount_small_disk(fresh.workspace)
+    stack = fresh.up()
+    running = stack.acme.submit().running()
+    with stack.full(stack.workspace):
+        delayed = stack.acme.submit()
+        stack.daemon.complains("no space")
+        running.completes()
+        assert not delayed.starts
+    delayed.completes()
+    stack.daemon.healthy()
+    stack.audit()
+
+
+@pytest.mark.slow
+def test_a_hung_workspace_stops_neither_metering_nor_other_tenants(fresh):
+    fresh.config["metering"]["interval"] = "2s"
+    stack = fresh.up()
+    running = stack.acme.submit().running()
+
+    def while_hung(condition):
+        def check():
+            for child in stack.daemon.file_children("acme"):
+                child.signal(signal.SIGSTOP)
+            return condition()
+
+        wait_for("progress despite the hang", check)
+
+    while_hung(lambda: stack.daemon.file_children("acme"))
+    delayed, other = stack.acme.submit(), stack.zenith.submit("sleep 1")
+    records = len(running.records())
+    while_hung(lambda: len(running.records()) >= records + 2 and other.state == "completed")
+    assert not delayed.starts
+    running.release()
+    while_hung(lambda: running.state == "completed")
+    delayed.completes()
+    stack.audit()
+
+
+@pytest.mark.parametrize("program", ["daemon", "ledger"])
+def test_a_clock_that_steps_changes_no_charge(fresh, program):
+    offset = fresh.dir / "clock"
+
+    def step(to):
+        offset.with_suffix(".new").write_text(to + "\n")
+        offset.with_suffix(".new").replace(offset)
+
+    step("+0")
+    getattr(fresh, program).env |= {
+        "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))),
+        "FAKETIME_TIMESTAMP_FILE": str(offset),
+        "FAKETIME_NO_CACHE": "1",
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+    }
+    fresh.config["metering"]["interval"] = "1s"
+    stack = fresh.up()
+    job = stack.acme.submit().running()
+    for to in ("+3h", "-3h", "+0"):
+        step(to)
+        stack.acme.submit("sleep 1").completes()
+        records = len(job.records())
+        wait_for("metering to go on", lambda: len(job.records()) > records)
+    job.completes()
+    stack.audit()
+
+    stamps = {
+        "daemon": [line.split()[0] for line in stack.daemon.log.splitlines()],
+        "ledger": [job["posted_at"] for job in stack.jobs().values()],
+    }
+    times = [unix_time(stamp) for stamp in stamps[program]]
+    assert max(times) - min(times) > 2 * 3600, "the clock did not step"
