@@ -22,12 +22,19 @@ add_compile_definitions(_GLIBCXX_ASSERTIONS SPILLWAY_VERSION="${PROJECT_VERSION}
 include_directories(${PROJECT_SOURCE_DIR})
 
 set(SPILLWAY_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
+set(SPILLWAY_SANITIZER_LOG "" CACHE STRING "Sanitizers write to this path plus a pid, not to stderr")
 if(SPILLWAY_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
   # Instrumented code makes g++ 12 see uninitialized values inside std::optional.
   add_compile_options(-fsanitize=${SPILLWAY_SANITIZE} -fno-sanitize-recover=all
                       -Wno-maybe-uninitialized)
-  add_link_options(-fsanitize=${SPILLWAY_SANITIZE})
+  # As shared libraries, ASan and UBSan cannot both write to a file.
+  add_link_options(-fsanitize=${SPILLWAY_SANITIZE} -static-libasan -static-libubsan)
+  if(SPILLWAY_SANITIZER_LOG)
+    add_library(sanitizer_options OBJECT tests/sanitizer_options.cpp)
+    target_compile_definitions(sanitizer_options PRIVATE LOG_PATH="${SPILLWAY_SANITIZER_LOG}")
+    link_libraries($<TARGET_OBJECTS:sanitizer_options> sanitizer_options)
+  endif()
 endif()
 
 # spillway_library(NAME SOURCES... [PUBLIC targets...] [PRIVATE targets...]) makes spillway::NAME.

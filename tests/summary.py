@@ -1,0 +1,46 @@
+"""Prints the counts from the results of tests/run. A suite that left none has failed."""
+
+import re
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+
+def count_cases(path):
+    cases = list(ElementTree.parse(path).iter("testcase"))
+    failed = sum(
+        any(part.tag in ("failure", "error", "skipped") for part in case) for case in cases
+    )
+    return len(cases) - failed, failed
+
+
+def count_node(path):
+    counts = dict(re.findall(r"^\S (tests|pass) (\d+)$", path.read_text(), re.MULTILINE))
+    return int(counts["pass"]), int(counts["tests"]) - int(counts["pass"])
+
+
+def main(results):
+    reports = sorted((results / "sanitizers").iterdir())
+    for report in reports:
+        print(report.read_text(errors="replace"))
+    if reports:
+        print(f"{len(reports)} sanitizer reports")
+
+    all_passed, all_failed = 0, len(reports)
+    for name, count, file in (
+        ("ctest suites", count_cases, "ctest.xml"),
+        ("Node tests", count_node, "node.txt"),
+        ("end-to-end tests", count_cases, "pytest.xml"),
+    ):
+        try:
+            passed, failed = count(results / file)
+        except (OSError, KeyError, ElementTree.ParseError):
+            passed, failed = 0, 1
+        print(f"{name}: {passed} passed, {failed} failed")
+        all_passed, all_failed = all_passed + passed, all_failed + failed
+    print(f"{all_passed} passed, {all_failed} failed")
+    return all_failed > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))
