@@ -9,3 +9,9 @@ add_subdirectory(loop)
 add_subdirectory(sbatch)
 
 add_subdirectory(sqlite)
+
+add_subdirectory(process)
+
+add_subdirectory(slurm)
+
+add_subdirectory(workspace)

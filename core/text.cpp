@@ -59,6 +59,15 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
+std::vector<std::string_view> split_at(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t from = 0; !text.empty() && from <= text.size();) {
+    parts.push_back(text.substr(from, text.find(separator, from) - from));
+    from += parts.back().size() + 1;
+  }
+  return parts;
+}
+
 std::optional<std::int64_t> parse_integer(std::string_view text) {
   std::int64_t number = 0;
   const auto [end, problem] = std::from_chars(text.begin(), text.end(), number);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/error.hpp"
 
@@ -22,6 +23,9 @@ std::string shortened(std::string_view text, std::size_t bytes_max);
 std::string_view trimmed(std::string_view text);
 std::string_view without_bom(std::string_view text);
 std::string lower_case(std::string_view text);
+
+// Keeps empty parts. Empty text has none.
+std::vector<std::string_view> split_at(std::string_view text, char separator);
 
 // The whole text as a decimal integer.
 std::optional<std::int64_t> parse_integer(std::string_view text);

@@ -53,18 +53,22 @@ Result<std::string> read_to_end(int fd, const std::string& name, std::size_t byt
               "check that it is the right file");
 }
 
+bool write_fully(int fd, std::string_view content) {
+  while (!content.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(write(fd, content.data(), content.size()));
+    if (count < 0) return false;
+    content.remove_prefix(static_cast<std::size_t>(count));
+  }
+  return true;
+}
+
 Result<void> write_new_file(const std::string& path, std::string_view content, mode_t mode) {
   const Fd file{open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)};
   if (!file && errno == EEXIST) {
     return fail(Reason::conflict, fmt::format("{} already exists", path),
                 "choose another name, or move that file away");
   }
-  while (file && !content.empty()) {
-    const ssize_t count = TEMP_FAILURE_RETRY(write(file.get(), content.data(), content.size()));
-    if (count < 0) break;
-    content.remove_prefix(static_cast<std::size_t>(count));
-  }
-  if (file && content.empty() && fsync(file.get()) == 0) return {};
+  if (file && write_fully(file.get(), content) && fsync(file.get()) == 0) return {};
   auto error = fail(Reason::unavailable, fmt::format("cannot write {}: {}", path, errno_text()),
                     "check the folder, its permissions and its free space");
   if (file) unlink(path.c_str());

@@ -40,6 +40,9 @@ std::string errno_text();
 Result<std::string> read_file(const std::string& path, std::size_t bytes_max);
 Result<std::string> read_to_end(int fd, const std::string& name, std::size_t bytes_max);
 
+// False, with `errno` set, if not all of it could be written.
+bool write_fully(int fd, std::string_view content);
+
 // Never replaces a file, and syncs before it returns.
 Result<void> write_new_file(const std::string& path, std::string_view content, mode_t mode);
 

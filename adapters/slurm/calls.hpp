@@ -1,0 +1,19 @@
+// What the daemon may ask of a worker.
+#pragma once
+
+#include "adapters/process/channel.hpp"
+#include "core/scheduler.hpp"
+
+namespace spillway::slurm {
+
+// The worker's command line: this, the token file (empty for munge), then the tenants' users.
+inline constexpr std::string_view serve_option = "--serve-v1";
+
+inline constexpr Call<Nothing, Cluster> survey_call{"survey"};
+inline constexpr Call<Submission, SubmitAnswer> submit_call{"submit"};
+inline constexpr Call<Nothing, QueueView> watch_call{"watch"};
+inline constexpr Call<AccountingQuery, AccountingView> accounting_call{"accounting"};
+inline constexpr Call<std::vector<Cancellation>, void> cancel_call{"cancel"};
+inline constexpr Call<std::vector<Probe>, std::vector<Presence>> probe_call{"probe"};
+
+}  // namespace spillway::slurm

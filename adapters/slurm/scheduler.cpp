@@ -1,0 +1,127 @@
+#include "adapters/slurm/scheduler.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <filesystem>
+
+#include "adapters/process/pool.hpp"
+#include "adapters/slurm/calls.hpp"
+#include "adapters/slurm/strings.hpp"
+#include "core/limits.hpp"
+
+namespace spillway {
+namespace {
+
+constexpr const char* role_name = "slurm";
+constexpr std::size_t submits_in_flight = 4;
+constexpr std::size_t answer_bytes = 512 * limits::mib;  // About a million job records.
+
+[[noreturn]] void exec_worker(const SlurmSettings& settings) {
+  std::vector<std::string> command{settings.worker, std::string{slurm::serve_option},
+                                   settings.token_file};
+  command.insert(command.end(), settings.users.begin(), settings.users.end());
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (std::string& word : command) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  std::string conf = "SLURM_CONF=" + settings.conf;
+  std::array<char*, 2> environment{settings.conf.empty() ? nullptr : conf.data(), nullptr};
+  execve(arguments[0], arguments.data(), environment.data());
+  refuse_service({Reason::unavailable,
+                  fmt::format("cannot run {}: {}", settings.worker, errno_text()),
+                  "install spillway-worker beside spillwayd"});
+  _exit(1);
+}
+
+Error explain(const std::string& what, const std::string& output) {
+  const std::string said = slurm::one_line(output);
+  std::string fix = "check that slurmctld, slurmdbd and munged answer";
+  if (said.contains("shared libraries") || said.contains("symbol lookup")) {
+    fix = "build spillway-worker against the Slurm that is installed now";
+  } else if (said.contains("fatal:")) {
+    fix = "correct slurm.conf, or name the right one as conf under [slurm]";
+  }
+  return {Reason::unavailable,
+          fmt::format("the Slurm worker {}{}{}", what, said.empty() ? "" : ": ", said), fix};
+}
+
+class SlurmScheduler final : public Scheduler {
+ public:
+  SlurmScheduler(Loop& loop, const Launcher& launcher, SlurmDeadlines deadlines)
+      : surveys_(loop, launcher, plan("survey", deadlines.controller)),
+        submits_(loop, launcher, plan("submit", deadlines.controller, submits_in_flight)),
+        watches_(loop, launcher, plan("watch", deadlines.controller)),
+        searches_(loop, launcher, plan("accounting", deadlines.accounting)),
+        look_ups_(loop, launcher, plan("accounting-by-id", deadlines.accounting_by_id)),
+        cancels_(loop, launcher, plan("cancel", deadlines.controller)),
+        probes_(loop, launcher, plan("probe", deadlines.controller)) {}
+
+  void survey(Reply<Cluster> reply) override {
+    surveys_.call(slurm::survey_call, {}, std::move(reply));
+  }
+
+  void submit(Submission submission, Reply<SubmitAnswer> reply) override {
+    submits_.call(slurm::submit_call, std::move(submission), std::move(reply));
+  }
+
+  void watch(Reply<QueueView> reply) override {
+    watches_.call(slurm::watch_call, {}, std::move(reply));
+  }
+
+  void read_accounting(AccountingQuery query, Reply<AccountingView> reply) override {
+    Pool& pool = query.ids.empty() ? searches_ : look_ups_;
+    pool.call(slurm::accounting_call, std::move(query), std::move(reply));
+  }
+
+  void cancel(std::vector<Cancellation> cancellations, Reply<void> reply) override {
+    cancels_.call(slurm::cancel_call, std::move(cancellations), std::move(reply));
+  }
+
+  void probe(std::vector<Probe> probes, Reply<std::vector<Presence>> reply) override {
+    probes_.call(slurm::probe_call, std::move(probes), std::move(reply));
+  }
+
+ private:
+  static PoolPlan plan(std::string purpose, Millis deadline, std::size_t width = 1) {
+    return {.role = role_name,
+            .subject = std::move(purpose),
+            .width = width,
+            .deadline = deadline,
+            .answer_bytes = answer_bytes,
+            .explain = explain,
+            .keep_one = width > 1};
+  }
+
+  Pool surveys_;
+  Pool submits_;
+  Pool watches_;
+  Pool searches_;
+  Pool look_ups_;
+  Pool cancels_;
+  Pool probes_;
+};
+
+}  // namespace
+
+Role slurm_role(SlurmSettings settings) {
+  namespace fs = std::filesystem;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): roles are made before any thread.
+  if (const char* conf = std::getenv("SLURM_CONF"); conf != nullptr && settings.conf.empty()) {
+    settings.conf = conf;
+  }
+  if (settings.worker.empty()) {
+    settings.worker = fs::read_symlink("/proc/self/exe").replace_filename("spillway-worker");
+  }
+  for (std::string* path : {&settings.conf, &settings.token_file, &settings.worker}) {
+    if (!path->empty()) *path = fs::absolute(*path);
+  }
+  return {role_name, [fixed = std::move(settings)](const Order&) { exec_worker(fixed); }};
+}
+
+std::unique_ptr<Scheduler> make_slurm_scheduler(Loop& loop, const Launcher& launcher,
+                                                SlurmDeadlines deadlines) {
+  return std::make_unique<SlurmScheduler>(loop, launcher, deadlines);
+}
+
+}  // namespace spillway

@@ -1,0 +1,164 @@
+#include "adapters/slurm/strings.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <ranges>
+
+#include "core/limits.hpp"
+#include "core/text.hpp"
+
+namespace spillway::slurm {
+namespace {
+
+bool remove_prefix(std::string_view& text, std::string_view prefix) {
+  const bool found = text.starts_with(prefix);
+  if (found) text.remove_prefix(prefix.size());
+  return found;
+}
+
+// A number that may end in one of `units`, each 1024 times the one before and the first 1.
+std::optional<std::int64_t> parse_scaled(std::string_view text, std::string_view units) {
+  constexpr double largest = 1e15;  // Slurm's marks for "unset" lie near 2^64.
+  double number = 0;
+  const auto [rest, problem] = std::from_chars(text.begin(), text.end(), number);
+  if (problem != std::errc{} || text.end() - rest > 1) return std::nullopt;
+  const std::size_t unit = rest == text.end() ? 0 : units.find(*rest);
+  if (unit == std::string_view::npos) return std::nullopt;
+  number = std::ldexp(number, 10 * static_cast<int>(unit));
+  if (number >= 0 && number < largest) return std::llround(number);
+  return std::nullopt;
+}
+
+std::optional<std::int64_t> parse_count(std::string_view text) { return parse_scaled(text, " KM"); }
+
+struct JwtClaims {
+  std::int64_t exp = 0;
+};
+void describe(Json& json, JwtClaims& claims) { json.field("exp", claims.exp); }
+
+}  // namespace
+
+std::vector<std::string_view> items_of(std::string_view list) {
+  std::vector<std::string_view> items;
+  std::size_t from = 0;
+  bool in_brackets = false;
+  for (std::size_t at = 0; at <= list.size(); ++at) {
+    if (at < list.size() && (list[at] != ',' || in_brackets)) {
+      in_brackets = list[at] == '(' || (in_brackets && list[at] != ')');
+      continue;
+    }
+    if (at > from) items.push_back(list.substr(from, at - from));
+    from = at + 1;
+  }
+  return items;
+}
+
+Allocation parse_tres(std::string_view tres, const std::map<std::string, std::string>& names) {
+  Allocation allocation;
+  std::int64_t all_gpus = 0;
+  for (const std::string_view item : items_of(tres)) {
+    const std::size_t equals = item.rfind('=');
+    std::string_view name = item.substr(0, equals);
+    if (const auto known = names.find(std::string{name}); known != names.end()) {
+      name = known->second;
+    }
+    const std::string_view value = item.substr(equals + 1);
+    const std::int64_t count = parse_count(value).value_or(0);
+    if (name == "cpu") allocation.cpus = count;
+    if (name == "node") allocation.nodes = count;
+    if (name == "mem") allocation.memory_mib = parse_scaled(value, "MGTP").value_or(0);
+    if (name == "gres/gpu") all_gpus = count;
+    if (count > 0 && remove_prefix(name, "gres/gpu:")) allocation.gpus[std::string{name}] = count;
+  }
+  const std::int64_t untyped = all_gpus - gpu_count(allocation);
+  if (untyped > 0) allocation.gpus[untyped_gpu] += untyped;
+  return allocation;
+}
+
+ByGpuType parse_gres(std::string_view gres) {
+  ByGpuType gpus;
+  for (std::string_view item : items_of(gres)) {
+    if (!remove_prefix(item, "gres:")) remove_prefix(item, "gres/");
+    std::string plain{item.substr(0, item.find('('))};
+    std::ranges::replace(plain, '=', ':');
+    auto parts = split_at(plain, ':');
+    std::erase(parts, "no_consume");
+    if (parts.empty() || parts[0] != "gpu") continue;
+    const auto count = parse_count(parts.back());
+    if (count) parts.pop_back();
+    if (count == 0) continue;
+    const bool typed = parts.size() > 1 && !parts[1].empty();
+    gpus[typed ? std::string{parts[1]} : untyped_gpu] += count.value_or(1);
+  }
+  return gpus;
+}
+
+std::vector<TaskIndex> parse_tasks(std::string_view text) {
+  std::vector<TaskIndex> tasks;
+  text = text.substr(0, text.find('%'));
+  if (!remove_prefix(text, "0x")) return parse_indexes(text).value_or(tasks);
+  TaskIndex task = 0;
+  for (const char& digit : std::views::reverse(text)) {
+    unsigned bits = 0;
+    std::from_chars(&digit, &digit + 1, bits, 16);
+    for (unsigned bit = 1; bit < 16; bit *= 2, ++task) {
+      if ((bits & bit) != 0) tasks.push_back(task);
+    }
+  }
+  return tasks;
+}
+
+std::string token_in(std::string_view command) {
+  if (!command.starts_with(token_prefix)) return {};
+  return std::string{command.substr(0, std::min(command.find(' '), limits::label_bytes))};
+}
+
+bool is_unstartable(std::string_view reason) {
+  constexpr auto lasting =
+      words("PartitionNodeLimit", "PartitionTimeLimit", "PartitionConfig", "BadConstraints",
+            "InvalidAccount", "InvalidQOS", "AccountNotAllowed", "QOSNotAllowed", "MaxMemPerLimit",
+            "DependencyNeverSatisfied", "JobHoldMaxRequeue", "ReservationDeleted");
+  if (std::ranges::find(lasting, reason) != lasting.end()) return true;
+  // Limits for each user, account or group pass once other jobs end. Those on one job do not.
+  const bool is_maximum = reason.starts_with("AssocMax") || reason.starts_with("QOSMax");
+  if (is_maximum) return reason.contains("PerJob") || reason.ends_with("PerNode");
+  // The second is how a hold after a failed launch is described, with blanks or underscores.
+  return reason.starts_with("QOSMin") || (reason.contains("failed") && reason.ends_with("held"));
+}
+
+std::string one_line(std::string_view output) {
+  std::string joined;
+  for (std::string_view line : split_at(output, '\n')) {
+    remove_prefix(line, "spillway-worker: ");
+    remove_prefix(line, "error: ");
+    line = trimmed(line);
+    if (joined.contains(line)) continue;
+    if (!joined.empty()) joined += "; ";
+    joined += line;
+  }
+  return shortened(printable(joined), limits::reason_bytes / 2);
+}
+
+std::optional<std::string> jwt_in(std::string_view file) {
+  std::string_view jwt = trimmed(without_bom(file));
+  remove_prefix(jwt, "export ");
+  remove_prefix(jwt, "SLURM_JWT=");
+  const auto fits = [](unsigned char letter) {
+    return std::isalnum(letter) || letter == '-' || letter == '_' || letter == '.';
+  };
+  if (std::ranges::count(jwt, '.') != 2 || !std::ranges::all_of(jwt, fits)) return std::nullopt;
+  return std::string{jwt};
+}
+
+std::optional<Timestamp> expiry_of(std::string_view jwt) {
+  const auto parts = split_at(jwt, '.');
+  if (parts.size() != 3) return std::nullopt;
+  const auto payload = from_json<Bytes>(to_json(std::string{parts[1]}));
+  if (!payload) return std::nullopt;
+  const auto claims = from_json<JwtClaims>(payload->data);
+  return claims ? std::optional{from_unix(claims->exp)} : std::nullopt;
+}
+
+}  // namespace spillway::slurm

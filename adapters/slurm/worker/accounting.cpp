@@ -1,0 +1,221 @@
+// Reads ended runs from slurmdbd.
+#include <algorithm>
+#include <deque>
+#include <span>
+#include <tuple>
+
+#include "adapters/slurm/strings.hpp"
+#include "adapters/slurm/worker/codes.hpp"
+#include "adapters/slurm/worker/session.hpp"
+
+namespace spillway::slurm {
+namespace {
+
+using Record = slurmdb_job_rec_t;
+using TresNames = std::map<std::string, std::string>;
+
+// Owns all that the condition points to.
+class Condition {
+ public:
+  Condition(const AccountingQuery& query, const std::vector<std::string>& uids,
+            const std::string& cluster) {
+    condition_.flags = JOBCOND_FLAG_DUP | JOBCOND_FLAG_NO_TRUNC;
+    condition_.db_flags = SLURMDB_JOB_FLAG_NOTSET;
+    // By id every run is wanted, however old, since its rank gives its restart count.
+    condition_.usage_start = query.ids.empty() ? std::max<time_t>(to_unix(query.since), 1) : 1;
+    condition_.usage_end = UINT32_MAX;
+    add(condition_.cluster_list, cluster);
+    for (const std::string& uid : uids) add(condition_.userid_list, uid);
+    // Without states, slurmdbd leaves out a job that was cancelled before it became eligible.
+    for (unsigned state = JOB_COMPLETE; state < JOB_END; ++state) {
+      add(condition_.state_list, std::to_string(state));
+    }
+    add(condition_.state_list, std::to_string(JOB_REQUEUE));
+    add(condition_.state_list, std::to_string(JOB_RESIZING));
+    for (const SlurmJobId id : query.ids) {
+      slurm_selected_step_t& step = steps_.emplace_back();
+      step.array_task_id = NO_VAL;
+      step.het_job_offset = NO_VAL;
+      step.step_id = step_id(std::to_underlying(id), NO_VAL);
+      append(condition_.step_list, &step);
+    }
+  }
+
+  slurmdb_job_cond_t* get() { return &condition_; }
+
+ private:
+  void append(ListBody*& list, void* element) {
+    if (list == nullptr) list = lists_.emplace_back(slurm_list_create(nullptr)).get();
+    slurm_list_append(list, element);
+  }
+  void add(ListBody*& list, std::string word) {
+    append(list, words_.emplace_back(std::move(word)).data());
+  }
+
+  slurmdb_job_cond_t condition_{};
+  std::deque<std::string> words_;
+  std::deque<slurm_selected_step_t> steps_;
+  std::vector<OwnedList> lists_;
+};
+
+void disconnect(void* connection) { slurmdb_connection_close(&connection); }
+
+TresNames names_in(ListBody* list) {
+  TresNames names;
+  for (const auto* tres : elements_of<slurmdb_tres_rec_t>(list)) {
+    std::string& name = names[std::to_string(tres->id)];
+    name = text(tres->type);
+    if (!text(tres->name).empty()) name.append("/").append(tres->name);
+  }
+  return names;
+}
+
+// Steps report their use as they end, which can be after the job has.
+std::optional<std::int64_t> cpu_used(const Record& record) {
+  constexpr std::uint64_t million = 1'000'000;
+  std::uint64_t micros = 0;
+  bool has_batch_step = false;
+  for (const auto* step : elements_of<slurmdb_step_rec_t>(record.steps)) {
+    if (step->end == 0) return std::nullopt;
+    has_batch_step |= step->step_id.step_id == SLURM_BATCH_SCRIPT;
+    micros += (step->user_cpu_sec + step->sys_cpu_sec) * million;
+    micros += step->user_cpu_usec + step->sys_cpu_usec;
+  }
+  if (!has_batch_step) return std::nullopt;
+  return static_cast<std::int64_t>((micros + million / 2) / million);
+}
+
+SlurmJob job_from(const Record& record, const TresNames& names) {
+  SlurmJob job{.token = token_in(text(record.submit_line)), .end = from_unix(record.end)};
+  set_identity(job, record.jobid, record.array_job_id, record.array_task_id,
+               text(record.array_task_str));
+  const bool was_given_nodes = record.start != 0 && record.start != NO_VAL &&
+                               text(record.nodes) != "None assigned" &&
+                               !text(record.tres_alloc_str).empty();
+  set_state(job, record.state, record.exitcode, was_given_nodes);
+  job.demand.partition = text(record.partition);
+  if (!was_given_nodes) return job;
+  job.start = from_unix(record.start);
+  job.seconds = record.elapsed;
+  job.allocation = parse_tres(text(record.tres_alloc_str), names);
+  job.cpu_used_seconds = cpu_used(record);
+  return job;
+}
+
+// Names the GPUs that accounting counts without a type, if the run's nodes have just one type.
+class GpuTypes {
+ public:
+  explicit GpuTypes(const Session& session) : session_(session) {}
+
+  Result<void> fill_in(ByGpuType& gpus, const char* node_list) {
+    if (!gpus.contains(untyped_gpu)) return {};
+    if (!nodes_) {
+      auto loaded = session_.load_nodes();
+      if (!loaded) return fail(loaded.error());
+      nodes_ = std::move(*loaded);
+    }
+    auto [known, is_new] = types_.try_emplace(node_list);
+    if (is_new) known->second = types_on(node_list);
+    if (known->second.size() != 1) return {};
+    const std::int64_t count = gpus.extract(untyped_gpu).mapped();
+    gpus[known->second.begin()->first] += count;
+    return {};
+  }
+
+ private:
+  ByGpuType types_on(const char* node_list) const {
+    ByGpuType types;
+    auto* hosts = slurm_hostlist_create(node_list);
+    for (const node_info_t& node : std::span{nodes_->node_array, nodes_->record_count}) {
+      if (node.name == nullptr || slurm_hostlist_find(hosts, node.name) < 0) continue;
+      types.merge(parse_gres(text(node.gres)));
+    }
+    slurm_hostlist_destroy(hosts);
+    return types;
+  }
+
+  const Session& session_;
+  Nodes nodes_;
+  std::map<std::string, ByGpuType> types_;
+};
+
+Result<std::vector<SlurmJob>> runs_in(Session& session, ListBody* list, const TresNames& names) {
+  auto records = elements_of<Record>(list);
+  std::ranges::sort(records, {}, [](const Record* record) {
+    return std::tuple{record->jobid, record->submit, record->db_index};
+  });
+  std::vector<SlurmJob> runs;
+  GpuTypes gpu_types{session};
+  std::optional<SlurmJob> earlier;  // The record before, if it is of the same task.
+  bool earlier_was_resized = false;
+  for (const Record* record : records) {
+    SlurmJob job = job_from(*record, names);
+    if (job.token.empty() || job.tasks.empty() || record->end == 0) continue;
+    job.user = session.name_of(record->uid);
+    if (auto typed = gpu_types.fill_in(job.allocation.gpus, record->nodes); !typed) {
+      return fail(typed.error());
+    }
+    const auto key = [](const SlurmJob& of) {
+      return std::tie(of.id, of.token, of.user, of.tasks);
+    };
+    if (earlier && key(*earlier) == key(job)) {
+      job.restart = earlier->restart + (earlier_was_resized ? 0 : 1);
+      if (earlier_was_resized) {  // Shrinking a job cuts one run into several records.
+        job.start = earlier->start;
+        job.seconds += earlier->seconds;
+      }
+    }
+    job.restart = restart_count_of(*record).value_or(job.restart);
+    earlier = job;
+    earlier_was_resized = record->state == JOB_RESIZING;
+    if (!earlier_was_resized) runs.push_back(std::move(job));
+  }
+  return runs;
+}
+
+bool controller_has_sent_all() {
+  stats_info_request_msg_t request{.command_id = STAT_COMMAND_GET};
+  stats_info_response_msg_t* statistics = nullptr;
+  if (slurm_get_statistics(&statistics, &request) != SLURM_SUCCESS) return false;
+  const Owned<stats_info_response_msg_t, slurm_free_stats_response_msg> owned{statistics};
+  return statistics != nullptr && statistics->dbd_agent_queue_size == 0;
+}
+
+}  // namespace
+
+Result<AccountingView> read_accounting(Session& session, const AccountingQuery& query) {
+  std::vector<std::string> uids;
+  for (const std::string& name : query.users) {
+    const auto user = session.tenant(name);
+    if (!user) return fail(user.error());  // Leaving the user out would pass for "no jobs".
+    uids.push_back(std::to_string(user->uid));
+  }
+  if (uids.empty() && query.ids.empty()) return AccountingView{};
+
+  const auto conf = session.load_conf();
+  if (!conf) return fail(conf.error());
+  if (!has_accounting(**conf)) {
+    return fail(Reason::not_found, "this Slurm keeps no accounting", "set up slurmdbd");
+  }
+  const bool caught_up = controller_has_sent_all();
+
+  errno = 0;
+  const Owned<void, disconnect> connection{slurmdb_connection_get(nullptr)};
+  if (!connection || errno != 0) return session.failure("reach slurmdbd");
+  slurmdb_tres_cond_t all_tres{.with_deleted = 1};
+  const OwnedList tres{slurmdb_tres_get(connection.get(), &all_tres)};
+  if (!tres) return session.failure("read from slurmdbd");
+  Condition condition{query, uids, (*conf)->cluster_name};
+  const OwnedList records{slurmdb_jobs_get(connection.get(), condition.get())};
+  if (!records) return session.failure("read from slurmdbd");
+
+  auto runs = runs_in(session, records.get(), names_in(tres.get()));
+  if (!runs) return fail(runs.error());
+  if (text((*conf)->job_acct_gather_type).empty() ||
+      text((*conf)->job_acct_gather_type).ends_with("none")) {
+    for (SlurmJob& run : *runs) run.cpu_used_seconds.reset();  // Nothing was measured.
+  }
+  return AccountingView{std::move(*runs), caught_up};
+}
+
+}  // namespace spillway::slurm

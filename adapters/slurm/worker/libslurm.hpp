@@ -1,0 +1,107 @@
+// libslurm, with all that differs between its releases from 22.05 to 26.05.
+#pragma once
+
+#include <slurm/slurm.h>
+#include <slurm/slurm_errno.h>
+#include <slurm/slurm_version.h>
+#include <slurm/slurmdb.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#define SPILLWAY_SLURM_SINCE(year, month) \
+  (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(year, month, 0))
+
+static_assert(SPILLWAY_SLURM_SINCE(22, 5), "Spillway needs Slurm 22.05 or later");
+
+// Exported by libslurm, but in no installed header.
+extern "C" void slurm_free_stats_response_msg(stats_info_response_msg_t* statistics);
+extern "C" const char* slurm_job_reason_string(int reason);
+extern "C" const char* slurm_job_state_reason_string(int reason);
+
+namespace spillway::slurm {
+
+inline const char* reason_word(std::uint32_t reason) {
+#if SPILLWAY_SLURM_SINCE(24, 5)
+  return slurm_job_state_reason_string(static_cast<int>(reason));
+#else
+  return slurm_job_reason_string(static_cast<int>(reason));
+#endif
+}
+
+inline constexpr std::string_view gpu_tres = SPILLWAY_SLURM_SINCE(23, 11) ? "gres/gpu" : "gres:gpu";
+
+#if SPILLWAY_SLURM_SINCE(26, 5)
+inline constexpr int queue_is_full = ESLURM_MAX_JOB_COUNT;
+#else
+inline constexpr int queue_is_full = EAGAIN;
+#endif
+
+#if SPILLWAY_SLURM_SINCE(25, 11)
+inline constexpr unsigned by_socket = SELECT_SOCKET;
+inline constexpr unsigned one_task_per_core = SELECT_ONE_TASK_PER_CORE;
+#else
+inline constexpr unsigned by_socket = CR_SOCKET;
+inline constexpr unsigned one_task_per_core = CR_ONE_TASK_PER_CORE;
+#endif
+
+// Of a submit's reply or of a controller's job record.
+template <class Record>
+std::uint32_t job_id_of(const Record& record) {
+  if constexpr (requires { record.step_id.job_id; }) {
+    return record.step_id.job_id;
+  } else {
+    return record.job_id;
+  }
+}
+
+// Accounting has it from 24.11 on.
+template <class Record>
+std::optional<std::int64_t> restart_count_of(const Record& record) {
+  if constexpr (requires { record.restart_cnt; }) {
+    return record.restart_cnt;
+  } else {
+    return std::nullopt;
+  }
+}
+
+inline slurm_step_id_t step_id(std::uint32_t job, std::uint32_t step) {
+  slurm_step_id_t id{};
+  id.job_id = job;
+  id.step_het_comp = NO_VAL;
+  id.step_id = step;
+  return id;
+}
+
+template <auto Free>
+struct FreeWith {
+  void operator()(auto* pointer) const { Free(pointer); }
+};
+
+// What libslurm allocated, with the function that frees it.
+template <class T, auto Free>
+using Owned = std::unique_ptr<T, FreeWith<Free>>;
+
+using ListBody = std::remove_pointer_t<decltype(slurm_list_create(nullptr))>;
+using OwnedList = Owned<ListBody, slurm_list_destroy>;
+
+template <class T>
+std::vector<const T*> elements_of(ListBody* list) {
+  std::vector<const T*> elements;
+  if (list == nullptr) return elements;
+  auto* cursor = slurm_list_iterator_create(list);
+  while (const void* each = slurm_list_next(cursor)) {
+    elements.push_back(static_cast<const T*>(each));
+  }
+  slurm_list_iterator_destroy(cursor);
+  return elements;
+}
+
+inline std::string_view text(const char* maybe_null) {
+  return maybe_null == nullptr ? "" : maybe_null;
+}
+
+}  // namespace spillway::slurm

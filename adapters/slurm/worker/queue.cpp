@@ -1,0 +1,170 @@
+// Reads the controller's jobs in one query, and cancels those that it confirms as ours.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+#include <span>
+
+#include "adapters/loop/loop.hpp"
+#include "adapters/slurm/strings.hpp"
+#include "adapters/slurm/worker/codes.hpp"
+#include "adapters/slurm/worker/session.hpp"
+
+namespace spillway::slurm {
+namespace {
+
+std::int64_t gpus_in(const char* gres) { return gpu_count({.gpus = parse_gres(text(gres))}); }
+
+// The least that Slurm would have to give, so that an unchanged job never exceeds its quote.
+Demand demand_of(const slurm_job_info_t& record) {
+  const Allocation asked = parse_tres(text(record.tres_req_str));
+  Demand demand{.partition = std::string{text(record.partition)},
+                .minutes = record.time_limit,
+                .nodes = std::max<std::int64_t>(asked.nodes, 1),
+                .cpus = asked.cpus,
+                .throttle = record.array_max_tasks};
+  const std::int64_t tasks = record.num_tasks < NO_VAL ? record.num_tasks : 1;
+  demand.gpus = std::max({gpus_in(record.tres_per_job), gpus_in(record.tres_per_task) * tasks,
+                          gpus_in(record.tres_per_node) * demand.nodes,
+                          gpus_in(record.tres_per_socket) * demand.nodes});
+  demand.cpus = std::max(demand.cpus, gpus_in(record.cpus_per_tres) * demand.gpus);
+
+  // "All of each node's" is 0 here: how much that is shows only in the allocation.
+  const auto mib = static_cast<std::int64_t>(record.pn_min_memory & ~MEM_PER_CPU);
+  if (const std::int64_t per_gpu = gpus_in(record.mem_per_tres); per_gpu > 0) {
+    demand.memory_mib = per_gpu * demand.gpus;
+  } else if (record.pn_min_memory < NO_VAL64) {
+    const bool per_cpu = (record.pn_min_memory & MEM_PER_CPU) != 0;
+    // No node has 2 PiB, and an owner's wild figure must not overflow.
+    demand.memory_mib =
+        std::min<std::int64_t>(mib, INT32_MAX) * (per_cpu ? demand.cpus : demand.nodes);
+  }
+  return demand;
+}
+
+std::string reason_of(const slurm_job_info_t& record, SlurmState state) {
+  if (record.state_reason == WAIT_NO_REASON) return {};
+  if (record.state_reason == FAIL_LAUNCH && state == SlurmState::failed) return {};
+  // A hold that follows a failed launch differs from any other only in its description.
+  if (is_unstartable(text(record.state_desc))) return record.state_desc;
+  return reason_word(record.state_reason);
+}
+
+// `suspend_time` is the last suspension or resumption, and `pre_sus_time` what had run by then.
+std::int64_t seconds_run(const slurm_job_info_t& record, const SlurmJob& job, time_t now) {
+  if (job.state == SlurmState::suspended) return record.pre_sus_time;
+  const time_t until = job.end ? record.end_time : now;
+  if (record.suspend_time == 0) return std::max<time_t>(until - record.start_time, 0);
+  return record.pre_sus_time + std::max<time_t>(until - record.suspend_time, 0);
+}
+
+SlurmJob job_from(const slurm_job_info_t& record, time_t now) {
+  SlurmJob job{.token = token_in(text(record.command)), .restart = record.restart_cnt};
+  set_identity(job, job_id_of(record), record.array_job_id, record.array_task_id,
+               text(record.array_task_str));
+  // A job that ends unstarted gets a start time all the same, and a requeued one keeps its last
+  // allocation. While a job completes, `nodes` lists only those that are not done yet.
+  const bool was_given_nodes =
+      !text(record.tres_alloc_str).empty() &&
+      (!text(record.nodes).empty() || (record.job_state & JOB_COMPLETING) != 0);
+  set_state(job, record.job_state, record.exit_code, was_given_nodes);
+  job.reason = reason_of(record, job.state);
+  job.unstartable = job.state == SlurmState::pending && is_unstartable(job.reason);
+  job.demand = demand_of(record);
+  if (has_ended(job.state)) job.end = from_unix(record.end_time);
+  if (!was_given_nodes || job.state == SlurmState::pending) return job;
+
+  job.start = from_unix(record.start_time);
+  job.seconds = seconds_run(record, job, now);
+  job.host = text(record.batch_host);
+  job.allocation = parse_tres(text(record.tres_alloc_str));
+  // The TRES hold GPUs only as far as accounting tracks them; this has them all, by type.
+  if (auto gpus = parse_gres(text(record.gres_total)); !gpus.empty()) {
+    job.allocation.gpus = std::move(gpus);
+  }
+  return job;
+}
+
+Result<QueueView> load_queue(Session& session) {
+  const Ticks asked = SystemClock{}.ticks();
+  job_info_msg_t* answer = nullptr;
+  if (slurm_load_jobs(0, &answer, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS || answer == nullptr) {
+    return session.failure("list Slurm's jobs");
+  }
+  const Owned<job_info_msg_t, slurm_free_job_info_msg> owned{answer};
+  QueueView view{.now = from_unix(answer->last_update), .took = SystemClock{}.ticks() - asked};
+  for (const slurm_job_info_t& record : std::span{answer->job_array, answer->record_count}) {
+    if (!text(record.command).starts_with(token_prefix)) continue;
+    SlurmJob job = job_from(record, answer->last_update);
+    job.user = session.name_of(record.user_id);
+    // An array's record is left with no task when each was cancelled by its index.
+    if (!job.tasks.empty()) view.jobs.push_back(std::move(job));
+  }
+  return view;
+}
+
+// What to tell Slurm to cancel, given the records of that job id: "7", "7_1-3" or nothing.
+std::string target_of(const Cancellation& order, const std::vector<const SlurmJob*>& records) {
+  std::vector<TaskIndex> named = order.tasks;
+  std::ranges::sort(named);
+  std::vector<TaskIndex> chosen;
+  std::size_t alive = 0;
+  for (const SlurmJob* job : records) {
+    if (has_ended(job->state)) continue;
+    alive += job->tasks.size();
+    if (job->token != order.token || job->user != order.user) continue;
+    if (order.only_pending && job->state != SlurmState::pending) continue;
+    std::ranges::copy_if(job->tasks, std::back_inserter(chosen), [&](TaskIndex task) {
+      return named.empty() || std::ranges::binary_search(named, task);
+    });
+  }
+  if (chosen.empty()) return {};
+  std::ranges::sort(chosen);
+  const std::string id = std::to_string(std::to_underlying(order.job));
+  return chosen.size() == alive ? id : fmt::format("{}_{}", id, format_indexes(chosen));
+}
+
+}  // namespace
+
+Result<QueueView> watch(Session& session) {
+  auto view = load_queue(session);
+  if (!view) return view;
+  const Ticks asked = SystemClock{}.ticks();
+  const auto conf = session.load_conf();
+  if (!conf) return fail(conf.error());
+  const Millis took = SystemClock{}.ticks() - asked;
+  const Timestamp started = from_unix((*conf)->boot_time);
+  // The jobs must not be those of a controller that was replaced between the two calls.
+  if (started >= view->now) view = load_queue(session);
+  if (!view) return view;
+  view->took += took;
+  view->controller_started = started;
+  view->has_accounting = has_accounting(**conf);
+  view->rewrites_jobs = !text((*conf)->job_submit_plugins).empty();
+  return view;
+}
+
+Result<void> cancel(Session& session, const std::vector<Cancellation>& cancellations) {
+  const auto view = load_queue(session);
+  if (!view) return fail(view.error());
+  std::map<SlurmJobId, std::vector<const SlurmJob*>> records;
+  for (const SlurmJob& job : view->jobs) records[job.job].push_back(&job);
+
+  Result<void> outcome;
+  for (const Cancellation& order : cancellations) {
+    const std::string target = target_of(order, records[order.job]);
+    if (target.empty()) continue;
+    if (const auto user = session.tenant(order.user); !user) {
+      outcome = fail(user.error());
+      continue;
+    }
+    if (slurm_kill_job2(target.c_str(), SIGKILL, 0, nullptr) == SLURM_SUCCESS) continue;
+    const int code = errno;
+    if (code == ESLURM_ALREADY_DONE || code == ESLURM_INVALID_JOB_ID) continue;
+    outcome = session.failure("cancel Slurm's job " + target);
+    if (!classify_refusal(code, "")) break;  // In an outage each further call would wait too.
+  }
+  return outcome;
+}
+
+}  // namespace spillway::slurm

@@ -1,0 +1,141 @@
+#include "adapters/slurm/worker/session.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "adapters/loop/loop.hpp"
+#include "adapters/process/launcher.hpp"
+#include "adapters/slurm/strings.hpp"
+#include "core/limits.hpp"
+#include "core/text.hpp"
+
+namespace spillway::slurm {
+namespace {
+
+constexpr const char* renew_token =
+    "write a new one to the file, as from 'scontrol token lifespan=SECONDS'; no restart is needed";
+
+}  // namespace
+
+// NOLINTBEGIN(concurrency-mt-unsafe): no other thread runs between commands.
+Result<void> Session::begin_command() {
+  if (ftruncate(STDERR_FILENO, 0) != 0) {
+    return fail(Reason::internal, "the worker's output is not a file", "let spillwayd start it");
+  }
+  if (started_) return {};
+  // libslurm would wait a minute for the file to appear.
+  if (const char* conf = std::getenv("SLURM_CONF"); conf != nullptr && access(conf, R_OK) != 0) {
+    return fail(Reason::unavailable, fmt::format("cannot read {}: {}", conf, errno_text()),
+                "name the site's slurm.conf as conf under [slurm], or in SLURM_CONF");
+  }
+  if (uses_jwt()) {
+    auto token = read_token();
+    if (!token) return fail(token.error());
+    token_ = std::move(*token);
+    setenv("SLURM_JWT", token_.c_str(), 1);
+  }
+  setenv("SLURM_BITSTR_LEN", "0", 1);  // Else a long list of an array's tasks is cut short.
+  slurm_init(nullptr);
+  started_ = true;
+  return {};
+}
+// NOLINTEND(concurrency-mt-unsafe)
+
+Result<std::string> Session::read_token() const {
+  const auto file = read_file(token_file_, limits::key_file_bytes);
+  if (!file) {
+    return fail(Reason::unavailable, "there is no token for Slurm: " + file.error().cause,
+                renew_token);
+  }
+  auto jwt = jwt_in(*file);
+  if (!jwt) {
+    return fail(Reason::unavailable, fmt::format("{} does not hold a token", token_file_),
+                renew_token);
+  }
+  return std::move(*jwt);
+}
+
+bool Session::token_changed() const { return started_ && uses_jwt() && read_token() != token_; }
+
+Result<UnixUser> Session::tenant(const std::string& name) const {
+  if (std::ranges::find(users_, name) == users_.end()) {
+    return fail(Reason::forbidden, fmt::format("the Unix user {} is no tenant's", in_quotes(name)),
+                "add the tenant to the configuration and restart the daemon");
+  }
+  return find_tenant_user(name);
+}
+
+std::string Session::name_of(uid_t uid) {
+  if (const auto known = names_.find(uid); known != names_.end()) return known->second;
+  const auto user = find_user(uid);
+  if (!user) return {};
+  if (std::ranges::find(users_, user->name) != users_.end()) return names_[uid] = user->name;
+  // A directory may know one uid by several names.
+  const auto alias = std::ranges::find_if(users_, [&](const std::string& name) {
+    const auto other = find_user(name);
+    return other && other->uid == uid;
+  });
+  return names_[uid] = alias == users_.end() ? user->name : *alias;
+}
+
+std::string Session::fix_for(int code, const std::string& detail) const {
+  if (detail.contains("Munge")) return "check that munged runs here, with the cluster's key";
+  if (code == SLURMCTLD_COMMUNICATIONS_CONNECTION_ERROR) {
+    return "check that slurmctld runs where slurm.conf says";
+  }
+  if (code == SLURM_PROTOCOL_SOCKET_IMPL_TIMEOUT) return "check whether Slurm is overloaded";
+  if (code == ECONNREFUSED || code == ESLURM_DB_CONNECTION) {
+    return "check that slurmdbd and its database run";
+  }
+  // Slurm hangs up without a word on a client that it cannot authenticate or understand.
+  return fmt::format("check that Slurm runs, accepts {} and is no older than this worker's {}",
+                     uses_jwt() ? "the token in " + token_file_ : "this host's munge key",
+                     built_for());
+}
+
+std::unexpected<Error> Session::failure(std::string_view doing) const {
+  const int code = errno;
+  if (const auto expiry = expiry_of(token_); expiry && *expiry <= SystemClock{}.now()) {
+    return fail(Reason::unavailable,
+                fmt::format("cannot {}: the token in {} expired at {}", doing, token_file_,
+                            to_rfc3339(*expiry)),
+                renew_token);
+  }
+  const std::string detail = libslurm_output();
+  return fail(Reason::unavailable,
+              fmt::format("cannot {}: {}{}", doing, slurm_strerror(code),
+                          detail.empty() ? "" : " (" + detail + ")"),
+              fix_for(code, detail));
+}
+
+Result<Conf> Session::load_conf() const {
+  slurm_conf_t* conf = nullptr;
+  if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS || conf == nullptr) {
+    return failure("read Slurm's settings");
+  }
+  return Conf{conf};
+}
+
+Result<Nodes> Session::load_nodes() const {
+  node_info_msg_t* nodes = nullptr;
+  if (slurm_load_node(0, &nodes, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS || nodes == nullptr) {
+    return failure("list Slurm's nodes");
+  }
+  return Nodes{nodes};
+}
+
+std::string libslurm_output() { return one_line(tail_of(STDERR_FILENO)); }
+
+std::string built_for() {
+  return fmt::format("{}.{:02}.{}", SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER),
+                     SLURM_VERSION_MINOR(SLURM_VERSION_NUMBER),
+                     SLURM_VERSION_MICRO(SLURM_VERSION_NUMBER));
+}
+
+bool has_accounting(const slurm_conf_t& conf) {
+  return text(conf.accounting_storage_type).ends_with("slurmdbd");
+}
+
+}  // namespace spillway::slurm

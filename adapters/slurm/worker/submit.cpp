@@ -1,0 +1,223 @@
+// Fills in a job description as sbatch would, and submits it.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <deque>
+
+#include "adapters/slurm/strings.hpp"
+#include "adapters/slurm/worker/codes.hpp"
+#include "adapters/slurm/worker/session.hpp"
+
+namespace spillway::slurm {
+namespace {
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), HOST_NAME_MAX);
+  return name.data();
+}
+
+// Slurm expands patterns in the whole path.
+std::string log_path(const std::string& work_dir, const std::string& pattern) {
+  if (pattern.empty() || pattern.starts_with('/')) return pattern;
+  std::string path;
+  for (const char letter : work_dir) path.append(letter == '%' ? 2 : 1, letter);
+  return path + "/" + pattern;
+}
+
+// Owns all that the description points to.
+class Description {
+ public:
+  Description(const Submission& submission, const UnixUser& user)
+      : variables_(submission.launch.environment) {
+    slurm_init_job_desc_msg(&job_);
+    job_.user_id = user.uid;
+    job_.group_id = user.gid;
+    job_.account = keep(submission.account);
+    set_options(submission.spec);
+    set_tasks(submission.spec.resources);
+    set_memory(submission.spec.resources);
+    set_gpus(submission.spec.resources);
+    set_command(submission);
+  }
+  Description(const Description&) = delete;
+
+  job_desc_msg_t* get() { return &job_; }
+
+ private:
+  // Null for empty text, which is how Slurm is told that an option was not given.
+  char* keep(std::string value) {
+    return value.empty() ? nullptr : strings_.emplace_back(std::move(value)).data();
+  }
+
+  template <class Field>
+  void set(Field& field, std::int64_t value, const char* variable = nullptr) {
+    field = static_cast<Field>(value);
+    if (variable != nullptr) variables_[variable] = std::to_string(value);
+  }
+
+  void set_options(const JobSpec& spec) {
+    job_.name = keep(spec.name.empty() ? "spillway" : spec.name);
+    variables_["SLURM_JOB_NAME"] = job_.name;
+    job_.partition = keep(spec.partition);
+    job_.features = keep(spec.resources.constraint);
+    job_.contiguous = 0;
+    job_.task_dist = SLURM_DIST_UNKNOWN;
+    job_.requeue = spec.requeue ? 1 : 0;
+    if (spec.resources.exclusive) job_.shared = JOB_SHARED_NONE;
+    if (const auto minutes = spec.resources.minutes) {
+      set(job_.time_limit, *minutes == 0 ? INFINITE : *minutes);
+    }
+    if (spec.array) {
+      const std::int64_t throttle = spec.array->throttle;
+      job_.array_inx = keep(spec.array->indexes + (throttle ? fmt::format("%{}", throttle) : ""));
+    }
+    if (spec.signal) {
+      set(job_.warn_signal, spec.signal->number);
+      set(job_.warn_time, spec.signal->seconds_before);
+      if (spec.signal->batch_only) job_.warn_flags = KILL_JOB_BATCH;
+    }
+  }
+
+  void set_tasks(const Resources& asked) {
+    std::int64_t least = asked.nodes.value_or(1);
+    std::int64_t most = asked.nodes_max.value_or(least);
+    std::optional<std::int64_t> tasks = asked.tasks;
+    if (!tasks && asked.tasks_per_node && least == most) tasks = least * *asked.tasks_per_node;
+    if (tasks) {
+      least = std::min(least, *tasks);
+      most = std::min(most, *tasks);
+      set(job_.num_tasks, *tasks, "SLURM_NTASKS");
+      variables_["SLURM_NPROCS"] = std::to_string(*tasks);
+      job_.bitflags |= JOB_NTASKS_SET;
+    }
+    if (asked.nodes || asked.nodes_max) {
+      set(job_.min_nodes, least);
+      set(job_.max_nodes, most);
+    }
+    if (asked.tasks_per_node) {
+      set(job_.ntasks_per_node, *asked.tasks_per_node, "SLURM_NTASKS_PER_NODE");
+    }
+    if (asked.cpus_per_task) {
+      set(job_.cpus_per_task, *asked.cpus_per_task, "SLURM_CPUS_PER_TASK");
+      set(job_.pn_min_cpus, *asked.cpus_per_task);
+      job_.bitflags |= JOB_CPUS_SET;
+    }
+    const std::int64_t cpus = tasks.value_or(least) * asked.cpus_per_task.value_or(1);
+    set(job_.min_cpus, std::min<std::int64_t>(cpus, INT32_MAX));
+  }
+
+  void set_memory(const Resources& asked) {
+    if (!asked.memory) return;
+    const auto [mib, per] = *asked.memory;
+    if (per == Per::gpu) {
+      job_.mem_per_tres = keep(fmt::format("{}:{}", gpu_tres, mib));
+      variables_["SLURM_MEM_PER_GPU"] = std::to_string(mib);
+    } else {
+      set(job_.pn_min_memory, mib);
+      if (per == Per::cpu) job_.pn_min_memory |= MEM_PER_CPU;
+    }
+  }
+
+  void set_gpus(const Resources& asked) {
+    if (!asked.gpus) return;
+    const auto& [type, count, per] = *asked.gpus;
+    const std::string amount = fmt::format("{}{}{}", type, type.empty() ? "" : ":", count);
+    const auto ask = [&](char*& field, const char* variable) {
+      field = keep(fmt::format("{}:{}", gpu_tres, amount));
+      variables_[variable] = amount;
+    };
+    if (per == Per::job) ask(job_.tres_per_job, "SLURM_GPUS");
+    if (per == Per::node) ask(job_.tres_per_node, "SLURM_GPUS_PER_NODE");
+    if (per == Per::task) ask(job_.tres_per_task, "SLURM_GPUS_PER_TASK");
+    if (asked.cpus_per_gpu) {
+      job_.cpus_per_tres = keep(fmt::format("{}:{}", gpu_tres, *asked.cpus_per_gpu));
+      variables_["SLURM_CPUS_PER_GPU"] = std::to_string(*asked.cpus_per_gpu);
+    }
+  }
+
+  void set_command(const Submission& submission) {
+    const Launch& launch = submission.launch;
+    job_.script = keep(launch.wrapper);
+    job_.work_dir = keep(launch.work_dir);
+    job_.std_in = keep("/dev/null");
+    job_.std_out = keep(log_path(launch.work_dir, submission.spec.output));
+    job_.std_err = keep(log_path(launch.work_dir, submission.spec.error));
+    job_.open_mode = OPEN_MODE_APPEND;  // A losing attempt must not empty the winner's output.
+
+    job_.submit_line = keep(submission.token);
+    arguments_.push_back(job_.submit_line);
+    for (const std::string& argument : launch.arguments) {
+      arguments_.push_back(strings_.emplace_back(argument).data());
+    }
+    set(job_.argc, std::ssize(arguments_));
+    arguments_.push_back(nullptr);
+    job_.argv = arguments_.data();
+
+    variables_["SLURM_SUBMIT_DIR"] = launch.work_dir;
+    variables_["SLURM_SUBMIT_HOST"] = host_name();
+    variables_["SLURM_UMASK"] = "0022";
+    variables_["SLURM_PRIO_PROCESS"] = "0";
+    // A script must find the srun of a Slurm that lives in its own prefix.
+    std::string& path = variables_["PATH"];
+    if (!fmt::format(":{}:", path).contains(":" SPILLWAY_SLURM_BIN ":")) {
+      path.insert(0, path.empty() ? SPILLWAY_SLURM_BIN : SPILLWAY_SLURM_BIN ":");
+    }
+    for (const auto& [name, value] : variables_) {
+      environment_.push_back(keep(fmt::format("{}={}", name, value)));
+    }
+    set(job_.env_size, std::ssize(environment_));
+    environment_.push_back(nullptr);
+    job_.environment = environment_.data();
+  }
+
+  job_desc_msg_t job_{};
+  std::map<std::string, std::string> variables_;
+  std::deque<std::string> strings_;
+  std::vector<char*> arguments_;
+  std::vector<char*> environment_;
+};
+
+std::string refusal_words(int code, const std::string& detail) {
+  if (code == SLURM_ERROR && !detail.empty()) return detail;  // Its own is "Unspecified error".
+  std::string words = slurm_strerror(code);
+  if (!detail.empty()) words += ": " + detail;
+  if (code == ESLURM_USER_ID_MISSING || code == ESLURM_GROUP_ID_MISSING) {
+    words += "; the site must submit as root or SlurmUser, for a user whom the controller knows";
+  }
+  return words;
+}
+
+}  // namespace
+
+Result<SubmitAnswer> submit(Session& session, const Submission& submission) {
+  const auto user = session.tenant(submission.user);
+  if (!user) {
+    const bool may_pass = user.error().reason == Reason::not_found;
+    return SubmitAnswer{.answer = may_pass ? Answer::later : Answer::refused,
+                        .message = to_string(user.error())};
+  }
+  if (submission.token.empty() || token_in(submission.token) != submission.token) {
+    return SubmitAnswer{.answer = Answer::refused, .message = "the job has no valid token"};
+  }
+
+  Description description{submission, *user};
+  submit_response_msg_t* response = nullptr;
+  if (slurm_submit_batch_job(description.get(), &response) == SLURM_SUCCESS &&
+      response != nullptr) {
+    // Whatever error code comes with it, the job exists.
+    const Owned<submit_response_msg_t, slurm_free_submit_response_response_msg> owned{response};
+    return SubmitAnswer{.job = SlurmJobId{job_id_of(*response)},
+                        .message = one_line(text(response->job_submit_user_msg))};
+  }
+  const int code = errno;
+  auto outage = session.failure("submit to Slurm");
+  const std::string detail = libslurm_output();
+  const auto answer = classify_refusal(code, detail);
+  if (!answer) return outage;
+  return SubmitAnswer{.answer = *answer, .message = refusal_words(code, detail)};
+}
+
+}  // namespace spillway::slurm

@@ -1,0 +1,117 @@
+// Reads what each partition can give.
+#include <algorithm>
+#include <span>
+
+#include "adapters/slurm/strings.hpp"
+#include "adapters/slurm/worker/session.hpp"
+#include "core/limits.hpp"
+
+namespace spillway::slurm {
+namespace {
+
+std::int64_t minutes_or_zero(std::uint32_t minutes) { return minutes >= NO_VAL ? 0 : minutes; }
+
+// A partition's memory setting, or else the cluster's.
+Memory memory_setting(std::uint64_t own, std::uint64_t shared) {
+  const auto is_set = [](std::uint64_t value) {
+    return value < NO_VAL64 && (value & ~MEM_PER_CPU) != 0;
+  };
+  const std::uint64_t value = is_set(own) ? own : shared;
+  if (!is_set(value)) return {};
+  return {static_cast<std::int64_t>(value & ~MEM_PER_CPU),
+          (value & MEM_PER_CPU) != 0 ? Per::cpu : Per::node};
+}
+
+NodeShape shape_of(const node_info_t& node, bool whole_sockets) {
+  // Even with CR_CPU, jobs get whole cores wherever Slurm knows of threads.
+  const int blocks = std::max(node.sockets * (whole_sockets ? 1 : node.cores), 1);
+  const std::uint64_t reserved = std::min(node.mem_spec_limit, node.real_memory);
+  NodeShape shape{.count = 1,
+                  .cpus = node.cpus_efctv,
+                  .core_cpus = std::clamp<int>(node.cpus / blocks, 1, node.cpus_efctv),
+                  .memory_mib = static_cast<std::int64_t>(node.real_memory - reserved),
+                  .gpus = parse_gres(text(node.gres))};
+  for (const std::string_view feature : items_of(text(node.features))) {
+    shape.features.emplace_back(feature);
+  }
+  std::ranges::sort(shape.features);
+  return shape;
+}
+
+// Without `by_features`, a group has the features of all its nodes.
+std::vector<NodeShape> grouped(const std::vector<NodeShape>& nodes, bool by_features) {
+  std::vector<NodeShape> groups;
+  for (const NodeShape& node : nodes) {
+    const auto group = std::ranges::find_if(groups, [&](const NodeShape& other) {
+      return std::tie(node.cpus, node.core_cpus, node.memory_mib, node.gpus) ==
+                 std::tie(other.cpus, other.core_cpus, other.memory_mib, other.gpus) &&
+             (!by_features || node.features == other.features);
+    });
+    if (group == groups.end()) {
+      groups.push_back(node);
+      continue;
+    }
+    ++group->count;
+    std::vector<std::string> features;
+    std::ranges::set_union(group->features, node.features, std::back_inserter(features));
+    group->features = std::move(features);
+  }
+  return groups;
+}
+
+Partition partition_from(const partition_info_t& info, const node_info_msg_t& all_nodes,
+                         const slurm_conf_t& conf) {
+  const bool whole_sockets = ((info.cr_type ? info.cr_type : conf.select_type_param) & by_socket);
+  std::vector<NodeShape> nodes;
+  // Pairs of first and last index, ended by -1.
+  for (const std::int32_t* range = info.node_inx; range != nullptr && *range >= 0; range += 2) {
+    for (auto index = range[0]; index <= range[1] && std::cmp_less(index, all_nodes.record_count);
+         ++index) {
+      const node_info_t& node = all_nodes.node_array[index];
+      if (node.name != nullptr && node.cpus_efctv > 0) {
+        nodes.push_back(shape_of(node, whole_sockets));
+      }
+    }
+  }
+  const Memory most = memory_setting(info.max_mem_per_cpu, conf.max_mem_per_cpu);
+  Partition partition{
+      .name = info.name,
+      .is_default = (info.flags & PART_FLAG_DEFAULT) != 0,
+      .max_nodes = std::min<std::int64_t>(info.max_nodes, std::ssize(nodes)),
+      .max_minutes = minutes_or_zero(info.max_time),
+      .default_minutes = minutes_or_zero(info.default_time),
+      .default_memory = memory_setting(info.def_mem_per_cpu, conf.def_mem_per_cpu),
+      .max_memory_per_cpu_mib = most.per == Per::cpu ? most.mib : 0,
+      .whole_nodes = info.max_share == 0 || text(conf.select_type).ends_with("linear"),
+      .core_per_task = (conf.select_type_param & one_task_per_core) != 0,
+      .shapes = grouped(nodes, true)};
+  // With no default Slurm gives all of a node's memory, as far as MaxMemPerNode allows.
+  if (partition.default_memory.mib == 0) partition.default_memory = most;
+  if (partition.shapes.size() > limits::node_shapes) partition.shapes = grouped(nodes, false);
+  return partition;
+}
+
+}  // namespace
+
+Result<Cluster> survey(Session& session) {
+  const auto conf = session.load_conf();
+  if (!conf) return fail(conf.error());
+  const auto nodes = session.load_nodes();
+  if (!nodes) return fail(nodes.error());
+  partition_info_msg_t* answer = nullptr;
+  if (slurm_load_partitions(0, &answer, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS ||
+      answer == nullptr) {
+    return session.failure("list Slurm's partitions");
+  }
+  const Owned<partition_info_msg_t, slurm_free_partition_info_msg> owned{answer};
+
+  Cluster cluster{.version = std::string{text((*conf)->version)},
+                  .max_array_size = (*conf)->max_array_sz};
+  for (const partition_info_t& info : std::span{answer->partition_array, answer->record_count}) {
+    Partition partition = partition_from(info, **nodes, **conf);
+    if (!partition.shapes.empty()) cluster.partitions.push_back(std::move(partition));
+  }
+  return cluster;
+}
+
+}  // namespace spillway::slurm

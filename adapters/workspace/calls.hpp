@@ -1,0 +1,21 @@
+// What the daemon may ask of a file child.
+#pragma once
+
+#include "adapters/process/channel.hpp"
+#include "adapters/workspace/tenant.hpp"
+
+namespace spillway::workspace {
+
+inline constexpr const char* role_name = "files";
+
+inline void describe(Json& json, Preparation& preparation) {
+  json.field("folder", preparation.folder);
+  json.field("token", preparation.token);
+  json.field("spec", preparation.spec);
+}
+
+inline constexpr Call<Preparation, Launch> prepare_call{"prepare"};
+inline constexpr Call<ClaimQuery, Claims> inspect_call{"inspect"};
+inline constexpr Call<LogQuery, LogPiece> read_log_call{"read_log"};
+
+}  // namespace spillway::workspace

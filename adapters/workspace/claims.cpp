@@ -1,0 +1,120 @@
+// Reads the claims and notes that wrapper.sh leaves, and takes claims ahead of it.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <map>
+
+#include "adapters/workspace/tenant.hpp"
+#include "core/limits.hpp"
+#include "core/text.hpp"
+
+namespace spillway::workspace {
+namespace {
+
+constexpr std::string_view fence_word = "fenced";
+
+// A task's last restart count that a listing shows, and whether that run has a note.
+using LastRun = std::pair<std::int64_t, bool>;
+
+std::unexpected<Error> tampered() { return fail(Reason::not_found, "not as a run leaves it"); }
+
+// The words of a link's value, after its version.
+Result<std::vector<std::string>> words_in(const Folder& control, const std::string& name) {
+  const auto value = control.read_link(name);
+  if (!value) return fail(value.error());
+  const auto parts = split_at(*value, ' ');
+  if (parts.size() < 2 || parts[0] != format_version) return tampered();
+  return std::vector<std::string>{parts.begin() + 1, parts.end()};
+}
+
+std::optional<std::int64_t> number_up_to(std::string_view text, std::int64_t most) {
+  const auto number = parse_integer(text);
+  return number && *number >= 0 && *number <= most ? number : std::nullopt;
+}
+
+std::map<TaskIndex, LastRun> last_runs(const std::vector<std::string>& names) {
+  std::map<TaskIndex, LastRun> runs;
+  for (const std::string& name : names) {
+    const auto parts = split_at(name, '.');
+    if (parts.size() != 3 || (parts[0] != "run" && parts[0] != "exit")) continue;
+    const auto task = number_up_to(parts[1], limits::array_index);
+    const auto restart = number_up_to(parts[2], UINT16_MAX);
+    if (task && restart) runs[*task] = std::max(runs[*task], LastRun{*restart, parts[0] == "exit"});
+  }
+  return runs;
+}
+
+// Fills in what can be read, even where it then finds that the task's links were tampered with.
+Result<void> read_claim(const Folder& control, TaskIndex task, LastRun last,
+                        std::vector<Claim>& claims) {
+  const auto [restart, has_note] = last;
+  const auto run = words_in(control, fmt::format("run.{}.{}", task, restart));
+  if (!run) return fail(run.error());
+  if (restart == 0 && run->size() == 1 && run->front() == fence_word) {
+    claims.push_back({.task = task, .fenced = true});
+    return has_note ? tampered() : Result<void>{};
+  }
+  const auto id = run->size() == 3 ? number_up_to((*run)[1], UINT32_MAX) : std::nullopt;
+  if (!id || run->front().size() > limits::label_bytes) return tampered();
+  claims.push_back({.task = task,
+                    .token = run->front(),
+                    .slurm_job_id = static_cast<SlurmJobId>(*id),
+                    .restart = restart});
+
+  if (has_note) {
+    const auto note = words_in(control, fmt::format("exit.{}.{}", task, restart));
+    if (!note) return fail(note.error());
+    const auto status = number_up_to(note->front(), UINT8_MAX);
+    const auto terminated = number_up_to(note->back(), 1);
+    if (note->size() != 2 || !status || !terminated) return tampered();
+    claims.back().note = ExitNote{*status, *terminated == 1};
+  }
+  if (restart == 0) return {};
+  const auto first = words_in(control, fmt::format("run.{}.0", task));
+  if (!first) return fail(first.error());
+  return first->front() == run->front() ? Result<void>{} : tampered();
+}
+
+Result<Claims> inspect_folder(const Folder& control, const ClaimQuery& query) {
+  // Creating a link is decided by the server, whatever an NFS client has cached.
+  const std::string fence = fmt::format("{} {}", format_version, fence_word);
+  for (const TaskIndex task : query.fence) {
+    const std::string name = fmt::format("run.{}.0", task);
+    if (symlinkat(fence.c_str(), control.fd(), name.c_str()) != 0 && errno != EEXIST) {
+      return control.failure("write", name);
+    }
+  }
+
+  // A listing leaves no cached "no such name" behind, as asking for each claim would.
+  const auto names = control.names();
+  if (!names) return fail(names.error());
+  auto runs = last_runs(*names);
+  for (const TaskIndex task : query.fence) runs.try_emplace(task);
+
+  Claims claims;
+  std::optional<Error> outage;
+  const auto judge = [&](const auto& result) {
+    if (result) return;
+    claims.intact = false;
+    if (result.error().reason != Reason::not_found) outage = result.error();
+  };
+  judge(words_in(control, "owner"));
+  for (const TaskIndex task : query.tasks) {
+    const auto found = runs.find(task);
+    if (found != runs.end()) judge(read_claim(control, task, found->second, claims.claims));
+  }
+  if (outage) return fail(*outage);
+  return claims;
+}
+
+}  // namespace
+
+Result<Claims> inspect(const Folder& home, const ClaimQuery& query) {
+  const auto control = control_folder(home, query.folder);
+  auto claims = control ? inspect_folder(*control, query) : fail(control.error());
+  if (!claims && claims.error().reason == Reason::not_found) return Claims{.intact = false};
+  return claims;
+}
+
+}  // namespace spillway::workspace

@@ -1,0 +1,45 @@
+// Work inside a tenant's folder goes one name at a time, so that it follows no link.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "adapters/files/files.hpp"
+
+namespace spillway::workspace {
+
+// Errors are `not_found` where the tenant can have caused them (a name is missing, of another kind
+// or closed to its owner), and `unavailable` where the file system has.
+class Folder {
+ public:
+  // The one path that may lead through links, which are the operator's.
+  static Result<Folder> at(const std::string& path);
+
+  [[nodiscard]] Result<Folder> enter(const std::string& name) const;
+  [[nodiscard]] Result<Folder> make(const std::string& name) const;  // Or enters it.
+
+  [[nodiscard]] Result<std::vector<std::string>> names() const;
+  [[nodiscard]] Result<std::string> read_link(const std::string& name) const;
+
+  // `path` is relative, and must lead through real folders to a plain file.
+  [[nodiscard]] Result<std::string> read(std::string_view path, std::int64_t offset,
+                                         std::size_t bytes_max) const;
+
+  // The error for `errno`.
+  [[nodiscard]] std::unexpected<Error> failure(std::string_view doing, std::string_view name) const;
+
+  [[nodiscard]] int fd() const { return fd_.get(); }
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  Folder(Fd fd, std::string path) : fd_(std::move(fd)), path_(std::move(path)) {}
+
+  Fd fd_;
+  std::string path_;
+};
+
+// Whether this is one name in a folder, and not a way out of it.
+bool is_plain_name(std::string_view name);
+
+}  // namespace spillway::workspace

@@ -1,0 +1,148 @@
+#!/bin/sh
+# The batch script of every Spillway job. It starts the tenant's script only if this very run wins
+# the task's claim, and leaves a note of how it ended. All values in the control folder start with
+# the version of their format.
+#
+# Arguments: CONTROL_FOLDER TOKEN WARNING_SIGNAL COMMAND...
+# Names here start with sw_, so that none changes a variable of the tenant's.
+sw_control=$1 sw_token=$2 sw_warning=$3
+shift 3
+sw_task=${SLURM_ARRAY_TASK_ID:-0} sw_restart=${SLURM_RESTART_COUNT:-0}
+
+# The output may be the winner's, so only the tenant's script gets to write there.
+exec 3<&0 4>&1 5>&2 >/dev/null 2>&1
+
+unwritable() { exit 214; }
+
+lost() {
+    true >"$sw_control/lost.$sw_task.$sw_restart.$SLURM_JOB_ID"
+    exit 213
+}
+
+# Sets sw_holder to whoever has this run of the task. Over NFS, ln can fail although it worked.
+claim() {
+    ln -sn -- "$sw_self" "$sw_control/run.$sw_task.$1"
+    sw_holder=$(readlink -- "$sw_control/run.$sw_task.$1") || unwritable
+}
+
+held_by_token() {
+    case $sw_holder in "1 $sw_token "*) ;; *) return 1 ;; esac
+}
+
+# Opening the folder also makes an NFS client drop what it has cached of it.
+command exec 6<"$sw_control" || unwritable
+cd -- "$SPILLWAY_JOB_DIR" || unwritable
+unset OLDPWD
+read -r sw_unique </proc/sys/kernel/random/uuid
+sw_self="1 $sw_token $SLURM_JOB_ID $SLURMD_NODENAME-$$-$sw_unique"
+
+sw_owner=$(readlink -- "$sw_control/owner") || unwritable
+if [ "$sw_owner" = "1 $sw_token" ]; then
+    claim 0
+elif [ "$sw_restart" -gt 0 ]; then
+    sw_holder=$(readlink -- "$sw_control/run.$sw_task.0") || lost
+else
+    lost
+fi
+if [ "$sw_restart" -gt 0 ]; then
+    held_by_token || lost
+    claim "$sw_restart"
+fi
+[ "$sw_holder" = "$sw_self" ] || lost
+
+# This node may know the workspace by another path, which the first of the three reveals.
+{
+    echo 1
+    readlink /proc/self/fd/6 /proc/self/fd/4 /proc/self/fd/5
+} >"$sw_control/logs.$sw_task"
+exec 6<&-
+
+# A shell starts background commands with SIGINT and SIGQUIT ignored, and dash cannot undo that.
+sw_defaults=--default-signal
+env "$sw_defaults" || sw_defaults=
+
+sw_caught='' sw_terminated=0
+for sw_signal in $sw_warning HUP INT QUIT ABRT USR1 USR2 ALRM XCPU; do
+    # shellcheck disable=SC2064 # Each trap is to name its own signal.
+    trap "sw_caught=\"\$sw_caught $sw_signal\"" "$sw_signal"
+done
+trap 'sw_caught="$sw_caught TERM" sw_terminated=1' TERM
+
+(
+    trap - INT QUIT
+    # The tenant's variables that could have broken this script travel under other names. What
+    # Slurm or the daemon has set wins over them.
+    for sw_name in $SPILLWAY_HELD; do
+        sw_taken=''
+        case $sw_name in SLURM* | SPILLWAY_*) eval "sw_taken=\${$sw_name+yes}" ;; esac
+        [ -n "$sw_taken" ] || eval "set -- \"$sw_name=\$SPILLWAY_HELD_$sw_name\" \"\$@\""
+        unset "SPILLWAY_HELD_$sw_name"
+    done
+    unset SPILLWAY_HELD
+    exec env ${sw_defaults:+"$sw_defaults"} -- "$@" <&3 >&4 2>&5 3<&- 4>&- 5>&-
+) &
+sw_script=$!
+exec 3<&- 4>&- 5>&-
+
+# Slurm sends some signals to this process alone and others to all of the job's. A bystander dies of
+# the second kind, which the script has therefore had already and must not get twice.
+start_bystander() {
+    (
+        trap - INT QUIT
+        exec env ${sw_defaults:+"$sw_defaults"} sleep 99999999
+    ) &
+    sw_bystander=$!
+}
+
+end_bystander() {
+    kill -s KILL "$sw_bystander"
+    wait "$sw_bystander"
+    sw_fate=$?
+}
+
+pass_on_signals() {
+    sleep 0.2 # Slurm signals one process after another.
+    sw_signals=$sw_caught sw_caught=''
+    end_bystander
+    start_bystander
+    sw_fatal=$(kill -l "$sw_fate")
+    for sw_signal in $sw_signals; do
+        case $sw_signal in
+        "$sw_fatal" | $((sw_fate - 128))) ;;
+        *) kill -"$sw_signal" "$sw_script" ;;
+        esac
+    done
+}
+
+# shellcheck disable=SC3045 # Every Linux shell has it. Only the script's own core is of use.
+ulimit -c 0
+start_bystander
+while true; do
+    while [ -n "$sw_caught" ]; do pass_on_signals; done
+    wait "$sw_script"
+    sw_status=$?
+    [ "$sw_status" -gt 128 ] || break
+    kill -0 "$sw_script" && continue
+    # A signal may have cut the wait short just as the script ended. If not, bash says 127.
+    wait "$sw_script"
+    sw_again=$?
+    [ "$sw_again" -eq 127 ] || sw_status=$sw_again
+    break
+done
+end_bystander
+
+ln -sn -- "1 $sw_status $sw_terminated" "$sw_control/exit.$sw_task.$sw_restart"
+
+# A shell reports a death by signal N as 128 + N. SIGHUP is left as 129, because Slurm records its
+# own failure to launch a job as signal 1.
+if [ "$sw_status" -ge 130 ] && [ "$sw_status" -le 159 ]; then
+    sw_signal=$(kill -l "$sw_status")
+    case $sw_signal in
+    STOP | TSTP | TTIN | TTOU) ;;
+    *)
+        trap - "$sw_signal"
+        kill -s "$sw_signal" $$
+        ;;
+    esac
+fi
+exit "$sw_status"
