@@ -81,13 +81,13 @@ class Scanner {
 
  private:
   Result<void> read_words(std::string_view line, const std::string& where) {
-    while (words_.size() < words_max) {
+    for (bool first = true; words_.size() < words_max;) {
       line = without_indent(line);
       if (line.empty() || line.starts_with('#')) return {};
       auto word = take_word(line, where);
       if (!word) return fail(word.error());
-      if (const std::string lower = lower_case(*word);
-          lower == "hetjob" || lower == "packjob" || lower == ":") {
+      const std::string lower = std::exchange(first, false) ? lower_case(*word) : "";
+      if (lower == "hetjob" || lower == "packjob" || *word == ":") {
         return fail(Reason::not_offered, where + ": heterogeneous jobs are not supported",
                     "submit each component as a job of its own");
       }

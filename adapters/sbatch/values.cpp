@@ -126,8 +126,9 @@ Result<Gpus> parse_gpus(std::string_view text, Per per) {
   const auto count = scaled(parts.back());
   const bool has_type = parts.size() == 2 || !count;
   const std::string_view type = has_type ? parts.front() : "";
-  // A lone word is a type, unless it starts as a number does.
-  const bool lone_type = parts.size() == 1 && type.find_first_of("+-0123456789") != 0;
+  // A lone word is a type, unless it is all signs and digits.
+  const bool lone_type =
+      parts.size() == 1 && type.find_first_not_of("+-.0123456789") != std::string_view::npos;
   if (parts.size() > 2 || (has_type && type.empty()) || (!count && !lone_type)) {
     return fail(Reason::invalid, "is not a number of GPUs",
                 "write the count, after a type if you need one, such as 2 or a100:2");
