@@ -1,0 +1,120 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { Validator } from "@seriousme/openapi-schema-validator";
+import Ajv from "ajv/dist/2020.js";
+import { base64url, checkout, Ledger, prices, sign, timeIn } from "./ledger.mjs";
+
+const api = JSON.parse(readFileSync(join(checkout, "ledger/openapi.json"), "utf8"));
+
+// Strict, so that a misspelt keyword or type is an error.
+const ajv = new Ajv({ strict: true, allowUnionTypes: true });
+const asDefs = (schema) =>
+  JSON.parse(JSON.stringify(schema).replaceAll("#/components/schemas/", "api#/$defs/"));
+ajv.addSchema({ $id: "api", $defs: asDefs(api.components.schemas) });
+
+function conform(value, schema) {
+  assert.ok(ajv.validate(asDefs(schema), value), `${ajv.errorsText()}: ${JSON.stringify(value)}`);
+}
+
+const named = (name) => ({ $ref: `#/components/schemas/${name}` });
+const resolved = (part) =>
+  part.$ref
+    ? part.$ref
+        .split("/")
+        .slice(1)
+        .reduce((at, key) => at[key], api)
+    : part;
+
+// Holds one real exchange against the file, and returns its operation.
+function check({ method, target, call, body, response, answer }) {
+  const url = new URL(target, "http://localhost");
+  const operation = api.paths[url.pathname.replace(/\/\d+/, "/{id}")][method.toLowerCase()];
+  const parameters = (operation.parameters ?? []).map((each) => resolved(each).name);
+  for (const name of url.searchParams.keys()) assert.ok(parameters.includes(name), name);
+  conform(call, named("Call"));
+  if (body) conform(body, operation.requestBody.content["application/json"].schema);
+  const { content } = resolved(operation.responses[response.status] ?? operation.responses.default);
+  conform(answer, content[response.headers.get("content-type")].schema);
+  return operation;
+}
+
+function usageOf(job, ledger) {
+  const chain = { seq: 1, prev: "", tenant_seq: 1, tenant_prev: "" };
+  const run = { task: 1, run: 0, slurm_job_id: 7, start: timeIn(-60), end: timeIn(0), last: true };
+  const used = { seconds: 60, cpu_seconds: 60, memory_mib_seconds: 6000, gpu_seconds: {} };
+  const charge = { prices, amount: "1", run_total: "1" };
+  return sign("site", "usage", {
+    v: 1,
+    ...job,
+    ledger,
+    job: job.id,
+    ...chain,
+    ...run,
+    ...used,
+    ...charge,
+  });
+}
+
+test("the OpenAPI file is valid, and each of its schemas compiles", async () => {
+  const result = await new Validator().validate(structuredClone(api));
+  assert.ok(result.valid, JSON.stringify(result.errors));
+  for (const name of Object.keys(api.components.schemas)) ajv.compile(asDefs(named(name)));
+});
+
+test("every route answers as the OpenAPI file says, to calls that jose signs", async (context) => {
+  const ledger = new Ledger(context);
+  const all = Object.values(api.paths).flatMap((path) => Object.values(path));
+  const untried = new Set(all);
+  ledger.observe = (exchange) => {
+    const operation = check(exchange);
+    if (exchange.response.ok) untried.delete(operation);
+  };
+  await ledger.start();
+  await ledger.openMarket();
+  const get = (role, target) => ledger.call(role, "GET", target);
+
+  const request = await ledger.request("one", { name: "sweep", array: { indexes: "1-2" } });
+  conform(request, named("JobRequest"));
+  const job = await ledger.post(request);
+  const { cursor } = await get("site", "/v1/site/feed?wait=1");
+  const running = { state: "running", slurm_job_id: 7, started_at: timeIn(-60) };
+  const status = (fields) => ({ request: job.request, at: timeIn(0), ...fields });
+  const report = (after, reports, expected) =>
+    ledger.call("site", "POST", "/v1/site/reports", { after, reports }, expected);
+  const usage = await usageOf(job, request.ledger);
+  await report(0, [
+    { number: 1, status: status({ ...running, tasks: [{ task: 1, ...running }] }) },
+    { number: 2, usage },
+  ]);
+
+  const chunk = { request: job.request, task: 1, stream: "out", offset: 0, data: base64url("hi") };
+  await ledger.call("site", "POST", "/v1/site/logs", [chunk]);
+  const log = await get("tenant", `/v1/jobs/${job.id}/log?task=1&stream=out&offset=1&wait=1`);
+  assert.equal(log.data, base64url("i"));
+  await ledger.call("tenant", "POST", `/v1/jobs/${job.id}/cancel`);
+  const { entries } = await get("site", `/v1/site/feed?after=${cursor}`);
+  assert.equal(entries.map((entry) => entry.kind).join(), "logs,cancel");
+  const end = { ...running, state: "cancelled", reason: "asked", exit_code: 143 };
+  await report(2, [{ number: 3, status: status({ ...end, ended_at: timeIn(0) }) }]);
+
+  assert.equal((await get("tenant", `/v1/jobs/${job.id}?wait=1`)).cost, "1.000000");
+  assert.deepEqual((await get("tenant", "/v1/usage?site=hilltop")).items, [usage]);
+  assert.deepEqual(await get("site", "/v1/site/records?after=0"), [usage]);
+  assert.equal(await ledger.available(), 99);
+  for (const [role, targets] of [
+    [null, ["/healthz", "/v1/info", "/v1/offers"]],
+    ["admin", ["/v1/whoami", "/v1/balances", "/v1/trial-balance", "/v1/jobs"]],
+    ["site", ["/v1/site", "/v1/balance"]],
+    ["tenant", ["/v1/jobs?request_id=one", `/v1/jobs/${job.id}/tasks`]],
+  ]) {
+    for (const target of targets) await get(role, target);
+  }
+
+  await ledger.call(null, "GET", "/v1/balance", undefined, 401);
+  await ledger.call("site", "GET", "/v1/balances", undefined, 403);
+  await ledger.call("tenant", "GET", "/v1/jobs/99", undefined, 404);
+  assert.equal((await report(9, [], 409)).reason, "out_of_sequence");
+  assert.deepEqual([...untried], []);
+});
