@@ -34,7 +34,7 @@ def test_an_operators_hold_shows_as_the_reason_until_the_release(stack):
     job = pending_job(stack)
     stack.lab("scontrol", "hold", job.slurm_id)
     resume_nodes(stack)
-    job.says("held")
+    job.says("jobheldadmin")
     stack.lab("scontrol", "release", job.slurm_id)
     job.completes()
     stack.audit()
