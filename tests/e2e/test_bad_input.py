@@ -8,7 +8,7 @@ import pytest
 from harness.bills import micros
 from harness.market import Party
 from harness.stack import CREDIT, USERS
-from harness.system import run
+from harness.system import run, wait_for
 
 
 def test_submit_refuses_what_is_not_on_offer_and_says_what_is(stack):
@@ -68,15 +68,17 @@ def test_the_site_admits_only_tenants_and_keys_that_it_has_pinned(fresh):
     stack.audit()
 
 
-def test_a_request_at_prices_that_the_site_has_withdrawn_is_rejected(stack):
+def test_a_job_keeps_the_prices_at_which_it_was_posted(stack):
     running = stack.acme.submit().running()
     stack.daemon.stop()
-    stale = stack.acme.submit()
+    posted = stack.acme.submit()
     stack.config["partitions"]["batch"]["cpu_hour"] = "9"
     stack.daemon.start()
-    assert "prices" in stale.never_ran("rejected")
-    running.completes()
-    assert {record["prices"]["cpu_hour"] for record in running.records()} == {"0.023000"}
+    wait_for("the new offer", lambda: "9.000000" in stack.acme("offers", "--json"))
+    later = stack.acme.submit()
+    for job, price in ((running, "0.023000"), (posted, "0.023000"), (later, "9.000000")):
+        job.completes()
+        assert {record["prices"]["cpu_hour"] for record in job.records()} == {price}
     stack.check_books()
 
 
