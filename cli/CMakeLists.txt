@@ -5,5 +5,5 @@ spillway_library(cli
   PUBLIC spillway::files spillway::ledger_client PRIVATE CLI11::CLI11)
 
 spillway_program(spillway
-  main.cpp jobs.cpp key.cpp ledger.cpp logs.cpp market.cpp submit.cpp usage.cpp
-  LINK spillway::cli spillway::sbatch)
+  main.cpp jobs.cpp key.cpp ledger.cpp logs.cpp market.cpp site.cpp submit.cpp usage.cpp
+  LINK spillway::cli spillway::sbatch spillway::config spillway::admin spillway::journal)

@@ -12,5 +12,6 @@ Group market_group();
 Group usage_group();
 Group key_group();
 Group ledger_group();
+Group site_group();
 
 }  // namespace spillway::cli

@@ -27,7 +27,7 @@ inline constexpr std::int64_t tasks = 10'000'000;
 inline constexpr std::int64_t per_node = 65'000;  // CPUs, tasks or GPUs; Slurm keeps 16 bits.
 inline constexpr std::int64_t memory_mib = std::int64_t{1} << 27;  // 128 TiB a node.
 inline constexpr std::int64_t minutes = std::int64_t{366} * 24 * 60;
-inline constexpr std::chrono::days expiry_max{90};  // From a request's posting.
+inline constexpr std::chrono::seconds request_lifetime = std::chrono::days{90};
 inline constexpr std::size_t partitions = 256;
 inline constexpr std::size_t node_shapes = 256;  // For each partition, as are GPU types.
 

@@ -55,8 +55,8 @@ AccountingQuery Archivist::next_query(bool searching) {
         // An attempt from before a restore has no known time, but it came after the request.
         const Attempt* attempt = find_attempt(*job, run.token);
         const bool timed = attempt && attempt->sent_at != Timestamp{};
-        query.since = std::min(query.since,
-                               timed ? attempt->sent_at : job->row.expires_at - limits::expiry_max);
+        query.since = std::min(
+            query.since, timed ? attempt->sent_at : job->row.expires_at - limits::request_lifetime);
       }
     }
   }

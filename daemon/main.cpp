@@ -5,6 +5,7 @@
 #include <csignal>
 #include <future>
 
+#include "adapters/http/client.hpp"
 #include "adapters/log/log.hpp"
 #include "adapters/slurm/scheduler.hpp"
 #include "adapters/workspace/workspace.hpp"
@@ -53,7 +54,9 @@ Result<void> run(const std::string& config_path) {
   if (!started) return fail(started.error());
   const Config& config = started->site.config;
   const ledger::Endpoint endpoint{config.ledger.url, config.ledger.ca_file};
-  if (auto usable = ledger::check_endpoint(endpoint); !usable) return usable;
+  if (auto usable = http::check_url(endpoint.url); !usable) {
+    return fail(Reason::invalid, "[ledger] url: " + usable.error().cause, usable.error().fix);
+  }
   auto journal = Journal::open(Journal::path_in(config.site.state_dir));
   if (!journal) return fail(journal.error());
 

@@ -23,7 +23,6 @@ inline constexpr std::size_t page_bytes = 4 * mib;  // A page of jobs or of the 
 inline constexpr std::int64_t timeline_first_events = 16;
 inline constexpr std::int64_t timeline_last_events = 48;
 
-inline constexpr Seconds request_lifetime = std::chrono::days{90};
 inline constexpr Seconds log_retention = std::chrono::days{30};  // From the job's end.
 inline constexpr Seconds long_poll{60};
 

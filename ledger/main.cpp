@@ -8,8 +8,8 @@
 #include "adapters/files/files.hpp"
 #include "adapters/log/log.hpp"
 #include "adapters/loop/loop.hpp"
+#include "adapters/sqlite/backup.hpp"
 #include "core/text.hpp"
-#include "ledger/server/folder.hpp"
 #include "ledger/server/service.hpp"
 
 namespace spillway::ledger {
@@ -104,12 +104,12 @@ Result<void> serve(const Options& options) {
 
 Result<void> run(const Options& options) {
   if (options.backup) {
-    auto done = back_up(options.data, *options.backup);
+    auto done = sqlite::back_up(database_in(options.data), schema(), *options.backup);
     if (done) fmt::print("Backed up the books to {}\n", printable(*options.backup));
     return done;
   }
   if (options.restore) {
-    const auto aside = restore(options.data, *options.restore);
+    const auto aside = sqlite::restore(database_in(options.data), schema(), *options.restore);
     if (!aside) return fail(aside.error());
     fmt::print("Restored the books from {}\n", printable(*options.restore));
     if (!aside->empty()) fmt::print("The replaced database is in {}\n", printable(*aside));

@@ -34,24 +34,6 @@ bool is_loopback(const std::string& host) {
   return host == "[::1]" || lower_case(host) == "localhost";
 }
 
-// Whether the URL is one for TLS.
-Result<bool> check_url(const std::string& text) {
-  const Owned<CURLU, curl_url_cleanup> url{curl_url()};
-  const bool parsed = curl_url_set(url.get(), CURLUPART_URL, text.c_str(), 0) == CURLUE_OK;
-  const std::string scheme = part_of(url.get(), CURLUPART_SCHEME);
-  if (!parsed || (scheme != "http" && scheme != "https") ||
-      text.find_first_of("?#") < text.size()) {
-    return fail(Reason::invalid, fmt::format("{} is not the URL of a server", in_quotes(text)),
-                "write it like https://ledger.example.org:7420");
-  }
-  if (scheme == "http" && !is_loopback(part_of(url.get(), CURLUPART_HOST))) {
-    return fail(Reason::invalid,
-                fmt::format("{} would send calls over the network unencrypted", in_quotes(text)),
-                "use https://; plain http is only for 127.0.0.1, [::1] and localhost");
-  }
-  return scheme == "https";
-}
-
 std::string fix_for(CURLcode code) {
   switch (code) {
     case CURLE_PEER_FAILED_VERIFICATION:
@@ -76,6 +58,23 @@ std::size_t collect(char* data, std::size_t, std::size_t size, void* destination
 }
 
 }  // namespace
+
+Result<bool> check_url(const std::string& text) {
+  const Owned<CURLU, curl_url_cleanup> url{curl_url()};
+  const bool parsed = curl_url_set(url.get(), CURLUPART_URL, text.c_str(), 0) == CURLUE_OK;
+  const std::string scheme = part_of(url.get(), CURLUPART_SCHEME);
+  if (!parsed || (scheme != "http" && scheme != "https") ||
+      text.find_first_of("?#") < text.size()) {
+    return fail(Reason::invalid, fmt::format("{} is not the URL of a server", in_quotes(text)),
+                "write it like https://ledger.example.org:7420");
+  }
+  if (scheme == "http" && !is_loopback(part_of(url.get(), CURLUPART_HOST))) {
+    return fail(Reason::invalid,
+                fmt::format("{} would send calls over the network unencrypted", in_quotes(text)),
+                "use https://; plain http is only for 127.0.0.1, [::1] and localhost");
+  }
+  return scheme == "https";
+}
 
 struct Client::Parts {
   Options options;

@@ -42,6 +42,9 @@ class Client {
   std::unique_ptr<Parts> parts_;
 };
 
+// Whether a base URL is one for TLS, or why a client would refuse it.
+Result<bool> check_url(const std::string& text);
+
 // Makes any text safe as one path segment or query value.
 std::string escaped(std::string_view text);
 

@@ -1,12 +1,13 @@
 // The journal's file, its jobs and its markets.
+#include "adapters/sqlite/backup.hpp"
 #include "daemon/journal/journal.hpp"
 #include "daemon/journal/schema.hpp"
 
 namespace spillway {
 namespace {
 
-std::vector<Digest> digests(sqlite::Rows rows) {
-  std::vector<Digest> found;
+std::vector<std::string> first_column(sqlite::Rows rows) {
+  std::vector<std::string> found;
   while (rows.next()) found.push_back(rows.text(0));
   return found;
 }
@@ -19,19 +20,20 @@ Result<Journal> Journal::open(const std::string& path) {
   return Journal{std::move(*database)};
 }
 
-Result<Journal> Journal::open_to_read(const std::string& path) {
-  auto database = sqlite::Database::open_to_read(path, journal_schema);
-  if (!database) return fail(database.error());
-  return Journal{std::move(*database)};
+Result<void> Journal::back_up(const std::string& state_dir, const std::string& file) {
+  return sqlite::back_up(path_in(state_dir), journal_schema, file);
 }
 
-Result<void> Journal::restore(Journal& backup) {
-  if (auto copied = database_.restore(backup.database_); !copied) return copied;
-  return write([&]() -> Result<void> {
-    for (const std::string& name : digests(database_.query("SELECT name FROM markets"))) {
-      reread_feed(name, true);
-    }
-    return {};
+Result<std::string> Journal::restore(const std::string& state_dir, const std::string& file) {
+  return sqlite::restore(path_in(state_dir), journal_schema, file, [](const std::string& copy) {
+    auto journal = open(copy);
+    if (!journal) return Result<void>{fail(journal.error())};
+    return journal->write([&]() -> Result<void> {
+      for (const auto& name : first_column(journal->database_.query("SELECT name FROM markets"))) {
+        journal->reread_feed(name, true);
+      }
+      return {};
+    });
   });
 }
 
@@ -96,7 +98,7 @@ std::vector<std::pair<TaskIndex, std::string>> Journal::tasks(const Digest& dige
 }
 
 std::vector<Digest> Journal::active_jobs() {
-  return digests(database_.query("SELECT digest FROM jobs WHERE phase = 1 ORDER BY position"));
+  return first_column(database_.query("SELECT digest FROM jobs WHERE phase = 1 ORDER BY position"));
 }
 
 std::int64_t Journal::waiting_count() {
@@ -132,7 +134,7 @@ std::optional<std::pair<std::int64_t, Digest>> Journal::next_in(const QueueKey& 
 }
 
 std::vector<Digest> Journal::expired(const std::string& market, Timestamp now, std::int64_t limit) {
-  return digests(database_.query(
+  return first_column(database_.query(
       "SELECT digest FROM jobs WHERE phase = 0 AND market = ? AND expires_at <= ? LIMIT ?", market,
       to_unix(now), limit));
 }
@@ -166,8 +168,8 @@ void Journal::confirm(const Digest& digest) {
 }
 
 std::vector<Digest> Journal::unconfirmed(const std::string& market, std::int64_t limit) {
-  return digests(database_.query("SELECT digest FROM jobs WHERE unconfirmed AND market = ? LIMIT ?",
-                                 market, limit));
+  return first_column(database_.query(
+      "SELECT digest FROM jobs WHERE unconfirmed AND market = ? LIMIT ?", market, limit));
 }
 
 }  // namespace spillway

@@ -1,4 +1,4 @@
-// All that the daemon must not forget. Methods other than the static ones and `back_up` belong
+// All that the daemon must not forget. Methods other than the static ones belong
 // inside `read` or `write`.
 #pragma once
 
@@ -60,11 +60,12 @@ class Journal {
  public:
   static std::string path_in(const std::string& state_dir) { return state_dir + "/journal.db"; }
   static Result<Journal> open(const std::string& path);
-  static Result<Journal> open_to_read(const std::string& path);
+  explicit Journal(sqlite::Database database) : database_(std::move(database)) {}
 
-  Result<void> back_up(const std::string& path) { return database_.back_up(path); }
-  // Takes over the content of `backup`, and notes that whatever happened since is unknown.
-  Result<void> restore(Journal& backup);
+  // As adapters/sqlite/backup.hpp has them. A restore also notes that what happened since is
+  // unknown.
+  static Result<void> back_up(const std::string& state_dir, const std::string& file);
+  static Result<std::string> restore(const std::string& state_dir, const std::string& file);
 
   template <class Work>
   auto write(Work work) {
@@ -74,6 +75,8 @@ class Journal {
   auto read(Work work) {
     return database_.read(std::move(work));
   }
+
+  sqlite::Database& database() { return database_; }
 
   // Jobs
   void save_job(const JobRow& row);
@@ -117,8 +120,6 @@ class Journal {
   std::vector<LogTask> logs_after(const LogTask& log, std::int64_t limit);
 
  private:
-  explicit Journal(sqlite::Database database) : database_(std::move(database)) {}
-
   sqlite::Database database_;
 };
 

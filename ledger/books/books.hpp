@@ -15,6 +15,7 @@ namespace spillway::ledger {
 
 // What to open the books' database with.
 const sqlite::Schema& schema();
+inline std::string database_in(const std::string& folder) { return folder + "/ledger.db"; }
 
 struct Settings {
   PublicKey admin_key;

@@ -1,4 +1,4 @@
-#include "ledger/server/folder.hpp"
+#include "adapters/sqlite/backup.hpp"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -7,9 +7,8 @@
 #include <filesystem>
 
 #include "adapters/files/files.hpp"
-#include "ledger/books/books.hpp"
 
-namespace spillway::ledger {
+namespace spillway::sqlite {
 namespace {
 
 namespace fs = std::filesystem;
@@ -20,26 +19,26 @@ void remove_database(const std::string& path) {
   for (const char* suffix : database_suffixes) fs::remove(path + suffix);
 }
 
-Result<void> copy_checked(sqlite::Database& backup, const std::string& path) {
-  auto copy = sqlite::Database::open(path, schema());
+Result<void> copy_checked(Database& backup, const std::string& path, const Schema& schema) {
+  auto copy = Database::open(path, schema);
   if (!copy) return fail(copy.error());
   return copy->restore(backup);
 }
 
-std::string move_aside(const std::string& folder) {
+std::string move_aside(const fs::path& path) {
   std::string aside;
   for (int number = 1; aside.empty() || fs::exists(aside); ++number) {
-    aside = fmt::format("{}/replaced-{}", folder, number);
+    aside = fmt::format("{}/replaced-{}", path.parent_path().string(), number);
   }
   for (const char* suffix : database_suffixes) {
-    if (!fs::exists(database_in(folder) + suffix)) continue;
+    if (!fs::exists(path.string() + suffix)) continue;
     fs::create_directory(aside);
-    fs::rename(database_in(folder) + suffix, database_in(aside) + suffix);
+    fs::rename(path.string() + suffix, (aside / path.filename()).string() + suffix);
   }
   return fs::exists(aside) ? aside : "";
 }
 
-// So that root can restore for the user whom the ledger runs as.
+// So that root can restore for the user whom the program runs as.
 bool give_to_owner_of(const Fd& folder, const std::string& path) {
   struct stat status{};
   return geteuid() != 0 || (fstat(folder.get(), &status) == 0 &&
@@ -48,16 +47,16 @@ bool give_to_owner_of(const Fd& folder, const std::string& path) {
 
 }  // namespace
 
-std::string database_in(const std::string& folder) { return folder + "/ledger.db"; }
-
-Result<void> back_up(const std::string& folder, const std::string& file) {
-  auto database = sqlite::Database::open_to_read(database_in(folder), schema());
+Result<void> back_up(const std::string& path, const Schema& schema, const std::string& file) {
+  auto database = Database::open_to_read(path, schema);
   if (!database) return fail(database.error());
   return database->back_up(file);
 }
 
-Result<std::string> restore(const std::string& folder, const std::string& file) {
-  auto backup = sqlite::Database::open_to_read(file, schema());
+Result<std::string> restore(const std::string& path, const Schema& schema, const std::string& file,
+                            const std::function<Result<void>(const std::string&)>& adjust) {
+  const std::string folder = fs::path{path}.parent_path();
+  auto backup = Database::open_to_read(file, schema);
   if (!backup) return fail(backup.error());
   const auto lock = lock_folder(folder);
   if (!lock) return fail(lock.error());
@@ -65,7 +64,8 @@ Result<std::string> restore(const std::string& folder, const std::string& file) 
   const std::string staged = folder + "/restoring.db";
   try {
     remove_database(staged);
-    auto copied = copy_checked(*backup, staged);
+    auto copied = copy_checked(*backup, staged, schema);
+    if (copied && adjust) copied = adjust(staged);
     // Closing the copy folds its write-ahead log into it, unless the disk is full.
     if (copied && (fs::exists(staged + "-wal") || !give_to_owner_of(*lock, staged))) {
       copied = fail(Reason::unavailable, fmt::format("cannot finish writing {}", staged),
@@ -75,8 +75,8 @@ Result<std::string> restore(const std::string& folder, const std::string& file) 
       remove_database(staged);
       return fail(copied.error());
     }
-    const std::string aside = move_aside(folder);
-    fs::rename(staged, database_in(folder));
+    const std::string aside = move_aside(path);
+    fs::rename(staged, path);
     if (fsync(lock->get()) != 0) {
       return fail(Reason::unavailable, fmt::format("cannot sync {}: {}", folder, errno_text()));
     }
@@ -86,4 +86,4 @@ Result<std::string> restore(const std::string& folder, const std::string& file) 
   }
 }
 
-}  // namespace spillway::ledger
+}  // namespace spillway::sqlite
