@@ -8,3 +8,8 @@ spillway_library(engine
   market_greeting.cpp market_link.cpp outage.cpp outbox.cpp watcher.cpp
   job/billing.cpp job/evidence.cpp job/job.cpp job/summary.cpp job/verdict.cpp
   PUBLIC spillway::journal spillway::log)
+
+find_package(CLI11 REQUIRED)
+spillway_program(spillwayd main.cpp startup.cpp
+  LINK spillway::engine spillway::admin spillway::config spillway::http_client
+       spillway::ledger_market spillway::slurm spillway::workspace CLI11::CLI11)
