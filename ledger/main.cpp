@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <iostream>
 
 #include "adapters/files/files.hpp"
 #include "adapters/log/log.hpp"
@@ -141,6 +142,6 @@ int main(int argc, char** argv) try {
   if (!done) fmt::print(stderr, "spillway-ledger: {}\n", printable(to_string(done.error())));
   return done ? 0 : 1;
 } catch (const std::exception& problem) {
-  std::fprintf(stderr, "spillway-ledger: %s\n", problem.what());
+  std::cerr << "spillway-ledger: " << problem.what() << '\n';
   return 1;
 }

@@ -55,7 +55,7 @@ Result<std::int64_t> take_chunk(Store& store, const std::string& site, const Log
                      extent.truncated || chunk.truncated || stop > limits::log_bytes);
   if (const auto watch = store.log_watches.find({job->id, chunk.task});
       watch != store.log_watches.end()) {
-    watch->second.file_size.at(std::to_underlying(chunk.stream)) =
+    watch->second.file_size.at(static_cast<std::size_t>(chunk.stream)) =
         chunk.at_end ? std::optional{std::min(stop, limits::log_bytes)} : std::nullopt;
   }
   store.listener.job_changed(std::to_string(job->id));
@@ -114,7 +114,7 @@ bool ask_site(Store& store, const Reading& reading, const LogPlace& place) {
   if (const auto watch = store.log_watches.find(key);
       watch != store.log_watches.end() &&
       store.clock.ticks() - watch->second.asked_at < ask_period) {
-    const auto file_size = watch->second.file_size.at(std::to_underlying(place.stream));
+    const auto file_size = watch->second.file_size.at(static_cast<std::size_t>(place.stream));
     return file_size && *file_size <= reading.size;
   }
   // On a full disk the read still gives what is stored.

@@ -17,12 +17,12 @@ std::string after(const Visit& visit) { return parameter(visit.head, "after"); }
 const std::string& job_id(const Visit& visit) { return visit.head.path.at(2); }
 
 template <class T>
-Result<Answer> answer(const Result<T>& result, std::string awaits = {}) {
+Result<Answer> answer(const Result<T>& result, const std::string& awaits = {}) {
   if (!result) return fail(result.error());
   if constexpr (std::is_void_v<T>) {
     return Answer{to_json(Nothing{})};
   } else {
-    return Answer{to_json(*result), std::move(awaits)};
+    return Answer{to_json(*result), awaits};
   }
 }
 

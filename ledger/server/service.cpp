@@ -65,6 +65,7 @@ std::expected<const Route*, http::Response> route_for(const http::Head& head) {
 
 Error wrong_role(const Route& route, const Party& caller) {
   std::vector<std::string_view> roles;
+  roles.reserve(route.roles.size());
   for (const Role role : route.roles) roles.push_back(name_of(role));
   return {Reason::forbidden,
           fmt::format("{} {} is not for the {} key of '{}'", route.method, route.path,

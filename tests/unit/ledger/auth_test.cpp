@@ -61,6 +61,7 @@ TEST_CASE("The OpenAPI file has exactly the server's routes, with their roles an
   });
   for (const Route& route : routes()) {
     std::vector<std::string> roles;
+    roles.reserve(route.roles.size());
     for (const Role role : route.roles) roles.emplace_back(name_of(role));
     const std::string name = fmt::format("{} {}", route.method, route.path);
     CAPTURE(name);
