@@ -210,6 +210,12 @@ Result<std::array<Fd, 2>> socket_pair(int type) {
 
 }  // namespace
 
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1, nullptr);
+  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+  return pointers;
+}
+
 std::string tail_of(int output) {
   struct stat file{};
   fstat(output, &file);

@@ -40,6 +40,9 @@ struct Child {
 // The last lines of such a file.
 std::string tail_of(int output);
 
+// The list that execve takes: pointers into `words`, and then a null.
+std::vector<char*> pointers_to(std::vector<std::string>& words);
+
 class Launcher {
  public:
   // Forks, so call it before any thread exists and before any secret is read.

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <filesystem>
 
 #include "adapters/process/pool.hpp"
@@ -21,13 +20,9 @@ constexpr std::size_t answer_bytes = 512 * limits::mib;  // About a million job 
   std::vector<std::string> command{settings.worker, std::string{slurm::serve_option},
                                    settings.token_file};
   command.insert(command.end(), settings.users.begin(), settings.users.end());
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  std::string conf = "SLURM_CONF=" + settings.conf;
-  std::array<char*, 2> environment{settings.conf.empty() ? nullptr : conf.data(), nullptr};
-  execve(arguments[0], arguments.data(), environment.data());
+  std::vector<std::string> environment;
+  if (!settings.conf.empty()) environment.push_back("SLURM_CONF=" + settings.conf);
+  execve(settings.worker.c_str(), pointers_to(command).data(), pointers_to(environment).data());
   refuse_service({Reason::unavailable,
                   fmt::format("cannot run {}: {}", settings.worker, errno_text()),
                   "install spillway-worker beside spillwayd"});

@@ -61,15 +61,16 @@ exec 6<&-
 sw_defaults=--default-signal
 env "$sw_defaults" || sw_defaults=
 
-sw_caught='' sw_terminated=0
-for sw_signal in $sw_warning HUP INT QUIT ABRT USR1 USR2 ALRM XCPU; do
-    # shellcheck disable=SC2064 # Each trap is to name its own signal.
-    trap "sw_caught=\"\$sw_caught $sw_signal\"" "$sw_signal"
-done
-trap 'sw_caught="$sw_caught TERM" sw_terminated=1' TERM
+catch_signals() {
+    sw_caught=''
+    for sw_signal in $sw_warning HUP INT QUIT ABRT USR1 USR2 ALRM XCPU; do
+        # shellcheck disable=SC2064 # Each trap is to name its own signal.
+        trap "sw_caught=\"\$sw_caught $sw_signal\"" "$sw_signal"
+    done
+    trap 'sw_caught="$sw_caught TERM" sw_terminated=1' TERM
+}
 
-(
-    trap - INT QUIT
+exec_script() {
     # The tenant's variables that could have broken this script travel under other names. What
     # Slurm or the daemon has set wins over them.
     for sw_name in $SPILLWAY_HELD; do
@@ -80,9 +81,7 @@ trap 'sw_caught="$sw_caught TERM" sw_terminated=1' TERM
     done
     unset SPILLWAY_HELD
     exec env ${sw_defaults:+"$sw_defaults"} -- "$@" <&3 >&4 2>&5 3<&- 4>&- 5>&-
-) &
-sw_script=$!
-exec 3<&- 4>&- 5>&-
+}
 
 # Slurm sends some signals to this process alone and others to all of the job's. A bystander dies of
 # the second kind, which the script has therefore had already and must not get twice.
@@ -94,42 +93,48 @@ start_bystander() {
     sw_bystander=$!
 }
 
-end_bystander() {
-    kill -s KILL "$sw_bystander"
-    wait "$sw_bystander"
-    sw_fate=$?
-}
-
 pass_on_signals() {
     sleep 0.2 # Slurm signals one process after another.
     sw_signals=$sw_caught sw_caught=''
-    end_bystander
-    start_bystander
-    sw_fatal=$(kill -l "$sw_fate")
-    for sw_signal in $sw_signals; do
-        case $sw_signal in
-        "$sw_fatal" | $((sw_fate - 128))) ;;
-        *) kill -"$sw_signal" "$sw_script" ;;
-        esac
-    done
+    if ! kill -0 "$sw_bystander"; then
+        start_bystander
+        return
+    fi
+    sw_script=$(grep -l "^PPid:.$sw_parent\$" /proc/[0-9]*/status)
+    sw_script=${sw_script#/proc/}
+    for sw_signal in $sw_signals; do kill -"$sw_signal" "${sw_script%%/*}"; done
 }
+
+# Only `wait` lets this shell handle signals while the script runs, but bash's `wait` loses the status
+# of a child that ends together with a signal. So a subshell is the script's parent, and lingers.
+sw_terminated=0
+catch_signals
+(
+    catch_signals
+    (exec_script "$@")
+    sw_status=$?
+    [ -z "$sw_caught" ] || sleep 0.3
+    exit "$sw_status"
+) &
+sw_parent=$!
 
 # shellcheck disable=SC3045 # Every Linux shell has it. Only the script's own core is of use.
 ulimit -c 0
 start_bystander
 while true; do
     while [ -n "$sw_caught" ]; do pass_on_signals; done
-    wait "$sw_script"
+    wait "$sw_parent"
     sw_status=$?
-    [ "$sw_status" -gt 128 ] || break
-    kill -0 "$sw_script" && continue
-    # A signal may have cut the wait short just as the script ended. If not, bash says 127.
-    wait "$sw_script"
-    sw_again=$?
-    [ "$sw_again" -eq 127 ] || sw_status=$sw_again
-    break
+    if [ -z "$sw_caught" ] || ! kill -0 "$sw_parent"; then break; fi
 done
-end_bystander
+kill -s KILL "$sw_bystander"
+if [ -n "$sw_caught" ] && [ "$sw_status" -gt 128 ]; then
+    # A signal may have cut the wait short just as the script ended. If not, bash says 127 or -1.
+    wait "$sw_parent"
+    sw_again=$?
+    case $sw_again in 127 | -1) ;; *) sw_status=$sw_again ;; esac
+fi
+wait
 
 ln -sn -- "1 $sw_status $sw_terminated" "$sw_control/exit.$sw_task.$sw_restart"
 

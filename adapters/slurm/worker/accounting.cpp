@@ -102,7 +102,7 @@ SlurmJob job_from(const Record& record, const TresNames& names) {
   return job;
 }
 
-// Names the GPUs that accounting counts without a type, if the run's nodes have just one type.
+// Names the GPUs that accounting counts without a type, if the run's nodes leave just one choice.
 class GpuTypes {
  public:
   explicit GpuTypes(const Session& session) : session_(session) {}
@@ -116,9 +116,10 @@ class GpuTypes {
     }
     auto [known, is_new] = types_.try_emplace(node_list);
     if (is_new) known->second = types_on(node_list);
-    if (known->second.size() != 1) return {};
-    const std::int64_t count = gpus.extract(untyped_gpu).mapped();
-    gpus[known->second.begin()->first] += count;
+    ByGpuType unnamed = known->second;
+    std::erase_if(unnamed, [&](const auto& type) { return gpus.contains(type.first); });
+    if (unnamed.size() != 1 || known->second.contains(untyped_gpu)) return {};
+    gpus[unnamed.begin()->first] = gpus.extract(untyped_gpu).mapped();
     return {};
   }
 
@@ -160,9 +161,11 @@ Result<std::vector<SlurmJob>> runs_in(Session& session, ListBody* list, const Tr
     };
     if (earlier && key(*earlier) == key(job)) {
       job.restart = earlier->restart + (earlier_was_resized ? 0 : 1);
-      if (earlier_was_resized) {  // Shrinking a job cuts one run into several records.
+      // Shrinking a job cuts one run into records whose spans may overlap.
+      if (earlier_was_resized && earlier->start) {
+        const std::int64_t since = (*job.end - *earlier->end).count() - record->suspended;
         job.start = earlier->start;
-        job.seconds += earlier->seconds;
+        job.seconds = earlier->seconds + std::max<std::int64_t>(since, 0);
       }
     }
     job.restart = restart_count_of(*record).value_or(job.restart);

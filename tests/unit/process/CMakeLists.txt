@@ -1,0 +1,1 @@
+spillway_test(process process_test.cpp LINK spillway::process)
