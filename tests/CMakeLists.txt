@@ -18,3 +18,5 @@ foreach(suite IN LISTS suites)
   get_filename_component(folder ${suite} DIRECTORY)
   add_subdirectory(${folder})
 endforeach()
+
+add_subdirectory(sim)

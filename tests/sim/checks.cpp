@@ -1,0 +1,206 @@
+// The five promises, and that money is conserved. The fifth is also checked as each job is
+// submitted.
+#include <fmt/core.h>
+
+#include "core/audit.hpp"
+#include "tests/sim/scenario.hpp"
+
+namespace spillway::sim {
+namespace {
+
+const ledger::Party admin{.role = ledger::Role::admin};
+
+struct Charges {
+  Money total;
+  bool hit_ceiling = false;
+  std::map<TaskIndex, std::int64_t> seconds;
+};
+
+class Checker {
+ public:
+  Checker(World& world, LedgerHost& ledger, const SlurmModel& slurm)
+      : world_(world), books_(*ledger.books), slurm_(slurm) {}
+
+  void check(const Site& site) {
+    read_chain(site.key.public_key());
+    Money paid;
+    for (auto& [digest, job] : world_.jobs) {
+      for (const auto& [index, task] : job.tasks) check_starts(job, index, task);
+      const Charges& charges = charges_[digest];
+      require(job, charges.total <= job.request.ceiling, "was charged over its ceiling");
+      if (job.forgotten_by_ledger) continue;
+      const ledger::Job shown = books_.job(admin, job.id).value();
+      if (!is_final(shown.status.state)) {
+        require(job, false, "has no final state");
+        continue;
+      }
+      require(job, !shown.status.reason.empty(), "ended without a reason");
+      paid += *shown.cost;
+      if (job.closed_by_ledger) continue;
+      require(job, *shown.cost == charges.total, "did not cost what its records add up to");
+      for (const TaskStatus& task : tasks_of(shown)) {
+        check_state(job, task);
+        check_seconds(job, task.task, charges);
+      }
+    }
+    check_books(paid);
+  }
+
+ private:
+  void require(const JobTruth& job, bool holds, std::string_view otherwise) {
+    if (!holds) world_.require(false, fmt::format("job {} {}", job.id, otherwise));
+  }
+
+  void read_chain(const PublicKey& key) {
+    Audit audit{key};
+    std::map<std::tuple<Digest, TaskIndex, std::int64_t>, int> closings;
+    const auto chain = books_.records_after(site_name, 0).value();
+    for (const std::string& compact : chain) {
+      const auto record = audit.add(compact);
+      if (!record)
+        return world_.require(false, "a record does not verify: " + record.error().cause);
+      world_.note("usage records",
+                  fmt::format("job {} task {} run {}: {} s", record->job, record->task.value_or(0),
+                              record->run, record->seconds));
+      Charges& charges = charges_[record->request];
+      charges.total += record->amount;
+      charges.seconds[record->task.value_or(0)] += record->seconds;
+      signed_total_ += record->amount;
+      charges.hit_ceiling |= record->relief == Relief::ceiling;
+      int& closed = closings[{record->request, record->task.value_or(0), record->run}];
+      world_.require(closed == 0, "a run was charged after its last record");
+      closed += record->last ? 1 : 0;
+      world_.require(
+          record->start <= record->end && record->end <= start_of_next_month(record->start),
+          "a record crosses a month's end, or ends before it starts");
+    }
+    world_.require(audit.coverage() == Coverage::site, "the chain has a gap");
+  }
+
+  std::vector<TaskStatus> tasks_of(const ledger::Job& job) {
+    if (!job.array) return {{0, job.status}};
+    std::vector<TaskStatus> tasks;
+    const auto page = books_.tasks(admin, job.id, "").value();
+    JobState first_other = JobState::completed;
+    for (const ledger::Task& task : page.items) {
+      tasks.push_back(task.status);
+      if (first_other == JobState::completed) first_other = task.status.status.state;
+    }
+    world_.require(job.status.state == first_other || world_.happened("journal restores"),
+                   "an array's state is not that of its first task that did not complete");
+    return tasks;
+  }
+
+  void check_starts(const JobTruth& job, TaskIndex index, const TaskTruth& task) {
+    // A script that erases its claims has given up their protection.
+    if (job.erases_claims) return;
+    require(job, std::ssize(task.starts) <= 1 + task.requeues,
+            fmt::format("ran task {} twice", index));
+    require(job,
+            task.starts.empty() || !job.final_at || task.starts.back() <= *job.final_at ||
+                task.requeues > 0 || job.closed_by_ledger || world_.happened("ledger restores") ||
+                world_.happened("silent journal restores"),
+            "started after its final state");
+  }
+
+  void check_state(JobTruth& job, const TaskStatus& shown) {
+    const TaskTruth& task = job.tasks[shown.task];
+    const Status& status = shown.status;
+    world_.note(fmt::format("tasks {}", name_of(status.state)), status.reason);
+    if (job.erases_claims) return;
+    const bool controller_killed = world_.happened("controller kills");
+    bool is_true = false;
+    switch (status.state) {
+      case JobState::completed:
+        is_true = task.finished && job.exit_code == 0;
+        break;
+      case JobState::failed:
+        is_true =
+            status.exit_code ? task.finished && job.exit_code == status.exit_code : task.broken;
+        // A wrapper that hung on the file system for minutes and then gave up.
+        is_true |= task.starts.empty() && world_.happened("hung workspaces");
+        break;
+      case JobState::timeout:
+        is_true = task.timed_out;
+        break;
+      case JobState::cancelled:
+        is_true = job.may_be_cancelled || (controller_killed && status.reason.contains("ceiling"));
+        is_true &= task.starts.empty() || status.started_at || controller_killed ||
+                   task.requeues > 0 || !sees_every_run();
+        break;
+      case JobState::rejected:
+        is_true = task.starts.empty() &&
+                  (job.refused_by_slurm || job.unstartable || job.tenant == "stranger");
+        break;
+      case JobState::lost:
+        // Only where Slurm lost the run's end, and the script left no result.
+        is_true = !task.starts.empty() && (!task.finished || task.requeues > 0) &&
+                  (controller_killed || !slurm_.has_accounting);
+        break;
+      default:
+        break;
+    }
+    require(
+        job, is_true,
+        fmt::format("task {} is falsely {}: {}", shown.task, name_of(status.state), status.reason));
+    if (status.started_at && !world_.happened("ledger restores") &&
+        !world_.happened("journal restores")) {
+      const auto log = books_.log(job.tenant, {job.id, shown.task}).value();
+      require(job, log.complete && log.data.data == log_text, "lacks its log");
+    }
+  }
+
+  // Slurm kept a record of every run for as long as the daemon needed.
+  [[nodiscard]] bool sees_every_run() const {
+    return slurm_.has_accounting && !world_.happened("controller kills") &&
+           !world_.happened("silent journal restores");
+  }
+
+  void check_seconds(JobTruth& job, TaskIndex index, const Charges& charges) {
+    const TaskTruth& task = job.tasks[index];
+    const std::int64_t walltime = *job.request.spec.resources.minutes * 60;
+    std::int64_t most = 0;
+    std::int64_t due = 0;
+    for (const auto& [restart, seconds] : task.billable) {
+      most += std::min(seconds, walltime);
+      due += task.waived.contains(restart) ? 0 : std::min(seconds, walltime);
+    }
+    const auto found = charges.seconds.find(index);
+    const std::int64_t billed = found == charges.seconds.end() ? 0 : found->second;
+    const auto problem =
+        fmt::format("task {} was billed {} s, but Slurm's records give {}", index, billed, due);
+    require(job, billed >= 0 && billed <= most, problem);
+    const bool one_attempt = task.submits == 1;
+    if (sees_every_run() && one_attempt && !job.requeued_after_end && !job.erases_claims &&
+        !charges.hit_ceiling) {
+      world_.note("charges checked to the second");
+      require(job, billed == due, problem);
+    }
+  }
+
+  void check_books(Money paid) {
+    const auto trial = books_.trial_balance().value();
+    world_.require(
+        trial.balanced && trial.tenants_held == Money{} && trial.sites_earned == paid &&
+            trial.tenants_available + paid == Money{credit_each.micros * std::ssize(tenants)},
+        "money was not conserved");
+    world_.require(paid + trial.unpaid == signed_total_, "the books and the signed records differ");
+    world_.require(trial.unpaid == Money{} || world_.happened("ledger restores") ||
+                       world_.happened("jobs closed by the ledger"),
+                   "usage went unpaid");
+  }
+
+  World& world_;
+  ledger::Books& books_;
+  const SlurmModel& slurm_;
+  std::map<Digest, Charges> charges_;
+  Money signed_total_;
+};
+
+}  // namespace
+
+void check_promises(World& world, LedgerHost& ledger, const SlurmModel& slurm, const Site& site) {
+  Checker{world, ledger, slurm}.check(site);
+}
+
+}  // namespace spillway::sim

@@ -1,0 +1,36 @@
+// The shared file system: each job's claims, as the wrapper and the daemon use them.
+#pragma once
+
+#include "core/workspace.hpp"
+#include "tests/sim/world.hpp"
+
+namespace spillway::sim {
+
+class Folders {
+ public:
+  explicit Folders(World& world) : full(world), hung(world), world_(world) {}
+
+  void prepare(const std::string& folder, const std::string& token) {
+    folders_[folder].owner = token;
+  }
+  Claims inspect(const ClaimQuery& query);
+
+  // What wrapper.sh does before the script: 0 if the run may go on, else its exit code.
+  std::int64_t claim(const std::string& folder, const Claim& self);
+  void leave_note(const std::string& folder, const Claim& self, ExitNote note);
+  void erase(const std::string& folder) { folders_.erase(folder); }
+
+  Spell full;
+  Spell hung;
+
+ private:
+  struct Folder {
+    std::string owner;
+    std::map<TaskIndex, std::map<std::int64_t, Claim>> claims;  // Then by restart count.
+  };
+
+  World& world_;
+  std::map<std::string, Folder> folders_;
+};
+
+}  // namespace spillway::sim

@@ -1,0 +1,211 @@
+#include "tests/sim/ports.hpp"
+
+namespace spillway::sim {
+namespace {
+
+constexpr Seconds message_timeout{10};
+constexpr Seconds workspace_deadline{30};
+constexpr Seconds long_poll{25};
+
+std::unexpected<Error> out(const char* cause) { return fail(Reason::unavailable, cause); }
+
+}  // namespace
+
+template <class T>
+void SimPorts::send(Reply<T> reply, std::function<void(Reply<T>)> leave) {
+  const Reply<T> answer = [this, life = life_, reply = std::move(reply)](Result<T> result) {
+    world_.after(world_.millis(1, 40), [this, life, reply, result = std::move(result)]() mutable {
+      if (life != life_) return;
+      reply(std::move(result));
+      on_reply_();
+    });
+  };
+  world_.after(world_.millis(1, 40), [this, life = life_, answer, leave = std::move(leave)] {
+    if (life == life_) leave(answer);
+  });
+}
+
+template <class T>
+void SimPorts::call_controller(Reply<T> reply, Effect<T> effect) {
+  send<T>(std::move(reply), [this, effect = std::move(effect)](const Reply<T>& answer) {
+    if (!slurm_.is_up()) return answer(out("the controller is down"));
+    if (!slurm_.frozen) {
+      Result<T> result = effect();
+      return answer(world_.chance(1) && world_.troubled ? out("the worker died")
+                                                        : std::move(result));
+    }
+    // The call waits in the controller's socket, and others may be served before it.
+    const Millis wait = slurm_.frozen.left() + world_.millis(0, 3000);
+    if (wait > message_timeout) world_.after(message_timeout, [=] { answer(out("timed out")); });
+    world_.after(wait, [=, this, life = slurm_.lives()] {
+      const Result<T> result = life == slurm_.lives() ? effect() : out("the connection closed");
+      if (wait <= message_timeout) answer(result);
+    });
+  });
+}
+
+template <class T>
+void SimPorts::call_folders(Reply<T> reply, Effect<T> effect) {
+  send<T>(std::move(reply), [this, effect = std::move(effect)](const Reply<T>& answer) {
+    const Millis wait = folders_.hung.left();
+    if (wait <= workspace_deadline) return world_.after(wait, [=] { answer(effect()); });
+    world_.after(workspace_deadline, [=] { answer(out("the file system hangs")); });
+    // A killed process may still finish the system call that it was stuck in.
+    if (world_.chance(30)) world_.after(wait, [=] { static_cast<void>(effect()); });
+  });
+}
+
+template <class T>
+void SimPorts::call_ledger(Reply<T> reply, Effect<T> effect) {
+  send<T>(std::move(reply), [this, effect = std::move(effect)](const Reply<T>& answer) {
+    if (ledger_.down) return answer(out("the ledger is down"));
+    if (!ledger_.lossy) return answer(effect());
+    // The call is slow, and may land after the daemon has given up on it.
+    const bool lost = world_.chance(50);
+    if (lost) world_.after(world_.millis(0, 2000), [=] { answer(out("the reply was lost")); });
+    world_.after(world_.millis(0, 2000), [=, this] {
+      const Result<T> result = ledger_.down ? out("the ledger is down") : effect();
+      if (!lost) answer(result);
+    });
+  });
+}
+
+void SimPorts::survey(Reply<Cluster> reply) {
+  call_controller<Cluster>(std::move(reply), [] {
+    const NodeShape shape{.count = 2, .cpus = node_cpus, .core_cpus = 2, .memory_mib = 16000};
+    return Cluster{.max_array_size = 1001,
+                   .partitions = {{.name = "batch",
+                                   .is_default = true,
+                                   .max_nodes = 2,
+                                   .default_memory = {100, Per::node},
+                                   .shapes = {shape}}}};
+  });
+}
+
+void SimPorts::submit(Submission submission, Reply<SubmitAnswer> reply) {
+  ++commands_;
+  call_controller<SubmitAnswer>(std::move(reply),
+                                [this, submission] { return slurm_.submit(submission); });
+}
+
+void SimPorts::watch(Reply<QueueView> reply) {
+  call_controller<QueueView>(std::move(reply), [this] { return slurm_.view(); });
+}
+
+void SimPorts::read_accounting(AccountingQuery query, Reply<AccountingView> reply) {
+  send<AccountingView>(std::move(reply), [this, query](const Reply<AccountingView>& answer) {
+    if (slurm_.accounting_down) return answer(out("slurmdbd is down"));
+    answer(slurm_.accounting(query));
+  });
+}
+
+void SimPorts::cancel(std::vector<Cancellation> cancellations, Reply<void> reply) {
+  ++commands_;
+  call_controller<void>(std::move(reply), [this, cancellations] {
+    for (const Cancellation& each : cancellations) slurm_.cancel(each);
+    return Result<void>{};
+  });
+}
+
+void SimPorts::probe(std::vector<Probe> probes, Reply<std::vector<Presence>> reply) {
+  send<std::vector<Presence>>(std::move(reply), [this, probes](const auto& answer) {
+    std::vector<Presence> found;
+    found.reserve(probes.size());
+    for (const Probe& each : probes) found.push_back(slurm_.probe(each.id));
+    answer(found);
+  });
+}
+
+void SimPorts::prepare(JobFolder folder, std::string token, const JobSpec&, Reply<Launch> reply) {
+  ++commands_;
+  call_folders<Launch>(std::move(reply), [this, folder, token]() -> Result<Launch> {
+    if (folders_.full) return out("the workspace is full");
+    folders_.prepare(folder.name, token);
+    return Launch{.work_dir = folder.name};
+  });
+}
+
+void SimPorts::inspect(ClaimQuery query, Reply<Claims> reply) {
+  ++commands_;
+  call_folders<Claims>(std::move(reply), [this, query]() -> Result<Claims> {
+    if (folders_.full && !query.fence.empty()) return out("the workspace is full");
+    return folders_.inspect(query);
+  });
+}
+
+void SimPorts::read_log(LogQuery query, Reply<LogPiece> reply) {
+  call_folders<LogPiece>(std::move(reply), [query] {
+    // In two pieces, so that a transfer can be cut in the middle.
+    const std::string log = query.stream == Stream::out ? log_text : "";
+    const std::string piece =
+        log.substr(static_cast<std::size_t>(query.offset), log_text.size() / 2 + 1);
+    return LogPiece{{piece}, query.offset + std::ssize(piece) == std::ssize(log)};
+  });
+}
+
+void SimPorts::greet(Reply<Greeting> reply) {
+  call_ledger<Greeting>(std::move(reply), [this] { return ledger_.books->greet(site_name); });
+}
+
+void SimPorts::publish(Offering offering, Reply<void> reply) {
+  call_ledger<void>(std::move(reply),
+                    [this, offering] { return ledger_.books->publish(site_name, offering); });
+}
+
+void SimPorts::follow(std::string cursor, bool wait, Reply<FeedPage> reply) {
+  send<FeedPage>(std::move(reply), [this, cursor, wait](const Reply<FeedPage>& answer) {
+    linger(cursor, world_.ticks() + (wait ? long_poll : Seconds{}), -1, answer);
+  });
+}
+
+void SimPorts::linger(const std::string& cursor, Ticks until, std::int64_t changes,
+                      Reply<FeedPage> answer) {
+  if (ledger_.down) return answer(out("the long poll was cut"));
+  const bool due = world_.ticks() >= until;
+  if (due || changes != ledger_.feed_changes) {
+    auto page = ledger_.books->feed(site_name, cursor);
+    if (due || !page || !page->entries.empty()) {
+      if (page) forge_into(*page);
+      return answer(ledger_.lossy && world_.chance(50) ? out("the reply was lost")
+                                                       : std::move(page));
+    }
+  }
+  world_.after(Millis{500}, [=, this, life = life_, seen = ledger_.feed_changes] {
+    if (life == life_) linger(cursor, until, seen, answer);
+  });
+}
+
+// A dishonest ledger repeats a request under another id, or alters it.
+void SimPorts::forge_into(FeedPage& page) {
+  if (page.entries.empty() || page.entries.back().kind != FeedKind::request || !world_.chance(5))
+    return;
+  world_.note("forged feed entries");
+  FeedEntry forged = page.entries.back();
+  forged.job = "999";
+  if (world_.chance(50)) forged.signed_request[forged.signed_request.find('.') + 40] ^= 1;
+  page.entries.push_back(std::move(forged));
+}
+
+void SimPorts::report(ReportBatch batch, Reply<void> reply) {
+  ++commands_;
+  call_ledger<void>(std::move(reply), [this, batch] {
+    for (const Report& each : batch.reports) {
+      if (each.usage.empty()) continue;
+      const auto sent = ledger_.records_sent.try_emplace(peek_usage(each.usage)->seq, each.usage);
+      world_.require(sent.first->second == each.usage, "two different records have one seq");
+    }
+    return ledger_.books->report(site_name, batch);
+  });
+}
+
+void SimPorts::records_after(std::int64_t seq, Reply<std::vector<std::string>> reply) {
+  call_ledger<std::vector<std::string>>(
+      std::move(reply), [this, seq] { return ledger_.books->records_after(site_name, seq); });
+}
+
+void SimPorts::send_logs(std::vector<LogChunk> chunks, Reply<std::vector<std::int64_t>> reply) {
+  call_ledger<std::vector<std::int64_t>>(
+      std::move(reply), [this, chunks] { return ledger_.books->store_logs(site_name, chunks); });
+}
+
+}  // namespace spillway::sim

@@ -1,0 +1,102 @@
+// A Slurm with the real one's worst habits. Its controller saves every five seconds, so a kill
+// makes it forget jobs, reuse their ids, rerun finished ones and show runs whose process is gone.
+// It takes a node's word that a job has ended by id alone, and purges jobs whether or not slurmdbd
+// has them.
+#pragma once
+
+#include <deque>
+#include <list>
+
+#include "core/scheduler.hpp"
+#include "tests/sim/folders.hpp"
+
+namespace spillway::sim {
+
+inline constexpr std::int64_t node_cpus = 8;
+
+class SlurmModel {
+ public:
+  SlurmModel(World& world, Folders& folders);
+
+  // The controller's calls. It must be up and not frozen.
+  SubmitAnswer submit(const Submission& submission);
+  [[nodiscard]] QueueView view() const;
+  void cancel(const Cancellation& cancellation);
+
+  [[nodiscard]] AccountingView accounting(const AccountingQuery& query) const;
+  [[nodiscard]] Presence probe(SlurmJobId id) const;
+
+  void kill_controller(Millis downtime);
+  void submit_local_job();
+  void meddle();  // An operator, a job's owner or the hardware does something to a job.
+
+  [[nodiscard]] std::size_t requests_alive() const;
+  [[nodiscard]] std::int64_t lives() const { return lives_; }
+  [[nodiscard]] bool is_up() const { return !down && !needs_boot_; }
+
+  Spell down;
+  Spell frozen;
+  Spell queue_full;
+  Spell accounting_down;
+  const bool has_accounting;
+  const bool nodes_answer;
+
+ private:
+  struct Record {
+    SlurmJob row;
+    std::string folder;
+    Timestamp submitted;
+    Ticks eligible_at{};
+    std::int64_t suspended_seconds = 0;
+    std::optional<Timestamp> suspended_at;
+    std::optional<std::int64_t> process_gone_at;  // In its seconds.
+  };
+
+  struct State {
+    std::map<SlurmJobId, Record> records;
+    std::uint32_t next_id = 1;
+  };
+
+  struct Process {
+    Claim self;
+    std::string folder;
+    Millis left{};
+    bool claimed = false;
+    bool suspended = false;
+    std::optional<std::int64_t> exit_code;  // Set once it has ended, until the controller hears.
+  };
+
+  void tick();
+  void schedule();
+  void start(Record& record);
+  void run(Process& process);
+  void end(Record& record, SlurmState state, std::int64_t exit_code = 0);
+  void requeue(Record& record, SlurmState recorded_as);
+  void signal_processes(SlurmJobId id, bool leave_notes);
+  void come_back();
+  void disturb_running(Record& record);
+  [[nodiscard]] SlurmJob shown(const Record& record) const;
+  void note_billable(const Record& record);
+  [[nodiscard]] JobTruth* job_of(const std::string& token) const;
+  [[nodiscard]] TaskTruth& task_of(const Record& record);
+
+  World& world_;
+  Folders& folders_;
+  const Seconds min_job_age_;
+  const std::size_t running_max_;
+  const Millis took_;
+  State state_;
+  State saved_;
+  Ticks saved_at_{};
+  Timestamp started_;
+  std::int64_t lives_ = 0;
+  bool needs_boot_ = false;
+  std::optional<Timestamp> killed_at_;
+  std::list<Process> processes_;
+  std::deque<Record> unaccounted_;
+  std::map<std::tuple<SlurmJobId, Timestamp, std::int64_t>, SlurmJob> accounted_;
+  std::map<SlurmJobId, SlurmJob> first_use_of_id_;
+  TaskTruth nobodys_task_;
+};
+
+}  // namespace spillway::sim
