@@ -40,6 +40,7 @@ void LogShipper::act() {
   const Ticks now = context_.ticks();
   std::erase_if(followers_, [&](const auto& entry) { return entry.second.until < now; });
   std::erase_if(tenant_pauses_, [&](const auto& entry) { return entry.second <= now; });
+  if (followers_.empty() && walk_.empty() && !walked_to_ && (!walk_at_ || now < *walk_at_)) return;
   const auto read_journal = context_.ports.journal.read([&]() -> Result<void> {
     for (auto& [log, follower] : followers_) {
       if (transfers_.size() >= transfers_max || now < follower.next_at) continue;

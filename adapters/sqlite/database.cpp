@@ -15,6 +15,9 @@ namespace {
 
 constexpr int busy_timeout_ms = 5000;
 
+// Counting allocations takes one lock for all threads, and nothing reads the counts.
+[[gnu::constructor]] void configure_sqlite() { sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); }
+
 std::unexpected<Error> failure(const std::string& path, const SQLite::Exception& exception) {
   const int code = exception.getErrorCode();
   const bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
@@ -45,7 +48,7 @@ void Rows::bind(int index, Blob value) {
 }
 
 struct Database::Parts {
-  Parts(const std::string& path, int flags) : connection(path, flags, busy_timeout_ms) {}
+  Parts(const std::string& path, int flags) : connection(path, flags | SQLITE_OPEN_NOMUTEX, busy_timeout_ms) {}
 
   SQLite::Database connection;
   std::unordered_map<const char*, SQLite::Statement> statements;

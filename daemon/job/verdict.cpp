@@ -14,6 +14,7 @@ using Kind = Verdict::Kind;
 constexpr std::int64_t signal_base = 128;
 constexpr std::int64_t failed_starts_max = 5;
 constexpr std::int64_t attempts_max = 1000;
+constexpr std::size_t purged_attempts_max = 3;
 // No wrapper needs this long to make its claim. Retrying such a run would reward a script that
 // erases its claim with a second, free run.
 constexpr std::int64_t unclaimed_seconds_max = 60;
@@ -143,6 +144,12 @@ Verdict judge_claimed(const Job& job, const Task& task, const Claim& claim, bool
   if (note && !cut_short) return {Kind::ended, script_ended(job, seen, note->status, 0)};
   if (note && job.stop)
     return {Kind::ended, status_of(job, seen, job.stop->state, job.stop->reason)};
+  if (last_run(task, [&](const Run& run) {
+        return run.token == claim.token && run.restart > claim.restart && declined(run);
+      })) {
+    return {Kind::ended, status_of(job, seen, JobState::failed,
+                                   "Slurm requeued it, and the site could not start it again")};
+  }
   return {note ? Kind::ended : Kind::needs_note,
           status_of(job, seen, JobState::lost,
                     "it started, but Slurm lost track of it and it left no result; it will not be "
@@ -151,8 +158,14 @@ Verdict judge_claimed(const Job& job, const Task& task, const Claim& claim, bool
 
 // With the claims gone or altered, their silence proves nothing.
 std::optional<Status> judge_tampered(const Job& job, const Task& task) {
-  if (const Run* ran = last_run(task, [](const Run& run) {
-        return run.start && has_ended(run.state) && !declined(run) && !is_evicted(run);
+  // A wrapper cannot claim in a folder that was purged while it waited, which is worth another try.
+  // But a script can exit with that code too.
+  const auto may_not_have_run = [&](const Run& run) {
+    return declined(run) && run.exit_code != exit_claim_lost &&
+           job.attempts.size() < purged_attempts_max;
+  };
+  if (const Run* ran = last_run(task, [&](const Run& run) {
+        return run.start && has_ended(run.state) && !may_not_have_run(run) && !is_evicted(run);
       })) {
     return slurms_word(job, *ran);
   }

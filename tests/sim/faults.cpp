@@ -106,20 +106,23 @@ void Scenario::restore_journal_later() {
   if (restoring_ || journal_full_ || world_.happened("ledger restores")) return;
   restoring_ = true;
   world_.note("backups");
-  world_.after(world_.seconds(1, 60),
-               [this, backup = copy_of(journal_.database(), journal_schema)] {
-                 // It takes an operator longer than a call takes to land.
-                 kill_daemon(world_.seconds(5, 30));
-                 world_.note("journal restores");
-                 journal_.database().restore(*backup).value();
-                 // 'site restore' says so in the journal, and copying the file back does not.
-                 if (world_.chance(50)) {
-                   journal_.reread_feed("ledger", true);
-                 } else {
-                   world_.note("silent journal restores");
-                 }
-                 restoring_ = false;
-               });
+  world_.after(
+      world_.seconds(1, 60), [this, backup = copy_of(journal_.database(), journal_schema)] {
+        // It takes an operator longer than a call takes to land.
+        kill_daemon(world_.seconds(5, 30));
+        world_.note("journal restores");
+        journal_.database().restore(*backup).value();
+        // A record that the ledger never stored now exists nowhere.
+        const auto stored = std::ssize(ledger_.books->records_after(site_name, 0).value());
+        std::erase_if(ledger_.records_sent, [&](const auto& sent) { return sent.first > stored; });
+        // 'site restore' says so in the journal, and copying the file back does not.
+        if (world_.chance(50)) {
+          journal_.reread_feed("ledger", true);
+        } else {
+          world_.note("silent journal restores");
+        }
+        restoring_ = false;
+      });
 }
 
 void Scenario::restore_ledger_later() {
@@ -137,8 +140,8 @@ void Scenario::restore_ledger_later() {
           job.final_at.reset();
           job.forgotten_by_ledger =
               !ledger_.books->job_by_request_id(job.tenant, job.request.request_id).value();
+          changed_jobs_.insert(job.id);
         }
-        market_changed_ = true;
         restoring_ = false;
       });
 }

@@ -15,7 +15,7 @@
 namespace spillway::sim {
 namespace {
 
-constexpr std::int64_t failures_max = 10;
+constexpr std::int64_t failures_max = 25;
 
 struct Options {
   std::int64_t first = 1;
@@ -77,6 +77,7 @@ int run(const Options& options) {
       ++failed;
       fmt::print("seed {0}: {1}\n  replay it with: simulate --mutant {2} --replay {0}\n", seed,
                  world.violations.front(), name_of(options.mutant));
+      std::fflush(stdout);
     }
   };
   {

@@ -102,15 +102,17 @@ void Scenario::boot_ledger() {
                                        .site_timeout = site_timeout_,
                                        .random_token = [this] { return world_.token(); }})
                       .value();
-  ledger_.books->listen({.feed_grew = [this](const std::string&) { ++ledger_.feed_changes; },
-                         .job_changed = [this](const std::string&) { market_changed_ = true; }});
+  ledger_.books->listen(
+      {.feed_grew = [this](const std::string&) { ++ledger_.feed_changes; },
+       .job_changed = [this](const std::string& job) { changed_jobs_.insert(job); }});
   ++ledger_.feed_changes;
 }
 
 void Scenario::post_job() {
-  const auto offers = ledger_.books->offers("").value();
-  if (ledger_.down || ledger_full_ || offers.items.empty()) {
-    world_.after(Seconds{1}, [this] { post_job(); });
+  const bool refuses = ledger_.down || ledger_full_;
+  const auto offers = refuses ? ledger::Page<ledger::Offer>{} : ledger_.books->offers("").value();
+  if (offers.items.empty()) {
+    world_.after(Seconds{2}, [this] { post_job(); });
     return;
   }
   JobTruth job{
@@ -141,7 +143,13 @@ void Scenario::post_job() {
       .ceiling = quoted.ceiling};
   const std::string signed_request = sign_request(job.request, key_of(job.tenant));
   const Digest digest = digest_of(signed_request);
-  job.id = ledger_.books->post(job.tenant, signed_request).value().id;
+  const auto posted = ledger_.books->post(job.tenant, signed_request);
+  if (!posted) {
+    world_.require(posted.error().reason == Reason::not_offered, posted.error().cause);
+    world_.after(Seconds{5}, [this] { post_job(); });  // The site counts as vanished.
+    return;
+  }
+  job.id = posted->id;
   world_.note("jobs",
               fmt::format("{} is {:.8}: {} ms, exit {}{}", job.id, digest, job.duration.count(),
                           job.exit_code, job.erases_claims ? ", erases its claims" : ""));
@@ -165,13 +173,15 @@ void Scenario::look_at_market() {
   world_.after(Seconds{1}, [this] { look_at_market(); });
   if (world_.chance(3)) slurm_.submit_local_job();
   if (ledger_.down) return;
-  for (const auto& closed : ledger_.books->sweep().value_or(std::vector<ledger::Closed>{})) {
+  const auto swept =
+      world_.chance(30) ? ledger_.books->sweep() : fail(Reason::unavailable, "not due");
+  for (const auto& closed : swept.value_or(std::vector<ledger::Closed>{})) {
     world_.note("jobs closed by the ledger", closed.job);
     for (auto& [digest, job] : world_.jobs) job.closed_by_ledger |= job.id == closed.job;
   }
-  if (std::exchange(market_changed_, false)) {
-    const auto page = ledger_.books->jobs(admin, "").value();
-    for (const ledger::Job& shown : page.items) {
+  for (const std::string& id : std::exchange(changed_jobs_, {})) {
+    if (const auto found = ledger_.books->job(admin, id)) {
+      const ledger::Job& shown = *found;
       JobTruth& job = world_.jobs.at(shown.request);
       const auto summary = fmt::format("{} {}", name_of(shown.status.state),
                                        to_string(shown.cost.value_or(Money{})));

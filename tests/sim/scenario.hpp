@@ -53,7 +53,7 @@ class Scenario {
   Ticks wake_at_ = Ticks::max();
   std::optional<std::int64_t> die_at_command_;
   Seconds site_timeout_{};
-  bool market_changed_ = false;
+  std::set<std::string> changed_jobs_;
   std::int64_t quiet_looks_ = 0;
   bool settled_ = false;
   bool ledger_full_ = false;

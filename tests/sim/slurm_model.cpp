@@ -33,7 +33,7 @@ SlurmModel::SlurmModel(World& world, Folders& folders)
       folders_(folders),
       min_job_age_(world.chance(50) ? 300 : world.pick(5, 30)),
       running_max_(static_cast<std::size_t>(world.pick(2, 8))),
-      took_(world.millis(0, 60)),
+      took_(world.millis(5, 100)),
       started_(world.now() - std::chrono::hours{1}) {
   tick();
 }
@@ -92,12 +92,13 @@ SlurmJob SlurmModel::shown(const Record& record) const {
   return row;
 }
 
-QueueView SlurmModel::view() const {
+QueueView SlurmModel::view() {
   QueueView view{.now = world_.now(),
                  .controller_started = started_,
                  .has_accounting = has_accounting,
                  .took = took_};
   for (const auto& [id, record] : state_.records) {
+    note_billable(record);
     SlurmJob row = shown(record);
     if (world_.mutant == Mutant::no_token_check) {
       const SlurmJob& first = first_use_of_id_.at(id);

@@ -20,7 +20,7 @@ class SlurmModel {
 
   // The controller's calls. It must be up and not frozen.
   SubmitAnswer submit(const Submission& submission);
-  [[nodiscard]] QueueView view() const;
+  QueueView view();
   void cancel(const Cancellation& cancellation);
 
   [[nodiscard]] AccountingView accounting(const AccountingQuery& query) const;
