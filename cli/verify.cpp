@@ -21,6 +21,10 @@ Result<void> check_form(std::string_view line) {
     return fail(Reason::invalid, "it holds NUL bytes, as a UTF-16 or compressed file does",
                 "save the export as plain UTF-8 text");
   }
+  if (line.contains('\r')) {
+    return fail(Reason::invalid, "the file's lines end with a bare carriage return",
+                "save it with Unix or Windows line ends");
+  }
   if (line == trimmed(csv_header())) {
     return fail(Reason::invalid, "the file is CSV, which has no signatures", export_again);
   }

@@ -143,6 +143,7 @@ TEST_CASE("A usage file is verified line by line") {
   }
   SECTION("a file of another kind is named as such") {
     CHECK(has(verify("\n").error().error.cause, "no records"));
+    CHECK(has(verify(three + "\r" + three).error().error.cause, "carriage return"));
     CHECK(has(verify(csv_header()).error().error.cause, "CSV"));
     CHECK(has(verify({"\xFF\xFE"
                       "e\0y\0",
