@@ -147,7 +147,10 @@ void Engine::advance(Job& job) {
   }
   for (const TaskIndex index : inspector_.conclude(job)) {
     const Status& outcome = *job.tasks.at(index).outcome;
-    if (outcome.started_at) logs_.task_ended({job.row.digest, index});
+    // A run that Slurm forgot has no start time, yet it has a log.
+    if (outcome.started_at || outcome.exit_code || outcome.state == JobState::lost) {
+      logs_.task_ended({job.row.digest, index});
+    }
   }
 
   if (job.in_view) {

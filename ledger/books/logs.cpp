@@ -96,7 +96,10 @@ Result<Reading> read_log(Store& store, const std::string& tenant, const LogPlace
   }
   const Status status = task_of(store, *job, place.task).status.status;
   const Extent extent = extent_of(store, job->id, place.task, place.stream);
-  const bool started = status.started_at || status.state == JobState::running || extent.size > 0;
+  // A run that Slurm forgot has no start time, yet it has a log.
+  const bool started = status.started_at || status.exit_code || extent.size > 0 ||
+                       status.state == JobState::running ||
+                       (status.state == JobState::lost && !job->closed_by_ledger);
   // The site has vanished, so nobody should wait for the rest.
   const bool cut_off = started && job->closed_by_ledger && !extent.complete;
 
