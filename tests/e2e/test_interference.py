@@ -89,10 +89,22 @@ def test_a_job_enlarged_while_the_daemon_was_away_is_stopped_within_its_ceiling(
     stack.check_starts()
 
 
-def test_a_finished_job_that_its_owner_requeues_is_cancelled_and_stays_finished(stack):
-    job = stack.acme.submit()
-    done = job.completes()
+def test_a_running_job_that_its_owner_requeues_pays_for_each_run(fresh):
+    stack = fresh.up(accounting=True)
+    job = stack.acme.submit("sleep 1; echo ran; linger").running()
+    wait_for("a second of work", job.logs)
     stack.lab.update(f"JobId={job.slurm_id}", "Requeue=1", user=OWNER)
+    stack.lab("scontrol", "requeue", job.slurm_id, user=OWNER)
+    job.runs_again()
+    job.completes()
+    assert [record["run"] for record in job.records()] == [0, 1]
+    stack.audit()
+
+
+def test_a_finished_job_that_its_owner_requeues_is_cancelled_and_stays_finished(stack):
+    job = stack.acme.submit().running()
+    stack.lab.update(f"JobId={job.slurm_id}", "Requeue=1", user=OWNER)
+    done = job.completes()
     stack.lab("scontrol", "requeue", job.slurm_id, user=OWNER)
     wait_for("the cancel", lambda: stack.lab.job(job.slurm_id)["JobState"] == "CANCELLED")
     assert job.show() == done and job.starts == {0: 1}

@@ -115,7 +115,7 @@ def test_directives_after_the_first_command_are_ignored_and_the_tenant_is_told(s
     job = stack.acme.prepare("#SBATCH --partition=gpu")
     done = stack.acme.attempt("submit", "--json", job.script, check=True)
     assert json.loads(done.stdout)["partition"] == "batch"
-    assert "#SBATCH" in done.stderr and "ignore" in done.stderr
+    assert f"{job.script}:5: directives below the first command are ignored" in done.stderr
 
 
 def test_wait_and_submit_wait_exit_as_the_job_did(stack):

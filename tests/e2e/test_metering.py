@@ -34,15 +34,6 @@ def total(records, key):
     return sum(record[key] for record in records)
 
 
-def rerun_now(stack, job, number):
-    """Slurm would wait two minutes before it runs a requeued job again."""
-    wait_for("the requeue", lambda: stack.lab.job(job.slurm_id)["JobState"] == "PENDING")
-    # A node refuses a launch in the second in which it revoked the job's last one.
-    stack.lab.update(f"JobId={job.slurm_id}", "StartTime=now+2")
-    job.starts_allowed = number + 1
-    wait_for("the next run", lambda: job.starts[0] == number + 1)
-
-
 def preempt(stack):
     local = ("-purgent", "-N2", "--exclusive", "-t1", "--output=/dev/null", "--wrap=true")
     stack.lab("sbatch", *local)
@@ -161,7 +152,7 @@ def test_a_job_requeued_twice_is_billed_for_its_three_runs(fresh, watched):
         runs = job.folder / "runs"
         wait_for("a second of work", lambda: runs.exists() and len(runs.read_text()) == 4 * number)
         stack.lab("scontrol", "requeue", job.slurm_id)
-        rerun_now(stack, job, number)
+        job.runs_again()
     if not watched:
         stack.daemon.start()
     job.completes()
@@ -236,7 +227,7 @@ def test_a_job_requeued_after_a_node_failure_pays_only_for_its_second_run(metere
     stack = metered.up(accounting=True)
     job = charged(stack.acme.submit(LINGER, "--requeue").running())
     fail_node(stack, job)
-    rerun_now(stack, job, 1)
+    job.runs_again()
     charged(job, run=1).completes()
     stack.audit()
     assert sum(micros(each["amount"]) for each in job.records() if each["run"] == 0) == 0
@@ -259,7 +250,7 @@ def test_a_job_requeued_by_preemption_is_followed_and_its_first_run_is_free(mete
     stack = metered.up(*PREEMPTION, "PreemptMode=REQUEUE", accounting=True)
     job = charged(stack.acme.submit(LINGER, "--requeue").running())
     preempt(stack)
-    rerun_now(stack, job, 1)
+    job.runs_again()
     charged(job, run=1).completes()
     stack.audit()
     assert [each["relief"] for each in job.records() if each["last"]] == ["preemption", None]

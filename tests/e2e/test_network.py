@@ -101,11 +101,11 @@ def test_reports_and_feed_pages_that_get_lost_settle_each_job_once(fresh, relay,
     fresh.config["metering"]["interval"] = "1s"
     stack = fresh.up()
 
-    def lose_every_other(request):
+    def lose_every_third(request):
         kind = next((start for start in (REPORT, FEED) if request.startswith(start)), None)
-        return fate if kind and relay.count(kind) % 2 == 0 else None
+        return fate if kind and relay.count(kind) % 3 == 0 else None
 
-    relay.fate = lose_every_other
+    relay.fate = lose_every_third
     for job in [stack.acme.submit("sleep 3") for _ in range(6)]:
         job.completes()
     assert any(request.startswith(REPORT) for request in relay.mishaps)

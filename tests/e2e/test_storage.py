@@ -107,7 +107,8 @@ def test_a_full_disk_under_the_ledger_refuses_new_jobs_and_loses_no_report(fresh
     running, refused = stack.acme.submit().running(), stack.acme.prepare()
     with stack.full(disk):
         running.release()
-        assert "full" in stack.acme.refusal("submit", refused.script)
+        assert "database" in stack.acme.refusal("submit", refused.script)
+        assert "disk is full" in stack.ledger.log
         stack.daemon.complains("ledger")
         assert running.state == "running"
     running.completes()

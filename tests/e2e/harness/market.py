@@ -186,6 +186,15 @@ class Job:
         wait_for(f"job {self.id}'s script to start", lambda: self.starts)
         return self
 
+    def runs_again(self):
+        """Hurries Slurm, which would wait two minutes before it runs a requeued job."""
+        lab, number = self.stack.lab, self.slurm_id
+        wait_for("the requeue", lambda: lab.job(number)["JobState"] == "PENDING")
+        # A node refuses a launch in the second in which it revoked the job's last one.
+        lab.update(f"JobId={number}", "StartTime=now+2")
+        self.starts_allowed += 1
+        wait_for("the next run", lambda: self.starts[0] == self.starts_allowed)
+
     def completes(self, seconds=DEADLINE):
         self.release()
         job = self.reaches("completed", seconds)
