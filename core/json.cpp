@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/crypto.hpp"
+#include "core/limits.hpp"
 #include "core/text.hpp"
 
 namespace spillway {
@@ -26,6 +27,20 @@ void as_text(Json& json, T& value, Print print, Parse parse) {
   value = std::move(*parsed);
 }
 
+// Counted before parsing, since each level costs the parser far more than its one byte.
+bool is_too_deep(std::string_view text) {
+  std::int64_t depth = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; at < text.size() && depth <= limits::json_depth; ++at) {
+    const char each = text[at];
+    if (each == '\\') ++at;
+    if (each == '"') in_string = !in_string;
+    if (!in_string && (each == '[' || each == '{')) ++depth;
+    if (!in_string && (each == ']' || each == '}')) --depth;
+  }
+  return depth > limits::json_depth;
+}
+
 }  // namespace
 
 std::string Json::write(const Visit& visit, Layout layout) {
@@ -38,6 +53,10 @@ std::string Json::write(const Visit& visit, Layout layout) {
 }
 
 Result<void> Json::read(std::string_view text, const Visit& visit, UnknownFields unknown) {
+  if (is_too_deep(text)) {
+    return fail(Reason::too_large,
+                fmt::format("the JSON is nested more than {} deep", limits::json_depth));
+  }
   try {
     const auto root = nlohmann::json::parse(text);
     Json json;

@@ -20,6 +20,8 @@ inline constexpr std::size_t signed_request_bytes = 12 * mib;  // The script is 
 inline constexpr std::size_t usage_record_bytes = 16 * kib;
 inline constexpr std::size_t key_file_bytes = 16 * kib;
 
+inline constexpr std::int64_t json_depth = 32;
+
 inline constexpr std::int64_t array_tasks = 100'000;
 inline constexpr std::int64_t array_index = 4'000'000;  // The most that Slurm can be set to.
 inline constexpr std::int64_t nodes = 100'000;

@@ -1,0 +1,1 @@
+spillway_test(daemon intake.cpp job.cpp LINK spillway::engine rapidcheck)

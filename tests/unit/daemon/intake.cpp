@@ -1,0 +1,97 @@
+#include "daemon/intake.hpp"
+
+#include "core/quote.hpp"
+#include "tests/unit/catch.hpp"
+
+namespace spillway::test {
+namespace {
+
+const Cluster cluster{.max_array_size = 1001,
+                      .partitions = {{.name = "batch",
+                                      .is_default = true,
+                                      .max_nodes = 1,
+                                      .shapes = {{.count = 1, .cpus = 8, .memory_mib = 1000}}},
+                                     {.name = "private"}}};
+
+}  // namespace
+
+TEST_CASE("A site offers only what its operator lists, within Slurm's limits") {
+  Config config;
+  config.partitions["batch"] = {.prices = {{20'000}}, .default_walltime = Seconds{90}};
+  config.partitions["typo"] = {};
+  std::vector<std::string> problems;
+  const Offering offering = make_offering(config, cluster, problems);
+  REQUIRE(offering.partitions.size() == 1);
+  CHECK(offering.partitions[0].default_minutes == 2);
+  CHECK(offering.partitions[0].max_minutes == 7 * 24 * 60);
+  REQUIRE(problems.size() == 1);
+  CHECK(has(problems[0], "'typo'"));
+
+  Cluster strict = cluster;
+  strict.partitions[0].max_minutes = 1;
+  config.partitions["batch"].max_walltime = std::chrono::hours{1};
+  CHECK(make_offering(config, strict, problems).partitions[0].max_minutes == 1);
+}
+
+SCENARIO("A site takes only what an accepted tenant signed for it, once") {
+  const SecretKey acme = SecretKey::generate();
+  Site site{.key = SecretKey::generate(), .tenant_keys = {{"acme", acme.public_key()}}};
+  site.config.site.name = "hilltop";
+  site.config.tenants["acme"].user = "acme-user";
+  site.config.partitions["batch"].prices.cpu_hour = {20'000};
+  std::vector<std::string> problems;
+  std::vector offerings{make_offering(site.config, cluster, problems)};
+  Journal journal = ok(Journal::open(":memory:"));
+
+  const Quote quoted = ok(quote({.script = {"#!/bin/sh\n"}}, offerings[0]));
+  JobRequest request{.ledger = "L",
+                     .site = "hilltop",
+                     .tenant = "acme",
+                     .request_id = "r1",
+                     .spec = quoted.spec,
+                     .prices = quoted.prices,
+                     .ceiling = quoted.ceiling};
+  FeedEntry entry{.job = "7", .tenant = "acme"};
+  const auto take = [&](const SecretKey& signer) {
+    entry.signed_request = sign_request(request, signer);
+    return take_request(entry, {"ledger", "L", offerings}, site, journal);
+  };
+  const auto refusal = [&](const SecretKey& signer) {
+    const Job job = take(signer);
+    REQUIRE(job.stop.has_value());
+    CHECK(job.stop->state == JobState::rejected);
+    return job.stop->reason;
+  };
+
+  THEN("a good request runs as the tenant's user") {
+    CHECK_FALSE(take(acme).stop.has_value());
+    CHECK(take(acme).row.user == "acme-user");
+  }
+  THEN("the ledger cannot forge one") { CHECK(has(refusal(SecretKey::generate()), "not signed")); }
+  THEN("an unknown tenant is told whom to ask") {
+    entry.tenant = "stranger";
+    CHECK(has(refusal(acme), "operator"));
+  }
+  THEN("one meant for elsewhere is refused") {
+    request.*GENERATE(&JobRequest::ledger, &JobRequest::site, &JobRequest::tenant) = "other";
+    CHECK(has(refusal(acme), "another tenant, site or ledger"));
+  }
+  THEN("a job id cannot lead out of the tenant's folder") {
+    entry.job = "../7";
+    CHECK(has(refusal(acme), "unusable id"));
+  }
+  THEN("a request id that has run is not run again under a new signature") {
+    journal.save_job(take(acme).row);
+    request.expires_at += Seconds{1};
+    CHECK(has(refusal(acme), "as job 7"));
+  }
+  THEN("old prices hold only until the site has seen all that was posted at them") {
+    offerings.push_back(offerings[0]);
+    offerings[1].partitions[0].prices.cpu_hour = {30'000};
+    CHECK_FALSE(take(acme).stop.has_value());
+    offerings.erase(offerings.begin());
+    CHECK(has(refusal(acme), "prices"));
+  }
+}
+
+}  // namespace spillway::test

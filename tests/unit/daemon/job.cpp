@@ -1,0 +1,229 @@
+// One job's state machine: Slurm's records and the claims go in, a result and readings come out.
+#include <rapidcheck.h>
+
+#include <algorithm>
+
+#include "daemon/job/billing.hpp"
+#include "daemon/job/evidence.hpp"
+#include "daemon/job/summary.hpp"
+#include "daemon/job/verdict.hpp"
+#include "tests/unit/catch.hpp"
+
+namespace spillway::test {
+namespace {
+
+using Kind = Verdict::Kind;
+
+const Digest digest(64, 'a');
+const std::string token = make_token(digest, 1, "x");
+const Timestamp noon = parse_rfc3339("2027-02-10T12:00:00Z").value();
+
+// A job of two minutes on two CPUs, which Slurm accepted at noon.
+struct Case {
+  Case() {
+    job.row = {.digest = digest, .user = "acme", .phase = Phase::active};
+    job.request.spec = {.partition = "batch", .resources = {.minutes = 2}};
+    job.request.prices.cpu_hour = {3'600'000};
+    job.largest = {1, 2, 200};
+    job.attempts = {{.number = 1, .token = token, .job = SlurmJobId{5}}};
+    job.tasks[0];
+  }
+
+  static SlurmJob row(SlurmState state, std::int64_t seconds, std::int64_t exit_code = 0) {
+    SlurmJob made{.token = token,
+                  .user = "acme",
+                  .job = SlurmJobId{5},
+                  .id = SlurmJobId{5},
+                  .tasks = {0},
+                  .state = state,
+                  .demand = {"batch", 2, 1, 1, 100},
+                  .seconds = seconds,
+                  .exit_code = exit_code};
+    if (state == SlurmState::pending) return made;
+    made.start = noon;
+    made.allocation = {1, 2, 200};
+    if (has_ended(state)) made.end = noon + Seconds{seconds};
+    return made;
+  }
+
+  std::vector<Cancellation> see(const std::vector<SlurmJob>& rows) {
+    std::vector<const SlurmJob*> pointers;
+    for (const SlurmJob& each : rows) {
+      controller.now = std::max(controller.now, noon + Seconds{each.seconds});
+      pointers.push_back(&each);
+    }
+    return observe(job, pointers, controller);
+  }
+
+  Verdict verdict(std::optional<ExitNote> note, bool claimed = true) {
+    Finding finding;
+    if (claimed) finding.claim = Claim{.token = token, .slurm_job_id = SlurmJobId{5}, .note = note};
+    return judge(job, task(), finding, controller);
+  }
+
+  Reading last_reading() {
+    task().outcome.emplace();
+    return take_readings(job, 0, task(), controller, std::nullopt).at(0);
+  }
+
+  void restart_controller() { controller.started = controller.now + Seconds{1}; }
+  Task& task() { return job.tasks.at(0); }
+
+  Job job;
+  Controller controller{.now = noon};
+};
+
+}  // namespace
+
+TEST_CASE("Each of Slurm's ends has one of our states, a reason and a charge") {
+  const auto [slurms, ours, words, billed] =
+      GENERATE(table<SlurmState, JobState, std::string, int>({
+          {SlurmState::completed, JobState::completed, "code 0", 120},
+          {SlurmState::timeout, JobState::timeout, "time limit of 00:02:00", 120},
+          {SlurmState::cancelled, JobState::cancelled, "operator", 120},
+          {SlurmState::out_of_memory, JobState::failed, "--mem", 120},
+          {SlurmState::node_failed, JobState::failed, "free", 0},
+          {SlurmState::preempted, JobState::failed, "preempted", 0},
+          {SlurmState::deadline, JobState::cancelled, "deadline", 120},
+      }));
+  Case it;
+  it.see({Case::row(slurms, 147)});
+  const Status status = it.verdict(std::nullopt).status;
+  CHECK(status.state == ours);
+  CHECK(has(status.reason, words));
+  CHECK(it.last_reading().seconds == billed);
+}
+
+TEST_CASE("A preempted run is charged if it was sold as preemptible") {
+  Case it;
+  it.job.request.preemptible = true;
+  it.see({Case::row(SlurmState::preempted, 30)});
+  CHECK(it.last_reading().seconds == 30);
+}
+
+TEST_CASE("A script that traps its time limit's signal and exits 0 has still timed out") {
+  Case it;
+  it.see({Case::row(SlurmState::timeout, 130)});
+  it.restart_controller();
+  CHECK(it.verdict(ExitNote{0, true}).status.state == JobState::timeout);
+}
+
+TEST_CASE("A state that this version does not know counts as alive") {
+  Case it;
+  CHECK(it.see({Case::row(SlurmState::unknown, 5)}).empty());
+  CHECK_FALSE(is_quiet(it.task()));
+}
+
+SCENARIO("After a crash of the controller, its word is not enough") {
+  Case it;
+  it.see({Case::row(SlurmState::running, 10)});
+  it.restart_controller();
+
+  WHEN("it has forgotten the run") {
+    it.see({});
+    THEN("the note gives the result, and without one the task is lost") {
+      CHECK(it.verdict(ExitNote{3}).status.exit_code == 3);
+      CHECK(it.verdict(std::nullopt).kind == Kind::needs_note);
+      CHECK(it.verdict(ExitNote{143, true}).status.state == JobState::lost);
+      CHECK(it.last_reading().seconds == 10);
+    }
+    THEN("a task that nobody claimed is run again") {
+      CHECK(it.verdict(std::nullopt, false).kind == Kind::never_started);
+    }
+  }
+  WHEN("it takes another job's end for this one's") {
+    it.see({Case::row(SlurmState::completed, 20)});
+    THEN("that is no success") {
+      CHECK(it.verdict(ExitNote{143, true}).status.state == JobState::lost);
+    }
+  }
+  WHEN("it shows the run with no process behind it") {
+    for (const std::int64_t seconds : {20, 85}) {
+      CHECK(it.see({Case::row(SlurmState::running, seconds)}).empty());
+      learn_presence(it.task(), it.task().runs[0], false, it.controller, Seconds{60});
+    }
+    THEN("the run is cancelled, and billed only up to the crash") {
+      CHECK(it.see({Case::row(SlurmState::running, 86)}).size() == 1);
+      it.see({Case::row(SlurmState::cancelled, 87)});
+      CHECK(it.verdict(ExitNote{0}).status.state == JobState::completed);
+      const Reading reading = it.last_reading();
+      CHECK(reading.seconds == 10);
+      CHECK(reading.relief == Relief::process_gone);
+    }
+  }
+}
+
+TEST_CASE("A script that erases its claim gets no second, free run") {
+  Case it;
+  it.see({Case::row(SlurmState::running, 100)});
+  it.see({Case::row(SlurmState::failed, 110, GENERATE(1, exit_claim_lost, exit_claim_unwritable))});
+  CHECK(it.verdict(std::nullopt, false).kind == Kind::needs_fence);
+  CHECK(it.last_reading().seconds == 110);
+}
+
+TEST_CASE("A job that grows is cancelled, unless the site's own plugin made it so") {
+  Case it;
+  it.controller.rewrites_jobs = GENERATE(false, true);
+  SlurmJob row = Case::row(SlurmState::pending, 0);
+  row.demand.minutes = 10;
+  CHECK(it.see({row}).empty() == it.controller.rewrites_jobs);
+  row.demand.gpus = 1;
+  CHECK(it.see({row}).size() == 1);
+  CHECK(it.job.stop->state == JobState::cancelled);
+}
+
+TEST_CASE("A run that shrinks pays for what it held before") {
+  Case it;
+  SlurmJob row = Case::row(SlurmState::running, 50);
+  it.see({row});
+  row.allocation.cpus = 1;
+  it.see({row});
+  it.see({Case::row(SlurmState::completed, 60)});
+  const Reading reading = it.last_reading();
+  CHECK(held_for(reading.stretches, reading.seconds).cpu_seconds == 110);
+}
+
+TEST_CASE("Whatever Slurm shows, in any order and across restarts of the daemon, a job holds") {
+  REQUIRE(rc::check(
+      "each run closes once, within the walltime, and a final state is the last word", [] {
+        const auto below = [](std::int64_t bound) {
+          return *rc::gen::resize(100, rc::gen::inRange<std::int64_t>(0, bound));
+        };
+        Case it;
+        std::map<std::int64_t, int> closings;
+        int final_reports = 0;
+        for (auto views = below(30); views > 0; --views) {
+          std::vector<SlurmJob> rows;
+          for (auto count = below(3); count > 0; --count) {
+            SlurmJob& row =
+                rows.emplace_back(Case::row(static_cast<SlurmState>(below(14)), below(200)));
+            row.token = make_token(digest, 1 + below(2), "x");
+            row.restart = below(3);
+            if (row.start) row.start = noon - Seconds{row.restart};
+          }
+          if (below(10) == 0) it.restart_controller();
+          if (below(10) == 0) it.task() = from_json<Task>(to_json(it.task())).value();
+          it.see(rows);
+          if (!it.task().outcome && is_quiet(it.task())) {
+            const Verdict verdict = it.verdict(ExitNote{below(3), below(2) == 0}, below(4) > 0);
+            RC_ASSERT(verdict.kind == Kind::never_started || is_final(verdict.status.state));
+            if (verdict.kind == Kind::ended) it.task().outcome = verdict.status;
+          }
+          for (const Reading& reading :
+               take_readings(it.job, 0, it.task(), it.controller, Seconds{5})) {
+            RC_ASSERT(final_reports == 0 && closings[reading.run] == 0);
+            RC_ASSERT(reading.seconds >= 0 && reading.seconds <= walltime_seconds(it.job));
+            closings[reading.run] += reading.last ? 1 : 0;
+          }
+          for (const StatusReport& report : take_reports(it.job, it.controller, noon)) {
+            RC_ASSERT(final_reports == 0);
+            final_reports += is_final(report.status.state) ? 1 : 0;
+          }
+        }
+        RC_ASSERT(final_reports == (it.task().outcome ? 1 : 0));
+        if (final_reports == 0) return;
+        RC_ASSERT(std::ranges::all_of(closings, [](const auto& run) { return run.second == 1; }));
+      }));
+}
+
+}  // namespace spillway::test
