@@ -56,10 +56,9 @@ SlurmState base_state(std::uint32_t state) {
 
 std::optional<Answer> classify_refusal(int code, std::string_view detail) {
   if (code == ESLURM_ACCOUNTING_POLICY) return classify_policy(detail);
-  if (is_one_of(code, {EAGAIN, queue_is_full, ESLURM_ERROR_ON_DESC_TO_RECORD_COPY,
-                       ESLURM_PARTITION_NOT_AVAIL, ESLURM_PARTITION_DOWN, ESLURM_NODES_BUSY,
-                       ESLURM_NODE_NOT_AVAIL, ESLURM_WRITING_TO_FILE, ESLURM_DISABLED,
-                       ESLURM_USER_ID_MISSING, ESLURM_GROUP_ID_MISSING})) {
+  if (is_one_of(code, {EAGAIN, queue_is_full, ESLURM_PARTITION_NOT_AVAIL, ESLURM_PARTITION_DOWN,
+                       ESLURM_NODES_BUSY, ESLURM_NODE_NOT_AVAIL, ESLURM_WRITING_TO_FILE,
+                       ESLURM_DISABLED, ESLURM_USER_ID_MISSING, ESLURM_GROUP_ID_MISSING})) {
     return Answer::later;
   }
   // SLURM_ERROR is how a site's submit plugin says no.

@@ -36,8 +36,10 @@ inline constexpr std::string_view gpu_tres = SPILLWAY_SLURM_SINCE(23, 11) ? "gre
 
 #if SPILLWAY_SLURM_SINCE(26, 5)
 inline constexpr int queue_is_full = ESLURM_MAX_JOB_COUNT;
+inline constexpr auto free_conf = slurm_free_conf;
 #else
-inline constexpr int queue_is_full = EAGAIN;
+inline constexpr int queue_is_full = ESLURM_ERROR_ON_DESC_TO_RECORD_COPY;
+inline constexpr auto free_conf = slurm_free_ctl_conf;
 #endif
 
 #if SPILLWAY_SLURM_SINCE(25, 11)

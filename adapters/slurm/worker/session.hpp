@@ -11,7 +11,7 @@
 
 namespace spillway::slurm {
 
-using Conf = Owned<slurm_conf_t, slurm_free_ctl_conf>;
+using Conf = Owned<slurm_conf_t, free_conf>;
 using Nodes = Owned<node_info_msg_t, slurm_free_node_info_msg>;
 
 class Session {

@@ -1,3 +1,4 @@
+#include <sys/fsuid.h>
 #include <sys/resource.h>
 
 #include "tests/unit/workspace/bench.hpp"
@@ -25,6 +26,21 @@ TEST_CASE("Preparing makes a private folder of the tenant's and a clean environm
   std::string names;
   for (const auto& [name, value] : launch.environment) names += name + " ";
   CHECK(names == "HOME LOGNAME PATH SHELL SPILLWAY_JOB_DIR USER ");
+}
+
+TEST_CASE("Where root is squashed, the tenant's child creates the tenant's folder") {
+  Bench bench;
+  fs::create_directory(bench.root);
+  chmod(bench.root.c_str(), 01777);
+  const Role role = workspace_role(bench.root, {{"acme", bench.user.name}});
+  const auto squashed = [&, nobody = ok(find_user("nobody")).uid](const Order& order) {
+    setfsuid(nobody);
+    role.run(order);
+  };
+  bench.launcher = ok(Launcher::start({{role.name, squashed}}));
+  bench.workspace = make_workspace(bench.loop, *bench.launcher);
+  CHECK(bench.run(ok(bench.prepare())) == 0);
+  CHECK(owner_and_mode(bench.root + "/acme") == bench.user.name + " 700");
 }
 
 TEST_CASE("Preparing again keeps the script's file, the claims and the output") {
