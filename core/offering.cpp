@@ -37,7 +37,9 @@ std::string_view fault_of(const Partition& partition) {
       !within(partition.default_minutes, 1, partition.max_minutes)) {
     return "time limit";
   }
+  if (!within(partition.default_cpus_per_gpu, 0, limits::per_node)) return "CPU default";
   if (!within(partition.default_memory.mib, 0, limits::memory_mib) ||
+      !within(partition.default_memory_per_gpu_mib, 0, limits::memory_mib) ||
       partition.default_memory.per > Per::cpu ||
       !within(partition.max_memory_per_cpu_mib, 0, limits::memory_mib)) {
     return "memory limit";
@@ -95,6 +97,8 @@ void describe(Json& json, Partition& partition) {
   json.field("max_minutes", partition.max_minutes);
   json.field("default_minutes", partition.default_minutes);
   json.field("default_memory", partition.default_memory);
+  json.sparse("default_cpus_per_gpu", partition.default_cpus_per_gpu);
+  json.sparse("default_memory_per_gpu_mib", partition.default_memory_per_gpu_mib);
   json.sparse("max_memory_per_cpu_mib", partition.max_memory_per_cpu_mib);
   json.sparse("whole_nodes", partition.whole_nodes);
   json.sparse("core_per_task", partition.core_per_task);

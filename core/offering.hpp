@@ -29,7 +29,9 @@ struct Partition {
   std::int64_t max_nodes = 0;
   std::int64_t max_minutes = 0;
   std::int64_t default_minutes = 0;
-  Memory default_memory;                    // For each CPU or node.
+  Memory default_memory;                  // For each CPU or node.
+  std::int64_t default_cpus_per_gpu = 0;  // 0 for none, as for the next.
+  std::int64_t default_memory_per_gpu_mib = 0;
   std::int64_t max_memory_per_cpu_mib = 0;  // Slurm adds CPUs to stay under it; 0 for none.
   bool whole_nodes = false;                 // Every job is exclusive.
   bool core_per_task = false;               // Tasks never share a core.

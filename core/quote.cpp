@@ -56,7 +56,9 @@ void fill_in_defaults(Quote& quote, const Partition& partition) {
                                         walltime(*asked.minutes)));
   }
   if (!asked.memory) {
-    asked.memory = partition.default_memory;
+    const bool per_gpu = asked.gpus && partition.default_memory_per_gpu_mib > 0;
+    asked.memory =
+        per_gpu ? Memory{partition.default_memory_per_gpu_mib, Per::gpu} : partition.default_memory;
     quote.notices.push_back(fmt::format("no --mem was given, so the site's default of {} applies",
                                         in_words(*asked.memory)));
   }

@@ -117,7 +117,10 @@ Count most_cpus(const Resources& asked, const Partition& partition, const std::v
                                   }).shape->cpus);
   }
   if (partition.core_per_task) per_task = round_up(per_task, core);
-  Count cpus = std::max(tasks * per_task, gpus * asked.cpus_per_gpu.value_or(0));
+  const Count per_gpu = asked.cpus_per_gpu.value_or(partition.default_cpus_per_gpu);
+  Count cpus = std::max(tasks * per_task, gpus * per_gpu);
+  // Each node gets the larger of the two, and the tasks may lie on other nodes than the GPUs.
+  if (nodes > 1 && per_gpu > 0) cpus = tasks * per_task + gpus * per_gpu;
   if (memory_cap > 0) {
     cpus = std::max(cpus, nodes * divide_up(memory_asked_per(asked, Per::node), memory_cap));
   }

@@ -19,6 +19,13 @@ constexpr Seconds cpu_time_patience{3};
 constexpr std::chrono::days window_margin{1};
 constexpr std::size_t ids_max = 500;
 
+// Time in which slurmdbd did not answer is no time in which it had the chance to catch up.
+void forget_answers(Job& job) {
+  for (auto& [index, task] : job.tasks) {
+    for (Run& run : task.runs) run.first_answer = run.first_caught_up = std::nullopt;
+  }
+}
+
 }  // namespace
 
 bool Archivist::wants_cpu_time(const Run& run) const {
@@ -68,10 +75,17 @@ AccountingQuery Archivist::next_query(bool searching) {
 }
 
 void Archivist::act() {
-  if (!wanted_ || asked_at_ || !outage_.may_try(context_.ticks())) return;
+  if (outage_.active() && !context_.controller->has_accounting) outage_.recovered(context_.ticks());
+  if (!(wanted_ || outage_.active()) || asked_at_ || !outage_.may_try(context_.ticks())) return;
   wanted_ = false;
   const bool searching = context_.ticks() >= search_at_;
   AccountingQuery query = next_query(searching);
+  const auto& tenants = context_.site.config.tenants;
+  if (query.users.empty() && outage_.active() && !tenants.empty()) {
+    // Only an answer ends the outage, so ask although no job needs it.
+    query.users = {tenants.begin()->second.user};
+    query.since = context_.controller->now;
+  }
   if (query.users.empty()) return;
   asked_at_ = context_.ticks();
   context_.ports.scheduler.read_accounting(
@@ -94,6 +108,7 @@ void Archivist::take(const Result<AccountingView>& view) {
   auto grouped = view ? by_request(view->jobs) : decltype(by_request({})){};
   for (Job* job : context_.jobs.active()) {
     context_.jobs.touch(*job);
+    if (!view) forget_answers(*job);
     if (!view || !job->in_view) continue;
     auto& rows = grouped[job->row.digest];
     std::erase_if(rows, [&](const SlurmJob* row) { return row->user != job->row.user; });

@@ -157,6 +157,7 @@ void Dispatcher::begin_attempt(Job& job) {
     context_.stop(job, JobState::rejected, "the site no longer serves this tenant");
     return;
   }
+  if (!job.barred.empty()) return context_.stop(job, JobState::rejected, job.barred);
   if (never_sent(job)) job.row.user = tenant->second.user;
   const Controller& controller = *context_.controller;
   const std::int64_t number = ++job.attempts_made;
@@ -232,8 +233,9 @@ void Dispatcher::submit(Job& job) {
 
 void Dispatcher::take_answer(Job& job, const SubmitAnswer& answer) {
   if (answer.answer == Answer::later || answer.answer == Answer::undecided) {
-    // The fault may be this job's alone, and then it must not block those behind it.
-    if (answer.answer == Answer::undecided && job.attempts.size() == 1)
+    // The fault may be this job's alone, as when an array is larger than what is left of a quota.
+    // Then it must not block those behind it.
+    if ((answer.answer == Answer::undecided || job.request.spec.array) && job.attempts.size() == 1)
       to_rotate_.insert(job.row.digest);
     hold_back(job, {Reason::unavailable, answer.message},
               "Slurm will not take it yet: " + answer.message);

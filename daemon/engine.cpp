@@ -16,6 +16,32 @@ constexpr Millis pause_max{1000};
 constexpr Millis troubled_pause{250};
 constexpr Seconds survey_interval{60};
 constexpr Seconds survey_retry{2};
+constexpr std::chrono::days clock_disagreement_max{1};
+
+// Only as its own user can a job be cancelled or its claims read.
+Result<void> check_tenants(const Config& config, const std::vector<Job*>& active) {
+  for (const Job* job : active) {
+    const auto tenant = config.tenants.find(job->row.tenant);
+    if (never_sent(*job) ||
+        (tenant != config.tenants.end() && tenant->second.user == job->row.user))
+      continue;
+    return fail(Reason::conflict,
+                fmt::format("job {} of tenant {} is in Slurm as user {}, which the config no "
+                            "longer gives that tenant",
+                            job->row.id, job->row.tenant, job->row.user),
+                fmt::format("keep [tenants.{}] with user = \"{}\" until its jobs have ended",
+                            job->row.tenant, job->row.user));
+  }
+  return {};
+}
+
+// A hold has no end of its own, and would keep the job's escrow for ever.
+bool is_only_held(const Job& job) {
+  return job.in_view && job.queue_reason.starts_with("JobHeld") &&
+         std::ranges::none_of(job.tasks, [](const auto& entry) {
+           return std::ranges::any_of(entry.second.runs, is_live);
+         });
+}
 
 }  // namespace
 
@@ -39,7 +65,7 @@ Result<std::unique_ptr<Engine>> Engine::start(const Site& site, Ports ports) {
     }
     for (const Digest& digest : context.ports.journal.active_jobs()) context.load(digest);
     engine->dispatcher_.reload_queues();
-    return {};
+    return check_tenants(site.config, context.jobs.active());
   });
   if (!loaded) return fail(loaded.error());
   return engine;
@@ -119,19 +145,32 @@ void Engine::decide() {
 
 bool Engine::is_expired(const Job& job) const {
   const MarketLink* link = link_of(job.row.market);
-  return link && link->agreed_time() && *link->agreed_time() >= job.row.expires_at;
+  if (link && link->agreed_time() && *link->agreed_time() >= job.row.expires_at) return true;
+  // A market that holds its clock back must not keep a request alive for ever.
+  return context_.controller && std::min(context_.ports.clock.now(), context_.controller->now) >=
+                                    job.row.expires_at + clock_disagreement_max;
 }
 
 void Engine::expire(Job& job) {
-  if (job.stop || !is_expired(job) || has_started(job)) return;
+  if (job.stop || !is_expired(job)) return;
+  if (has_started(job)) {
+    if (!is_only_held(job)) return;
+    return context_.stop(
+        job, JobState::cancelled,
+        fmt::format("it was held in Slurm past its expiry at {}", to_rfc3339(job.row.expires_at)));
+  }
+  if (job.row.phase == Phase::waiting && !never_sent(job)) {
+    // It may have started in the time that a restored journal lacks.
+    context_.jobs.set_phase(job, Phase::active);
+    return context_.await_view(job);
+  }
   // Only what is known not to have started can expire.
   const bool unsent = job.flight != Flight::none && job.flight != Flight::submitting;
   const bool waits = job.in_view && context_.slurm_answers() &&
                      std::ranges::any_of(job.tasks, [](const auto& entry) {
                        return entry.second.queued || entry.second.needs_attempt;
                      });
-  const bool unadmitted = job.row.phase == Phase::waiting;
-  if (!unadmitted && !never_sent(job) && !unsent && !waits) return;
+  if (!never_sent(job) && !unsent && !waits) return;
   const std::string& why = job.reported.reason;
   context_.stop(job, JobState::cancelled,
                 fmt::format("it expired at {} before it could start{}{}",

@@ -41,7 +41,7 @@ std::vector<TaskIndex> Inspector::conclude(Job& job) {
   if (job.flight != Flight::none || (!unsent && (!job.in_view || never_sent(job)))) return ended;
   for (auto& [index, task] : job.tasks) {
     if (task.outcome) continue;
-    task.outcome = unsent ? end_if_unclaimed(job, task) : conclude(job, task);
+    task.outcome = unsent ? end_if_unclaimed(job, task, {}) : conclude(job, task);
     if (task.outcome) {
       task.dirty = true;
       ended.push_back(index);
@@ -107,7 +107,8 @@ void Inspector::inspect(Job& job) {
     if (!needs_claims(task) || query.tasks.size() == tasks_per_query) continue;
     query.tasks.push_back(index);
     task.inspecting = is_quiet(task);
-    if (task.inspecting && end_if_unclaimed(job, task)) query.fence.push_back(index);
+    if (task.inspecting && end_if_unclaimed(job, task, *context_.controller))
+      query.fence.push_back(index);
   }
   if (query.tasks.empty()) return;
   job.inspecting = true;
@@ -147,7 +148,8 @@ void Inspector::take(Job& job, const ClaimQuery& query, const Claims& claims,
       // The tenant can write anything there.
       const Claim& claim = *found->second;
       const auto token = parse_token(claim.token);
-      if (claim.fenced || (token && token->digest == job.row.digest && claim.restart >= 0)) {
+      if (claim.fenced || (token && token->digest == job.row.digest &&
+                           std::in_range<std::uint16_t>(claim.restart))) {
         finding.claim = claim;
       } else {
         finding.intact = false;

@@ -19,6 +19,12 @@ constexpr std::size_t id_bytes_max = 64;
 constexpr std::int64_t fallback_max_minutes = std::int64_t{7} * 24 * 60;
 constexpr std::int64_t fallback_default_minutes = 60;
 
+// The ceiling still bounds a job of which we cannot tell the signed size.
+const Allocation any_size{limits::nodes,
+                          limits::tasks,
+                          limits::nodes * limits::memory_mib,
+                          {{untyped_gpu, limits::tasks}}};
+
 // It becomes part of a folder's name.
 bool is_plain_id(std::string_view id) {
   return !id.empty() && id.size() <= id_bytes_max && id[0] != '-' &&
@@ -64,14 +70,18 @@ Result<void> verify(Job& job, const FeedEntry& entry, const Terms& terms, const 
                 "use a new request id to run it again");
   }
   auto quoted = check_any(*request, terms.offerings);
-  if (!quoted) return fail(quoted.error());
+  // A restored journal may lack the offering under which the job is already running.
+  const bool may_be_running = terms.history_lost && request->spec.resources.minutes > 0;
+  if (!quoted && !may_be_running) return fail(quoted.error());
+  if (!quoted) job.barred = to_string(quoted.error());
 
+  job.row.history_lost = terms.history_lost;
   job.row.request_id = request->request_id;
   job.row.partition = request->spec.partition;
   job.row.user = site.config.tenants.at(entry.tenant).user;
   job.row.expires_at = request->expires_at;
   job.request = std::move(*request);
-  job.largest = std::move(quoted->largest);
+  job.largest = quoted ? std::move(quoted->largest) : any_size;
   job.signed_request = entry.signed_request;
   return {};
 }

@@ -6,6 +6,8 @@
 
 namespace spillway {
 
+constexpr std::int64_t report_number_max = std::int64_t{1} << 53;
+
 void MarketLink::greet() {
   greeting_ = true;
   market_.greet([this](Result<Greeting> greeting) {
@@ -30,6 +32,9 @@ Result<void> MarketLink::check(const Greeting& greeting) {
                 fmt::format("its id is {}, but this journal belongs to {}", in_quotes(greeting.id),
                             in_quotes(row_.id)),
                 "point the url at the right ledger, or give a new ledger a new state_dir");
+  }
+  if (greeting.last_report < 0 || greeting.last_report > report_number_max) {
+    return fail(Reason::invalid, "it claims an impossible number of reports from this site");
   }
   const auto ours = journal_.record(name_, greeting.usage.seq);
   if (ours && sha256_hex(*ours) != greeting.usage.hash) {

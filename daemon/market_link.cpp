@@ -91,8 +91,8 @@ void MarketLink::take_entry(const FeedEntry& entry) {
     journal_.confirm(digest);
     if (entry.cancelled) job = context_.load(digest);
   } else {
-    Job taken = take_request(entry, {name_, row_.id, offerings_}, context_.site, journal_);
-    taken.row.history_lost = row_.history_lost && !taken.stop;
+    Job taken = take_request(entry, {name_, row_.id, offerings_, row_.history_lost}, context_.site,
+                             journal_);
     taken.row.position = journal_.last_position() + 1;
     job = &context_.jobs.add(std::move(taken));
     log::info("job {}: received from tenant {}", job->row.id, job->row.tenant);

@@ -81,7 +81,9 @@ Result<void> drop_privilege(const std::string& user, const std::string& state_di
     return fail(Reason::unavailable,
                 fmt::format("the user {} cannot use the state folder {}: {}", in_quotes(user),
                             state_dir, why),
-                "give that user the folder and a way through its parents, or choose another");
+                fmt::format("give it to that user (chown -R {} {}) with a way through its parents, "
+                            "or choose another",
+                            user, state_dir));
   };
   std::error_code problem;
   const mode_t mask = umask(022);

@@ -1,6 +1,7 @@
 #include "daemon/job/billing.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace spillway {
 namespace {
@@ -48,9 +49,10 @@ Reading reading_of(const Job& job, TaskIndex index, const Run& run) {
           .cpu_used_seconds = run.cpu_used_seconds};
 }
 
-// -1 if it has no run.
-std::int64_t last_slot(const Task& task) {
-  return task.runs.empty() ? -1 : std::ranges::max_element(task.runs, {}, &Run::slot)->slot;
+std::set<std::int64_t> slots_of(const Task& task) {
+  std::set<std::int64_t> slots;
+  for (const Run& run : task.runs) slots.insert(run.slot);
+  return slots;
 }
 
 // Slurm has gone on to a later run, and has no more to say of this one.
@@ -75,11 +77,13 @@ bool is_due(const Run& run, const Reading& reading, const Controller& controller
 std::vector<Reading> take_readings(const Job& job, TaskIndex index, Task& task,
                                    const Controller& controller, std::optional<Seconds> interval) {
   std::vector<Reading> readings;
-  for (std::int64_t slot = task.closed_slots; slot <= last_slot(task); ++slot) {
+  bool closing = true;  // Slots close in their order.
+  for (const std::int64_t slot : slots_of(task)) {
+    if (slot < task.closed_slots) continue;
     Run* run = billed_run(task.runs, slot);
-    const bool closing = slot == task.closed_slots && (task.outcome || is_past(task, slot));
+    closing &= task.outcome || is_past(task, slot);
     if (closing) {
-      ++task.closed_slots;
+      task.closed_slots = slot + 1;
       task.dirty = true;
     }
     if (!run) continue;
@@ -98,7 +102,7 @@ std::vector<Reading> take_readings(const Job& job, TaskIndex index, Task& task,
 Money accrued(const Job& job) {
   Money total;
   for (const auto& [index, task] : job.tasks) {
-    for (std::int64_t slot = last_slot(task); slot >= 0; --slot) {
+    for (const std::int64_t slot : slots_of(task)) {
       const Run* run = billed_run(task.runs, slot);
       // Accounting may yet show that a vanished run was free.
       if (!run || awaits_record(*run)) continue;

@@ -199,8 +199,11 @@ class Observation {
 
   std::vector<Cancellation> take(Rows rows) {
     job_.queue_reason.clear();
+    for (const Attempt& attempt : job_.attempts) {
+      if (attempt.seen_under == controller_.started) remembered_.insert(attempt.token);
+    }
     for (auto& [index, task] : job_.tasks) {
-      task.queued = false;
+      if (std::exchange(task.queued, false)) were_queued_.insert(index);
       for (Run& run : task.runs) run.completing = false;
     }
     for (const SlurmJob* row : rows) take(*row);
@@ -219,6 +222,7 @@ class Observation {
   void take(const SlurmJob& row) {
     Attempt* attempt = attempt_for(job_, row);
     if (!attempt) return;
+    job_.dirty |= std::exchange(attempt->seen_under, controller_.started) != controller_.started;
     if (!has_ended(row.state)) {
       live_jobs_.emplace(row.token, row.job);
       check_size(*attempt, row);
@@ -257,7 +261,7 @@ class Observation {
       stir(task);
       task.queued = true;
       if (job_.queue_reason.empty()) job_.queue_reason = row.reason;
-      return true;
+      return !attempt.superseded;
     }
 
     const Run shown{
@@ -291,7 +295,8 @@ class Observation {
       run.eviction = Eviction::walltime;
       task.dirty = true;
     }
-    return run.eviction == Eviction::none;
+    // Attempts share their slots, so an owner who requeued an old one would get that run for free.
+    return run.eviction == Eviction::none && !(attempt.superseded && row.restart > 0);
   }
 
   void note_absences(TaskIndex index, Task& task) {
@@ -305,6 +310,11 @@ class Observation {
       if (attempt.job && !attempt.superseded && !task.queued &&
           std::ranges::count(task.runs, attempt.token, &Run::token) == 0) {
         expect_run(task, attempt.token, {}, 0);
+        // Slurm keeps no record of a pending task that was cancelled by its index. Without
+        // accounting, one that we have not just seen may as well have been purged.
+        task.runs.back().left_queue = job_.request.spec.array &&
+                                      remembered_.contains(attempt.token) &&
+                                      (controller_.has_accounting || were_queued_.contains(index));
       }
     }
     if (controller_.has_accounting) return;
@@ -315,6 +325,8 @@ class Observation {
   const Controller& controller_;
   std::set<std::tuple<TaskIndex, std::string, SlurmJobId, std::optional<Timestamp>>> shown_;
   std::set<std::pair<std::string, SlurmJobId>> live_jobs_;
+  std::set<std::string> remembered_;  // Attempts that this very controller has shown before.
+  std::set<TaskIndex> were_queued_;
   std::vector<Cancellation> cancellations_;
 };
 

@@ -18,6 +18,7 @@ void describe(Json& json, Attempt& attempt) {
   json.field("controller_started", attempt.controller_started);
   json.sparse("after_restart", attempt.after_restart);
   json.sparse("superseded", attempt.superseded);
+  json.sparse("seen_under", attempt.seen_under);
   json.sparse("granted", attempt.granted);
 }
 
@@ -46,6 +47,7 @@ void describe(Json& json, Run& run) {
   json.sparse("unvouched_end", run.unvouched_end);
   json.sparse("vanished", run.vanished);
   json.sparse("searched", run.searched);
+  json.sparse("left_queue", run.left_queue);
   json.sparse("eviction", run.eviction);
   json.sparse("read_at", run.read_at);
   json.sparse("read_seconds", run.read_seconds);
@@ -62,6 +64,7 @@ void describe(Json& json, Job& job) {
   json.field("largest", job.largest);
   json.sparse("attempts_made", job.attempts_made);
   json.sparse("attempts", job.attempts);
+  json.sparse("barred", job.barred);
   json.sparse("stop", job.stop);
   json.sparse("reported", job.reported);
 }

@@ -23,8 +23,9 @@ struct Attempt {
   // A controller that has just restarted may give out the id of a job that it forgot, and then take
   // that job's end for this one's.
   bool after_restart = false;
-  bool superseded = false;        // `owner` names a later attempt.
-  std::optional<Demand> granted;  // What the site's submit plugin made of the request.
+  bool superseded = false;              // `owner` names a later attempt.
+  std::optional<Timestamp> seen_under;  // The start of the controller that last showed it.
+  std::optional<Demand> granted;        // What the site's submit plugin made of the request.
 };
 
 // Why the daemon itself ends a run.
@@ -58,8 +59,9 @@ struct Run {
   std::int64_t vouched_seconds = 0;
   bool unvouched_end = false;  // The controller ended it before it was found alive.
 
-  bool vanished = false;  // The controller no longer shows it, and never showed its end.
-  bool searched = false;  // Accounting has no end for it either.
+  bool vanished = false;    // The controller no longer shows it, and never showed its end.
+  bool searched = false;    // Accounting has no end for it either.
+  bool left_queue = false;  // It is an array's task, and went missing from a sound controller.
   Eviction eviction = Eviction::none;
   std::optional<Timestamp> read_at;
   std::int64_t read_seconds = 0;
@@ -112,6 +114,7 @@ struct Job {
   Allocation largest;
   std::int64_t attempts_made = 0;
   std::vector<Attempt> attempts;  // Those that Slurm refused are dropped.
+  std::string barred;  // Why it may get no new attempt. One from before a restore may go on.
   std::optional<Stop> stop;
   Status reported;
   std::map<TaskIndex, Task> tasks;

@@ -58,7 +58,9 @@ Status status_of(const Job& job, const Task& task) {
   Status status = task.reported;
   if (task.needs_attempt) {
     status = {.state = JobState::waiting,
-              .reason = "Slurm dropped it before it started, so it will be submitted again"};
+              .reason = job.attempts.empty()
+                            ? "it is in line at the site"
+                            : "Slurm dropped it before it started, so it will be submitted again"};
   } else if (std::ranges::any_of(task.runs,
                                  [](const Run& run) { return awaits_record(run) && run.start; })) {
     status.reason = "Slurm no longer shows it; the site is looking for its result";

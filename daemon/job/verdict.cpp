@@ -180,8 +180,11 @@ std::optional<Status> judge_tampered(const Job& job, const Task& task) {
 
 }  // namespace
 
-std::optional<Status> end_if_unclaimed(const Job& job, const Task& task) {
-  if (const Run* ran = last_run(task, [](const Run& run) {
+std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
+                                       const Controller& controller) {
+  const bool restarted = controller_restarted(job, controller);
+  if (const Run* ran = last_run(task, [&](const Run& run) {
+        if (run.start && ended_by_itself(run) && !declined(run) && !restarted) return true;
         return has_ended(run.state) && run.seconds > unclaimed_seconds_max && !is_evicted(run) &&
                run.state != SlurmState::node_failed && run.vouched_seconds > unclaimed_seconds_max;
       })) {
@@ -195,6 +198,12 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task) {
                run.eviction == Eviction::none && attempt && !attempt->superseded;
       })) {
     return slurms_word(job, *cancelled);
+  }
+
+  if (const Run* gone =
+          last_run(task, [](const Run& run) { return run.left_queue && run.searched; })) {
+    return status_of(job, gone, JobState::cancelled,
+                     "it was taken out of Slurm's queue, by an operator or by the job itself");
   }
 
   const auto failed_start = [](const Run& run) {
@@ -217,7 +226,7 @@ Verdict judge(const Job& job, const Task& task, const Finding& finding,
   if (!finding.intact) {
     if (auto status = judge_tampered(job, task)) return {Kind::ended, std::move(*status)};
   }
-  auto status = end_if_unclaimed(job, task);
+  auto status = end_if_unclaimed(job, task, controller);
   if (finding.claim && !status) {
     status = status_of(job, nullptr, JobState::cancelled, "the site ended it before it started");
   }

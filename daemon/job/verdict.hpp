@@ -23,7 +23,8 @@ Verdict judge(const Job& job, const Task& task, const Finding& finding,
               const Controller& controller);
 
 // How a quiet task ends if it turns out that no run claimed it. Nothing means that it is retried.
-std::optional<Status> end_if_unclaimed(const Job& job, const Task& task);
+std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
+                                       const Controller& controller);
 
 // The result where Slurm's word alone is certain, for when the claims cannot be read.
 std::optional<Status> judge_without_claims(const Job& job, const Task& task,

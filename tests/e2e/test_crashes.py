@@ -83,6 +83,17 @@ def test_a_job_whose_acceptance_never_came_back_runs_once(fresh, victim):
     stack.audit()
 
 
+def test_a_tenant_cannot_be_removed_while_its_jobs_are_in_slurm(stack):
+    job = stack.acme.submit().running()
+    stack.daemon.stop()
+    settings = stack.config["tenants"].pop("acme")
+    assert "keep [tenants.acme]" in stack.daemon.refusal()
+    stack.config["tenants"]["acme"] = settings
+    stack.daemon.start()
+    job.completes()
+    stack.audit()
+
+
 def test_killed_workers_are_replaced(stack):
     jobs = []
     for _ in range(4):

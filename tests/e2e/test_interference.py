@@ -30,6 +30,24 @@ def test_an_operators_cancel_ends_the_job_and_nothing_is_submitted_again(stack):
     stack.audit()
 
 
+def test_an_operators_cancel_of_a_pending_task_stands(stack):
+    job = pending_job(stack, "--array=1-3")
+    job.says("slurm:")
+    stack.lab("scancel", f"{job.slurm_id}_2")
+    job.release()
+    resume_nodes(stack)
+    assert "task 2" in job.reaches("cancelled")["reason"]
+    assert job.starts == {1: 1, 3: 1}
+    stack.audit()
+
+
+def test_a_started_job_that_is_requeued_and_held_ends_at_its_expiry(stack):
+    job = stack.acme.submit("linger", "--requeue", "--expires=15s").running()
+    stack.lab("scontrol", "requeuehold", job.slurm_id)
+    assert "held" in job.reaches("cancelled")["reason"]
+    stack.check_books()
+
+
 def test_an_operators_hold_shows_as_the_reason_until_the_release(stack):
     job = pending_job(stack)
     stack.lab("scontrol", "hold", job.slurm_id)

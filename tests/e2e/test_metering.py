@@ -68,7 +68,15 @@ def test_what_slurm_allocated_is_billed(fresh, accounting):
         ), options
 
 
-@pytest.mark.parametrize("site", ["", "MaxMemPerCPU=2000", "SelectTypeParameters=CR_Socket_Memory"])
+@pytest.mark.parametrize(
+    "site",
+    [
+        "",
+        "MaxMemPerCPU=2000",
+        "SelectTypeParameters=CR_Socket_Memory",
+        "DefCpuPerGPU=2\nDefMemPerGPU=3000",
+    ],
+)
 def test_the_ceiling_covers_a_full_run_of_what_slurm_really_allocates(fresh, site):
     fresh.config["partitions"]["whole"] = {"cpu_hour": "0.03", "memory_gib_hour": "0.001"}
     stack = fresh.up("PartitionName=whole Nodes=c1,c2 OverSubscribe=EXCLUSIVE MaxTime=60", site)
@@ -91,6 +99,8 @@ def test_the_ceiling_covers_a_full_run_of_what_slurm_really_allocates(fresh, sit
         "-p gpu -n2 --gpus-per-task=1",
         "-p gpu --gres=gpu:t4:3 --cpus-per-gpu=1",
         "-p gpu --gres=gpu:2 --mem-per-gpu=1G",
+        "-p gpu --gres=gpu:t4:3 --mem=1G",
+        "-p gpu -N2 -n5 --gpus=4",
         "-p gpu --exclusive",
         "-p gpu --gres=gpu:t4:1 --exclusive",
     ]
@@ -102,6 +112,16 @@ def test_the_ceiling_covers_a_full_run_of_what_slurm_really_allocates(fresh, sit
         full = bills.cost_of(run, stack.config["partitions"][run.partition], run.limit_seconds)
         assert 0 < full <= micros(ended[job.id]["ceiling"]), (options, run)
     stack.audit()
+
+
+def test_a_partitions_defaults_for_each_gpu_apply(fresh):
+    fresh.config["partitions"]["fat"] = {"cpu_hour": "0.03", "memory_gib_hour": "0.001"}
+    stack = fresh.up("PartitionName=fat Nodes=g1 DefCpuPerGPU=4 DefMemPerGPU=5000")
+    job = stack.acme.submit("sleep 1", "-pfat", "--gres=gpu:2")
+    ceiling = micros(job.completes()["ceiling"])
+    (run,) = job.runs()
+    assert (run.cpus, run.memory_mib) == (8, 10000)
+    assert ceiling == bills.cost_of(run, stack.config["partitions"]["fat"], run.limit_seconds)
 
 
 def test_a_long_run_is_reported_at_intervals_that_add_up_to_one_rounding(metered):

@@ -131,6 +131,8 @@ def test_jobs_are_settled_while_slurmdbd_is_away(fresh, outage):
     stack = fresh.up(accounting=True)
     with getattr(stack.lab, outage)("slurmdbd"):
         assert micros(stack.acme.submit().completes()["cost"]) > 0
+        stack.daemon.complains("accounting")
+    stack.daemon.healthy()
     stack.audit()
 
 

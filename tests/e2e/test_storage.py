@@ -57,6 +57,22 @@ def test_a_journal_that_went_back_unannounced_is_noticed(stack, journal):
     stack.audit()
 
 
+def test_a_lost_journal_takes_back_a_job_that_runs_at_prices_no_longer_offered(stack):
+    stack.acme.submit().completes()
+    job = stack.acme.submit("sleep 1; linger", "--expires=10s").running()
+    stack.daemon.kill()
+    shutil.rmtree(stack.state)
+    signed_prices = dict(stack.config["partitions"]["batch"])
+    stack.config["partitions"]["batch"]["cpu_hour"] = "9"
+    stays("the job runs past its expiry", lambda: job.state == "running", 10)
+    stack.daemon.start()
+    stack.daemon.healthy()
+    stack.acme.submit("true", "-pgpu").completes()
+    job.completes()
+    stack.config["partitions"]["batch"] = signed_prices
+    stack.audit()
+
+
 def test_a_restored_ledger_gets_every_record_again(stack):
     backup = stack.dir / "ledger.backup"
     forgotten = work_around_a_backup(stack, lambda: run(*stack.ledger.command("--backup", backup)))

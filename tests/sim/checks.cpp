@@ -37,7 +37,12 @@ class Checker {
       require(job, !shown.status.reason.empty(), "ended without a reason");
       paid += *shown.cost;
       if (job.closed_by_ledger) continue;
-      require(job, *shown.cost == charges.total, "did not cost what its records add up to");
+      // A restored journal does not know that the job had ended, and signs for the run that Slurm
+      // added since. The ledger books that as unpaid.
+      const bool revived = job.requeued_after_end && world_.happened("journal restores");
+      revivals_ |= revived;
+      require(job, *shown.cost == charges.total || (revived && *shown.cost < charges.total),
+              "did not cost what its records add up to");
       for (const TaskStatus& task : tasks_of(shown)) {
         check_state(job, task);
         check_seconds(job, task.task, charges);
@@ -187,7 +192,7 @@ class Checker {
             trial.tenants_available + paid == Money{credit_each.micros * std::ssize(tenants)},
         "money was not conserved");
     world_.require(paid + trial.unpaid == signed_total_, "the books and the signed records differ");
-    world_.require(trial.unpaid == Money{} || world_.happened("ledger restores") ||
+    world_.require(trial.unpaid == Money{} || revivals_ || world_.happened("ledger restores") ||
                        world_.happened("jobs closed by the ledger"),
                    "usage went unpaid");
   }
@@ -197,6 +202,7 @@ class Checker {
   const SlurmModel& slurm_;
   std::map<Digest, Charges> charges_;
   Money signed_total_;
+  bool revivals_ = false;
 };
 
 }  // namespace

@@ -365,7 +365,11 @@ void SlurmModel::meddle() {
     job->may_be_cancelled |= choice > 0;
     if (choice == 0) record.eligible_at = world_.ticks() + world_.seconds(5, 60);
     if (choice == 1) record.row.demand.cpus = node_cpus;
-    if (choice == 2) end(record, SlurmState::cancelled);
+    if (choice == 2 && job->request.spec.array && record.row.restart == 0) {
+      state_.records.erase(SlurmJobId{record.row.id});  // Such a task leaves no record.
+    } else if (choice == 2) {
+      end(record, SlurmState::cancelled);
+    }
   }
 }
 

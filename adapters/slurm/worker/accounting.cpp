@@ -190,8 +190,8 @@ Result<AccountingView> read_accounting(Session& session, const AccountingQuery& 
   std::vector<std::string> uids;
   for (const std::string& name : query.users) {
     const auto user = session.tenant(name);
-    if (!user) return fail(user.error());  // Leaving the user out would pass for "no jobs".
-    uids.push_back(std::to_string(user->uid));
+    if (user) uids.push_back(std::to_string(user->uid));
+    if (!user && query.users.size() == 1) return fail(user.error());
   }
   if (uids.empty() && query.ids.empty()) return AccountingView{};
 
@@ -200,7 +200,8 @@ Result<AccountingView> read_accounting(Session& session, const AccountingQuery& 
   if (!has_accounting(**conf)) {
     return fail(Reason::not_found, "this Slurm keeps no accounting", "set up slurmdbd");
   }
-  const bool caught_up = controller_has_sent_all();
+  // A user who cannot be looked up must neither hold up the others nor pass for having no jobs.
+  const bool caught_up = uids.size() == query.users.size() && controller_has_sent_all();
 
   errno = 0;
   const Owned<void, disconnect> connection{slurmdb_connection_get(nullptr)};

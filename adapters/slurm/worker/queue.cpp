@@ -15,6 +15,11 @@ namespace {
 
 std::int64_t gpus_in(const char* gres) { return gpu_count({.gpus = parse_gres(text(gres))}); }
 
+// Slurm writes a site's default for each GPU into the same field, but without the prefix.
+std::int64_t asked_per_gpu(const char* tres) {
+  return text(tres).starts_with("gres") ? gpus_in(tres) : 0;
+}
+
 // The least that Slurm would have to give, so that an unchanged job never exceeds its quote.
 Demand demand_of(const slurm_job_info_t& record) {
   const Allocation asked = parse_tres(text(record.tres_req_str));
@@ -27,11 +32,11 @@ Demand demand_of(const slurm_job_info_t& record) {
   demand.gpus = std::max({gpus_in(record.tres_per_job), gpus_in(record.tres_per_task) * tasks,
                           gpus_in(record.tres_per_node) * demand.nodes,
                           gpus_in(record.tres_per_socket) * demand.nodes});
-  demand.cpus = std::max(demand.cpus, gpus_in(record.cpus_per_tres) * demand.gpus);
+  demand.cpus = std::max(demand.cpus, asked_per_gpu(record.cpus_per_tres) * demand.gpus);
 
   // "All of each node's" is 0 here: how much that is shows only in the allocation.
   const auto mib = static_cast<std::int64_t>(record.pn_min_memory & ~MEM_PER_CPU);
-  if (const std::int64_t per_gpu = gpus_in(record.mem_per_tres); per_gpu > 0) {
+  if (const std::int64_t per_gpu = asked_per_gpu(record.mem_per_tres); per_gpu > 0) {
     demand.memory_mib = per_gpu * demand.gpus;
   } else if (record.pn_min_memory < NO_VAL64) {
     const bool per_cpu = (record.pn_min_memory & MEM_PER_CPU) != 0;

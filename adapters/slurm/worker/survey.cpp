@@ -22,6 +22,16 @@ Memory memory_setting(std::uint64_t own, std::uint64_t shared) {
           (value & MEM_PER_CPU) != 0 ? Per::cpu : Per::node};
 }
 
+// A partition's default for each GPU, or else the cluster's.
+std::int64_t gpu_default(const partition_info_t& info, const slurm_conf_t& conf, int type) {
+  for (ListBody* list : {info.job_defaults_list, conf.job_defaults_list}) {
+    for (const auto* each : elements_of<job_defaults_t>(list)) {
+      if (each->type == type) return static_cast<std::int64_t>(each->value);
+    }
+  }
+  return 0;
+}
+
 NodeShape shape_of(const node_info_t& node, bool whole_sockets) {
   // Even with CR_CPU, jobs get whole cores wherever Slurm knows of threads.
   const int blocks = std::max(node.sockets * (whole_sockets ? 1 : node.cores), 1);
@@ -81,6 +91,8 @@ Partition partition_from(const partition_info_t& info, const node_info_msg_t& al
       .max_minutes = minutes_or_zero(info.max_time),
       .default_minutes = minutes_or_zero(info.default_time),
       .default_memory = memory_setting(info.def_mem_per_cpu, conf.def_mem_per_cpu),
+      .default_cpus_per_gpu = gpu_default(info, conf, JOB_DEF_CPU_PER_GPU),
+      .default_memory_per_gpu_mib = gpu_default(info, conf, JOB_DEF_MEM_PER_GPU),
       .max_memory_per_cpu_mib = most.per == Per::cpu ? most.mib : 0,
       .whole_nodes = info.max_share == 0 || text(conf.select_type).ends_with("linear"),
       .core_per_task = (conf.select_type_param & one_task_per_core) != 0,

@@ -85,6 +85,14 @@ SCENARIO("A site takes only what an accepted tenant signed for it, once") {
     request.expires_at += Seconds{1};
     CHECK(has(refusal(acme), "as job 7"));
   }
+  THEN("after a restore, one at unknown prices may go on running but may not start") {
+    request.prices.cpu_hour = {1};
+    entry.signed_request = sign_request(request, acme);
+    const Job job = take_request(entry, {"ledger", "L", offerings, true}, site, journal);
+    CHECK_FALSE(job.stop.has_value());
+    CHECK(job.row.user == "acme-user");
+    CHECK(has(job.barred, "prices"));
+  }
   THEN("old prices hold only until the site has seen all that was posted at them") {
     offerings.push_back(offerings[0]);
     offerings[1].partitions[0].prices.cpu_hour = {30'000};

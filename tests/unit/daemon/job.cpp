@@ -161,6 +161,33 @@ TEST_CASE("A script that erases its claim gets no second, free run") {
   CHECK(it.last_reading().seconds == 110);
 }
 
+TEST_CASE("Nor does one that erases its claim and ends at once") {
+  Case it;
+  it.see({Case::row(SlurmState::failed, 3, 7)});
+  CHECK(it.verdict(std::nullopt, false).status.exit_code == 7);
+  it.restart_controller();
+  CHECK(it.verdict(std::nullopt, false).kind == Kind::never_started);
+}
+
+TEST_CASE("An attempt that was replaced is cancelled when its owner requeues it") {
+  Case it;
+  it.job.attempts[0].superseded = true;
+  SlurmJob row = Case::row(GENERATE(SlurmState::pending, SlurmState::running), 0);
+  row.restart = 1;
+  CHECK(it.see({row}).size() == 1);
+}
+
+TEST_CASE("An array's task that leaves the queue is cancelled, unless the controller crashed") {
+  Case it;
+  it.job.request.spec.array = Array{"0"};
+  it.see({Case::row(SlurmState::pending, 0)});
+  const bool crashed = GENERATE(false, true);
+  if (crashed) it.restart_controller();
+  it.see({});
+  CHECK(it.verdict(std::nullopt, false).kind ==
+        (crashed ? Kind::never_started : Kind::needs_fence));
+}
+
 TEST_CASE("A job that grows is cancelled, unless the site's own plugin made it so") {
   Case it;
   it.controller.rewrites_jobs = GENERATE(false, true);
