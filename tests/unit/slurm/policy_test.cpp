@@ -33,20 +33,22 @@ TEST_CASE("What Slurm can never take is refused with its reason") {
 }
 
 TEST_CASE("A site's own rules are passed on, and a quota is told from a size limit") {
-  const Lab lab{"--accounting", "AccountingStorageEnforce=limits,qos\nPrivateData=jobs,usage"};
-  put(lab.path("etc/job_submit.lua"), R"(
+  const OpenFolder rules;
+  put(rules / "job_submit.lua", R"(
     function slurm_job_submit(job)
       if job.name == "mine" then slurm.log_user("No mining here."); return slurm.ERROR end
       if job.name == "long" then slurm.log_user("Time was cut."); job.time_limit = 7 end
       return slurm.SUCCESS
     end
     function slurm_job_modify() return slurm.SUCCESS end)");
+  const Lab lab{"--accounting --job-submit=" + (rules / "job_submit.lua"),
+                "AccountingStorageEnforce=limits,qos\nPrivateData=jobs,usage"};
   Site site{lab};
   lab.run(
       fmt::format("sacctmgr -i add account market; sacctmgr -i add user {} account=market "
                   "maxsubmit=1; sacctmgr -i modify qos normal set flags=DenyOnLimit maxwall=60",
                   site.user));
-  lab.run("echo JobSubmitPlugins=lua >>$SLURM_CONF; scontrol reconfigure");
+
   CHECK(ok(site.watch()).rewrites_jobs);
 
   Submission submission = site.prepare(script("sleep 600"));
