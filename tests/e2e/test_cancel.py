@@ -68,7 +68,9 @@ def test_a_cancel_beats_a_submit_that_is_stuck_in_a_frozen_controller(fresh):
         stack.daemon.complains("slurm")
     job.reaches("cancelled")
     wait_for("the late submit to land", stack.lab.jobs)
-    stack.audit()
+    stack.check_starts()
+    job.never_ran("cancelled")  # Whatever the late wrapper took to give up is free.
+    stack.check_books()
 
 
 def test_cancels_outlast_a_dead_controller_and_a_restart_and_show_only_once_confirmed(stack):

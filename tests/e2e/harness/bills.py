@@ -33,10 +33,11 @@ def job_of(run):
 
 
 def cost_of(run, terms, seconds):
+    gpu_hour = terms.get("gpu_hour", {})
     hourly = (
         run.cpus * Fraction(terms.get("cpu_hour", 0))
         + Fraction(run.memory_mib, 1024) * Fraction(terms.get("memory_gib_hour", 0))
-        + sum(count * Fraction(terms["gpu_hour"][kind]) for kind, count in run.gpus.items())
+        + sum(count * Fraction(gpu_hour.get(kind, 0)) for kind, count in run.gpus.items())
     )
     return int(hourly * seconds * 1_000_000 / 3600 + Fraction(1, 2))
 

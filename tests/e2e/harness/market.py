@@ -115,6 +115,8 @@ class Job:
         """Kills the run's processes from the top, so that none can leave a note."""
         top = Process(self.pid).parent
         assert top.name == "slurm_script"
+        while top.parent.name == top.name:
+            top = top.parent
         if with_slurmstepd:
             top = top.parent
             assert top.name == "slurmstepd"
