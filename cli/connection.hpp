@@ -51,7 +51,7 @@ class Patience {
 // Hands `each` the items of a list, in order. `fetch` takes a page's cursor.
 template <class Fetch, class Each>
 void for_each_item(const Fetch& fetch, const Each& each) {
-  Patience patience = Patience::brief();
+  Patience patience = Patience::brief();  // NOLINT(misc-const-correctness): calling it changes it
   for (std::optional<std::string> after = ""; after;) {
     // An outage before the first page has cost nothing, and is reported at once.
     auto page = must(after->empty() ? fetch(*after) : patience([&] { return fetch(*after); }));

@@ -10,6 +10,7 @@ namespace {
 
 std::string terms_of(const Partition& partition) {
   std::vector<std::string> parts;
+  parts.reserve(partition.shapes.size());
   for (const NodeShape& shape : partition.shapes) parts.push_back(to_string(shape));
   if (partition.whole_nodes) parts.emplace_back("whole nodes only");
   if (partition.preemptible) parts.emplace_back("preemptible");

@@ -13,6 +13,7 @@ std::string short_price(Money price) {
 
 std::string gpu_prices(const Prices& prices) {
   std::vector<std::string> parts;
+  parts.reserve(prices.gpu_hour.size());
   for (const auto& [type, price] : prices.gpu_hour)
     parts.push_back(type + " " + short_price(price));
   return fmt::to_string(fmt::join(parts, ", "));

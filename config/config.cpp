@@ -42,7 +42,7 @@ struct Value {
   }
 
   template <class T>
-  T take(Result<T> result) const {
+  [[nodiscard]] T take(Result<T> result) const {
     if (!result) refuse("is not valid: " + result.error().cause, result.error().fix);
     if constexpr (!std::is_void_v<T>) return std::move(*result);
   }

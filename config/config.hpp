@@ -16,7 +16,8 @@ namespace spillway {
 enum class SlurmAuth { munge, jwt };
 constexpr auto names_of(SlurmAuth) { return words("munge", "jwt"); }
 
-// Members are named as their keys. Paths are absolute: the file's relative ones start at its folder.
+// Members are named as their keys. Paths are absolute: the file's relative ones start at its
+// folder.
 struct Config {
   struct Site {
     std::string name;

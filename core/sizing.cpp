@@ -182,7 +182,8 @@ std::optional<Allocation> largest_allocation(const Resources& asked, const Parti
       .gpus = dearest_gpus(asked, partition.prices, pool, nodes, gpus, whole_nodes)};
 
   const bool all_memory = asked.memory->mib == 0;
-  if (!whole_nodes && !(all_memory && partition.max_memory_per_cpu_mib > 0)) {
+  const bool memory_takes_all_cpus = all_memory && partition.max_memory_per_cpu_mib > 0;
+  if (!whole_nodes && !memory_takes_all_cpus) {
     largest.cpus = std::min(largest.cpus, most_cpus(asked, partition, pool, nodes, tasks, gpus));
   }
   if (!all_memory) {

@@ -74,7 +74,8 @@ void check_resources(Checks& checks, const Resources& asked) {
     checks.require(asked.gpus->per != Per::cpu && asked.gpus->per != Per::gpu,
                    "GPUs are asked for per node, job or task", "");
   } else {
-    checks.require(!asked.cpus_per_gpu && !(asked.memory && asked.memory->per == Per::gpu),
+    const bool memory_per_gpu = asked.memory && asked.memory->per == Per::gpu;
+    checks.require(!asked.cpus_per_gpu && !memory_per_gpu,
                    "CPUs or memory are asked for per GPU, but no GPU is", "add --gpus");
   }
 }

@@ -135,9 +135,8 @@ void Dispatcher::explain(Job& job) {
       job.attempts, [](const Attempt& attempt) { return attempt.job && !attempt.superseded; });
   const bool waits = job.row.phase == Phase::waiting || needs_attempt(job);
   const std::int64_t max_jobs = context_.site.config.limits.max_jobs;
-  if (job.stop || (in_slurms_hands && !waits)) {
-    job.delay.clear();
-  } else if (context_.slurm.active()) {
+  if (job.stop || (in_slurms_hands && !waits)) return job.delay.clear();
+  if (context_.slurm.active()) {
     job.delay = "the site's Slurm is not answering; the job will be submitted when it does";
   } else if (gate != gates_.end() && gate->second.outage.active()) {
     job.delay = gate->second.for_tenant;

@@ -20,10 +20,12 @@ constexpr std::int64_t fallback_max_minutes = std::int64_t{7} * 24 * 60;
 constexpr std::int64_t fallback_default_minutes = 60;
 
 // The ceiling still bounds a job of which we cannot tell the signed size.
-const Allocation any_size{limits::nodes,
-                          limits::tasks,
-                          limits::nodes * limits::memory_mib,
-                          {{untyped_gpu, limits::tasks}}};
+Allocation any_size() {
+  return {limits::nodes,
+          limits::tasks,
+          limits::nodes * limits::memory_mib,
+          {{untyped_gpu, limits::tasks}}};
+}
 
 // It becomes part of a folder's name.
 bool is_plain_id(std::string_view id) {
@@ -81,7 +83,7 @@ Result<void> verify(Job& job, const FeedEntry& entry, const Terms& terms, const 
   job.row.user = site.config.tenants.at(entry.tenant).user;
   job.row.expires_at = request->expires_at;
   job.request = std::move(*request);
-  job.largest = quoted ? std::move(quoted->largest) : any_size;
+  job.largest = quoted ? std::move(quoted->largest) : any_size();
   job.signed_request = entry.signed_request;
   return {};
 }

@@ -88,7 +88,7 @@ void LogShipper::start(const LogTask& log, const Follower* follower) {
 
 void LogShipper::read(const LogTask& log, Stream stream) {
   Transfer& transfer = transfers_.at(log);
-  const std::int64_t offset = transfer.offsets.at(std::to_underlying(stream));
+  const std::int64_t offset = transfer.offsets.at(static_cast<std::size_t>(stream));
   context_.ports.workspace.read_log(
       {transfer.folder, log.task, stream, offset},
       [this, &transfer, log, stream, offset](Result<LogPiece> piece) {

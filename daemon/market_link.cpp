@@ -13,7 +13,7 @@ constexpr std::int64_t drafts_per_step = 1024;
 // Well within the time after which a market frees the escrow of a silent site.
 constexpr std::chrono::hours silence_max{1};
 
-const std::string tenant_cancelled = "the tenant cancelled it";
+constexpr const char* tenant_cancelled = "the tenant cancelled it";
 
 }  // namespace
 

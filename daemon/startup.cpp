@@ -36,7 +36,7 @@ Result<void> keep_own_tenants(Config& config) {
 }
 
 Result<std::string> unprivileged_user(const Config& config) {
-  const std::string wanted = config.site.user.value_or(default_user);
+  std::string wanted = config.site.user.value_or(default_user);
   if (is_a_tenants(config, wanted)) {
     return fail(
         Reason::invalid,
@@ -47,7 +47,7 @@ Result<std::string> unprivileged_user(const Config& config) {
   }
   if (config.site.user || find_user(wanted)) return wanted;
   // A first trial should not need a new account.
-  for (const std::string spare : {"nobody", "daemon", "bin"}) {
+  for (const char* spare : {"nobody", "daemon", "bin"}) {
     if (is_a_tenants(config, spare) || !find_user(spare)) continue;
     log::warn(
         "there is no user {}, so the daemon runs as {}; for production, create it with "

@@ -17,13 +17,6 @@ constexpr int interval_per_cost = 50;  // So that our queries take 2% of the con
 constexpr Millis probe_interval{1000};
 constexpr std::size_t probes_max = 256;
 
-struct Suspect {
-  Digest digest;
-  TaskIndex task = 0;
-  SlurmJobId id{};
-  std::optional<Timestamp> start;
-};
-
 }  // namespace
 
 std::map<Digest, std::vector<const SlurmJob*>> by_request(const std::vector<SlurmJob>& rows) {
@@ -173,24 +166,26 @@ void Watcher::probe() {
                                                         Result<std::vector<Presence>> answers) {
     probing_ = false;
     for (std::size_t each = 0; each < suspects.size(); ++each) {
-      const Suspect& suspect = suspects[each];
-      Job* job = context_.jobs.find(suspect.digest);
-      if (!job) continue;
-      const Presence presence =
-          answers && each < answers->size() ? (*answers)[each] : Presence::unknown;
-      Task& task = job->tasks.at(suspect.task);
-      for (Run& run : task.runs) {
-        if (run.id != suspect.id || run.start != suspect.start || !is_live(run)) continue;
-        if (presence == Presence::unknown) {
-          run.node_silent = true;
-        } else {
-          learn_presence(task, run, presence == Presence::alive, asked,
-                         context_.site.config.metering.lost_after);
-        }
-      }
-      context_.jobs.touch(*job);
+      const bool answered = answers && each < answers->size();
+      take_presence(suspects[each], answered ? (*answers)[each] : Presence::unknown, asked);
     }
   });
+}
+
+void Watcher::take_presence(const Suspect& suspect, Presence presence, const Controller& asked) {
+  Job* job = context_.jobs.find(suspect.digest);
+  if (!job) return;
+  Task& task = job->tasks.at(suspect.task);
+  for (Run& run : task.runs) {
+    if (run.id != suspect.id || run.start != suspect.start || !is_live(run)) continue;
+    if (presence == Presence::unknown) {
+      run.node_silent = true;
+    } else {
+      learn_presence(task, run, presence == Presence::alive, asked,
+                     context_.site.config.metering.lost_after);
+    }
+  }
+  context_.jobs.touch(*job);
 }
 
 }  // namespace spillway

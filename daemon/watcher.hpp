@@ -26,10 +26,19 @@ class Watcher {
   [[nodiscard]] Ticks next_view_at() const;
 
  private:
+  // A run whose node is being asked whether its process lives.
+  struct Suspect {
+    Digest digest;
+    TaskIndex task = 0;
+    SlurmJobId id{};
+    std::optional<Timestamp> start;
+  };
+
   void take(const QueueView& view, std::int64_t number);
   void take(Job& job, std::vector<const SlurmJob*> rows);
   void take_strays(const Digest& digest, const std::vector<const SlurmJob*>& rows);
   void probe();
+  void take_presence(const Suspect& suspect, Presence presence, const Controller& asked);
 
   Context& context_;
   bool watching_ = false;

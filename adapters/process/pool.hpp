@@ -59,7 +59,7 @@ class Pool {
   };
 
   template <class Value>
-  Result<Value> decode(std::string_view text) const {
+  [[nodiscard]] Result<Value> decode(std::string_view text) const {
     auto outcome = from_json<Outcome<Value>>(text);
     if (!outcome) return fail(plan_.explain("gave a bad answer", outcome.error().cause));
     if (outcome->error) return fail(std::move(*outcome->error));

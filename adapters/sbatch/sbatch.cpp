@@ -124,10 +124,10 @@ std::optional<std::int64_t> units_in(Per finer, Per coarser, const Resources& re
 // A request counts GPUs in one way, so further options may only say the same again.
 Result<void> settle_gpus(Draft& draft) {
   if (draft.gpus.empty()) return {};
-  std::ranges::stable_sort(draft.gpus, {}, [](const auto& each) {
+  auto [setting, finest] = *std::ranges::min_element(draft.gpus, {}, [](const auto& each) {
     return std::pair{each.second.per != Per::task, each.second.per != Per::node};
   });
-  auto [setting, finest] = draft.gpus.front();
+
   for (const auto& [other, gpus] : draft.gpus) {
     if (finest.type.empty()) finest.type = gpus.type;
     if (gpus.count % finest.count != 0 || (!gpus.type.empty() && gpus.type != finest.type) ||

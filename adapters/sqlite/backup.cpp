@@ -75,7 +75,7 @@ Result<std::string> restore(const std::string& path, const Schema& schema, const
       remove_database(staged);
       return fail(copied.error());
     }
-    const std::string aside = move_aside(path);
+    std::string aside = move_aside(path);
     fs::rename(staged, path);
     if (fsync(lock->get()) != 0) {
       return fail(Reason::unavailable, fmt::format("cannot sync {}: {}", folder, errno_text()));

@@ -48,7 +48,8 @@ void Rows::bind(int index, Blob value) {
 }
 
 struct Database::Parts {
-  Parts(const std::string& path, int flags) : connection(path, flags | SQLITE_OPEN_NOMUTEX, busy_timeout_ms) {}
+  Parts(const std::string& path, int flags)
+      : connection(path, flags | SQLITE_OPEN_NOMUTEX, busy_timeout_ms) {}
 
   SQLite::Database connection;
   std::unordered_map<const char*, SQLite::Statement> statements;

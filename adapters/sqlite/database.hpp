@@ -73,8 +73,10 @@ class Database {
   template <class... Values>
   Rows query(const char* sql, const Values&... values) {
     Rows rows{prepared(sql)};
-    [[maybe_unused]] int index = 0;
-    (rows.bind(++index, values), ...);
+    if constexpr (sizeof...(values) > 0) {
+      int index = 0;
+      (rows.bind(++index, values), ...);
+    }
     return rows;
   }
 

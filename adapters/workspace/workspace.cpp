@@ -47,7 +47,7 @@ class SharedWorkspace final : public Workspace {
   }
 
   void inspect(ClaimQuery query, Reply<Claims> reply) override {
-    std::set<TaskIndex> asked{query.tasks.begin(), query.tasks.end()};
+    const std::set<TaskIndex> asked{query.tasks.begin(), query.tasks.end()};
     query.tasks.assign(asked.begin(), asked.end());
     auto fits = [tasks = query.tasks](const Claims& answer) {
       return std::ranges::includes(tasks, answer.claims, {}, {}, &Claim::task) &&

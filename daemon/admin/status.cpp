@@ -2,13 +2,13 @@
 
 namespace spillway {
 
-void describe(Json& json, JobCounts& counts) {
+static void describe(Json& json, JobCounts& counts) {
   json.field("waiting", counts.waiting);
   json.field("active", counts.active);
   json.field("max", counts.max);
 }
 
-void describe(Json& json, MarketStatus& status) {
+static void describe(Json& json, MarketStatus& status) {
   json.field("name", status.name);
   json.field("connected", status.connected);
   json.field("unsent", status.unsent);

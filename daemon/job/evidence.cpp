@@ -296,7 +296,7 @@ class Observation {
       task.dirty = true;
     }
     // Attempts share their slots, so an owner who requeued an old one would get that run for free.
-    return run.eviction == Eviction::none && !(attempt.superseded && row.restart > 0);
+    return run.eviction == Eviction::none && (!attempt.superseded || row.restart == 0);
   }
 
   void note_absences(TaskIndex index, Task& task) {

@@ -10,7 +10,7 @@ namespace spillway {
 
 constexpr std::size_t digest_length = 64;
 
-void describe(Json& json, Attempt& attempt) {
+static void describe(Json& json, Attempt& attempt) {
   json.field("number", attempt.number);
   json.field("token", attempt.token);
   json.sparse("job", attempt.job);
@@ -22,12 +22,12 @@ void describe(Json& json, Attempt& attempt) {
   json.sparse("granted", attempt.granted);
 }
 
-void describe(Json& json, Stop& stop) {
+static void describe(Json& json, Stop& stop) {
   json.field("state", stop.state);
   json.field("reason", stop.reason);
 }
 
-void describe(Json& json, Run& run) {
+static void describe(Json& json, Run& run) {
   json.field("token", run.token);
   json.field("id", run.id);
   json.sparse("restart", run.restart);

@@ -159,7 +159,7 @@ void SimPorts::follow(std::string cursor, bool wait, Reply<FeedPage> reply) {
 }
 
 void SimPorts::linger(const std::string& cursor, Ticks until, std::int64_t changes,
-                      Reply<FeedPage> answer) {
+                      const Reply<FeedPage>& answer) {
   if (ledger_.down) return answer(out("the long poll was cut"));
   const bool due = world_.ticks() >= until;
   if (due || changes != ledger_.feed_changes) {

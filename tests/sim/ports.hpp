@@ -70,7 +70,8 @@ class SimPorts final : public Scheduler, public Workspace, public Market {
   void call_folders(Reply<T> reply, Effect<T> effect);
   template <class T>
   void call_ledger(Reply<T> reply, Effect<T> effect);
-  void linger(const std::string& cursor, Ticks until, std::int64_t changes, Reply<FeedPage> answer);
+  void linger(const std::string& cursor, Ticks until, std::int64_t changes,
+              const Reply<FeedPage>& answer);
   void forge_into(FeedPage& page);
 
   World& world_;

@@ -166,7 +166,7 @@ void Scenario::cancel_job(const Digest& digest) {
   if (ledger_.down || job.forgotten_by_ledger) return;
   world_.note("cancels", job.id);
   job.may_be_cancelled = true;
-  static_cast<void>(ledger_.books->cancel(job.tenant, job.id));
+  std::ignore = ledger_.books->cancel(job.tenant, job.id);
 }
 
 void Scenario::look_at_market() {

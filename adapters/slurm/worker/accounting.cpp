@@ -89,7 +89,7 @@ SlurmJob job_from(const Record& record, const TresNames& names) {
   SlurmJob job{.token = token_in(text(record.submit_line)), .end = from_unix(record.end)};
   set_identity(job, record.jobid, record.array_job_id, record.array_task_id,
                text(record.array_task_str));
-  const bool was_given_nodes = record.start != 0 && record.start != NO_VAL &&
+  const bool was_given_nodes = record.start != 0 && record.start != time_t{NO_VAL} &&
                                text(record.nodes) != "None assigned" &&
                                !text(record.tres_alloc_str).empty();
   set_state(job, record.state, record.exitcode, was_given_nodes);

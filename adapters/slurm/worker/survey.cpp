@@ -23,7 +23,8 @@ Memory memory_setting(std::uint64_t own, std::uint64_t shared) {
 }
 
 // A partition's default for each GPU, or else the cluster's.
-std::int64_t gpu_default(const partition_info_t& info, const slurm_conf_t& conf, int type) {
+std::int64_t gpu_default(const partition_info_t& info, const slurm_conf_t& conf,
+                         std::uint16_t type) {
   for (ListBody* list : {info.job_defaults_list, conf.job_defaults_list}) {
     for (const auto* each : elements_of<job_defaults_t>(list)) {
       if (each->type == type) return static_cast<std::int64_t>(each->value);

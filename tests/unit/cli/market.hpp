@@ -102,13 +102,14 @@ class TestMarket {
   [[nodiscard]] Outcome run(const std::string& command) const { return start(command).finish(); }
 
   // What a command that must succeed prints, and what one that must fail says.
-  std::string out(const std::string& command) {
+  std::string out(
+      const std::string& command) const {  // NOLINT(modernize-use-nodiscard): it asserts
     const Outcome outcome = run(command);
     CAPTURE(command, outcome.err);
     REQUIRE(outcome.status == 0);
     return outcome.out;
   }
-  std::string refusal(const std::string& command) {
+  [[nodiscard]] std::string refusal(const std::string& command) const {
     const Outcome outcome = run(command);
     CAPTURE(command);
     CHECK(outcome.status > 0);

@@ -70,10 +70,11 @@ TEST_CASE("Only a completed job exits with 0") {
 TEST_CASE("Only an outage is tried again, and not for ever") {
   const auto calls_for = [](Reason reason, int failures) {
     int calls = 0;
-    Patience{Millis{1}, Millis{1}}([&]() -> Result<void> {
+    const auto result = Patience{Millis{1}, Millis{1}}([&]() -> Result<void> {
       if (++calls > failures) return {};
       return fail(reason, "a test's outage");
     });
+    CHECK_FALSE(result.has_value());
     return calls;
   };
   CHECK(calls_for(Reason::unavailable, 100) == 2);

@@ -71,7 +71,8 @@ TEST_CASE("However a run is cut, repeated or reordered, its records add up to th
 
     Bill uncut = bill;
     uncut.read(reading(seconds, true), ceiling);
-    for (auto cuts = any_below(12); cuts > 0; --cuts)
+    const auto cuts = any_below(12);
+    for (std::int64_t cut = 0; cut < cuts; ++cut)
       bill.read(reading(any_below(seconds + 1), false), ceiling);
     bill.read(reading(seconds, true), ceiling);
     bill.read(reading(seconds, true), ceiling);

@@ -23,7 +23,7 @@ TEST_CASE("A site offers only what its operator lists, within Slurm's limits") {
   const Offering offering = make_offering(config, cluster, problems);
   REQUIRE(offering.partitions.size() == 1);
   CHECK(offering.partitions[0].default_minutes == 2);
-  CHECK(offering.partitions[0].max_minutes == 7 * 24 * 60);
+  CHECK(offering.partitions[0].max_minutes == 7L * 24 * 60);
   REQUIRE(problems.size() == 1);
   CHECK(has(problems[0], "'typo'"));
 

@@ -219,9 +219,11 @@ TEST_CASE("Whatever Slurm shows, in any order and across restarts of the daemon,
         Case it;
         std::map<std::int64_t, int> closings;
         int final_reports = 0;
-        for (auto views = below(30); views > 0; --views) {
+        const auto views = below(30);
+        for (std::int64_t view = 0; view < views; ++view) {
           std::vector<SlurmJob> rows;
-          for (auto count = below(3); count > 0; --count) {
+          const auto count = below(3);
+          for (std::int64_t each = 0; each < count; ++each) {
             SlurmJob& row =
                 rows.emplace_back(Case::row(static_cast<SlurmState>(below(14)), below(200)));
             row.token = make_token(digest, 1 + below(2), "x");

@@ -25,7 +25,7 @@ TEST_CASE("Each GPU in a list of TRES counts once") {
 
 TEST_CASE("Memory is read in MiB, whatever its unit") {
   CHECK(parse_tres("mem=1.50G").memory_mib == 1536);
-  CHECK(parse_tres("mem=2T").memory_mib == 2 * 1024 * 1024);
+  CHECK(parse_tres("mem=2T").memory_mib == 2L * 1024 * 1024);
   CHECK(parse_tres("mem=18446744073709551614").memory_mib == 0);
 }
 
