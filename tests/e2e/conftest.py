@@ -1,4 +1,4 @@
-"""Each test has an installation of its own: a lab starts in well under a second."""
+"""Each test has an installation of its own: a lab starts in a second or two."""
 
 import os
 import shutil

@@ -102,8 +102,8 @@ class TestMarket {
   [[nodiscard]] Outcome run(const std::string& command) const { return start(command).finish(); }
 
   // What a command that must succeed prints, and what one that must fail says.
-  std::string out(
-      const std::string& command) const {  // NOLINT(modernize-use-nodiscard): it asserts
+  // NOLINTNEXTLINE(modernize-use-nodiscard): it asserts.
+  std::string out(const std::string& command) const {
     const Outcome outcome = run(command);
     CAPTURE(command, outcome.err);
     REQUIRE(outcome.status == 0);
@@ -116,7 +116,7 @@ class TestMarket {
     CHECK(outcome.out.empty());
     return outcome.err;
   }
-  ledger::Job job(const std::string& id) {
+  [[nodiscard]] ledger::Job job(const std::string& id) const {
     return ok(from_json<ledger::Job>(out("spillway show --json " + id)));
   }
 
