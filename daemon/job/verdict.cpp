@@ -18,6 +18,7 @@ constexpr std::size_t purged_attempts_max = 3;
 // No wrapper needs this long to make its claim. Retrying such a run would reward a script that
 // erases its claim with a second, free run.
 constexpr std::int64_t unclaimed_seconds_max = 60;
+constexpr std::int64_t refusal_seconds_max = 10;
 
 std::int64_t shell_status(const Run& run) {
   return run.signal != 0 ? signal_base + run.signal : run.exit_code;
@@ -28,6 +29,13 @@ bool ended_by_itself(const Run& run) {
 }
 
 bool is_evicted(const Run& run) { return is_ghost(run) || run.eviction == Eviction::second_run; }
+
+// A node cancels a job that it will not launch, as when a killed controller has reused an id. Only
+// the missing claim tells that from an operator's cancel.
+bool may_be_refused_launch(const Run& run) {
+  return run.state == SlurmState::cancelled && run.eviction == Eviction::none && run.start &&
+         run.seconds <= refusal_seconds_max;
+}
 
 // Slurm's record may have been rolled back, or may be another job's end.
 bool controller_restarted(const Job& job, const Controller& controller) {
@@ -195,7 +203,8 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
   if (const Run* cancelled = last_run(task, [&](const Run& run) {
         const Attempt* attempt = find_attempt(job, run.token);
         return (run.state == SlurmState::cancelled || run.state == SlurmState::deadline) &&
-               run.eviction == Eviction::none && attempt && !attempt->superseded;
+               run.eviction == Eviction::none && attempt && !attempt->superseded &&
+               !may_be_refused_launch(run);
       })) {
     return slurms_word(job, *cancelled);
   }
@@ -207,6 +216,7 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
   }
 
   const auto failed_start = [](const Run& run) {
+    if (may_be_refused_launch(run)) return true;
     return has_ended(run.state) && !is_evicted(run) && run.state != SlurmState::cancelled &&
            run.state != SlurmState::node_failed && run.state != SlurmState::preempted;
   };
@@ -241,9 +251,10 @@ std::optional<Status> judge_without_claims(const Job& job, const Task& task,
     return std::nullopt;
   }
   const Run& run = task.runs.front();
-  const bool certain = (ended_by_itself(run) && !declined(run)) ||
-                       run.state == SlurmState::timeout || run.state == SlurmState::out_of_memory ||
-                       run.state == SlurmState::cancelled;
+  const bool certain =
+      (ended_by_itself(run) && !declined(run)) || run.state == SlurmState::timeout ||
+      run.state == SlurmState::out_of_memory ||
+      (run.state == SlurmState::cancelled && (job.stop || !may_be_refused_launch(run)));
   return certain && run.start ? std::optional{slurms_word(job, run)} : std::nullopt;
 }
 

@@ -1,5 +1,6 @@
 """A killed controller forgets what it had not saved: jobs, their starts and their ends."""
 
+import os
 import shutil
 import signal
 from contextlib import contextmanager
@@ -43,6 +44,21 @@ def test_a_forgotten_pending_job_is_submitted_again_and_its_reused_id_is_not_our
     open_batch(stack.lab)
     assert job.completes()["slurm_job_id"] != forgotten
     assert stack.lab.job(forgotten)["JobState"] == "RUNNING"
+    stack.audit()
+
+
+def test_a_job_that_its_node_cancels_over_a_reused_id_is_submitted_again(stack):
+    lab, forgotten = stack.lab, stack.acme.prepare("linger")
+    with unsaved(lab):
+        lab("sbatch", "-wc1", "--output=/dev/null", forgotten.script, user=USERS["acme"])
+        wait_for("the local job to start", lambda: forgotten.starts)
+        os.kill(lab.pid("slurmctld"), signal.SIGSTOP)
+        forgotten.release()
+        wait_for("the local job to end", lambda: not is_alive(forgotten.pid))
+    job = stack.acme.submit()
+    job.completes()
+    assert "Could not launch job" in (lab.dir / "log/slurmd-c1.log").read_text()
+    assert [run.state for run in job.runs()] == ["CANCELLED", "COMPLETED"]
     stack.audit()
 
 

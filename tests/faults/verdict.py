@@ -7,8 +7,6 @@ from harness.market import FINAL
 
 # The controller saves at most every 5 s, and later when it is busy or was frozen.
 UNSAVED_SECONDS = 20
-# Between Slurm's start of a run and the script's first line, and likewise at the end.
-SLACK_SECONDS = 3
 
 
 def met_a_kill(order, trace, kills):
@@ -35,32 +33,38 @@ def judge_state(order, job, kills):
     return "true" if (state, job["exit_code"]) == ("completed", 0) else "false"
 
 
-def flaw_in_sacct(order, runs, kills):
-    """How sacct's account of the job differs from the scripts' own, if a kill explains that."""
-    for task, trace in order.traces().items():
-        if not any(trace.start <= back for _, back in kills):
-            continue
-        own = [run for run in runs if (run.id, run.task) == (trace.slurm_id, task) and run.start]
-        run = next((run for run in own if run.start <= trace.start), None)
-        if run is None:
-            return "sacct has only a later rerun" if own else "sacct has no record of the run"
-        if run.end is None:
-            return "sacct has no end of the run"
-        end = trace.end or trace.start + order.seconds
-        if met_a_kill(order, trace, kills) and not trace.start <= run.end <= end + SLACK_SECONDS:
-            return "sacct has the run ending when the controller found it gone"
-    return None
+def flaw_in_sacct(trace, runs, kills):
+    """What a killed controller did to sacct's account of a task, and when it was killed."""
+    for killed, back in kills:
+        for run in runs:
+            spans_kill = run.start and run.start <= killed <= (run.end or killed) + 1
+            if spans_kill and run.state not in ("COMPLETED", "FAILED"):
+                return "sacct has the run lasting until the controller found it gone", killed
+        if trace and trace.start <= back:
+            own = [run for run in runs if run.id == trace.slurm_id and run.start]
+            if not any(run.start <= trace.start for run in own):
+                return "sacct has only a later rerun" if own else "sacct lacks the run", killed
+    return None, None
+
+
+def by_task(records):
+    tasks = defaultdict(list)
+    for record in records:
+        tasks[record["job"], record["task"] or 0].append(record)
+    return tasks
 
 
 def billed_twice(records):
-    """Tasks that were closed more than once, or of which a second was billed again."""
-    tasks = defaultdict(list)
-    for record in records:
-        tasks[record["job"], record["task"]].append(record)
-    for key, each in tasks.items():
+    """Tasks with a run closed twice, with two runs paid for, or with a second billed again."""
+    for key, each in by_task(records).items():
+        closings, seconds = Counter(), Counter()
+        for record in each:
+            closings[record["run"]] += record["last"]
+            seconds[record["run"]] += record["seconds"]
         starts, ends = ([bills.unix_time(one[edge]) for one in each] for edge in ("start", "end"))
-        seconds = sum(one["seconds"] for one in each)
-        if sum(one["last"] for one in each) > 1 or seconds > max(ends) - min(starts):
+        if max(closings.values()) > 1 or len(+seconds) > 1:
+            yield key
+        elif seconds.total() > max(ends) - min(starts):
             yield key
 
 
@@ -72,26 +76,34 @@ def report(claim, offenders):
     return not offenders
 
 
-def compare_charges(stack, orders, jobs, kills):
-    """Returns the jobs whose charge differs from sacct's for no fault of sacct's."""
-    runs = defaultdict(list)
-    for run in stack.lab.runs():
-        runs[bills.job_of(run)].append(run)
-    wrong, explained = [], []
+def compare_charges(stack, orders, records, kills):
+    """Returns the tasks whose charge is neither sacct's nor one that stops at a kill."""
+    runs, billed, every_run = defaultdict(list), by_task(records), stack.lab.runs()
+    for run in every_run:
+        runs[bills.job_of(run), run.task].append(run)
+    expected = bills.task_charges(every_run, stack.config["partitions"])
+    equal, wrong, flaws, ours_total, sacct_total = 0, [], Counter(), Counter(), Counter()
     for order in orders:
-        id = order.job.id
-        ours = bills.micros(jobs[id]["cost"])
-        sacct = bills.charges(runs[id], stack.config["partitions"])[id]
-        if ours != sacct:
-            line = f"job {id}: charged {ours} millionths, sacct gives {sacct}"
-            if flaw := flaw_in_sacct(order, runs[id], kills):
-                explained.append(f"{line}; {flaw}")
+        for task in range(len(order.codes)):
+            key, trace = (order.job.id, task), order.traces().get(task)
+            ours = sum(bills.micros(record["amount"]) for record in billed[key])
+            if ours == expected[key]:
+                equal += 1
+                continue
+            flaw, killed = flaw_in_sacct(trace, runs[key], kills)
+            until = max((bills.unix_time(record["end"]) for record in billed[key]), default=0)
+            if flaw and until <= killed + 1:
+                flaws[flaw] += 1
+                ours_total[flaw] += ours
+                sacct_total[flaw] += expected[key]
             else:
-                wrong.append(f"{line}: {order.traces()} {runs[id]}")
-    print(f"{len(orders) - len(wrong) - len(explained)} charges equal sacct's to the millionth")
-    print(f"{len(explained)} differ where a killed controller left sacct without the true run")
-    for line in explained:
-        print("   ", line)
+                wrong.append(
+                    f"{key}: {ours} until {until}, not {expected[key]}: {trace} {runs[key]}"
+                )
+    print(f"{equal} tasks' charges equal sacct's to the millionth")
+    for flaw, count in flaws.items():
+        print(f"{count} stop at a kill, and {flaw}:", end=" ")
+        print(f"{ours_total[flaw]} millionths in all, for sacct's {sacct_total[flaw]}")
     return wrong
 
 
@@ -105,7 +117,7 @@ def judge(stack, orders, kills):
     print(
         f"{len(kills)} controller kills: {kinds['lost']} jobs lost, {kinds['cut short']} cut short"
     )
-    wrong_charges = compare_charges(stack, orders, jobs, kills)
+    wrong_charges = compare_charges(stack, orders, records, kills)
 
     def described(order):
         job = jobs[order.job.id]

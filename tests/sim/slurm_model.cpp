@@ -221,6 +221,11 @@ void SlurmModel::start(Record& record) {
     end(record, SlurmState::launch_failed);
     return;
   }
+  if (world_.chance(1)) {
+    world_.note("launches that a node refused", row.token);
+    end(record, SlurmState::cancelled);
+    return;
+  }
   const JobTruth* job = job_of(row.token);
   processes_.push_back({.self = {.task = row.tasks.front(),
                                  .token = row.token,

@@ -49,14 +49,22 @@ def charge_of(run, partitions):
     return cost_of(run, terms, min(run.seconds, run.limit_seconds))
 
 
-def charges(runs, partitions):
-    """Millionths by job id. Of a task's attempts, the one that ran longest is billed."""
+def task_charges(runs, partitions):
+    """Millionths by job id and task. Of a task's attempts, the one that ran longest is billed."""
     tasks = defaultdict(lambda: defaultdict(list))
     for run in runs:
         if job_of(run) and run.seconds > 0:
             tasks[job_of(run), run.task][run.attempt].append(run)
     totals = defaultdict(int)
-    for (job, _), attempts in tasks.items():
+    for key, attempts in tasks.items():
         longest = max(attempts.values(), key=lambda each: sum(run.seconds for run in each))
-        totals[job] += sum(charge_of(run, partitions) for run in longest)
+        totals[key] = sum(charge_of(run, partitions) for run in longest)
+    return totals
+
+
+def charges(runs, partitions):
+    """Millionths by job id."""
+    totals = defaultdict(int)
+    for (job, _), amount in task_charges(runs, partitions).items():
+        totals[job] += amount
     return totals

@@ -169,6 +169,15 @@ TEST_CASE("Nor does one that erases its claim and ends at once") {
   CHECK(it.verdict(std::nullopt, false).kind == Kind::never_started);
 }
 
+TEST_CASE("A run that is cancelled at its launch, with no claim, is tried again") {
+  const std::int64_t seconds = GENERATE(0, 10, 11);
+  Case it;
+  it.see({Case::row(SlurmState::cancelled, seconds)});
+  CHECK(it.verdict(std::nullopt, false).kind ==
+        (seconds <= 10 ? Kind::never_started : Kind::needs_fence));
+  CHECK(it.verdict(std::nullopt).status.state == JobState::cancelled);
+}
+
 TEST_CASE("An attempt that was replaced is cancelled when its owner requeues it") {
   Case it;
   it.job.attempts[0].superseded = true;
