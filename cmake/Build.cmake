@@ -33,7 +33,7 @@ if(SPILLWAY_SANITIZE)
   if(SPILLWAY_SANITIZER_LOG)
     add_library(sanitizer_options OBJECT tests/sanitizer_options.cpp)
     target_compile_definitions(sanitizer_options PRIVATE LOG_PATH="${SPILLWAY_SANITIZER_LOG}")
-    link_libraries($<TARGET_OBJECTS:sanitizer_options> sanitizer_options)
+    link_libraries(sanitizer_options)
   endif()
 endif()
 

@@ -7,6 +7,8 @@ from harness.market import FINAL
 
 # The controller saves at most every 5 s, and later when it is busy or was frozen.
 UNSAVED_SECONDS = 20
+# A node tells the controller of a run's end again after this long, and only then does it count.
+RESEND_SECONDS = 16
 
 
 def met_a_kill(order, trace, kills):
@@ -34,16 +36,19 @@ def judge_state(order, job, kills):
 
 
 def flaw_in_sacct(trace, runs, kills):
-    """What a killed controller did to sacct's account of a task, and when it was killed."""
+    """What a killed controller did to sacct's account of a task, and the last second to bill."""
     for killed, back in kills:
         for run in runs:
             spans_kill = run.start and run.start <= killed <= (run.end or killed) + 1
-            if spans_kill and run.state not in ("COMPLETED", "FAILED"):
-                return "sacct has the run lasting until the controller found it gone", killed
+            if spans_kill and run.state not in ("COMPLETED", "FAILED", "NODE_FAIL"):
+                return "sacct has the run lasting until the controller found it gone", killed + 1
         if trace and trace.start <= back:
             own = [run for run in runs if run.id == trace.slurm_id and run.start]
-            if not any(run.start <= trace.start for run in own):
-                return "sacct has only a later rerun" if own else "sacct lacks the run", killed
+            if any(run.start <= trace.start <= (run.end or trace.start) for run in own):
+                continue
+            outlived = trace.end is None or trace.end + 2 > killed
+            last = max(back, trace.end or 0) + RESEND_SECONDS if outlived else killed + 1
+            return "sacct lacks the run", last
     return None, None
 
 
@@ -77,7 +82,7 @@ def report(claim, offenders):
 
 
 def compare_charges(stack, orders, records, kills):
-    """Returns the tasks whose charge is neither sacct's nor one that stops at a kill."""
+    """Returns the tasks whose charge is neither sacct's nor ends where the run or its record did."""
     runs, billed, every_run = defaultdict(list), by_task(records), stack.lab.runs()
     for run in every_run:
         runs[bills.job_of(run), run.task].append(run)
@@ -90,9 +95,9 @@ def compare_charges(stack, orders, records, kills):
             if ours == expected[key]:
                 equal += 1
                 continue
-            flaw, killed = flaw_in_sacct(trace, runs[key], kills)
+            flaw, last = flaw_in_sacct(trace, runs[key], kills)
             until = max((bills.unix_time(record["end"]) for record in billed[key]), default=0)
-            if flaw and until <= killed + 1:
+            if flaw and until <= last:
                 flaws[flaw] += 1
                 ours_total[flaw] += ours
                 sacct_total[flaw] += expected[key]
@@ -102,7 +107,7 @@ def compare_charges(stack, orders, records, kills):
                 )
     print(f"{equal} tasks' charges equal sacct's to the millionth")
     for flaw, count in flaws.items():
-        print(f"{count} stop at a kill, and {flaw}:", end=" ")
+        print(f"{count} differ after a kill, where {flaw}:", end=" ")
         print(f"{ours_total[flaw]} millionths in all, for sacct's {sacct_total[flaw]}")
     return wrong
 

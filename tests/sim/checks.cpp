@@ -131,7 +131,7 @@ class Checker {
       case JobState::cancelled:
         is_true = job.may_be_cancelled || (controller_killed && status.reason.contains("ceiling"));
         // We had begun to reject it, and the journal has lost why.
-        is_true |= job.unstartable && world_.happened("journal restores");
+        is_true |= (job.unstartable || job.refused_by_slurm) && world_.happened("journal restores");
         is_true &= task.starts.empty() || status.started_at || controller_killed ||
                    task.requeues > 0 || !sees_every_run();
         break;
