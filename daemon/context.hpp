@@ -35,6 +35,13 @@ struct Context {
   [[nodiscard]] bool slurm_answers() const { return controller && !slurm.active(); }
   Job* load(const Digest& digest) { return jobs.load(digest, next_view); }
 
+  // A controller can list its jobs while a lock holds up every submit. A survey needs that lock
+  // too, so after a submit or survey has failed, only a survey ends the outage.
+  void slurm_stalled(const Error& error) {
+    slurm.failed(error, ticks());
+    survey_owed = true;
+  }
+
   // Forgets what the last view showed of the job, and asks for a new one soon.
   void await_view(Job& job) {
     job.in_view = false;
@@ -56,6 +63,7 @@ struct Context {
   std::optional<Controller> controller;
   std::int64_t next_view = 0;  // The number of the next view to be asked for.
   bool view_wanted = false;
+  bool survey_owed = false;
 };
 
 }  // namespace spillway

@@ -225,7 +225,7 @@ void Dispatcher::submit(Job& job) {
     if (answer) return take_answer(job, *answer);
     log::info("job {}: attempt {} got no answer, so it will be looked for", job.row.id,
               job.attempts.back().number);
-    context_.slurm.failed(answer.error(), context_.ticks());
+    context_.slurm_stalled(answer.error());
     land(job);
   });
 }

@@ -15,7 +15,7 @@ namespace {
 constexpr Millis pause_max{1000};
 constexpr Millis troubled_pause{250};
 constexpr Seconds survey_interval{60};
-constexpr Seconds survey_retry{2};
+
 constexpr std::chrono::days clock_disagreement_max{1};
 
 // Only as its own user can a job be cancelled or its claims read.
@@ -232,12 +232,16 @@ void Engine::report(Job& job) {
 }
 
 void Engine::survey() {
-  if (surveying_ || context_.ticks() < survey_at_ || !context_.slurm_answers()) return;
+  const bool due = context_.survey_owed
+                       ? context_.slurm.may_try(context_.ticks())
+                       : context_.ticks() >= survey_at_ && context_.slurm_answers();
+  if (surveying_ || !due) return;
   surveying_ = true;
-  context_.ports.scheduler.survey([this](Result<Cluster> cluster) {
+  context_.ports.scheduler.survey([this, owed = context_.survey_owed](Result<Cluster> cluster) {
     surveying_ = false;
-    survey_at_ = context_.ticks() + (cluster ? survey_interval : survey_retry);
-    if (!cluster) return context_.slurm.failed(cluster.error(), context_.ticks());
+    survey_at_ = context_.ticks() + survey_interval;
+    if (!cluster) return context_.slurm_stalled(cluster.error());
+    if (owed) context_.survey_owed = false;
 
     std::vector<std::string> problems;
     const Offering offering = make_offering(context_.site.config, *cluster, problems);

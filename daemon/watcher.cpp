@@ -29,8 +29,9 @@ std::map<Digest, std::vector<const SlurmJob*>> by_request(const std::vector<Slur
 
 Ticks Watcher::next_view_at() const {
   if (watching_) return Ticks::max();
-  if (context_.slurm.active()) return context_.slurm.retry_at();
   if (!viewed_at_) return {};
+  if (context_.slurm.active())
+    return std::max(context_.slurm.retry_at(), *viewed_at_ + busy_interval);
   Millis interval = context_.jobs.active_count() > 0 ? busy_interval : idle_interval;
   if (context_.view_wanted) interval = hurried_interval;
   const Millis polite = std::ranges::min(recent_costs_) * interval_per_cost;
@@ -47,7 +48,7 @@ void Watcher::watch() {
         watching_ = false;
         viewed_at_ = context_.ticks();
         if (view) {
-          if (was_out) context_.slurm.recovered(context_.ticks());
+          if (was_out && !context_.survey_owed) context_.slurm.recovered(context_.ticks());
           take(*view, number);
         } else {
           context_.slurm.failed(view.error(), context_.ticks());

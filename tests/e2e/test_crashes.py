@@ -74,6 +74,7 @@ def test_a_job_whose_acceptance_never_came_back_runs_once(fresh, victim):
         kill_workers(stack)
     else:
         stack.daemon.complains("slurm")
+        stays("it is one outage", lambda: "available again" not in stack.daemon.log, seconds=8)
     go_on.touch()
     if victim == "daemon":
         wait_for("the job to start", lambda: job.starts)
