@@ -28,6 +28,15 @@ std::unexpected<Error> no_fit(const std::vector<std::pair<std::string, Error>>& 
 
 }  // namespace
 
+std::vector<ledger::Offer> all_offers(ledger::Client& client) {
+  Patience patience = Patience::brief();
+  std::vector<ledger::Offer> offers;
+  for_each_item(
+      [&](const std::string& after) { return patience([&] { return client.offers(after); }); },
+      [&](ledger::Offer& offer) { offers.push_back(std::move(offer)); });
+  return offers;
+}
+
 Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> offers,
                            const std::string& site) {
   std::optional<Choice> best;
@@ -44,7 +53,7 @@ Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> o
     ++fitting;
     if (!best ||
         std::pair{!offer.online, quoted->ceiling} < std::pair{!online, best->quote.ceiling}) {
-      best = {offer.offering.site, offer.offering.currency, std::move(*quoted)};
+      best = {offer.offering.site, offer.offering.currency, std::move(*quoted), offer.key};
       online = offer.online;
     }
   }

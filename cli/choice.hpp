@@ -3,8 +3,8 @@
 
 #include <span>
 
+#include "cli/connection.hpp"
 #include "core/quote.hpp"
-#include "ledger/api.hpp"
 
 namespace spillway::cli {
 
@@ -12,7 +12,10 @@ struct Choice {
   std::string site;
   std::string currency;
   Quote quote;  // Its notices also tell of the choice.
+  PublicKey key;
 };
+
+std::vector<ledger::Offer> all_offers(ledger::Client& client);
 
 // Takes `site` or, if that is empty, the one with the lowest ceiling, an online one if any fits.
 // If none does, the error has each site's reason.

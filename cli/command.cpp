@@ -26,7 +26,7 @@ void declare(CLI::App& app, const Parameter& parameter) {
     return;
   }
   CLI::Option* option = app.add_option(names, parameter.help)->type_name(parameter.value_name);
-  option->required(parameter.kind != Kind::option);
+  option->required(parameter.kind != Kind::option && parameter.kind != Kind::optional_word);
   if (parameter.kind == Kind::word_list) option->expected(1, -1)->allow_extra_args();
 }
 

@@ -28,7 +28,8 @@ T must(Result<T> result) {
 }
 
 struct Parameter {
-  enum class Kind { flag, option, required_option, word, word_list };  // A list has one or more.
+  // A list has one word or more.
+  enum class Kind { flag, option, required_option, word, optional_word, word_list };
   Kind kind;
   std::string name;  // "--json", or "ID" for a word.
   std::string help;
@@ -47,6 +48,9 @@ struct Arguments {
   [[nodiscard]] bool has(const std::string& name) const { return given.contains(name); }
   [[nodiscard]] std::string get(const std::string& name, const std::string& otherwise = {}) const {
     return has(name) ? given.at(name).back() : otherwise;
+  }
+  [[nodiscard]] std::vector<std::string> all(const std::string& name) const {
+    return has(name) ? given.at(name) : std::vector<std::string>{};
   }
 };
 

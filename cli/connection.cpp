@@ -29,8 +29,12 @@ std::vector<Parameter> with_connection(std::vector<Parameter> parameters) {
   return parameters;
 }
 
+std::string key_path(const Arguments& arguments) {
+  return setting(arguments, "--key", "SPILLWAY_KEY");
+}
+
 SecretKey caller_key(const Arguments& arguments) {
-  const std::string key = setting(arguments, "--key", "SPILLWAY_KEY");
+  const std::string key = key_path(arguments);
   if (key.empty()) {
     throw Failure{Reason::unauthenticated, "no key is named",
                   "set SPILLWAY_KEY to the path of your private key, or pass --key"};

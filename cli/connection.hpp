@@ -13,6 +13,7 @@ namespace spillway::cli {
 // The given parameters, and those that `connect` reads.
 std::vector<Parameter> with_connection(std::vector<Parameter> parameters);
 
+std::string key_path(const Arguments& arguments);  // Empty if none is named.
 SecretKey caller_key(const Arguments& arguments);
 
 enum class Caller { known, anyone };  // Anyone needs no key.

@@ -8,6 +8,8 @@ namespace spillway::cli {
 Group submit_group();
 Group job_group();
 Group log_group();
+Group results_group();
+Group files_group();
 Group market_group();
 Group usage_group();
 Group key_group();

@@ -22,28 +22,13 @@ Result<JobName> parse_job_name(std::string_view text) {
               "write the number that `spillway jobs` shows, or 12_7 for task 7 of job 12");
 }
 
-void require_task(const ledger::Job& job, TaskIndex task) {
-  if (!job.array) {
-    throw Failure{Reason::not_found, fmt::format("job {} is not an array", job.id),
-                  fmt::format("name it as {}", job.id)};
-  }
-  if (!std::ranges::binary_search(must(parse_indexes(job.array->indexes)), task)) {
-    throw Failure{Reason::not_found, fmt::format("job {} has no task {}", job.id, task),
-                  "its tasks are " + in_quotes(job.array->indexes)};
-  }
+std::string to_string(const JobName& name) {
+  return name.task ? fmt::format("{}_{}", name.id, *name.task) : name.id;
 }
 
-ledger::Task find_task(ledger::Client& client, const ledger::Job& job, TaskIndex task) {
-  require_task(job, task);
-  for (std::optional<std::string> after = ""; after;) {
-    const auto page = must(client.tasks(job.id, *after));
-    for (const ledger::Task& each : page.items) {
-      if (each.status.task == task) return each;
-    }
-    after = page.next;
-  }
-  throw Failure{Reason::internal,
-                fmt::format("the ledger lists no task {} of job {}", task, job.id)};
+void describe(Json& json, NamedTask& shown) {
+  json.field("id", shown.id);
+  describe(json, shown.task);
 }
 
 int exit_status_of(const Status& status) {
@@ -51,17 +36,24 @@ int exit_status_of(const Status& status) {
   return status.exit_code > 0 && status.exit_code <= 255 ? static_cast<int>(*status.exit_code) : 1;
 }
 
-int await_job(ledger::Client& client, const std::string& id, bool json) {
+int await_job(ledger::Client& client, const JobName& name, bool json) {
+  const std::string id = to_string(name);
   Patience patience = Patience::lasting();
   Pace pace;
+  Status status;
   // The first call does not linger, so that an outage during it cannot pass for a wrong address.
-  auto job = must(patience([&] { return client.job(id); }));
-  while (!is_final(job.status.state)) {
+  for (Seconds wait{}; !is_final(status.state); wait = long_poll) {
     pace.wait();
-    job = must(patience([&] { return client.job(id, long_poll); }));
+    if (name.task) {
+      const auto task = must(patience([&] { return client.task(name.id, *name.task, wait); }));
+      status = task.status.status;
+      if (json && is_final(status.state)) print_json(NamedTask{id, task});
+    } else {
+      const auto job = must(patience([&] { return client.job(id, wait); }));
+      status = job.status;
+      if (json && is_final(status.state)) print_json(job);
+    }
   }
-  const Status& status = job.status;
-  if (json) print_json(job);
   if (status.state != JobState::completed) {
     say(fmt::format("job {} ended as {}{}{}", id, name_of(status.state),
                     status.exit_code ? fmt::format(", with exit code {}", *status.exit_code) : "",

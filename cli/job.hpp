@@ -12,14 +12,19 @@ struct JobName {
 };
 Result<JobName> parse_job_name(std::string_view text);
 
-// Fails unless the job is an array that has this task.
-void require_task(const ledger::Job& job, TaskIndex task);
-ledger::Task find_task(ledger::Client& client, const ledger::Job& job, TaskIndex task);
+std::string to_string(const JobName& name);
+
+// Has the fields of a job that apply to a task.
+struct NamedTask {
+  std::string id;
+  ledger::Task task;
+};
+void describe(Json& json, NamedTask& shown);
 
 // 0 if the job completed; else its exit code, or 1 if that is 0 or unknown.
 int exit_status_of(const Status& status);
 
-// Waits through outages for the job's end, reports it, and returns `exit_status_of` it.
-int await_job(ledger::Client& client, const std::string& id, bool json);
+// Waits through outages for the end of a job or task, reports it, and returns `exit_status_of` it.
+int await_job(ledger::Client& client, const JobName& name, bool json);
 
 }  // namespace spillway::cli

@@ -25,16 +25,6 @@ void describe(Json& json, JobWithTasks& shown) {
   json.sparse("tasks", shown.tasks);
 }
 
-// Has the fields of a job that apply to a task.
-struct NamedTask {
-  std::string id;
-  Task task;
-};
-void describe(Json& json, NamedTask& shown) {
-  json.field("id", shown.id);
-  describe(json, shown.task);
-}
-
 std::string cell(std::string_view text) {
   return text.size() > cell_bytes_max ? shortened(text, cell_bytes_max) + "..." : std::string{text};
 }
@@ -66,7 +56,9 @@ Table facts_of(const Job& job, const std::string& id, const Status& status,
   const bool ended = is_final(status.state);
   add("Job", id);
   add("Name", job.name);
-  add("State", cell(status.state) + (job.cancel_requested && !ended ? ", being cancelled" : ""));
+  const char* wish = job.on_hold ? ", on hold" : "";
+  if (job.cancel_requested) wish = ", being cancelled";
+  add("State", cell(status.state) + (ended ? "" : wish));
   add("Reason", status.reason);
   if (status.exit_code) add("Exit code", cell(status.exit_code));
   add("Tenant", job.tenant);
@@ -74,8 +66,10 @@ Table facts_of(const Job& job, const std::string& id, const Status& status,
   add("Site", job.site);
   add("Partition", job.partition);
   add("Resources", as_options(job.resources, job.array));
+  add("Conditions", as_options(job.conditions));
   if (status.slurm_job_id)
     add("Slurm job", std::to_string(std::to_underlying(*status.slurm_job_id)));
+  if (status.expected_start) add("Expected start", to_rfc3339(*status.expected_start));
   if (status.started_at) add("Started", to_rfc3339(*status.started_at));
   if (status.ended_at) add("Ended", to_rfc3339(*status.ended_at));
   if (!job.status.started_at && !ended) add("Start by", to_rfc3339(job.expires_at));
@@ -138,7 +132,7 @@ int show(const Arguments& arguments) {
   auto client = connect(arguments);
   JobWithTasks shown{.job = must(client.job(name.id))};
   if (name.task) {
-    show_task(shown.job, find_task(client, shown.job, *name.task), arguments.has("--json"));
+    show_task(shown.job, must(client.task(name.id, *name.task)), arguments.has("--json"));
     return 0;
   }
   if (shown.job.array) {
@@ -153,40 +147,63 @@ int show(const Arguments& arguments) {
   return 0;
 }
 
-std::string whole_job(const std::string& text) {
-  const JobName name = must(parse_job_name(text));
-  if (!name.task) return name.id;
-  throw Failure{Reason::invalid,
-                fmt::format("{} names one task, but this command takes a job", text),
-                fmt::format("name the whole array as {}", name.id)};
-}
-
-int cancel(const Arguments& arguments) {
-  std::vector<std::string> ids;
-  for (const std::string& text : arguments.given.at("ID")) ids.push_back(whole_job(text));
+// `act` returns the line to print. One job's error does not stop the others.
+template <class Act>
+int for_each_job(const Arguments& arguments, std::string_view verb, Act act) {
+  std::vector<JobName> names;
+  for (const std::string& text : arguments.all("ID")) names.push_back(must(parse_job_name(text)));
   auto client = connect(arguments);
   Patience patience = Patience::brief();
   int status = 0;
-  for (const std::string& id : ids) {
-    const auto job = patience([&] { return client.cancel(id); });
-    if (!job) {
-      say(fmt::format("cannot cancel job {}: {}", id, to_string(job.error())));
-      status = 1;
-    } else if (job->status.state == JobState::cancelled) {
-      print(fmt::format("Job {} is cancelled.\n", id));
-    } else if (is_final(job->status.state)) {
-      print(fmt::format("Job {} has already ended as {}.\n", id, name_of(job->status.state)));
+  for (const JobName& name : names) {
+    const Result<std::string> outcome = patience([&] { return act(client, name); });
+    if (outcome) {
+      print(fmt::format("Job {} {}.\n", to_string(name), *outcome));
     } else {
-      print(fmt::format("Job {} is being cancelled.\n", id));
+      say(fmt::format("cannot {} job {}: {}", verb, to_string(name), to_string(outcome.error())));
+      status = 1;
     }
   }
   return status;
 }
 
+Result<JobState> ask_to_cancel(ledger::Client& client, const JobName& name) {
+  if (name.task) {
+    const auto task = client.cancel_task(name.id, *name.task);
+    return task ? Result<JobState>{task->status.status.state} : fail(task.error());
+  }
+  const auto job = client.cancel(name.id);
+  return job ? Result<JobState>{job->status.state} : fail(job.error());
+}
+
+int cancel(const Arguments& arguments) {
+  return for_each_job(
+      arguments, "cancel", [](ledger::Client& client, const JobName& name) -> Result<std::string> {
+        const auto state = ask_to_cancel(client, name);
+        if (!state) return fail(state.error());
+        if (*state == JobState::cancelled) return "is cancelled";
+        return is_final(*state) ? fmt::format("has already ended as {}", name_of(*state))
+                                : "is being cancelled";
+      });
+}
+
+template <bool on_hold>
+int set_hold(const Arguments& arguments) {
+  return for_each_job(
+      arguments, on_hold ? "hold" : "release",
+      [](ledger::Client& client, const JobName& name) -> Result<std::string> {
+        if (name.task)
+          return fail(Reason::invalid, "a hold is for a whole array", "name it as " + name.id);
+        if (const auto job = client.set_hold(name.id, on_hold); !job) return fail(job.error());
+        return on_hold ? "is being held; what starts before the site hears of it runs on"
+                       : "is released";
+      });
+}
+
 int wait_for_job(const Arguments& arguments) {
-  const std::string id = whole_job(arguments.get("ID"));
+  const JobName name = must(parse_job_name(arguments.get("ID")));
   auto client = connect(arguments);
-  return await_job(client, id, arguments.has("--json"));
+  return await_job(client, name, arguments.has("--json"));
 }
 
 }  // namespace
@@ -206,12 +223,22 @@ Group job_group() {
            .run = show},
           {.name = "cancel",
            .summary = "Cancel jobs; what they have used is still charged",
-           .parameters = with_connection({{word_list, "ID", "The jobs"}}),
-           .example = "spillway cancel 12 13",
+           .parameters = with_connection({{word_list, "ID", "The jobs, or 12_7 for a task"}}),
+           .example = "spillway cancel 12 13_7",
            .run = cancel},
+          {.name = "hold",
+           .summary = "Keep jobs from starting, until they are released",
+           .parameters = with_connection({{word_list, "ID", "The jobs"}}),
+           .example = "spillway hold 12",
+           .run = set_hold<true>},
+          {.name = "release",
+           .summary = "Let held jobs start",
+           .parameters = with_connection({{word_list, "ID", "The jobs"}}),
+           .example = "spillway release 12",
+           .run = set_hold<false>},
           {.name = "wait",
            .summary = "Wait for a job's end",
-           .parameters = with_connection({{word, "ID", "The job"}, json_flag()}),
+           .parameters = with_connection({{word, "ID", "A job, or 12_7 for a task"}, json_flag()}),
            .example = "spillway wait 12 && spillway logs 12",
            .run = wait_for_job,
            .details = "Exits 0 if the job completed; else with its exit code, or 1 if that is 0 "

@@ -109,7 +109,9 @@ int logs(const Arguments& arguments) {
                   fmt::format("name one, such as {}_{}", name.id,
                               must(parse_indexes(job.array->indexes)).front())};
   }
-  const Status status = name.task ? find_task(client, job, *name.task).status.status : job.status;
+  const Status status =
+      name.task ? must(patience([&] { return client.task(name.id, *name.task); })).status.status
+                : job.status;
 
   LogCopy out{client, patience, name, Stream::out};
   LogCopy err{client, patience, name, Stream::err};
@@ -119,7 +121,9 @@ int logs(const Arguments& arguments) {
     copy_once(out, err, job, status.state);
   }
   if (out.last().truncated || err.last().truncated) {
-    say(fmt::format("the log is cut off: it is over {} MiB, or its site has left the market",
+    say(
+        fmt::format("the log is cut off: it is over {} MiB, or its site has left the market; "
+                    "`spillway get` fetches the whole file",
                     limits::log_bytes / limits::mib));
   }
   return 0;

@@ -16,8 +16,8 @@ int main(int argc, char** argv) try {
     return 1;
   }
   const std::vector groups{
-      submit_group(), job_group(), log_group(),    market_group(),
-      usage_group(),  key_group(), ledger_group(), site_group(),
+      submit_group(), job_group(),   log_group(), results_group(), files_group(),
+      market_group(), usage_group(), key_group(), ledger_group(),  site_group(),
   };
   return run_command(groups, {argv + 1, argv + argc});
 } catch (const std::exception& error) {

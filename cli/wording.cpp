@@ -41,17 +41,47 @@ std::string as_options(const Resources& resources, const std::optional<Array>& a
   if (const auto& memory = resources.memory) {
     options.push_back(fmt::format("--mem{}={}", per(memory->per, Per::node), size_of(memory->mib)));
   }
-  if (const auto& gpus = resources.gpus) {
-    options.push_back(fmt::format("--gpus{}={}{}{}", per(gpus->per, Per::job), gpus->type,
-                                  gpus->type.empty() ? "" : ":", gpus->count));
+  const auto add_gpus = [&](const Gpus& gpus) {
+    const std::string name =
+        gpus.as_gres ? "gres=gpu:" : fmt::format("gpus{}=", per(gpus.per, Per::job));
+    options.push_back(
+        fmt::format("--{}{}{}{}", name, gpus.type, gpus.type.empty() ? "" : ":", gpus.count));
+  };
+  if (resources.gpus) add_gpus(*resources.gpus);
+  std::ranges::for_each(resources.more_gpus, add_gpus);
+  const Placement& placement = resources.placement;
+  add("sockets-per-node", placement.sockets_per_node);
+  if (placement.hint.empty()) add("threads-per-core", placement.threads_per_core);
+  add("ntasks-per-socket", placement.tasks_per_socket);
+  add("ntasks-per-core", placement.tasks_per_core);
+  add("ntasks-per-gpu", placement.tasks_per_gpu);
+  for (const auto& [name, text] : {std::pair{"hint", &placement.hint},
+                                   {"distribution", &placement.distribution},
+                                   {"gpu-bind", &placement.gpu_bind},
+                                   {"gres-flags", &placement.gres_flags},
+                                   {"constraint", &resources.constraint}}) {
+    if (!text->empty()) options.push_back(fmt::format("--{}={}", name, *text));
   }
   if (resources.minutes) {
     options.push_back("--time=" + format_duration(std::chrono::minutes{*resources.minutes}));
   }
   if (resources.exclusive) options.emplace_back("--exclusive");
-  if (!resources.constraint.empty()) options.push_back("--constraint=" + resources.constraint);
+
   if (array) options.push_back("--array=" + array->indexes);
   if (array && array->throttle > 0) options.back() += fmt::format("%{}", array->throttle);
+  return fmt::to_string(fmt::join(options, " "));
+}
+
+std::string as_options(const Conditions& conditions) {
+  std::vector<std::string> items;
+  items.reserve(conditions.dependencies.size());
+  for (const Dependency& each : conditions.dependencies) items.push_back(to_string(each));
+  if (conditions.singleton) items.emplace_back("singleton");
+  std::vector<std::string> options;
+  if (!items.empty())
+    options.push_back(fmt::format("--dependency={}", fmt::join(items, conditions.any ? "?" : ",")));
+  if (conditions.begin) options.push_back("--begin=" + to_rfc3339(*conditions.begin));
+  if (conditions.held) options.emplace_back("--hold");
   return fmt::to_string(fmt::join(options, " "));
 }
 

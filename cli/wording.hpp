@@ -18,5 +18,6 @@ std::string size_of(std::int64_t mib);
 
 // The sbatch options that ask for these resources.
 std::string as_options(const Resources& resources, const std::optional<Array>& array);
+std::string as_options(const Conditions& conditions);
 
 }  // namespace spillway::cli

@@ -11,6 +11,7 @@
 
 #include "adapters/files/files.hpp"
 #include "core/limits.hpp"
+#include "core/manifest.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
 
@@ -182,6 +183,22 @@ Reader duration(auto& into, Seconds least = Seconds{1}) {
   };
 }
 
+Reader size(auto& into) {
+  return [&into](const Value& value) { into = value.take(parse_bytes(value.text("100G"))); };
+}
+
+// Text of several lines.
+Reader prose(std::string& into, std::size_t bytes_max) {
+  return [&into, bytes_max](const Value& value) {
+    if (!value.node->is_string()) value.refuse("must be a string", "write it in quotes");
+    into = trimmed(value.node->as_string()->get());
+    std::erase(into, '\r');
+    if (into.size() > bytes_max) {
+      value.refuse("is too long", fmt::format("keep it within {} bytes", bytes_max));
+    }
+  };
+}
+
 Reader price(Money& into) {
   return [&into](const Value& value) {
     if (value.node->is_number()) {
@@ -215,6 +232,29 @@ Result<void> check_slurm_name(std::string_view name) {
               "spell it as slurm.conf does");
 }
 
+Reader aliases(std::vector<std::string>& into) {
+  return [&into](const Value& value) {
+    if (!value.node->is_array() || value.node->as_array()->size() > limits::aliases) {
+      value.refuse(fmt::format("must be a list of at most {} names", limits::aliases),
+                   R"(write ["normal", "compute"], or ["*"] for any name)");
+    }
+    for (const toml::node& each : *value.node->as_array()) {
+      into.push_back(Value{&each, value.name, value.file}.text("normal"));
+      value.take(check_slurm_name(into.back()));
+    }
+  };
+}
+
+Reader storage(Config::Storage& into) {
+  return [&into](const Value& value) {
+    read_keys(value, {{"home_dir", optional, path(into.home_dir)},
+                      {"home_quota", optional, size(into.home_quota)},
+                      {"scratch_quota", optional, size(into.scratch_quota)},
+                      {"retention", optional, duration(into.retention)},
+                      {"check_interval", optional, duration(into.check_interval)}});
+  };
+}
+
 Reader site(Config::Site& into) {
   return [&into](const Value& value) {
     constexpr auto levels = words("debug", "info", "warn", "error", "off");
@@ -223,7 +263,9 @@ Reader site(Config::Site& into) {
                       {"state_dir", required, path(into.state_dir)},
                       {"workspace_dir", required, path(into.workspace_dir)},
                       {"user", optional, unix_user(into.user)},
-                      {"log_level", optional, choice(into.log_level, levels)}});
+                      {"log_level", optional, choice(into.log_level, levels)},
+                      {"description", optional, prose(into.description, limits::description_bytes)},
+                      {"setup_script", optional, path(into.setup_script)}});
   };
 }
 
@@ -277,6 +319,7 @@ Reader partition(Config::Partition& into) {
                       {"memory_gib_hour", optional, price(into.prices.memory_gib_hour)},
                       {"gpu_hour", optional, gpu_prices(into.prices.gpu_hour)},
                       {"preemptible", optional, flag(into.preemptible)},
+                      {"aliases", optional, aliases(into.aliases)},
                       {"max_walltime", optional, duration(into.max_walltime, minute)},
                       {"default_walltime", optional, duration(into.default_walltime, minute)}});
     if (into.max_walltime && into.default_walltime > into.max_walltime) {
@@ -299,7 +342,9 @@ Reader tenant(Config::Tenant& into) {
   return [&into](const Value& value) {
     read_keys(value, {{"key", required, path(into.key)},
                       {"user", required, unix_user(into.user)},
-                      {"account", optional, text(into.account, "acme")}});
+                      {"account", optional, text(into.account, "acme")},
+                      {"home_quota", optional, size(into.home_quota)},
+                      {"scratch_quota", optional, size(into.scratch_quota)}});
   };
 }
 
@@ -314,6 +359,7 @@ Result<Config> parse_config(std::string_view text, const std::string& path) try 
              {"slurm", optional, slurm(config.slurm)},
              {"limits", optional, site_limits(config.limits)},
              {"metering", optional, metering(config.metering)},
+             {"storage", optional, storage(config.storage)},
              {"partitions", required, partitions(config.partitions)},
              {"tenants", optional, each(config.tenants, tenant, check_party_name)}});
   return config;

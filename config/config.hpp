@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/error.hpp"
 #include "core/prices.hpp"
@@ -26,6 +27,15 @@ struct Config {
     std::string workspace_dir;
     std::optional<std::string> user;  // Whom root becomes; by default "spillway".
     std::string log_level = "info";
+    std::string description;
+    std::string setup_script;
+  };
+  struct Storage {
+    std::string home_dir;  // Empty to keep homes in the workspace.
+    std::int64_t home_quota = std::int64_t{100} << 30;
+    std::int64_t scratch_quota = std::int64_t{500} << 30;
+    Seconds retention = std::chrono::days{30};
+    Seconds check_interval{3600};
   };
   struct Ledger {
     std::string url;
@@ -50,11 +60,14 @@ struct Config {
     bool preemptible = false;
     std::optional<Seconds> max_walltime;
     std::optional<Seconds> default_walltime;
+    std::vector<std::string> aliases;
   };
   struct Tenant {
     std::string key;
     std::string user;
     std::string account;
+    std::optional<std::int64_t> home_quota;
+    std::optional<std::int64_t> scratch_quota;
   };
 
   Site site;
@@ -62,6 +75,7 @@ struct Config {
   Slurm slurm;
   Limits limits;
   Metering metering;
+  Storage storage;
   std::map<std::string, Partition> partitions;
   std::map<std::string, Tenant> tenants;
 };

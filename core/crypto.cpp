@@ -2,6 +2,7 @@
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
+#include <openssl/sha.h>
 #include <sodium.h>
 
 #include <algorithm>
@@ -38,7 +39,7 @@ std::string to_hex(std::span<const unsigned char> bytes) {
 
 RawKey sha256(std::string_view data) {
   RawKey hash{};
-  crypto_hash_sha256(hash.data(), bytes_of(data), data.size());
+  SHA256(bytes_of(data), data.size(), hash.data());  // Unlike libsodium's, it uses the CPU's own.
   return hash;
 }
 
@@ -115,6 +116,16 @@ bool PublicKey::verifies(std::string_view message, std::string_view signature) c
                                      bytes_.data()) == 0;
 }
 
+Result<std::string> PublicKey::seal(std::string_view message) const {
+  RawKey receiver{};
+  std::string sealed(message.size() + crypto_box_SEALBYTES, '\0');
+  if (crypto_sign_ed25519_pk_to_curve25519(receiver.data(), bytes_.data()) != 0 ||
+      crypto_box_seal(writable(sealed), bytes_of(message), message.size(), receiver.data()) != 0) {
+    return fail(Reason::invalid, "nothing can be sealed to the key " + text());
+  }
+  return sealed;
+}
+
 SecretKey::SecretKey(const RawKey& seed) {
   RawKey unused{};
   crypto_sign_seed_keypair(unused.data(), bytes_.data(), seed.data());
@@ -165,7 +176,25 @@ std::string SecretKey::sign(std::string_view message) const {
   return signature;
 }
 
+std::optional<std::string> SecretKey::unseal(std::string_view sealed) const {
+  if (sealed.size() < crypto_box_SEALBYTES) return std::nullopt;
+  RawKey secret{};
+  RawKey receiver{};
+  crypto_sign_ed25519_sk_to_curve25519(secret.data(), bytes_.data());
+  crypto_scalarmult_base(receiver.data(), secret.data());
+  std::string message(sealed.size() - crypto_box_SEALBYTES, '\0');
+  if (crypto_box_seal_open(writable(message), bytes_of(sealed), sealed.size(), receiver.data(),
+                           secret.data()) != 0) {
+    return std::nullopt;
+  }
+  return message;
+}
+
 std::string sha256_hex(std::string_view data) { return to_hex(sha256(data)); }
+
+bool is_sha256(std::string_view hex) {
+  return hex.size() == 64 && hex.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
 
 std::string random_hex(std::size_t bytes) {
   std::vector<unsigned char> random(bytes);

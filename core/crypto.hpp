@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -20,6 +21,10 @@ class PublicKey {
   // The 32 bytes in base64url, as in a JWK's "x". It is the key's id and its form in JSON.
   [[nodiscard]] std::string text() const;
   [[nodiscard]] bool verifies(std::string_view message, std::string_view signature) const;
+  // Encrypts so that only this key's owner can read: libsodium's sealed box, to the key's X25519
+  // form.
+  [[nodiscard]] Result<std::string> seal(std::string_view message) const;
+
   bool operator==(const PublicKey&) const = default;
 
  private:
@@ -37,6 +42,7 @@ class SecretKey {
   [[nodiscard]] std::string pem() const;
   [[nodiscard]] PublicKey public_key() const;
   [[nodiscard]] std::string sign(std::string_view message) const;
+  [[nodiscard]] std::optional<std::string> unseal(std::string_view sealed) const;
 
  private:
   explicit SecretKey(const std::array<unsigned char, 32>& seed);
@@ -44,6 +50,7 @@ class SecretKey {
 };
 
 std::string sha256_hex(std::string_view data);
+bool is_sha256(std::string_view hex);
 std::string random_hex(std::size_t bytes);
 
 // The URL-safe alphabet without padding, as JWS has it.

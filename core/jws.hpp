@@ -10,9 +10,10 @@
 namespace spillway {
 
 // The header's "typ". It keeps a signature made for one purpose from passing for another.
-enum class Signed { request, usage, call };
+enum class Signed { request, usage, call, errand };
 constexpr auto names_of(Signed) {
-  return words("spillway-request+jws", "spillway-usage+jws", "spillway-call+jws");
+  return words("spillway-request+jws", "spillway-usage+jws", "spillway-call+jws",
+               "spillway-errand+jws");
 }
 
 std::string sign_jws(Signed type, std::string_view payload, const SecretKey& key);

@@ -13,6 +13,12 @@ inline constexpr std::size_t mib = 1024 * kib;
 inline constexpr std::size_t script_bytes = 4 * mib;  // Slurm's own default.
 inline constexpr std::size_t arguments_bytes = 128 * kib;
 inline constexpr std::size_t environment_bytes = 256 * kib;
+inline constexpr std::size_t variable_bytes = 120 * kib;  // Linux passes on no string over 128 KiB.
+inline constexpr std::size_t variable_names_bytes = 16 * kib;
+inline constexpr std::int64_t variables = 1000;
+inline constexpr std::int64_t dependencies = 1000;
+inline constexpr std::size_t description_bytes = 4 * kib;
+inline constexpr std::size_t aliases = 64;       // For each partition.
 inline constexpr std::size_t label_bytes = 256;  // A job's name, project, request id or constraint.
 inline constexpr std::size_t path_bytes = 1024;
 inline constexpr std::size_t reason_bytes = 1024;
@@ -38,5 +44,16 @@ inline constexpr std::size_t report_batch = 256;
 inline constexpr std::size_t tasks_per_status = 500;
 inline constexpr std::size_t log_chunk_bytes = 512 * kib;
 inline constexpr std::int64_t log_bytes = 16 * mib;  // For each task and stream.
+
+// Files travel in chunks. One errand carries at most a chunk's worth of data.
+inline constexpr std::int64_t chunk_bytes = 2 * mib;
+inline constexpr std::size_t parcel_bytes = 4 * mib;
+inline constexpr std::size_t errand_items = 1000;  // Also the entries of one page of a manifest.
+inline constexpr std::size_t errand_paths_bytes = 256 * kib;
+inline constexpr std::int64_t manifest_page_data_bytes = 128 * mib;
+inline constexpr std::size_t manifest_pages = 8192;  // So at most 1 TiB in one upload.
+inline constexpr std::int64_t files_sent = 200'000;
+inline constexpr std::size_t file_path_bytes = 4000;
+inline constexpr std::size_t folder_depth = 100;
 
 }  // namespace spillway::limits

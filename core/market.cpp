@@ -19,6 +19,8 @@ void describe(Json& json, FeedEntry& entry) {
   json.sparse("signed_request", entry.signed_request);
   json.sparse("cancelled", entry.cancelled);
   json.sparse("task", entry.task);
+  json.sparse("held", entry.held);
+  json.sparse("precedents", entry.precedents);
 }
 
 void describe(Json& json, FeedPage& page) {

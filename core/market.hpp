@@ -25,12 +25,16 @@ struct Greeting {
 void describe(Json& json, Greeting& greeting);
 
 enum class FeedKind {
-  request,  // Left out of the feed once the job has a final state on the market.
-  cancel,   // The tenant wants the job ended.
-  closed,   // The market has ended the job itself and freed its escrow.
-  logs,     // Someone is reading this task's log: send what is new, for a while.
+  request,      // Left out of the feed once the job has a final state on the market.
+  cancel,       // The tenant wants the job ended.
+  closed,       // The market has ended the job itself and freed its escrow.
+  logs,         // Someone is reading this task's log: send what is new, for a while.
+  cancel_task,  // The tenant wants this task of an array ended.
+  hold,         // The tenant has held or released the job.
 };
-constexpr auto names_of(FeedKind) { return words("request", "cancel", "closed", "logs"); }
+constexpr auto names_of(FeedKind) {
+  return words("request", "cancel", "closed", "logs", "cancel_task", "hold");
+}
 
 struct FeedEntry {
   FeedKind kind = FeedKind::request;
@@ -39,7 +43,12 @@ struct FeedEntry {
   std::string tenant;  // For `request`, as are the next two.
   std::string signed_request;
   bool cancelled = false;  // A cancel follows, perhaps on a later page.
-  TaskIndex task = 0;      // For `logs`.
+  TaskIndex task = 0;      // For `logs` and `cancel_task`.
+  bool held =
+      false;  // For `request` and `hold`: what the tenant wants now, not when it was listed.
+  // For `request`: the state of what each dependency names. It counts only for a job that the site
+  // does not know, such as one that was cancelled before the site fetched it.
+  std::vector<JobState> precedents;
 };
 void describe(Json& json, FeedEntry& entry);
 

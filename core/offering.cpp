@@ -31,6 +31,10 @@ bool is_sane(const NodeShape& shape) {
 
 std::string_view fault_of(const Partition& partition) {
   if (!is_label(partition.name)) return "name";
+  if (partition.aliases.size() > limits::aliases ||
+      !std::ranges::all_of(partition.aliases, is_label)) {
+    return "list of aliases";
+  }
   if (!check_prices(partition.prices)) return "price";
   if (!within(partition.max_nodes, 1, limits::nodes)) return "node limit";
   if (!within(partition.max_minutes, 1, limits::minutes) ||
@@ -58,6 +62,10 @@ Result<void> check_offering(const Offering& offering) {
     return fail(Reason::invalid, "the offering has too many partitions or a negative array size",
                 fmt::format("offer at most {} partitions", limits::partitions));
   }
+  if (offering.description.size() > limits::description_bytes) {
+    return fail(Reason::too_large, "the site's description is too long",
+                fmt::format("keep it within {} bytes", limits::description_bytes));
+  }
   for (const Partition& partition : offering.partitions) {
     const bool repeated = find_partition(offering, partition.name) != &partition;
     if (const auto fault = repeated ? "name" : fault_of(partition); !fault.empty()) {
@@ -66,6 +74,11 @@ Result<void> check_offering(const Offering& offering) {
     }
   }
   return {};
+}
+
+Offering terms_of(Offering offering) {
+  for (Partition& partition : offering.partitions) partition.free = {};
+  return offering;
 }
 
 const Partition* find_partition(const Offering& offering, std::string_view name) {
@@ -104,6 +117,14 @@ void describe(Json& json, Partition& partition) {
   json.sparse("core_per_task", partition.core_per_task);
   json.sparse("preemptible", partition.preemptible);
   json.field("shapes", partition.shapes);
+  json.sparse("aliases", partition.aliases);
+  json.sparse("free", partition.free);
+}
+
+void describe(Json& json, Storage& storage) {
+  json.field("home_bytes", storage.home_bytes);
+  json.field("scratch_bytes", storage.scratch_bytes);
+  json.field("retention_seconds", storage.retention);
 }
 
 void describe(Json& json, Offering& offering) {
@@ -112,6 +133,9 @@ void describe(Json& json, Offering& offering) {
   json.field("currency", offering.currency);
   json.field("max_array_size", offering.max_array_size);
   json.field("partitions", offering.partitions);
+  json.sparse("description", offering.description);
+  json.sparse("max_jobs", offering.max_jobs);
+  json.sparse("storage", offering.storage);
 }
 
 }  // namespace spillway

@@ -37,21 +37,39 @@ struct Partition {
   bool core_per_task = false;               // Tasks never share a core.
   bool preemptible = false;                 // Sold as such, so a preempted run is charged.
   std::vector<NodeShape> shapes;
+  std::vector<std::string> aliases;  // Other clusters' names that mean this one; "*" is any other.
+  Allocation free;                   // What no job holds just now. Its nodes are those wholly idle.
   bool operator==(const Partition&) const = default;
 };
 void describe(Json& json, Partition& partition);
+
+// What a tenant may keep at the site, unless the operator has agreed on more.
+struct Storage {
+  std::int64_t home_bytes = 0;
+  std::int64_t scratch_bytes = 0;  // Jobs' folders and uploads.
+  Seconds retention{};             // Of a job's folder, from the job's end.
+
+  bool operator==(const Storage&) const = default;
+};
+void describe(Json& json, Storage& storage);
 
 struct Offering {
   std::string site;
   std::string currency;
   std::int64_t max_array_size = 0;  // Indexes lie below it.
   std::vector<Partition> partitions;
+  std::string description;  // The operator's words on the system and its software.
+  std::int64_t max_jobs = 0;
+  Storage storage;
   bool operator==(const Offering&) const = default;
 };
 void describe(Json& json, Offering& offering);
 
 // Whether the figures are sane, so that quoting from them cannot overflow or divide by zero.
 Result<void> check_offering(const Offering& offering);
+
+// The offering without its free capacity, which changes all the time and binds nobody.
+Offering terms_of(Offering offering);
 
 const Partition* find_partition(const Offering& offering, std::string_view name);
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/sizing.hpp"
 #include "core/text.hpp"
 
@@ -56,11 +58,13 @@ void fill_in_defaults(Quote& quote, const Partition& partition) {
                                         walltime(*asked.minutes)));
   }
   if (!asked.memory) {
-    const bool per_gpu = asked.gpus && partition.default_memory_per_gpu_mib > 0;
+    const bool per_gpu = spelled_out(asked)->gpus && partition.default_memory_per_gpu_mib > 0;
     asked.memory =
         per_gpu ? Memory{partition.default_memory_per_gpu_mib, Per::gpu} : partition.default_memory;
     quote.notices.push_back(fmt::format("no --mem was given, so the site's default of {} applies",
                                         in_words(*asked.memory)));
+  } else if (asked.memory->mib == 0) {
+    quote.notices.emplace_back("a memory of 0 is all of each node's, and is charged as such");
   }
 }
 
@@ -75,11 +79,12 @@ Result<Quote> quote_in(const JobSpec& spec, const Partition& partition) {
                             walltime(*asked.minutes), partition.name),
                 fmt::format("ask for --time={} or less", walltime(partition.max_minutes)));
   }
-  auto largest = largest_allocation(asked, partition);
+  const Resources implied = spelled_out(asked).value();
+  auto largest = largest_allocation(implied, partition);
   if (!largest) {
     return fail(Reason::not_offered,
                 fmt::format("the job does not fit partition '{}': it asks for {}", partition.name,
-                            in_words(asked)),
+                            in_words(implied)),
                 "ask for less: " + in_words(partition));
   }
   quote.largest = std::move(*largest);
@@ -94,21 +99,42 @@ Result<Quote> quote_in(const JobSpec& spec, const Partition& partition) {
   return quote;
 }
 
-std::optional<Quote> cheapest_fit(const JobSpec& spec, const Offering& offering) {
-  std::optional<Quote> best;
-  for (const Partition& partition : offering.partitions) {
-    auto each = quote_in(spec, partition);
-    if (each && (!best || each->ceiling < best->ceiling)) best = std::move(*each);
+using Choices = std::vector<const Partition*>;
+
+// If none fits, the error is that of the first, or else `if_none`.
+Result<Quote> cheapest_fit(const JobSpec& spec, const Choices& choices, const Error& if_none) {
+  Result<Quote> best = fail(if_none);
+  for (const Partition* partition : choices) {
+    auto each = quote_in(spec, *partition);
+    if (each ? !best || each->ceiling < best->ceiling : !best && partition == choices.front()) {
+      best = std::move(each);
+    }
   }
   return best;
 }
 
-const Partition* chosen_partition(const JobSpec& spec, const Offering& offering) {
-  if (!spec.partition.empty()) return find_partition(offering, spec.partition);
-  for (const Partition& partition : offering.partitions) {
-    if (partition.is_default) return &partition;
+// Those that a name stands for. A partition's own name comes first, then an alias, then "*".
+Choices partitions_named(std::string_view name, const Offering& offering) {
+  if (const Partition* own = find_partition(offering, name)) return {own};
+  Choices found;
+  for (const std::string_view alias : {name, std::string_view{"*"}}) {
+    for (const Partition& partition : offering.partitions) {
+      if (std::ranges::count(partition.aliases, alias) > 0) found.push_back(&partition);
+    }
+    if (!found.empty()) break;
   }
-  return nullptr;
+  return found;
+}
+
+Choices partitions_asked(const JobSpec& spec, const Offering& offering) {
+  Choices found;
+  for (const std::string_view name : split_at(spec.partition, ',')) {
+    std::ranges::copy(partitions_named(name, offering), std::back_inserter(found));
+  }
+  for (const Partition& partition : offering.partitions) {
+    if (spec.partition.empty() && partition.is_default) return {&partition};
+  }
+  return found;
 }
 
 std::string all_on_offer(const Offering& offering) {
@@ -133,17 +159,24 @@ Result<Quote> quote(JobSpec spec, const Offering& offering) {
 
   // Each partition that is tried copies the spec, so the script stays aside.
   Bytes script = std::exchange(spec.script, {});
-  const Partition* chosen = chosen_partition(spec, offering);
-  Result<Quote> result =
-      chosen ? quote_in(spec, *chosen)
-             : fail(Reason::not_offered,
-                    spec.partition.empty()
-                        ? fmt::format("the job fits no partition of site '{}'", offering.site)
-                        : fmt::format("site '{}' offers no partition {}", offering.site,
-                                      in_quotes(spec.partition)),
-                    all_on_offer(offering));
+  const Choices asked = partitions_asked(spec, offering);
+  const bool chosen = !asked.empty();
+  const Error unknown{Reason::not_offered,
+                      spec.partition.empty()
+                          ? fmt::format("the job fits no partition of site '{}'", offering.site)
+                          : fmt::format("site '{}' offers no partition {}", offering.site,
+                                        in_quotes(spec.partition)),
+                      chosen ? "" : all_on_offer(offering)};
+  Result<Quote> result = cheapest_fit(spec, asked, unknown);
+  if (result && !spec.partition.empty() && result->spec.partition != spec.partition) {
+    result->notices.push_back(fmt::format("at site '{}', --partition={} runs in '{}'",
+                                          offering.site, spec.partition, result->spec.partition));
+  }
   if (!result) {
-    auto other = cheapest_fit(spec, offering);
+    Choices all;
+    all.reserve(offering.partitions.size());
+    for (const Partition& partition : offering.partitions) all.push_back(&partition);
+    auto other = cheapest_fit(spec, all, unknown);
     if (other && spec.partition.empty()) {
       other->notices.push_back(fmt::format(
           "no --partition was given, and '{}' is the cheapest that fits", other->spec.partition));

@@ -14,6 +14,7 @@ void describe(Json& json, Submission& submission) {
   json.sparse("account", submission.account);
   json.field("spec", submission.spec);
   json.field("launch", submission.launch);
+  json.sparse("held", submission.held);
 }
 
 void describe(Json& json, SubmitAnswer& answer) {
@@ -52,6 +53,7 @@ void describe(Json& json, SlurmJob& job) {
   json.sparse("exit_code", job.exit_code);
   json.sparse("signal", job.signal);
   json.sparse("cpu_used_seconds", job.cpu_used_seconds);
+  json.sparse("expected_start", job.expected_start);
 }
 
 void describe(Json& json, QueueView& view) {
@@ -74,12 +76,13 @@ void describe(Json& json, AccountingView& view) {
   json.field("caught_up", view.caught_up);
 }
 
-void describe(Json& json, Cancellation& cancellation) {
-  json.field("token", cancellation.token);
-  json.field("user", cancellation.user);
-  json.field("job", cancellation.job);
-  json.sparse("tasks", cancellation.tasks);
-  json.sparse("only_pending", cancellation.only_pending);
+void describe(Json& json, Intervention& intervention) {
+  json.field("token", intervention.token);
+  json.field("user", intervention.user);
+  json.field("job", intervention.job);
+  json.sparse("tasks", intervention.tasks);
+  json.sparse("only_pending", intervention.only_pending);
+  json.field("act", intervention.act);
 }
 
 void describe(Json& json, Probe& probe) {

@@ -31,6 +31,7 @@ struct Submission {
   std::string account;  // Empty for the user's default.
   JobSpec spec;         // Settled by a quote, and without its script: that is in the job's folder.
   Launch launch;
+  bool held = false;
 };
 void describe(Json& json, Submission& submission);
 
@@ -109,6 +110,7 @@ struct SlurmJob {
   std::int64_t exit_code = 0;
   std::int64_t signal = 0;
   std::optional<std::int64_t> cpu_used_seconds;  // Only from accounting, once all steps are in.
+  std::optional<Timestamp> expected_start;       // Slurm's estimate, for a pending job.
 };
 void describe(Json& json, SlurmJob& job);
 
@@ -135,14 +137,21 @@ struct AccountingView {
 };
 void describe(Json& json, AccountingView& view);
 
-struct Cancellation {
+// A hold is of the kind that the job's user could have placed, and a release lifts no other.
+enum class Act { cancel, hold, release };
+constexpr auto names_of(Act) { return words("cancel", "hold", "release"); }
+
+inline constexpr std::string_view held_by_user = "JobHeldUser";
+
+struct Intervention {
   std::string token;
   std::string user;
   SlurmJobId job{};
   std::vector<TaskIndex> tasks;  // Empty for the whole job.
   bool only_pending = false;
+  Act act = Act::cancel;
 };
-void describe(Json& json, Cancellation& cancellation);
+void describe(Json& json, Intervention& intervention);
 
 struct Probe {
   SlurmJobId id{};
@@ -168,8 +177,8 @@ class Scheduler {
 
   virtual void read_accounting(AccountingQuery query, Reply<AccountingView> reply) = 0;
 
-  // Cancels each job that still has this token and user. Only a later `watch` shows the effect.
-  virtual void cancel(std::vector<Cancellation> cancellations, Reply<void> reply) = 0;
+  // Acts on each job that still has this token and user. Only a later `watch` shows the effect.
+  virtual void intervene(std::vector<Intervention> interventions, Reply<void> reply) = 0;
 
   // Asks the nodes, not the controller, whether each batch script still has a process.
   virtual void probe(std::vector<Probe> probes, Reply<std::vector<Presence>> reply) = 0;

@@ -4,6 +4,8 @@
 #include <functional>
 #include <ranges>
 
+#include "core/limits.hpp"
+
 namespace spillway {
 namespace {
 
@@ -55,11 +57,14 @@ std::optional<Usable> usable(const Resources& asked, const NodeShape& shape) {
     gpus = std::min(gpus, shape.memory_mib / each);
   }
 
-  Count cpus = shape.cpus;
+  const Count cores = shape.cpus / shape.core_cpus;
+  const Placement& placement = asked.placement;
+  Count cpus = std::min(shape.cpus, cores * placement.threads_per_core.value_or(shape.cpus));
   if (const Count each = memory_asked_per(asked, Per::cpu); each > 0) {
     cpus = std::min(cpus, shape.memory_mib / each);
   }
-  Count tasks = cpus / asked.cpus_per_task.value_or(1);
+  Count tasks = std::min(cpus / asked.cpus_per_task.value_or(1),
+                         cores * placement.tasks_per_core.value_or(shape.cpus));
   if (const Count each = gpus_asked_per(asked, Per::task); each > 0) {
     tasks = std::min(tasks, gpus / each);
   }
@@ -95,7 +100,8 @@ Count most_nodes(const Resources& asked, const std::vector<Usable>& pool, bool w
   if (asked.nodes || asked.nodes_max) {
     nodes = asked.nodes_max ? *asked.nodes_max : *asked.nodes;
   } else if (whole_nodes || (asked.tasks && asked.tasks_per_node)) {
-    const Count tasks_least = std::ranges::min(pool, {}, &Usable::tasks).tasks;
+    const Count tasks_least = std::min(std::ranges::min(pool, {}, &Usable::tasks).tasks,
+                                       asked.placement.tasks_per_socket.value_or(limits::tasks));
     const Count gpus_least = std::max<Count>(std::ranges::min(pool, {}, &Usable::gpus).gpus, 1);
     nodes =
         std::max(divide_up(asked.tasks.value_or(1), tasks_least), divide_up(job_gpus, gpus_least));
@@ -116,7 +122,10 @@ Count most_cpus(const Resources& asked, const Partition& partition, const std::v
                                     return each.shape->cpus;
                                   }).shape->cpus);
   }
-  if (partition.core_per_task) per_task = round_up(per_task, core);
+  const Placement& placement = asked.placement;
+  if (partition.core_per_task || placement.tasks_per_core || placement.tasks_per_socket) {
+    per_task = round_up(per_task, core);
+  }
   const Count per_gpu = asked.cpus_per_gpu.value_or(partition.default_cpus_per_gpu);
   Count cpus = std::max(tasks * per_task, gpus * per_gpu);
   // Each node gets the larger of the two, and the tasks may lie on other nodes than the GPUs.
@@ -124,6 +133,9 @@ Count most_cpus(const Resources& asked, const Partition& partition, const std::v
   if (memory_cap > 0) {
     cpus = std::max(cpus, nodes * divide_up(memory_asked_per(asked, Per::node), memory_cap));
   }
+  // Threads that the job does not want still come with their cores.
+  if (placement.threads_per_core && *placement.threads_per_core < core) cpus *= core;
+  cpus += nodes * core * (placement.sockets_per_node.value_or(1) - 1);
   // Each node may round its share up to whole cores.
   cpus += nodes * (core - 1);
   return smallest_core == core ? cpus / core * core : cpus;

@@ -8,8 +8,8 @@
 namespace spillway {
 
 // An upper bound on what one task of the job is given, or nothing if no set of the partition's
-// nodes can hold it. `asked` has its memory settled. Where the GPU type is open, the dearest
-// counts.
+// nodes can hold it. `asked` is spelled out, and has its memory settled. Where the GPU type is
+// open, the dearest counts.
 std::optional<Allocation> largest_allocation(const Resources& asked, const Partition& partition);
 
 }  // namespace spillway

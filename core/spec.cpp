@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "core/crypto.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
 
@@ -52,6 +53,28 @@ class Checks {
   Result<void> result_;
 };
 
+void check_gpus(Checks& checks, const Gpus& gpus) {
+  checks.count("the number of GPUs", gpus.count, 1, limits::per_node);
+  checks.label("the GPU type", gpus.type, limits::label_bytes);
+  // Slurm would read either as the start of a further request.
+  checks.require(gpus.type.find_first_of(",:") == std::string::npos,
+                 fmt::format("{} cannot be a GPU type", in_quotes(gpus.type)), "name one type");
+  checks.require(gpus.per != Per::cpu && gpus.per != Per::gpu,
+                 "GPUs are asked for per node, job, task or socket", "");
+}
+
+void check_placement(Checks& checks, const Placement& placement) {
+  checks.count("sockets per node", placement.sockets_per_node, 1, limits::per_node);
+  checks.count("threads per core", placement.threads_per_core, 1, limits::per_node);
+  checks.count("tasks per socket", placement.tasks_per_socket, 1, limits::per_node);
+  checks.count("tasks per core", placement.tasks_per_core, 1, limits::per_node);
+  checks.count("tasks per GPU", placement.tasks_per_gpu, 1, limits::per_node);
+  checks.label("the hint", placement.hint, limits::label_bytes);
+  checks.label("the distribution", placement.distribution, limits::label_bytes);
+  checks.label("the GPU binding", placement.gpu_bind, limits::label_bytes);
+  checks.label("the GRES flags", placement.gres_flags, limits::label_bytes);
+}
+
 void check_resources(Checks& checks, const Resources& asked) {
   checks.count("the number of nodes", asked.nodes, 1, limits::nodes);
   checks.count("the largest number of nodes", asked.nodes_max, asked.nodes.value_or(1),
@@ -62,22 +85,28 @@ void check_resources(Checks& checks, const Resources& asked) {
   checks.count("CPUs per GPU", asked.cpus_per_gpu, 1, limits::per_node);
   checks.count("the time limit in minutes", asked.minutes, 0, limits::minutes);
   checks.label("the constraint", asked.constraint, limits::label_bytes);
+  check_placement(checks, asked.placement);
   checks.require(!asked.cpus_per_gpu || !asked.cpus_per_task,
                  "--cpus-per-gpu and --cpus-per-task exclude each other", "keep one of them");
   if (asked.memory) {
     checks.count("memory in MiB", asked.memory->mib, 0, limits::memory_mib);
     checks.require(asked.memory->per <= Per::gpu, "memory is asked for per node, CPU or GPU", "");
   }
+  checks.require(asked.more_gpus.size() <= (asked.gpus ? 4 : 0),
+                 "GPUs are counted in too many ways", "");
+  for (const Gpus& gpus : asked.more_gpus) check_gpus(checks, gpus);
   if (asked.gpus) {
-    checks.count("the number of GPUs", asked.gpus->count, 1, limits::per_node);
-    checks.label("the GPU type", asked.gpus->type, limits::label_bytes);
-    checks.require(asked.gpus->per != Per::cpu && asked.gpus->per != Per::gpu,
-                   "GPUs are asked for per node, job or task", "");
-  } else {
-    const bool memory_per_gpu = asked.memory && asked.memory->per == Per::gpu;
-    checks.require(!asked.cpus_per_gpu && !memory_per_gpu,
+    check_gpus(checks, *asked.gpus);
+  } else if (!asked.placement.tasks_per_gpu) {
+    checks.require(!asked.cpus_per_gpu && (!asked.memory || asked.memory->per != Per::gpu),
                    "CPUs or memory are asked for per GPU, but no GPU is", "add --gpus");
   }
+  if (!checks.result()) return;
+  const auto implied = spelled_out(asked);
+  if (!implied) return checks.require(false, implied.error().cause, implied.error().fix);
+  checks.count("the implied number of tasks", implied->tasks, 1, limits::tasks);
+  if (implied->gpus)
+    checks.count("the implied number of GPUs", implied->gpus->count, 1, limits::per_node);
 }
 
 bool is_variable_name(std::string_view name) {
@@ -98,24 +127,58 @@ void check_command(Checks& checks, const JobSpec& spec) {
     checks.text("an argument", argument);
   }
   checks.size("the list of arguments", bytes, limits::arguments_bytes);
+}
 
-  bytes = 0;
-  for (const auto& [name, value] : spec.environment) {
-    bytes += name.size() + value.size() + 2;
+void check_variables(Checks& checks, const JobSpec& spec) {
+  std::size_t name_bytes = 0;
+  std::size_t value_bytes = 0;
+  const auto check = [&](const std::string& name, const std::string& value) {
+    name_bytes += name.size();
+    value_bytes += value.size();
     checks.require(is_variable_name(name),
                    fmt::format("{} cannot name a variable", in_quotes(name)),
                    "use letters, digits and '_'");
+    checks.size("a variable's value", value.size(), limits::variable_bytes);
+  };
+  for (const auto& [name, value] : spec.environment) {
+    check(name, value);
     checks.text("a variable's value", value);
   }
-  checks.size("the environment", bytes, limits::environment_bytes);
+  for (const auto& [name, sealed] : spec.secrets) {
+    check(name, sealed.data);
+    checks.require(
+        !spec.environment.contains(name),
+        fmt::format("{} is a secret, but --export would send it in the clear", in_quotes(name)),
+        "take it out of --export");
+  }
+  checks.count("the number of variables", std::ssize(spec.environment) + std::ssize(spec.secrets),
+               0, limits::variables);
+  checks.size("the list of variables' names", name_bytes, limits::variable_names_bytes);
+  checks.size("the environment", name_bytes + value_bytes, limits::environment_bytes);
 }
 
-void check_log_path(Checks& checks, std::string_view what, const std::string& path) {
+void check_path(Checks& checks, std::string_view what, const std::string& path,
+                const JobSpec& spec) {
   checks.label(what, path, limits::path_bytes);
-  const bool inside = !path.starts_with('/') && !fmt::format("/{}/", path).contains("/../");
-  checks.require(inside || path == "/dev/null",
+  checks.require(stays_inside(path) || path == "/dev/null",
                  fmt::format("{} {} lies outside the job's folder", what, in_quotes(path)),
                  "use a relative path without '..'");
+  const bool has_name = path.contains('%') && path.contains('x');
+  checks.require(
+      !has_name || stays_inside(spec.name),
+      fmt::format("the name {} would take {} outside the job's folder", in_quotes(spec.name), what),
+      "use a name without '..' or a leading '/'");
+}
+
+void check_conditions(Checks& checks, const Conditions& conditions) {
+  checks.count("the number of dependencies", std::ssize(conditions.dependencies), 0,
+               limits::dependencies);
+  for (const Dependency& each : conditions.dependencies) {
+    checks.label("a dependency's job", each.job, limits::label_bytes);
+    checks.label("a dependency's request", each.request, limits::label_bytes);
+    checks.count("a dependency's task", each.task, 0, limits::array_index);
+    checks.count("a dependency's delay in minutes", each.minutes, 0, limits::minutes);
+  }
 }
 
 }  // namespace
@@ -127,8 +190,20 @@ Result<void> check_spec(const JobSpec& spec) {
   checks.label("the partition", spec.partition, limits::label_bytes);
   check_command(checks, spec);
   check_resources(checks, spec.resources);
-  check_log_path(checks, "the output path", spec.output);
-  check_log_path(checks, "the error path", spec.error);
+  check_variables(checks, spec);
+  check_conditions(checks, spec.conditions);
+  check_path(checks, "the output path", spec.output, spec);
+  check_path(checks, "the error path", spec.error, spec);
+  check_path(checks, "the input path", spec.input, spec);
+  checks.label("the working folder", spec.folder, limits::path_bytes);
+  checks.require(stays_inside(spec.folder), "the working folder lies outside the job's",
+                 "use a relative path without '..'");
+  if (spec.inputs) {
+    const auto& pages = spec.inputs->manifest;
+    checks.count("the manifest's number of pages", std::ssize(pages), 1, limits::manifest_pages);
+    checks.require(std::ranges::all_of(pages, is_sha256), "a manifest lists SHA-256 hashes in hex",
+                   "");
+  }
   if (spec.signal) {
     checks.count("the signal", spec.signal->number, 1, 64);
     checks.count("the signal's lead in seconds", spec.signal->seconds_before, 0, 65535);
@@ -138,6 +213,20 @@ Result<void> check_spec(const JobSpec& spec) {
     if (auto tasks = parse_indexes(spec.array->indexes); !tasks) return fail(tasks.error());
   }
   return checks.result();
+}
+
+bool stays_inside(std::string_view path) {
+  // Slurm drops backslashes from a pattern.
+  std::string plain = fmt::format("/{}/", path);
+  std::erase(plain, '\\');
+  return !plain.contains("/../") && (path.empty() || !plain.starts_with("//"));
+}
+
+std::string to_string(const Dependency& dependency) {
+  std::string text = fmt::format("{}:{}", name_of(dependency.kind), dependency.job);
+  if (dependency.task) text += fmt::format("_{}", *dependency.task);
+  if (dependency.minutes > 0) text += fmt::format("+{}", dependency.minutes);
+  return text;
 }
 
 Result<std::vector<TaskIndex>> parse_indexes(std::string_view text) {
@@ -184,32 +273,6 @@ std::vector<TaskIndex> tasks_of(const JobSpec& spec) {
   return spec.array ? parse_indexes(spec.array->indexes).value() : std::vector<TaskIndex>{0};
 }
 
-void describe(Json& json, Memory& memory) {
-  json.field("mib", memory.mib);
-  json.field("per", memory.per);
-}
-
-void describe(Json& json, Gpus& gpus) {
-  json.sparse("type", gpus.type);
-  json.field("count", gpus.count);
-  json.field("per", gpus.per);
-}
-
-void describe(Json& json, Resources& resources) {
-  json.object();
-  json.sparse("nodes", resources.nodes);
-  json.sparse("nodes_max", resources.nodes_max);
-  json.sparse("tasks", resources.tasks);
-  json.sparse("tasks_per_node", resources.tasks_per_node);
-  json.sparse("cpus_per_task", resources.cpus_per_task);
-  json.sparse("cpus_per_gpu", resources.cpus_per_gpu);
-  json.sparse("memory", resources.memory);
-  json.sparse("gpus", resources.gpus);
-  json.sparse("minutes", resources.minutes);
-  json.sparse("exclusive", resources.exclusive);
-  json.sparse("constraint", resources.constraint);
-}
-
 void describe(Json& json, Array& array) {
   json.field("indexes", array.indexes);
   json.sparse("throttle", array.throttle);
@@ -219,6 +282,29 @@ void describe(Json& json, Signal& signal) {
   json.field("number", signal.number);
   json.field("seconds_before", signal.seconds_before);
   json.sparse("batch_only", signal.batch_only);
+}
+
+void describe(Json& json, Dependency& dependency) {
+  json.field("kind", dependency.kind);
+  json.field("job", dependency.job);
+  json.field("request", dependency.request);
+  json.sparse("task", dependency.task);
+  json.sparse("minutes", dependency.minutes);
+}
+
+void describe(Json& json, Conditions& conditions) {
+  json.object();
+  json.sparse("dependencies", conditions.dependencies);
+  json.sparse("singleton", conditions.singleton);
+  json.sparse("any", conditions.any);
+  json.sparse("begin", conditions.begin);
+  json.sparse("held", conditions.held);
+}
+
+void describe(Json& json, Inputs& inputs) {
+  json.field("manifest", inputs.manifest);
+  json.field("files", inputs.files);
+  json.field("bytes", inputs.bytes);
 }
 
 void describe(Json& json, JobSpec& spec) {
@@ -234,6 +320,11 @@ void describe(Json& json, JobSpec& spec) {
   json.sparse("error", spec.error);
   json.sparse("requeue", spec.requeue);
   json.sparse("signal", spec.signal);
+  json.sparse("input", spec.input);
+  json.sparse("folder", spec.folder);
+  json.sparse("secrets", spec.secrets);
+  json.sparse("conditions", spec.conditions);
+  json.sparse("inputs", spec.inputs);
 }
 
 }  // namespace spillway

@@ -7,46 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "core/json.hpp"
+#include "core/resources.hpp"
 
 namespace spillway {
 
 // A job that is no array has the one task 0.
 using TaskIndex = std::int64_t;
-
-enum class Per { node, cpu, gpu, job, task };
-constexpr auto names_of(Per) { return words("node", "cpu", "gpu", "job", "task"); }
-
-struct Memory {
-  std::int64_t mib = 0;  // 0 for each node means all of it.
-  Per per = Per::node;   // node, cpu or gpu
-  bool operator==(const Memory&) const = default;
-};
-void describe(Json& json, Memory& memory);
-
-struct Gpus {
-  std::string type;  // Empty for any.
-  std::int64_t count = 1;
-  Per per = Per::node;  // node, job or task
-  bool operator==(const Gpus&) const = default;
-};
-void describe(Json& json, Gpus& gpus);
-
-struct Resources {
-  std::optional<std::int64_t> nodes;
-  std::optional<std::int64_t> nodes_max;  // Only for a range; `nodes` alone is exact.
-  std::optional<std::int64_t> tasks;
-  std::optional<std::int64_t> tasks_per_node;
-  std::optional<std::int64_t> cpus_per_task;
-  std::optional<std::int64_t> cpus_per_gpu;
-  std::optional<Memory> memory;
-  std::optional<Gpus> gpus;
-  std::optional<std::int64_t> minutes;  // 0 is unlimited, until a quote settles it.
-  bool exclusive = false;
-  std::string constraint;
-  bool operator==(const Resources&) const = default;
-};
-void describe(Json& json, Resources& resources);
 
 struct Array {
   std::string indexes;        // "0-9,20-40:5"
@@ -64,6 +30,47 @@ struct Signal {
 };
 void describe(Json& json, Signal& signal);
 
+enum class After { start, any_end, success, failure, own_tasks_success };
+constexpr auto names_of(After) {
+  return words("after", "afterany", "afterok", "afternotok", "aftercorr");
+}
+
+struct Dependency {
+  After kind = After::any_end;
+  std::string job;
+  std::string request;  // That job's digest, which the market cannot give to another.
+  std::optional<TaskIndex> task;
+  std::int64_t minutes = 0;  // To pass after its start.
+
+  bool operator==(const Dependency&) const = default;
+};
+void describe(Json& json, Dependency& dependency);
+
+// "afterok:12_7" or "after:12+5"
+std::string to_string(const Dependency& dependency);
+
+// What must have happened before a job may start.
+struct Conditions {
+  std::vector<Dependency> dependencies;
+  bool singleton = false;  // The tenant's earlier jobs of the same name have ended.
+  bool any = false;        // One of the above is enough.
+  std::optional<Timestamp> begin;
+  bool held = false;  // Until the tenant releases it.
+
+  bool operator==(const Conditions&) const = default;
+};
+void describe(Json& json, Conditions& conditions);
+
+// Files that the site puts into the job's folder first.
+struct Inputs {
+  std::vector<std::string> manifest;  // The SHA-256 of each page, which has those of the files.
+  std::int64_t files = 0;
+  std::int64_t bytes = 0;
+
+  bool operator==(const Inputs&) const = default;
+};
+void describe(Json& json, Inputs& inputs);
+
 struct JobSpec {
   std::string name;
   std::string project;  // The tenant's own tag, repeated in each usage record.
@@ -73,16 +80,24 @@ struct JobSpec {
   std::map<std::string, std::string> environment;
   Resources resources;
   std::optional<Array> array;
-  std::string output;  // Slurm's patterns, relative to the job's folder. Empty for its default.
+  std::string output;  // Slurm's patterns, relative to `folder`. Empty for its default.
   std::string error;
   bool requeue = false;
   std::optional<Signal> signal;
+  std::string input;
+  std::string folder;                    // Where the script starts, within the job's folder.
+  std::map<std::string, Bytes> secrets;  // Variables, sealed to the site's key.
+  Conditions conditions;
+  std::optional<Inputs> inputs;
   bool operator==(const JobSpec&) const = default;
 };
 void describe(Json& json, JobSpec& spec);
 
 // Whether the spec is well formed and within our limits, whatever the site.
 Result<void> check_spec(const JobSpec& spec);
+
+// Whether a relative path stays below the folder that it starts in, links aside.
+bool stays_inside(std::string_view path);
 
 // Expands "0-9,20-40:5" into sorted, distinct indexes, and folds such a list back.
 Result<std::vector<TaskIndex>> parse_indexes(std::string_view text);

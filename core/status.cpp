@@ -12,6 +12,7 @@ void describe(Json& json, Status& status) {
   json.field("slurm_job_id", status.slurm_job_id);
   json.field("started_at", status.started_at);
   json.field("ended_at", status.ended_at);
+  json.sparse("expected_start", status.expected_start);
 }
 
 void describe(Json& json, TaskStatus& status) {

@@ -37,6 +37,7 @@ struct Status {
   std::optional<SlurmJobId> slurm_job_id;
   std::optional<Timestamp> started_at;
   std::optional<Timestamp> ended_at;
+  std::optional<Timestamp> expected_start;  // While it has not started, where that can be told.
   bool operator==(const Status&) const = default;
 };
 void describe(Json& json, Status& status);

@@ -1,6 +1,12 @@
 #include "core/workspace.hpp"
 
+#include <fmt/core.h>
+
 namespace spillway {
+
+std::string folder_name(std::string_view job, const Digest& request) {
+  return fmt::format("{}-{:.8}", job, request);
+}
 
 void describe(Json& json, JobFolder& folder) {
   json.field("tenant", folder.tenant);
@@ -13,6 +19,25 @@ void describe(Json& json, Launch& launch) {
   json.field("wrapper", launch.wrapper);
   json.field("arguments", launch.arguments);
   json.field("environment", launch.environment);
+  json.sparse("input", launch.input);
+  json.sparse("output", launch.output);
+  json.sparse("error", launch.error);
+}
+
+void describe(Json& json, Staging& staging) {
+  json.field("folder", staging.folder);
+  json.field("page", staging.page);
+  json.field("last", staging.last);
+}
+
+void describe(Json& json, Staged& staged) {
+  json.field("complete", staged.complete);
+  json.sparse("refusal", staged.refusal);
+}
+
+void describe(Json& json, Tidying& tidying) {
+  json.field("folder", tidying.folder);
+  json.field("expired", tidying.expired);
 }
 
 void describe(Json& json, ExitNote& note) {

@@ -24,12 +24,18 @@ struct JobFolder {
 };
 void describe(Json& json, JobFolder& folder);
 
+// A ledger restored from a backup gives its ids out again, so the name has part of the digest too.
+std::string folder_name(std::string_view job, const Digest& request);
+
 // What Slurm must be given to run an attempt.
 struct Launch {
   std::string work_dir;
   std::string wrapper;                 // The batch script.
   std::vector<std::string> arguments;  // All that follows argv[0], the tenant's own included.
   std::map<std::string, std::string> environment;  // The whole of it, but for Slurm's variables.
+  std::string input;  // Slurm's patterns, relative to `work_dir`. Empty for its defaults.
+  std::string output;
+  std::string error;
 };
 void describe(Json& json, Launch& launch);
 
@@ -80,13 +86,34 @@ struct LogPiece {
 };
 void describe(Json& json, LogPiece& piece);
 
+// One page of a job's inputs.
+struct Staging {
+  JobFolder folder;
+  std::string page;
+  bool last = false;
+};
+void describe(Json& json, Staging& staging);
+
+struct Staged {
+  bool complete = false;         // All of the job's inputs are there, perhaps from an earlier time.
+  std::optional<Error> refusal;  // They never will be.
+};
+void describe(Json& json, Staged& staged);
+
+struct Tidying {
+  JobFolder folder;                  // Without a name.
+  std::vector<std::string> expired;  // The names of jobs' folders.
+};
+void describe(Json& json, Tidying& tidying);
+
 // Any error is an outage, and one tenant's outage delays no other.
 class Workspace {
  public:
   virtual ~Workspace() = default;
 
   // Makes the job's folder and script, and names `token` as the owner: from then on no other
-  // attempt can take a task. It is safe to repeat, and keeps all claims and output.
+  // attempt can take a task. It is safe to repeat, and keeps all claims and output. It is
+  // `too_large` while the tenant is over a quota.
   virtual void prepare(JobFolder folder, std::string token, const JobSpec& spec,
                        Reply<Launch> reply) = 0;
 
@@ -95,6 +122,13 @@ class Workspace {
   // A log that does not exist, or is no plain file, reads as empty. So does `err` where both
   // streams go to one file.
   virtual void read_log(LogQuery query, Reply<LogPiece> reply) = 0;
+
+  // Copies uploaded files into the job's folder, checking their hashes. Pages go in order, and may
+  // be repeated. Neither this nor `tidy` delays the calls above.
+  virtual void stage(Staging staging, Reply<Staged> reply) = 0;
+
+  // Removes the expired folders and old uploads, and measures what the tenant keeps.
+  virtual void tidy(Tidying tidying, Reply<void> reply) = 0;
 };
 
 }  // namespace spillway

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "adapters/log/log.hpp"
+#include "core/secrets.hpp"
 #include "daemon/job/evidence.hpp"
 
 namespace spillway {
@@ -21,7 +22,9 @@ QueueKey queue_of(const Job& job) { return {job.row.market, job.row.tenant, job.
 
 // An array is retried only once its last attempt has drained, which keeps its throttle.
 bool needs_attempt(const Job& job) {
-  if (job.stop || job.flight != Flight::none || job.row.phase != Phase::active) return false;
+  if (job.stop || job.row.staging || job.flight != Flight::none || job.row.phase != Phase::active) {
+    return false;
+  }
   return never_sent(job) || (job.in_view && std::ranges::all_of(job.tasks, [](const auto& entry) {
                                return entry.second.outcome || entry.second.needs_attempt;
                              }));
@@ -37,7 +40,9 @@ JobSpec spec_to_submit(Job& job) {
   Bytes script = std::exchange(job.request.spec.script, {});
   JobSpec spec = job.request.spec;
   job.request.spec.script = std::move(script);
-  if (spec.array && (job.attempts.size() > 1 || job.row.history_lost)) {
+  spec.secrets.clear();
+  const auto has_ended = [](const auto& entry) { return entry.second.outcome.has_value(); };
+  if (spec.array && std::ranges::any_of(job.tasks, has_ended)) {
     std::vector<TaskIndex> open;
     for (const auto& [index, task] : job.tasks) {
       if (!task.outcome) open.push_back(index);
@@ -45,6 +50,20 @@ JobSpec spec_to_submit(Job& job) {
     spec.array->indexes = format_indexes(open);
   }
   return spec;
+}
+
+// Secrets are opened only on their way into the job's environment. Intake has tried them.
+JobSpec spec_to_prepare(const Job& job, const SecretKey& site_key) {
+  JobSpec spec = job.request.spec;
+  spec.environment.merge(open_secrets(job.request, site_key).value_or(Variables{}));
+  spec.secrets.clear();
+  return spec;
+}
+
+bool starts_held(const Job& job) {
+  return std::ranges::any_of(job.tasks, [&](const auto& entry) {
+    return !entry.second.outcome && must_hold(job, entry.second);
+  });
 }
 
 }  // namespace
@@ -61,9 +80,11 @@ void Dispatcher::consider(Job& job) {
       job.row.position = context_.ports.journal.last_position() + 1;
     }
     context_.jobs.set_phase(job, Phase::waiting);
-    context_.jobs.save(job);
   }
-  if (job.row.phase == Phase::waiting) queues_.insert(queue_of(job));
+  if (job.row.phase == Phase::waiting) {
+    context_.jobs.save(job);  // Admission reads from the journal whether it is blocked.
+    if (!job.row.blocked) queues_.insert(queue_of(job));
+  }
   if (!needs_attempt(job)) {
     job.attempt_at.reset();
     return;
@@ -136,7 +157,9 @@ void Dispatcher::explain(Job& job) {
   const bool waits = job.row.phase == Phase::waiting || needs_attempt(job);
   const std::int64_t max_jobs = context_.site.config.limits.max_jobs;
   if (job.stop || (in_slurms_hands && !waits)) return job.delay.clear();
-  if (context_.slurm.active()) {
+  if (job.row.blocked && job.row.phase == Phase::waiting) {
+    job.delay = job.obstacle;
+  } else if (context_.slurm.active()) {
     job.delay = "the site's Slurm is not answering; the job will be submitted when it does";
   } else if (gate != gates_.end() && gate->second.outage.active()) {
     job.delay = gate->second.for_tenant;
@@ -172,6 +195,7 @@ void Dispatcher::begin_attempt(Job& job) {
     task.finding.reset();
     task.needs_attempt = task.inspecting = false;
   }
+  job.uses_holds |= starts_held(job);
   job.flight = Flight::journaling;
   job.in_view = false;
   job.attempt_at.reset();
@@ -198,18 +222,22 @@ void Dispatcher::act() {
 void Dispatcher::prepare(Job& job) {
   job.flight = Flight::preparing;
   // A job in flight is active, so it stays in memory.
-  context_.ports.workspace.prepare(folder_of(job.row), job.attempts.back().token, job.request.spec,
-                                   [this, &job](Result<Launch> launch) {
-                                     if (!launch) {
-                                       hold_back(job, launch.error(),
-                                                 "the site cannot prepare its folder just now");
-                                       return;
-                                     }
-                                     job.launch = std::move(*launch);
-                                     job.flight = Flight::prepared;
-                                     supersede_older_attempts(job);
-                                     context_.jobs.touch(job);
-                                   });
+  context_.ports.workspace.prepare(
+      folder_of(job.row), job.attempts.back().token, spec_to_prepare(job, context_.site.key),
+      [this, &job](Result<Launch> launch) {
+        if (!launch) {
+          const Error& error = launch.error();
+          hold_back(job, error,
+                    error.reason == Reason::too_large
+                        ? to_string(error)
+                        : "the site cannot prepare its folder just now");
+          return;
+        }
+        job.launch = std::move(*launch);
+        job.flight = Flight::prepared;
+        supersede_older_attempts(job);
+        context_.jobs.touch(job);
+      });
 }
 
 void Dispatcher::submit(Job& job) {
@@ -219,7 +247,8 @@ void Dispatcher::submit(Job& job) {
                         .user = job.row.user,
                         .account = context_.site.config.tenants.at(job.row.tenant).account,
                         .spec = spec_to_submit(job),
-                        .launch = std::exchange(job.launch, {})};
+                        .launch = std::exchange(job.launch, {}),
+                        .held = starts_held(job)};
   context_.ports.scheduler.submit(std::move(submission), [this, &job](Result<SubmitAnswer> answer) {
     --submitting_;
     if (answer) return take_answer(job, *answer);
@@ -284,7 +313,9 @@ std::vector<std::string> Dispatcher::problems() const {
   std::vector<std::string> found;
   for (const auto& [queue, gate] : gates_) {
     const bool has_jobs = queues_.contains(queue) || flights_by_queue_.contains(queue);
-    if (gate.outage.active() && has_jobs) found.push_back(gate.outage.problem());
+    // A tenant that is over its quota is no fault of the site's.
+    if (gate.outage.active() && has_jobs && gate.outage.error().reason != Reason::too_large)
+      found.push_back(gate.outage.problem());
   }
   return found;
 }

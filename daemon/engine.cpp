@@ -14,8 +14,7 @@ namespace {
 
 constexpr Millis pause_max{1000};
 constexpr Millis troubled_pause{250};
-constexpr Seconds survey_interval{60};
-
+constexpr Seconds survey_interval{15};  // How fresh the free capacity on offer is.
 constexpr std::chrono::days clock_disagreement_max{1};
 
 // Only as its own user can a job be cancelled or its claims read.
@@ -33,6 +32,12 @@ Result<void> check_tenants(const Config& config, const std::vector<Job*>& active
                             job->row.tenant, job->row.user));
   }
   return {};
+}
+
+bool is_ending(const Job& job) {
+  return std::ranges::all_of(job.tasks, [&](const auto& entry) {
+    return entry.second.outcome || stop_of(job, entry.second);
+  });
 }
 
 // A hold has no end of its own, and would keep the job's escrow for ever.
@@ -54,7 +59,10 @@ Engine::Engine(const Site& site, Ports ports)
           context_,
           [this](const std::string& market) { return link_of(market) && link_of(market)->open(); },
           [this](const Job& job) { return is_expired(job); }),
-      logs_(context_) {}
+      logs_(context_),
+      sequencer_(context_),
+      stager_(context_),
+      housekeeper_(context_) {}
 
 Result<std::unique_ptr<Engine>> Engine::start(const Site& site, Ports ports) {
   std::unique_ptr<Engine> engine{new Engine(site, std::move(ports))};
@@ -89,6 +97,7 @@ bool Engine::save() {
   drafts_.clear();
   context_.jobs.committed();
   logs_.committed();
+  stager_.committed();
   for (auto& [name, link] : links_) link.committed();
   return true;
 }
@@ -99,6 +108,8 @@ Millis Engine::step() {
     inspector_.act();
     watcher_.act();
     logs_.act();
+    stager_.act();
+    housekeeper_.act();
   }
   for (auto& [name, link] : links_) link.act();
   watcher_.watch();
@@ -106,7 +117,8 @@ Millis Engine::step() {
   survey();
 
   Millis pause = journal_outage_.active() ? troubled_pause : pause_max;
-  if (!journal_outage_.active() && context_.jobs.has_touched()) pause = {};
+  const bool has_work = context_.jobs.has_touched() || sequencer_.has_work();
+  if (!journal_outage_.active() && has_work) pause = {};
   for (const auto& [name, link] : links_) {
     if (link.outage().active()) pause = std::min(pause, troubled_pause);
     if (link.has_work() && !journal_outage_.active()) pause = {};
@@ -124,6 +136,8 @@ void Engine::decide() {
     for (const FeedEntry& wish : link.take_feed()) logs_.follow(name, {wish.request, wish.task});
     link.expire_waiting();
   }
+  sequencer_.wake();
+  stager_.take_results();
   for (Job* job : context_.jobs.touched()) advance(*job);
   dispatcher_.dispatch();
   for (Job* job : context_.jobs.touched()) {
@@ -133,8 +147,12 @@ void Engine::decide() {
     }
     dispatcher_.explain(*job);
     report(*job);
+    stager_.consider(*job);
+    housekeeper_.consider(*job);
   }
   context_.jobs.save_touched();
+  sequencer_.pass_on_news();
+  stager_.refill();
   logs_.save();
   for (auto& [name, link] : links_) link.seal(drafts_[name]);
   for (const auto& [market, drafts] : drafts_) {
@@ -179,8 +197,9 @@ void Engine::expire(Job& job) {
 
 void Engine::advance(Job& job) {
   if (job.row.phase == Phase::finished) return;
+  sequencer_.review(job);
   expire(job);
-  if (job.stop && job.row.phase == Phase::waiting && !never_sent(job)) {
+  if (job.row.phase == Phase::waiting && !never_sent(job) && is_ending(job)) {
     context_.jobs.set_phase(job, Phase::active);
     context_.await_view(job);
   }
@@ -271,7 +290,7 @@ Result<SiteStatus> Engine::status() {
     for (const Outage* outage : outages) {
       if (outage->active()) status.problems.push_back(outage->problem());
     }
-    for (const auto& more : {dispatcher_.problems(), inspector_.problems()}) {
+    for (const auto& more : {dispatcher_.problems(), inspector_.problems(), stager_.problems()}) {
       status.problems.insert(status.problems.end(), more.begin(), more.end());
     }
     if (!connected && status.problems.empty())

@@ -8,9 +8,12 @@
 #include "daemon/admin/status.hpp"
 #include "daemon/archivist.hpp"
 #include "daemon/dispatcher.hpp"
+#include "daemon/housekeeper.hpp"
 #include "daemon/inspector.hpp"
 #include "daemon/log_shipper.hpp"
 #include "daemon/market_link.hpp"
+#include "daemon/sequencer.hpp"
+#include "daemon/stager.hpp"
 #include "daemon/watcher.hpp"
 
 namespace spillway {
@@ -46,6 +49,9 @@ class Engine {
   Inspector inspector_;
   Dispatcher dispatcher_;
   LogShipper logs_;
+  Sequencer sequencer_;
+  Stager stager_;
+  Housekeeper housekeeper_;
 
   Outage journal_outage_{"the journal", Seconds{2}};
   std::map<std::string, std::vector<Draft>> drafts_;  // By market, until they are committed.

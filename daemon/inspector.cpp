@@ -37,10 +37,10 @@ bool needs_claims(const Task& task) {
 
 std::vector<TaskIndex> Inspector::conclude(Job& job) {
   std::vector<TaskIndex> ended;
-  const bool unsent = never_sent(job) && job.stop;
-  if (job.flight != Flight::none || (!unsent && (!job.in_view || never_sent(job)))) return ended;
+  const bool unsent = never_sent(job);
+  if (job.flight != Flight::none || (!unsent && !job.in_view)) return ended;
   for (auto& [index, task] : job.tasks) {
-    if (task.outcome) continue;
+    if (task.outcome || (unsent && !stop_of(job, task))) continue;
     task.outcome = unsent ? end_if_unclaimed(job, task, {}) : conclude(job, task);
     if (task.outcome) {
       task.dirty = true;

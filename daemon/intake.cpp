@@ -8,6 +8,7 @@
 
 #include "core/limits.hpp"
 #include "core/quote.hpp"
+#include "core/secrets.hpp"
 #include "core/text.hpp"
 
 namespace spillway {
@@ -71,6 +72,7 @@ Result<void> verify(Job& job, const FeedEntry& entry, const Terms& terms, const 
                             in_quotes(request->request_id), *first),
                 "use a new request id to run it again");
   }
+  if (const auto secrets = open_secrets(*request, site.key); !secrets) return fail(secrets.error());
   auto quoted = check_any(*request, terms.offerings);
   // A restored journal may lack the offering under which the job is already running.
   const bool may_be_running = terms.history_lost && request->spec.resources.minutes > 0;
@@ -82,6 +84,12 @@ Result<void> verify(Job& job, const FeedEntry& entry, const Terms& terms, const 
   job.row.partition = request->spec.partition;
   job.row.user = site.config.tenants.at(entry.tenant).user;
   job.row.expires_at = request->expires_at;
+  job.row.name = request->spec.name;
+  job.row.staging = request->spec.inputs.has_value();
+  job.row.blocked = true;  // Until it has been reviewed.
+  job.hearsay = entry.precedents;
+  job.hearsay.resize(request->spec.conditions.dependencies.size());
+
   job.request = std::move(*request);
   job.largest = quoted ? std::move(quoted->largest) : any_size();
   job.signed_request = entry.signed_request;
@@ -108,7 +116,12 @@ Job take_request(const FeedEntry& entry, const Terms& terms, const Site& site, J
 
 Offering make_offering(const Config& config, const Cluster& cluster,
                        std::vector<std::string>& problems) {
-  Offering offering{.site = config.site.name, .max_array_size = cluster.max_array_size};
+  const Config::Storage& storage = config.storage;
+  Offering offering{.site = config.site.name,
+                    .max_array_size = cluster.max_array_size,
+                    .description = config.site.description,
+                    .max_jobs = config.limits.max_jobs,
+                    .storage = {storage.home_quota, storage.scratch_quota, storage.retention}};
   for (const auto& [name, wanted] : config.partitions) {
     const auto found = std::ranges::find(cluster.partitions, name, &Partition::name);
     if (found == cluster.partitions.end()) {
@@ -121,6 +134,7 @@ Offering make_offering(const Config& config, const Cluster& cluster,
     Partition partition = *found;
     partition.prices = wanted.prices;
     partition.preemptible = wanted.preemptible;
+    partition.aliases = wanted.aliases;
 
     const std::int64_t slurms = partition.max_minutes > 0 ? partition.max_minutes : limits::minutes;
     std::int64_t longest = minutes_of(wanted.max_walltime);

@@ -4,6 +4,23 @@
 
 namespace spillway {
 
+JobRequest read_request(Journal& journal, const Digest& digest) {
+  const std::string text = journal.request(digest);
+  if (text.empty()) return {};  // It was rejected unread.
+  return intact(from_json<JobRequest>(intact(peek_jws(Signed::request, text)).payload));
+}
+
+Job read_job(Journal& journal, JobRow row) {
+  Job job = intact(from_json<Job>(std::exchange(row.progress, {})));
+  job.row = std::move(row);
+  job.request = read_request(journal, job.row.digest);
+  for (const TaskIndex index : tasks_of(job.request.spec)) job.tasks[index];
+  for (const auto& [index, progress] : journal.tasks(job.row.digest)) {
+    job.tasks[index] = intact(from_json<Task>(progress));
+  }
+  return job;
+}
+
 Job* JobTable::find(const Digest& digest) {
   const auto found = jobs_.find(digest);
   return found == jobs_.end() ? nullptr : &found->second;
@@ -32,14 +49,7 @@ Job* JobTable::load(const Digest& digest, std::int64_t next_view) {
   if (!job) {
     auto row = journal_.job(digest);
     if (!row || row->phase == Phase::finished) return nullptr;
-    Job read = intact(from_json<Job>(std::exchange(row->progress, {})));
-    read.row = std::move(*row);
-    read.request = intact(
-        from_json<JobRequest>(intact(peek_jws(Signed::request, journal_.request(digest))).payload));
-    for (const TaskIndex index : tasks_of(read.request.spec)) read.tasks[index];
-    for (const auto& [index, progress] : journal_.tasks(digest)) {
-      read.tasks[index] = intact(from_json<Task>(progress));
-    }
+    Job read = read_job(journal_, std::move(*row));
     read.first_useful_view = next_view;
     job = &jobs_.emplace(digest, std::move(read)).first->second;
     if (job->row.phase == Phase::active) active_.insert(digest);
@@ -79,7 +89,7 @@ void JobTable::committed() {
       jobs_.erase(Digest{job->row.digest});
       continue;
     }
-    job->dirty = false;
+    job->dirty = job->has_news = job->review_due = false;
     job->signed_request = std::string{};
     for (auto& [index, task] : job->tasks) task.dirty = false;
   }

@@ -10,6 +10,10 @@
 
 namespace spillway {
 
+// These belong in a transaction.
+JobRequest read_request(Journal& journal, const Digest& digest);
+Job read_job(Journal& journal, JobRow row);
+
 class JobTable {
  public:
   explicit JobTable(Journal& journal) : journal_(journal) {}

@@ -10,6 +10,7 @@
 #include "adapters/slurm/scheduler.hpp"
 #include "adapters/workspace/workspace.hpp"
 #include "daemon/admin/socket.hpp"
+#include "daemon/courier.hpp"
 #include "daemon/engine.hpp"
 #include "daemon/startup.hpp"
 #include "ledger/client/market.hpp"
@@ -40,6 +41,17 @@ class StopSignal {
   sigset_t signals_{};
   std::jthread thread_;
 };
+
+void run_courier(const std::stop_token& stop, const Started& started,
+                 const ledger::Endpoint& endpoint) {
+  Loop loop;
+  const std::stop_callback wake{stop, [&] { loop.post([] {}); }};
+  const SystemClock clock;
+  const auto source = ledger::make_errand_source(loop, endpoint, started.site.key);
+  const auto keeper = make_file_keeper(loop, *started.launcher);
+  Courier courier{started.site, clock, *source, *keeper};
+  while (!stop.stop_requested()) loop.run_ready(courier.step());
+}
 
 Result<SiteStatus> status_from_loop(Loop& loop, Engine& engine) {
   const auto answer = std::make_shared<std::promise<Result<SiteStatus>>>();
@@ -79,6 +91,7 @@ Result<void> run(const std::string& config_path) {
   const auto admin = AdminServer::start(
       config.site.state_dir, {.status = [&] { return status_from_loop(loop, **engine); }});
   if (!admin) return fail(admin.error());
+  const std::jthread courier{run_courier, std::cref(*started), endpoint};
 
   log::info("spillwayd {} serves site {} for {} tenant(s)", SPILLWAY_VERSION, config.site.name,
             config.tenants.size());

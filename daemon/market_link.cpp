@@ -15,6 +15,8 @@ constexpr std::chrono::hours silence_max{1};
 
 constexpr const char* tenant_cancelled = "the tenant cancelled it";
 
+void set_held(Job& job, bool held) { job.dirty |= std::exchange(job.held, held) != held; }
+
 }  // namespace
 
 MarketLink::MarketLink(Context& context, std::string name, Market& market)
@@ -80,16 +82,14 @@ void MarketLink::take_entry(const FeedEntry& entry) {
   if (entry.kind != FeedKind::request) {
     Job* job = context_.load(entry.request);
     if (!job || job->row.market != name_) return;
-    context_.stop(*job, JobState::cancelled,
-                  entry.kind == FeedKind::cancel ? tenant_cancelled : "the market closed it");
-    return;
+    return take_wish(*job, entry);
   }
 
   const Digest digest = digest_of(entry.signed_request);
   Job* job = nullptr;
   if (context_.jobs.find(digest) || journal_.job(digest)) {
     journal_.confirm(digest);
-    if (entry.cancelled) job = context_.load(digest);
+    job = context_.load(digest);
   } else {
     Job taken = take_request(entry, {name_, row_.id, offerings_, row_.history_lost}, context_.site,
                              journal_);
@@ -97,7 +97,24 @@ void MarketLink::take_entry(const FeedEntry& entry) {
     job = &context_.jobs.add(std::move(taken));
     log::info("job {}: received from tenant {}", job->row.id, job->row.tenant);
   }
+  if (job) set_held(*job, entry.held);
   if (job && entry.cancelled) context_.stop(*job, JobState::cancelled, tenant_cancelled);
+}
+
+void MarketLink::take_wish(Job& job, const FeedEntry& entry) {
+  if (entry.kind == FeedKind::hold) {
+    set_held(job, entry.held);
+    // A restored journal may not know that the job lies held in Slurm.
+    job.uses_holds |= job.row.history_lost;
+    job.dirty = true;
+  } else if (entry.kind == FeedKind::cancel_task) {
+    const auto task = job.tasks.find(entry.task);
+    if (task != job.tasks.end()) request_stop(task->second, tenant_cancelled);
+  } else {
+    context_.stop(job, JobState::cancelled,
+                  entry.kind == FeedKind::cancel ? tenant_cancelled : "the market closed it");
+  }
+  context_.view_wanted |= !never_sent(job);
 }
 
 // The whole feed has been read again and did not offer these, so the market has either ended them
@@ -158,11 +175,11 @@ void MarketLink::act() {
 void MarketLink::publish() {
   if (!wanted_ || publishing_) return;
   wanted_->currency = currency_;
-  if (offerings_.empty() || offerings_.back() != *wanted_) {
+  if (offerings_.empty() || offerings_.back() != terms_of(*wanted_)) {
     // Journaled first, since a request may name it the moment that it is public.
     std::vector<Offering> offerings = offerings_;
     if (offerings.size() == offerings_kept_max) offerings.erase(offerings.begin());
-    offerings.push_back(*wanted_);
+    offerings.push_back(terms_of(*wanted_));
     MarketRow row = row_;
     row.offerings = to_json(offerings);
     if (auto saved = save(row); !saved) return failed(Call::publish, saved.error());
@@ -170,10 +187,13 @@ void MarketLink::publish() {
     published_ = may_retire_offerings_ = false;
     log::info("offering {} partition(s) on market {}", wanted_->partitions.size(), name_);
   }
-  if (published_) return;
+  if (published_ && sent_ == wanted_) return;
+
+  sent_ = wanted_;
   publishing_ = true;
   market_.publish(*wanted_, [this, greeting = greetings_](Result<void> done) {
     publishing_ = false;
+    if (!done) sent_.reset();
     if (!done) return failed(Call::publish, done.error());
     published_ = greeting == greetings_;
     succeeded(Call::publish);

@@ -48,6 +48,7 @@ class MarketLink {
   void follow();
   void deliver();
   void take_entry(const FeedEntry& entry);
+  void take_wish(Job& job, const FeedEntry& entry);
   void end_unconfirmed();
   void failed(Call call, const Error& error);
   void succeeded(Call call);
@@ -64,6 +65,7 @@ class MarketLink {
   MarketRow staged_;  // What `row_` becomes if the step commits.
   std::vector<Offering> offerings_;
   std::optional<Offering> wanted_;
+  std::optional<Offering> sent_;
   std::string currency_;
   std::optional<FeedPage> inbox_;
   std::optional<Timestamp> heard_time_;

@@ -13,6 +13,7 @@ namespace spillway {
 namespace {
 
 constexpr const char* default_user = "spillway";
+constexpr Seconds upload_retention_min = std::chrono::days{1};  // A large upload takes its time.
 
 bool is_a_tenants(const Config& config, const std::string& user) {
   return std::ranges::any_of(config.tenants,
@@ -62,13 +63,19 @@ Result<std::unique_ptr<Launcher>> start_launcher(const Config& config) {
   SlurmSettings slurm{
       .token_file = config.slurm.auth == SlurmAuth::jwt ? config.slurm.token_file : "",
       .conf = config.slurm.conf};
-  std::map<std::string, std::string> users;
+  const Config::Storage& storage = config.storage;
+  WorkspaceSettings workspace{
+      .dir = config.site.workspace_dir,
+      .home_dir = storage.home_dir,
+      .setup_script = config.site.setup_script,
+      .upload_retention = std::min(WorkspaceSettings{}.upload_retention,
+                                   std::max(storage.retention, upload_retention_min))};
   for (const auto& [name, tenant] : config.tenants) {
     slurm.users.push_back(tenant.user);
-    users.emplace(name, tenant.user);
+    workspace.tenants[name] = {tenant.user, tenant.home_quota.value_or(storage.home_quota),
+                               tenant.scratch_quota.value_or(storage.scratch_quota)};
   }
-  return Launcher::start(
-      {slurm_role(std::move(slurm)), workspace_role(config.site.workspace_dir, std::move(users))});
+  return Launcher::start({slurm_role(std::move(slurm)), workspace_role(std::move(workspace))});
 }
 
 Result<Site> with_keys(Config config) {

@@ -52,7 +52,8 @@ void Watcher::watch() {
           take(*view, number);
         } else {
           context_.slurm.failed(view.error(), context_.ticks());
-          cancellations_.clear();
+          interventions_.clear();
+          for (Job* job : context_.jobs.active()) doubt_live_runs(*job);
         }
         for (const Job* job : context_.jobs.active()) context_.jobs.touch(*job);
       });
@@ -66,7 +67,7 @@ void Watcher::take(const QueueView& view, std::int64_t number) {
   context_.controller = {view.now, view.controller_started, view.has_accounting,
                          view.rewrites_jobs};
   recent_costs_.at(static_cast<std::size_t>(number) % recent_costs_.size()) = view.took;
-  cancellations_.clear();
+  interventions_.clear();
 
   auto grouped = by_request(view.jobs);
   for (Job* job : context_.jobs.active()) {
@@ -83,8 +84,8 @@ void Watcher::take(Job& job, std::vector<const SlurmJob*> rows) {
   if (std::ranges::any_of(rows, [](const SlurmJob* row) { return row->user.empty(); })) return;
   std::erase_if(rows, [&](const SlurmJob* row) { return row->user != job.row.user; });
 
-  for (Cancellation& each : observe(job, rows, *context_.controller)) {
-    cancellations_.push_back(std::move(each));
+  for (Intervention& each : observe(job, rows, *context_.controller)) {
+    interventions_.push_back(std::move(each));
   }
   if (!warned_of_unknown_state_ &&
       std::ranges::count(rows, SlurmState::unknown, &SlurmJob::state) > 0) {
@@ -123,7 +124,7 @@ void Watcher::take_strays(const Digest& digest, const std::vector<const SlurmJob
       }
       log::debug("job {}: cancelling Slurm job {}, which outlived it", known->id,
                  std::to_underlying(row->id));
-      cancellations_.push_back({row->token, row->user, row->job});
+      interventions_.push_back({row->token, row->user, row->job});
     }
     return {};
   });
@@ -131,16 +132,17 @@ void Watcher::take_strays(const Digest& digest, const std::vector<const SlurmJob
 }
 
 void Watcher::act() {
-  if (!cancelling_ && !cancellations_.empty() && cancel_outage_.may_try(context_.ticks())) {
-    cancelling_ = true;
-    context_.ports.scheduler.cancel(std::exchange(cancellations_, {}), [this](Result<void> done) {
-      cancelling_ = false;
-      if (done) {
-        cancel_outage_.recovered(context_.ticks());
-      } else {
-        cancel_outage_.failed(done.error(), context_.ticks());
-      }
-    });
+  if (!intervening_ && !interventions_.empty() && intervention_outage_.may_try(context_.ticks())) {
+    intervening_ = true;
+    context_.ports.scheduler.intervene(
+        std::exchange(interventions_, {}), [this](Result<void> done) {
+          intervening_ = false;
+          if (done) {
+            intervention_outage_.recovered(context_.ticks());
+          } else {
+            intervention_outage_.failed(done.error(), context_.ticks());
+          }
+        });
   }
   if (!probing_ && context_.slurm_answers() && context_.ticks() >= probe_at_) probe();
 }

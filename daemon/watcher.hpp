@@ -42,14 +42,14 @@ class Watcher {
 
   Context& context_;
   bool watching_ = false;
-  bool cancelling_ = false;
+  bool intervening_ = false;
   bool probing_ = false;
   std::optional<Ticks> viewed_at_;
   Ticks probe_at_{};
   // The least of the last few counts, since one answer may have waited out a stall.
   std::array<Millis, 3> recent_costs_{};
-  std::vector<Cancellation> cancellations_;
-  Outage cancel_outage_{"cancelling in Slurm", Seconds{5}};
+  std::vector<Intervention> interventions_;
+  Outage intervention_outage_{"cancelling or holding in Slurm", Seconds{5}};
   bool warned_of_unknown_state_ = false;
 };
 

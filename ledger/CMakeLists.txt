@@ -13,7 +13,7 @@ spillway_library(ledger_books
   PUBLIC spillway::ledger_api spillway::sqlite)
 
 spillway_library(ledger_server
-  server/gate.cpp server/routes.cpp server/service.cpp
+  server/gate.cpp server/relay.cpp server/routes.cpp server/service.cpp
   PUBLIC spillway::ledger_books spillway::http_server PRIVATE spillway::files spillway::log)
 
 find_package(CLI11 REQUIRED)

@@ -44,6 +44,7 @@ void describe(Json& json, TrialBalance& trial) {
 
 void describe(Json& json, Offer& offer) {
   describe(json, offer.offering);
+  json.field("key", offer.key);
   json.field("published_at", offer.published_at);
   json.field("online", offer.online);
 }
@@ -62,6 +63,7 @@ void describe(Json& json, Job& job) {
   json.field("id", job.id);
   describe(json, job.status);
   json.field("cancel_requested", job.cancel_requested);
+  json.field("on_hold", job.on_hold);
   json.field("cost", job.cost);
   json.field("held", job.held);
   json.field("ceiling", job.ceiling);
@@ -73,6 +75,7 @@ void describe(Json& json, Job& job) {
   json.field("partition", job.partition);
   json.field("resources", job.resources);
   json.field("array", job.array);
+  json.sparse("conditions", job.conditions);
   json.field("request_id", job.request_id);
   json.field("request", job.request);
   json.field("intent", job.intent);

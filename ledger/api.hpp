@@ -62,6 +62,7 @@ void describe(Json& json, TrialBalance& trial);
 
 struct Offer {
   Offering offering;  // In JSON its fields stand beside the others.
+  PublicKey key;      // The site's, as the ledger has it.
   Timestamp published_at;
   bool online = false;  // The site has called lately.
 };
@@ -91,8 +92,10 @@ struct Job {
   std::string partition;
   Resources resources;
   std::optional<Array> array;
+  Conditions conditions;
   Status status;  // In JSON its fields stand beside the others, and an empty reason is null.
   bool cancel_requested = false;
+  bool on_hold = false;
   std::optional<Money> cost;  // Paid so far; null until the first record or the final state.
   Money held;
   Money ceiling;

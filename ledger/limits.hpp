@@ -26,6 +26,9 @@ inline constexpr std::int64_t timeline_last_events = 48;
 inline constexpr Seconds log_retention = std::chrono::days{30};  // From the job's end.
 inline constexpr Seconds long_poll{60};
 
+inline constexpr std::int64_t errands_per_tenant = 16;  // At one site, at one time.
+inline constexpr Seconds errand_fetch{10};  // A site that takes longer counts as offline.
+
 // How far a signed call's uptime may lie behind or ahead of the ledger's.
 inline constexpr Seconds call_age{60};
 inline constexpr Seconds call_lead{5};

@@ -9,6 +9,9 @@
 
 namespace spillway::ledger {
 
+inline constexpr const char* json_type = "application/json";
+inline constexpr const char* parcel_type = "application/octet-stream";
+
 // The Authorization header is this, then a `Call` signed as `Signed::call`.
 inline constexpr std::string_view authorization_prefix = "Spillway ";
 

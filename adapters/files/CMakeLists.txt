@@ -1,1 +1,1 @@
-spillway_library(files files.cpp PUBLIC spillway::core)
+spillway_library(files files.cpp folder.cpp tree.cpp PUBLIC spillway::core)

@@ -142,8 +142,8 @@ Result<Response> Client::send(const Request& request) {
     curl_slist_append(headers.get(), ("Authorization: " + request.authorization).c_str());
   }
   if (request.method != "GET") {
-    const std::string_view body = request.json_body.empty() ? "" : request.json_body;
-    curl_slist_append(headers.get(), "Content-Type: application/json");
+    const std::string_view body = request.body.empty() ? "" : request.body;
+    curl_slist_append(headers.get(), ("Content-Type: " + request.content_type).c_str());
     curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, curl_off_t{std::ssize(body)});
     // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is set above.
     curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body.data());

@@ -16,7 +16,8 @@ struct Request {
   std::string method;
   std::string target;  // The path and query, already escaped.
   std::string authorization;
-  std::string_view json_body;
+  std::string_view body;
+  std::string content_type = "application/json";
   Seconds linger{};  // How long the server may rightly take to start its answer.
 };
 

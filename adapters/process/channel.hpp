@@ -31,6 +31,11 @@ struct Call {
   std::string_view name;
 };
 
+// A call whose argument and answer are their frames as they stand.
+struct RawCall {
+  std::string_view name;
+};
+
 // A `Result` as it travels.
 template <class T>
 struct Outcome {
@@ -63,6 +68,10 @@ class Service {
       }
       return to_json(outcome);
     };
+  }
+
+  void on(RawCall call, std::function<std::string(std::string_view)> handler) {
+    handlers_[std::string{call.name}] = std::move(handler);
   }
 
   // Waits for a call and answers it. False once the daemon has hung up.

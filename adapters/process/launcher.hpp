@@ -1,7 +1,7 @@
 // The one process that stays root, so that the daemon need not. It starts children in the roles
 // that it was given at the outset, and nothing else. The daemon wires it in this order:
 //
-//   auto launcher = Launcher::start({slurm_role(slurm), workspace_role(dir, users)});
+//   auto launcher = Launcher::start({slurm_role(slurm), workspace_role(workspace)});
 //   ... read the keys, drop_privilege(user, state_dir), and only now start threads ...
 //   auto scheduler = make_slurm_scheduler(loop, *launcher);
 //   auto workspace = make_workspace(loop, *launcher);

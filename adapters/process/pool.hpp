@@ -35,8 +35,34 @@ class Pool {
   template <class Argument, class Value>
   void call(Call<Argument, Value> which, Argument argument,
             std::type_identity_t<Reply<Value>> reply) {
-    auto finish = [this, reply = std::move(reply)](const Result<std::string>& answer) mutable {
-      Result<Value> result = answer ? decode<Value>(*answer) : Result<Value>{fail(answer.error())};
+    start<Value>(
+        which.name, [kept = std::move(argument)] { return to_json(kept); },
+        [this](const std::string& answer) { return decode<Value>(answer); }, std::move(reply));
+  }
+
+  // `read` makes a value of the answer, or an error.
+  template <class Value, class Read>
+  void call(RawCall which, std::string argument, Read read, Reply<Value> reply) {
+    start<Value>(
+        which.name, [kept = std::move(argument)]() mutable { return std::move(kept); },
+        std::move(read), std::move(reply));
+  }
+
+ private:
+  struct Work {
+    std::string_view name;
+    std::function<std::string()> encode;
+    std::function<bool(Result<std::string>)> finish;  // False for an error.
+    Deadline turn_by;
+  };
+
+  template <class Value, class Read>
+  void start(std::string_view name, std::function<std::string()> encode, Read read,
+             Reply<Value> reply) {
+    auto finish = [this, read = std::move(read),
+                   reply = std::move(reply)](Result<std::string> answer) mutable {
+      Result<Value> result =
+          answer ? read(std::move(*answer)) : Result<Value>{fail(answer.error())};
       const bool passed = result.has_value();
       loop_.post([stop = stop_.get_token(), answer_to = std::move(reply),
                   value = std::move(result)]() mutable {
@@ -44,19 +70,11 @@ class Pool {
       });
       return passed;
     };
-    push({.name = which.name,
-          .encode = [kept = std::move(argument)] { return to_json(kept); },
+    push({.name = name,
+          .encode = std::move(encode),
           .finish = std::move(finish),
           .turn_by = Deadline::clock::now() + plan_.deadline});
   }
-
- private:
-  struct Work {
-    std::string_view name;
-    std::function<std::string()> encode;
-    std::function<bool(const Result<std::string>&)> finish;  // False for an error.
-    Deadline turn_by;
-  };
 
   template <class Value>
   [[nodiscard]] Result<Value> decode(std::string_view text) const {

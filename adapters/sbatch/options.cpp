@@ -1,136 +1,11 @@
 #include "adapters/sbatch/options.hpp"
 
-#include <fmt/core.h>
-
 #include <array>
 
-#include "adapters/sbatch/values.hpp"
-#include "core/text.hpp"
+#include "adapters/sbatch/effects.hpp"
 
 namespace spillway::sbatch {
 namespace {
-
-template <class T, class Into>
-Result<void> store(Result<T> parsed, Into& into) {
-  if (!parsed) return fail(parsed.error());
-  into = std::move(*parsed);
-  return {};
-}
-
-template <std::string JobSpec::* field>
-Result<void> text(Draft& draft, std::string_view value) {
-  draft.spec.*field = value;
-  return {};
-}
-
-template <std::optional<std::int64_t> Resources::* field>
-Result<void> count(Draft& draft, std::string_view value) {
-  return store(parse_count(value), draft.spec.resources.*field);
-}
-
-template <bool Submission::* field>
-Result<void> flag(Draft& draft, std::string_view) {
-  draft.*field = true;
-  return {};
-}
-
-// For an option that has done its work by the time the job is put together.
-Result<void> read_earlier(Draft&, std::string_view) { return {}; }
-
-template <bool wanted>
-Result<void> requeue(Draft& draft, std::string_view) {
-  draft.spec.requeue = wanted;
-  return {};
-}
-
-template <Per per>
-Result<void> memory(Draft& draft, std::string_view value) {
-  draft.memory.emplace_back(draft.setting, Memory{.per = per});
-  return store(parse_mebibytes(value), draft.memory.back().second.mib);
-}
-
-Result<void> add_gpus(Draft& draft, const Result<Gpus>& gpus) {
-  if (!gpus) return fail(gpus.error());
-  if (gpus->count > 0) draft.gpus.emplace_back(draft.setting, *gpus);
-  return {};
-}
-
-template <Per per>
-Result<void> gpus(Draft& draft, std::string_view value) {
-  return add_gpus(draft, parse_gpus(value, per));
-}
-
-Result<void> gres(Draft& draft, std::string_view value) {
-  return add_gpus(draft, parse_gres(value));
-}
-
-Result<void> nodes(Draft& draft, std::string_view value) {
-  const auto range = parse_nodes(value);
-  if (!range) return fail(range.error());
-  draft.spec.resources.nodes = range->least;
-  draft.spec.resources.nodes_max = range->most;
-  return {};
-}
-
-Result<void> walltime(Draft& draft, std::string_view value) {
-  return store(parse_minutes(value), draft.spec.resources.minutes);
-}
-
-Result<void> array(Draft& draft, std::string_view value) {
-  return store(parse_array(value), draft.spec.array);
-}
-
-Result<void> warning(Draft& draft, std::string_view value) {
-  if (lower_case(value).starts_with('r') || lower_case(value).starts_with("br")) {
-    draft.notice("the R of --signal is ignored: jobs use no reservation");
-  }
-  return store(parse_signal(value), draft.spec.signal);
-}
-
-Result<void> constraint(Draft& draft, std::string_view value) {
-  draft.spec.resources.constraint = value;
-  return {};
-}
-
-Result<void> exclusive(Draft& draft, std::string_view value) {
-  const std::string kind = lower_case(value);
-  draft.spec.resources.exclusive = kind.empty() || kind == "exclusive";
-  if (draft.spec.resources.exclusive || kind == "oversubscribe") return {};
-  return fail(Reason::not_offered, "is not supported", "use plain --exclusive for whole nodes");
-}
-
-Result<void> folder(Draft&, std::string_view value) {
-  if (value == "." || value == "./") return {};
-  return fail(Reason::not_offered, "is not supported: a job starts in its own folder at the site",
-              "remove it, or override it with --chdir=.");
-}
-
-template <std::string JobSpec::* field>
-Result<void> output(Draft& draft, std::string_view value) {
-  draft.spec.*field = lower_case(value) == "none" ? "/dev/null" : value;
-  return {};
-}
-
-Result<void> exports(Draft& draft, std::string_view value) {
-  const auto items = split_exports(value);
-  if (!items) return fail(items.error());
-  for (const std::string_view item : *items) {
-    const std::size_t equals = item.find('=');
-    const std::string name{item.substr(0, equals)};
-    const std::string word = lower_case(item);
-    if (word == "none" || word == "nil") continue;
-    if (word == "all") {
-      draft.notice("the ALL of --export is ignored: only variables that it names go to the site");
-    } else if (equals != std::string_view::npos) {
-      draft.spec.environment[name] = item.substr(equals + 1);
-    } else if (draft.environment->contains(name)) {
-      draft.spec.environment[name] = draft.environment->at(name);
-    } else {
-      draft.notice(fmt::format("--export names {}, which is not set here", in_quotes(name)));
-    }
-  }
-  return {};
-}
 
 constexpr Handling honour(Result<void> (*apply)(Draft&, std::string_view)) {
   return {Fate::honoured, apply, {}, {}};
@@ -145,10 +20,8 @@ constexpr Handling site_decides = ignore("the site decides that");
 constexpr Handling not_recorded = ignore("it is not recorded; --project tags a job's usage");
 constexpr Handling mere_wish = ignore("such a preference does not travel to the site");
 constexpr Handling not_carried = refuse("a request cannot carry it");
-constexpr Handling no_binding = refuse("a request cannot say how tasks are placed or bound",
+constexpr Handling no_binding = refuse("a request cannot place or bind tasks in that way",
                                        "remove it, or give it to srun in the script");
-constexpr Handling no_order = refuse("a request cannot wait for a time or for another job",
-                                     "remove it; `spillway wait` lets a script order its jobs");
 constexpr Handling not_sold = refuse("sites do not sell that");
 constexpr Handling privileged = refuse("it needs the site operator's rights");
 constexpr Handling names_nodes =
@@ -158,41 +31,58 @@ constexpr Handling no_container =
     refuse("Slurm's containers are not offered", "start the container in the script");
 
 using enum Takes;
+using namespace effects;
+using P = Placement;
 using R = Resources;
 
 // Slurm 22.05's options, and those added up to 26.05.
 // clang-format off
 constexpr auto options = std::to_array<Option>({
   {"array",                'a', value,          "SBATCH_ARRAY_INX",          honour(array)},
+  {"begin",                'b', value,          "",                          honour(begin)},
   {"chdir",                'D', value,          "",                          honour(folder)},
   {"constraint",           'C', value,          "SBATCH_CONSTRAINT",         honour(constraint)},
   {"cpus-per-gpu",         0,   value,          "SBATCH_CPUS_PER_GPU",       honour(count<&R::cpus_per_gpu>)},
   {"cpus-per-task",        'c', value,          "",                          honour(count<&R::cpus_per_task>)},
+  {"dependency",           'd', value,          "",                          honour(dependency)},
+  {"distribution",         'm', value,          "SBATCH_DISTRIBUTION",       honour(distribution)},
   {"error",                'e', value,          "SBATCH_ERROR",              honour(output<&JobSpec::error>)},
   {"exclusive",            0,   attached_value, "SBATCH_EXCLUSIVE",          honour(exclusive)},
   {"export",               0,   value,          "SBATCH_EXPORT",             honour(exports)},
+  {"gpu-bind",             0,   value,          "SBATCH_GPU_BIND",           honour(gpu_bind)},
   {"gpus",                 'G', value,          "SBATCH_GPUS",               honour(gpus<Per::job>)},
   {"gpus-per-node",        0,   value,          "SBATCH_GPUS_PER_NODE",      honour(gpus<Per::node>)},
+  {"gpus-per-socket",      0,   value,          "SBATCH_GPUS_PER_SOCKET",    honour(gpus<Per::socket>)},
   {"gpus-per-task",        0,   value,          "SBATCH_GPUS_PER_TASK",      honour(gpus<Per::task>)},
   {"gres",                 0,   value,          "SBATCH_GRES",               honour(gres)},
+  {"gres-flags",           0,   value,          "SBATCH_GRES_FLAGS",         honour(gres_flags)},
   {"help",                 'h', nothing,        "",                          honour(read_earlier)},
+  {"hint",                 0,   value,          "SBATCH_HINT",               honour(hint)},
+  {"hold",                 'H', nothing,        "",                          honour(hold)},
   {"ignore-pbs",           0,   nothing,        "SBATCH_IGNORE_PBS",         honour(read_earlier)},
+  {"input",                'i', value,          "SBATCH_INPUT",              honour(input)},
   {"job-name",             'J', value,          "SBATCH_JOB_NAME",           honour(text<&JobSpec::name>)},
+  {"kill-on-invalid-dep",  0,   value,          "",                          honour(invalid_dependency)},
   {"mem",                  0,   value,          "SBATCH_MEM_PER_NODE",       honour(memory<Per::node>)},
   {"mem-per-cpu",          0,   value,          "SBATCH_MEM_PER_CPU",        honour(memory<Per::cpu>)},
   {"mem-per-gpu",          0,   value,          "SBATCH_MEM_PER_GPU",        honour(memory<Per::gpu>)},
   {"no-requeue",           0,   nothing,        "SBATCH_NO_REQUEUE",         honour(requeue<false>)},
   {"nodes",                'N', value,          "",                          honour(nodes)},
   {"ntasks",               'n', value,          "",                          honour(count<&R::tasks>)},
+  {"ntasks-per-core",      0,   value,          "",                          honour(place<&P::tasks_per_core>)},
+  {"ntasks-per-gpu",       0,   value,          "",                          honour(place<&P::tasks_per_gpu>)},
   {"ntasks-per-node",      0,   value,          "",                          honour(count<&R::tasks_per_node>)},
+  {"ntasks-per-socket",    0,   value,          "",                          honour(place<&P::tasks_per_socket>)},
   {"output",               'o', value,          "SBATCH_OUTPUT",             honour(output<&JobSpec::output>)},
   {"parsable",             0,   nothing,        "",                          honour(flag<&Submission::parsable>)},
   {"partition",            'p', value,          "SBATCH_PARTITION",          honour(text<&JobSpec::partition>)},
   {"quiet",                'Q', nothing,        "",                          honour(flag<&Submission::quiet>)},
   {"requeue",              0,   nothing,        "SBATCH_REQUEUE",            honour(requeue<true>)},
   {"signal",               0,   value,          "SBATCH_SIGNAL",             honour(warning)},
+  {"sockets-per-node",     0,   value,          "",                          honour(place<&P::sockets_per_node>)},
   {"tasks-per-node",       0,   value,          "",                          honour(count<&R::tasks_per_node>)},
   {"test-only",            0,   nothing,        "",                          honour(flag<&Submission::test_only>)},
+  {"threads-per-core",     0,   value,          "SBATCH_THREADS_PER_CORE",   honour(place<&P::threads_per_core>)},
   {"time",                 't', value,          "SBATCH_TIMELIMIT",          honour(walltime)},
   {"usage",                0,   nothing,        "",                          honour(read_earlier)},
   {"version",              'V', nothing,        "",                          honour(read_earlier)},
@@ -202,8 +92,10 @@ constexpr auto options = std::to_array<Option>({
   {"account",              'A', value,          "SBATCH_ACCOUNT",            ignore("the job is paid from your credit on the ledger")},
   {"acctg-freq",           0,   value,          "SBATCH_ACCTG_FREQ",         site_decides},
   {"comment",              0,   value,          "",                          not_recorded},
+  {"contiguous",           0,   nothing,        "",                          mere_wish},
   {"cpu-freq",             0,   value,          "SBATCH_CPU_FREQ_REQ",       site_decides},
   {"delay-boot",           0,   value,          "SBATCH_DELAY_BOOT",         site_decides},
+  {"exclude",              'x', value,          "",                          ignore("those are another cluster's nodes")},
   {"extra",                0,   value,          "",                          not_recorded},
   {"get-user-env",         0,   attached_value, "SBATCH_GET_USER_ENV",       ignore("the site sets up the job's environment")},
   {"gpu-freq",             0,   value,          "SBATCH_GPU_FREQ",           site_decides},
@@ -222,6 +114,7 @@ constexpr auto options = std::to_array<Option>({
   {"stepmgr",              0,   nothing,        "",                          site_decides},
   {"switches",             0,   value,          "SBATCH_REQ_SWITCH",         mere_wish},
   {"time-min",             0,   value,          "",                          ignore("the job gets its whole --time")},
+  {"tmp",                  0,   value,          "",                          ignore("a node's local disk is not on offer")},
   {"use-min-nodes",        0,   nothing,        "SBATCH_USE_MIN_NODES",      mere_wish},
   {"verbose",              'v', nothing,        "SBATCH_DEBUG",              ignore("--dry-run shows what was understood")},
   {"wait-all-nodes",       0,   value,          "SBATCH_WAIT_ALL_NODES",     site_decides},
@@ -231,7 +124,6 @@ constexpr auto options = std::to_array<Option>({
   {"batch",                0,   value,          "SBATCH_BATCH",              not_carried},
   {"bb",                   0,   value,          "SBATCH_BURST_BUFFER",       not_sold},
   {"bbf",                  0,   value,          "",                          not_sold},
-  {"begin",                'b', value,          "",                          no_order},
   {"cluster",              0,   value,          "",                          names_clusters},
   {"cluster-constraint",   0,   value,          "SBATCH_CLUSTER_CONSTRAINT", names_clusters},
   {"clusters",             'M', value,          "SBATCH_CLUSTERS",           names_clusters},
@@ -239,24 +131,13 @@ constexpr auto options = std::to_array<Option>({
   {"container",            0,   value,          "SBATCH_CONTAINER",          no_container},
   {"container-id",         0,   value,          "SBATCH_CONTAINER_ID",       no_container},
   {"context",              0,   value,          "",                          privileged},
-  {"contiguous",           0,   nothing,        "",                          not_carried},
   {"core-spec",            'S', value,          "SBATCH_CORE_SPEC",          not_sold},
   {"cores-per-socket",     0,   value,          "",                          no_binding},
   {"deadline",             0,   value,          "",                          refuse("a request has no deadline for its end", "bound its start with --expires")},
-  {"dependency",           'd', value,          "",                          no_order},
-  {"distribution",         'm', value,          "SBATCH_DISTRIBUTION",       no_binding},
-  {"exclude",              'x', value,          "",                          names_nodes},
   {"export-file",          0,   value,          "",                          refuse("variables are not read from a file", "name them in --export")},
   {"external",             0,   nothing,        "",                          privileged},
   {"extra-node-info",      'B', value,          "",                          no_binding},
   {"gid",                  0,   value,          "",                          privileged},
-  {"gpu-bind",             0,   value,          "SBATCH_GPU_BIND",           no_binding},
-  {"gpus-per-socket",      0,   value,          "SBATCH_GPUS_PER_SOCKET",    refuse("a request counts GPUs by job, node or task", "use --gpus-per-node")},
-  {"gres-flags",           0,   value,          "SBATCH_GRES_FLAGS",         no_binding},
-  {"hint",                 0,   value,          "SBATCH_HINT",               no_binding},
-  {"hold",                 'H', nothing,        "",                          refuse("a request cannot be held", "submit the job when it may start")},
-  {"input",                'i', value,          "SBATCH_INPUT",              refuse("a request carries no files", "redirect the input in the script")},
-  {"kill-on-invalid-dep",  0,   value,          "",                          no_order},
   {"licenses",             'L', value,          "",                          not_sold},
   {"mem-bind",             0,   value,          "SBATCH_MEM_BIND",           no_binding},
   {"mem-update",           0,   value,          "",                          not_carried},
@@ -265,9 +146,6 @@ constexpr auto options = std::to_array<Option>({
   {"no-kill",              'k', attached_value, "SBATCH_NO_KILL",            not_carried},
   {"nodefile",             'F', value,          "",                          names_nodes},
   {"nodelist",             'w', value,          "",                          names_nodes},
-  {"ntasks-per-core",      0,   value,          "",                          no_binding},
-  {"ntasks-per-gpu",       0,   value,          "",                          no_binding},
-  {"ntasks-per-socket",    0,   value,          "",                          no_binding},
   {"ntasks-per-tres",      0,   value,          "",                          no_binding},
   {"oom-kill-step",        0,   attached_value, "",                          not_carried},
   {"overcommit",           'O', nothing,        "SBATCH_OVERCOMMIT",         no_binding},
@@ -278,11 +156,8 @@ constexpr auto options = std::to_array<Option>({
   {"resv-ports",           0,   attached_value, "",                          not_sold},
   {"runtime",              0,   value,          "SBATCH_RUNTIME",            no_container},
   {"segment",              0,   value,          "SBATCH_SEGMENT_SIZE",       not_carried},
-  {"sockets-per-node",     0,   value,          "",                          no_binding},
   {"spread-segments",      0,   nothing,        "SBATCH_SPREAD_SEGMENTS",    not_carried},
   {"thread-spec",          0,   value,          "SBATCH_THREAD_SPEC",        not_sold},
-  {"threads-per-core",     0,   value,          "SBATCH_THREADS_PER_CORE",   no_binding},
-  {"tmp",                  0,   value,          "",                          not_sold},
   {"tres-bind",            0,   value,          "SBATCH_TRES_BIND",          no_binding},
   {"tres-per-task",        0,   value,          "SBATCH_TRES_PER_TASK",      refuse("a request counts only CPUs and GPUs", "use --cpus-per-task and --gpus-per-task")},
   {"uid",                  0,   value,          "",                          privileged},

@@ -60,6 +60,7 @@ Result<void> check_alone(const Setting& setting, const Environment& environment)
   if (auto applied = setting.option->handling.apply(alone, setting.value); !applied) return applied;
   alone.spec.script.data = "#!";
   alone.spec.resources.gpus = alone.gpus.empty() ? Gpus{} : alone.gpus.front().second;
+  alone.spec.resources.gpus->per = Per::node;  // Other ways depend on other options.
   if (!alone.memory.empty()) alone.spec.resources.memory = alone.memory.front().second;
   auto checked = check_spec(alone.spec);
   if (!checked) checked.error().cause = fmt::format("{}: {}", setting.where, checked.error().cause);
@@ -71,9 +72,15 @@ Result<void> apply_setting(const Setting& setting, Draft& draft) {
   const Handling& handling = setting.option->handling;
   draft.setting = &setting;
   if (handling.fate == Fate::refused) {
-    return fail(Reason::not_offered,
-                fmt::format("{}: --{} is not supported: {}", setting.where, name, handling.reason),
-                std::string{handling.fix});
+    const bool takes_value = setting.option->takes == Takes::value;
+    if (takes_value && setting.value.empty()) return {};
+    const bool overridable = takes_value && setting.where != command_line;
+    return fail(
+        Reason::not_offered,
+        fmt::format("{}: --{} is not supported: {}", setting.where, name, handling.reason),
+        fmt::format(
+            "{}{}", handling.fix,
+            overridable ? fmt::format("; --{}= on the command line overrides it", name) : ""));
   }
   if (handling.fate == Fate::ignored) {
     draft.notice(fmt::format("--{} is ignored: {}", name, handling.reason));
@@ -110,33 +117,43 @@ Result<void> settle_memory(Draft& draft) {
   return {};
 }
 
-// How many of the `finer` unit make one of the `coarser`, where the options fix that.
-std::optional<std::int64_t> units_in(Per finer, Per coarser, const Resources& resources) {
-  if (finer == coarser) return 1;
-  const auto nodes = resources.nodes_max ? std::nullopt : resources.nodes;
-  if (finer == Per::node) return nodes;
-  if (coarser == Per::node)
-    return nodes == 1 && resources.tasks ? resources.tasks : resources.tasks_per_node;
-  if (resources.tasks || !nodes || !resources.tasks_per_node) return resources.tasks;
-  return *nodes * *resources.tasks_per_node;
-}
-
-// A request counts GPUs in one way, so further options may only say the same again.
+// All options count the same GPUs, so a type that one names holds for all.
 Result<void> settle_gpus(Draft& draft) {
-  if (draft.gpus.empty()) return {};
-  auto [setting, finest] = *std::ranges::min_element(draft.gpus, {}, [](const auto& each) {
-    return std::pair{each.second.per != Per::task, each.second.per != Per::node};
-  });
-
-  for (const auto& [other, gpus] : draft.gpus) {
-    if (finest.type.empty()) finest.type = gpus.type;
-    if (gpus.count % finest.count != 0 || (!gpus.type.empty() && gpus.type != finest.type) ||
-        gpus.count / finest.count != units_in(finest.per, gpus.per, draft.spec.resources)) {
-      return clash(*setting, *other);
+  Resources& resources = draft.spec.resources;
+  std::string type;
+  for (const auto& [setting, gpus] : draft.gpus) {
+    if (type.empty()) type = gpus.type;
+  }
+  for (auto& [setting, gpus] : draft.gpus) {
+    if (gpus.type.empty()) gpus.type = type;
+    if (resources.gpus) {
+      resources.more_gpus.push_back(gpus);
+    } else {
+      resources.gpus = gpus;
     }
   }
-  draft.spec.resources.gpus = finest;
-  return {};
+  auto consistent = spelled_out(resources);
+  if (consistent) return {};
+  const std::string where = draft.gpus.empty() ? "" : draft.gpus.back().first->where + ": ";
+  return fail(Reason::invalid, where + consistent.error().cause, consistent.error().fix);
+}
+
+// As in sbatch, a hint yields to the options that say the same more exactly, and a layout with a
+// fixed number of nodes gives the number of tasks.
+void settle_placement(Draft& draft) {
+  Resources& resources = draft.spec.resources;
+  Placement& placement = resources.placement;
+  if (!placement.hint.empty() && (placement.threads_per_core || placement.tasks_per_core)) {
+    draft.notices.emplace_back("--hint is ignored beside --threads-per-core or --ntasks-per-core");
+    placement.hint.clear();
+  }
+  if (!placement.hint.empty() && placement.hint != "multithread") placement.threads_per_core = 1;
+  if (resources.tasks || !resources.nodes || resources.nodes_max || resources.tasks_per_node ||
+      placement.tasks_per_gpu || (!placement.sockets_per_node && !placement.threads_per_core)) {
+    return;
+  }
+  resources.tasks = *resources.nodes * placement.sockets_per_node.value_or(1) *
+                    placement.threads_per_core.value_or(1);
 }
 
 void fit_nodes_to_tasks(Draft& draft) {
@@ -158,6 +175,7 @@ Result<void> apply_all(std::span<const Setting> settings, Draft& draft) {
   const Setting* per_task = find_setting(settings, "cpus-per-task");
   const Setting* per_gpu = find_setting(settings, "cpus-per-gpu");
   if (per_task != nullptr && per_gpu != nullptr) return clash(*per_task, *per_gpu);
+  settle_placement(draft);
   fit_nodes_to_tasks(draft);
   if (auto settled = settle_memory(draft); !settled) return settled;
   return settle_gpus(draft);

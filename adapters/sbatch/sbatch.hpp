@@ -32,9 +32,11 @@ struct OwnOption {
   bool takes_value = false;
 };
 
+using OwnValues = std::map<std::string, std::vector<std::string>>;  // A flag's value is empty.
+
 struct CommandLine {
   std::vector<Setting> settings;
-  std::map<std::string, std::string> own;  // By name; a flag's value is empty.
+  OwnValues own;
   bool help = false;
   bool version = false;
   std::optional<std::string> wrap;  // The command that stands in for a script.
@@ -49,6 +51,7 @@ Result<CommandLine> read_command_line(std::span<const std::string> words,
 struct Submission {
   JobSpec spec;                      // As typed: no default of a site is filled in.
   std::vector<std::string> notices;  // One line for each thing that has no effect or was changed.
+  std::string begin;                 // For `parse_begin`, since it may count from now.
   bool parsable = false;
   bool wait = false;
   bool quiet = false;

@@ -1,6 +1,6 @@
 #include "adapters/sbatch/values.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -187,6 +187,24 @@ Result<Signal> parse_signal(std::string_view text) {
   return Signal{.number = *number,
                 .seconds_before = *seconds,
                 .batch_only = lower.substr(0, name_at).contains('b')};
+}
+
+Result<std::string> parse_distribution(std::string_view text) {
+  constexpr auto defaults = words("block", "cyclic", "cyclic");  // For nodes, sockets and cores.
+  const std::string lower = lower_case(text);
+  const auto parts = split(lower, ',');
+  auto levels = split(parts.front(), ':');
+  bool known = parts.size() <= 2 && levels.size() <= defaults.size();
+  for (std::size_t level = 0; known && level < levels.size(); ++level) {
+    std::string_view& way = levels[level];
+    if (way == "*") way = level == 2 ? levels[1] : defaults.at(level);
+    known = way == "block" || way == "cyclic" || (level > 0 && way == "fcyclic");
+  }
+  if (!known || (parts.size() == 2 && parts.back() != "pack" && parts.back() != "nopack")) {
+    return fail(Reason::not_offered, "is not supported",
+                "use block or cyclic, as in block:cyclic, or give it to srun in the script");
+  }
+  return fmt::format("{}{}", fmt::join(levels, ":"), lower.substr(parts.front().size()));
 }
 
 Result<std::vector<std::string_view>> split_exports(std::string_view text) {

@@ -21,6 +21,7 @@ Result<Gpus> parse_gpus(std::string_view text, Per per);  // A count of 0 asks f
 Result<Gpus> parse_gres(std::string_view text);
 Result<Array> parse_array(std::string_view text);
 Result<Signal> parse_signal(std::string_view text);
+Result<std::string> parse_distribution(std::string_view text);  // As Slurm spells it.
 
 // The items of --export, split at the commas outside quotes.
 Result<std::vector<std::string_view>> split_exports(std::string_view text);

@@ -74,7 +74,7 @@ Result<void> read_long(Options& options, const Word& word, std::span<const OwnOp
     const Takes takes = ours->takes_value ? Takes::value : Takes::nothing;
     auto value = take_value(options, word, name, takes, attached);
     if (!value) return fail(value.error());
-    options.own[std::string{name}] = std::move(*value);
+    options.own[std::string{name}].push_back(std::move(*value));
     return {};
   }
   const auto option = find_long(word, name, own);

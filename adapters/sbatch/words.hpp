@@ -13,7 +13,7 @@ struct Word {
 
 struct Options {
   std::vector<Setting> settings;
-  std::map<std::string, std::string> own;
+  OwnValues own;
   std::span<const Word> rest;  // From the first word that is no option.
 };
 

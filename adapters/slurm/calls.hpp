@@ -13,7 +13,7 @@ inline constexpr Call<Nothing, Cluster> survey_call{"survey"};
 inline constexpr Call<Submission, SubmitAnswer> submit_call{"submit"};
 inline constexpr Call<Nothing, QueueView> watch_call{"watch"};
 inline constexpr Call<AccountingQuery, AccountingView> accounting_call{"accounting"};
-inline constexpr Call<std::vector<Cancellation>, void> cancel_call{"cancel"};
+inline constexpr Call<std::vector<Intervention>, void> intervene_call{"intervene"};
 inline constexpr Call<std::vector<Probe>, std::vector<Presence>> probe_call{"probe"};
 
 }  // namespace spillway::slurm

@@ -69,8 +69,8 @@ class SlurmScheduler final : public Scheduler {
     pool.call(slurm::accounting_call, std::move(query), std::move(reply));
   }
 
-  void cancel(std::vector<Cancellation> cancellations, Reply<void> reply) override {
-    cancels_.call(slurm::cancel_call, std::move(cancellations), std::move(reply));
+  void intervene(std::vector<Intervention> interventions, Reply<void> reply) override {
+    cancels_.call(slurm::intervene_call, std::move(interventions), std::move(reply));
   }
 
   void probe(std::vector<Probe> probes, Reply<std::vector<Presence>> reply) override {

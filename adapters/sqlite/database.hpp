@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "core/error.hpp"
 
@@ -54,6 +55,12 @@ class Rows {
  private:
   SQLite::Statement* statement_;
 };
+
+inline std::vector<std::string> first_column(Rows rows) {
+  std::vector<std::string> found;
+  while (rows.next()) found.push_back(rows.text(0));
+  return found;
+}
 
 // `query` and `run` throw when SQLite fails, so they belong inside `read` or `write`, which turn
 // that into an `unavailable` error.

@@ -17,5 +17,11 @@ inline void describe(Json& json, Preparation& preparation) {
 inline constexpr Call<Preparation, Launch> prepare_call{"prepare"};
 inline constexpr Call<ClaimQuery, Claims> inspect_call{"inspect"};
 inline constexpr Call<LogQuery, LogPiece> read_log_call{"read_log"};
+inline constexpr Call<Staging, Staged> stage_call{"stage"};
+inline constexpr Call<Tidying, void> tidy_call{"tidy"};
+
+// Parcels of an `Errand` and of an `ErrandAnswer`.
+inline constexpr RawCall reading_errand_call{"reading_errand"};
+inline constexpr RawCall writing_errand_call{"writing_errand"};
 
 }  // namespace spillway::workspace

@@ -1,4 +1,6 @@
 // The command and environment with which Slurm runs the wrapper.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <csignal>
 
@@ -11,16 +13,6 @@ namespace {
 constexpr std::string_view wrapper =
 #include "wrapper.inc"
     ;
-
-// Whether the variable could steer slurmd, the shell, or the tools that the wrapper runs.
-bool must_be_held(std::string_view name) {
-  constexpr auto names = words("PATH", "IFS", "ENV", "CDPATH", "OLDPWD", "SHELLOPTS", "OPTIND",
-                               "PS4", "TMOUT", "FUNCNEST", "EXECIGNORE", "POSIXLY_CORRECT",
-                               "GLIBC_TUNABLES", "GCONV_PATH", "LOCPATH", "LANG");
-  constexpr auto prefixes = words("SLURM", "SPILLWAY_", "sw_", "BASH", "LD_", "LC_", "MALLOC_");
-  return std::ranges::find(names, name) != names.end() ||
-         std::ranges::any_of(prefixes, [&](auto prefix) { return name.starts_with(prefix); });
-}
 
 // The #! line as Linux reads it: a program and at most one argument. Running that ourselves works
 // on a file system mounted noexec, too.
@@ -40,31 +32,68 @@ std::string warning_of(const JobSpec& spec) {
   return std::to_string(number);
 }
 
+// Whether the folder of a log is known only once the job runs, too late for Slurm to open it there.
+bool has_folder_pattern(std::string_view pattern, const JobSpec& spec) {
+  return split_last(pattern).first.find_first_of("%\\") != std::string_view::npos ||
+         (spec.name.contains('/') && pattern.contains('%') && pattern.contains('x'));
+}
+
+void set_streams(Launch& launch, const JobSpec& spec) {
+  const auto assign = [&](std::string& path, const std::string& pattern, const char* variable) {
+    const bool ours = has_folder_pattern(pattern, spec);
+    path = ours ? "/dev/null" : pattern;
+    if (ours) launch.environment[variable] = pattern;
+  };
+  launch.input = spec.input;
+  assign(launch.output, spec.output, "SPILLWAY_OUTPUT");
+  const bool follows_output = spec.error.empty() && has_folder_pattern(spec.output, spec);
+  assign(launch.error, follows_output ? spec.output : spec.error, "SPILLWAY_ERROR");
+}
+
+// "COUNT MIN MAX STEP" as Slurm has them for the whole array. An attempt may hold only part of it.
+std::string shape_of_array(const JobSpec& spec) {
+  const std::vector<TaskIndex> tasks = tasks_of(spec);
+  const std::string_view indexes = spec.array->indexes;
+  const std::size_t colon = indexes.find(':');
+  const std::string_view step = colon == std::string_view::npos ? "1" : indexes.substr(colon + 1);
+  return fmt::format("{} {} {} {}", tasks.size(), tasks.front(), tasks.back(),
+                     step.substr(0, step.find(',')));
+}
+
 }  // namespace
 
-Launch launch_for(const Preparation& preparation, const UnixUser& user, const std::string& work_dir,
-                  const std::string& control_dir) {
+const std::string_view start_script =
+#include "start.inc"
+    ;
+
+Launch launch_for(const Preparation& preparation, const Premises& premises, const JobPaths& paths) {
   const JobSpec& spec = preparation.spec;
+  const UnixUser& user = premises.user;
+  const std::string work_dir = spec.folder.empty() ? paths.job : paths.job + "/" + spec.folder;
   Launch launch{.work_dir = work_dir,
                 .wrapper = std::string{wrapper},
-                .arguments = {control_dir, preparation.token, warning_of(spec)},
-                .environment = {{"HOME", user.home},
+                .arguments = {paths.control, preparation.token, warning_of(spec)},
+                .environment = {{"HOME", paths.home},
                                 {"USER", user.name},
                                 {"LOGNAME", user.name},
-                                {"SHELL", user.shell.empty() ? "/bin/sh" : user.shell},
+                                {"SHELL", "/bin/bash"},
                                 {"PATH", "/usr/local/bin:/usr/bin:/bin"},
-                                {"SPILLWAY_JOB_DIR", work_dir}}};
+                                {"SLURM_SUBMIT_DIR", paths.job},
+                                {"SPILLWAY_HOME", paths.home},
+                                {"SPILLWAY_JOB_DIR", paths.job},
+                                {"SPILLWAY_WORK_DIR", work_dir}}};
   std::ranges::move(interpreter_of(spec.script.data), std::back_inserter(launch.arguments));
-  launch.arguments.push_back(control_dir + "/script");
+  launch.arguments.push_back(paths.control + "/script");
   std::ranges::copy(spec.arguments, std::back_inserter(launch.arguments));
-
+  set_streams(launch, spec);
+  if (spec.array) launch.environment["SPILLWAY_ARRAY"] = shape_of_array(spec);
+  if (const std::string& setup = premises.settings.setup_script; !setup.empty()) {
+    launch.environment["SPILLWAY_SETUP"] = setup;
+  }
+  // Under other names they can steer neither slurmd nor our scripts, and no profile overrides them.
   for (const auto& [name, value] : spec.environment) {
-    if (must_be_held(name)) {
-      launch.environment["SPILLWAY_HELD"] += name + " ";
-      launch.environment["SPILLWAY_HELD_" + name] = value;
-    } else {
-      launch.environment[name] = value;
-    }
+    launch.environment["SPILLWAY_HELD"] += name + " ";
+    launch.environment["SPILLWAY_HELD_" + name] = value;
   }
   return launch;
 }

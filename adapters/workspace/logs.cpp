@@ -20,26 +20,26 @@ std::optional<std::string_view> path_in(std::string_view record, const LogQuery&
 
   const std::string inside = "control/" + query.folder.name;
   if (!lines[1].ends_with("/" + inside)) return std::nullopt;
-  const std::string_view home = lines[1].substr(0, lines[1].size() - inside.size());
-  if (!path.starts_with(home)) return std::nullopt;
-  return path.substr(home.size());
+  const std::string_view scratch = lines[1].substr(0, lines[1].size() - inside.size());
+  if (!path.starts_with(scratch)) return std::nullopt;
+  return path.substr(scratch.size());
 }
 
-Result<std::string> read_bytes(const Folder& home, const LogQuery& query) {
-  const auto control = control_folder(home, query.folder);
+Result<std::string> read_bytes(const Folder& scratch, const LogQuery& query) {
+  const auto control = control_folder(scratch, query.folder);
   if (!control) return fail(control.error());
   const auto record =
       control->read(fmt::format("logs.{}", query.task), 0, std::size_t{4} * PATH_MAX);
   if (!record) return record;
   const auto path = path_in(*record, query);
   if (!path) return "";
-  return home.read(*path, query.offset, limits::log_chunk_bytes + 1);
+  return scratch.read(*path, query.offset, limits::log_chunk_bytes + 1);
 }
 
 }  // namespace
 
-Result<LogPiece> read_log(const Folder& home, const LogQuery& query) {
-  auto bytes = read_bytes(home, query);
+Result<LogPiece> read_log(const Folder& scratch, const LogQuery& query) {
+  auto bytes = read_bytes(scratch, query);
   if (!bytes) {
     if (bytes.error().reason == Reason::not_found) return LogPiece{};
     return fail(bytes.error());

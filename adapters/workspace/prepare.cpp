@@ -13,12 +13,6 @@
 namespace spillway::workspace {
 namespace {
 
-Result<Folder> make_both(const Folder& home, const std::string& outer, const std::string& inner) {
-  const auto folder = home.make(outer);
-  if (!folder) return fail(folder.error());
-  return folder->make(inner);
-}
-
 // A name under which a file is made, to be renamed when whole. A child that was killed in a hung
 // call can still finish that call, so each has its own.
 class Draft {
@@ -42,15 +36,15 @@ class Draft {
 };
 
 // It is written even when it is there already, as the test that the disk has room.
-Result<void> write_script(const Folder& control, std::string_view script) {
+Result<void> write_script(const Folder& control, const char* name, std::string_view script) {
   const Draft draft{control};
   const Fd file{openat(control.fd(), draft.name(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700)};
   if (!file || !write_fully(file.get(), script) || fdatasync(file.get()) != 0) {
-    return control.failure("write", "script");
+    return control.failure("write", name);
   }
   struct stat status{};
-  if (fstatat(control.fd(), "script", &status, AT_SYMLINK_NOFOLLOW) == 0) return {};
-  return errno == ENOENT ? draft.rename_to("script") : control.failure("read", "script");
+  if (fstatat(control.fd(), name, &status, AT_SYMLINK_NOFOLLOW) == 0) return {};
+  return errno == ENOENT ? draft.rename_to(name) : control.failure("read", name);
 }
 
 Result<void> set_owner(const Folder& control, const std::string& token) {
@@ -62,21 +56,10 @@ Result<void> set_owner(const Folder& control, const std::string& token) {
   return draft.rename_to("owner");
 }
 
-// Slurm before 23.02 fails a job whose output's folder is missing.
-Result<void> make_log_folders(const Folder& work, std::string_view path) {
-  if (path.starts_with('/')) return {};
-  path = path.substr(0, path.find_first_of("%\\"));
-  std::optional<Folder> inner;
-  for (std::size_t slash = 0; (slash = path.find('/')) != std::string_view::npos;) {
-    const std::string name{path.substr(0, slash)};
-    path.remove_prefix(slash + 1);
-    if (!is_plain_name(name)) continue;
-    auto next = (inner ? *inner : work).make(name);
-    // What the tenant has put in the way is no outage: the run then fails to launch.
-    if (!next)
-      return next.error().reason == Reason::not_found ? Result<void>{} : fail(next.error());
-    inner = std::move(*next);
-  }
+// What the tenant has put in the way is no outage: the run then fails to launch.
+Result<void> make_folders(const Folder& job, std::string_view path) {
+  const auto made = job.make_path(path);
+  if (!made && made.error().reason != Reason::not_found) return fail(made.error());
   return {};
 }
 
@@ -87,23 +70,33 @@ bool is_token(std::string_view token) {
 
 }  // namespace
 
-Result<Launch> prepare(const Folder& home, const UnixUser& user, const Preparation& preparation) {
+Result<Launch> prepare(const Folder& scratch, const Premises& premises,
+                       const Preparation& preparation) {
   const JobSpec& spec = preparation.spec;
   // The wrapper relies on it, above all for the names of variables.
   if (const auto checked = check_spec(spec); !checked) return fail(checked.error());
   if (!is_token(preparation.token)) return fail(Reason::invalid, "the attempt has no valid token");
 
-  const auto work = make_both(home, "jobs", preparation.folder.name);
-  if (!work) return fail(work.error());
-  const auto control = make_both(home, "control", preparation.folder.name);
+  const auto job = make_job_folder(scratch, "jobs", preparation.folder);
+  if (!job) return fail(job.error());
+  const auto control = make_job_folder(scratch, "control", preparation.folder);
   if (!control) return fail(control.error());
+  const auto home = premises.home(Premises::Missing::create);
+  if (!home) return fail(home.error());
+  Launch launch = launch_for(preparation, premises, {job->path(), control->path(), home->path()});
 
-  auto done = write_script(*control, spec.script.data);
-  if (done) done = make_log_folders(*work, spec.output);
-  if (done) done = make_log_folders(*work, spec.error);
+  auto done = write_script(*control, "script", spec.script.data);
+  if (done) done = write_script(*control, "start", start_script);
+  if (done) done = make_folders(*job, spec.folder);
+  // Slurm before 23.02 fails a job whose output's folder is missing.
+  for (const std::string* log : {&launch.output, &launch.error}) {
+    if (done && !log->starts_with('/')) {
+      done = make_folders(*job, fmt::format("{}/{}", spec.folder, split_last(*log).first));
+    }
+  }
   if (done) done = set_owner(*control, preparation.token);
   if (!done) return fail(done.error());
-  return launch_for(preparation, user, work->path(), control->path());
+  return launch;
 }
 
 }  // namespace spillway::workspace

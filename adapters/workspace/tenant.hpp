@@ -1,11 +1,8 @@
-// What a file child does, as the tenant's user and inside the tenant's folder:
-//
-//   jobs/NAME/      where the job runs
-//   control/NAME/   its script, and what wrapper.sh reads and leaves
+// What a file child does for a job, as the tenant's user and inside the tenant's scratch folder.
 #pragma once
 
-#include "adapters/process/users.hpp"
-#include "adapters/workspace/folder.hpp"
+#include "adapters/workspace/quotas.hpp"
+
 #include "core/workspace.hpp"
 
 namespace spillway::workspace {
@@ -19,17 +16,32 @@ struct Preparation {
   JobSpec spec;
 };
 
-Result<Launch> prepare(const Folder& home, const UnixUser& user, const Preparation& preparation);
-Result<Claims> inspect(const Folder& home, const ClaimQuery& query);
-Result<LogPiece> read_log(const Folder& home, const LogQuery& query);
+Result<Launch> prepare(const Folder& scratch, const Premises& premises,
+                       const Preparation& preparation);
+Result<Claims> inspect(const Folder& scratch, const ClaimQuery& query);
+Result<LogPiece> read_log(const Folder& scratch, const LogQuery& query);
 
-Launch launch_for(const Preparation& preparation, const UnixUser& user, const std::string& work_dir,
-                  const std::string& control_dir);
+Result<Staged> stage(const Folder& scratch, Quotas& quotas, const Staging& staging);
+Result<void> tidy(const Premises& premises, Quotas& quotas, const Tidying& tidying);
 
-inline Result<Folder> control_folder(const Folder& home, const JobFolder& job) {
-  const auto all = home.enter("control");
+struct JobPaths {
+  std::string job;
+  std::string control;
+  std::string home;
+};
+Launch launch_for(const Preparation& preparation, const Premises& premises, const JobPaths& paths);
+extern const std::string_view start_script;
+
+inline Result<Folder> control_folder(const Folder& scratch, const JobFolder& job) {
+  return scratch.enter_path("control/" + job.name);
+}
+
+// `kind` is "jobs" or "control".
+inline Result<Folder> make_job_folder(const Folder& scratch, const std::string& kind,
+                                      const JobFolder& job) {
+  const auto all = scratch.make(kind);
   if (!all) return fail(all.error());
-  return all->enter(job.name);
+  return all->make(job.name);
 }
 
 }  // namespace spillway::workspace

@@ -16,18 +16,52 @@ namespace {
 constexpr std::size_t answer_bytes =
     48 * limits::mib;  // A claim for each task of the largest array.
 
+constexpr std::chrono::minutes long_deadline{10};
+
+// A child for each tenant, for one kind of work.
+class TenantPools {
+ public:
+  TenantPools(Loop& loop, const Launcher& launcher, Millis deadline, std::size_t bytes_max)
+      : loop_(loop),
+        launcher_(launcher),
+        plan_{.role = workspace::role_name, .deadline = deadline, .answer_bytes = bytes_max} {}
+
+  Pool& of(const std::string& tenant) {
+    if (const auto found = pools_.find(tenant); found != pools_.end()) return found->second;
+    PoolPlan plan = plan_;
+    plan.subject = tenant;
+    plan.explain = [tenant](const std::string& what, const std::string& output) {
+      return Error{Reason::unavailable,
+                   fmt::format("the file child of tenant {} {}{}{}", tenant, what,
+                               output.empty() ? "" : ": ", output),
+                   "check that the workspace's file system answers"};
+    };
+    return pools_.try_emplace(tenant, loop_, launcher_, plan).first->second;
+  }
+
+ private:
+  Loop& loop_;
+  const Launcher& launcher_;
+  PoolPlan plan_;
+  std::map<std::string, Pool> pools_;
+};
+
+void make_printable(Error& error) {
+  for (std::string* text : {&error.cause, &error.fix}) {
+    *text = shortened(printable(*text), limits::reason_bytes);
+  }
+}
+
 // A child is the tenant's user, so the daemon takes from it only what fits the question. `clean`
 // says whether an answer does.
 template <class T, class Check>
 Reply<T> checked(Reply<T> reply, Check clean) {
-  return [answer_to = std::move(reply), fits = std::move(clean)](Result<T> result) {
+  return [answer_to = std::move(reply), fits = std::move(clean)](Result<T>&& result) {
     if (result && !fits(*result)) {
-      result = fail(Reason::unavailable, "the tenant's file child gave an impossible answer");
-    } else if (!result) {
-      for (std::string* text : {&result.error().cause, &result.error().fix}) {
-        *text = shortened(printable(*text), limits::reason_bytes);
-      }
+      return answer_to(
+          fail(Reason::unavailable, "the tenant's file child gave an impossible answer"));
     }
+    if (!result) make_printable(result.error());
     answer_to(std::move(result));
   };
 }
@@ -35,12 +69,14 @@ Reply<T> checked(Reply<T> reply, Check clean) {
 class SharedWorkspace final : public Workspace {
  public:
   SharedWorkspace(Loop& loop, const Launcher& launcher, Millis deadline)
-      : loop_(loop), launcher_(launcher), deadline_(deadline) {}
+      : jobs_(loop, launcher, deadline, answer_bytes),
+        stagers_(loop, launcher, long_deadline, limits::parcel_bytes),
+        tidiers_(loop, launcher, long_deadline, limits::parcel_bytes) {}
 
   // Whatever a launch says, it runs as the tenant.
   void prepare(JobFolder folder, std::string token, const JobSpec& spec,
                Reply<Launch> reply) override {
-    Pool& pool = pool_of(folder.tenant);
+    Pool& pool = jobs_.of(folder.tenant);
     pool.call(workspace::prepare_call, {std::move(folder), std::move(token), spec},
               checked(std::move(reply),
                       [](const Launch& launch) { return launch.work_dir.starts_with('/'); }));
@@ -53,13 +89,13 @@ class SharedWorkspace final : public Workspace {
       return std::ranges::includes(tasks, answer.claims, {}, {}, &Claim::task) &&
              std::ranges::is_sorted(answer.claims, {}, &Claim::task);
     };
-    Pool& pool = pool_of(query.folder.tenant);
+    Pool& pool = jobs_.of(query.folder.tenant);
     pool.call(workspace::inspect_call, std::move(query),
               checked(std::move(reply), std::move(fits)));
   }
 
   void read_log(LogQuery query, Reply<LogPiece> reply) override {
-    Pool& pool = pool_of(query.folder.tenant);
+    Pool& pool = jobs_.of(query.folder.tenant);
     pool.call(workspace::read_log_call, std::move(query),
               checked(std::move(reply), [](const LogPiece& piece) {
                 return piece.data.data.size() <= limits::log_chunk_bytes &&
@@ -67,30 +103,59 @@ class SharedWorkspace final : public Workspace {
               }));
   }
 
- private:
-  Pool& pool_of(const std::string& tenant) {
-    if (const auto found = pools_.find(tenant); found != pools_.end()) return found->second;
-    const auto explain = [tenant](const std::string& what, const std::string& output) {
-      return Error{Reason::unavailable,
-                   fmt::format("the file child of tenant {} {}{}{}", tenant, what,
-                               output.empty() ? "" : ": ", output),
-                   "check that the workspace's file system answers"};
-    };
-    const PoolPlan plan{.role = workspace::role_name,
-                        .subject = tenant,
-                        .deadline = deadline_,
-                        .answer_bytes = answer_bytes,
-                        .explain = explain};
-    return pools_.try_emplace(tenant, loop_, launcher_, plan).first->second;
+  void stage(Staging staging, Reply<Staged> reply) override {
+    Pool& pool = stagers_.of(staging.folder.tenant);
+    pool.call(workspace::stage_call, std::move(staging),
+              checked(std::move(reply), [](Staged& staged) {
+                if (staged.refusal) make_printable(*staged.refusal);
+                return true;
+              }));
   }
 
-  Loop& loop_;
-  const Launcher& launcher_;
-  Millis deadline_;
-  std::map<std::string, Pool> pools_;
+  void tidy(Tidying tidying, Reply<void> reply) override {
+    Pool& pool = tidiers_.of(tidying.folder.tenant);
+    pool.call(workspace::tidy_call, std::move(tidying), std::move(reply));
+  }
+
+ private:
+  TenantPools jobs_;
+  TenantPools stagers_;
+  TenantPools tidiers_;
+};
+
+class SharedFiles final : public FileKeeper {
+ public:
+  SharedFiles(Loop& loop, const Launcher& launcher)
+      : readers_(loop, launcher, workspace_deadline, limits::parcel_bytes),
+        writers_(loop, launcher, workspace_deadline, limits::parcel_bytes) {}
+
+  void run(const std::string& tenant, const Errand& errand, std::string_view data,
+           Reply<std::string> reply) override {
+    // An outage counts as an error here, so that the next errand gets a new child.
+    const auto read = [](std::string parcel) -> Result<std::string> {
+      const auto answer = from_json<ErrandAnswer>(unwrap(parcel).line);
+      if (!answer) return fail(answer.error());
+      if (answer->error && answer->error->reason == Reason::unavailable)
+        return fail(*answer->error);
+      return parcel;
+    };
+    const bool writing = writes(errand.deed);
+    (writing ? writers_ : readers_)
+        .of(tenant)
+        .call(writing ? workspace::writing_errand_call : workspace::reading_errand_call,
+              wrap({to_json(errand), data}), read, std::move(reply));
+  }
+
+ private:
+  TenantPools readers_;
+  TenantPools writers_;
 };
 
 }  // namespace
+
+std::unique_ptr<FileKeeper> make_file_keeper(Loop& loop, const Launcher& launcher) {
+  return std::make_unique<SharedFiles>(loop, launcher);
+}
 
 std::unique_ptr<Workspace> make_workspace(Loop& loop, const Launcher& launcher, Millis deadline) {
   return std::make_unique<SharedWorkspace>(loop, launcher, deadline);

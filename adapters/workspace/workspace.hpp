@@ -8,16 +8,20 @@
 
 #include "adapters/loop/loop.hpp"
 #include "adapters/process/launcher.hpp"
+#include "adapters/workspace/settings.hpp"
+#include "core/errand.hpp"
 #include "core/workspace.hpp"
 
 namespace spillway {
 
-// For `Launcher::start`. `users` gives each tenant's Unix user.
-Role workspace_role(std::string workspace_dir, std::map<std::string, std::string> users);
+// For `Launcher::start`.
+Role workspace_role(WorkspaceSettings settings);
 
 inline constexpr Seconds workspace_deadline{30};
 
 std::unique_ptr<Workspace> make_workspace(Loop& loop, const Launcher& launcher,
                                           Millis deadline = workspace_deadline);
+
+std::unique_ptr<FileKeeper> make_file_keeper(Loop& loop, const Launcher& launcher);
 
 }  // namespace spillway

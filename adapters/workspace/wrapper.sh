@@ -4,7 +4,6 @@
 # the version of their format.
 #
 # Arguments: CONTROL_FOLDER TOKEN WARNING_SIGNAL COMMAND...
-# Names here start with sw_, so that none changes a variable of the tenant's.
 sw_control=$1 sw_token=$2 sw_warning=$3
 shift 3
 sw_task=${SLURM_ARRAY_TASK_ID:-0} sw_restart=${SLURM_RESTART_COUNT:-0}
@@ -30,9 +29,8 @@ held_by_token() {
 }
 
 # Opening the folder also makes an NFS client drop what it has cached of it.
-command exec 6<"$sw_control" || unwritable
-cd -- "$SPILLWAY_JOB_DIR" || unwritable
-unset OLDPWD
+true <"$sw_control" || unwritable
+cd -- "$SPILLWAY_WORK_DIR" || unwritable
 read -r sw_unique </proc/sys/kernel/random/uuid
 sw_self="1 $sw_token $SLURM_JOB_ID $SLURMD_NODENAME-$$-$sw_unique"
 
@@ -50,13 +48,6 @@ if [ "$sw_restart" -gt 0 ]; then
 fi
 [ "$sw_holder" = "$sw_self" ] || lost
 
-# This node may know the workspace by another path, which the first of the three reveals.
-{
-    echo 1
-    readlink /proc/self/fd/6 /proc/self/fd/4 /proc/self/fd/5
-} >"$sw_control/logs.$sw_task"
-exec 6<&-
-
 # A shell starts background commands with SIGINT and SIGQUIT ignored, and dash cannot undo that.
 sw_defaults=--default-signal
 env "$sw_defaults" || sw_defaults=
@@ -71,16 +62,7 @@ catch_signals() {
 }
 
 exec_script() {
-    # The tenant's variables that could have broken this script travel under other names. What
-    # Slurm or the daemon has set wins over them.
-    for sw_name in $SPILLWAY_HELD; do
-        sw_taken=''
-        case $sw_name in SLURM* | SPILLWAY_*) eval "sw_taken=\${$sw_name+yes}" ;; esac
-        [ -n "$sw_taken" ] || eval "set -- \"$sw_name=\$SPILLWAY_HELD_$sw_name\" \"\$@\""
-        unset "SPILLWAY_HELD_$sw_name"
-    done
-    unset SPILLWAY_HELD
-    exec env ${sw_defaults:+"$sw_defaults"} -- "$@" <&3 >&4 2>&5 3<&- 4>&- 5>&-
+    exec env ${sw_defaults:+"$sw_defaults"} /bin/bash --login --noprofile "$sw_control/start" "$@"
 }
 
 # Slurm sends some signals to this process alone and others to all of the job's. A bystander dies of

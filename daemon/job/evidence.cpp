@@ -19,6 +19,7 @@ constexpr Seconds completing_patience{60};
 constexpr std::int64_t progress_step_seconds = 30;
 // What a wrapper needs to give up. Such a run of an old attempt is not worth keeping.
 constexpr std::int64_t trivial_seconds = 5;
+constexpr Seconds estimate_slack{60};
 
 bool is_placeholder(const Run& run) { return !run.start && !has_ended(run.state); }
 
@@ -104,7 +105,8 @@ Run* find_run(Task& task, const SlurmJob& row) {
 Allocation with_gpu_types(const Job& job, const Run& run, Allocation allocation) {
   const bool untyped = allocation.gpus.size() == 1 && allocation.gpus.contains(untyped_gpu);
   if (!untyped && !allocation.gpus.empty()) return allocation;
-  const auto& asked = job.request.spec.resources.gpus;
+  const Resources resources = spelled_out(job.request.spec.resources).value();
+  const auto& asked = resources.gpus;
   if (!run.stretches.empty() && !run.stretches.back().allocation.gpus.empty()) {
     const Allocation& before = run.stretches.back().allocation;
     if (!untyped || gpu_count(before) == gpu_count(allocation)) allocation.gpus = before.gpus;
@@ -120,7 +122,7 @@ Allocation with_gpu_types(const Job& job, const Run& run, Allocation allocation)
   }
   std::int64_t least = asked->count;
   if (asked->per == Per::node) least *= allocation.nodes;
-  if (asked->per == Per::task) least *= job.request.spec.resources.tasks.value_or(allocation.nodes);
+  if (asked->per == Per::task) least *= resources.tasks.value_or(allocation.nodes);
   allocation.gpus = {{type, untyped ? gpu_count(allocation) : least}};
   return allocation;
 }
@@ -158,8 +160,8 @@ Run& record_run(Task& task, const SlurmJob& row) {
 // A run with no process can only be timed out or cancelled.
 bool ended_unvouched(const Run& run, const Controller& controller) {
   return (run.state == SlurmState::timeout || run.state == SlurmState::cancelled) && run.start &&
-         *run.start <= controller.started && controller.started <= run.until &&
-         run.vouched_under != controller.started;
+         *run.start <= controller.started && run.vouched_under != controller.started &&
+         (run.doubted || controller.started <= run.until);
 }
 
 std::string growth(const Job& job, const Attempt& attempt, const SlurmJob& row) {
@@ -197,7 +199,7 @@ class Observation {
  public:
   Observation(Job& job, const Controller& controller) : job_(job), controller_(controller) {}
 
-  std::vector<Cancellation> take(Rows rows) {
+  std::vector<Intervention> take(Rows rows) {
     job_.queue_reason.clear();
     for (const Attempt& attempt : job_.attempts) {
       if (attempt.seen_under == controller_.started) remembered_.insert(attempt.token);
@@ -209,13 +211,14 @@ class Observation {
     for (const SlurmJob* row : rows) take(*row);
     for (auto& [index, task] : job_.tasks) note_absences(index, task);
     job_.in_view = true;
+    note_estimate();
 
     if (job_.stop) {
-      cancellations_.clear();
+      interventions_.clear();
       for (const auto& [token, id] : live_jobs_)
-        cancellations_.push_back({token, job_.row.user, id});
+        interventions_.push_back({token, job_.row.user, id});
     }
-    return std::move(cancellations_);
+    return std::move(interventions_);
   }
 
  private:
@@ -227,18 +230,39 @@ class Observation {
       live_jobs_.emplace(row.token, row.job);
       check_size(*attempt, row);
     }
-    Cancellation unwanted{.token = row.token, .user = row.user, .job = row.job};
-    for (const TaskIndex index : row.tasks) {
-      const auto task = job_.tasks.find(index);
-      const bool wanted = task != job_.tasks.end() && !task->second.outcome &&
-                          take(*attempt, row, index, task->second);
-      if (!wanted && !has_ended(row.state)) unwanted.tasks.push_back(index);
-    }
-    if (unwanted.tasks.empty()) return;
+    Intervention unwanted{.token = row.token, .user = row.user, .job = row.job};
     // An older attempt that starts just now may hold the claim, if it landed before `owner` moved.
     unwanted.only_pending = row.state == SlurmState::pending;
-    if (!job_.request.spec.array) unwanted.tasks.clear();
-    cancellations_.push_back(std::move(unwanted));
+    const bool is_held = row.reason.starts_with("JobHeld");
+    Intervention misheld = unwanted;
+    misheld.act = is_held ? Act::release : Act::hold;
+    // A hold after a requeue, or an operator's, is not ours.
+    const bool holds_are_ours = job_.uses_holds && row.state == SlurmState::pending &&
+                                row.restart == 0 && (!is_held || row.reason == held_by_user);
+    for (const TaskIndex index : row.tasks) {
+      const auto found = job_.tasks.find(index);
+      Task* task = found == job_.tasks.end() ? nullptr : &found->second;
+      const bool wanted =
+          task && !task->outcome && take(*attempt, row, index, *task) && !task->stop;
+      if (!wanted && !has_ended(row.state)) unwanted.tasks.push_back(index);
+      if (wanted && holds_are_ours && must_hold(job_, *task) != is_held)
+        misheld.tasks.push_back(index);
+    }
+    order(std::move(unwanted));
+    order(std::move(misheld));
+  }
+
+  void order(Intervention intervention) {
+    if (intervention.tasks.empty()) return;
+    if (!job_.request.spec.array) intervention.tasks.clear();
+    interventions_.push_back(std::move(intervention));
+  }
+
+  // Slurm's estimate shifts with each pass of its scheduler, and each change would be a report.
+  void note_estimate() {
+    std::optional<Timestamp>& kept = job_.expected_start;
+    if (!kept || !estimate_ || std::chrono::abs(*kept - *estimate_) > estimate_slack)
+      kept = estimate_;
   }
 
   void check_size(Attempt& attempt, const SlurmJob& row) {
@@ -261,6 +285,8 @@ class Observation {
       stir(task);
       task.queued = true;
       if (job_.queue_reason.empty()) job_.queue_reason = row.reason;
+      if (row.expected_start)
+        estimate_ = std::min(*row.expected_start, estimate_.value_or(Timestamp::max()));
       return !attempt.superseded;
     }
 
@@ -284,7 +310,9 @@ class Observation {
     run.completing = row.completing && controller_.now - run.until < completing_patience;
     if (has_ended(run.state)) return true;
 
-    if (!is_suspect(run, controller_)) {
+    const bool suspect = is_suspect(run, controller_);
+    task.dirty |= std::exchange(run.doubted, suspect) != suspect;
+    if (!suspect) {
       run.vouched_seconds = run.seconds;
       run.vouched_until = run.until;
     }
@@ -327,12 +355,13 @@ class Observation {
   std::set<std::pair<std::string, SlurmJobId>> live_jobs_;
   std::set<std::string> remembered_;  // Attempts that this very controller has shown before.
   std::set<TaskIndex> were_queued_;
-  std::vector<Cancellation> cancellations_;
+  std::optional<Timestamp> estimate_;
+  std::vector<Intervention> interventions_;
 };
 
 }  // namespace
 
-std::vector<Cancellation> observe(Job& job, Rows rows, const Controller& controller) {
+std::vector<Intervention> observe(Job& job, Rows rows, const Controller& controller) {
   return Observation{job, controller}.take(rows);
 }
 
@@ -362,11 +391,20 @@ void learn_from_accounting(Job& job, Rows rows, const Controller& controller) {
   }
 }
 
+void doubt_live_runs(Job& job) {
+  for (auto& [index, task] : job.tasks) {
+    for (Run& run : task.runs) {
+      if (is_live(run)) task.dirty |= !std::exchange(run.doubted, true);
+    }
+  }
+}
+
 void learn_presence(Task& task, Run& run, bool alive, const Controller& controller,
                     Seconds patience) {
   run.node_silent = false;
   if (alive) {
     run.gone_since.reset();
+    run.doubted = false;
     run.vouched_under = controller.started;
   } else if (!run.gone_since) {
     run.gone_since = controller.now;

@@ -10,11 +10,14 @@ namespace spillway {
 using Rows = std::span<const SlurmJob* const>;
 
 // Takes all of the controller's records whose token names this job and whose user is its user.
-// Returns those that should not go on.
-std::vector<Cancellation> observe(Job& job, Rows rows, const Controller& controller);
+// Returns what to do about those that should not go on, or not as they are.
+std::vector<Intervention> observe(Job& job, Rows rows, const Controller& controller);
 
 // Takes accounting's records of this job. They only fill in what the controller no longer shows.
 void learn_from_accounting(Job& job, Rows rows, const Controller& controller);
+
+// The controller does not answer, so it may have crashed.
+void doubt_live_runs(Job& job);
 
 // Takes what the node or the claims say of a suspect run. It counts as gone only when it has been
 // missing for `patience`, since its end may be on its way to the controller.

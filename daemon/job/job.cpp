@@ -44,6 +44,7 @@ static void describe(Json& json, Run& run) {
   json.sparse("vouched_under", run.vouched_under);
   json.sparse("vouched_until", run.vouched_until);
   json.sparse("vouched_seconds", run.vouched_seconds);
+  json.sparse("doubted", run.doubted);
   json.sparse("unvouched_end", run.unvouched_end);
   json.sparse("vanished", run.vanished);
   json.sparse("searched", run.searched);
@@ -58,6 +59,8 @@ void describe(Json& json, Task& task) {
   json.sparse("closed_slots", task.closed_slots);
   json.sparse("outcome", task.outcome);
   json.sparse("reported", task.reported);
+  json.sparse("stop", task.stop);
+  json.sparse("cleared", task.cleared);
 }
 
 void describe(Json& json, Job& job) {
@@ -67,6 +70,10 @@ void describe(Json& json, Job& job) {
   json.sparse("barred", job.barred);
   json.sparse("stop", job.stop);
   json.sparse("reported", job.reported);
+  json.sparse("cleared", job.cleared);
+  json.sparse("held", job.held);
+  json.sparse("uses_holds", job.uses_holds);
+  json.sparse("hearsay", job.hearsay);
 }
 
 std::string make_token(const Digest& digest, std::int64_t number, const std::string& random) {
@@ -86,8 +93,7 @@ std::optional<TokenParts> parse_token(std::string_view token) {
 }
 
 JobFolder folder_of(const JobRow& row) {
-  // A ledger restored from a backup gives its ids out again.
-  return {row.tenant, row.user, fmt::format("{}-{:.8}", row.id, row.digest)};
+  return {row.tenant, row.user, folder_name(row.id, row.digest)};
 }
 
 std::int64_t walltime_seconds(const Job& job) { return *job.request.spec.resources.minutes * 60; }
@@ -133,6 +139,13 @@ bool request_stop(Job& job, JobState state, std::string reason) {
   job.dirty = true;
   for (auto& [index, task] : job.tasks) task.needs_attempt = false;
   return true;
+}
+
+void request_stop(Task& task, std::string reason) {
+  if (task.stop || task.outcome) return;
+  task.stop = Stop{JobState::cancelled, std::move(reason)};
+  task.dirty = true;
+  task.needs_attempt = false;
 }
 
 }  // namespace spillway

@@ -57,6 +57,9 @@ struct Run {
   Timestamp vouched_under;
   Timestamp vouched_until;
   std::int64_t vouched_seconds = 0;
+  // Its controller went silent or restarted, and it has not been found alive since. It may then
+  // have been ended by a controller that came and went unseen.
+  bool doubted = false;
   bool unvouched_end = false;  // The controller ended it before it was found alive.
 
   bool vanished = false;    // The controller no longer shows it, and never showed its end.
@@ -84,11 +87,19 @@ struct Finding {
   Timestamp asked_at;
 };
 
+// A request or a task is being ended. A task that finishes first keeps its own result.
+struct Stop {
+  JobState state = JobState::cancelled;
+  std::string reason;
+};
+
 struct Task {
   std::vector<Run> runs;
   std::int64_t closed_slots = 0;
   std::optional<Status> outcome;
   Status reported;
+  std::optional<Stop> stop;
+  bool cleared = false;  // Its own dependencies are met, while those of other tasks may not be.
 
   // Not journaled.
   bool dirty = false;
@@ -97,12 +108,6 @@ struct Task {
   bool needs_attempt = false;
   std::optional<Finding> finding;
   std::optional<Timestamp> noteless_since;
-};
-
-// The request is being ended. A task that finishes first keeps its own result.
-struct Stop {
-  JobState state = JobState::cancelled;
-  std::string reason;
 };
 
 // How far the newest attempt has got.
@@ -118,9 +123,19 @@ struct Job {
   std::optional<Stop> stop;
   Status reported;
   std::map<TaskIndex, Task> tasks;
+  bool cleared = false;     // All of its dependencies are met, for good.
+  bool held = false;        // By its tenant.
+  bool uses_holds = false;  // We have held it in Slurm, or may have, so releasing it is ours too.
+
+  std::vector<JobState> hearsay;  // The market's word on each dependency.
 
   // Not journaled.
   bool dirty = false;
+  bool has_news = false;  // For the jobs that depend on it.
+  bool review_due = true;
+  std::string obstacle;  // What keeps it, or some of its tasks, from starting.
+  std::string unmet;     // A dependency that it waits for.
+  std::optional<Timestamp> expected_start;
   std::string signed_request;  // Until it is saved.
   Flight flight = Flight::none;
   Launch launch;
@@ -182,5 +197,15 @@ bool has_started(const Job& job);
 
 // Keeps the first stop. Returns whether this was it.
 bool request_stop(Job& job, JobState state, std::string reason);
+void request_stop(Task& task, std::string reason);
+
+inline const std::optional<Stop>& stop_of(const Job& job, const Task& task) {
+  return task.stop ? task.stop : job.stop;
+}
+
+// Whether Slurm must not start it yet.
+inline bool must_hold(const Job& job, const Task& task) {
+  return job.held || (!job.cleared && !task.cleared);
+}
 
 }  // namespace spillway

@@ -39,6 +39,14 @@ const Run* live_run(const Task& task) {
   return found == task.runs.end() ? nullptr : &*found;
 }
 
+Status pending_status(const Job& job) {
+  const bool held_by_us = job.queue_reason == held_by_user && !job.obstacle.empty();
+  return {.state = JobState::pending,
+          .reason = held_by_us ? job.obstacle : explain_pending(job.queue_reason),
+          .slurm_job_id = newest_slurm_job(job),
+          .expected_start = job.expected_start};
+}
+
 Status status_of(const Job& job, const Task& task) {
   if (task.outcome) return *task.outcome;
   if (const Run* run = live_run(task)) {
@@ -50,11 +58,7 @@ Status status_of(const Job& job, const Task& task) {
             .slurm_job_id = attempt ? attempt->job : std::nullopt,
             .started_at = run->start};
   }
-  if (task.queued) {
-    return {.state = JobState::pending,
-            .reason = explain_pending(job.queue_reason),
-            .slurm_job_id = newest_slurm_job(job)};
-  }
+  if (task.queued) return pending_status(job);
   Status status = task.reported;
   if (task.needs_attempt) {
     status = {.state = JobState::waiting,
@@ -102,16 +106,16 @@ Status array_status(const Job& job) {
             .slurm_job_id = whole.slurm_job_id,
             .started_at = whole.started_at};
   }
-  if (!queued) return job.reported;
-  return {.state = JobState::pending,
-          .reason = explain_pending(job.queue_reason),
-          .slurm_job_id = whole.slurm_job_id};
+  return queued ? pending_status(job) : job.reported;
 }
 
 Status job_status(const Job& job, const Controller& controller) {
   const bool ended = all_tasks_ended(job);
   if (!ended && !job.delay.empty() && !has_started(job)) {
-    return {.state = JobState::waiting, .reason = job.delay};
+    const auto& begin = job.request.spec.conditions.begin;
+    return {.state = JobState::waiting,
+            .reason = job.delay,
+            .expected_start = job.row.blocked ? begin : std::nullopt};
   }
   if (!ended && !job.in_view) {
     // Until the first view, a change by the site's submit plugin could pass for one by the job's
@@ -173,7 +177,7 @@ std::vector<StatusReport> take_reports(Job& job, const Controller& controller, T
     reports.back().tasks.push_back(std::move(each));
   }
   reports.back().status = job.reported = std::move(status);
-  job.dirty = true;
+  job.dirty = job.has_news = true;
   return reports;
 }
 

@@ -64,7 +64,7 @@ Status script_ended(const Job& job, const Run* run, std::int64_t code, std::int6
   return status;
 }
 
-Status slurms_word(const Job& job, const Run& run) {
+Status slurms_word(const Job& job, const Task& task, const Run& run) {
   const auto as = [&](JobState state, std::string reason) {
     return status_of(job, &run, state, std::move(reason));
   };
@@ -79,11 +79,12 @@ Status slurms_word(const Job& job, const Run& run) {
       if (shell_status(run) == 0) return as(JobState::failed, "Slurm failed it with no exit code");
       return script_ended(job, &run, shell_status(run), run.signal);
     case SlurmState::launch_failed:
-      return as(JobState::failed,
-                "Slurm could not launch it; check that its output and error paths can be created");
+      return as(
+          JobState::failed,
+          "Slurm could not launch it; check that its input exists and its logs can be created");
     case SlurmState::cancelled:
       if (run.eviction == Eviction::walltime) return timed_out();
-      if (job.stop) return as(job.stop->state, job.stop->reason);
+      if (const auto& stop = stop_of(job, task)) return as(stop->state, stop->reason);
       return as(JobState::cancelled,
                 "it was cancelled in Slurm, by an operator or by the job itself");
     case SlurmState::timeout:
@@ -141,17 +142,18 @@ Verdict judge_claimed(const Job& job, const Task& task, const Claim& claim, bool
                 (note->status == signal_base + SIGTERM || note->status == signal_base + SIGKILL)));
   if (end && ended_by_itself(*end)) {
     const bool confirmed = note ? note->status == shell_status(*end) : end->signal != 0;
-    if (confirmed || !restarted) return {Kind::ended, slurms_word(job, *end)};
+    if (confirmed || !restarted) return {Kind::ended, slurms_word(job, task, *end)};
   } else if (end) {
     const bool overruled = note && !cut_short && end->state != SlurmState::out_of_memory &&
                            (restarted || end->state == SlurmState::node_failed);
     const bool may_have_died = end->unvouched_end && end->state == SlurmState::timeout && !note;
-    if (!overruled && !may_have_died) return {Kind::ended, slurms_word(job, *end)};
+    if (!overruled && !may_have_died) return {Kind::ended, slurms_word(job, task, *end)};
   }
 
   if (note && !cut_short) return {Kind::ended, script_ended(job, seen, note->status, 0)};
-  if (note && job.stop)
-    return {Kind::ended, status_of(job, seen, job.stop->state, job.stop->reason)};
+  if (const auto& stop = stop_of(job, task); note && stop) {
+    return {Kind::ended, status_of(job, seen, stop->state, stop->reason)};
+  }
   if (last_run(task, [&](const Run& run) {
         return run.token == claim.token && run.restart > claim.restart && declined(run);
       })) {
@@ -175,7 +177,7 @@ std::optional<Status> judge_tampered(const Job& job, const Task& task) {
   if (const Run* ran = last_run(task, [&](const Run& run) {
         return run.start && has_ended(run.state) && !may_not_have_run(run) && !is_evicted(run);
       })) {
-    return slurms_word(job, *ran);
+    return slurms_word(job, task, *ran);
   }
   if (const Run* unknown =
           last_run(task, [](const Run& run) { return run.vanished || is_ghost(run); })) {
@@ -196,9 +198,10 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
         return has_ended(run.state) && run.seconds > unclaimed_seconds_max && !is_evicted(run) &&
                run.state != SlurmState::node_failed && run.vouched_seconds > unclaimed_seconds_max;
       })) {
-    return slurms_word(job, *ran);
+    return slurms_word(job, task, *ran);
   }
-  if (job.stop) return status_of(job, nullptr, job.stop->state, job.stop->reason);
+  if (const auto& stop = stop_of(job, task))
+    return status_of(job, nullptr, stop->state, stop->reason);
 
   if (const Run* cancelled = last_run(task, [&](const Run& run) {
         const Attempt* attempt = find_attempt(job, run.token);
@@ -206,7 +209,7 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
                run.eviction == Eviction::none && attempt && !attempt->superseded &&
                !may_be_refused_launch(run);
       })) {
-    return slurms_word(job, *cancelled);
+    return slurms_word(job, task, *cancelled);
   }
 
   if (const Run* gone =
@@ -223,7 +226,7 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
   const auto failures = std::ranges::count_if(task.runs, failed_start);
   if (failures < failed_starts_max && std::ssize(job.attempts) < attempts_max) return std::nullopt;
   const Run* last = last_run(task, failed_start);
-  if (last && last->state == SlurmState::launch_failed) return slurms_word(job, *last);
+  if (last && last->state == SlurmState::launch_failed) return slurms_word(job, task, *last);
   return status_of(job, nullptr, JobState::failed,
                    fmt::format("the site could not start it in {} attempts", job.attempts.size()));
 }
@@ -254,8 +257,8 @@ std::optional<Status> judge_without_claims(const Job& job, const Task& task,
   const bool certain =
       (ended_by_itself(run) && !declined(run)) || run.state == SlurmState::timeout ||
       run.state == SlurmState::out_of_memory ||
-      (run.state == SlurmState::cancelled && (job.stop || !may_be_refused_launch(run)));
-  return certain && run.start ? std::optional{slurms_word(job, run)} : std::nullopt;
+      (run.state == SlurmState::cancelled && (stop_of(job, task) || !may_be_refused_launch(run)));
+  return certain && run.start ? std::optional{slurms_word(job, task, run)} : std::nullopt;
 }
 
 }  // namespace spillway

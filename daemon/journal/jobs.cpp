@@ -4,15 +4,6 @@
 #include "daemon/journal/schema.hpp"
 
 namespace spillway {
-namespace {
-
-std::vector<std::string> first_column(sqlite::Rows rows) {
-  std::vector<std::string> found;
-  while (rows.next()) found.push_back(rows.text(0));
-  return found;
-}
-
-}  // namespace
 
 Result<Journal> Journal::open(const std::string& path) {
   auto database = sqlite::Database::open(path, journal_schema);
@@ -40,12 +31,14 @@ Result<std::string> Journal::restore(const std::string& state_dir, const std::st
 void Journal::save_job(const JobRow& row) {
   database_.run(
       "INSERT INTO jobs (digest, market, id, tenant, request_id, partition, user, position, phase,"
-      " expires_at, history_lost, progress) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+      " expires_at, history_lost, name, blocked, staging, progress)"
+      " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
       " ON CONFLICT (digest) DO UPDATE SET user = excluded.user, position = excluded.position,"
-      " phase = excluded.phase, history_lost = excluded.history_lost, progress = excluded.progress",
+      " phase = excluded.phase, history_lost = excluded.history_lost, blocked = excluded.blocked,"
+      " staging = excluded.staging, progress = excluded.progress",
       row.digest, row.market, row.id, row.tenant, row.request_id, row.partition, row.user,
       row.position, std::to_underlying(row.phase), to_unix(row.expires_at), row.history_lost,
-      row.progress);
+      row.name, row.blocked, row.staging, row.progress);
 }
 
 void Journal::save_request(const Digest& digest, const std::string& signed_request) {
@@ -61,7 +54,7 @@ void Journal::save_task(const Digest& digest, TaskIndex task, const std::string&
 std::optional<JobRow> Journal::job(const Digest& digest) {
   auto rows = database_.query(
       "SELECT market, id, tenant, request_id, partition, user, position, phase, expires_at,"
-      " history_lost, progress FROM jobs WHERE digest = ?",
+      " history_lost, name, blocked, staging, progress FROM jobs WHERE digest = ?",
       digest);
   if (!rows.next()) return std::nullopt;
   return JobRow{.digest = digest,
@@ -75,7 +68,10 @@ std::optional<JobRow> Journal::job(const Digest& digest) {
                 .phase = static_cast<Phase>(rows.integer(7)),
                 .expires_at = from_unix(rows.integer(8)),
                 .history_lost = rows.integer(9) != 0,
-                .progress = rows.text(10)};
+                .name = rows.text(10),
+                .blocked = rows.integer(11) != 0,
+                .staging = rows.integer(12) != 0,
+                .progress = rows.text(13)};
 }
 
 std::optional<std::string> Journal::job_with_request_id(const JobRow& like) {
@@ -114,7 +110,7 @@ std::vector<QueueKey> Journal::queues() {
   // One seek for each queue, however long they are.
   for (QueueKey last;; found.push_back(last)) {
     auto rows = database_.query(
-        "SELECT market, tenant, partition FROM jobs WHERE phase = 0"
+        "SELECT market, tenant, partition FROM jobs WHERE phase = 0 AND NOT blocked"
         " AND (market, tenant, partition, position) > (?, ?, ?, 9223372036854775807)"
         " ORDER BY market, tenant, partition, position LIMIT 1",
         last.market, last.tenant, last.partition);
@@ -126,8 +122,8 @@ std::vector<QueueKey> Journal::queues() {
 std::optional<std::pair<std::int64_t, Digest>> Journal::next_in(const QueueKey& queue,
                                                                 std::int64_t after) {
   auto rows = database_.query(
-      "SELECT position, digest FROM jobs WHERE phase = 0 AND market = ? AND tenant = ?"
-      " AND partition = ? AND position > ? ORDER BY position LIMIT 1",
+      "SELECT position, digest FROM jobs WHERE phase = 0 AND NOT blocked AND market = ?"
+      " AND tenant = ? AND partition = ? AND position > ? ORDER BY position LIMIT 1",
       queue.market, queue.tenant, queue.partition, after);
   if (!rows.next()) return std::nullopt;
   return std::pair{rows.integer(0), rows.text(1)};

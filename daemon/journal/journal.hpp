@@ -29,6 +29,9 @@ struct JobRow {
   Timestamp expires_at;
   // The journal was restored, so the job may have had attempts that it does not know.
   bool history_lost = false;
+  std::string name;
+  bool blocked = false;  // It waits for something other than room, so it is in no queue.
+  bool staging = false;  // Its inputs are not yet in its folder.
   std::string progress;
 };
 
@@ -92,6 +95,20 @@ class Journal {
   std::vector<QueueKey> queues();
   std::optional<std::pair<std::int64_t, Digest>> next_in(const QueueKey& queue, std::int64_t after);
   std::vector<Digest> expired(const std::string& market, Timestamp now, std::int64_t limit);
+
+  // What jobs wait for. An alarm that is set twice keeps the earlier time.
+  void add_wait(const Digest& awaited, const Digest& waiter);
+  bool wake_waiters(const Digest& awaited, bool for_good);  // Whether there were any.
+  void set_alarm(const Digest& digest, Timestamp at);
+  std::vector<Digest> take_alarms(Timestamp now, std::int64_t limit);
+  std::optional<Digest> earlier_namesake(const JobRow& row);
+  std::vector<Digest> staging(const std::string& tenant, std::int64_t limit);
+
+  // The folders of ended jobs
+  void add_folder(const std::string& tenant, const std::string& name, Timestamp ended_at);
+  void remove_folder(const std::string& tenant, const std::string& name);
+  std::vector<std::string> folders_before(const std::string& tenant, Timestamp time,
+                                          std::int64_t limit);
 
   // Markets. After `reread_feed`, each open job is unconfirmed until the feed offers it again.
   MarketRow market(const std::string& name);

@@ -18,6 +18,7 @@ CREATE TABLE markets (
 ) STRICT;
 
 CREATE TABLE jobs (
+  number INTEGER PRIMARY KEY,  -- In the order of arrival.
   digest TEXT NOT NULL UNIQUE,
   market TEXT NOT NULL,
   id TEXT NOT NULL,
@@ -29,12 +30,18 @@ CREATE TABLE jobs (
   phase INTEGER NOT NULL,  -- 0 waiting, 1 active, 2 finished
   expires_at INTEGER NOT NULL,
   history_lost INTEGER NOT NULL,
+  name TEXT NOT NULL,
+  blocked INTEGER NOT NULL,
+  staging INTEGER NOT NULL,
   progress TEXT NOT NULL,
   unconfirmed INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX jobs_by_request_id ON jobs (market, tenant, request_id);
 CREATE INDEX jobs_by_position ON jobs (position) WHERE phase < 2;
-CREATE INDEX jobs_in_queue ON jobs (market, tenant, partition, position) WHERE phase = 0;
+CREATE INDEX jobs_in_queue ON jobs (market, tenant, partition, position)
+  WHERE phase = 0 AND NOT blocked;
+CREATE INDEX jobs_by_name ON jobs (market, tenant, name) WHERE phase < 2;
+CREATE INDEX jobs_staging ON jobs (tenant) WHERE phase < 2 AND staging;
 CREATE INDEX jobs_by_expiry ON jobs (market, expires_at) WHERE phase = 0;
 CREATE INDEX jobs_active ON jobs (position) WHERE phase = 1;
 CREATE INDEX jobs_unconfirmed ON jobs (market) WHERE unconfirmed;
@@ -47,6 +54,25 @@ CREATE TABLE tasks (
   progress TEXT NOT NULL,
   UNIQUE (digest, task)
 ) STRICT;
+
+-- News of the awaited job sets off the waiter's alarm.
+CREATE TABLE waits (
+  awaited TEXT NOT NULL,
+  waiter TEXT NOT NULL,
+  PRIMARY KEY (awaited, waiter)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE alarms (digest TEXT PRIMARY KEY, at INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+CREATE INDEX alarms_by_time ON alarms (at);
+
+-- Those of ended jobs, until they are removed.
+CREATE TABLE folders (
+  tenant TEXT NOT NULL,
+  name TEXT NOT NULL,
+  ended_at INTEGER NOT NULL,
+  PRIMARY KEY (tenant, name)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX folders_by_age ON folders (tenant, ended_at);
 
 CREATE TABLE drafts (id INTEGER PRIMARY KEY, market TEXT NOT NULL, draft TEXT NOT NULL) STRICT;
 

@@ -75,6 +75,9 @@ class Books {
   // Jobs. One that `viewer` may not see is `not_found`.
   Result<Job> post(const std::string& tenant, const std::string& signed_request);
   Result<Job> cancel(const std::string& tenant, const std::string& id);
+  Result<Task> cancel_task(const std::string& tenant, const std::string& id, TaskIndex index);
+  Result<Job> set_hold(const std::string& tenant, const std::string& id, bool on_hold);
+  Result<Task> task(const Party& viewer, const std::string& id, TaskIndex index);
   Result<std::optional<Job>> job_by_request_id(const std::string& tenant,
                                                const std::string& request_id);
   Result<Job> job(const Party& viewer, const std::string& id);

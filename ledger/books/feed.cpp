@@ -20,15 +20,25 @@ Result<std::int64_t> position_of(Store& store, const std::string& site, const st
               "the ledger may have been restored from a backup: follow the feed from its start");
 }
 
+std::vector<JobState> precedents_of(Store& store, std::int64_t job) {
+  std::vector<JobState> states;
+  const Terms terms = terms_of(store, job);
+  for (const Dependency& each : terms.conditions.dependencies) {
+    const JobRow precedent = job_numbered(store, parse_integer(each.job).value()).value();
+    states.push_back(each.task ? task_of(store, precedent, *each.task).status.status.state
+                               : precedent.status.state);
+  }
+  return states;
+}
+
 Result<FeedPage> read_page(Store& store, const std::string& site, const std::string& cursor) {
   const auto position = position_of(store, site, cursor);
   if (!position) return fail(position.error());
   FeedPage page{.cursor = cursor, .now = store.clock.now()};
   auto rows = store.database.query(
-      "SELECT position || '.' || mark, kind, job, task, request, tenant, cancel_requested, "
-      "closed_at"
-      " FROM feed JOIN jobs ON jobs.id = job WHERE feed.site = ? AND position > ? ORDER BY "
-      "position",
+      "SELECT position || '.' || mark, kind, job, task, request, tenant, cancel_requested,"
+      " closed_at, on_hold FROM feed JOIN jobs ON jobs.id = job"
+      " WHERE feed.site = ? AND position > ? ORDER BY position",
       site, *position);
   for (std::size_t seen = 0, bytes = 0; rows.next(); ++seen) {
     page.more = seen == limits::feed_page_entries || bytes >= limits::page_bytes;
@@ -37,7 +47,8 @@ Result<FeedPage> read_page(Store& store, const std::string& site, const std::str
     FeedEntry entry{.kind = from_name<FeedKind>(rows.text(1)).value(),
                     .job = rows.text(2),
                     .request = rows.text(4),
-                    .task = rows.integer(3)};
+                    .task = rows.integer(3),
+                    .held = rows.integer(8) != 0};
     if (entry.kind == FeedKind::request) {
       if (!rows.is_null(7)) continue;
       auto request =
@@ -46,6 +57,7 @@ Result<FeedPage> read_page(Store& store, const std::string& site, const std::str
       entry.signed_request = request.text(0);
       entry.tenant = rows.text(5);
       entry.cancelled = rows.integer(6) != 0;
+      entry.precedents = precedents_of(store, rows.integer(2));
       bytes += entry.signed_request.size();
       std::int64_t& handed_through = store.sites.at(site).handed_through;
       handed_through = std::max(handed_through, rows.integer(2));

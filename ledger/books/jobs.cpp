@@ -7,6 +7,8 @@
 namespace spillway::ledger {
 namespace {
 
+constexpr std::size_t dependency_bytes = 160;
+
 Job summary_of(Store& store, const JobRow& job) {
   Terms terms = terms_of(store, job.id);
   return {.id = std::to_string(job.id),
@@ -20,8 +22,10 @@ Job summary_of(Store& store, const JobRow& job) {
           .partition = std::move(terms.partition),
           .resources = std::move(terms.resources),
           .array = std::move(terms.array),
+          .conditions = std::move(terms.conditions),
           .status = job.status,
           .cancel_requested = job.cancel_requested,
+          .on_hold = job.on_hold,
           .cost = job.paid,
           .held = job.held,
           .ceiling = terms.ceiling,
@@ -51,12 +55,13 @@ void describe(Json& json, Terms& terms) {
   json.sparse("array", terms.array);
   json.field("ceiling", terms.ceiling);
   json.field("posted_at", terms.posted_at);
+  json.sparse("conditions", terms.conditions);
 }
 
 std::optional<JobRow> job_numbered(Store& store, std::int64_t id) {
   auto row = store.database.query(
       "SELECT tenant, site, request_id, request, is_array, expires_at, status, cancel_requested,"
-      " held, paid, unpaid, closed_at, closed_by_ledger FROM jobs WHERE id = ?",
+      " held, paid, unpaid, closed_at, closed_by_ledger, on_hold FROM jobs WHERE id = ?",
       id);
   if (!row.next()) return std::nullopt;
   return JobRow{.id = id,
@@ -72,17 +77,18 @@ std::optional<JobRow> job_numbered(Store& store, std::int64_t id) {
                 .paid = row.is_null(9) ? std::nullopt : std::optional{Money{row.integer(9)}},
                 .unpaid = {row.integer(10)},
                 .closed_at = from_unix(row.integer(11)),
-                .closed_by_ledger = row.integer(12) != 0};
+                .closed_by_ledger = row.integer(12) != 0,
+                .on_hold = row.integer(13) != 0};
 }
 
 void save(Store& store, const JobRow& job) {
   store.database.run(
       "UPDATE jobs SET status = ?, cancel_requested = ?, held = ?, paid = ?, unpaid = ?,"
-      " closed_at = ?, closed_by_ledger = ? WHERE id = ?",
+      " closed_at = ?, closed_by_ledger = ?, on_hold = ? WHERE id = ?",
       to_json(job.status), job.cancel_requested, job.held.micros,
       job.paid ? std::optional{job.paid->micros} : std::nullopt, job.unpaid.micros,
       is_final(job.status.state) ? std::optional{to_unix(job.closed_at)} : std::nullopt,
-      job.closed_by_ledger, job.id);
+      job.closed_by_ledger, job.on_hold, job.id);
   store.listener.job_changed(std::to_string(job.id));
 }
 
@@ -146,14 +152,16 @@ Result<Page<Job>> Books::jobs(const Party& viewer, const std::string& after) {
   if (!last) return fail(last.error());
   return store_->database.read([&]() -> Result<Page<Job>> {
     Page<Job> page;
-    std::size_t index_bytes = 0;  // The one part of a job that can be long.
+    std::size_t bytes = 0;  // Of the two parts of a job that can be long.
     for (auto ids = ids_seen_by(store_->database, viewer, *last); ids.next();) {
-      if (std::ssize(page.items) == limits::page_items || index_bytes >= limits::page_bytes) {
+      if (std::ssize(page.items) == limits::page_items || bytes >= limits::page_bytes) {
         page.next = page.items.back().id;
         break;
       }
-      page.items.push_back(summary_of(*store_, *job_numbered(*store_, ids.integer(0))));
-      if (const auto& array = page.items.back().array) index_bytes += array->indexes.size();
+      const Job& job =
+          page.items.emplace_back(summary_of(*store_, *job_numbered(*store_, ids.integer(0))));
+      if (job.array) bytes += job.array->indexes.size();
+      bytes += job.conditions.dependencies.size() * dependency_bytes;
     }
     return page;
   });

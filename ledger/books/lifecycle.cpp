@@ -116,6 +116,24 @@ Result<Job> Books::cancel(const std::string& tenant, const std::string& id) {
   });
 }
 
+Result<Job> Books::set_hold(const std::string& tenant, const std::string& id, bool on_hold) {
+  Store& store = *store_;
+  return store.database.write([&]() -> Result<Job> {
+    auto job = job_seen_by(store, {.role = Role::tenant, .name = tenant}, id);
+    if (!job) return fail(job.error());
+    const JobState state = job->status.state;
+    if (is_final(state) || (on_hold && job->status.started_at && !job->is_array)) {
+      return fail(Reason::conflict, fmt::format("job {} is already {}", id, name_of(state)),
+                  "only a job that has not started can be held or released");
+    }
+    if (std::exchange(job->on_hold, on_hold) != on_hold) {
+      save(store, *job);
+      add_to_feed(store, FeedKind::hold, *job);
+    }
+    return document_of(store, *job);
+  });
+}
+
 Result<std::vector<Closed>> Books::sweep() {
   Store& store = *store_;
   return store.database.write([&]() -> Result<std::vector<Closed>> {

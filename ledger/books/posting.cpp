@@ -40,6 +40,30 @@ Result<Job> repeat_of(Store& store, const JobRow& first, const JobRequest& reque
               "use a new request id for a new job");
 }
 
+// Only the job's own site can see a dependency met.
+Result<void> check_dependencies(Store& store, const JobRequest& request) {
+  for (const Dependency& each : request.spec.conditions.dependencies) {
+    const auto job = job_seen_by(store, {.role = Role::tenant, .name = request.tenant}, each.job);
+    if (!job || job->request != each.request) {
+      return fail(Reason::not_found,
+                  fmt::format("the dependency {} names no job of yours", to_string(each)),
+                  "'spillway jobs' lists your jobs");
+    }
+    if (job->site != request.site) {
+      return fail(
+          Reason::invalid,
+          fmt::format("the dependency {} names a job at site '{}'", to_string(each), job->site),
+          "submit both jobs to one site");
+    }
+    if (each.task && (!job->is_array || !has_task(store, *job, *each.task))) {
+      return fail(Reason::not_found,
+                  fmt::format("the dependency {} names no task of that job", to_string(each)),
+                  fmt::format("'spillway show {}' lists its tasks", each.job));
+    }
+  }
+  return {};
+}
+
 Result<void> check_acceptable(Store& store, const JobRequest& request) {
   const std::string& currency = store.settings.currency;
   if (request.currency != currency) {
@@ -57,6 +81,7 @@ Result<void> check_acceptable(Store& store, const JobRequest& request) {
   const auto offering = offering_of(store, request.site);
   if (!offering) return fail(offering.error());
   if (auto terms = check_terms(request, *offering); !terms) return fail(terms.error());
+  if (auto known = check_dependencies(store, request); !known) return known;
   const Money available = balance_of(store, account(Kind::available, request.tenant));
   if (available < request.ceiling) {
     return fail(Reason::insufficient_credit,
@@ -73,11 +98,11 @@ JobRow add_job(Store& store, const JobRequest& request, const std::string& signe
   const Timestamp now = store.clock.now();
   const std::int64_t id = store.database.integer("SELECT max(id) FROM jobs").value_or(0) + 1;
   store.database.run(
-      "INSERT INTO jobs (id, tenant, site, request_id, request, is_array, expires_at, status, held)"
-      " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "INSERT INTO jobs (id, tenant, site, request_id, request, is_array, expires_at, status, held,"
+      " on_hold) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       id, request.tenant, request.site, request.request_id, digest_of(signed_request),
       spec.array.has_value(), to_unix(request.expires_at), to_json(Status{}),
-      request.ceiling.micros);
+      request.ceiling.micros, spec.conditions.held);
   const Terms terms{.intent = request.intent,
                     .name = spec.name,
                     .project = spec.project,
@@ -85,7 +110,8 @@ JobRow add_job(Store& store, const JobRequest& request, const std::string& signe
                     .resources = spec.resources,
                     .array = spec.array,
                     .ceiling = request.ceiling,
-                    .posted_at = now};
+                    .posted_at = now,
+                    .conditions = spec.conditions};
   store.database.run("INSERT INTO requests VALUES (?, ?, ?, ?)", id, hash_of(spec), to_json(terms),
                      signed_request);
   book(store, {Purpose::hold, account(Kind::available, request.tenant),

@@ -65,6 +65,7 @@ CREATE TABLE jobs (
   expires_at INTEGER NOT NULL,
   status TEXT NOT NULL,
   cancel_requested INTEGER NOT NULL DEFAULT 0,
+  on_hold INTEGER NOT NULL,
   held INTEGER NOT NULL CHECK (held >= 0),
   paid INTEGER CHECK (paid >= 0),  -- Null until the first record or the end.
   unpaid INTEGER NOT NULL DEFAULT 0 CHECK (unpaid >= 0),
@@ -93,12 +94,13 @@ CREATE TABLE events (
   PRIMARY KEY (job, number)
 ) STRICT, WITHOUT ROWID;
 
--- Only the tasks of an array that the site has reported or charged for.
+-- Only the tasks of an array that the site has reported or charged for, or the tenant cancelled.
 CREATE TABLE tasks (
   job INTEGER NOT NULL REFERENCES jobs,
   task INTEGER NOT NULL,
   status TEXT,
   is_final INTEGER NOT NULL DEFAULT 0,
+  cancel_requested INTEGER NOT NULL DEFAULT 0,
   paid INTEGER,
   PRIMARY KEY (job, task)
 ) STRICT, WITHOUT ROWID;

@@ -111,6 +111,7 @@ struct JobRow {
   Money unpaid;
   Timestamp closed_at;  // Only with a final status.
   bool closed_by_ledger = false;
+  bool on_hold = false;
 };
 
 // The part of a request that lists show, without its script.
@@ -123,6 +124,7 @@ struct Terms {
   std::optional<Array> array;
   Money ceiling;
   Timestamp posted_at;
+  Conditions conditions;
 };
 void describe(Json& json, Terms& terms);
 

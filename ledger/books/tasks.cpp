@@ -1,6 +1,9 @@
 // The state and cost of each task. A job that is no array is its own task 0.
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "core/text.hpp"
 #include "ledger/books/store.hpp"
 
 namespace spillway::ledger {
@@ -23,6 +26,18 @@ Status derived(const Status& job, const std::optional<Status>& reported) {
   status.reason = job.reason;
   status.ended_at = job.ended_at;
   return status;
+}
+
+Result<JobRow> array_with(Store& store, const Party& viewer, const std::string& id,
+                          TaskIndex task) {
+  auto job = job_seen_by(store, viewer, id);
+  if (!job || (job->is_array && has_task(store, *job, task))) return job;
+  if (!job->is_array) {
+    return fail(Reason::not_found, fmt::format("job {} is not an array", id),
+                fmt::format("name it as {}", id));
+  }
+  return fail(Reason::not_found, fmt::format("job {} has no task {}", id, task),
+              "its tasks are " + in_quotes(terms_of(store, job->id).array->indexes));
 }
 
 }  // namespace
@@ -60,6 +75,30 @@ void add_task_cost(Store& store, const JobRow& job, TaskIndex task, Money amount
       "INSERT INTO tasks (job, task, paid) VALUES (?1, ?2, max(0, ?3))"
       " ON CONFLICT DO UPDATE SET paid = max(0, min(coalesce(paid, 0) + ?3, ?4))",
       job.id, task, amount.micros, job.paid.value_or(Money{}).micros);
+}
+
+Result<Task> Books::task(const Party& viewer, const std::string& id, TaskIndex index) {
+  return store_->database.read([&]() -> Result<Task> {
+    const auto job = array_with(*store_, viewer, id, index);
+    if (!job) return fail(job.error());
+    return task_of(*store_, *job, index);
+  });
+}
+
+Result<Task> Books::cancel_task(const std::string& tenant, const std::string& id, TaskIndex index) {
+  Store& store = *store_;
+  return store.database.write([&]() -> Result<Task> {
+    const auto job = array_with(store, {.role = Role::tenant, .name = tenant}, id, index);
+    if (!job) return fail(job.error());
+    Task task = task_of(store, *job, index);
+    if (is_final(task.status.status.state)) return task;
+    const auto is_news = store.database.run(
+        "INSERT INTO tasks (job, task, cancel_requested) VALUES (?, ?, 1)"
+        " ON CONFLICT DO UPDATE SET cancel_requested = 1 WHERE NOT cancel_requested",
+        job->id, index);
+    if (is_news > 0) add_to_feed(store, FeedKind::cancel_task, *job, index);
+    return task;
+  });
 }
 
 Result<Page<Task>> Books::tasks(const Party& viewer, const std::string& id,

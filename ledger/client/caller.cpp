@@ -30,9 +30,8 @@ Result<Info> Caller::info() {
 
 Result<http::Response> Caller::send_signed(http::Request request) {
   if (!key_) return fail(Reason::unauthenticated, "this call needs a key", "give your key file");
-  Call call{.method = request.method,
-            .target = request.target,
-            .body_sha256 = sha256_hex(request.json_body)};
+  Call call{
+      .method = request.method, .target = request.target, .body_sha256 = sha256_hex(request.body)};
   for (int tries = 1;; ++tries) {
     if (!boot_) {
       if (const auto learnt = info(); !learnt) return fail(learnt.error());
@@ -50,6 +49,18 @@ Result<http::Response> Caller::send_signed(http::Request request) {
     if (tries == tries_when_stale)
       return fail(Reason::unavailable, problem.error.cause, "try again");
   }
+}
+
+Result<std::string> Caller::exchange(const std::string& method, const std::string& target,
+                                     std::string_view parcel, Seconds linger) {
+  auto response = send_signed({.method = method,
+                               .target = fmt::format("{}?wait={}", target, linger.count()),
+                               .body = parcel,
+                               .content_type = parcel_type,
+                               .linger = linger});
+  if (!response) return fail(response.error());
+  if (response->status != 200) return fail(problem_in(*response).error);
+  return std::move(response->body);
 }
 
 Problem Caller::problem_in(const http::Response& response) const {

@@ -31,8 +31,12 @@ class Caller {
   template <class T, class Body>
   Result<T> send(const std::string& method, const std::string& target, const Body& body) {
     const std::string text = to_json(body);
-    return read<T>(send_signed({.method = method, .target = target, .json_body = text}));
+    return read<T>(send_signed({.method = method, .target = target, .body = text}));
   }
+
+  // For the relay, whose bodies are no JSON.
+  Result<std::string> exchange(const std::string& method, const std::string& target,
+                               std::string_view parcel, Seconds linger);
 
  private:
   // What the ledger said of its boot, and when by our own clock.

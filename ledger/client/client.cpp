@@ -84,6 +84,26 @@ Result<Job> Client::cancel(const std::string& id) {
   return parts_->send<Job>("POST", path_of(id) + "/cancel", Nothing{});
 }
 
+Result<Task> Client::task(const std::string& id, TaskIndex index, Seconds wait) {
+  wait = bounded(wait);
+  return parts_->get<Task>(fmt::format("{}/tasks/{}?wait={}", path_of(id), index, wait.count()),
+                           wait);
+}
+
+Result<Task> Client::cancel_task(const std::string& id, TaskIndex index) {
+  return parts_->send<Task>("POST", fmt::format("{}/tasks/{}/cancel", path_of(id), index),
+                            Nothing{});
+}
+
+Result<Job> Client::set_hold(const std::string& id, bool on_hold) {
+  return parts_->send<Job>("POST", path_of(id) + (on_hold ? "/hold" : "/release"), Nothing{});
+}
+
+Result<std::string> Client::send_errand(const std::string& site, std::string_view parcel) {
+  return parts_->exchange("POST", "/v1/sites/" + escaped(site) + "/errands", parcel,
+                          limits::long_poll);
+}
+
 Result<Log> Client::log(const std::string& id, TaskIndex task, Stream stream, std::int64_t offset,
                         Seconds wait) {
   wait = bounded(wait);

@@ -42,7 +42,12 @@ class Client {
   // Lingers for up to `wait` while the job has no final state.
   Result<Job> job(const std::string& id, Seconds wait = {});
   Result<Page<Task>> tasks(const std::string& id, const std::string& after);
+  Result<Task> task(const std::string& id, TaskIndex index, Seconds wait = {});
   Result<Job> cancel(const std::string& id);
+  Result<Task> cancel_task(const std::string& id, TaskIndex index);
+  Result<Job> set_hold(const std::string& id, bool on_hold);
+  // Takes a parcel to a site, and brings back its answer.
+  Result<std::string> send_errand(const std::string& site, std::string_view parcel);
   // For the tenant. Asks the site for news of a running task, and lingers for up to `wait` while
   // the log has nothing at `offset` and is not complete, or until the site has answered.
   Result<Log> log(const std::string& id, TaskIndex task, Stream stream, std::int64_t offset,

@@ -30,6 +30,14 @@ class Line {
                  std::move(reply));
   }
 
+  void exchange(const char* method, std::string target, std::string parcel, Seconds linger,
+                Reply<std::string> reply) {
+    lane_.run<std::string>(
+        [this, method, target = std::move(target), parcel = std::move(parcel),
+         linger](std::size_t) { return caller_.exchange(method, target, parcel, linger); },
+        std::move(reply));
+  }
+
  private:
   Caller caller_;
   Lane lane_;
@@ -75,7 +83,37 @@ class LedgerMarket final : public Market {
   Line rest_;
 };
 
+class LedgerRelay final : public ErrandSource {
+ public:
+  LedgerRelay(Loop& loop, Endpoint endpoint, const SecretKey& key)
+      : errands_(loop, endpoint, key, closing_),
+        answers_(loop, std::move(endpoint), key, closing_) {}
+
+  ~LedgerRelay() override { closing_ = true; }
+
+  void fetch(Reply<std::string> reply) override {
+    errands_.exchange("GET", "/v1/site/errands", {}, feed_wait, std::move(reply));
+  }
+
+  void answer(std::string id, std::string parcel, Reply<void> reply) override {
+    answers_.exchange("POST", "/v1/site/errands/" + http::escaped(id), std::move(parcel), {},
+                      [done = std::move(reply)](const Result<std::string>& sent) {
+                        done(sent ? Result<void>{} : fail(sent.error()));
+                      });
+  }
+
+ private:
+  std::atomic<bool> closing_ = false;
+  Line errands_;
+  Line answers_;
+};
+
 }  // namespace
+
+std::unique_ptr<ErrandSource> make_errand_source(Loop& loop, Endpoint endpoint,
+                                                 const SecretKey& site_key) {
+  return std::make_unique<LedgerRelay>(loop, std::move(endpoint), site_key);
+}
 
 std::unique_ptr<Market> make_market(Loop& loop, Endpoint endpoint, const SecretKey& site_key) {
   return std::make_unique<LedgerMarket>(loop, std::move(endpoint), site_key);

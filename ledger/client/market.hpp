@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "adapters/loop/loop.hpp"
+#include "core/errand.hpp"
 #include "core/market.hpp"
 #include "ledger/client/client.hpp"
 
@@ -12,5 +13,8 @@ namespace spillway::ledger {
 // The feed, the logs and the other calls each have a connection of their own, so none waits for
 // another. Destroying the market ends the calls under way within moments.
 std::unique_ptr<Market> make_market(Loop& loop, Endpoint endpoint, const SecretKey& site_key);
+
+std::unique_ptr<ErrandSource> make_errand_source(Loop& loop, Endpoint endpoint,
+                                                 const SecretKey& site_key);
 
 }  // namespace spillway::ledger

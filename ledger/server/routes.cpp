@@ -86,6 +86,63 @@ Result<Answer> cancel(Visit& visit) {
   return answer(visit.books.cancel(visit.caller.name, job_id(visit)));
 }
 
+template <bool on_hold>
+Result<Answer> set_hold(Visit& visit) {
+  return answer(visit.books.set_hold(visit.caller.name, job_id(visit), on_hold));
+}
+
+Result<TaskIndex> task_index(const Visit& visit) {
+  const std::string& text = visit.head.path.at(4);
+  if (const auto index = parse_integer(text)) return *index;
+  return fail(Reason::not_found, fmt::format("there is no task {}", in_quotes(text)),
+              "give its index");
+}
+
+Result<Answer> task(Visit& visit) {
+  const auto index = task_index(visit);
+  if (!index) return fail(index.error());
+  const auto found = visit.books.task(visit.caller, job_id(visit), *index);
+  return answer(found,
+                found && !is_final(found->status.status.state) ? job_topic(job_id(visit)) : "");
+}
+
+Result<Answer> cancel_task(Visit& visit) {
+  const auto index = task_index(visit);
+  if (!index) return fail(index.error());
+  return answer(visit.books.cancel_task(visit.caller.name, job_id(visit), *index));
+}
+
+// A site's silence is part of the answer, since a 503 would speak of the ledger itself.
+Result<Answer> send_errand(Visit& visit) {
+  const std::string& site = visit.head.path.at(2);
+  if (!visit.trip) {
+    const auto known = visit.books.balance(site);
+    if (!known && known.error().reason != Reason::not_found) return fail(known.error());
+    if (!known || known->role != Role::site) {
+      return fail(Reason::not_found, fmt::format("there is no site {}", in_quotes(site)),
+                  "'spillway offers' lists the sites");
+    }
+    visit.trip = visit.relay.send(site, visit.caller.name, std::move(visit.body));
+  }
+  Relay::Trip& trip = *visit.trip;
+  if (trip.answer) return Answer{std::move(*trip.answer)};
+  const auto silence =
+      fmt::format("site '{}' {}", site, trip.fetched ? "has not answered" : "is offline");
+  return Answer{refusal_parcel({Reason::unavailable, silence, "try again later"}),
+                visit.relay.is_overdue(trip) ? "" : Relay::trip_topic(trip)};
+}
+
+Result<Answer> fetch_errand(Visit& visit) {
+  std::string parcel = visit.relay.fetch(visit.caller.name);
+  const bool none = parcel.empty();
+  return Answer{std::move(parcel), none ? Relay::site_topic(visit.caller.name) : ""};
+}
+
+Result<Answer> answer_errand(Visit& visit) {
+  visit.relay.answer(visit.caller.name, visit.head.path.at(3), std::move(visit.body));
+  return Answer{};
+}
+
 Result<Answer> read_log(Visit& visit) {
   const auto task = count_in(visit.head, "task");
   if (!task) return fail(task.error());
@@ -108,7 +165,10 @@ Result<Answer> usage(Visit& visit) {
   return answer(visit.books.usage(visit.caller, parameter(visit.head, "site"), after(visit)));
 }
 
-Result<Answer> greet(Visit& visit) { return answer(visit.books.greet(visit.caller.name)); }
+Result<Answer> greet(Visit& visit) {
+  visit.relay.recall(visit.caller.name);
+  return answer(visit.books.greet(visit.caller.name));
+}
 
 Result<Answer> publish(Visit& visit) {
   return with_body<Offering>(visit, [&](const Offering& offering) {
@@ -160,7 +220,16 @@ std::span<const Route> routes() {
       {"GET", "/v1/jobs/{id}", {admin, site, tenant}, 0, job},
       {"GET", "/v1/jobs/{id}/tasks", {admin, site, tenant}, 0, tasks},
       {"POST", "/v1/jobs/{id}/cancel", {tenant}, limits::small_body_bytes, cancel},
+      {"POST", "/v1/jobs/{id}/hold", {tenant}, limits::small_body_bytes, set_hold<true>},
+      {"POST", "/v1/jobs/{id}/release", {tenant}, limits::small_body_bytes, set_hold<false>},
+      {"GET", "/v1/jobs/{id}/tasks/{task}", {admin, site, tenant}, 0, task},
+      {"POST",
+       "/v1/jobs/{id}/tasks/{task}/cancel",
+       {tenant},
+       limits::small_body_bytes,
+       cancel_task},
       {"GET", "/v1/jobs/{id}/log", {tenant}, 0, read_log},
+      {"POST", "/v1/sites/{name}/errands", {tenant}, limits::parcel_bytes, send_errand, true},
 
       {"GET", "/v1/site", {site}, 0, greet},
       {"PUT", "/v1/site/offering", {site}, limits::offering_body_bytes, publish},
@@ -168,6 +237,8 @@ std::span<const Route> routes() {
       {"POST", "/v1/site/reports", {site}, limits::reports_body_bytes, report},
       {"GET", "/v1/site/records", {site}, 0, records},
       {"POST", "/v1/site/logs", {site}, limits::logs_body_bytes, store_logs},
+      {"GET", "/v1/site/errands", {site}, 0, fetch_errand, true},
+      {"POST", "/v1/site/errands/{id}", {site}, limits::parcel_bytes, answer_errand, true},
   };
   return table;
 }

@@ -6,21 +6,24 @@
 
 #include "adapters/http/server.hpp"
 #include "ledger/books/books.hpp"
+#include "ledger/server/relay.hpp"
 
 namespace spillway::ledger {
 
 // A request from someone who may make it. A long poll is served again until it has news.
 struct Visit {
   Books& books;
+  Relay& relay;
   std::function<Info()> info;
   Party caller;  // Unset on a public route.
   http::Head head;
   std::string body;
   bool site_owes_log = false;  // An earlier serving found the log not yet fresh.
+  std::shared_ptr<Relay::Trip> trip;
 };
 
 struct Answer {
-  std::string json;
+  std::string body;
   std::string awaits;  // If not empty, a long poll would rather wait for news of this topic.
 };
 
@@ -33,6 +36,7 @@ struct Route {
   std::vector<Role> roles;  // None: it is public.
   std::size_t body_bytes_max = 0;
   Result<Answer> (*serve)(Visit& visit) = nullptr;
+  bool relays = false;  // It writes nothing, and its bodies are parcels.
 };
 
 std::span<const Route> routes();

@@ -86,7 +86,11 @@ std::invoke_result_t<Work> contained(Work work) {
 }  // namespace
 
 Service::Service(Books& books, const Clock& clock, http::Server& server)
-    : books_(books), clock_(clock), server_(server), gate_(books, clock) {
+    : books_(books),
+      clock_(clock),
+      server_(server),
+      gate_(books, clock),
+      relay_(clock, [this](std::string topic) { news_.insert(std::move(topic)); }) {
   books_.listen({.feed_grew = [this](const std::string& site) { news_.insert(feed_topic(site)); },
                  .job_changed = [this](const std::string& job) { news_.insert(job_topic(job)); }});
   server_.every(tick_period, [this] { tick(); });
@@ -115,7 +119,7 @@ std::expected<http::Admission, http::Response> Service::admit(http::Head head) {
 
   Pending pending{
       .route = &route,
-      .visit = {books_, [this] { return info(); }, std::move(pass.party), std::move(head)},
+      .visit = {books_, relay_, [this] { return info(); }, std::move(pass.party), std::move(head)},
       .deadline = clock_.ticks() + std::min(Seconds{*wait}, limits::long_poll)};
   return http::Admission{route.body_bytes_max,
                          [this, pending = std::move(pending), hash = std::move(pass.body_sha256)](
@@ -132,9 +136,9 @@ std::expected<http::Admission, http::Response> Service::admit(http::Head head) {
 }
 
 void Service::arrive(Pending pending) {
-  if (pending.route->method == "GET") {
+  if (pending.route->method == "GET" || pending.route->relays) {
     read(std::move(pending));
-    wake_parked();  // Reading a log asks the site for it.
+    wake_parked();  // Reading a log asks the site for it, and the relay has news too.
     return;
   }
   if (writes_.empty()) server_.soon([this] { commit_writes(); });
@@ -203,7 +207,8 @@ void Service::sweep() {
 
 void Service::respond(const Pending& pending, Result<Answer> answer) {
   if (answer) {
-    pending.exchange->respond(response_of(200, "application/json", std::move(answer->json)));
+    const char* type = pending.route->relays ? parcel_type : json_type;
+    pending.exchange->respond(response_of(200, type, std::move(answer->body)));
     return;
   }
   Problem problem = problem_of(std::move(answer.error()));

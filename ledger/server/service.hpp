@@ -42,6 +42,7 @@ class Service final : public http::Handler {
   const Clock& clock_;
   http::Server& server_;
   Gate gate_;
+  Relay relay_;
   // The limit on connections bounds both.
   std::vector<Pending> writes_;
   std::multimap<std::string, Pending> parked_;

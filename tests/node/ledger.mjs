@@ -93,13 +93,14 @@ export class Ledger {
 
   // `role` is null for an unsigned call. Returns the answer, which must have that status.
   async call(role, method, target, body, status = 200) {
-    const text = body && JSON.stringify(body);
+    const text = typeof body === "object" ? JSON.stringify(body) : body;
     const { epoch, uptime_ms } = await this.info();
     const signed = { method, target, body_sha256: sha256(text ?? "") };
     const call = { v: 1, ...signed, nonce: randomUUID(), epoch, uptime_ms };
     const headers = role ? { authorization: `Spillway ${await sign(role, "call", call)}` } : {};
     const response = await fetch(this.url + target, { method, headers, body: text });
-    const answer = await response.json();
+    const isJson = response.headers.get("content-type").endsWith("json");
+    const answer = await (isJson ? response.json() : response.text());
     assert.equal(response.status, status, JSON.stringify(answer));
     this.observe({ method, target, call, body, response, answer });
     return answer;

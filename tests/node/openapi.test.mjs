@@ -30,11 +30,12 @@ const resolved = (part) =>
 // Holds one real exchange against the file, and returns its operation.
 function check({ method, target, call, body, response, answer }) {
   const url = new URL(target, "http://localhost");
-  const operation = api.paths[url.pathname.replace(/\/\d+/, "/{id}")][method.toLowerCase()];
+  const fits = (path) => new RegExp(`^${path.replace(/\{\w+\}/g, "[^/]+")}$`).test(url.pathname);
+  const operation = api.paths[Object.keys(api.paths).find(fits)][method.toLowerCase()];
   const parameters = (operation.parameters ?? []).map((each) => resolved(each).name);
   for (const name of url.searchParams.keys()) assert.ok(parameters.includes(name), name);
   conform(call, named("Call"));
-  if (body) conform(body, operation.requestBody.content["application/json"].schema);
+  if (body) conform(body, Object.values(operation.requestBody.content)[0].schema);
   const { content } = resolved(operation.responses[response.status] ?? operation.responses.default);
   conform(answer, content[response.headers.get("content-type")].schema);
   return operation;
@@ -93,9 +94,11 @@ test("every route answers as the OpenAPI file says, to calls that jose signs", a
   await ledger.call("site", "POST", "/v1/site/logs", [chunk]);
   const log = await get("tenant", `/v1/jobs/${job.id}/log?task=1&stream=out&offset=1&wait=1`);
   assert.equal(log.data, base64url("i"));
-  await ledger.call("tenant", "POST", `/v1/jobs/${job.id}/cancel`);
+  for (const action of ["hold", "release", "tasks/2/cancel", "cancel"]) {
+    await ledger.call("tenant", "POST", `/v1/jobs/${job.id}/${action}`);
+  }
   const { entries } = await get("site", `/v1/site/feed?after=${cursor}`);
-  assert.equal(entries.map((entry) => entry.kind).join(), "logs,cancel");
+  assert.equal(entries.map((entry) => entry.kind).join(), "logs,hold,hold,cancel_task,cancel");
   const end = { ...running, state: "cancelled", reason: "asked", exit_code: 143 };
   await report(2, [{ number: 3, status: status({ ...end, ended_at: timeIn(0) }) }]);
 
@@ -103,6 +106,13 @@ test("every route answers as the OpenAPI file says, to calls that jose signs", a
   assert.deepEqual((await get("tenant", "/v1/usage?site=hilltop")).items, [usage]);
   assert.deepEqual(await get("site", "/v1/site/records?after=0"), [usage]);
   assert.equal(await ledger.available(), 99);
+
+  const relayed = ledger.call("tenant", "POST", "/v1/sites/hilltop/errands?wait=60", "ask\ndata");
+  const [label, ...parcel] = (await get("site", "/v1/site/errands?wait=60")).split("\n");
+  assert.deepEqual(parcel, ["ask", "data"]);
+  await ledger.call("site", "POST", `/v1/site/errands/${JSON.parse(label).id}`, "answer");
+  assert.equal(await relayed, "answer");
+  assert.equal((await get("tenant", `/v1/jobs/${job.id}/tasks/1`)).state, "cancelled");
   for (const [role, targets] of [
     [null, ["/healthz", "/v1/info", "/v1/offers"]],
     ["admin", ["/v1/whoami", "/v1/balances", "/v1/trial-balance", "/v1/jobs"]],

@@ -2,6 +2,8 @@
 // submitted.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/audit.hpp"
 #include "tests/sim/scenario.hpp"
 
@@ -25,7 +27,10 @@ class Checker {
     read_chain(site.key.public_key());
     Money paid;
     for (auto& [digest, job] : world_.jobs) {
-      for (const auto& [index, task] : job.tasks) check_starts(job, index, task);
+      for (const auto& [index, task] : job.tasks) {
+        check_starts(job, index, task);
+        if (!task.starts.empty()) check_order(job, index, task.starts.front());
+      }
       const Charges& charges = charges_[digest];
       require(job, charges.total <= job.request.ceiling, "was charged over its ceiling");
       if (job.forgotten_by_ledger) continue;
@@ -108,6 +113,30 @@ class Checker {
             "started after its final state");
   }
 
+  void check_order(const JobTruth& job, TaskIndex index, Ticks start) {
+    const Conditions& conditions = job.request.spec.conditions;
+    require(job, !conditions.held || start >= job.released_at.value_or(Ticks::max()),
+            "started while it was held");
+    for (const Dependency& each : conditions.dependencies) {
+      const JobTruth& precedent = world_.jobs.at(each.request);
+      if (each.kind == After::start || precedent.erases_claims) continue;
+      const auto all = spillway::tasks_of(precedent.request.spec);
+      const bool corresponds =
+          each.kind == After::own_tasks_success && std::ranges::count(all, index) > 0;
+      for (const TaskIndex awaited : corresponds ? std::vector{index} : all) {
+        const auto found = precedent.tasks.find(awaited);
+        const TaskTruth task = found == precedent.tasks.end() ? TaskTruth{} : found->second;
+        const bool needs_success =
+            each.kind == After::success || each.kind == After::own_tasks_success;
+        require(job, !needs_success || (task.finished && precedent.exit_code == 0),
+                "started although its dependency failed");
+        require(job,
+                task.starts.empty() || task.starts.front() <= start || precedent.closed_by_ledger,
+                "started before its dependency");
+      }
+    }
+  }
+
   void check_state(JobTruth& job, const TaskStatus& shown) {
     const TaskTruth& task = job.tasks[shown.task];
     const Status& status = shown.status;
@@ -130,6 +159,8 @@ class Checker {
         break;
       case JobState::cancelled:
         is_true = job.may_be_cancelled || (controller_killed && status.reason.contains("ceiling"));
+        is_true |= job.cancelled_tasks.contains(shown.task) ||
+                   (status.reason.contains("never be met") && task.starts.empty());
         // We had begun to reject it, and the journal has lost why.
         is_true |= (job.unstartable || job.refused_by_slurm) && world_.happened("journal restores");
         is_true &= task.starts.empty() || status.started_at || controller_killed ||
@@ -141,7 +172,8 @@ class Checker {
         break;
       case JobState::lost:
         // Only where Slurm lost the run's end, and the script left no result.
-        is_true = !task.starts.empty() && (!task.finished || task.requeues > 0) &&
+        is_true = !task.starts.empty() &&
+                  (!task.finished || task.requeues > 0 || task.outlived_record) &&
                   (controller_killed || !slurm_.has_accounting);
         break;
       default:
@@ -177,7 +209,7 @@ class Checker {
     const auto problem =
         fmt::format("task {} was billed {} s, but Slurm's records give {}", index, billed, due);
     require(job, billed >= 0 && billed <= most, problem);
-    const bool one_attempt = task.submits == 1;
+    const bool one_attempt = task.submits == 1 && !task.landed_too_late;
     if (sees_every_run() && one_attempt && !job.requeued_after_end && !job.erases_claims &&
         !charges.hit_ceiling) {
       world_.note("charges checked to the second");

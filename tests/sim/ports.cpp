@@ -99,10 +99,10 @@ void SimPorts::read_accounting(AccountingQuery query, Reply<AccountingView> repl
   });
 }
 
-void SimPorts::cancel(std::vector<Cancellation> cancellations, Reply<void> reply) {
+void SimPorts::intervene(std::vector<Intervention> interventions, Reply<void> reply) {
   ++commands_;
-  call_controller<void>(std::move(reply), [this, cancellations] {
-    for (const Cancellation& each : cancellations) slurm_.cancel(each);
+  call_controller<void>(std::move(reply), [this, interventions] {
+    for (const Intervention& each : interventions) slurm_.intervene(each);
     return Result<void>{};
   });
 }
@@ -116,8 +116,11 @@ void SimPorts::probe(std::vector<Probe> probes, Reply<std::vector<Presence>> rep
   });
 }
 
-void SimPorts::prepare(JobFolder folder, std::string token, const JobSpec&, Reply<Launch> reply) {
+void SimPorts::prepare(JobFolder folder, std::string token, const JobSpec& spec,
+                       Reply<Launch> reply) {
   ++commands_;
+  world_.require(!spec.inputs || folders_.pages[folder.name].size() == spec.inputs->manifest.size(),
+                 "a job was submitted without its inputs");
   call_folders<Launch>(std::move(reply), [this, folder, token]() -> Result<Launch> {
     if (folders_.full) return out("the workspace is full");
     folders_.prepare(folder.name, token);
@@ -141,6 +144,19 @@ void SimPorts::read_log(LogQuery query, Reply<LogPiece> reply) {
         log.substr(static_cast<std::size_t>(query.offset), log_text.size() / 2 + 1);
     return LogPiece{{piece}, query.offset + std::ssize(piece) == std::ssize(log)};
   });
+}
+
+void SimPorts::stage(Staging staging, Reply<Staged> reply) {
+  call_folders<Staged>(std::move(reply), [this, staging]() -> Result<Staged> {
+    if (folders_.full) return out("the workspace is full");
+    folders_.pages[staging.folder.name].insert(staging.page);
+    return Staged{.complete = staging.last};
+  });
+}
+
+void SimPorts::tidy(Tidying tidying, Reply<void> reply) {
+  world_.require(tidying.expired.empty(), "a folder was removed before its time");
+  call_folders<void>(std::move(reply), [] { return Result<void>{}; });
 }
 
 void SimPorts::greet(Reply<Greeting> reply) {

@@ -42,13 +42,15 @@ class SimPorts final : public Scheduler, public Workspace, public Market {
   void submit(Submission submission, Reply<SubmitAnswer> reply) override;
   void watch(Reply<QueueView> reply) override;
   void read_accounting(AccountingQuery query, Reply<AccountingView> reply) override;
-  void cancel(std::vector<Cancellation> cancellations, Reply<void> reply) override;
+  void intervene(std::vector<Intervention> interventions, Reply<void> reply) override;
   void probe(std::vector<Probe> probes, Reply<std::vector<Presence>> reply) override;
 
   void prepare(JobFolder folder, std::string token, const JobSpec& spec,
                Reply<Launch> reply) override;
   void inspect(ClaimQuery query, Reply<Claims> reply) override;
   void read_log(LogQuery query, Reply<LogPiece> reply) override;
+  void stage(Staging staging, Reply<Staged> reply) override;
+  void tidy(Tidying tidying, Reply<void> reply) override;
 
   void greet(Reply<Greeting> reply) override;
   void publish(Offering offering, Reply<void> reply) override;

@@ -128,6 +128,7 @@ void Scenario::post_job() {
                .resources = {.cpus_per_task = world_.pick(1, 4), .minutes = world_.pick(1, 3)},
                .requeue = world_.chance(30)};
   if (world_.chance(25)) spec.array = Array{fmt::format("1-{}", world_.pick(2, 4))};
+  add_conditions(spec, job.tenant);
   const Quote quoted = quote(spec, offers.items.front().offering).value();
   job.may_be_cancelled = world_.chance(8);
   job.request = {
@@ -155,18 +156,7 @@ void Scenario::post_job() {
                           job.exit_code, job.erases_claims ? ", erases its claims" : ""));
   world_.jobs.emplace(digest, std::move(job));
   --jobs_to_post_;
-  if (world_.chance(15)) {
-    world_.after(world_.millis(0, world_.chance(50) ? 1500 : 30'000),
-                 [=, this] { cancel_job(digest); });
-  }
-}
-
-void Scenario::cancel_job(const Digest& digest) {
-  JobTruth& job = world_.jobs.at(digest);
-  if (ledger_.down || job.forgotten_by_ledger) return;
-  world_.note("cancels", job.id);
-  job.may_be_cancelled = true;
-  std::ignore = ledger_.books->cancel(job.tenant, job.id);
+  plan_wishes(digest);
 }
 
 void Scenario::look_at_market() {

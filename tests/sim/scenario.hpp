@@ -23,7 +23,10 @@ class Scenario {
   void set_up_ledger();
   void boot_ledger();
   void post_job();
+  void add_conditions(JobSpec& spec, const std::string& tenant);
+  void plan_wishes(const Digest& digest);
   void cancel_job(const Digest& digest);
+  void release_job(const Digest& digest);
   void look_at_market();
   [[nodiscard]] bool is_quiet();
 

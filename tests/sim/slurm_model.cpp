@@ -67,12 +67,14 @@ SubmitAnswer SlurmModel::submit(const Submission& submission) {
                           .job = array_id,
                           .id = SlurmJobId{state_.next_id++},
                           .tasks = {task},
+                          .reason = submission.held ? std::string{held_by_user} : "",
                           .unstartable = job && job->unstartable,
                           .demand = {"batch", *asked.minutes, 1, cpus, 100}},
                   .folder = submission.launch.work_dir,
                   .submitted = world_.now()};
     world_.note("submits", describe(record.row));
     ++task_of(record).submits;
+    task_of(record).landed_too_late = folders_.is_fenced(record.folder, task);
     first_use_of_id_.try_emplace(record.row.id, record.row);
     state_.records.emplace(record.row.id, std::move(record));
   }
@@ -109,7 +111,7 @@ QueueView SlurmModel::view() {
     SlurmJob* last = view.jobs.empty() ? nullptr : &view.jobs.back();
     if (last && last->token == row.token && !last->start && !row.start &&
         last->state == row.state && last->restart + row.restart == 0 &&
-        last->demand == row.demand) {
+        last->demand == row.demand && last->reason == row.reason) {
       last->tasks.push_back(row.tasks.front());
     } else {
       view.jobs.push_back(std::move(row));
@@ -118,7 +120,7 @@ QueueView SlurmModel::view() {
   return view;
 }
 
-void SlurmModel::cancel(const Cancellation& wanted) {
+void SlurmModel::intervene(const Intervention& wanted) {
   for (auto& [id, record] : state_.records) {
     const SlurmJob& row = record.row;
     const bool is_ours = row.token == wanted.token && row.user == wanted.user;
@@ -128,8 +130,13 @@ void SlurmModel::cancel(const Cancellation& wanted) {
         (!wanted.tasks.empty() && std::ranges::count(wanted.tasks, row.tasks.front()) == 0)) {
       continue;
     }
-    world_.require(is_ours, "somebody else's job was cancelled");
-    end(record, SlurmState::cancelled);
+    world_.require(is_ours, "somebody else's job was cancelled or held");
+    if (wanted.act == Act::cancel) {
+      end(record, SlurmState::cancelled);
+    } else {
+      world_.note("holds and releases in Slurm", describe(row));
+      record.row.reason = wanted.act == Act::hold ? held_by_user : "";
+    }
   }
 }
 
@@ -204,7 +211,8 @@ void SlurmModel::schedule() {
   }
   for (auto& [id, record] : state_.records) {
     if (record.row.state == SlurmState::pending && !record.row.unstartable &&
-        running < running_max_ && world_.ticks() >= record.eligible_at && world_.chance(60)) {
+        record.row.reason.empty() && running < running_max_ &&
+        world_.ticks() >= record.eligible_at && world_.chance(60)) {
       ++running;
       start(record);
     }
@@ -320,6 +328,13 @@ void SlurmModel::kill_controller(Millis downtime) {
   ++lives_;
   needs_boot_ = true;
   killed_at_ = std::min(killed_at_.value_or(world_.now()), world_.now());
+  // A daemon that was away may have missed this controller's whole life, and the crash before it.
+  if (world_.happened("daemon kills")) {
+    for (auto [id, record] : state_.records) {
+      record.process_gone_at.reset();
+      if (has_ended(record.row.state)) note_billable(record);
+    }
+  }
   state_ = saved_;
   unaccounted_.clear();
   // A launch that was on its way is lost.
@@ -346,6 +361,9 @@ void SlurmModel::come_back() {
       const auto found = state_.records.find(process.self.slurm_job_id);
       if (found == state_.records.end() || !found->second.row.start) {
         unknown.insert(process.self.slurm_job_id);
+      } else if (JobTruth* job = job_of(process.self.token);
+                 job && found->second.row.token != process.self.token) {
+        job->tasks[process.self.task].outlived_record = true;
       }
     }
     for (const SlurmJobId id : unknown) signal_processes(id, world_.chance(50));

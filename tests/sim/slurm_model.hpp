@@ -21,7 +21,7 @@ class SlurmModel {
   // The controller's calls. It must be up and not frozen.
   SubmitAnswer submit(const Submission& submission);
   QueueView view();
-  void cancel(const Cancellation& wanted);
+  void intervene(const Intervention& intervention);
 
   [[nodiscard]] AccountingView accounting(const AccountingQuery& query) const;
   [[nodiscard]] Presence probe(SlurmJobId id) const;

@@ -27,7 +27,9 @@ struct TaskTruth {
   std::int64_t requeues = 0;
   bool finished = false;  // The script ran to its own end.
   bool timed_out = false;
-  bool broken = false;  // By its node, its memory, a preemption or a failed launch.
+  bool landed_too_late = false;  // Its submit arrived after the daemon had fenced it.
+  bool outlived_record = false;  // It ran on under an id that a killed controller gave out again.
+  bool broken = false;           // By its node, its memory, a preemption or a failed launch.
   // By restart count: the longest that Slurm's records of a run may be billed for.
   std::map<std::int64_t, std::int64_t> billable;
   std::set<std::int64_t> waived;  // The restarts that must be free.
@@ -44,6 +46,8 @@ struct JobTruth {
   bool unstartable = false;
 
   bool may_be_cancelled = false;
+  std::set<TaskIndex> cancelled_tasks;
+  std::optional<Ticks> released_at;
   bool requeued_after_end = false;
   bool closed_by_ledger = false;
   bool forgotten_by_ledger = false;

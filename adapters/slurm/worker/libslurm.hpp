@@ -33,6 +33,7 @@ inline const char* reason_word(std::uint32_t reason) {
 }
 
 inline constexpr std::string_view gpu_tres = SPILLWAY_SLURM_SINCE(23, 11) ? "gres/gpu" : "gres:gpu";
+inline constexpr std::string_view gpu_bind_name = SPILLWAY_SLURM_SINCE(23, 11) ? "gres/gpu" : "gpu";
 
 #if SPILLWAY_SLURM_SINCE(26, 5)
 inline constexpr int queue_is_full = ESLURM_MAX_JOB_COUNT;
@@ -68,6 +69,21 @@ std::optional<std::int64_t> restart_count_of(const Record& record) {
   } else {
     return std::nullopt;
   }
+}
+
+// The CPUs and the MiB that jobs hold on a node.
+inline std::pair<std::int64_t, std::int64_t> allocated_on(const node_info_t& node) {
+#if SPILLWAY_SLURM_SINCE(25, 5)
+  return {node.alloc_cpus, static_cast<std::int64_t>(node.alloc_memory)};
+#else
+  std::uint16_t cpus = 0;
+  std::uint64_t mib = 0;
+  slurm_get_select_nodeinfo(node.select_nodeinfo, SELECT_NODEDATA_SUBCNT, NODE_STATE_ALLOCATED,
+                            &cpus);
+  slurm_get_select_nodeinfo(node.select_nodeinfo, SELECT_NODEDATA_MEM_ALLOC, NODE_STATE_ALLOCATED,
+                            &mib);
+  return {cpus, static_cast<std::int64_t>(mib)};
+#endif
 }
 
 inline slurm_step_id_t step_id(std::uint32_t job, std::uint32_t step) {

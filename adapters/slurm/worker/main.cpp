@@ -39,7 +39,7 @@ int run(char** argv, const std::vector<std::string>& arguments) {
   offer(service, session, submit_call, submit);
   offer(service, session, watch_call, watch);
   offer(service, session, accounting_call, read_accounting);
-  offer(service, session, cancel_call, cancel);
+  offer(service, session, intervene_call, intervene);
   offer(service, session, probe_call, probe);
   while (has_input(channel_fd, Deadline::max())) {
     // The call stays in the socket, for the new program to answer.

@@ -1,4 +1,4 @@
-// Reads the controller's jobs in one query, and cancels those that it confirms as ours.
+// Reads the controller's jobs in one query, and acts on those that it confirms as ours.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -77,6 +77,9 @@ SlurmJob job_from(const slurm_job_info_t& record, time_t now) {
   job.unstartable = job.state == SlurmState::pending && is_unstartable(job.reason);
   job.demand = demand_of(record);
   if (has_ended(job.state)) job.end = from_unix(record.end_time);
+  if (job.state == SlurmState::pending && record.start_time > now) {
+    job.expected_start = from_unix(record.start_time);
+  }
   if (!was_given_nodes || job.state == SlurmState::pending) return job;
 
   job.start = from_unix(record.start_time);
@@ -108,8 +111,8 @@ Result<QueueView> load_queue(Session& session) {
   return view;
 }
 
-// What to tell Slurm to cancel, given the records of that job id: "7", "7_1-3" or nothing.
-std::string target_of(const Cancellation& order, const std::vector<const SlurmJob*>& records) {
+// What to tell Slurm to act on, given the records of that job id: "7", "7_1-3" or nothing.
+std::string target_of(const Intervention& order, const std::vector<const SlurmJob*>& records) {
   std::vector<TaskIndex> named = order.tasks;
   std::ranges::sort(named);
   std::vector<TaskIndex> chosen;
@@ -119,6 +122,9 @@ std::string target_of(const Cancellation& order, const std::vector<const SlurmJo
     alive += job->tasks.size();
     if (job->token != order.token || job->user != order.user) continue;
     if (order.only_pending && job->state != SlurmState::pending) continue;
+    // Either would undo an operator's hold.
+    if (order.act == Act::hold && job->reason.starts_with("JobHeld")) continue;
+    if (order.act == Act::release && job->reason != held_by_user) continue;
     std::ranges::copy_if(job->tasks, std::back_inserter(chosen), [&](TaskIndex task) {
       return named.empty() || std::ranges::binary_search(named, task);
     });
@@ -127,6 +133,19 @@ std::string target_of(const Cancellation& order, const std::vector<const SlurmJo
   std::ranges::sort(chosen);
   const std::string id = std::to_string(std::to_underlying(order.job));
   return chosen.size() == alive ? id : fmt::format("{}_{}", id, format_indexes(chosen));
+}
+
+// As `scontrol uhold` and `scontrol release` do. A task that has just started is no failure.
+int set_hold(std::string target, bool held) {
+  job_desc_msg_t change{};
+  slurm_init_job_desc_msg(&change);
+  change.job_id_str = target.data();
+  change.priority = held ? 0 : INFINITE;
+  if (held) change.alloc_sid = ALLOC_SID_USER_HOLD;
+  job_array_resp_msg_t* by_task = nullptr;
+  const int result = slurm_update_job2(&change, &by_task);
+  if (by_task != nullptr) slurm_free_job_array_resp(by_task);
+  return result;
 }
 
 }  // namespace
@@ -149,24 +168,28 @@ Result<QueueView> watch(Session& session) {
   return view;
 }
 
-Result<void> cancel(Session& session, const std::vector<Cancellation>& cancellations) {
+Result<void> intervene(Session& session, const std::vector<Intervention>& interventions) {
   const auto view = load_queue(session);
   if (!view) return fail(view.error());
   std::map<SlurmJobId, std::vector<const SlurmJob*>> records;
   for (const SlurmJob& job : view->jobs) records[job.job].push_back(&job);
 
   Result<void> outcome;
-  for (const Cancellation& order : cancellations) {
+  for (const Intervention& order : interventions) {
     const std::string target = target_of(order, records[order.job]);
     if (target.empty()) continue;
     if (const auto user = session.tenant(order.user); !user) {
       outcome = fail(user.error());
       continue;
     }
-    if (slurm_kill_job2(target.c_str(), SIGKILL, 0, nullptr) == SLURM_SUCCESS) continue;
+    const int result = order.act == Act::cancel
+                           ? slurm_kill_job2(target.c_str(), SIGKILL, 0, nullptr)
+                           : set_hold(target, order.act == Act::hold);
+    if (result == SLURM_SUCCESS) continue;
     const int code = errno;
-    if (code == ESLURM_ALREADY_DONE || code == ESLURM_INVALID_JOB_ID) continue;
-    outcome = session.failure("cancel Slurm's job " + target);
+    if (code == ESLURM_ALREADY_DONE || code == ESLURM_INVALID_JOB_ID || code == ESLURM_JOB_FINISHED)
+      continue;
+    outcome = session.failure(fmt::format("{} Slurm's job {}", name_of(order.act), target));
     if (!classify_refusal(code, "")) break;  // In an outage each further call would wait too.
   }
   return outcome;

@@ -120,7 +120,8 @@ Result<Conf> Session::load_conf() const {
 
 Result<Nodes> Session::load_nodes() const {
   node_info_msg_t* nodes = nullptr;
-  if (slurm_load_node(0, &nodes, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS || nodes == nullptr) {
+  if (slurm_load_node(0, &nodes, SHOW_ALL | SHOW_DETAIL | SHOW_LOCAL) != SLURM_SUCCESS ||
+      nodes == nullptr) {
     return failure("list Slurm's nodes");
   }
   return Nodes{nodes};

@@ -60,7 +60,7 @@ bool has_accounting(const slurm_conf_t& conf);
 Result<Cluster> survey(Session& session);
 Result<SubmitAnswer> submit(Session& session, const Submission& submission);
 Result<QueueView> watch(Session& session);
-Result<void> cancel(Session& session, const std::vector<Cancellation>& cancellations);
+Result<void> intervene(Session& session, const std::vector<Intervention>& interventions);
 Result<AccountingView> read_accounting(Session& session, const AccountingQuery& query);
 Result<std::vector<Presence>> probe(Session& session, const std::vector<Probe>& probes);
 

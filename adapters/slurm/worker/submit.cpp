@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <deque>
@@ -9,6 +10,8 @@
 #include "adapters/slurm/strings.hpp"
 #include "adapters/slurm/worker/codes.hpp"
 #include "adapters/slurm/worker/session.hpp"
+
+#include "core/text.hpp"
 
 namespace spillway::slurm {
 namespace {
@@ -27,6 +30,21 @@ std::string log_path(const std::string& work_dir, const std::string& pattern) {
   return path + "/" + pattern;
 }
 
+// "block:cyclic,pack" has a word for nodes, sockets and cores, each with four bits of its own.
+std::uint32_t distribution_bits(std::string_view text) {
+  constexpr auto ways = words("cyclic", "block", "fcyclic");
+  std::uint32_t bits = text.ends_with(",pack") ? SLURM_DIST_PACK_NODES : 0;
+  if (text.ends_with(",nopack")) bits = SLURM_DIST_NO_PACK_NODES;
+  const auto levels = split_at(text.substr(0, text.find(',')), ':');
+  for (std::size_t level = 0; level < std::min<std::size_t>(levels.size(), 3); ++level) {
+    const auto way =
+        static_cast<std::uint32_t>(std::ranges::find(ways, levels[level]) - ways.begin());
+    if (way >= (level == 0 ? 2 : 3)) return SLURM_DIST_UNKNOWN;
+    bits |= (way + 1) << (4 * level);
+  }
+  return bits;
+}
+
 // Owns all that the description points to.
 class Description {
  public:
@@ -40,6 +58,8 @@ class Description {
     set_tasks(submission.spec.resources);
     set_memory(submission.spec.resources);
     set_gpus(submission.spec.resources);
+    set_placement(submission.spec.resources.placement);
+    if (submission.held) job_.priority = 0;
     set_command(submission);
   }
   Description(const Description&) = delete;
@@ -122,29 +142,71 @@ class Description {
   }
 
   void set_gpus(const Resources& asked) {
-    if (!asked.gpus) return;
-    const auto& [type, count, per] = *asked.gpus;
-    const std::string amount = fmt::format("{}{}{}", type, type.empty() ? "" : ":", count);
-    const auto ask = [&](char*& field, const char* variable) {
-      field = keep(fmt::format("{}:{}", gpu_tres, amount));
-      variables_[variable] = amount;
-    };
-    if (per == Per::job) ask(job_.tres_per_job, "SLURM_GPUS");
-    if (per == Per::node) ask(job_.tres_per_node, "SLURM_GPUS_PER_NODE");
-    if (per == Per::task) ask(job_.tres_per_task, "SLURM_GPUS_PER_TASK");
+    if (asked.gpus) count_gpus(*asked.gpus);
+    for (const Gpus& gpus : asked.more_gpus) count_gpus(gpus);
+    if (const auto implied = spelled_out(asked)) set_implied(*implied);
     if (asked.cpus_per_gpu) {
       job_.cpus_per_tres = keep(fmt::format("{}:{}", gpu_tres, *asked.cpus_per_gpu));
       variables_["SLURM_CPUS_PER_GPU"] = std::to_string(*asked.cpus_per_gpu);
     }
   }
 
+  // sbatch sends what the counts of GPUs imply, but sets no variable for it. The controller would
+  // work it out too late to give each task a CPU.
+  void set_implied(const Resources& implied) {
+    if (implied.tasks && job_.num_tasks == NO_VAL) set(job_.num_tasks, *implied.tasks);
+    if (implied.tasks_per_node) set(job_.ntasks_per_node, *implied.tasks_per_node);
+    if (implied.nodes && job_.min_nodes == NO_VAL) {
+      set(job_.min_nodes, *implied.nodes);
+      job_.max_nodes = job_.min_nodes;
+    }
+  }
+
+  void count_gpus(const Gpus& gpus) {
+    const std::string amount =
+        fmt::format("{}{}{}", gpus.type, gpus.type.empty() ? "" : ":", gpus.count);
+    const auto ask = [&](char*& field, const char* variable) {
+      field = keep(fmt::format("{}:{}", gpu_tres, amount));
+      if (!gpus.as_gres) variables_[variable] = amount;
+    };
+    if (gpus.per == Per::job) ask(job_.tres_per_job, "SLURM_GPUS");
+    if (gpus.per == Per::node) ask(job_.tres_per_node, "SLURM_GPUS_PER_NODE");
+    if (gpus.per == Per::socket) ask(job_.tres_per_socket, "SLURM_GPUS_PER_SOCKET");
+    if (gpus.per == Per::task) ask(job_.tres_per_task, "SLURM_GPUS_PER_TASK");
+  }
+
+  void set_placement(const Placement& asked) {
+    const auto count = [&](auto& field, std::optional<std::int64_t> value, const char* variable) {
+      if (value) set(field, *value, variable);
+    };
+    count(job_.sockets_per_node, asked.sockets_per_node, nullptr);
+    count(job_.threads_per_core, asked.threads_per_core, "SLURM_THREADS_PER_CORE");
+    count(job_.ntasks_per_socket, asked.tasks_per_socket, "SLURM_NTASKS_PER_SOCKET");
+    count(job_.ntasks_per_core, asked.tasks_per_core, "SLURM_NTASKS_PER_CORE");
+    count(job_.ntasks_per_tres, asked.tasks_per_gpu, "SLURM_NTASKS_PER_GPU");
+    if (!asked.hint.empty()) variables_["SLURM_HINT"] = asked.hint;
+    if (asked.hint == "multithread") set(job_.ntasks_per_core, INFINITE16, "SLURM_NTASKS_PER_CORE");
+    if (asked.hint == "memory_bound") job_.cores_per_socket = 1;
+    if (!asked.distribution.empty()) {
+      job_.task_dist = distribution_bits(asked.distribution);
+      variables_["SLURM_DISTRIBUTION"] = asked.distribution;
+    }
+    if (!asked.gpu_bind.empty()) {
+      job_.tres_bind = keep(fmt::format("{}:{}", gpu_bind_name, asked.gpu_bind));
+      variables_["SLURM_GPU_BIND"] = asked.gpu_bind;
+    }
+    if (asked.gres_flags == "enforce-binding") job_.bitflags |= GRES_ENFORCE_BIND;
+    if (asked.gres_flags == "disable-binding") job_.bitflags |= GRES_DISABLE_BIND;
+  }
+
   void set_command(const Submission& submission) {
     const Launch& launch = submission.launch;
     job_.script = keep(launch.wrapper);
     job_.work_dir = keep(launch.work_dir);
-    job_.std_in = keep("/dev/null");
-    job_.std_out = keep(log_path(launch.work_dir, submission.spec.output));
-    job_.std_err = keep(log_path(launch.work_dir, submission.spec.error));
+    job_.std_in =
+        keep(launch.input.empty() ? "/dev/null" : log_path(launch.work_dir, launch.input));
+    job_.std_out = keep(log_path(launch.work_dir, launch.output));
+    job_.std_err = keep(log_path(launch.work_dir, launch.error));
     job_.open_mode = OPEN_MODE_APPEND;  // A losing attempt must not empty the winner's output.
 
     job_.submit_line = keep(submission.token);
@@ -156,7 +218,6 @@ class Description {
     arguments_.push_back(nullptr);
     job_.argv = arguments_.data();
 
-    variables_["SLURM_SUBMIT_DIR"] = launch.work_dir;
     variables_["SLURM_SUBMIT_HOST"] = host_name();
     variables_["SLURM_UMASK"] = "0022";
     variables_["SLURM_PRIO_PROCESS"] = "0";

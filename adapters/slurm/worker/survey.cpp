@@ -27,7 +27,7 @@ std::int64_t gpu_default(const partition_info_t& info, const slurm_conf_t& conf,
                          std::uint16_t type) {
   for (ListBody* list : {info.job_defaults_list, conf.job_defaults_list}) {
     for (const auto* each : elements_of<job_defaults_t>(list)) {
-      if (each->type == type) return static_cast<std::int64_t>(each->value);
+      if (std::cmp_equal(each->type, type)) return static_cast<std::int64_t>(each->value);
     }
   }
   return 0;
@@ -47,6 +47,24 @@ NodeShape shape_of(const node_info_t& node, bool whole_sockets) {
   }
   std::ranges::sort(shape.features);
   return shape;
+}
+
+// Adds what a node could give a job just now.
+void add_free(Allocation& free, const node_info_t& node, const NodeShape& shape) {
+  constexpr std::uint32_t closed = NODE_STATE_DRAIN | NODE_STATE_FAIL | NODE_STATE_MAINT |
+                                   NODE_STATE_NO_RESPOND | NODE_STATE_RES;
+  const std::uint32_t state = node.node_state & NODE_STATE_BASE;
+  if ((node.node_state & closed) != 0 ||
+      (state != NODE_STATE_IDLE && state != NODE_STATE_MIXED && state != NODE_STATE_ALLOCATED)) {
+    return;
+  }
+  const auto [cpus, memory_mib] = allocated_on(node);
+  free.nodes += cpus == 0 ? 1 : 0;
+  free.cpus += std::max<std::int64_t>(shape.cpus - cpus, 0);
+  free.memory_mib += std::max<std::int64_t>(shape.memory_mib - memory_mib, 0);
+  ByGpuType used = parse_gres(text(node.gres_used));
+  for (const auto& [type, count] : shape.gpus)
+    free.gpus[type] += std::max<std::int64_t>(count - used[type], 0);
 }
 
 // Without `by_features`, a group has the features of all its nodes.
@@ -74,13 +92,14 @@ Partition partition_from(const partition_info_t& info, const node_info_msg_t& al
                          const slurm_conf_t& conf) {
   const bool whole_sockets = ((info.cr_type ? info.cr_type : conf.select_type_param) & by_socket);
   std::vector<NodeShape> nodes;
+  Allocation free;
   // Pairs of first and last index, ended by -1.
   for (const std::int32_t* range = info.node_inx; range != nullptr && *range >= 0; range += 2) {
     for (auto index = range[0]; index <= range[1] && std::cmp_less(index, all_nodes.record_count);
          ++index) {
       const node_info_t& node = all_nodes.node_array[index];
       if (node.name != nullptr && node.cpus_efctv > 0) {
-        nodes.push_back(shape_of(node, whole_sockets));
+        add_free(free, node, nodes.emplace_back(shape_of(node, whole_sockets)));
       }
     }
   }
@@ -97,7 +116,8 @@ Partition partition_from(const partition_info_t& info, const node_info_msg_t& al
       .max_memory_per_cpu_mib = most.per == Per::cpu ? most.mib : 0,
       .whole_nodes = info.max_share == 0 || text(conf.select_type).ends_with("linear"),
       .core_per_task = (conf.select_type_param & one_task_per_core) != 0,
-      .shapes = grouped(nodes, true)};
+      .shapes = grouped(nodes, true),
+      .free = std::move(free)};
   // With no default Slurm gives all of a node's memory, as far as MaxMemPerNode allows.
   if (partition.default_memory.mib == 0) partition.default_memory = most;
   if (partition.shapes.size() > limits::node_shapes) partition.shapes = grouped(nodes, false);

@@ -48,13 +48,16 @@ class Party:
         self.stack = stack
         self.name = name
         self.key = stack.dir / f"{name}.key"
+        self.cwd = "/"
+        self.user = None
         self.public_key = stack.dir / f"{name}.key.pub"
         self("key", "new", self.key)
 
-    def attempt(self, *arguments, env=None, check=False):
+    def attempt(self, *arguments, env=None, check=False, timeout=DEADLINE):
         identity = {"SPILLWAY_LEDGER": self.stack.ledger.url, "SPILLWAY_KEY": str(self.key)}
         env = identity | self.stack.client_env | (env or {})
-        return run(self.stack.bin / "spillway", *arguments, env=env, check=check)
+        how = {"env": env, "check": check, "cwd": self.cwd, "user": self.user}
+        return run(self.stack.bin / "spillway", *arguments, timeout=timeout, **how)
 
     def __call__(self, *arguments, env=None):
         return self.attempt(*arguments, env=env, check=True).stdout
@@ -76,6 +79,15 @@ class Party:
 
     def usage(self):
         return self("usage", "export", "--format", "jws").splitlines()
+
+    def work_in(self, files):
+        """Moves to a new folder with these files, by path and content."""
+        self.cwd = self.stack.dir / f"{self.name}-desk"
+        self.cwd.mkdir()
+        for name, content in files.items():
+            (self.cwd / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.cwd / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return self.cwd
 
     def prepare(self, body=LINGER):
         return Job(self, body)
@@ -101,6 +113,12 @@ class Job:
 
     def show(self):
         return self.tenant.json("show", self.id)
+
+    def task(self, index):
+        return self.tenant.json("show", f"{self.id}_{index}")
+
+    def task_reaches(self, index, state):
+        return wait_for(f"task {index} to be {state}", lambda: self.task(index)["state"] == state)
 
     def cancel(self):
         self.tenant("cancel", self.id)

@@ -132,6 +132,7 @@ class Stack:
             "ledger": {},
             "slurm": {"auth": "munge"},
             "limits": {},
+            "storage": {},
             "metering": {"lost_after": "5s"},
             # Odd prices, so that rounding shows.
             "partitions": {

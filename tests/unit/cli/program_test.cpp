@@ -34,7 +34,7 @@ TEST_CASE_METHOD(TestMarket, "A mistake is named on standard error, and posts no
       {"spillway submit --expires 7 --wrap ls", "--expires: '7' is not a duration"},
       {"spillway submit --ceiling 0.01 --wrap ls", "could cost 0.060000 USD"},
       {"spillway submit --ceiling 101 --wrap ls", "100.000000"},
-      {"spillway cancel 1_2", "names one task"},
+      {"spillway hold 1_2", "for a whole array"},
       {"spillway usage export --format xml", "use jws or csv"},
   };
   for (const auto& [command, message] : cases) {

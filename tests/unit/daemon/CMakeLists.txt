@@ -1,1 +1,2 @@
-spillway_test(daemon intake.cpp job.cpp LINK spillway::engine rapidcheck)
+spillway_test(daemon courier.cpp dependency.cpp intake.cpp job.cpp
+  LINK spillway::engine rapidcheck)

@@ -46,7 +46,7 @@ struct Case {
     return made;
   }
 
-  std::vector<Cancellation> see(const std::vector<SlurmJob>& rows) {
+  std::vector<Intervention> see(const std::vector<SlurmJob>& rows) {
     std::vector<const SlurmJob*> pointers;
     for (const SlurmJob& each : rows) {
       controller.now = std::max(controller.now, noon + Seconds{each.seconds});
@@ -114,6 +114,14 @@ TEST_CASE("A state that this version does not know counts as alive") {
   CHECK_FALSE(is_quiet(it.task()));
 }
 
+TEST_CASE("An outage costs the site nothing if the controller outlives it") {
+  Case it;
+  it.see({Case::row(SlurmState::running, 10)});
+  doubt_live_runs(it.job);
+  it.see({Case::row(SlurmState::cancelled, 30)});
+  CHECK(it.last_reading().seconds == 30);
+}
+
 SCENARIO("After a crash of the controller, its word is not enough") {
   Case it;
   it.see({Case::row(SlurmState::running, 10)});
@@ -136,6 +144,17 @@ SCENARIO("After a crash of the controller, its word is not enough") {
     THEN("that is no success") {
       CHECK(it.verdict(ExitNote{143, true}).status.state == JobState::lost);
     }
+  }
+  WHEN("it is killed again after it has ended a run that was never found alive") {
+    const bool seen_meanwhile = GENERATE(true, false);
+    if (seen_meanwhile) {
+      it.see({Case::row(SlurmState::running, 20)});
+    } else {
+      doubt_live_runs(it.job);
+    }
+    it.controller.started = noon + Seconds{40};
+    it.see({Case::row(SlurmState::cancelled, 30)});
+    THEN("the charge stops at the first crash") { CHECK(it.last_reading().seconds == 10); }
   }
   WHEN("it shows the run with no process behind it") {
     for (const std::int64_t seconds : {20, 85}) {

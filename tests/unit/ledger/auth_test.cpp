@@ -74,7 +74,9 @@ TEST_CASE_METHOD(Guarded, "Each route lets in the roles that are documented for 
   const std::map<std::string, std::string> names{
       {"admin", "admin"}, {"site", "hilltop"}, {"tenant", "acme"}};
   for_each_documented_route([&](const auto& method, std::string path, const Operation& operation) {
-    if (path.contains("{id}")) path.replace(path.find("{id}"), 4, "1");
+    for (const std::string_view part : {"{id}", "{task}", "{name}"}) {
+      if (path.contains(part)) path.replace(path.find(part), part.size(), "1");
+    }
     CAPTURE(method, path);
     const bool is_public = operation.roles.empty();
     CHECK(outcome({method, path}) == (is_public ? "200" : "401"));

@@ -1,5 +1,6 @@
 #include "adapters/sbatch/sbatch.hpp"
 
+#include "adapters/sbatch/conditions.hpp"
 #include "core/limits.hpp"
 #include "tests/unit/catch.hpp"
 
@@ -108,11 +109,11 @@ TEST_CASE("Each honoured option reaches the spec") {
       {"--mem-per-cpu=1G", R"({"mib":1024,"per":"cpu"})"},
       {"-G1 --mem-per-gpu=1G", R"({"mib":1024,"per":"gpu"})"},
       {"-G1 --cpus-per-gpu=4", R"("cpus_per_gpu":4)"},
-      {"--gres=gpu", R"({"count":1,"per":"node"})"},
-      {"--gres=gpu:2", R"({"count":2,"per":"node"})"},
-      {"--gres=gpu:a100", R"({"type":"a100","count":1,"per":"node"})"},
-      {"--gres=gpu:2080ti", R"({"type":"2080ti","count":1,"per":"node"})"},
-      {"--gres=gpu:1g.5gb:2", R"({"type":"1g.5gb","count":2,"per":"node"})"},
+      {"--gres=gpu", R"({"count":1,"per":"node","as_gres":true})"},
+      {"--gres=gpu:2", R"({"count":2,"per":"node","as_gres":true})"},
+      {"--gres=gpu:a100", R"({"type":"a100","count":1,"per":"node","as_gres":true})"},
+      {"--gres=gpu:2080ti", R"({"type":"2080ti","count":1,"per":"node","as_gres":true})"},
+      {"--gres=gpu:1g.5gb:2", R"({"type":"1g.5gb","count":2,"per":"node","as_gres":true})"},
       {"--gres=gpu:0", R"("resources":{})"},
       {"--gres=gpu:2 --gres=NONE", R"("resources":{})"},
       {"--gpus=t4:3", R"({"type":"t4","count":3,"per":"job"})"},
@@ -128,6 +129,16 @@ TEST_CASE("Each honoured option reaches the spec") {
       {"--signal=B:SIGUSR1@120", R"({"number":10,"seconds_before":120,"batch_only":true})"},
       {"--signal=15", R"({"number":15,"seconds_before":60})"},
       {"-D .", R"("resources":{})"},
+      {"-D ./a//b/", R"("folder":"a/b")"},
+      {"-o /home/me/%j.out -e ../e", R"("output":"%j.out","error":"e")"},
+      {"-i in.txt -H", R"("input":"in.txt","conditions":{"held":true})"},
+      {"--nodelist= --reservation=", R"("resources":{})"},
+      {"-N2 --hint=NoMultithread", R"("tasks":2,"placement":{"threads_per_core":1,)"},
+      {"-m *:block:*,nopack", R"("distribution":"block:block:block,nopack")"},
+      {"-d 7", R"({"kind":"afterany","job":"7","request":""})"},
+      {"-d AFTEROK:7_*:8_3",
+       R"("job":"7","request":""},{"kind":"afterok","job":"8","request":"","task":3})"},
+      {"-d after:7+5?singleton", R"("minutes":5}],"singleton":true,"any":true})"},
   }));
   const std::string written = to_json(spec_of(directive));
   CAPTURE(directive, written);
@@ -171,14 +182,23 @@ TEST_CASE("A bad directive is refused with its line and its cause") {
       {"--gres=gpu:-1", "is not a number of GPUs"},
       {"--gres=gpu:", "is not a number of GPUs"},
       {"--gpus=1.5", "is not a number of GPUs"},
-      {"--gres=gpu:2 --gpus=3", "--gpus conflicts with --gres"},
+      {"--gres=gpu:2 --gpus=3", "3 GPU(s) per job and 2 per node"},
+      {"--gres=gpu:t4:2 --gpus=a100:2", "two types"},
+      {"--gpus-per-socket=1", "needs --sockets-per-node"},
+      {"-d afterok:", "is no dependency"},
+      {"-d afterok:$ID", "is no dependency"},
+      {"-d afterok:1+5", "is no dependency"},
+      {"-d afterburstbuffer:1", "is no dependency"},
+      {"-d afterok:1,after:2?after:3", "mixes"},
+      {"--begin=soon", "is not a time"},
+      {"--hint=fast", "use one of"},
+      {"-m plane=2", "give it to srun"},
       {"--mem=1 --mem-per-cpu=1", "--mem-per-cpu conflicts with --mem"},
       {"-G1 -c1 --cpus-per-gpu=1", "conflicts with --cpus-per-task"},
       {"-a a,b", "is not a range of indexes"},
       {"-a 1-3%", "has no number after its %"},
       {"--signal=USR3", "is not a signal"},
-      {"-o /home/me/out", "lies outside the job's folder"},
-      {"-D /home/me", "its own folder"},
+      {"-i /home/me/in", "lies outside the job's folder"},
       {"--export=1A=b", "cannot name a variable"},
   }));
   const std::string message = why(read(with(directive)));
@@ -200,6 +220,29 @@ TEST_CASE("What looks like a directive but has no effect gets a notice") {
   CHECK_FALSE(job.spec.resources.nodes);
   REQUIRE(job.notices.size() == 1);
   CHECK(job.notices[0].starts_with(notice));
+}
+
+TEST_CASE("Every format of --begin gives the next such local time") {
+  setenv("TZ", "CET-1", 1);  // NOLINT(concurrency-mt-unsafe): this program has one thread.
+  tzset();
+  const auto [text, expected] = GENERATE(values<Pair>({
+      {"now", "2027-03-10T12:00:00Z"},
+      {"now+90", "2027-03-10T12:01:30Z"},
+      {"NOW+1hour", "2027-03-10T13:00:00Z"},
+      {"now+2weeks", "2027-03-24T12:00:00Z"},
+      {"16:00", "2027-03-10T15:00:00Z"},
+      {"4:30 PM", "2027-03-10T15:30:00Z"},
+      {"noon", "2027-03-11T11:00:00Z"},
+      {"teatime", "2027-03-10T15:00:00Z"},
+      {"tomorrow", "2027-03-10T23:00:00Z"},
+      {"2027-04-01", "2027-03-31T23:00:00Z"},
+      {"2027-04-01T08:30:15", "2027-04-01T07:30:15Z"},
+      {"04/01-08:30", "2027-04-01T07:30:00Z"},
+      {"01.02", "2028-01-01T23:00:00Z"},
+      {"040227", "2027-04-01T23:00:00Z"},
+  }));
+  CAPTURE(text);
+  CHECK(to_rfc3339(ok(parse_begin(text, ok(parse_rfc3339("2027-03-10T12:00:00Z"))))) == expected);
 }
 
 TEST_CASE("The command line beats variables, which beat the script") {
@@ -238,7 +281,7 @@ TEST_CASE("The caller's options mix with sbatch's, and all after the file are th
   const Words words{"--json",     "--req", "--request-id", "r", "-W",
                     "--parsable", "a.sh",  "--json",       "-t"};
   const CommandLine line = ok(read_command_line(words, own));
-  CHECK(line.own == Environment{{"json", ""}, {"request-id", "r"}});
+  CHECK(line.own == OwnValues{{"json", {""}}, {"request-id", {"r"}}});
   CHECK(line.file == "a.sh");
   const Submission job = ok(read_job(line, with(""), {}));
   CHECK(job.spec.arguments == Words{"--json", "-t"});

@@ -24,18 +24,21 @@ TEST_CASE("A survey gives each partition that has nodes, with its shapes and lim
                                         .max_nodes = 2,
                                         .max_minutes = 1440,
                                         .default_memory = {100, Per::cpu},
-                                        .shapes = {shape(2, {})}},
+                                        .shapes = {shape(2, {})},
+                                        .free = {2, 16, 32000}},
                                        {.name = "gpu",
                                         .max_nodes = 2,
                                         .max_minutes = 1440,
                                         .default_memory = {100, Per::cpu},
-                                        .shapes = {shape(1, {{"a100", 2}}), shape(1, {{"t4", 4}})}},
+                                        .shapes = {shape(1, {{"a100", 2}}), shape(1, {{"t4", 4}})},
+                                        .free = {2, 16, 32000, {{"a100", 2}, {"t4", 4}}}},
                                        {.name = "whole",
                                         .max_nodes = 1,
                                         .default_minutes = 5,
                                         .default_memory = {2000, Per::node},
                                         .whole_nodes = true,
-                                        .shapes = {shape(1, {})}}}));
+                                        .shapes = {shape(1, {})},
+                                        .free = {1, 8, 16000}}}));
 }
 
 TEST_CASE("A job runs as its tenant, with its arguments and nothing of the daemon's") {
@@ -152,9 +155,9 @@ TEST_CASE("Each way of asking gets what sbatch gets, and is metered within its q
 TEST_CASE("A script that crashes is told from a launch that fails") {
   Site site{accounting_lab()};
   const SlurmJobId crash = site.submit(script("ulimit -c 0; kill -SEGV $$"));
-  JobSpec homeless = script("true");
-  homeless.output = "%j/out";
-  const SlurmJobId launch = site.submit(homeless);
+  JobSpec starved = script("true");
+  starved.input = "missing";
+  const SlurmJobId launch = site.submit(starved);
   for (const SlurmJob& job : {site.ended(crash), site.accounted(crash).at(0)}) {
     CHECK(job.state == SlurmState::failed);
     CHECK(job.signal == SIGSEGV);
@@ -247,7 +250,7 @@ TEST_CASE("An array shows its pending tasks in full, and is cancelled task by ta
   CHECK_FALSE(records[2].unstartable);
 
   const std::string token = records[0].token;
-  ok(site.cancel({{token, site.user, id, {1, 9, 16}, true}}));
+  ok(site.intervene({{token, site.user, id, {1, 9, 16}, true}}));
   records = site.records(id);
   CHECK(records[0].state == SlurmState::running);
   CHECK(records[2].tasks == std::vector(tasks.begin() + 4, tasks.end()));
@@ -294,15 +297,15 @@ TEST_CASE("A job that can never start is told from one that is held, and its gro
 TEST_CASE("A cancel needs the right token and user, and asks once for any number of jobs") {
   Site site{plain_lab()};
   const Submission stuck = site.prepare(script("true", {.minutes = 2000}));
-  std::vector<Cancellation> all(200, {stuck.token, site.user});
-  for (Cancellation& each : all) each.job = site.submit(stuck);
-  ok(site.cancel({{"spillway.other", site.user, all[0].job},
-                  {stuck.token, "root", all[0].job},
-                  {stuck.token, site.user, SlurmJobId{999'999}}}));
+  std::vector<Intervention> all(200, {stuck.token, site.user});
+  for (Intervention& each : all) each.job = site.submit(stuck);
+  ok(site.intervene({{"spillway.other", site.user, all[0].job},
+                     {stuck.token, "root", all[0].job},
+                     {stuck.token, site.user, SlurmJobId{999'999}}}));
   CHECK(site.records(all[0].job).at(0).state == SlurmState::pending);
 
   site.lab.run("sdiag --reset");
-  ok(site.cancel(all));
+  ok(site.intervene(all));
   const QueueView view = ok(site.watch());
   CHECK(site.lab.run("sdiag | awk '/REQUEST_JOB_INFO/ { print $1, $(NF - 2) }'") ==
         "REQUEST_JOB_INFO count:2");

@@ -82,7 +82,7 @@ class Site {
       put(token_file, lab.run("scontrol token lifespan=900") + "\r\n");
     }
     launcher = ok(Launcher::start(
-        {slurm_role(settings), workspace_role(folder / "100%j", {{"acme", user}})}));
+        {slurm_role(settings), workspace_role({folder / "100%j", {{"acme", {user}}}})}));
     scheduler = make_slurm_scheduler(loop, *launcher, deadlines);
     workspace = make_workspace(loop, *launcher);
   }
@@ -159,10 +159,10 @@ class Site {
     return found;
   }
 
-  Result<void> cancel(std::vector<Cancellation> cancellations) {
-    return await<void>(loop, *scheduler, &Scheduler::cancel, std::move(cancellations));
+  Result<void> intervene(std::vector<Intervention> interventions) {
+    return await<void>(loop, *scheduler, &Scheduler::intervene, std::move(interventions));
   }
-  void cancel(const SlurmJob& job) { ok(cancel({{job.token, job.user, job.job}})); }
+  void cancel(const SlurmJob& job) { ok(intervene({{job.token, job.user, job.job}})); }
 
   std::vector<Presence> probe(std::vector<Probe> probes) {
     return ok(await<std::vector<Presence>>(loop, *scheduler, &Scheduler::probe, std::move(probes)));

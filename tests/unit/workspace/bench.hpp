@@ -93,8 +93,8 @@ struct Bench {
   UnixUser user = ok(find_user(tenant_user()));
   JobFolder job{"acme", user.name, "job-1"};
   JobSpec spec;
-  std::unique_ptr<Launcher> launcher = ok(Launcher::start(
-      {workspace_role(root, {{"acme", user.name}, {"beta", user.name}, {"boss", "root"}})}));
+  std::unique_ptr<Launcher> launcher = ok(Launcher::start({workspace_role(
+      {root, {{"acme", {user.name}}, {"beta", {user.name}}, {"boss", {"root"}}}})}));
   Loop loop;
   std::unique_ptr<Workspace> workspace;
 };

@@ -14,7 +14,7 @@ std::string owner_and_mode(const std::string& path) {
 
 TEST_CASE("Preparing makes a private folder of the tenant's and a clean environment") {
   Bench bench;
-  bench.spec.output = "logs/a/%j/out";
+  bench.spec.output = "logs/a/%j.out";
   bench.spec.error = "./errors//err";
   const Launch launch = ok(bench.prepare());
   CHECK(launch.work_dir == bench.work);
@@ -25,14 +25,16 @@ TEST_CASE("Preparing makes a private folder of the tenant's and a clean environm
         ".\n./errors\n./logs\n./logs/a");
   std::string names;
   for (const auto& [name, value] : launch.environment) names += name + " ";
-  CHECK(names == "HOME LOGNAME PATH SHELL SPILLWAY_JOB_DIR USER ");
+  CHECK(names ==
+        "HOME LOGNAME PATH SHELL SLURM_SUBMIT_DIR SPILLWAY_HOME SPILLWAY_JOB_DIR SPILLWAY_WORK_DIR "
+        "USER ");
 }
 
 TEST_CASE("Where root is squashed, the tenant's child creates the tenant's folder") {
   Bench bench;
   fs::create_directory(bench.root);
   chmod(bench.root.c_str(), 01777);
-  const Role role = workspace_role(bench.root, {{"acme", bench.user.name}});
+  const Role role = workspace_role({bench.root, {{"acme", {bench.user.name}}}});
   const auto squashed = [&, nobody = ok(find_user("nobody")).uid](const Order& order) {
     setfsuid(nobody);
     role.run(order);
@@ -55,7 +57,7 @@ TEST_CASE("Preparing again keeps the script's file, the claims and the output") 
   CHECK(bench.output() == "ran\n");
   CHECK(owner_and_mode(bench.root + "/acme").ends_with(" 700"));
   CHECK(ok(shell(fmt::format("ls '{}'", bench.control))) ==
-        "exit.0.0\nlogs.0\nowner\nrun.0.0\nscript");
+        "exit.0.0\nlogs.0\nowner\nrun.0.0\nscript\nstart");
 }
 
 TEST_CASE("A script of the largest size is written whole") {
@@ -76,7 +78,7 @@ TEST_CASE("Preparing fails while nothing can be written, even when the script is
   REQUIRE(prlimit(launcher, RLIMIT_FSIZE, &no_room, nullptr) == 0);
   bench.workspace = make_workspace(bench.loop, *bench.launcher);
   CHECK(has(why(bench.prepare("spillway.b")), "cannot write " + bench.control + "/script"));
-  CHECK(ok(shell(fmt::format("ls '{}'", bench.control))) == "owner\nscript");
+  CHECK(ok(shell(fmt::format("ls '{}'", bench.control))) == "owner\nscript\nstart");
   CHECK(fs::read_symlink(bench.control + "/owner") == "1 spillway.a");
 }
 

@@ -1,4 +1,4 @@
-#include "adapters/workspace/folder.hpp"
+#include "adapters/files/folder.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@
 #include "core/limits.hpp"
 #include "core/text.hpp"
 
-namespace spillway::workspace {
+namespace spillway {
 namespace {
 
 constexpr int folder_flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
@@ -28,7 +28,7 @@ std::unexpected<Error> failure_at(std::string_view doing, const std::string& pat
   return fail(std::ranges::count(tenants_doing, code) > 0 ? Reason::not_found : Reason::unavailable,
               fmt::format("cannot {} {}: {}", doing, printable(path), errno_text()),
               is_full ? "free some space there, or raise the quota"
-                      : "check that the workspace is mounted, and open to the tenant's user");
+                      : "check the path, who may use it, and that its file system is mounted");
 }
 
 }  // namespace
@@ -56,9 +56,9 @@ Result<Folder> Folder::enter(const std::string& name) const {
   return Folder{std::move(inner), path_ + "/" + name};
 }
 
-Result<Folder> Folder::make(const std::string& name) const {
+Result<Folder> Folder::make(const std::string& name, mode_t mode) const {
   if (auto inner = enter(name)) return inner;
-  if (is_plain_name(name) && mkdirat(fd(), name.c_str(), 0700) != 0 && errno != EEXIST) {
+  if (is_plain_name(name) && mkdirat(fd(), name.c_str(), mode) != 0 && errno != EEXIST) {
     return failure("create", name);
   }
   return enter(name);
@@ -88,28 +88,62 @@ Result<std::string> Folder::read_link(const std::string& name) const {
   return std::string{target.data(), static_cast<std::size_t>(size)};
 }
 
-Result<std::string> Folder::read(std::string_view path, std::int64_t offset,
-                                 std::size_t bytes_max) const {
-  std::optional<Folder> inner;
-  const Folder* folder = this;
-  for (std::size_t slash = 0; (slash = path.find('/')) != std::string_view::npos;) {
-    auto next = folder->enter(std::string{path.substr(0, slash)});
-    if (!next) return fail(next.error());
-    folder = &inner.emplace(std::move(*next));
-    path.remove_prefix(slash + 1);
+Result<Folder> Folder::enter_path(std::string_view path) const {
+  return descend(path,
+                 [](const Folder& outer, const std::string& name) { return outer.enter(name); });
+}
+
+Result<Folder> Folder::make_path(std::string_view path) const {
+  return descend(
+      path, [](const Folder& outer, const std::string& name) { return outer.make(name, 0777); });
+}
+
+Result<Folder> Folder::descend(std::string_view path, Step step) const {
+  Fd copy{fcntl(fd(), F_DUPFD_CLOEXEC, 0)};
+  if (!copy) return failure("open", "");
+  Result<Folder> folder = Folder{std::move(copy), path_};
+  for (const std::string_view name : split_at(path, '/')) {
+    if (folder && !name.empty() && name != ".") folder = step(*folder, std::string{name});
   }
-  const std::string name{path};
-  const Fd file{openat(folder->fd(), name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
+  return folder;
+}
+
+Result<Fd> Folder::open_file(std::string_view path) const {
+  const auto [parent, name] = split_last(path);
+  const auto folder = enter_path(parent);
+  if (!folder) return fail(folder.error());
+  Fd file{openat(folder->fd(), name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
   if (!file && errno != ENXIO) return folder->failure("open", name);  // That would be a socket.
   struct stat status{};
   if (file && fstat(file.get(), &status) != 0) return folder->failure("read", name);
-  if (!S_ISREG(status.st_mode)) return fail(Reason::not_found, "that is no plain file");
+  if (!S_ISREG(status.st_mode))
+    return fail(Reason::not_found, in_quotes(path) + " is no plain file");
+  return file;
+}
 
-  std::string data(bytes_max, '\0');
-  const ssize_t size = pread(file.get(), data.data(), data.size(), offset);
-  if (size < 0) return folder->failure("read", name);
-  data.resize(static_cast<std::size_t>(size));
+Result<std::string> Folder::read(std::string_view path, std::int64_t offset,
+                                 std::size_t bytes_max) const {
+  const auto file = open_file(path);
+  if (!file) return fail(file.error());
+  auto data = read_at(*file, offset, bytes_max);
+  if (!data) return failure("read", path);
+  return std::move(*data);
+}
+
+std::pair<std::string_view, std::string> split_last(std::string_view path) {
+  const std::size_t name_at = path.rfind('/') + 1;
+  return {path.substr(0, name_at == 0 ? 0 : name_at - 1), std::string{path.substr(name_at)}};
+}
+
+std::optional<std::string> read_at(const Fd& file, std::int64_t offset, std::size_t bytes) {
+  std::string data(bytes, '\0');
+  std::size_t done = 0;
+  for (ssize_t count = 1; count > 0 && done < bytes; done += static_cast<std::size_t>(count)) {
+    count = pread(file.get(), &data[done], bytes - done, offset + static_cast<off_t>(done));
+    if (count < 0) return std::nullopt;
+  }
+  data.resize(done);
   return data;
 }
 
-}  // namespace spillway::workspace
+}  // namespace spillway

@@ -1,0 +1,184 @@
+#include "adapters/workspace/errands.hpp"
+
+#include <fmt/core.h>
+
+#include "adapters/files/tree.hpp"
+#include "adapters/workspace/uploads.hpp"
+#include "core/limits.hpp"
+#include "core/text.hpp"
+
+namespace spillway::workspace {
+namespace {
+
+using Missing = Premises::Missing;
+
+class Runner {
+ public:
+  Runner(const Premises& premises, Quotas& quotas, const Errand& errand)
+      : premises_(premises), quotas_(quotas), errand_(errand), path_(errand.path.data) {}
+
+  std::string answer(std::string_view data) {
+    if (const auto done = run(data); !done) return refusal_parcel(done.error());
+    return wrap({to_json(answer_), data_});
+  }
+
+ private:
+  Result<void> run(std::string_view data) {
+    if (errand_.pieces.size() + errand_.chunks.size() > limits::errand_items) {
+      return fail(Reason::too_large,
+                  fmt::format("an errand names at most {} things", limits::errand_items));
+    }
+    if (!path_.empty() && !is_plain_path(path_)) return bad_path(path_);
+    if (writes(errand_.deed)) return upload(data);
+    if (errand_.deed == Deed::measure) return measure();
+    const auto root = open_root();
+    if (!root) {
+      const bool new_home = root.error().reason == Reason::not_found && errand_.job_folder.empty();
+      if (!new_home) return fail(root.error());
+      return errand_.deed == Deed::list && path_.empty() ? Result<void>{} : no_such(path_);
+    }
+    if (errand_.deed == Deed::read) return read(*root);
+    return errand_.deed == Deed::list ? list(*root) : remove(*root);
+  }
+
+  static std::unexpected<Error> bad_path(std::string_view path) {
+    return fail(Reason::invalid, in_quotes(path) + " is not a path inside the folder",
+                "use a relative path without '..'");
+  }
+
+  static std::unexpected<Error> no_such(std::string_view path) {
+    return fail(Reason::not_found, fmt::format("there is no {} at the site", in_quotes(path)),
+                "`spillway files ls` shows what there is; links are not followed");
+  }
+
+  [[nodiscard]] Result<Folder> open_root() const {
+    if (errand_.job_folder.empty()) return premises_.home(Missing::fail);
+    if (!is_plain_name(errand_.job_folder)) return bad_path(errand_.job_folder);
+    const auto scratch = premises_.scratch(Missing::fail);
+    auto folder =
+        scratch ? scratch->enter_path("jobs/" + errand_.job_folder) : fail(scratch.error());
+    if (folder || folder.error().reason != Reason::not_found) return folder;
+    return fail(Reason::not_found, "the job has no folder at the site",
+                "it has not been prepared yet, or was removed after its retention");
+  }
+
+  [[nodiscard]] static Result<FileEntry> find(const Folder& root, std::string_view path) {
+    auto entry = entry_at(root, path);
+    return entry || entry.error().reason != Reason::not_found ? entry : no_such(path);
+  }
+
+  // What `path` names comes first, unless it is the root.
+  Result<void> list(const Folder& root) {
+    const std::string_view after = errand_.after.data;
+    if (!path_.empty()) {
+      const auto own = find(root, path_);
+      if (!own) return fail(own.error());
+      if (after.empty()) answer_.entries.push_back(*own);
+      if (own->kind != FileKind::folder || own->closed) return {};
+    }
+    const auto folder = root.enter_path(path_);
+    if (!folder) return fail(folder.error());
+    const std::string prefix = path_.empty() ? "" : path_ + "/";
+    const Walk walk{after.substr(std::min(prefix.size(), after.size())), errand_.recursive};
+    std::size_t bytes = 0;
+    return walk_tree(*folder, walk, [&](FileEntry entry, const Folder&) {
+      answer_.more =
+          answer_.entries.size() == limits::errand_items || bytes >= limits::errand_paths_bytes;
+      if (answer_.more) return false;
+      entry.path.data.insert(0, prefix);
+      bytes += entry.path.data.size() + entry.target.data.size();
+      answer_.entries.push_back(std::move(entry));
+      return true;
+    });
+  }
+
+  // Each entry's size and time say whether its file changed. One that is no longer a readable file
+  // is `closed`, and a file that has shrunk is filled up with zeros.
+  Result<void> read(const Folder& root) {
+    for (const auto& [path, offset, size] : errand_.pieces) {
+      if (!is_plain_path(path.data)) return bad_path(path.data);
+      if (offset < 0 || size < 0 || size > limits::chunk_bytes - std::ssize(data_)) {
+        return fail(Reason::too_large,
+                    fmt::format("an errand reads at most {} bytes", limits::chunk_bytes));
+      }
+      const std::size_t end = data_.size() + static_cast<std::size_t>(size);
+      const auto file = root.open_file(path.data);
+      if (!file && file.error().reason != Reason::not_found) return fail(file.error());
+      struct stat status{};
+      if (file) {
+        const auto piece = read_at(*file, offset, static_cast<std::size_t>(size));
+        if (!piece || fstat(file->get(), &status) != 0) return root.failure("read", path.data);
+        data_ += *piece;
+      }
+      answer_.entries.push_back(file ? entry_from(status, "") : FileEntry{.closed = true});
+      data_.resize(end);
+    }
+    return {};
+  }
+
+  Result<void> remove(const Folder& root) {
+    if (path_.empty() && errand_.job_folder.empty()) return bad_path(path_);
+    if (path_.empty()) {
+      const auto scratch = premises_.scratch(Missing::fail);
+      const auto jobs = scratch ? scratch->enter("jobs") : fail(scratch.error());
+      return jobs ? remove_tree(*jobs, errand_.job_folder) : fail(jobs.error());
+    }
+    const auto entry = find(root, path_);
+    if (!entry) return fail(entry.error());
+    if (entry->kind == FileKind::folder && !errand_.recursive) {
+      return fail(Reason::conflict, in_quotes(path_) + " is a folder", "remove it with -r");
+    }
+    const auto [outer, name] = split_last(path_);
+    const auto parent = root.enter_path(outer);
+    return parent ? remove_tree(*parent, name) : fail(parent.error());
+  }
+
+  Result<void> measure() {
+    for (const auto& [area, into] :
+         {std::pair{Area::home, &answer_.home}, {Area::scratch, &answer_.scratch}}) {
+      const auto found = quotas_.measure(area);
+      if (!found) return fail(found.error());
+      *into = *found;
+    }
+    return {};
+  }
+
+  Result<void> upload(std::string_view data) {
+    const auto scratch = premises_.scratch(Missing::create);
+    if (!scratch) return fail(scratch.error());
+    if (errand_.deed == Deed::store) return store_uploads(*scratch, quotas_, errand_.chunks, data);
+    if (errand_.deed == Deed::look_up) {
+      auto missing = missing_uploads(*scratch, errand_.chunks);
+      if (!missing) return fail(missing.error());
+      answer_.missing = std::move(*missing);
+      return {};
+    }
+    if (errand_.deed == Deed::reserve) {
+      auto room = errand_.home_bytes > 0 ? quotas_.check_room(Area::home, errand_.home_bytes)
+                                         : Result<void>{};
+      return room && errand_.scratch_bytes > 0
+                 ? quotas_.check_room(Area::scratch, errand_.scratch_bytes)
+                 : room;
+    }
+    const auto home = premises_.home(Missing::create);
+    return home ? unpack(*scratch, errand_.page, *home, Area::home, quotas_) : fail(home.error());
+  }
+
+  const Premises& premises_;
+  Quotas& quotas_;
+  const Errand& errand_;
+  const std::string& path_;
+  ErrandAnswer answer_;
+  std::string data_;
+};
+
+}  // namespace
+
+std::string run_errand(const Premises& premises, Quotas& quotas, std::string_view parcel) {
+  const auto [line, data] = unwrap(parcel);
+  const auto errand = from_json<Errand>(line);
+  if (!errand) return refusal_parcel(errand.error());
+  return Runner{premises, quotas, *errand}.answer(data);
+}
+
+}  // namespace spillway::workspace

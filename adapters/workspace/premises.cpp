@@ -1,0 +1,78 @@
+#include "adapters/workspace/premises.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+namespace spillway::workspace {
+namespace {
+
+void create_folder(const std::string& parent, const std::string& tenant, const UnixUser& user) {
+  std::error_code ignored;
+  std::filesystem::create_directories(parent, ignored);
+  const auto all = Folder::at(parent);
+  if (!all || geteuid() != 0) return;
+  const char* name = tenant.c_str();
+  struct stat status{};
+  // An empty folder of root's is what a kill between the next two steps leaves.
+  if (fstatat(all->fd(), name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_uid == 0) {
+    unlinkat(all->fd(), name, AT_REMOVEDIR);
+  }
+  if (mkdirat(all->fd(), name, 0700) != 0) return;
+  const auto own = all->enter(tenant);
+  if (!own || fchown(own->fd(), user.uid, user.gid) != 0) unlinkat(all->fd(), name, AT_REMOVEDIR);
+}
+
+Result<Folder> open_folder(const std::string& parent, const std::string& tenant,
+                           const UnixUser& user, bool create) {
+  const auto all = Folder::at(parent);
+  if (!all) return fail(all.error());
+  const auto unusable = [&](const std::string& cause, Reason reason = Reason::unavailable) {
+    return fail(reason, cause,
+                fmt::format("check that the workspace is mounted, and that {}/{} is a folder of "
+                            "the user {}",
+                            parent, tenant, user.name));
+  };
+  const char* name = tenant.c_str();
+  if (create) {
+    if (const auto made = all->make(tenant); !made && faccessat(all->fd(), name, F_OK, 0) != 0) {
+      return unusable(made.error().cause);
+    }
+  }
+  struct stat status{};
+  if (fstatat(all->fd(), name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+    const Error error = all->failure("open", tenant).error();
+    return unusable(error.cause, error.reason);
+  }
+  if (!S_ISDIR(status.st_mode) || status.st_uid != user.uid) {
+    return unusable("the tenant's folder is a link, a file or someone else's");
+  }
+  if ((status.st_mode & 0777) != 0700 &&
+      fchmodat(all->fd(), name, (status.st_mode & S_ISGID) | 0700, 0) != 0) {
+    return all->failure("protect", tenant);
+  }
+  return all->enter(tenant);
+}
+
+}  // namespace
+
+void Premises::create_as_root() const {
+  create_folder(settings.dir, tenant, user);
+  if (!settings.home_dir.empty()) create_folder(settings.home_dir, tenant, user);
+}
+
+Result<Folder> Premises::scratch(Missing missing) const {
+  return open_folder(settings.dir, tenant, user, missing == Missing::create);
+}
+
+Result<Folder> Premises::home(Missing missing) const {
+  const bool create = missing == Missing::create;
+  if (!settings.home_dir.empty()) return open_folder(settings.home_dir, tenant, user, create);
+  const auto outer = scratch(missing);
+  if (!outer) return fail(outer.error());
+  return create ? outer->make("home") : outer->enter("home");
+}
+
+}  // namespace spillway::workspace

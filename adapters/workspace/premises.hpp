@@ -1,0 +1,35 @@
+// A tenant's two folders at the site. In the scratch folder:
+//
+//   jobs/NAME/      where a job runs
+//   control/NAME/   its script, and what wrapper.sh reads and leaves
+//   uploads/HASH    chunks that the tenant has sent
+//   home/           the lasting home, unless the operator keeps it elsewhere
+#pragma once
+
+#include "adapters/files/folder.hpp"
+#include "adapters/process/users.hpp"
+#include "adapters/workspace/settings.hpp"
+
+namespace spillway::workspace {
+
+struct Premises {
+  enum class Missing { create, fail };
+
+  // Before the child gives up root. Root may be squashed here, so nothing depends on this working.
+  void create_as_root() const;
+
+  // Opened for each call, so that a file system that was mounted anew is seen. A folder that is
+  // missing and not to be created is `not_found`.
+  [[nodiscard]] Result<Folder> scratch(Missing missing) const;
+  [[nodiscard]] Result<Folder> home(Missing missing) const;
+
+  [[nodiscard]] const WorkspaceSettings::Tenant& terms() const {
+    return settings.tenants.at(tenant);
+  }
+
+  const WorkspaceSettings& settings;
+  std::string tenant;
+  UnixUser user;
+};
+
+}  // namespace spillway::workspace

@@ -1,0 +1,39 @@
+// Keeps what Spillway writes for a tenant within its quotas. What a job writes shows only at the
+// next measurement, and then holds back the tenant's further jobs.
+#pragma once
+
+#include "adapters/workspace/premises.hpp"
+#include "core/errand.hpp"
+
+namespace spillway::workspace {
+
+enum class Area { home, scratch };
+constexpr auto names_of(Area) { return words("home", "scratch"); }
+
+class Quotas {
+ public:
+  explicit Quotas(const Premises& premises) : premises_(premises) {}
+
+  // What takes longer than `time_max` to walk is counted only in part.
+  Result<Occupancy> measure(Area area, Seconds time_max = Seconds{10});
+
+  // These are `too_large` if the bytes do not fit, even with old uploads removed.
+  Result<void> check_room(Area area, std::int64_t bytes);
+  Result<void> take_room(Area area, std::int64_t bytes);
+
+  // `review` measures both areas and leaves a mark if one is over. Only then does `allow_jobs`
+  // measure again, so a tenant within its quotas waits for no walk.
+  Result<void> review(const Folder& scratch, Seconds time_max);
+  Result<void> allow_jobs(const Folder& scratch);
+
+ private:
+  struct Count {
+    Occupancy occupancy;
+    std::chrono::steady_clock::time_point good_until;
+  };
+
+  const Premises& premises_;
+  std::map<Area, Count> counts_;
+};
+
+}  // namespace spillway::workspace

@@ -1,0 +1,85 @@
+#!/bin/bash
+# Gives the tenant's script its streams and its environment, and then becomes it. wrapper.sh runs
+# this as a login shell, from the control folder, with the job's streams as descriptors 3 to 5.
+#
+# Arguments: COMMAND...
+# Names here start with sw_, so that no profile changes them.
+sw_control=${0%/*} sw_command=("$@") sw_folder=$PWD sw_path=$PATH sw_setup=$SPILLWAY_SETUP
+read -ra sw_held <<<"$SPILLWAY_HELD"
+set --
+
+# Sets sw_log to what Slurm would make of the pattern.
+sw_expand() {
+    local rest=$1 width value
+    sw_log=''
+    if [[ $rest == *\\* ]]; then sw_log=${rest//\\/} rest=''; fi
+    while [[ $rest =~ ^([^%]*)%([0-9]*)(.?)(.*)$ ]]; do
+        sw_log+=${BASH_REMATCH[1]} width=$((10#0${BASH_REMATCH[2]})) rest=${BASH_REMATCH[4]}
+        case ${BASH_REMATCH[3]} in
+        a) value=${SLURM_ARRAY_TASK_ID:-4294967294} ;;
+        A) value=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID} ;;
+        j | J) value=$SLURM_JOB_ID ;;
+        n | t) value=0 ;;
+        N) value=${HOSTNAME%%.*} width=0 ;;
+        s) value=batch width=0 ;;
+        u) value=$USER width=0 ;;
+        x) value=$SLURM_JOB_NAME width=0 ;;
+        %) value=% width=0 ;;
+        *) value=%${BASH_REMATCH[2]}${BASH_REMATCH[3]} width=0 ;;
+        esac
+        while ((${#value} < width && ${#value} < 10)); do value=0$value; done
+        sw_log+=$value
+    done
+    sw_log=./$sw_log$rest
+    mkdir -p -- "${sw_log%/*}"
+}
+
+# Slurm cannot open a log in a folder whose name only the run knows.
+if [[ $SPILLWAY_OUTPUT ]]; then sw_expand "$SPILLWAY_OUTPUT" && exec 4>>"$sw_log" || exit; fi
+if [[ $SPILLWAY_ERROR ]]; then sw_expand "$SPILLWAY_ERROR" && exec 5>>"$sw_log" || exit; fi
+
+# This node may know the workspace by another path, which the first of the three reveals.
+{
+    echo 1
+    readlink /proc/self/fd/6 /proc/self/fd/4 /proc/self/fd/5
+} >"$sw_control/logs.${SLURM_ARRAY_TASK_ID:-0}" 6<"$sw_control"
+
+if [[ $SPILLWAY_ARRAY ]]; then
+    # shellcheck disable=SC2034 # Slurm has exported them.
+    read -r SLURM_ARRAY_TASK_{COUNT,MIN,MAX,STEP} <<<"$SPILLWAY_ARRAY"
+fi
+unset SPILLWAY_{ARRAY,ERROR,HELD,OUTPUT,SETUP,WORK_DIR}
+
+# env fills in the tenant's values itself, so no shell reads them and no command line shows them.
+# What Slurm or the daemon has set wins over them.
+sw_removals='' sw_settings=''
+for sw_name in "${sw_held[@]}"; do
+    export -n "SPILLWAY_HELD_$sw_name"
+    sw_removals+=" -u SPILLWAY_HELD_$sw_name"
+    if [[ $sw_name != SLURM* && $sw_name != SPILLWAY_* || ! -v $sw_name ]]; then
+        sw_settings+=" $sw_name=\${SPILLWAY_HELD_$sw_name}"
+    fi
+done
+
+# A profile or set-up script that ends this shell must not pass for the tenant's script.
+trap 'echo "spillway: the site could not set up this job, so its script did not start" >&7; exit 1' EXIT
+exec 7>&5
+# shellcheck disable=SC1091 # The site's own.
+[[ ! -r /etc/profile ]] || . /etc/profile </dev/null 3<&- 4>&- 5>&-
+[[ :$PATH: == *:"${sw_path%%:*}":* ]] || PATH=${sw_path%%:*}:$PATH # The site's srun is there.
+if [[ $sw_setup ]]; then
+    true 2>&7 <"$sw_setup" || exit
+    # shellcheck disable=SC1090 # The operator's own.
+    . "$sw_setup" </dev/null >&7 2>&7 3<&- 4>&- 5>&-
+fi
+set +eux
+cd -- "$sw_folder" || exit
+unset OLDPWD
+
+# `module` is a function, which only bash passes on. At most sites /bin/sh is bash.
+if [[ ${sw_command[0]} == /bin/sh ]] && declare -F module; then
+    sw_command=(/bin/bash --posix "${sw_command[@]:1}")
+fi
+
+for sw_name in "${sw_held[@]}"; do export "SPILLWAY_HELD_$sw_name"; done
+exec /usr/bin/env -S "$sw_removals -- $sw_settings" "${sw_command[@]}" <&3 >&4 2>&5 3<&- 4>&- 5>&- 7>&-

@@ -1,0 +1,146 @@
+#include "adapters/workspace/uploads.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "adapters/files/tree.hpp"
+#include "core/limits.hpp"
+#include "core/text.hpp"
+
+namespace spillway::workspace {
+namespace {
+
+constexpr const char* uploads_name = "uploads";
+
+std::chrono::nanoseconds time_now() { return std::chrono::system_clock::now().time_since_epoch(); }
+
+Result<std::string> read_chunk(const Folder& uploads, const std::string& hash) {
+  if (!is_sha256(hash)) return fail(Reason::invalid, in_quotes(hash) + " is no SHA-256");
+  const auto entry = entry_at(uploads, hash);
+  const auto size =
+      static_cast<std::size_t>(entry ? std::min(entry->size, limits::chunk_bytes) : 0);
+  auto data = uploads.read(hash, 0, size);
+  if (data ? sha256_hex(*data) == hash : data.error().reason != Reason::not_found) return data;
+  unlinkat(uploads.fd(), hash.c_str(), 0);
+  return fail(Reason::not_found, "part of the upload is missing or damaged at the site",
+              "send it again");
+}
+
+// The bytes of its file that an item holds.
+std::int64_t bytes_in(const ManifestItem& item) {
+  return std::min(item.entry.size - item.offset, std::ssize(item.chunks) * limits::chunk_bytes);
+}
+
+Result<ManifestPage> read_page(const Folder& uploads, const std::string& hash) {
+  const auto text = read_chunk(uploads, hash);
+  if (!text) return fail(text.error());
+  auto page = from_json<ManifestPage>(*text, UnknownFields::refuse);
+  if (!page) return fail(Reason::invalid, "in the manifest, " + page.error().cause);
+  std::int64_t bytes = 0;
+  for (const ManifestItem& item : page->items) {
+    if (item.offset < 0 || item.offset > item.entry.size || item.entry.modified_ns < 0 ||
+        (item.chunks.empty() && item.entry.size > 0)) {
+      return fail(Reason::invalid, "the manifest misstates " + in_quotes(item.entry.path.data));
+    }
+    bytes += bytes_in(item);
+  }
+  if (page->items.size() > limits::errand_items || bytes > limits::manifest_page_data_bytes) {
+    return fail(Reason::too_large, "a page of the manifest is too large");
+  }
+  return page;
+}
+
+Result<void> unpack_file(const Folder& uploads, const ManifestItem& item,
+                         const TreeWriter& writer) {
+  const FileEntry& file = item.entry;
+  if (item.offset > writer.bytes_written(file)) {
+    if (writer.has_whole(file)) return {};  // The page is a repeat.
+    return fail(Reason::conflict, "the start of " + in_quotes(file.path.data) + " is gone",
+                "send it again");
+  }
+  if (file.size == 0) return writer.write(file, 0, "");
+  std::int64_t offset = item.offset;
+  for (const std::string& hash : item.chunks) {
+    const auto data = read_chunk(uploads, hash);
+    if (!data) return fail(data.error());
+    if (data->empty() || std::ssize(*data) != std::min(file.size - offset, limits::chunk_bytes)) {
+      return fail(Reason::invalid,
+                  "the manifest misstates the size of " + in_quotes(file.path.data));
+    }
+    if (auto written = writer.write(file, offset, *data); !written) return written;
+    offset += std::ssize(*data);
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<std::vector<std::string>> missing_uploads(const Folder& scratch,
+                                                 const std::vector<Chunk>& chunks) {
+  const auto uploads = scratch.make(uploads_name);
+  if (!uploads) return fail(uploads.error());
+  std::vector<std::string> missing;
+  for (const auto& [hash, size] : chunks) {
+    if (!is_sha256(hash)) return fail(Reason::invalid, in_quotes(hash) + " is no SHA-256");
+    const auto entry = entry_at(*uploads, hash);
+    if (!entry || entry->size != size ||
+        utimensat(uploads->fd(), hash.c_str(), nullptr, AT_SYMLINK_NOFOLLOW) != 0) {
+      missing.push_back(hash);
+    }
+  }
+  return missing;
+}
+
+Result<void> store_uploads(const Folder& scratch, Quotas& quotas, const std::vector<Chunk>& chunks,
+                           std::string_view data) {
+  const auto uploads = scratch.make(uploads_name);
+  if (!uploads) return fail(uploads.error());
+  const TreeWriter writer{*uploads, TreeWriter::Sync::never};  // Damage shows when it is read.
+  for (const auto& [hash, size] : chunks) {
+    const std::string_view content = data.substr(0, static_cast<std::size_t>(size));
+    data.remove_prefix(content.size());
+    if (size > limits::chunk_bytes || std::ssize(content) != size || sha256_hex(content) != hash) {
+      return fail(Reason::conflict, "a chunk does not match its hash",
+                  "send it again, while nothing changes the files");
+    }
+    auto done = quotas.take_room(Area::scratch, weight_of(size));
+    if (done)
+      done = writer.write({.path = {hash}, .size = size, .modified_ns = time_now().count()}, 0,
+                          content);
+    if (!done) return done;
+  }
+  return {};
+}
+
+Result<void> unpack(const Folder& scratch, const std::string& page, const Folder& target, Area area,
+                    Quotas& quotas) {
+  const auto uploads = scratch.make(uploads_name);
+  if (!uploads) return fail(uploads.error());
+  const auto listed = read_page(*uploads, page);
+  if (!listed) return fail(listed.error());
+  std::int64_t bytes = 0;
+  for (const ManifestItem& item : listed->items) bytes += weight_of(bytes_in(item));
+  auto done = quotas.take_room(area, bytes);
+  const TreeWriter writer{target, TreeWriter::Sync::each_file};
+  for (const ManifestItem& item : listed->items) {
+    if (!done) break;
+    done = item.entry.kind == FileKind::file ? unpack_file(*uploads, item, writer)
+                                             : writer.make(item.entry);
+  }
+  return done;
+}
+
+Result<void> drop_uploads(const Folder& scratch, Seconds unused_for) {
+  const auto uploads = scratch.enter(uploads_name);
+  if (!uploads)
+    return uploads.error().reason == Reason::not_found ? Result<void>{} : fail(uploads.error());
+  const auto oldest = time_now() - unused_for;
+  return walk_tree(*uploads, {.recursive = false},
+                   [&](const FileEntry& entry, const Folder& parent) {
+                     if (entry.modified_ns < oldest.count())
+                       unlinkat(parent.fd(), entry.path.data.c_str(), 0);
+                     return true;
+                   });
+}
+
+}  // namespace spillway::workspace

@@ -1,0 +1,80 @@
+// spillway submit --dry-run
+#include <fmt/core.h>
+
+#include "cli/order.hpp"
+#include "cli/wording.hpp"
+#include "core/text.hpp"
+
+namespace spillway::cli {
+namespace {
+
+struct DryRun {
+  Choice choice;
+  std::vector<std::string> notices;
+};
+void describe(Json& json, DryRun& run) {
+  json.field("site", run.choice.site);
+  json.field("spec", run.choice.quote.spec);
+  json.field("largest_allocation", run.choice.quote.largest);
+  json.field("prices", run.choice.quote.prices);
+  json.field("preemptible", run.choice.quote.preemptible);
+  json.field("ceiling", run.choice.quote.ceiling);
+  json.field("currency", run.choice.currency);
+  json.field("notices", run.notices);
+}
+
+void print_quote(const Choice& choice) {
+  const Quote& quote = choice.quote;
+  const JobSpec& spec = quote.spec;
+  Table facts;
+  const auto add = [&](const char* label, const std::string& value) {
+    if (!value.empty()) facts.add({label, value});
+  };
+  add("Name", spec.name);
+  add("Project", spec.project);
+  add("Site", choice.site);
+  add("Partition", spec.partition + (quote.preemptible ? " (preemptible)" : ""));
+  add("Resources", as_options(spec.resources, spec.array));
+  for (const std::string& argument : spec.arguments) add("Argument", in_quotes(argument));
+  for (const auto& variable : spec.environment) add("Variable", variable.first);
+  for (const auto& secret : spec.secrets) add("Secret", secret.first);
+  if (spec.inputs)
+    add("Files", fmt::format("{}, of {}", spec.inputs->files, format_bytes(spec.inputs->bytes)));
+  add("Conditions", as_options(spec.conditions));
+  add("Starts in", spec.folder);
+  add("Input", spec.input);
+  add("Output", spec.output);
+  add("Error", spec.error);
+  if (spec.requeue) add("Requeue", "yes");
+  if (const auto& signal = spec.signal) {
+    add("Signal", fmt::format("{}{}@{}", signal->batch_only ? "B:" : "", signal->number,
+                              signal->seconds_before));
+  }
+  add("Largest allocation",
+      fmt::format("{} node(s), {} CPU(s), {} of memory, {} GPU(s){}", quote.largest.nodes,
+                  quote.largest.cpus, size_of(quote.largest.memory_mib), gpu_count(quote.largest),
+                  spec.array ? fmt::format(", for each of {} tasks", tasks_of(spec).size()) : ""));
+  add("Prices an hour",
+      fmt::format("CPU {}, GiB {}{}{}", short_price(quote.prices.cpu_hour),
+                  short_price(quote.prices.memory_gib_hour),
+                  quote.prices.gpu_hour.empty() ? "" : ", ", gpu_prices(quote.prices)));
+  add("Highest cost", with_currency(quote.ceiling, choice.currency));
+  print(facts.text() + "Nothing was posted.\n");
+}
+
+}  // namespace
+
+void dry_run(Order& order) {
+  const bool depends = !order.job.spec.conditions.dependencies.empty();
+  auto client = connect(order.options, depends ? Caller::known : Caller::anyone);
+  resolve_dependencies(order, client);
+  DryRun run{choose(order, client), order.job.notices};
+  if (!order.options.has("--json")) {
+    print_quote(run.choice);
+    return;
+  }
+  for (const std::string& notice : run.choice.quote.notices) run.notices.push_back(notice);
+  print_json(run);
+}
+
+}  // namespace spillway::cli

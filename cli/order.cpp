@@ -1,0 +1,190 @@
+#include "cli/order.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "adapters/files/files.hpp"
+#include "adapters/sbatch/conditions.hpp"
+#include "core/limits.hpp"
+#include "core/text.hpp"
+
+namespace spillway::cli {
+namespace {
+
+using enum Parameter::Kind;
+
+constexpr std::chrono::days usual_lifetime{7};
+
+sbatch::Environment environment() {
+  sbatch::Environment variables;
+  for (char* const* each = environ; *each != nullptr; ++each) {
+    const std::string_view entry = *each;
+    const std::size_t equals = entry.find('=');
+    if (equals != std::string_view::npos)
+      variables.emplace(entry.substr(0, equals), entry.substr(equals + 1));
+  }
+  return variables;
+}
+
+std::string read_script(const sbatch::CommandLine& line) {
+  if (line.wrap) return {};
+  if (!line.file.empty()) return must(read_file(line.file, limits::script_bytes));
+  if (isatty(STDIN_FILENO) == 1) say("reading the script from the terminal; end it with Ctrl-D");
+  return must(read_to_end(STDIN_FILENO, "standard input", limits::script_bytes));
+}
+
+template <class T>
+T value_of(const char* name, const Result<T>& parsed) {
+  if (parsed) return *parsed;
+  const auto& [reason, cause, fix] = parsed.error();
+  throw Failure{reason, fmt::format("{}: {}", name, cause), fix};
+}
+
+void read_own_options(Order& order) {
+  const Arguments& options = order.options;
+  // An empty value is most often a shell variable that was not set.
+  for (const char* name : {"--site", "--request-id"}) {
+    const std::string value = options.get(name, "unset");
+    if (value.empty() || value.size() > limits::label_bytes || printable(value) != value ||
+        !is_utf8(value)) {
+      throw Failure{Reason::invalid, fmt::format("{} cannot be {}", name, in_quotes(value)),
+                    fmt::format("use 1 to {} printable characters", limits::label_bytes)};
+    }
+  }
+  order.site = options.get("--site");
+  if (options.has("--expires"))
+    order.lifetime = value_of("--expires", parse_duration(options.get("--expires")));
+  if (order.lifetime == Seconds{}) {
+    throw Failure{Reason::invalid, "--expires leaves no time to start", "give more, such as 1h"};
+  }
+  if (options.has("--ceiling"))
+    order.ceiling = value_of("--ceiling", parse_money(options.get("--ceiling")));
+}
+
+// No message shows a value, nor what may be one.
+void read_secrets(Order& order, const sbatch::Environment& variables) {
+  for (const std::string& list : order.options.all("--secret")) {
+    if (list.empty() || list.contains('=')) {
+      throw Failure{Reason::invalid, "--secret takes a variable's name, and no value",
+                    "set the variable first: other users of this machine can read a command line"};
+    }
+    for (const std::string_view each : split_at(list, ',')) {
+      const auto found = variables.find(std::string{each});
+      if (found == variables.end() || !is_utf8(found->second)) {
+        throw Failure{Reason::invalid,
+                      "--secret names a variable that is not set here, or is not UTF-8 text",
+                      "export it, and give its name without a $"};
+      }
+      order.secrets.insert(*found);
+      order.job.spec.secrets[found->first];  // Sealed once the site is known.
+    }
+  }
+}
+
+void read_files(Order& order) {
+  std::vector<Source> sources;
+  for (const std::string& path : order.options.all("--send"))
+    sources.push_back(source_for_job(path));
+  if (sources.empty()) return;
+  order.upload = std::make_unique<Upload>(sources, key_path(order.options), order.job.quiet);
+  std::ranges::copy(order.upload->notices(), std::back_inserter(order.job.notices));
+}
+
+}  // namespace
+
+void Order::tell(const std::vector<std::string>& notices) const {
+  if (job.quiet) return;
+  for (const std::string& notice : notices) say(notice);
+}
+
+std::vector<Parameter> own_parameters() {
+  return with_connection(
+      {{option, "--site", "Where to run; by default the cheapest site that fits", "NAME"},
+       {option, "--send", "Put this file or folder into the job's folder; repeatable", "PATH"},
+       {option, "--secret", "Pass this variable, sealed to the site's key; repeatable", "NAME"},
+       {option, "--site-key", "Seal to this key, not to the one that the ledger names", "FILE"},
+       {option, "--request-id", "A repeat with this id returns the first job", "ID"},
+       {option, "--project", "Your own tag, repeated in the job's usage records", "TEXT"},
+       {option, "--expires", "Give up if it has not started by then (7d)", "DURATION"},
+       {option, "--ceiling", "The most to pay; by default, for one full run", "AMOUNT"},
+       {flag, "--dry-run", "Post nothing; show the request and its highest cost"},
+       json_flag()});
+}
+
+sbatch::CommandLine read_command_line(const std::vector<std::string>& words) {
+  const auto parameters = own_parameters();
+  std::vector<sbatch::OwnOption> own;
+  own.reserve(parameters.size());
+  for (const Parameter& each : parameters) {
+    own.push_back({std::string_view{each.name}.substr(2), each.kind == option});
+  }
+  return must(sbatch::read_command_line(words, own));
+}
+
+Order read_order(const sbatch::CommandLine& line) {
+  Order order;
+  for (const auto& [name, values] : line.own) order.options.given["--" + name] = values;
+  read_own_options(order);
+  const sbatch::Environment variables = environment();
+  order.job = must(sbatch::read_job(line, read_script(line), variables));
+  JobSpec& spec = order.job.spec;
+  spec.project = order.options.get("--project");
+  read_secrets(order, variables);
+  must(check_spec(spec));
+  read_files(order);
+
+  // It leaves out what differs between repeats, and secrets' values, which a hash would let one
+  // guess.
+  const std::string files = order.upload ? order.upload->fingerprint() : "";
+  order.intent =
+      sha256_hex(to_json(std::vector{to_json(spec), order.site, order.job.begin, files}));
+  if (order.upload) spec.inputs = order.upload->inputs();
+  if (!order.job.begin.empty()) {
+    const auto now = std::chrono::floor<Seconds>(std::chrono::system_clock::now());
+    spec.conditions.begin = must(sbatch::parse_begin(order.job.begin, now));
+  }
+  return order;
+}
+
+void resolve_dependencies(Order& order, ledger::Client& client) {
+  Patience patience = Patience::brief();
+  for (Dependency& each : order.job.spec.conditions.dependencies) {
+    const auto job = value_of("--dependency", patience([&] { return client.job(each.job); }));
+    each.request = job.request;
+    if (order.site.empty()) order.site = job.site;
+  }
+}
+
+Choice choose(const Order& order, ledger::Client& client) {
+  Choice choice = must(choose_site(order.job.spec, all_offers(client), order.site));
+  order.tell(choice.quote.notices);
+  Money& ceiling = choice.quote.ceiling;
+  if (order.ceiling && *order.ceiling < ceiling) {
+    throw Failure{Reason::not_offered,
+                  fmt::format("one full run could cost {}, which is over the --ceiling of {}",
+                              with_currency(ceiling, choice.currency), to_string(*order.ceiling)),
+                  "raise it, or ask for less time or fewer resources"};
+  }
+  ceiling = order.ceiling.value_or(ceiling);
+  if (order.options.has("--site-key"))
+    choice.key = value_of("--site-key", read_public_key(order.options.get("--site-key")));
+  return choice;
+}
+
+// A job that waits for its tenant or for other jobs gets all the time that there is.
+Timestamp expiry_of(const Order& order, Timestamp now) {
+  const Conditions& conditions = order.job.spec.conditions;
+  const Timestamp latest = now + limits::request_lifetime;
+  const bool waits = conditions.held || conditions.singleton || !conditions.dependencies.empty();
+  const Timestamp begin = std::max(now, conditions.begin.value_or(now));
+  Timestamp expiry = waits ? latest : std::min<Timestamp>(begin + usual_lifetime, latest);
+  if (order.lifetime) expiry = now + *order.lifetime;
+  if (begin < expiry) return expiry;
+  throw Failure{Reason::invalid,
+                fmt::format("the job would expire at {}, before its --begin of {}",
+                            to_rfc3339(expiry), to_rfc3339(begin)),
+                fmt::format("give a longer --expires, of at most {}d, or an earlier --begin",
+                            limits::request_lifetime / std::chrono::days{1})};
+}
+
+}  // namespace spillway::cli

@@ -1,0 +1,39 @@
+// All that a tenant asks of `spillway submit`, from its command line, environment and files.
+#pragma once
+
+#include <memory>
+
+#include "adapters/sbatch/sbatch.hpp"
+#include "cli/choice.hpp"
+#include "cli/transfer/upload.hpp"
+#include "core/secrets.hpp"
+
+namespace spillway::cli {
+
+struct Order {
+  Arguments options;
+  sbatch::Submission job;
+  std::string site;  // Empty for the cheapest.
+  std::optional<Seconds> lifetime;
+  std::optional<Money> ceiling;
+  Variables secrets;
+  std::unique_ptr<Upload> upload;
+  std::string intent;
+
+  void tell(const std::vector<std::string>& notices) const;
+};
+
+// Ours, beside sbatch's.
+std::vector<Parameter> own_parameters();
+sbatch::CommandLine read_command_line(const std::vector<std::string>& words);
+Order read_order(const sbatch::CommandLine& line);
+
+// Binds each dependency to its job's request, and the order to that job's site.
+void resolve_dependencies(Order& order, ledger::Client& client);
+
+Choice choose(const Order& order, ledger::Client& client);
+Timestamp expiry_of(const Order& order, Timestamp now);
+
+void dry_run(Order& order);
+
+}  // namespace spillway::cli

@@ -1,0 +1,43 @@
+// A tenant's files at one site, reached through the ledger's relay.
+#pragma once
+
+#include <functional>
+
+#include "cli/connection.hpp"
+#include "core/errand.hpp"
+
+namespace spillway::cli {
+
+class Remote {
+ public:
+  struct Answer : ErrandAnswer {
+    std::string data;
+  };
+
+  // Paths start in the job's folder, or without one in the home.
+  Remote(ledger::Client& client, const SecretKey& key, std::string site,
+         std::string job_folder = {})
+      : client_(client), key_(key), site_(std::move(site)), job_folder_(std::move(job_folder)) {}
+
+  // Repeats the errand through an outage, and throws the site's refusal.
+  Answer run(Errand errand, std::string_view data = {});
+
+  // Hands `each` the entries at `path`, a page at a time. What `path` itself names comes first.
+  void list(const std::string& path, bool recursive,
+            const std::function<void(std::vector<FileEntry>&)>& each);
+
+  [[nodiscard]] const std::string& site() const { return site_; }
+
+ private:
+  Result<Answer> attempt(Errand& errand, std::string_view data);
+
+  ledger::Client& client_;
+  SecretKey key_;
+  std::string site_;
+  std::string job_folder_;
+  std::string ticket_;
+  std::int64_t number_ = 0;
+  Patience patience_{Seconds{5}, std::chrono::minutes{10}};
+};
+
+}  // namespace spillway::cli

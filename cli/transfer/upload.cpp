@@ -1,0 +1,217 @@
+#include "cli/transfer/upload.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "adapters/files/tree.hpp"
+#include "cli/transfer/progress.hpp"
+#include "core/limits.hpp"
+#include "core/text.hpp"
+
+namespace spillway::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::int64_t upload_bytes_max = std::int64_t{500} << 30;
+constexpr std::int64_t item_bytes_max = limits::manifest_page_data_bytes / 4;
+
+std::string plain(const fs::path& path) {
+  std::string text = path.lexically_normal();
+  if (text.size() > 1 && text.ends_with('/')) text.pop_back();
+  return text;
+}
+
+std::string read_piece(const std::string& path, std::int64_t offset, std::int64_t size) {
+  const Fd file{open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
+  auto data = file ? read_at(file, offset, static_cast<std::size_t>(size)) : std::nullopt;
+  if (!data) throw Failure{Reason::invalid, fmt::format("cannot read {}: {}", path, errno_text())};
+  if (std::ssize(*data) == size) return std::move(*data);
+  throw Failure{Reason::conflict, path + " changed while it was read", "send it once it is whole"};
+}
+
+}  // namespace
+
+std::string last_name(const std::string& path) {
+  return fs::path{plain(fs::absolute(path))}.filename();
+}
+
+Source source_for_job(const std::string& path) {
+  if (path.empty()) throw Failure{Reason::invalid, "--send names nothing", "give a file or folder"};
+  const std::string name = plain(path);
+  if (name == ".") return {path, ""};
+  return {path, is_plain_path(name) ? name : last_name(path)};
+}
+
+Upload::Upload(std::span<const Source> sources, const std::string& own_key, bool quiet)
+    : quiet_(quiet) {
+  for (const Source& source : sources) find(source, own_key);
+  const auto name = [](const Local& each) -> const std::string& { return each.entry.path.data; };
+  std::ranges::sort(found_, {}, name);
+  const auto repeats = std::ranges::unique(found_, [&](const Local& first, const Local& second) {
+    if (name(first) != name(second)) return false;
+    const bool folders =
+        first.entry.kind == FileKind::folder && second.entry.kind == FileKind::folder;
+    if (folders || plain(fs::absolute(first.path)) == plain(fs::absolute(second.path))) return true;
+    throw Failure{Reason::conflict,
+                  fmt::format("{} and {} would both be {} at the site", first.path, second.path,
+                              in_quotes(name(first))),
+                  "send one of them, or the folders that hold them"};
+  });
+  found_.erase(repeats.begin(), repeats.end());
+  hash();
+}
+
+void Upload::find(const Source& source, const std::string& own_key) {
+  struct stat status{};
+  // A link that the tenant names is followed; those inside a folder are not.
+  if (stat(source.local.c_str(), &status) != 0) {
+    throw Failure{Reason::not_found, fmt::format("cannot send {}: {}", source.local, errno_text()),
+                  "check the path"};
+  }
+  const FileEntry top = entry_from(status, source.name);
+  if (top.kind == FileKind::special) {
+    throw Failure{Reason::invalid, source.local + " is no plain file or folder",
+                  "save its content in a file first"};
+  }
+  if (!source.name.empty()) add(source.local, top, own_key);
+  if (top.kind != FileKind::folder) return;
+  must(walk_tree(must(Folder::at(source.local)), {}, [&](FileEntry entry, const Folder&) {
+    std::string path = plain(fs::path{source.local} / entry.path.data);
+    if (!source.name.empty()) entry.path.data.insert(0, source.name + "/");
+    add(std::move(path), std::move(entry), own_key);
+    return true;
+  }));
+}
+
+void Upload::add(std::string path, FileEntry entry, const std::string& own_key) {
+  if (entry.closed || !is_plain_path(entry.path.data)) {
+    throw Failure{Reason::invalid, fmt::format("{} cannot be read, or lies too deep", path),
+                  "change its mode, or send less"};
+  }
+  std::error_code no_key;
+  const char* reason = nullptr;
+  if (entry.kind == FileKind::special) reason = "a special file";
+  if (entry.kind == FileKind::link && !is_contained_link(entry))
+    reason = "a link that leads outside";
+  if (entry.kind == FileKind::file && fs::equivalent(path, own_key, no_key))
+    reason = "your private key";
+  if (reason != nullptr)
+    return notices_.push_back(fmt::format("{} is not sent: it is {}", path, reason));
+
+  inputs_.files += entry.kind == FileKind::folder ? 0 : 1;
+  inputs_.bytes += std::min(entry.size, upload_bytes_max + 1);
+  weight_ += weight_of(std::min(entry.size, upload_bytes_max));
+  found_.push_back({std::move(path), std::move(entry)});
+  if (std::ssize(found_) > limits::files_sent || inputs_.bytes > upload_bytes_max) {
+    throw Failure{Reason::too_large,
+                  fmt::format("one upload has at most {} files and {}", limits::files_sent,
+                              format_bytes(upload_bytes_max)),
+                  "pack small files into an archive, or put them in your home in several parts"};
+  }
+}
+
+void Upload::hash() {
+  Progress progress{"reading", quiet_};
+  progress.expect(inputs_.bytes);
+  for (const Local& file : found_) {
+    const std::int64_t size = file.entry.size;
+    ManifestItem item{file.entry};
+    for (std::int64_t offset = 0; offset < size; offset += limits::chunk_bytes) {
+      if (offset - item.offset == item_bytes_max)
+        add_to_page(std::exchange(item, {file.entry, offset}));
+      const std::string data =
+          read_piece(file.path, offset, std::min(size - offset, limits::chunk_bytes));
+      item.chunks.push_back(sha256_hex(data));
+      stock_.push_back({{item.chunks.back(), std::ssize(data)}, &file, offset});
+      progress.add(std::ssize(data));
+    }
+    add_to_page(std::move(item));
+  }
+  close_page();
+}
+
+void Upload::add_to_page(ManifestItem item) {
+  const std::int64_t bytes = std::min(item.entry.size - item.offset, item_bytes_max);
+  if (open_page_.items.size() == limits::errand_items ||
+      page_path_bytes_ >= limits::errand_paths_bytes ||
+      page_data_bytes_ + bytes > limits::manifest_page_data_bytes) {
+    close_page();
+  }
+  page_data_bytes_ += bytes;
+  page_path_bytes_ += item.entry.path.data.size() + item.entry.target.data.size();
+  open_page_.items.push_back(std::move(item));
+}
+
+void Upload::close_page() {
+  const std::string& text = pages_.emplace_back(to_json(open_page_));
+  inputs_.manifest.push_back(sha256_hex(text));
+  stock_.push_back({{inputs_.manifest.back(), std::ssize(text)}, nullptr, std::ssize(pages_) - 1});
+  for (ManifestItem& item : open_page_.items) item.entry.modified_ns = 0;
+  fingerprint_ = sha256_hex(fingerprint_ + to_json(std::exchange(open_page_, {})));
+  page_data_bytes_ = 0;
+  page_path_bytes_ = 0;
+}
+
+std::vector<const Upload::Stock*> Upload::missing_at(Remote& remote) const {
+  std::vector<const Stock*> missing;
+  std::set<std::string_view> seen;
+  for (std::span rest = stock_; !rest.empty();) {
+    const auto batch = rest.first(std::min(rest.size(), limits::errand_items));
+    rest = rest.subspan(batch.size());
+    Errand errand{.deed = Deed::look_up};
+    for (const Stock& each : batch) errand.chunks.push_back(each.chunk);
+    auto lacking = remote.run(std::move(errand)).missing;
+    std::ranges::sort(lacking);
+    for (const Stock& each : batch) {
+      const std::string& hash = each.chunk.sha256;
+      if (std::ranges::binary_search(lacking, hash) && seen.insert(hash).second)
+        missing.push_back(&each);
+    }
+  }
+  return missing;
+}
+
+std::string Upload::content_of(const Stock& stock) const {
+  if (stock.file == nullptr) return pages_.at(static_cast<std::size_t>(stock.offset));
+  return read_piece(stock.file->path, stock.offset, stock.chunk.size);
+}
+
+std::string Upload::send(Remote& remote, Into into) const {
+  const auto missing = missing_at(remote);
+  Progress progress{"sending", quiet_};
+  Errand room{.deed = Deed::reserve};
+  (into == Into::home ? room.home_bytes : room.scratch_bytes) = weight_;
+  std::int64_t new_bytes = 0;
+  for (const Stock* each : missing) {
+    room.scratch_bytes += weight_of(each->chunk.size);
+    new_bytes += each->file == nullptr ? 0 : each->chunk.size;
+    progress.expect(each->chunk.size);
+  }
+  remote.run(room);
+
+  for (auto next = missing.begin(); next != missing.end();) {
+    Errand errand{.deed = Deed::store};
+    std::string data;
+    for (; next != missing.end() && errand.chunks.size() < limits::errand_items &&
+           std::ssize(data) + (*next)->chunk.size <= limits::chunk_bytes;
+         ++next) {
+      errand.chunks.push_back((*next)->chunk);
+      data += content_of(**next);
+    }
+    remote.run(std::move(errand), data);
+    progress.add(std::ssize(data));
+  }
+  if (into == Into::home) {
+    for (const std::string& page : inputs_.manifest)
+      remote.run({.deed = Deed::unpack, .page = page});
+  }
+  return fmt::format("sent {} file(s) of {} to site '{}'; {} of that was new there", inputs_.files,
+                     format_bytes(inputs_.bytes), remote.site(), format_bytes(new_bytes));
+}
+
+}  // namespace spillway::cli

@@ -1,0 +1,112 @@
+// What a tenant asks of its files at a site. The market only relays an errand and its answer, and
+// stores neither. Each is small and safe to repeat, so a transfer of any size is a series of them.
+#pragma once
+
+#include "core/manifest.hpp"
+#include "core/reply.hpp"
+
+namespace spillway {
+
+// One line of text, and then raw data, which in JSON would cost more time than all else.
+struct Parcel {
+  std::string_view line;
+  std::string_view data;
+};
+std::string wrap(const Parcel& parcel);
+Parcel unwrap(std::string_view text);
+
+enum class Deed {
+  list,     // The entries at `path`, from the one that follows `after`.
+  read,     // The `pieces`, one after another.
+  measure,  // What the tenant keeps.
+  remove,   // `path`, and with `recursive` all below it.
+  reserve,  // Fails unless the quotas leave room for an upload.
+  look_up,  // Which of the `chunks` the site lacks.
+  store,    // The `chunks`, whose content is the parcel's data.
+  unpack,   // The manifest page `page`, into the home.
+};
+constexpr auto names_of(Deed) {
+  return words("list", "read", "measure", "remove", "reserve", "look_up", "store", "unpack");
+}
+constexpr bool writes(Deed deed) { return deed >= Deed::reserve; }
+
+struct Chunk {
+  std::string sha256;
+  std::int64_t size = 0;
+};
+void describe(Json& json, Chunk& chunk);
+
+struct Piece {
+  Bytes path;
+  std::int64_t offset = 0;
+  std::int64_t size = 0;
+};
+void describe(Json& json, Piece& piece);
+
+// It travels as a JWS that the tenant signs. A site takes it only with a ticket that it has issued
+// to that tenant and a number above the ticket's last, so it works once, and at one site.
+struct Errand {
+  Deed deed = Deed::list;
+  std::string ticket;
+  std::int64_t number = 0;
+  std::string job_folder;  // Where paths start. Empty for the home.
+  Bytes path;
+  Bytes after;
+  bool recursive = false;
+  std::vector<Piece> pieces;
+  std::vector<Chunk> chunks;
+  std::string page;
+  std::int64_t home_bytes = 0;  // To reserve, as for the next.
+  std::int64_t scratch_bytes = 0;
+};
+void describe(Json& json, Errand& errand);
+
+struct Occupancy {
+  std::int64_t used = 0;
+  std::int64_t quota = 0;
+
+  bool operator==(const Occupancy&) const = default;
+};
+void describe(Json& json, Occupancy& occupancy);
+
+struct ErrandAnswer {
+  std::optional<Error> error;
+  std::string ticket;              // Nothing was done: repeat the errand with this.
+  std::vector<FileEntry> entries;  // For `read`, each piece's file as it is now.
+  bool more = false;
+  std::vector<std::string> missing;
+  Occupancy home;
+  Occupancy scratch;
+};
+void describe(Json& json, ErrandAnswer& answer);
+
+// The parcel that answers an errand with an error.
+std::string refusal_parcel(Error error);
+
+// How the market labels an errand for the site. The tenant's parcel follows as the data.
+struct Consignment {
+  std::string id;
+  std::string tenant;
+};
+void describe(Json& json, Consignment& consignment);
+
+// The port to a market's relay.
+class ErrandSource {
+ public:
+  virtual ~ErrandSource() = default;
+
+  // Lingers for a consignment's parcel. It is empty if none came.
+  virtual void fetch(Reply<std::string> reply) = 0;
+  virtual void answer(std::string id, std::string parcel, Reply<void> reply) = 0;
+};
+
+// The port to tenants' files. It works as the tenant, and its answer is the tenant's to read.
+class FileKeeper {
+ public:
+  virtual ~FileKeeper() = default;
+
+  virtual void run(const std::string& tenant, const Errand& errand, std::string_view data,
+                   Reply<std::string> reply) = 0;
+};
+
+}  // namespace spillway

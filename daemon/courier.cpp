@@ -1,0 +1,93 @@
+#include "daemon/courier.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "adapters/log/log.hpp"
+#include "core/jws.hpp"
+#include "core/text.hpp"
+
+namespace spillway {
+namespace {
+
+constexpr std::size_t under_way_max = 32;
+// One tenant's hung folder must leave room for the others.
+constexpr std::size_t under_way_per_tenant = 8;
+constexpr std::size_t tickets_per_tenant = 256;
+constexpr Millis retry_pause{1000};
+
+}  // namespace
+
+Millis Courier::step() {
+  if (fetching_ || under_way_ >= under_way_max) return retry_pause;
+  if (clock_.ticks() < fetch_at_) return fetch_at_ - clock_.ticks();
+  fetching_ = true;
+  source_.fetch([this, asked_at = clock_.ticks()](const Result<std::string>& fetched) {
+    fetching_ = false;
+    const auto [label, inner] = unwrap(fetched ? std::string_view{*fetched} : "");
+    if (const auto consignment = from_json<Consignment>(label)) {
+      take(*consignment, unwrap(inner));
+    } else {
+      fetch_at_ = asked_at + retry_pause;  // The engine tells of a market that is out.
+    }
+  });
+  return retry_pause;
+}
+
+Result<Errand> Courier::open(const std::string& tenant, std::string_view signed_errand) const {
+  const auto key = site_.tenant_keys.find(tenant);
+  const auto payload = key == site_.tenant_keys.end()
+                           ? fail(Reason::forbidden, "")
+                           : verify_jws(Signed::errand, signed_errand, key->second);
+  if (!payload) {
+    return fail(Reason::forbidden,
+                fmt::format("site '{}' does not serve tenant {} with this key",
+                            site_.config.site.name, in_quotes(tenant)),
+                "ask its operator to add your public key");
+  }
+  return from_json<Errand>(*payload, UnknownFields::refuse);
+}
+
+void Courier::take(const Consignment& consignment, const Parcel& parcel) {
+  ++under_way_;
+  const auto errand = open(consignment.tenant, parcel.line);
+  if (!errand) return answer(consignment.id, refusal_parcel(errand.error()));
+  Customer& customer = customers_[consignment.tenant];
+  if (!punch(customer, *errand)) {
+    return answer(consignment.id, to_json(ErrandAnswer{.ticket = issue(customer)}));
+  }
+  if (customer.under_way == under_way_per_tenant) {
+    return answer(consignment.id, refusal_parcel({Reason::unavailable,
+                                                  "the site is busy with your other transfers"}));
+  }
+  ++customer.under_way;
+  keeper_.run(consignment.tenant, *errand, parcel.data,
+              [this, &customer, consignment](Result<std::string> done) {
+                --customer.under_way;
+                if (!done)
+                  log::debug("an errand of tenant {} failed: {}", consignment.tenant,
+                             done.error().cause);
+                answer(consignment.id, done ? std::move(*done) : refusal_parcel(done.error()));
+              });
+}
+
+bool Courier::punch(Customer& customer, const Errand& errand) {
+  const auto found = std::ranges::find(customer.tickets, errand.ticket, &Ticket::text);
+  if (found == customer.tickets.end() || errand.number <= found->last_number) return false;
+  customer.tickets.erase(found);
+  customer.tickets.push_back({errand.ticket, errand.number});
+  return true;
+}
+
+std::string Courier::issue(Customer& customer) {
+  if (customer.tickets.size() == tickets_per_tenant) customer.tickets.pop_front();
+  return customer.tickets.emplace_back(random_hex(16)).text;
+}
+
+// The tenant repeats an errand whose answer is lost.
+void Courier::answer(const std::string& id, std::string parcel) {
+  source_.answer(id, std::move(parcel), [this](const Result<void>&) { --under_way_; });
+}
+
+}  // namespace spillway

@@ -1,0 +1,48 @@
+// Runs tenants' errands on their files. It shares no state with the engine, and runs on a loop of
+// its own, so that a transfer delays no job.
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "core/errand.hpp"
+#include "daemon/context.hpp"
+
+namespace spillway {
+
+class Courier {
+ public:
+  Courier(const Site& site, const Clock& clock, ErrandSource& source, FileKeeper& keeper)
+      : site_(site), clock_(clock), source_(source), keeper_(keeper) {}
+
+  // Call it after any reply, and else once the time that it returns has passed.
+  Millis step();
+
+ private:
+  struct Ticket {
+    std::string text;
+    std::int64_t last_number = 0;
+  };
+  struct Customer {
+    std::deque<Ticket> tickets;  // The one used last is the last.
+    std::size_t under_way = 0;
+  };
+
+  void take(const Consignment& consignment, const Parcel& parcel);
+  [[nodiscard]] Result<Errand> open(const std::string& tenant,
+                                    std::string_view signed_errand) const;
+  static bool punch(Customer& customer, const Errand& errand);
+  static std::string issue(Customer& customer);
+  void answer(const std::string& id, std::string parcel);
+
+  const Site& site_;
+  const Clock& clock_;
+  ErrandSource& source_;
+  FileKeeper& keeper_;
+  std::map<std::string, Customer> customers_;
+  std::size_t under_way_ = 0;  // Until the market has the answer.
+  bool fetching_ = false;
+  Ticks fetch_at_{};
+};
+
+}  // namespace spillway

@@ -1,0 +1,29 @@
+// Has the folders of ended jobs removed after their retention, and each tenant's files measured.
+#pragma once
+
+#include "daemon/context.hpp"
+
+namespace spillway {
+
+class Housekeeper {
+ public:
+  explicit Housekeeper(Context& context);
+
+  // Inside the step's transaction.
+  void consider(const Job& job);
+
+  void act();
+
+ private:
+  struct Round {
+    Ticks due;
+    bool busy = false;
+  };
+
+  void tidy(const std::string& tenant, Round& round);
+
+  Context& context_;
+  std::map<std::string, Round> rounds_;  // By tenant.
+};
+
+}  // namespace spillway

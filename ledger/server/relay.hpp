@@ -1,0 +1,53 @@
+// Passes tenants' errands to sites, which cannot be called, and the answers back. It stores
+// nothing: an errand lives only as long as its tenant waits.
+#pragma once
+
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "core/errand.hpp"
+
+namespace spillway::ledger {
+
+class Relay {
+ public:
+  struct Trip {
+    Consignment label;
+    std::string parcel;  // Until the site has fetched it.
+    Ticks sent_at;
+    bool fetched = false;
+    std::optional<std::string> answer;
+  };
+
+  // `tell` hears of each topic that has news.
+  Relay(const Clock& clock, std::function<void(std::string)> tell)
+      : clock_(clock), tell_(std::move(tell)) {}
+
+  static std::string site_topic(const std::string& site) { return "errands for " + site; }
+  static std::string trip_topic(const Trip& trip) { return "errand " + trip.label.id; }
+
+  // The trip ends when the caller lets go of it.
+  std::shared_ptr<Trip> send(const std::string& site, const std::string& tenant,
+                             std::string parcel);
+  [[nodiscard]] bool is_overdue(const Trip& trip) const;
+
+  // The oldest errand for the site, with its label, or nothing.
+  std::string fetch(const std::string& site);
+  void answer(const std::string& site, const std::string& id, std::string parcel);
+
+  // The site has started anew, and will not answer what it had fetched.
+  void recall(const std::string& site);
+
+ private:
+  std::vector<std::shared_ptr<Trip>> trips_to(const std::string& site);
+  void end(Trip& trip, std::string answer);
+
+  const Clock& clock_;
+  std::function<void(std::string)> tell_;
+  std::map<std::string, std::list<std::weak_ptr<Trip>>> trips_;  // By site.
+};
+
+}  // namespace spillway::ledger

@@ -1,0 +1,72 @@
+// The market only relays errands, so it must be unable to forge or repeat one.
+#include "daemon/courier.hpp"
+
+#include "core/jws.hpp"
+#include "core/secrets.hpp"
+#include "tests/unit/catch.hpp"
+
+namespace spillway::test {
+namespace {
+
+struct Desk final : ErrandSource, FileKeeper, Clock {
+  void fetch(Reply<std::string> reply) override { waiting = std::move(reply); }
+  void answer(std::string, std::string parcel, Reply<void> reply) override {
+    last = ok(from_json<ErrandAnswer>(parcel));
+    reply({});
+  }
+  void run(const std::string& tenant, const Errand&, std::string_view,
+           Reply<std::string> reply) override {
+    served.push_back(tenant);
+    reply("{}");
+  }
+  [[nodiscard]] Timestamp now() const override { return {}; }
+  [[nodiscard]] Ticks ticks() const override { return {}; }
+
+  ErrandAnswer relay(const std::string& tenant, const Errand& errand, const SecretKey& key) {
+    courier.step();
+    waiting(
+        wrap({to_json(Consignment{"1", tenant}), sign_jws(Signed::errand, to_json(errand), key)}));
+    return last;
+  }
+
+  SecretKey acme = SecretKey::generate();
+  SecretKey bolt = SecretKey::generate();
+  Site site{.key = SecretKey::generate(),
+            .tenant_keys = {{"acme", acme.public_key()}, {"bolt", bolt.public_key()}}};
+  Courier courier{site, *this, *this, *this};
+  Reply<std::string> waiting;
+  ErrandAnswer last;
+  std::vector<std::string> served;
+};
+
+TEST_CASE("An errand runs once, and only for the tenant that signed it") {
+  Desk desk;
+  Errand errand{.deed = Deed::remove, .number = 1};
+  errand.ticket = desk.relay("acme", errand, desk.acme).ticket;
+  REQUIRE(desk.served.empty());
+
+  CHECK(desk.relay("acme", errand, desk.bolt).error->reason == Reason::forbidden);
+  CHECK(desk.relay("nobody", errand, desk.acme).error->reason == Reason::forbidden);
+  CHECK_FALSE(desk.relay("bolt", errand, desk.bolt).ticket.empty());
+  CHECK(desk.relay("acme", errand, desk.acme).ticket.empty());
+  CHECK_FALSE(desk.relay("acme", errand, desk.acme).ticket.empty());
+  CHECK(desk.served == std::vector<std::string>{"acme"});
+}
+
+TEST_CASE("A secret opens only at its site, in its request and under its name") {
+  const SecretKey site = SecretKey::generate();
+  const Variables secrets{{"TOKEN", "s3cret"}};
+  JobRequest request{.ledger = "L", .tenant = "acme", .request_id = "r"};
+  ok(seal_secrets(request, secrets, site.public_key()));
+  CHECK(ok(open_secrets(request, site)) == secrets);
+  CHECK_FALSE(open_secrets(request, SecretKey::generate()));
+
+  JobRequest copied = request;
+  copied.tenant = "bolt";
+  CHECK_FALSE(open_secrets(copied, site));
+  request.spec.secrets["OTHER"] = request.spec.secrets.at("TOKEN");
+  CHECK_FALSE(open_secrets(request, site));
+}
+
+}  // namespace
+}  // namespace spillway::test
