@@ -35,13 +35,16 @@ def judge_state(order, job, kills):
     return "true" if (state, job["exit_code"]) == ("completed", 0) else "false"
 
 
+def is_ghost(run, killed):
+    spans_kill = run.start and run.start <= killed <= (run.end or killed) + 1
+    return spans_kill and run.state not in ("COMPLETED", "FAILED", "NODE_FAIL")
+
+
 def flaw_in_sacct(trace, runs, kills):
     """What a killed controller did to sacct's account of a task, and the last second to bill."""
     for killed, back in kills:
-        for run in runs:
-            spans_kill = run.start and run.start <= killed <= (run.end or killed) + 1
-            if spans_kill and run.state not in ("COMPLETED", "FAILED", "NODE_FAIL"):
-                return "sacct has the run lasting until the controller found it gone", killed + 1
+        if any(is_ghost(run, killed) for run in runs):
+            return "sacct has the run lasting until the controller found it gone", killed + 1
         if trace and trace.start <= back:
             own = [run for run in runs if run.id == trace.slurm_id and run.start]
             if any(run.start <= trace.start <= (run.end or trace.start) for run in own):
@@ -82,7 +85,7 @@ def report(claim, offenders):
 
 
 def compare_charges(stack, orders, records, kills):
-    """Returns the tasks whose charge is neither sacct's nor ends where the run or its record did."""
+    """The tasks whose charge is neither sacct's nor ends where the run or its record did."""
     runs, billed, every_run = defaultdict(list), by_task(records), stack.lab.runs()
     for run in every_run:
         runs[bills.job_of(run), run.task].append(run)
@@ -97,7 +100,10 @@ def compare_charges(stack, orders, records, kills):
                 continue
             flaw, last = flaw_in_sacct(trace, runs[key], kills)
             until = max((bills.unix_time(record["end"]) for record in billed[key]), default=0)
-            if flaw and until <= last:
+            # A launch that the kill lost can outlast, in sacct, the attempt that then really ran.
+            real = [run for run in runs[key] if not any(is_ghost(run, at) for at, _ in kills)]
+            paid_for_real = ours == bills.task_charges(real, stack.config["partitions"])[key]
+            if flaw and (until <= last or paid_for_real):
                 flaws[flaw] += 1
                 ours_total[flaw] += ours
                 sacct_total[flaw] += expected[key]
