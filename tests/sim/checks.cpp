@@ -200,7 +200,11 @@ class Checker {
     const std::int64_t walltime = *job.request.spec.resources.minutes * 60;
     std::int64_t most = 0;
     std::int64_t due = 0;
-    for (const auto& [restart, seconds] : task.billable) {
+    // A daemon that was away can miss a controller's whole life, and so the crash before it.
+    const bool missed_a_crash = world_.happened("controller kills") &&
+                                world_.tally["controller kills"] > 1 &&
+                                world_.happened("daemon kills");
+    for (const auto& [restart, seconds] : missed_a_crash ? task.recorded : task.billable) {
       most += std::min(seconds, walltime);
       due += task.waived.contains(restart) ? 0 : std::min(seconds, walltime);
     }

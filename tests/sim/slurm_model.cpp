@@ -272,6 +272,8 @@ void SlurmModel::note_billable(const Record& record) {
   const bool is_known = record.process_gone_at && nodes_answer;
   std::int64_t& most = task_of(record).billable[row.restart];
   most = std::max(most, is_known ? *record.process_gone_at : row.seconds);
+  std::int64_t& recorded = task_of(record).recorded[row.restart];
+  recorded = std::max(recorded, row.seconds);
 }
 
 void SlurmModel::end(Record& record, SlurmState state, std::int64_t exit_code) {
@@ -328,13 +330,6 @@ void SlurmModel::kill_controller(Millis downtime) {
   ++lives_;
   needs_boot_ = true;
   killed_at_ = std::min(killed_at_.value_or(world_.now()), world_.now());
-  // A daemon that was away may have missed this controller's whole life, and the crash before it.
-  if (world_.happened("daemon kills")) {
-    for (auto [id, record] : state_.records) {
-      record.process_gone_at.reset();
-      if (has_ended(record.row.state)) note_billable(record);
-    }
-  }
   state_ = saved_;
   unaccounted_.clear();
   // A launch that was on its way is lost.

@@ -32,7 +32,8 @@ struct TaskTruth {
   bool broken = false;           // By its node, its memory, a preemption or a failed launch.
   // By restart count: the longest that Slurm's records of a run may be billed for.
   std::map<std::int64_t, std::int64_t> billable;
-  std::set<std::int64_t> waived;  // The restarts that must be free.
+  std::map<std::int64_t, std::int64_t> recorded;  // The same, with time that had no process.
+  std::set<std::int64_t> waived;                  // The restarts that must be free.
 };
 
 struct JobTruth {
