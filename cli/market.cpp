@@ -10,6 +10,11 @@
 namespace spillway::cli {
 namespace {
 
+std::string in_days(Seconds time) {
+  const auto days = std::chrono::floor<std::chrono::days>(time);
+  return days == time ? fmt::format("{} day(s)", days.count()) : format_duration(time);
+}
+
 std::string terms_of(const Partition& partition) {
   std::vector<std::string> parts;
   parts.reserve(partition.shapes.size());
@@ -40,7 +45,7 @@ void print_offer(const ledger::Offer& offer) {
       fmt::format("  Limits: {} jobs in Slurm, array indexes below {}, {} of home, {} of scratch "
                   "kept for {}\n\n",
                   offering.max_jobs, offering.max_array_size, format_bytes(storage.home_bytes),
-                  format_bytes(storage.scratch_bytes), format_duration(storage.retention)));
+                  format_bytes(storage.scratch_bytes), in_days(storage.retention)));
 
   Table table{
       {"PARTITION", ">CPU/H", ">GIB/H", "GPU/H", ">MAX TIME", ">MAX NODES", "FREE NOW", "NODES"}};

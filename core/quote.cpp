@@ -137,9 +137,10 @@ Choices partitions_asked(const JobSpec& spec, const Offering& offering) {
   return found;
 }
 
-std::string all_on_offer(const Offering& offering) {
+std::string all_on_offer(const Offering& offering, const Partition* apart_from = nullptr) {
   std::string text;
   for (const Partition& partition : offering.partitions) {
+    if (&partition == apart_from) continue;
     text += (text.empty() ? "on offer: " : "; ") + in_words(partition);
   }
   return text.empty() ? "the site offers no partition just now" : text;
@@ -185,7 +186,8 @@ Result<Quote> quote(JobSpec spec, const Offering& offering) {
       result.error().fix = fmt::format("the job would fit with -p {}; {}{}", other->spec.partition,
                                        chosen ? "or " : "", result.error().fix);
     } else if (chosen && offering.partitions.size() > 1) {
-      result.error().fix += "; no other partition fits either; " + all_on_offer(offering);
+      result.error().fix +=
+          "; no other partition fits either; also " + all_on_offer(offering, asked.front());
     }
   }
   if (result) result->spec.script = std::move(script);

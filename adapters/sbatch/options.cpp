@@ -19,6 +19,7 @@ constexpr Handling no_mail = ignore("sites send no mail");
 constexpr Handling site_decides = ignore("the site decides that");
 constexpr Handling not_recorded = ignore("it is not recorded; --project tags a job's usage");
 constexpr Handling mere_wish = ignore("such a preference does not travel to the site");
+constexpr Handling names_clusters = ignore("jobs go to a site, which --site chooses");
 constexpr Handling not_carried = refuse("a request cannot carry it");
 constexpr Handling no_binding = refuse("a request cannot place or bind tasks in that way",
                                        "remove it, or give it to srun in the script");
@@ -26,7 +27,6 @@ constexpr Handling not_sold = refuse("sites do not sell that");
 constexpr Handling privileged = refuse("it needs the site operator's rights");
 constexpr Handling names_nodes =
     refuse("a tenant cannot name a site's nodes", "remove it, or use --constraint");
-constexpr Handling names_clusters = refuse("jobs go to a site", "choose one with --site");
 constexpr Handling no_container =
     refuse("Slurm's containers are not offered", "start the container in the script");
 
@@ -91,6 +91,9 @@ constexpr auto options = std::to_array<Option>({
 
   {"account",              'A', value,          "SBATCH_ACCOUNT",            ignore("the job is paid from your credit on the ledger")},
   {"acctg-freq",           0,   value,          "SBATCH_ACCTG_FREQ",         site_decides},
+  {"cluster",              0,   value,          "",                          names_clusters},
+  {"cluster-constraint",   0,   value,          "SBATCH_CLUSTER_CONSTRAINT", names_clusters},
+  {"clusters",             'M', value,          "SBATCH_CLUSTERS",           names_clusters},
   {"comment",              0,   value,          "",                          not_recorded},
   {"contiguous",           0,   nothing,        "",                          mere_wish},
   {"cpu-freq",             0,   value,          "SBATCH_CPU_FREQ_REQ",       site_decides},
@@ -124,9 +127,6 @@ constexpr auto options = std::to_array<Option>({
   {"batch",                0,   value,          "SBATCH_BATCH",              not_carried},
   {"bb",                   0,   value,          "SBATCH_BURST_BUFFER",       not_sold},
   {"bbf",                  0,   value,          "",                          not_sold},
-  {"cluster",              0,   value,          "",                          names_clusters},
-  {"cluster-constraint",   0,   value,          "SBATCH_CLUSTER_CONSTRAINT", names_clusters},
-  {"clusters",             'M', value,          "SBATCH_CLUSTERS",           names_clusters},
   {"consolidate-segments", 0,   nothing,        "SBATCH_CONSOLIDATE_SEGMENTS", not_carried},
   {"container",            0,   value,          "SBATCH_CONTAINER",          no_container},
   {"container-id",         0,   value,          "SBATCH_CONTAINER_ID",       no_container},
