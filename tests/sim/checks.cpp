@@ -213,7 +213,10 @@ class Checker {
     const auto problem =
         fmt::format("task {} was billed {} s, but Slurm's records give {}", index, billed, due);
     require(job, billed >= 0 && billed <= most, problem);
-    const bool one_attempt = task.submits == 1 && !task.landed_too_late;
+    // A submit can land after its job was ended. Its wrapper's moment is then not billed.
+    const bool landed_late =
+        task.starts.empty() && billed == 0 && world_.happened("controller freezes");
+    const bool one_attempt = task.submits == 1 && !landed_late;
     if (sees_every_run() && one_attempt && !job.requeued_after_end && !job.erases_claims &&
         !charges.hit_ceiling) {
       world_.note("charges checked to the second");

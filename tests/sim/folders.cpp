@@ -32,12 +32,6 @@ std::int64_t Folders::claim(const std::string& folder, const Claim& self) {
   return continues && claims.try_emplace(self.restart, self).second ? 0 : exit_claim_lost;
 }
 
-bool Folders::is_fenced(const std::string& folder, TaskIndex task) const {
-  if (!folders_.contains(folder) || !folders_.at(folder).claims.contains(task)) return false;
-  const auto& claims = folders_.at(folder).claims.at(task);
-  return claims.contains(0) && claims.at(0).fenced;
-}
-
 void Folders::leave_note(const std::string& folder, const Claim& self, ExitNote note) {
   const auto found = folders_.find(folder);
   if (found == folders_.end()) return;

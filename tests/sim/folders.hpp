@@ -18,7 +18,6 @@ class Folders {
   // What wrapper.sh does before the script: 0 if the run may go on, else its exit code.
   std::int64_t claim(const std::string& folder, const Claim& self);
   void leave_note(const std::string& folder, const Claim& self, ExitNote note);
-  [[nodiscard]] bool is_fenced(const std::string& folder, TaskIndex task) const;
   void erase(const std::string& folder) { folders_.erase(folder); }
 
   Spell full;

@@ -74,7 +74,6 @@ SubmitAnswer SlurmModel::submit(const Submission& submission) {
                   .submitted = world_.now()};
     world_.note("submits", describe(record.row));
     ++task_of(record).submits;
-    task_of(record).landed_too_late = folders_.is_fenced(record.folder, task);
     first_use_of_id_.try_emplace(record.row.id, record.row);
     state_.records.emplace(record.row.id, std::move(record));
   }

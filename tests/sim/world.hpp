@@ -27,7 +27,6 @@ struct TaskTruth {
   std::int64_t requeues = 0;
   bool finished = false;  // The script ran to its own end.
   bool timed_out = false;
-  bool landed_too_late = false;  // Its submit arrived after the daemon had fenced it.
   bool outlived_record = false;  // It ran on under an id that a killed controller gave out again.
   bool broken = false;           // By its node, its memory, a preemption or a failed launch.
   // By restart count: the longest that Slurm's records of a run may be billed for.
