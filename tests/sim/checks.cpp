@@ -161,8 +161,10 @@ class Checker {
         is_true = job.may_be_cancelled || (controller_killed && status.reason.contains("ceiling"));
         is_true |= job.cancelled_tasks.contains(shown.task) ||
                    (status.reason.contains("never be met") && task.starts.empty());
-        // We had begun to reject it, and the journal has lost why.
-        is_true |= (job.unstartable || job.refused_by_slurm) && world_.happened("journal restores");
+        // We had begun to end it, and the journal has lost why.
+        is_true |= world_.happened("journal restores") && !task.finished &&
+                   (job.unstartable || job.refused_by_slurm || controller_killed ||
+                    status.reason.contains("the site ended it"));
         is_true &= task.starts.empty() || status.started_at || controller_killed ||
                    task.requeues > 0 || !sees_every_run();
         break;
@@ -217,8 +219,9 @@ class Checker {
     const bool landed_late =
         task.starts.empty() && billed == 0 && world_.happened("controller freezes");
     const bool one_attempt = task.submits == 1 && !landed_late;
-    if (sees_every_run() && one_attempt && !job.requeued_after_end && !job.erases_claims &&
-        !charges.hit_ceiling) {
+    const bool lost_a_rerun = task.requeues > 0 && world_.happened("journal restores");
+    if (sees_every_run() && !lost_a_rerun && one_attempt && !job.requeued_after_end &&
+        !job.erases_claims && !charges.hit_ceiling) {
       world_.note("charges checked to the second");
       require(job, billed == due, problem);
     }

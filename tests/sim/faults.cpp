@@ -106,23 +106,25 @@ void Scenario::restore_journal_later() {
   if (restoring_ || journal_full_ || world_.happened("ledger restores")) return;
   restoring_ = true;
   world_.note("backups");
-  world_.after(
-      world_.seconds(1, 60), [this, backup = copy_of(journal_.database(), journal_schema)] {
-        // It takes an operator longer than a call takes to land.
-        kill_daemon(world_.seconds(5, 30));
-        world_.note("journal restores");
-        journal_.database().restore(*backup).value();
-        // A record that the ledger never stored now exists nowhere.
-        const auto stored = std::ssize(ledger_.books->records_after(site_name, 0).value());
-        std::erase_if(ledger_.records_sent, [&](const auto& sent) { return sent.first > stored; });
-        // 'site restore' says so in the journal, and copying the file back does not.
-        if (world_.chance(50)) {
-          journal_.reread_feed("ledger", true);
-        } else {
-          world_.note("silent journal restores");
-        }
-        restoring_ = false;
-      });
+  world_.after(world_.seconds(1, 60), [this,
+                                       backup = copy_of(journal_.database(), journal_schema)] {
+    // It takes an operator longer than a call takes to land.
+    kill_daemon(world_.seconds(5, 30));
+    world_.note("journal restores");
+    journal_.database().restore(*backup).value();
+    // A record that the ledger has not stored, once the last call has landed, exists nowhere.
+    world_.after(Seconds{4}, [this] {
+      const auto stored = std::ssize(ledger_.books->records_after(site_name, 0).value());
+      std::erase_if(ledger_.records_sent, [&](const auto& sent) { return sent.first > stored; });
+    });
+    // 'site restore' says so in the journal, and copying the file back does not.
+    if (world_.chance(50)) {
+      journal_.reread_feed("ledger", true);
+    } else {
+      world_.note("silent journal restores");
+    }
+    restoring_ = false;
+  });
 }
 
 void Scenario::restore_ledger_later() {

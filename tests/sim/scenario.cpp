@@ -176,7 +176,10 @@ void Scenario::look_at_market() {
       const auto summary = fmt::format("{} {}", name_of(shown.status.state),
                                        to_string(shown.cost.value_or(Money{})));
       if (job.final_at) {
-        world_.require(job.final_state == summary,
+        // A refund still reaches a job that the ledger closed while its site was away.
+        const bool refunded =
+            job.closed_by_ledger && job.final_state.starts_with(name_of(shown.status.state));
+        world_.require(job.final_state == summary || refunded,
                        "job " + job.id + " changed after its final state");
       } else if (is_final(shown.status.state)) {
         world_.note("finals", job.id + " " + summary);
@@ -201,9 +204,13 @@ bool Scenario::is_quiet() {
   const auto open = [](const auto& entry) {
     return !entry.second.final_at && !entry.second.forgotten_by_ledger;
   };
+  // Slurm can bring back a job that a restored journal has never heard of. If it cannot start, it
+  // stays.
+  const bool orphans = world_.ticks() > time_to_settle / 2 && world_.happened("journal restores") &&
+                       world_.happened("controller kills");
   if (world_.troubled || restoring_ || jobs_to_post_ > 0 || !engine_ || !slurm_.is_up() ||
       slurm_.frozen || folders_.hung || ledger_.lossy || ledger_full_ || journal_full_ ||
-      slurm_.requests_alive() > 0 || std::ranges::any_of(world_.jobs, open)) {
+      (slurm_.requests_alive() > 0 && !orphans) || std::ranges::any_of(world_.jobs, open)) {
     return false;
   }
   const SiteStatus status = engine_->status().value();

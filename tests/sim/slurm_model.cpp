@@ -230,6 +230,9 @@ void SlurmModel::start(Record& record) {
   }
   if (world_.chance(1)) {
     world_.note("launches that a node refused", row.token);
+    // That also ends a first run which the controller has forgotten.
+    if (!task_of(record).starts.empty() && row.restart == 0 && job_of(row.token))
+      job_of(row.token)->may_be_cancelled = true;
     end(record, SlurmState::cancelled);
     return;
   }

@@ -21,7 +21,7 @@ class SlurmModel {
   // The controller's calls. It must be up and not frozen.
   SubmitAnswer submit(const Submission& submission);
   QueueView view();
-  void intervene(const Intervention& intervention);
+  void intervene(const Intervention& wanted);
 
   [[nodiscard]] AccountingView accounting(const AccountingQuery& query) const;
   [[nodiscard]] Presence probe(SlurmJobId id) const;
