@@ -69,11 +69,15 @@ Table facts_of(const Job& job, const std::string& id, const Status& status,
   add("Conditions", as_options(job.conditions));
   if (status.slurm_job_id)
     add("Slurm job", std::to_string(std::to_underlying(*status.slurm_job_id)));
-  if (status.expected_start) add("Expected start", to_rfc3339(*status.expected_start));
+  if (status.expected_start) {
+    add(status.started_at ? "Next start" : "Expected start", to_rfc3339(*status.expected_start));
+  }
   if (status.started_at) add("Started", to_rfc3339(*status.started_at));
   if (status.ended_at) add("Ended", to_rfc3339(*status.ended_at));
   if (!job.status.started_at && !ended) add("Start by", to_rfc3339(job.expires_at));
-  add(ended ? "Cost" : "Cost so far", with_currency(cost.value_or(Money{}), job.currency));
+  add(ended ? "Cost" : "Cost so far",
+      with_currency(cost.value_or(Money{}), job.currency) +
+          (status.state == JobState::running ? ", as of the site's last usage report" : ""));
   if (id != job.id) return facts;
   if (!ended) add("Held", with_currency(job.held, job.currency));
   add("Ceiling", with_currency(job.ceiling, job.currency));
@@ -153,7 +157,7 @@ int for_each_job(const Arguments& arguments, std::string_view verb, Act act) {
   std::vector<JobName> names;
   for (const std::string& text : arguments.all("ID")) names.push_back(must(parse_job_name(text)));
   auto client = connect(arguments);
-  Patience patience = Patience::brief();
+  Patience patience = Patience::brief();  // NOLINT(misc-const-correctness): calling it changes it.
   int status = 0;
   for (const JobName& name : names) {
     const Result<std::string> outcome = patience([&] { return act(client, name); });

@@ -42,6 +42,9 @@ struct Status {
 };
 void describe(Json& json, Status& status);
 
+// In a running array's reason, this leads to the reason of the tasks that have not started.
+inline constexpr std::string_view rest_wait = "; the rest wait: ";
+
 struct TaskStatus {
   TaskIndex task = 0;
   Status status;  // In JSON its fields stand beside "task".

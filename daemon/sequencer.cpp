@@ -21,6 +21,20 @@ bool goes_task_by_task(const JobSpec& spec) {
                                           &Dependency::kind) > 0;
 }
 
+// Clears or stops each task whose own dependencies are decided. Returns what the first of the
+// others waits for.
+std::optional<Standing> settle_tasks(Job& job, const std::function<Standing(TaskIndex)>& standing) {
+  std::optional<Standing> unmet;
+  for (auto& [index, task] : job.tasks) {
+    if (task.outcome || task.stop || task.cleared) continue;
+    Standing own = standing(index);
+    if (own.kind == Kind::met) task.cleared = task.dirty = true;
+    if (own.kind == Kind::never) request_stop(task, own.why);
+    if (own.kind == Kind::pending && !unmet) unmet = std::move(own);
+  }
+  return unmet;
+}
+
 template <class T>
 void change(Job& job, T& field, T value) {
   job.dirty |= field != value;
@@ -84,16 +98,14 @@ void Sequencer::check_dependencies(Job& job) {
 
   std::optional<Standing> unmet;
   if (by_task.empty() && shared && shared->kind != Kind::met) unmet = shared;
-  for (auto& [index, task] : job.tasks) {
-    if (by_task.empty()) break;
-    if (task.outcome || task.stop || task.cleared) continue;
-    std::optional<Standing> own = shared;
-    for (const auto& [dependency, precedent] : by_task) {
-      add(own, standing_of(*dependency, *precedent, index, now));
-    }
-    if (own->kind == Kind::met) task.cleared = task.dirty = true;
-    if (own->kind == Kind::never) request_stop(task, own->why);
-    if (own->kind == Kind::pending && !unmet) unmet = std::move(own);
+  if (!by_task.empty()) {
+    unmet = settle_tasks(job, [&](TaskIndex index) {
+      std::optional<Standing> own = shared;
+      for (const auto& [dependency, precedent] : by_task) {
+        add(own, standing_of(*dependency, *precedent, index, now));
+      }
+      return *own;
+    });
   }
 
   if (unmet && unmet->kind == Kind::never)

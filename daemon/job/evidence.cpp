@@ -23,6 +23,8 @@ constexpr Seconds estimate_slack{60};
 
 bool is_placeholder(const Run& run) { return !run.start && !has_ended(run.state); }
 
+bool is_held(const SlurmJob& row) { return row.reason.starts_with("JobHeld"); }
+
 bool is_trivial(const Run& run) {
   return !run.start || (declined(run) && run.seconds <= trivial_seconds);
 }
@@ -233,23 +235,29 @@ class Observation {
     Intervention unwanted{.token = row.token, .user = row.user, .job = row.job};
     // An older attempt that starts just now may hold the claim, if it landed before `owner` moved.
     unwanted.only_pending = row.state == SlurmState::pending;
-    const bool is_held = row.reason.starts_with("JobHeld");
     Intervention misheld = unwanted;
-    misheld.act = is_held ? Act::release : Act::hold;
-    // A hold after a requeue, or an operator's, is not ours.
-    const bool holds_are_ours = job_.uses_holds && row.state == SlurmState::pending &&
-                                row.restart == 0 && (!is_held || row.reason == held_by_user);
+    misheld.act = is_held(row) ? Act::release : Act::hold;
     for (const TaskIndex index : row.tasks) {
       const auto found = job_.tasks.find(index);
       Task* task = found == job_.tasks.end() ? nullptr : &found->second;
       const bool wanted =
           task && !task->outcome && take(*attempt, row, index, *task) && !task->stop;
       if (!wanted && !has_ended(row.state)) unwanted.tasks.push_back(index);
-      if (wanted && holds_are_ours && must_hold(job_, *task) != is_held)
-        misheld.tasks.push_back(index);
+      if (wanted && is_misheld(row, *task)) misheld.tasks.push_back(index);
     }
     order(std::move(unwanted));
     order(std::move(misheld));
+  }
+
+  // An operator's hold is not ours to lift, nor is one that came with a requeue.
+  bool is_misheld(const SlurmJob& row, Task& task) const {
+    const bool held = is_held(row);
+    if (!job_.uses_holds || row.state != SlurmState::pending ||
+        (held && row.reason != held_by_user))
+      return false;
+    if (row.restart == 0) return must_hold(job_, task) != held;
+    if (!held) task.dirty |= std::exchange(task.held_again, job_.held) != job_.held;
+    return task.held_again && job_.held != held;
   }
 
   void order(Intervention intervention) {

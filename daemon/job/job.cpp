@@ -60,6 +60,7 @@ void describe(Json& json, Task& task) {
   json.sparse("outcome", task.outcome);
   json.sparse("reported", task.reported);
   json.sparse("stop", task.stop);
+  json.sparse("held_again", task.held_again);
   json.sparse("cleared", task.cleared);
 }
 

@@ -99,7 +99,8 @@ struct Task {
   std::optional<Status> outcome;
   Status reported;
   std::optional<Stop> stop;
-  bool cleared = false;  // Its own dependencies are met, while those of other tasks may not be.
+  bool held_again = false;  // By us, after a requeue.
+  bool cleared = false;     // Its own dependencies are met, while those of other tasks may not be.
 
   // Not journaled.
   bool dirty = false;

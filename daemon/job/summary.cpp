@@ -100,11 +100,13 @@ Status array_status(const Job& job) {
     return whole;
   }
   if (whole.started_at) {
+    const Status rest = queued ? pending_status(job) : Status{};
     return {.state = JobState::running,
-            .reason =
-                fmt::format("{} of {} tasks have ended and {} are running", ended, total, running),
+            .reason = fmt::format("{} of {} tasks have ended and {} are running{}{}", ended, total,
+                                  running, queued ? rest_wait : "", rest.reason),
             .slurm_job_id = whole.slurm_job_id,
-            .started_at = whole.started_at};
+            .started_at = whole.started_at,
+            .expected_start = rest.expected_start};
   }
   return queued ? pending_status(job) : job.reported;
 }

@@ -86,7 +86,7 @@ Status slurms_word(const Job& job, const Task& task, const Run& run) {
       if (run.eviction == Eviction::walltime) return timed_out();
       if (const auto& stop = stop_of(job, task)) return as(stop->state, stop->reason);
       return as(JobState::cancelled,
-                "it was cancelled in Slurm, by an operator or by the job itself");
+                "it was cancelled in Slurm, by an operator, by its node or by the job itself");
     case SlurmState::timeout:
       if (run.seconds + 60 >= walltime_seconds(job)) return timed_out();
       return as(JobState::timeout, "it reached a time limit that was lowered in Slurm");

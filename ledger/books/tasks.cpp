@@ -20,11 +20,17 @@ const std::vector<TaskIndex>& indexes_of(Store& store, const JobRow& job) {
 
 Status derived(const Status& job, const std::optional<Status>& reported) {
   if (reported && (is_final(reported->state) || !is_final(job.state))) return *reported;
-  if (job.state == JobState::running) return {.state = JobState::pending};
+  if (job.state == JobState::running) {
+    const std::size_t at = job.reason.find(rest_wait);
+    return {.state = JobState::pending,
+            .reason = at == std::string::npos ? "" : job.reason.substr(at + rest_wait.size()),
+            .expected_start = job.expected_start};
+  }
   Status status = reported.value_or(Status{});
   status.state = job.state;
   status.reason = job.reason;
   status.ended_at = job.ended_at;
+  status.expected_start = job.expected_start;
   return status;
 }
 

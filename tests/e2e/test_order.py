@@ -42,6 +42,8 @@ def test_a_throttle_holds_and_single_tasks_can_be_cancelled(fresh, accounting):
     job = stack.acme.submit("linger", "--array=0-4%2")
     wait_for("two tasks", lambda: len(job.starts) == 2)
     stays("two tasks have started", lambda: job.starts.keys() == {0, 1}, seconds=2)
+    job.says("the rest wait: the array's throttle")
+    assert job.task(4)["reason"].startswith("the array's throttle is reached")
     stack.acme("cancel", f"{job.id}_3", f"{job.id}_0")
     for index in (0, 3):
         job.task_reaches(index, "cancelled")
@@ -188,6 +190,21 @@ def test_a_job_in_slurms_queue_can_be_held_and_released_but_not_from_an_operator
     stack.lab("scontrol", "release", numbers[0])
     job.completes()
     stack.audit()
+
+
+def test_a_requeued_job_can_be_held_but_a_hold_that_came_with_the_requeue_stays(stack):
+    job = stack.acme.submit("linger", "--requeue", "--ceiling=1").running()
+    number = job.slurm_id
+    stack.lab("scontrol", "requeue", number)
+    job.reaches("pending")
+    stack.acme("hold", job.id)
+    job.says("you hold it")
+    stack.acme("release", job.id)
+    wait_for("the release", lambda: stack.lab.job(number)["Priority"] != "0")
+    job.runs_again()
+    stack.lab("scontrol", "requeuehold", number)
+    job.says("held")
+    stays("the hold lasts", lambda: stack.lab.job(number)["Priority"] == "0", seconds=3)
 
 
 def test_a_job_does_not_begin_early_and_says_when_it_will(stack):
