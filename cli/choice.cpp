@@ -38,10 +38,12 @@ std::vector<ledger::Offer> all_offers(ledger::Client& client) {
 }
 
 Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> offers,
-                           const std::string& site) {
+                           const std::string& site, const std::optional<PublicKey>& tenant) {
   std::optional<Choice> best;
+  bool served = false;
   bool online = false;
   std::size_t fitting = 0;
+  std::size_t willing = 0;
   std::vector<std::pair<std::string, Error>> refusals;
   for (const ledger::Offer& offer : offers) {
     if (!site.empty() && offer.offering.site != site) continue;
@@ -51,8 +53,11 @@ Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> o
       continue;
     }
     ++fitting;
-    if (!best ||
-        std::pair{!offer.online, quoted->ceiling} < std::pair{!online, best->quote.ceiling}) {
+    const bool serving = !tenant || serves(offer.offering, *tenant);
+    willing += serving ? 1 : 0;
+    if (!best || std::tuple{!serving, !offer.online, quoted->ceiling} <
+                     std::tuple{!served, !online, best->quote.ceiling}) {
+      served = serving;
       best = {offer.offering.site, offer.offering.currency, std::move(*quoted), offer.key};
       online = offer.online;
     }
@@ -60,12 +65,16 @@ Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> o
   if (!best) return refusals.empty() ? no_offer(offers, site) : no_fit(refusals);
 
   auto& notices = best->quote.notices;
-  if (fitting + refusals.size() > 1) {
-    notices.push_back(fitting == 1
-                          ? fmt::format("chose site '{}', the only one that fits", best->site)
-                          : fmt::format("chose site '{}', the cheapest {}of {} that fit; --site "
-                                        "names another",
-                                        best->site, online ? "online one " : "", fitting));
+  if (!served) {
+    notices.push_back(
+        fmt::format("site '{}' does not list your key, so it will reject the job", best->site));
+  } else if (fitting + refusals.size() > 1) {
+    notices.push_back(
+        willing == 1
+            ? fmt::format("chose site '{}', the only one that fits and serves you", best->site)
+            : fmt::format("chose site '{}', the cheapest {}of {} that fit; --site "
+                          "names another",
+                          best->site, online ? "online one " : "", willing));
   }
   if (!online) {
     notices.push_back(

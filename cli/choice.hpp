@@ -17,9 +17,9 @@ struct Choice {
 
 std::vector<ledger::Offer> all_offers(ledger::Client& client);
 
-// Takes `site` or, if that is empty, the one with the lowest ceiling, an online one if any fits.
-// If none does, the error has each site's reason.
+// Takes `site` or, if that is empty, the one with the lowest ceiling. Sites that serve the tenant
+// come first, and then online ones. If none fits, the error has each site's reason.
 Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> offers,
-                           const std::string& site);
+                           const std::string& site, const std::optional<PublicKey>& tenant = {});
 
 }  // namespace spillway::cli

@@ -42,6 +42,11 @@ SecretKey caller_key(const Arguments& arguments) {
   return must(read_secret_key(key));
 }
 
+std::optional<PublicKey> caller_if_known(const Arguments& arguments) {
+  const auto key = read_secret_key(key_path(arguments));
+  return key ? std::optional{key->public_key()} : std::nullopt;
+}
+
 ledger::Client connect(const Arguments& arguments, Caller caller) {
   ledger::Endpoint endpoint{.url = setting(arguments, "--ledger", "SPILLWAY_LEDGER"),
                             .ca_file = setting(arguments, "--ca-file", "SPILLWAY_CA_FILE")};

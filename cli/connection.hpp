@@ -15,6 +15,8 @@ std::vector<Parameter> with_connection(std::vector<Parameter> parameters);
 
 std::string key_path(const Arguments& arguments);  // Empty if none is named.
 SecretKey caller_key(const Arguments& arguments);
+// For commands that also work without a key.
+std::optional<PublicKey> caller_if_known(const Arguments& arguments);
 
 enum class Caller { known, anyone };  // Anyone needs no key.
 ledger::Client connect(const Arguments& arguments, Caller caller = Caller::known);

@@ -17,9 +17,15 @@ namespace {
 
 using enum Parameter::Kind;
 
-std::string only_site(ledger::Client& client) {
+std::string only_site(ledger::Client& client, const PublicKey& tenant) {
   std::vector<std::string> sites;
-  for (const ledger::Offer& offer : all_offers(client)) sites.push_back(offer.offering.site);
+  auto offers = all_offers(client);
+  const auto is_closed = [&](const ledger::Offer& offer) {
+    return !serves(offer.offering, tenant);
+  };
+  if (!std::ranges::all_of(offers, is_closed)) std::erase_if(offers, is_closed);
+  sites.reserve(offers.size());
+  for (const ledger::Offer& offer : offers) sites.push_back(offer.offering.site);
   if (sites.size() == 1) return sites.front();
   if (sites.empty()) throw Failure{Reason::not_found, "no site has published an offer"};
   throw Failure{Reason::invalid, "each site has a home of its own for you",
@@ -39,8 +45,9 @@ Remote folder_of(const Arguments& arguments, ledger::Client& client, const ledge
 Remote reach(const Arguments& arguments, ledger::Client& client) {
   if (arguments.has("--job"))
     return folder_of(arguments, client, job_named(client, arguments.get("--job")));
-  return {client, caller_key(arguments),
-          arguments.has("--site") ? arguments.get("--site") : only_site(client)};
+  const SecretKey key = caller_key(arguments);
+  return {client, key,
+          arguments.has("--site") ? arguments.get("--site") : only_site(client, key.public_key())};
 }
 
 // Empty for the top.
@@ -51,7 +58,7 @@ std::string remote_path(const std::string& text) {
   std::string path = fmt::to_string(fmt::join(names, "/"));
   if (!text.starts_with('/') && (path.empty() || is_plain_path(path))) return path;
   throw Failure{Reason::invalid, in_quotes(text) + " is not a path inside your folder at the site",
-                "use a relative path without '..'"};
+                "use a relative path without '..'; your shell expands a ~ to your home here"};
 }
 
 bool names_a_folder(const std::string& text) {

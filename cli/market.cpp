@@ -33,13 +33,15 @@ std::string free_of(const Partition& partition) {
   return text;
 }
 
-void print_offer(const ledger::Offer& offer) {
+void print_offer(const ledger::Offer& offer, const std::optional<PublicKey>& caller) {
   const Offering& offering = offer.offering;
   print(printable(fmt::format("{} is {}, and charges in {}", offering.site,
                               offer.online ? "online" : "offline", offering.currency)) +
         ".\n");
   for (const std::string_view line : split_at(offering.description, '\n'))
     print("  " + printable(line) + "\n");
+  if (caller && *caller != offer.key && !serves(offering, *caller))
+    print("  It takes no jobs from this key until its operator adds it.\n");
   const Storage& storage = offering.storage;
   print(
       fmt::format("  Limits: {} jobs in Slurm, array indexes below {}, {} of home, {} of scratch "
@@ -70,7 +72,7 @@ int offers(const Arguments& arguments) {
                 [&](const ledger::Offer& offer) {
                   if (json) return array.add(offer);
                   if (std::exchange(any, true)) print("\n");
-                  print_offer(offer);
+                  print_offer(offer, caller_if_known(arguments));
                 });
   if (json) array.close();
   if (!json && !any)

@@ -90,6 +90,17 @@ void read_files(Order& order) {
   std::ranges::copy(order.upload->notices(), std::back_inserter(order.job.notices));
 }
 
+// A job's folder holds only what is sent, and Slurm fails a launch without its input.
+void check_input(const Order& order) {
+  const JobSpec& spec = order.job.spec;
+  if (spec.input.empty() || spec.input.find_first_of("%\\") != std::string::npos) return;
+  if (order.upload && order.upload->has(fmt::format("./{}/{}", spec.folder, spec.input))) return;
+  throw Failure{
+      Reason::not_found,
+      fmt::format("--input names {}, which is not among the files sent", in_quotes(spec.input)),
+      "add it with --send"};
+}
+
 }  // namespace
 
 void Order::tell(const std::vector<std::string>& notices) const {
@@ -132,6 +143,7 @@ Order read_order(const sbatch::CommandLine& line) {
   read_secrets(order, variables);
   must(check_spec(spec));
   read_files(order);
+  check_input(order);
 
   // It leaves out what differs between repeats, and secrets' values, which a hash would let one
   // guess.
@@ -156,7 +168,8 @@ void resolve_dependencies(Order& order, ledger::Client& client) {
 }
 
 Choice choose(const Order& order, ledger::Client& client) {
-  Choice choice = must(choose_site(order.job.spec, all_offers(client), order.site));
+  Choice choice = must(
+      choose_site(order.job.spec, all_offers(client), order.site, caller_if_known(order.options)));
   order.tell(choice.quote.notices);
   Money& ceiling = choice.quote.ceiling;
   if (order.ceiling && *order.ceiling < ceiling) {

@@ -15,6 +15,7 @@ void describe(Json& json, FileEntry& entry) {
   json.sparse("size", entry.size);
   json.sparse("modified_ns", entry.modified_ns);
   json.sparse("executable", entry.executable);
+  json.sparse("owner_only", entry.owner_only);
   json.sparse("closed", entry.closed);
   json.sparse("target", entry.target);
 }

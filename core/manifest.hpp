@@ -14,6 +14,7 @@ struct FileEntry {
   std::int64_t size = 0;
   std::int64_t modified_ns = 0;
   bool executable = false;
+  bool owner_only = false;
   bool closed = false;  // Whoever listed it may not read it.
   Bytes target;         // Of a link.
 };

@@ -76,7 +76,16 @@ Result<void> check_offering(const Offering& offering) {
   return {};
 }
 
+std::string tenant_mark(std::string_view site, const PublicKey& key) {
+  return sha256_hex(fmt::format("{} {}", site, key.text())).substr(0, 16);
+}
+
+bool serves(const Offering& offering, const PublicKey& tenant) {
+  return std::ranges::count(offering.tenants, tenant_mark(offering.site, tenant)) > 0;
+}
+
 Offering terms_of(Offering offering) {
+  offering.tenants.clear();
   for (Partition& partition : offering.partitions) partition.free = {};
   return offering;
 }
@@ -136,6 +145,7 @@ void describe(Json& json, Offering& offering) {
   json.sparse("description", offering.description);
   json.sparse("max_jobs", offering.max_jobs);
   json.sparse("storage", offering.storage);
+  json.sparse("tenants", offering.tenants);
 }
 
 }  // namespace spillway

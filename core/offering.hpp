@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/crypto.hpp"
 #include "core/prices.hpp"
 #include "core/spec.hpp"
 
@@ -61,6 +62,7 @@ struct Offering {
   std::string description;  // The operator's words on the system and its software.
   std::int64_t max_jobs = 0;
   Storage storage;
+  std::vector<std::string> tenants;  // The `tenant_mark` of each that it serves.
   bool operator==(const Offering&) const = default;
 };
 void describe(Json& json, Offering& offering);
@@ -68,7 +70,11 @@ void describe(Json& json, Offering& offering);
 // Whether the figures are sane, so that quoting from them cannot overflow or divide by zero.
 Result<void> check_offering(const Offering& offering);
 
-// The offering without its free capacity, which changes all the time and binds nobody.
+// Lets a tenant see whether a site serves it, without naming the site's customers.
+std::string tenant_mark(std::string_view site, const PublicKey& key);
+bool serves(const Offering& offering, const PublicKey& tenant);
+
+// The offering without its free capacity and its tenants, which change and bind nobody.
 Offering terms_of(Offering offering);
 
 const Partition* find_partition(const Offering& offering, std::string_view name);

@@ -1,8 +1,9 @@
 #include "core/quote.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/sizing.hpp"
 #include "core/text.hpp"
@@ -137,6 +138,35 @@ Choices partitions_asked(const JobSpec& spec, const Offering& offering) {
   return found;
 }
 
+// A home cluster's name for a GPU or a feature. Asking for less would not help.
+Result<void> check_names(const Resources& asked, const Offering& offering) {
+  std::set<std::string> types;
+  std::set<std::string> features;
+  for (const Partition& partition : offering.partitions) {
+    for (const NodeShape& shape : partition.shapes) {
+      for (const auto& [type, count] : shape.gpus) types.insert(type);
+      features.insert(shape.features.begin(), shape.features.end());
+    }
+  }
+  const auto lacks = [&](std::string_view what, std::string_view name,
+                         const std::set<std::string>& known, std::string_view way_out) {
+    return fail(Reason::not_offered,
+                fmt::format("site '{}' has no {} {}", offering.site, what, in_quotes(name)),
+                fmt::format("it has {}{}; {}", known.empty() ? "none" : "", fmt::join(known, ", "),
+                            way_out));
+  };
+  if (asked.gpus && !asked.gpus->type.empty() && !types.contains(asked.gpus->type)) {
+    return lacks("GPU of type", asked.gpus->type, types,
+                 "an option on the command line overrides the script's");
+  }
+  const std::string& feature = asked.constraint;
+  if (!feature.empty() && feature.find_first_of("&|,[]()*") == std::string::npos &&
+      !features.contains(feature)) {
+    return lacks("node with the feature", feature, features, "--constraint= drops it");
+  }
+  return {};
+}
+
 std::string all_on_offer(const Offering& offering, const Partition* apart_from = nullptr) {
   std::string text;
   for (const Partition& partition : offering.partitions) {
@@ -157,6 +187,8 @@ Result<Quote> quote(JobSpec spec, const Offering& offering) {
                             offering.site),
                 fmt::format("keep indexes below its MaxArraySize of {}", offering.max_array_size));
   }
+
+  if (auto known = check_names(spec.resources, offering); !known) return fail(known.error());
 
   // Each partition that is tried copies the spec, so the script stays aside.
   Bytes script = std::exchange(spec.script, {});

@@ -163,6 +163,8 @@ void check_path(Checks& checks, std::string_view what, const std::string& path,
   checks.require(stays_inside(path) || path == "/dev/null",
                  fmt::format("{} {} lies outside the job's folder", what, in_quotes(path)),
                  "use a relative path without '..'");
+  checks.require(!path.ends_with('/'), fmt::format("{} {} is a folder", what, in_quotes(path)),
+                 "add a file's name");
   const bool has_name = path.contains('%') && path.contains('x');
   checks.require(
       !has_name || stays_inside(spec.name),
@@ -325,6 +327,7 @@ void describe(Json& json, JobSpec& spec) {
   json.sparse("secrets", spec.secrets);
   json.sparse("conditions", spec.conditions);
   json.sparse("inputs", spec.inputs);
+  json.sparse("append", spec.append);
 }
 
 }  // namespace spillway

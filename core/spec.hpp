@@ -89,6 +89,7 @@ struct JobSpec {
   std::map<std::string, Bytes> secrets;  // Variables, sealed to the site's key.
   Conditions conditions;
   std::optional<Inputs> inputs;
+  bool append = false;  // To a log that came with the inputs.
   bool operator==(const JobSpec&) const = default;
 };
 void describe(Json& json, JobSpec& spec);

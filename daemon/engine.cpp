@@ -263,7 +263,11 @@ void Engine::survey() {
     if (owed) context_.survey_owed = false;
 
     std::vector<std::string> problems;
-    const Offering offering = make_offering(context_.site.config, *cluster, problems);
+    Offering offering = make_offering(context_.site.config, *cluster, problems);
+    for (const auto& [name, key] : context_.site.tenant_keys) {
+      offering.tenants.push_back(tenant_mark(offering.site, key));
+    }
+    std::ranges::sort(offering.tenants);
     if (problems != offer_problems_) {
       for (const std::string& problem : problems) log::warn("{}", problem);
     }

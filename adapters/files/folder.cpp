@@ -77,7 +77,11 @@ Result<std::vector<std::string>> Folder::names() const {
     if (entry == nullptr) break;
     names.emplace_back(entry->d_name);
   }
-  if (names.size() > names_max) errno = EINVAL;
+  if (names.size() > names_max) {
+    return fail(Reason::too_large,
+                fmt::format("{} has over {} entries", printable(path_), names_max),
+                "spread them over several folders");
+  }
   return failure("list", "");
 }
 

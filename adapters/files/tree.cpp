@@ -68,7 +68,7 @@ Result<void> put_in_place(const Folder& parent, const FileEntry& entry) {
   if (errno != EISDIR) return parent.failure("write", name);
   unlinkat(parent.fd(), hidden.c_str(), 0);
   return fail(Reason::conflict, in_quotes(entry.path.data) + " is a folder there",
-              "remove it first");
+              "end the target with / to put it inside, or choose another name");
 }
 
 }  // namespace
@@ -84,6 +84,7 @@ FileEntry entry_from(const struct stat& status, std::string path) {
     entry.kind = FileKind::file;
     entry.size = status.st_size;
     entry.executable = (status.st_mode & S_IXUSR) != 0;
+    entry.owner_only = (status.st_mode & (S_IRWXG | S_IRWXO)) == 0;
   }
   return entry;
 }
@@ -201,7 +202,8 @@ Result<void> TreeWriter::write(const FileEntry& file, std::int64_t offset,
   if (offset == 0) unlinkat(parent->fd(), hidden.c_str(), 0);
   const int flags =
       O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC | (offset == 0 ? O_CREAT | O_EXCL : 0);
-  const Fd part{openat(parent->fd(), hidden.c_str(), flags, file.executable ? 0777 : 0666)};
+  const mode_t mode = (file.executable ? 0777U : 0666U) & (file.owner_only ? 0700U : 0777U);
+  const Fd part{openat(parent->fd(), hidden.c_str(), flags, mode)};
   if (!part || lseek(part.get(), offset, SEEK_SET) < 0 || !write_fully(part.get(), data))
     return failed();
   if (offset + std::ssize(data) < file.size) return {};

@@ -59,7 +59,10 @@ class Pool {
   template <class Value, class Read>
   void start(std::string_view name, std::function<std::string()> encode, Read read,
              Reply<Value> reply) {
-    auto finish = [this, read = std::move(read),
+    Work work{.name = name,
+              .encode = std::move(encode),
+              .turn_by = Deadline::clock::now() + plan_.deadline};
+    work.finish = [this, read = std::move(read),
                    reply = std::move(reply)](Result<std::string> answer) mutable {
       Result<Value> result =
           answer ? read(std::move(*answer)) : Result<Value>{fail(answer.error())};
@@ -70,10 +73,7 @@ class Pool {
       });
       return passed;
     };
-    push({.name = name,
-          .encode = std::move(encode),
-          .finish = std::move(finish),
-          .turn_by = Deadline::clock::now() + plan_.deadline});
+    push(std::move(work));
   }
 
   template <class Value>

@@ -104,7 +104,7 @@ std::string log_pattern(Draft& draft, std::string_view value) {
   if (lower_case(value) == "none" || value == "/dev/null") return "/dev/null";
   if (stays_inside(value)) return std::string{value};
   std::string name{value.substr(value.rfind('/') + 1)};
-  draft.notice(fmt::format("--{} lies outside the job's folder, so it becomes {}",
+  draft.notice(fmt::format("--{} leads out of the working folder, so it becomes {}",
                            draft.setting->option->name,
                            name.empty() ? "the default" : in_quotes(name)));
   return name;
@@ -118,6 +118,14 @@ Result<void> input(Draft& draft, std::string_view value) {
   }
   draft.spec.input = value;
   return {};
+}
+
+// sbatch goes by the first letter.
+Result<void> open_mode(Draft& draft, std::string_view value) {
+  const std::string mode = lower_case(value);
+  draft.spec.append = mode.starts_with('a');
+  if (draft.spec.append || mode.starts_with('t')) return {};
+  return fail(Reason::invalid, "is no mode", "use append or truncate");
 }
 
 Result<void> hint(Draft& draft, std::string_view value) {

@@ -76,6 +76,7 @@ Result<void> folder(Draft& draft, std::string_view value);
 Result<void> gpu_bind(Draft& draft, std::string_view value);
 Result<void> gres(Draft& draft, std::string_view value);
 Result<void> gres_flags(Draft& draft, std::string_view value);
+Result<void> open_mode(Draft& draft, std::string_view value);
 Result<void> hint(Draft& draft, std::string_view value);
 Result<void> hold(Draft& draft, std::string_view value);
 Result<void> input(Draft& draft, std::string_view value);

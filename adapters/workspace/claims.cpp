@@ -113,7 +113,7 @@ Result<Claims> inspect_folder(const Folder& control, const ClaimQuery& query) {
 Result<Claims> inspect(const Folder& scratch, const ClaimQuery& query) {
   const auto control = control_folder(scratch, query.folder);
   auto claims = control ? inspect_folder(*control, query) : fail(control.error());
-  if (!claims && claims.error().reason == Reason::not_found) return Claims{.intact = false};
+  if (!claims && claims.error().reason != Reason::unavailable) return Claims{.intact = false};
   return claims;
 }
 

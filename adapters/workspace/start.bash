@@ -38,6 +38,12 @@ sw_expand() {
 if [[ $SPILLWAY_OUTPUT ]]; then sw_expand "$SPILLWAY_OUTPUT" && exec 4>>"$sw_log" || exit; fi
 if [[ $SPILLWAY_ERROR ]]; then sw_expand "$SPILLWAY_ERROR" && exec 5>>"$sw_log" || exit; fi
 
+# Logs are opened for appending, for the sake of other runs. But one that is older than the script
+# came with the inputs, and sbatch would empty it.
+for sw_log in /proc/self/fd/{4,5}; do
+    if [[ $SLURM_OPEN_MODE != a && -s $sw_log && $sw_log -ot $sw_control/script ]]; then : >"$sw_log"; fi
+done
+
 # This node may know the workspace by another path, which the first of the three reveals.
 {
     echo 1
@@ -77,8 +83,11 @@ cd -- "$sw_folder" || exit
 unset OLDPWD
 
 # `module` is a function, which only bash passes on. At most sites /bin/sh is bash.
-if [[ ${sw_command[0]} == /bin/sh ]] && declare -F module; then
-    sw_command=(/bin/bash --posix "${sw_command[@]:1}")
+if declare -F module; then
+    case "${sw_command[0]##*/} ${sw_command[1]}" in
+    "sh "*) sw_command=(/bin/bash --posix "${sw_command[@]:1}") ;;
+    "env sh") sw_command=(/bin/bash --posix "${sw_command[@]:2}") ;;
+    esac
 fi
 
 for sw_name in "${sw_held[@]}"; do export "SPILLWAY_HELD_$sw_name"; done

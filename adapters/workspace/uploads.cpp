@@ -31,6 +31,14 @@ std::int64_t bytes_in(const ManifestItem& item) {
   return std::min(item.entry.size - item.offset, std::ssize(item.chunks) * limits::chunk_bytes);
 }
 
+// What an item weighs beyond the same part of the file that it replaces.
+std::int64_t growth_by(const ManifestItem& item, const Folder& target) {
+  const std::int64_t weight = weight_of(bytes_in(item));
+  const auto old = entry_at(target, item.entry.path.data);
+  return old ? weight - std::clamp<std::int64_t>(weight_of(old->size) - item.offset, 0, weight)
+             : weight;
+}
+
 Result<ManifestPage> read_page(const Folder& uploads, const std::string& hash) {
   const auto text = read_chunk(uploads, hash);
   if (!text) return fail(text.error());
@@ -119,7 +127,7 @@ Result<void> unpack(const Folder& scratch, const std::string& page, const Folder
   const auto listed = read_page(*uploads, page);
   if (!listed) return fail(listed.error());
   std::int64_t bytes = 0;
-  for (const ManifestItem& item : listed->items) bytes += weight_of(bytes_in(item));
+  for (const ManifestItem& item : listed->items) bytes += growth_by(item, target);
   auto done = quotas.take_room(area, bytes);
   const TreeWriter writer{target, TreeWriter::Sync::each_file};
   for (const ManifestItem& item : listed->items) {

@@ -87,6 +87,9 @@ pass_on_signals() {
     for sw_signal in $sw_signals; do kill -"$sw_signal" "${sw_script%%/*}"; done
 }
 
+where_logs_are() { readlink /proc/self/fd/6 /proc/self/fd/4 /proc/self/fd/5 6<"$sw_control"; }
+sw_logs=$(where_logs_are)
+
 # Only `wait` lets this shell handle signals while the script runs, but bash's `wait` loses the status
 # of a child that ends together with a signal. So a subshell is the script's parent, and lingers.
 sw_terminated=0
@@ -117,6 +120,11 @@ if [ -n "$sw_caught" ] && [ "$sw_status" -gt 128 ]; then
     case $sw_again in 127 | -1) ;; *) sw_status=$sw_again ;; esac
 fi
 wait
+
+# Scripts often move their log when they are done.
+if [ -z "$SPILLWAY_OUTPUT$SPILLWAY_ERROR" ] && [ "$(where_logs_are)" != "$sw_logs" ]; then
+    { echo 1 && where_logs_are; } >"$sw_control/logs.$sw_task"
+fi
 
 ln -sn -- "1 $sw_status $sw_terminated" "$sw_control/exit.$sw_task.$sw_restart"
 

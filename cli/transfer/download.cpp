@@ -37,8 +37,8 @@ class Download {
     remote_.list(path_, true, [&](std::vector<FileEntry>& entries) { take_page(entries); });
     if (!root_) root_ = made_folder(local_);
     progress_.clear();
-    print(fmt::format("Fetched {} file(s) of {} into {}{}.\n", files_, format_bytes(bytes_),
-                      printable(root_->path()),
+    print(fmt::format("Fetched {} file(s) to {}, with {} transferred{}.\n", files_,
+                      printable(local_), format_bytes(bytes_),
                       present_ > 0 ? fmt::format("; {} were already there", present_) : ""));
     return failures_ > 0 ? 1 : 0;
   }
@@ -126,7 +126,9 @@ class Download {
   // Returns whether the file needs no more.
   bool store(Wanted& wanted, const FileEntry& now, std::string_view data) {
     const FileEntry& file = wanted.file;
-    if (now.closed || now.size != file.size || now.modified_ns != file.modified_ns) {
+    // A log that is being written would otherwise never come.
+    const bool grew = now.size > file.size;
+    if (now.closed || (!grew && (now.size != file.size || now.modified_ns != file.modified_ns))) {
       writer().discard(file);
       leave_out(wanted.at_site, "it changed while it was read; fetch it again", true);
       return true;
@@ -141,6 +143,11 @@ class Download {
     wanted.offset += std::ssize(data);
     bytes_ += std::ssize(data);
     files_ += last ? 1 : 0;
+    if (last && grew) {
+      progress_.clear();
+      say(fmt::format("{} is still growing, so this is its first {}", wanted.at_site.data,
+                      format_bytes(file.size)));
+    }
     return last;
   }
 

@@ -20,6 +20,10 @@ namespace fs = std::filesystem;
 constexpr std::int64_t upload_bytes_max = std::int64_t{500} << 30;
 constexpr std::int64_t item_bytes_max = limits::manifest_page_data_bytes / 4;
 
+constexpr auto name_at_site = [](const auto& local) -> const std::string& {
+  return local.entry.path.data;
+};
+
 std::string plain(const fs::path& path) {
   std::string text = path.lexically_normal();
   if (text.size() > 1 && text.ends_with('/')) text.pop_back();
@@ -50,20 +54,66 @@ Source source_for_job(const std::string& path) {
 Upload::Upload(std::span<const Source> sources, const std::string& own_key, bool quiet)
     : quiet_(quiet) {
   for (const Source& source : sources) find(source, own_key);
-  const auto name = [](const Local& each) -> const std::string& { return each.entry.path.data; };
-  std::ranges::sort(found_, {}, name);
+  std::ranges::sort(found_, {}, name_at_site);
   const auto repeats = std::ranges::unique(found_, [&](const Local& first, const Local& second) {
-    if (name(first) != name(second)) return false;
+    if (name_at_site(first) != name_at_site(second)) return false;
     const bool folders =
         first.entry.kind == FileKind::folder && second.entry.kind == FileKind::folder;
     if (folders || plain(fs::absolute(first.path)) == plain(fs::absolute(second.path))) return true;
     throw Failure{Reason::conflict,
                   fmt::format("{} and {} would both be {} at the site", first.path, second.path,
-                              in_quotes(name(first))),
+                              in_quotes(name_at_site(first))),
                   "send one of them, or the folders that hold them"};
   });
   found_.erase(repeats.begin(), repeats.end());
+  settle_links();
   hash();
+}
+
+std::vector<Upload::Local>::const_iterator Upload::first_from(const std::string& name) const {
+  return std::ranges::lower_bound(found_, name, {}, name_at_site);
+}
+
+const Upload::Local* Upload::named(const std::string& name) const {
+  const auto found = first_from(name);
+  return found != found_.end() && name_at_site(*found) == name ? &*found : nullptr;
+}
+
+bool Upload::has(const std::string& name) const {
+  for (std::string path = plain(name); !path.empty(); path = split_last(path).first) {
+    const Local* found = named(path);
+    if (found != nullptr) return found->entry.kind == FileKind::link || path == plain(name);
+  }
+  return false;
+}
+
+// A link yields to what the tenant has named through it.
+void Upload::settle_links() {
+  std::ranges::sort(links_, {}, name_at_site);
+  const auto repeats = std::ranges::unique(links_, {}, name_at_site);
+  links_.erase(repeats.begin(), repeats.end());
+  std::erase_if(links_, [&](const Local& link) {
+    const std::string& name = name_at_site(link);
+    const auto below = first_from(name + "/");
+    if (named(name) != nullptr ||
+        (below != found_.end() && name_at_site(*below).starts_with(name + "/")))
+      return true;
+    if (is_contained_link(link.entry)) return false;
+    notices_.push_back(link.path +
+                       " is not sent: it is an absolute link, or one that leads outside");
+    return true;
+  });
+  inputs_.files += std::ssize(links_);
+  found_.insert(found_.end(), links_.begin(), links_.end());
+  std::ranges::sort(found_, {}, name_at_site);
+  for (const Local& link : std::exchange(links_, {})) {
+    const std::string target =
+        plain(fs::path{name_at_site(link)}.parent_path() / link.entry.target.data);
+    if (target != "." && !has(target)) {
+      notices_.push_back(fmt::format("the link {} leads to {}, which is not among the files sent",
+                                     link.path, target));
+    }
+  }
 }
 
 void Upload::find(const Source& source, const std::string& own_key) {
@@ -73,6 +123,7 @@ void Upload::find(const Source& source, const std::string& own_key) {
     throw Failure{Reason::not_found, fmt::format("cannot send {}: {}", source.local, errno_text()),
                   "check the path"};
   }
+  tops_.push_back(source.name);
   const FileEntry top = entry_from(status, source.name);
   if (top.kind == FileKind::special) {
     throw Failure{Reason::invalid, source.local + " is no plain file or folder",
@@ -96,18 +147,18 @@ void Upload::add(std::string path, FileEntry entry, const std::string& own_key) 
   std::error_code no_key;
   const char* reason = nullptr;
   if (entry.kind == FileKind::special) reason = "a special file";
-  if (entry.kind == FileKind::link && !is_contained_link(entry))
-    reason = "a link that leads outside";
   if (entry.kind == FileKind::file && fs::equivalent(path, own_key, no_key))
     reason = "your private key";
   if (reason != nullptr)
     return notices_.push_back(fmt::format("{} is not sent: it is {}", path, reason));
 
-  inputs_.files += entry.kind == FileKind::folder ? 0 : 1;
+  inputs_.files += entry.kind == FileKind::file ? 1 : 0;
   inputs_.bytes += std::min(entry.size, upload_bytes_max + 1);
   weight_ += weight_of(std::min(entry.size, upload_bytes_max));
-  found_.push_back({std::move(path), std::move(entry)});
-  if (std::ssize(found_) > limits::files_sent || inputs_.bytes > upload_bytes_max) {
+  auto& list = entry.kind == FileKind::link ? links_ : found_;
+  list.push_back({std::move(path), std::move(entry)});
+  if (std::ssize(found_) + std::ssize(links_) > limits::files_sent ||
+      inputs_.bytes > upload_bytes_max) {
     throw Failure{Reason::too_large,
                   fmt::format("one upload has at most {} files and {}", limits::files_sent,
                               format_bytes(upload_bytes_max)),
@@ -181,6 +232,25 @@ std::string Upload::content_of(const Stock& stock) const {
   return read_piece(stock.file->path, stock.offset, stock.chunk.size);
 }
 
+// Only if room is short is it worth asking what the upload replaces in the home.
+void Upload::reserve(Remote& remote, Errand room) const try {
+  remote.run(room);
+} catch (const Failure& refusal) {
+  if (refusal.error.reason != Reason::too_large || room.home_bytes == 0) throw;
+  try {
+    for (const std::string& top : tops_) {
+      remote.list(top, true, [&](const std::vector<FileEntry>& entries) {
+        for (const FileEntry& each : entries) {
+          if (named(each.path.data) != nullptr) room.home_bytes -= weight_of(each.size);
+        }
+      });
+    }
+  } catch (const Failure&) {
+    throw Failure{refusal.error};
+  }
+  remote.run(room);
+}
+
 std::string Upload::send(Remote& remote, Into into) const {
   const auto missing = missing_at(remote);
   Progress progress{"sending", quiet_};
@@ -192,7 +262,7 @@ std::string Upload::send(Remote& remote, Into into) const {
     new_bytes += each->file == nullptr ? 0 : each->chunk.size;
     progress.expect(each->chunk.size);
   }
-  remote.run(room);
+  reserve(remote, room);
 
   for (auto next = missing.begin(); next != missing.end();) {
     Errand errand{.deed = Deed::store};
@@ -210,8 +280,9 @@ std::string Upload::send(Remote& remote, Into into) const {
     for (const std::string& page : inputs_.manifest)
       remote.run({.deed = Deed::unpack, .page = page});
   }
-  return fmt::format("sent {} file(s) of {} to site '{}'; {} of that was new there", inputs_.files,
-                     format_bytes(inputs_.bytes), remote.site(), format_bytes(new_bytes));
+  return fmt::format("sent {} file(s), {} in all, to site '{}'; {} of that was new there",
+                     inputs_.files, format_bytes(inputs_.bytes), remote.site(),
+                     format_bytes(new_bytes));
 }
 
 }  // namespace spillway::cli

@@ -27,6 +27,9 @@ class Upload {
   // A hash of the names and contents, without the times.
   [[nodiscard]] const std::string& fingerprint() const { return fingerprint_; }
 
+  // Whether there will be something to read under that name.
+  [[nodiscard]] bool has(const std::string& name) const;
+
   enum class Into { job, home };
   // Returns a line that says what was sent. A job's files stay packed until the job arrives.
   std::string send(Remote& remote, Into into) const;
@@ -45,6 +48,10 @@ class Upload {
 
   void find(const Source& source, const std::string& own_key);
   void add(std::string path, FileEntry entry, const std::string& own_key);
+  [[nodiscard]] std::vector<Local>::const_iterator first_from(const std::string& name) const;
+  [[nodiscard]] const Local* named(const std::string& name) const;
+  void settle_links();
+  void reserve(Remote& remote, Errand room) const;
   void hash();
   void add_to_page(ManifestItem item);
   void close_page();
@@ -52,7 +59,9 @@ class Upload {
   [[nodiscard]] std::string content_of(const Stock& stock) const;
 
   bool quiet_;
-  std::vector<Local> found_;
+  std::vector<std::string> tops_;  // The sources' names.
+  std::vector<Local> found_;       // In the order of their names.
+  std::vector<Local> links_;       // Until they are settled.
   std::vector<Stock> stock_;
   std::vector<std::string> pages_;
   ManifestPage open_page_;

@@ -212,6 +212,7 @@ STREAMS = directives(
     -o /dev/null
     -o none
     -i /dev/null
+    --open-mode=append
     --requeue
     --no-requeue
     --signal=USR1@30

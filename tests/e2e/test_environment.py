@@ -41,7 +41,7 @@ def offer_module(stack):
     stack.config["site"]["setup_script"] = software / "setup.sh"
 
 
-@pytest.mark.parametrize("shell", ["/bin/bash", "/bin/sh", "/bin/bash -l"])
+@pytest.mark.parametrize("shell", ["/bin/bash", "/bin/sh", "/bin/bash -l", "/usr/bin/env sh"])
 def test_module_load_works_in_the_script_and_under_srun(fresh, shell):
     offer_module(fresh)
     job = fresh.up().acme.prepare(

@@ -122,6 +122,53 @@ def test_links_special_files_and_keys_stay_where_they_are(stack):
         stack.acme.refusal("files", *words)
 
 
+def test_a_link_yields_to_what_is_sent_through_it_and_a_dangling_one_is_named(stack):
+    desk = stack.acme.work_in({"data/x": "1", "data/y": "2", "sub/z": "3"})
+    (desk / "current").symlink_to("data")
+    (desk / "sub/peer").symlink_to("../data/x")
+    job = stack.acme.submit("cat current/y sub/peer; ls current", "--send=.", "--send=current/y")
+    job.completes()
+    assert job.logs() == "21y\n"
+    done = stack.acme.attempt("submit", "--dry-run", "--send=sub", job.script, check=True)
+    assert "sub/peer leads to data/x, which is not among the files sent" in done.stderr
+
+
+def test_a_log_that_came_with_the_inputs_starts_empty_unless_it_is_to_be_appended_to(stack):
+    stack.acme.work_in({"result.csv": "old\n"})
+    for options, expected in (((), "new\n"), (("--open-mode=append",), "old\nnew\n")):
+        job = stack.acme.submit("echo new", "--send=.", "-oresult.csv", *options)
+        job.completes()
+        assert job.logs() == expected
+
+
+def test_a_log_that_the_script_moves_is_still_its_log(stack):
+    job = stack.acme.submit("echo important; mkdir done; mv slurm-*.out done/")
+    job.completes()
+    assert job.logs() == "important\n"
+
+
+def test_a_stream_that_cannot_be_opened_is_refused_at_submit(stack):
+    stack.acme.work_in({"sub/in.txt": "x"})
+    script = stack.acme.prepare().script
+    assert "add it with --send" in stack.acme.refusal("submit", "--send=.", "-iin.txt", script)
+    assert "is a folder" in stack.acme.refusal("submit", "-ologs/", script)
+    stack.acme("submit", "--dry-run", "--send=.", "-Dsub", "-iin.txt", script)
+
+
+def test_a_growing_file_comes_as_far_as_it_was_and_a_private_one_stays_private(stack):
+    desk = stack.acme.work_in({})
+    job = stack.acme.submit(
+        "(umask 077; echo x >key); head -c 20M /dev/zero >log\n"
+        "while sleep 0.01; do echo more >>log; done & touch ready; linger; kill $!"
+    )
+    wait_for("the file", lambda: job.starts and (job.folder / "ready").exists())
+    stack.acme("get", job.id, "out")
+    job.completes()
+    copy = (desk / "out/log").read_bytes()
+    assert len(copy) >= 20 * MIB and (job.folder / "log").read_bytes().startswith(copy)
+    assert (desk / "out/key").stat().st_mode & 0o777 == 0o600
+
+
 def test_a_download_follows_no_link_here_and_keeps_a_newer_file(stack):
     desk = stack.acme.work_in({"edited": "old", "elsewhere/keep": "x"})
     job = stack.acme.submit("mkdir sub; echo new >sub/file", "--send=edited")
@@ -167,12 +214,13 @@ def test_many_files_go_in_pages(stack):
 
 def test_quotas_refuse_uploads_and_hold_jobs_until_there_is_room(fresh):
     fresh.config["storage"] |= {"home_quota": "1M", "scratch_quota": "8M", "check_interval": "1s"}
-    fresh.config["tenants"]["zenith"]["home_quota"] = "4M"
+    fresh.config["tenants"]["zenith"]["home_quota"] = "3M"
     stack = fresh.up()
     acme = stack.acme
     stack.zenith.cwd = acme.work_in({"two": noise(2 * MIB), "nine": noise(9 * MIB)})
     assert "its quota is 1.0 MiB" in acme.refusal("files", "put", "two")
-    stack.zenith("files", "put", "two")
+    for _ in range(2):  # The second only replaces the first.
+        stack.zenith("files", "put", "two")
     assert "its quota is 8.0 MiB" in acme.refusal("submit", "--send=nine", "--wrap=true")
     assert acme.json("jobs") == []
 
@@ -232,7 +280,9 @@ def test_a_command_that_was_killed_goes_on_where_it_was(stack):
         ("get", "large", "copy"), lambda: any(part.stat().st_size for part in desk.glob(".*.part"))
     )
     assert not (desk / "copy").exists()
-    assert float(re.search(r"of ([\d.]+) MiB", stack.acme("files", "get", "large", "copy"))[1]) < 60
+    assert (
+        float(re.search(r"with ([\d.]+) MiB", stack.acme("files", "get", "large", "copy"))[1]) < 60
+    )
     assert tree(desk) == dict.fromkeys(("large", "copy"), noise(60 * MIB))
 
 
@@ -240,6 +290,8 @@ def test_a_site_that_is_offline_or_does_not_know_the_tenant_says_so(fresh):
     del fresh.config["tenants"]["zenith"]
     stack = fresh.up()
     assert "does not serve tenant 'zenith'" in stack.zenith.refusal("files", "ls")
+    assert "takes no jobs from this key" in stack.zenith("offers")
+    assert "takes no jobs" not in stack.acme("offers")
     assert "there is no site 'nowhere'" in stack.acme.refusal("files", "ls", "--site=nowhere")
     stack.daemon.stop()
     assert "site 'hilltop' is offline" in stack.acme.refusal("files", "ls")

@@ -39,7 +39,7 @@ std::uint32_t distribution_bits(std::string_view text) {
   for (std::size_t level = 0; level < std::min<std::size_t>(levels.size(), 3); ++level) {
     const auto way =
         static_cast<std::uint32_t>(std::ranges::find(ways, levels[level]) - ways.begin());
-    if (way >= (level == 0 ? 2 : 3)) return SLURM_DIST_UNKNOWN;
+    if (way >= (level == 0 ? 2U : 3U)) return SLURM_DIST_UNKNOWN;
     bits |= (way + 1) << (4 * level);
   }
   return bits;
@@ -86,6 +86,7 @@ class Description {
     job_.contiguous = 0;
     job_.task_dist = SLURM_DIST_UNKNOWN;
     job_.requeue = spec.requeue ? 1 : 0;
+    if (spec.append) variables_["SLURM_OPEN_MODE"] = "a";
     if (spec.resources.exclusive) job_.shared = JOB_SHARED_NONE;
     if (const auto minutes = spec.resources.minutes) {
       set(job_.time_limit, *minutes == 0 ? INFINITE : *minutes);

@@ -109,6 +109,16 @@ TEST_CASE("A job goes to the cheapest site that fits, and to an online one first
   CHECK(has(why(choose(1, "other")), "choose from dear, cheap, asleep"));
 }
 
+TEST_CASE("A cheaper site that does not serve the tenant is passed over") {
+  const PublicKey key = SecretKey::from_seed("acme").public_key();
+  std::vector offers{offer("dear", 30, 8, true), offer("cheap", 20, 8, true)};
+  offers[0].offering.tenants = {tenant_mark("dear", key)};
+  const JobSpec spec{.script = {"#!"}};
+  CHECK(ok(choose_site(spec, offers, "", key)).site == "dear");
+  CHECK(
+      has(ok(choose_site(spec, offers, "cheap", key)).quote.notices.back(), "will reject the job"));
+}
+
 TEST_CASE("A usage file is verified line by line") {
   Chain chain;
   const std::string one = chain.add({.tenant = "acme", .request = "1"}, 10) + "\n";

@@ -81,10 +81,11 @@ TEST_CASE("A refusal says what is on offer") {
                                       {.memory = Memory{16'001}},
                                       {.gpus = Gpus{"a100", 3}},
                                       {.gpus = Gpus{"", 7, Per::job}},
-                                      {.gpus = Gpus{"h100", 1}},
                                       {.constraint = "ssd&fast"}}) {
     CHECK(has(why(quote(asking(impossible), lab())), "8 CPUs, 16000 MiB"));
   }
+  CHECK(has(why(quote(asking({.gpus = Gpus{"h100", 1}}), lab())), "it has a100, t4;"));
+  CHECK(has(why(quote(asking({.constraint = "skylake"}), lab())), "--constraint= drops it"));
   JobSpec array = asking({});
   array.array = Array{"1001"};
   CHECK(has(why(quote(array, lab())), "MaxArraySize"));
