@@ -25,9 +25,10 @@ set(SPILLWAY_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefin
 set(SPILLWAY_SANITIZER_LOG "" CACHE STRING "Sanitizers write to this path plus a pid, not to stderr")
 if(SPILLWAY_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
-  # Instrumented code makes g++ 12 see uninitialized values inside std::optional.
+  # Instrumented code makes g++ 12 see uninitialized values inside std::optional. TSan does not
+  # model Asio's memory fences, which can add reports but hides none.
   add_compile_options(-fsanitize=${SPILLWAY_SANITIZE} -fno-sanitize-recover=all
-                      -Wno-maybe-uninitialized)
+                      -Wno-maybe-uninitialized -Wno-tsan)
   # As shared libraries, ASan and UBSan cannot both write to a file.
   add_link_options(-fsanitize=${SPILLWAY_SANITIZE} -static-libasan -static-libubsan)
   if(SPILLWAY_SANITIZER_LOG)
