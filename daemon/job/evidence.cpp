@@ -257,7 +257,8 @@ class Observation {
       return false;
     if (row.restart == 0) return must_hold(job_, task) != held;
     if (!held) task.dirty |= std::exchange(task.held_again, job_.held) != job_.held;
-    return task.held_again && job_.held != held;
+    // A restored journal cannot tell whose it is, and the tenant's release must still work.
+    return (task.held_again || job_.row.history_lost) && job_.held != held;
   }
 
   void order(Intervention intervention) {
