@@ -305,7 +305,10 @@ class Observation {
         !find_run(task, row)) {
       return true;
     }
+    // It may be one that we dropped as trivial, and that a crashed controller then brought back.
+    const bool dropped = attempt.superseded && !find_run(task, row);
     Run& run = record_run(task, row);
+    run.doubted |= dropped;
     shown_.emplace(index, row.token, row.id, row.start);
     // A killed controller comes back with runs that it had already seen end.
     if (has_ended(run.state) && !has_ended(row.state) && run.until <= controller_.started) {

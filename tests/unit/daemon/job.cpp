@@ -114,6 +114,14 @@ TEST_CASE("A state that this version does not know counts as alive") {
   CHECK_FALSE(is_quiet(it.task()));
 }
 
+TEST_CASE("A replaced attempt that a crashed controller revived and then cancelled is free") {
+  Case it;
+  it.job.attempts.front().superseded = true;
+  it.controller.started = noon + Seconds{40};
+  it.see({Case::row(SlurmState::cancelled, 30)});
+  CHECK(it.last_reading().seconds == 0);
+}
+
 TEST_CASE("An outage costs the site nothing if the controller outlives it") {
   Case it;
   it.see({Case::row(SlurmState::running, 10)});
