@@ -130,8 +130,11 @@ class Checker {
             each.kind == After::success || each.kind == After::own_tasks_success;
         require(job, !needs_success || (task.finished && precedent.exit_code == 0),
                 "started although its dependency failed");
+        // A restored ledger can forget a cancel that the site had already been told of.
+        const bool revived = precedent.may_be_cancelled && world_.happened("ledger restores");
         require(job,
-                task.starts.empty() || task.starts.front() <= start || precedent.closed_by_ledger,
+                task.starts.empty() || task.starts.front() <= start || precedent.closed_by_ledger ||
+                    revived,
                 "started before its dependency");
       }
     }
@@ -210,15 +213,19 @@ class Checker {
       most += std::min(seconds, walltime);
       due += task.waived.contains(restart) ? 0 : std::min(seconds, walltime);
     }
+    // A run that was requeued is billed, and so is the first run of the attempt after it.
+    if (task.requeues > 0 && task.submits > 1 && task.billable.contains(0))
+      most += std::min(task.billable.at(0), walltime);
     const auto found = charges.seconds.find(index);
     const std::int64_t billed = found == charges.seconds.end() ? 0 : found->second;
     const auto problem =
         fmt::format("task {} was billed {} s, but Slurm's records give {}", index, billed, due);
     require(job, billed >= 0 && billed <= most, problem);
-    // A submit can land after its job was ended. Its wrapper's moment is then not billed.
-    const bool landed_late =
-        task.starts.empty() && billed == 0 && world_.happened("controller freezes");
-    const bool one_attempt = task.submits == 1 && !landed_late;
+    // The moment of a wrapper that came too late, or could not claim, may go unbilled.
+    const bool gave_up =
+        task.starts.empty() && billed == 0 &&
+        (world_.happened("controller freezes") || world_.happened("full workspaces"));
+    const bool one_attempt = task.submits == 1 && !gave_up;
     const bool lost_a_rerun = task.requeues > 0 && world_.happened("journal restores");
     if (sees_every_run() && !lost_a_rerun && one_attempt && !job.requeued_after_end &&
         !job.erases_claims && !charges.hit_ceiling) {
