@@ -19,8 +19,14 @@ def count_node(path):
     return int(counts["pass"]), int(counts["tests"]) - int(counts["pass"])
 
 
+def has_finding(report):
+    """A program that is killed during its leak check leaves an empty file, or just this line."""
+    text = report.read_text(errors="replace")
+    return bool(re.sub(r"==\d+==Unable to get registers from thread \d+\.", "", text).strip())
+
+
 def main(results):
-    reports = sorted((results / "sanitizers").iterdir())
+    reports = sorted(filter(has_finding, (results / "sanitizers").iterdir()))
     for report in reports:
         print(report.read_text(errors="replace"))
     if reports:
