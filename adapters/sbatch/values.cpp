@@ -34,10 +34,9 @@ constexpr std::array<std::pair<std::string_view, std::int64_t>, 16> signal_names
                                                                                   {"urg", 23},
                                                                                   {"xcpu", 24}}};
 
+// There is always a first part.
 std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (const auto part : std::views::split(text, separator))
-    parts.emplace_back(part.begin(), part.end());
+  auto parts = split_at(text, separator);
   if (parts.empty()) parts.emplace_back();
   return parts;
 }

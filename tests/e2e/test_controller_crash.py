@@ -24,16 +24,8 @@ def unsaved(lab):
         saved.rename(live)
 
 
-def hold_batch(lab):
-    lab.update("NodeName=c[1-2]", "State=DRAIN", "Reason=test")
-
-
-def open_batch(lab):
-    lab.update("NodeName=c[1-2]", "State=RESUME", check=False)
-
-
 def test_a_forgotten_pending_job_is_submitted_again_and_its_reused_id_is_not_ours(stack):
-    hold_batch(stack.lab)
+    stack.lab.hold_batch()
     with unsaved(stack.lab):
         job = stack.acme.submit()
         forgotten = job.slurm_id
@@ -41,7 +33,7 @@ def test_a_forgotten_pending_job_is_submitted_again_and_its_reused_id_is_not_our
     local = ("sbatch", "--parsable", "-pgpu", "-t5", "--output=/dev/null", "--wrap=sleep 300")
     assert int(stack.lab(*local, user=USERS["zenith"])) == forgotten
     stack.daemon.start()
-    open_batch(stack.lab)
+    stack.lab.open_batch(check=False)
     assert job.completes()["slurm_job_id"] != forgotten
     assert stack.lab.job(forgotten)["JobState"] == "RUNNING"
     stack.audit()
@@ -64,18 +56,18 @@ def test_a_job_that_its_node_cancels_over_a_reused_id_is_submitted_again(stack):
 
 @pytest.mark.parametrize("watched", [True, False])
 def test_a_finished_job_that_slurm_runs_again_starts_once_and_keeps_its_result(stack, watched):
-    hold_batch(stack.lab)
+    stack.lab.hold_batch()
     job = stack.acme.submit("echo result; sleep 2; exit 5")
     number = job.slurm_id
     with unsaved(stack.lab):
         if not watched:
             stack.daemon.kill()
-        open_batch(stack.lab)
+        stack.lab.open_batch(check=False)
         wait_for("the first run", lambda: job.starts and not stack.lab.queue())
         if watched:
             job.reaches("failed")
     assert stack.lab.job(number)["JobState"] == "PENDING"
-    open_batch(stack.lab)
+    stack.lab.open_batch(check=False)
     wait_for("Slurm to be done with it", lambda: not stack.lab.queue())
     if not watched:
         stack.daemon.start()
@@ -103,7 +95,7 @@ def test_an_arrays_forgotten_tasks_run_but_not_those_that_had(stack):
         job = stack.acme.submit("true", "--array=0-3")
         job.completes()
         partial = stack.acme.submit("linger", "--array=0-3%1").running()
-        hold_batch(stack.lab)
+        stack.lab.hold_batch()
         partial.release()
         wait_for("one task to end", lambda: any(r.state == "COMPLETED" for r in partial.runs()))
         assert partial.starts == {0: 1}

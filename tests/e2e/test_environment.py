@@ -5,12 +5,11 @@ import os
 import pwd
 import shutil
 import sqlite3
-import subprocess
 
 import pytest
 
 from harness.bills import from_base64url
-from harness.system import PATH, run, wait_for
+from harness.system import run, wait_for
 
 SUM_RANKS = r"""
 #include <mpi.h>
@@ -140,9 +139,7 @@ def test_a_warning_signal_lets_a_job_checkpoint_and_go_on_in_the_same_folder(sta
 
 def test_logs_follow_a_running_job(stack):
     job = stack.acme.submit("echo first; linger; echo last")
-    env = PATH | {"SPILLWAY_LEDGER": stack.ledger.url, "SPILLWAY_KEY": str(stack.acme.key)}
-    command = [stack.bin / "spillway", "logs", "-f", job.id]
-    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as follower:
+    with stack.acme.in_background("logs", "-f", job.id) as follower:
         assert follower.stdout.readline() == "first\n"
         job.release()
         assert follower.stdout.read() == "last\n"

@@ -5,12 +5,11 @@ import pwd
 import random
 import re
 import shutil
-import subprocess
 
 import pytest
 
 from harness.stack import USERS
-from harness.system import PATH, wait_for
+from harness.system import wait_for
 
 MIB = 1024 * 1024
 
@@ -22,12 +21,6 @@ def noise(size, seed=1):
 def tree(folder):
     files = (path for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
     return {str(path.relative_to(folder)): path.read_bytes() for path in files}
-
-
-def in_background(tenant, *arguments):
-    env = PATH | {"SPILLWAY_LEDGER": tenant.stack.ledger.url, "SPILLWAY_KEY": str(tenant.key)}
-    command = [tenant.stack.bin / "spillway", *arguments]
-    return subprocess.Popen(command, env=env, cwd=tenant.cwd, stderr=subprocess.PIPE, text=True)
 
 
 def test_files_go_in_and_results_come_back_unchanged(stack):
@@ -252,7 +245,7 @@ def test_an_ended_jobs_folder_goes_after_its_retention_but_the_home_stays(fresh)
 @pytest.mark.parametrize("victim", ["ledger", "daemon"])
 def test_a_transfer_outlives_a_crash_and_delays_no_job(stack, victim):
     desk = stack.acme.work_in({"large": noise(40 * MIB)})
-    sending = in_background(stack.acme, "files", "put", "large")
+    sending = stack.acme.in_background("files", "put", "large")
     wait_for("the first chunk", lambda: any(stack.workspace.glob("acme/uploads/[!.]*")))
     getattr(stack, victim).kill()
     getattr(stack, victim).start()
@@ -266,7 +259,7 @@ def test_a_command_that_was_killed_goes_on_where_it_was(stack):
     desk = stack.acme.work_in({"large": noise(60 * MIB)})
 
     def kill_midway(command, has_begun):
-        process = in_background(stack.acme, "files", *command)
+        process = stack.acme.in_background("files", *command)
         while process.poll() is None and not has_begun():
             pass
         process.kill()

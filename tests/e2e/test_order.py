@@ -9,14 +9,6 @@ from harness.bills import micros, unix_time
 from harness.system import stays, wait_for
 
 
-def hold_batch(lab):
-    lab.update("NodeName=c[1-2]", "State=DRAIN", "Reason=test")
-
-
-def open_batch(lab):
-    lab.update("NodeName=c[1-2]", "State=RESUME")
-
-
 def test_each_task_has_its_own_state_code_log_and_charge(stack):
     body = 'echo "task $SLURM_ARRAY_TASK_ID"; sleep 1; [ $SLURM_ARRAY_TASK_ID != 7 ] || exit 3'
     job = stack.acme.submit(body, "--array=1,3-7:2")
@@ -175,13 +167,13 @@ def test_a_waiting_job_takes_no_place_in_slurm(fresh):
 
 
 def test_a_job_in_slurms_queue_can_be_held_and_released_but_not_from_an_operators_hold(stack):
-    hold_batch(stack.lab)
+    stack.lab.hold_batch()
     job, other = stack.acme.submit("true"), stack.acme.submit("true", "--array=0-2")
     numbers = job.slurm_id, other.slurm_id
     stack.acme("hold", job.id, other.id)
     for each in (job, other):
         each.says("you hold it")
-    open_batch(stack.lab)
+    stack.lab.open_batch()
     stack.lab("scontrol", "hold", numbers[0])
     job.says("an operator")
     stack.acme("release", job.id, other.id)

@@ -104,6 +104,12 @@ class Lab:
     def update(self, *settings, **how):
         self("scontrol", "update", *settings, **how)
 
+    def hold_batch(self):
+        self.update("NodeName=c[1-2]", "State=DRAIN", "Reason=test")
+
+    def open_batch(self, **how):
+        self.update("NodeName=c[1-2]", "State=RESUME", **how)
+
     def token(self, lifespan):
         return self("scontrol", "token", f"lifespan={lifespan}").strip().partition("=")[2]
 

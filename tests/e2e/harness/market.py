@@ -3,10 +3,11 @@
 import json
 import signal
 import socket
+import subprocess
 from collections import Counter
 
 from . import bills
-from .system import DEADLINE, Process, Program, descendants, eventually, run, wait_for
+from .system import DEADLINE, PATH, Process, Program, descendants, eventually, run, wait_for
 
 FINAL = ("completed", "failed", "timeout", "cancelled", "rejected", "lost")
 
@@ -53,9 +54,17 @@ class Party:
         self.public_key = stack.dir / f"{name}.key.pub"
         self("key", "new", self.key)
 
-    def attempt(self, *arguments, env=None, check=False, timeout=DEADLINE):
+    def _env(self):
         identity = {"SPILLWAY_LEDGER": self.stack.ledger.url, "SPILLWAY_KEY": str(self.key)}
-        env = identity | self.stack.client_env | (env or {})
+        return identity | self.stack.client_env
+
+    def in_background(self, *arguments):
+        command = [self.stack.bin / "spillway", *arguments]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(command, env=PATH | self._env(), cwd=self.cwd, **pipes)
+
+    def attempt(self, *arguments, env=None, check=False, timeout=DEADLINE):
+        env = self._env() | (env or {})
         how = {"env": env, "check": check, "cwd": self.cwd, "user": self.user}
         return run(self.stack.bin / "spillway", *arguments, timeout=timeout, **how)
 
