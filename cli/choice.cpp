@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "cli/wording.hpp"
 #include "core/text.hpp"
 
 namespace spillway::cli {
@@ -16,6 +17,31 @@ std::unexpected<Error> no_offer(std::span<const ledger::Offer> offers, const std
   for (const ledger::Offer& offer : offers) sites.push_back(offer.offering.site);
   return fail(Reason::not_offered, fmt::format("no site {} has an offer", in_quotes(site)),
               fmt::format("choose from {}", fmt::join(sites, ", ")));
+}
+
+// A home cluster's QOS is no reason to refuse a script.
+Result<Quote> quote_for(JobSpec spec, const Offering& offering,
+                        const std::optional<PublicKey>& tenant, const std::string& qos) {
+  const bool by_qos = spec.priority_class.empty() && !qos.empty();
+  const PriorityClass* named = by_qos ? find_class(offering, lower_case(qos)) : nullptr;
+  if (named) spec.priority_class = named->name;
+  auto quoted = quote(std::move(spec), tenant ? offered_to(offering, *tenant) : offering);
+  if (!quoted || !by_qos) return quoted;
+  quoted->notices.push_back(
+      named ? fmt::format("--qos picks the priority class '{}', at {} times the prices",
+                          named->name, short_price(named->price_factor))
+            : fmt::format("--qos is ignored: site '{}' has no priority class {}", offering.site,
+                          in_quotes(qos)));
+  return quoted;
+}
+
+// Why a job that is posted now would wait.
+std::string pause_of(const Offering& offering, const Quote& quoted) {
+  const auto now = std::chrono::floor<Seconds>(std::chrono::system_clock::now());
+  if (const Maintenance* window = window_at(offering.maintenance, now))
+    return "it is down for maintenance until " + to_rfc3339(window->end);
+  return offering.draining ? "it is draining"
+                           : find_partition(offering, quoted.spec.partition)->closed;
 }
 
 std::unexpected<Error> no_fit(const std::vector<std::pair<std::string, Error>>& refusals) {
@@ -38,16 +64,18 @@ std::vector<ledger::Offer> all_offers(ledger::Client& client) {
 }
 
 Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> offers,
-                           const std::string& site, const std::optional<PublicKey>& tenant) {
+                           const std::string& site, const std::optional<PublicKey>& tenant,
+                           const std::string& qos) {
   std::optional<Choice> best;
   bool served = false;
   bool online = false;
+  std::string pause;
   std::size_t fitting = 0;
   std::size_t willing = 0;
   std::vector<std::pair<std::string, Error>> refusals;
   for (const ledger::Offer& offer : offers) {
     if (!site.empty() && offer.offering.site != site) continue;
-    auto quoted = quote(spec, offer.offering);
+    auto quoted = quote_for(spec, offer.offering, tenant, qos);
     if (!quoted) {
       refusals.emplace_back(offer.offering.site, quoted.error());
       continue;
@@ -55,8 +83,10 @@ Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> o
     ++fitting;
     const bool serving = !tenant || serves(offer.offering, *tenant);
     willing += serving ? 1 : 0;
-    if (!best || std::tuple{!serving, !offer.online, quoted->ceiling} <
-                     std::tuple{!served, !online, best->quote.ceiling}) {
+    std::string paused = pause_of(offer.offering, *quoted);
+    if (!best || std::tuple{!serving, !offer.online, !paused.empty(), quoted->ceiling} <
+                     std::tuple{!served, !online, !pause.empty(), best->quote.ceiling}) {
+      pause = std::move(paused);
       served = serving;
       best = {offer.offering.site, offer.offering.currency, std::move(*quoted), offer.key};
       online = offer.online;
@@ -80,6 +110,8 @@ Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> o
     notices.push_back(
         fmt::format("site '{}' is offline, so the job waits for its return", best->site));
   }
+  if (!pause.empty())
+    notices.push_back(fmt::format("the job will wait at site '{}': {}", best->site, pause));
   return std::move(*best);
 }
 

@@ -18,8 +18,10 @@ struct Choice {
 std::vector<ledger::Offer> all_offers(ledger::Client& client);
 
 // Takes `site` or, if that is empty, the one with the lowest ceiling. Sites that serve the tenant
-// come first, and then online ones. If none fits, the error has each site's reason.
+// come first, then online ones, then those that admit jobs just now. If none fits, the error has
+// each site's reason.
 Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> offers,
-                           const std::string& site, const std::optional<PublicKey>& tenant = {});
+                           const std::string& site, const std::optional<PublicKey>& tenant = {},
+                           const std::string& qos = {});
 
 }  // namespace spillway::cli

@@ -109,10 +109,8 @@ int run_command(const std::vector<Group>& groups, const std::vector<std::string>
   root.require_subcommand(1);
   declare(root, Parameter{Kind::flag, "--version", "Print the version"});
   const Commands commands = declare(root, groups);
-  root.footer(
-      "SPILLWAY_LEDGER holds the ledger's URL, SPILLWAY_KEY the path of your key, and\n"
-      "SPILLWAY_CA_FILE that of a private CA, if the ledger has one.\n\n"
-      "Example:\n  spillway submit --wait --time=10 job.sh\n");
+  root.footer(std::string{environment_help} +
+              "\n\nExample:\n  spillway submit --wait --time=10 job.sh\n");
   try {
     const int status = dispatch(root, commands, words);
     flush();

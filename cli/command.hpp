@@ -71,6 +71,10 @@ struct Group {
   std::vector<Command> commands;
 };
 
+inline constexpr const char* environment_help =
+    "SPILLWAY_LEDGER holds the ledger's URL, SPILLWAY_KEY the path of your key, and\n"
+    "SPILLWAY_CA_FILE that of a private CA, if the ledger has one.";
+
 // Runs the command that `words` name, and returns the exit status.
 int run_command(const std::vector<Group>& groups, const std::vector<std::string>& words);
 

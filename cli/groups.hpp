@@ -15,5 +15,12 @@ Group usage_group();
 Group key_group();
 Group ledger_group();
 Group site_group();
+Group manual_group();
+
+inline std::vector<Group> all_groups() {
+  return {submit_group(), job_group(),    log_group(),   results_group(),
+          files_group(),  market_group(), usage_group(), key_group(),
+          ledger_group(), site_group(),   manual_group()};
+}
 
 }  // namespace spillway::cli

@@ -15,11 +15,7 @@ int main(int argc, char** argv) try {
     say("standard output is closed; send it to /dev/null instead");
     return 1;
   }
-  const std::vector groups{
-      submit_group(), job_group(),   log_group(), results_group(), files_group(),
-      market_group(), usage_group(), key_group(), ledger_group(),  site_group(),
-  };
-  return run_command(groups, {argv + 1, argv + argc});
+  return run_command(all_groups(), {argv + 1, argv + argc});
 } catch (const std::exception& error) {
   spillway::cli::say(error.what());
   return 1;

@@ -21,6 +21,10 @@ std::string terms_of(const Partition& partition) {
   for (const NodeShape& shape : partition.shapes) parts.push_back(to_string(shape));
   if (partition.whole_nodes) parts.emplace_back("whole nodes only");
   if (partition.preemptible) parts.emplace_back("preemptible");
+  if (partition.limits != Bounds{}) parts.push_back("at most " + in_words(partition.limits));
+  if (!partition.hours.empty()) parts.push_back("open " + partition.hours);
+  if (!partition.closed.empty()) parts.emplace_back("closed just now");
+  if (partition.tenants) parts.emplace_back("for listed tenants");
   if (!partition.aliases.empty())
     parts.push_back(fmt::format("also called {}", fmt::join(partition.aliases, ", ")));
   return fmt::to_string(fmt::join(parts, "; "));
@@ -33,8 +37,32 @@ std::string free_of(const Partition& partition) {
   return text;
 }
 
+void print_terms(const Offering& offering) {
+  const auto line = [](const std::string& text) { print("  " + printable(text) + "\n"); };
+  if (offering.draining) line("It is draining: jobs wait until its operator resumes it.");
+  for (const Maintenance& window : offering.maintenance) {
+    if (window.end <= std::chrono::system_clock::now()) continue;
+    line(fmt::format("Maintenance: {} to {}{}{}", to_rfc3339(window.start), to_rfc3339(window.end),
+                     window.reason.empty() ? "" : ", ", window.reason));
+  }
+  std::vector<std::string> classes;
+  classes.reserve(offering.classes.size());
+  for (const PriorityClass& each : offering.classes) {
+    classes.push_back(fmt::format("{}{} (prices x {}{})", each.name, each.is_default ? "*" : "",
+                                  short_price(each.price_factor),
+                                  each.preemptible ? ", preemptible" : ""));
+  }
+  if (!classes.empty()) line(fmt::format("Priority classes: {}", fmt::join(classes, ", ")));
+  const Storage& storage = offering.storage;
+  line(fmt::format("Limits: {}, array indexes below {}, {} of home, {} of scratch kept for {}",
+                   in_words(offering.limits), offering.max_array_size,
+                   format_bytes(storage.home_bytes), format_bytes(storage.scratch_bytes),
+                   in_days(storage.retention)));
+}
+
 void print_offer(const ledger::Offer& offer, const std::optional<PublicKey>& caller) {
-  const Offering& offering = offer.offering;
+  const Offering offering =
+      caller && *caller != offer.key ? offered_to(offer.offering, *caller) : offer.offering;
   print(printable(fmt::format("{} is {}, and charges in {}", offering.site,
                               offer.online ? "online" : "offline", offering.currency)) +
         ".\n");
@@ -42,13 +70,8 @@ void print_offer(const ledger::Offer& offer, const std::optional<PublicKey>& cal
     print("  " + printable(line) + "\n");
   if (caller && *caller != offer.key && !serves(offering, *caller))
     print("  It takes no jobs from this key until its operator adds it.\n");
-  const Storage& storage = offering.storage;
-  print(
-      fmt::format("  Limits: {} jobs in Slurm, array indexes below {}, {} of home, {} of scratch "
-                  "kept for {}\n\n",
-                  offering.max_jobs, offering.max_array_size, format_bytes(storage.home_bytes),
-                  format_bytes(storage.scratch_bytes), in_days(storage.retention)));
-
+  print_terms(offering);
+  print("\n");
   Table table{
       {"PARTITION", ">CPU/H", ">GIB/H", "GPU/H", ">MAX TIME", ">MAX NODES", "FREE NOW", "NODES"}};
   for (const Partition& partition : offering.partitions) {
@@ -97,17 +120,18 @@ int balance(const Arguments& arguments) {
 }  // namespace
 
 Group market_group() {
-  return {.commands = {{.name = "offers",
-                        .summary = "List the sites' prices, limits, free capacity and software",
-                        .parameters = with_connection({json_flag()}),
-                        .example = "spillway offers",
-                        .run = offers,
-                        .details = "A * marks a site's default partition. No key is needed."},
-                       {.name = "balance",
-                        .summary = "Show your free credit, and what is held for your open jobs",
-                        .parameters = with_connection({json_flag()}),
-                        .example = "spillway balance --json",
-                        .run = balance}}};
+  return {
+      .commands = {{.name = "offers",
+                    .summary = "List the sites' prices, limits, free capacity and software",
+                    .parameters = with_connection({json_flag()}),
+                    .example = "spillway offers",
+                    .run = offers,
+                    .details = "A * marks a site's default partition and class. No key is needed."},
+                   {.name = "balance",
+                    .summary = "Show your free credit, and what is held for your open jobs",
+                    .parameters = with_connection({json_flag()}),
+                    .example = "spillway balance --json",
+                    .run = balance}}};
 }
 
 }  // namespace spillway::cli

@@ -43,7 +43,7 @@ T value_of(const char* name, const Result<T>& parsed) {
 void read_own_options(Order& order) {
   const Arguments& options = order.options;
   // An empty value is most often a shell variable that was not set.
-  for (const char* name : {"--site", "--request-id"}) {
+  for (const char* name : {"--site", "--request-id", "--class"}) {
     const std::string value = options.get(name, "unset");
     if (value.empty() || value.size() > limits::label_bytes || printable(value) != value ||
         !is_utf8(value)) {
@@ -116,6 +116,7 @@ std::vector<Parameter> own_parameters() {
        {option, "--site-key", "Seal to this key, not to the one that the ledger names", "FILE"},
        {option, "--request-id", "A repeat with this id returns the first job", "ID"},
        {option, "--project", "Your own tag, repeated in the job's usage records", "TEXT"},
+       {option, "--class", "A priority class that `spillway offers` shows", "NAME"},
        {option, "--expires", "Give up if it has not started by then (7d)", "DURATION"},
        {option, "--ceiling", "The most to pay; by default, for one full run", "AMOUNT"},
        {flag, "--dry-run", "Post nothing; show the request and its highest cost"},
@@ -140,6 +141,7 @@ Order read_order(const sbatch::CommandLine& line) {
   order.job = must(sbatch::read_job(line, read_script(line), variables));
   JobSpec& spec = order.job.spec;
   spec.project = order.options.get("--project");
+  spec.priority_class = lower_case(order.options.get("--class"));
   read_secrets(order, variables);
   must(check_spec(spec));
   read_files(order);
@@ -148,8 +150,8 @@ Order read_order(const sbatch::CommandLine& line) {
   // It leaves out what differs between repeats, and secrets' values, which a hash would let one
   // guess.
   const std::string files = order.upload ? order.upload->fingerprint() : "";
-  order.intent =
-      sha256_hex(to_json(std::vector{to_json(spec), order.site, order.job.begin, files}));
+  order.intent = sha256_hex(
+      to_json(std::vector{to_json(spec), order.site, order.job.begin, files, order.job.qos}));
   if (order.upload) spec.inputs = order.upload->inputs();
   if (!order.job.begin.empty()) {
     const auto now = std::chrono::floor<Seconds>(std::chrono::system_clock::now());
@@ -168,8 +170,8 @@ void resolve_dependencies(Order& order, ledger::Client& client) {
 }
 
 Choice choose(const Order& order, ledger::Client& client) {
-  Choice choice = must(
-      choose_site(order.job.spec, all_offers(client), order.site, caller_if_known(order.options)));
+  Choice choice = must(choose_site(order.job.spec, all_offers(client), order.site,
+                                   caller_if_known(order.options), order.job.qos));
   order.tell(choice.quote.notices);
   Money& ceiling = choice.quote.ceiling;
   if (order.ceiling && *order.ceiling < ceiling) {

@@ -1,4 +1,5 @@
 find_package(tomlplusplus REQUIRED)
-spillway_library(config config.cpp
-  PUBLIC spillway::core PRIVATE spillway::files tomlplusplus::tomlplusplus)
+find_library(CCTZ_LIBRARY cctz REQUIRED)
+spillway_library(config config.cpp hours.cpp limit_keys.cpp policy.cpp reader.cpp
+  PUBLIC spillway::core PRIVATE spillway::files tomlplusplus::tomlplusplus ${CCTZ_LIBRARY})
 install(FILES spillwayd.example.toml TYPE DOC)

@@ -8,7 +8,10 @@
 #include <string_view>
 #include <vector>
 
-#include "core/error.hpp"
+#include "config/hours.hpp"
+#include "core/bounds.hpp"
+#include "core/limits.hpp"
+#include "core/maintenance.hpp"
 #include "core/prices.hpp"
 #include "core/time.hpp"
 
@@ -16,6 +19,12 @@ namespace spillway {
 
 enum class SlurmAuth { munge, jwt };
 constexpr auto names_of(SlurmAuth) { return words("munge", "jwt"); }
+
+enum class Period { month, week };
+constexpr auto names_of(Period) { return words("month", "week"); }
+
+inline constexpr const char* usual_config_path = "/etc/spillway/spillwayd.toml";
+inline constexpr std::size_t config_bytes_max = 4 * limits::mib;
 
 // Members are named as their keys. Paths are absolute: the file's relative ones start at its
 // folder.
@@ -29,6 +38,9 @@ struct Config {
     std::string log_level = "info";
     std::string description;
     std::string setup_script;
+    std::string log_format = "text";
+    std::string time_zone = "UTC";
+    std::int64_t min_tenant_uid = 1000;
   };
   struct Storage {
     std::string home_dir;  // Empty to keep homes in the workspace.
@@ -36,6 +48,7 @@ struct Config {
     std::int64_t scratch_quota = std::int64_t{500} << 30;
     Seconds retention = std::chrono::days{30};
     Seconds check_interval{3600};
+    Seconds journal_retention = std::chrono::days{90};
   };
   struct Ledger {
     std::string url;
@@ -47,7 +60,7 @@ struct Config {
     std::string conf;  // Empty to find slurm.conf as Slurm's own tools do.
   };
   struct Limits {
-    std::int64_t max_jobs = 100;
+    Bounds bounds{{{resource::jobs, 100}}};
     Seconds unstartable_after{3600};  // How long a job may pend for a reason that will not pass.
   };
   struct Metering {
@@ -58,16 +71,59 @@ struct Config {
   struct Partition {
     Prices prices;  // cpu_hour, memory_gib_hour and gpu_hour
     bool preemptible = false;
-    std::optional<Seconds> max_walltime;
+    Bounds bounds;
     std::optional<Seconds> default_walltime;
     std::vector<std::string> aliases;
+    std::optional<std::vector<std::string>> tenants;  // Unset for all.
+    Hours hours;
+    std::optional<std::int64_t> max_local_pending;
+    Prices service_units{.cpu_hour = unit_factor};
   };
-  struct Tenant {
+
+  struct Class {
+    std::string qos;
+    std::int64_t nice = 0;
+    Money price_factor = unit_factor;
+    bool preemptible = false;
+    bool is_default = false;
+  };
+
+  // Whoever can have a budget.
+  struct Customer {
+    Bounds bounds;
+    Period budget_period = Period::month;
+  };
+
+  struct Group : Customer {
+    bool borrowing = false;
+  };
+  struct Tenant : Customer {
     std::string key;
     std::string user;
     std::string account;
     std::optional<std::int64_t> home_quota;
     std::optional<std::int64_t> scratch_quota;
+    std::int64_t weight = 1;
+    std::string group;
+    std::string reservation;
+    bool allow_own_jobs = false;
+  };
+
+  struct Pool {
+    std::vector<std::string> users;
+    Tenant terms;  // Of each tenant that leases one.
+  };
+
+  struct Idle {
+    std::optional<Seconds> after;  // Unset to end no job for being idle.
+    Seconds grace{600};
+    std::int64_t cpu_percent = 5;
+    std::int64_t gpu_percent = 5;
+    std::vector<std::string> gpu_command;
+  };
+
+  struct Metrics {
+    std::string listen;  // Empty for no port.
   };
 
   Site site;
@@ -78,10 +134,19 @@ struct Config {
   Storage storage;
   std::map<std::string, Partition> partitions;
   std::map<std::string, Tenant> tenants;
+  std::map<std::string, Class> classes;
+  std::map<std::string, Group> groups;
+  Pool pool;
+  Idle idle;
+  Metrics metrics;
+  std::vector<Maintenance> maintenance;
 };
 
 // An error's cause starts with "FILE:LINE: ". Neither opens the files that the settings name.
 Result<Config> load_config(const std::string& path);
 Result<Config> parse_config(std::string_view text, const std::string& path);
+
+// Sets one limit or weight, such as "tenants.acme.max_cpus", as the file would. "none" lifts it.
+Result<void> apply_override(Config& config, std::string_view key, std::string_view value);
 
 }  // namespace spillway

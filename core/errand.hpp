@@ -105,8 +105,8 @@ class FileKeeper {
  public:
   virtual ~FileKeeper() = default;
 
-  virtual void run(const std::string& tenant, const Errand& errand, std::string_view data,
-                   Reply<std::string> reply) = 0;
+  virtual void run(const std::string& tenant, const std::string& user, const Errand& errand,
+                   std::string_view data, Reply<std::string> reply) = 0;
 };
 
 }  // namespace spillway

@@ -80,6 +80,13 @@ Result<std::string> verify_jws(Signed type, std::string_view compact, const Publ
                         : "the signature does not match: the text was changed after it was signed");
 }
 
+std::optional<PublicKey> claimed_signer(Signed type, std::string_view compact) {
+  const auto peeked = peek_jws(type, compact);
+  if (!peeked) return std::nullopt;
+  const auto key = PublicKey::from_text(peeked->key_id);
+  return key ? std::optional{*key} : std::nullopt;
+}
+
 Result<UnverifiedJws> peek_jws(Signed type, std::string_view compact) {
   auto envelope = split(type, compact);
   if (!envelope) return fail(envelope.error());

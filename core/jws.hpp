@@ -27,5 +27,6 @@ struct UnverifiedJws {
   std::string payload;
 };
 Result<UnverifiedJws> peek_jws(Signed type, std::string_view compact);
+std::optional<PublicKey> claimed_signer(Signed type, std::string_view compact);
 
 }  // namespace spillway

@@ -37,6 +37,8 @@ inline constexpr std::int64_t memory_mib = std::int64_t{1} << 27;  // 128 TiB a 
 inline constexpr std::int64_t minutes = std::int64_t{366} * 24 * 60;
 inline constexpr std::chrono::seconds request_lifetime = std::chrono::days{90};
 inline constexpr std::size_t partitions = 256;
+inline constexpr std::size_t priority_classes = 32;
+inline constexpr std::size_t maintenance_windows = 256;
 inline constexpr std::size_t node_shapes = 256;  // For each partition, as are GPU types.
 
 inline constexpr std::size_t feed_page_entries = 256;  // A page also ends once it holds 4 MiB.

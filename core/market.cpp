@@ -15,6 +15,7 @@ void describe(Json& json, FeedEntry& entry) {
   json.field("kind", entry.kind);
   json.field("job", entry.job);
   json.field("request", entry.request);
+  json.sparse("posted_at", entry.posted_at);
   json.sparse("tenant", entry.tenant);
   json.sparse("signed_request", entry.signed_request);
   json.sparse("cancelled", entry.cancelled);

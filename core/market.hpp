@@ -49,6 +49,7 @@ struct FeedEntry {
   // For `request`: the state of what each dependency names. It counts only for a job that the site
   // does not know, such as one that was cancelled before the site fetched it.
   std::vector<JobState> precedents;
+  Timestamp posted_at;  // For `request`: maintenance since then postpones its expiry.
 };
 void describe(Json& json, FeedEntry& entry);
 

@@ -36,6 +36,8 @@ std::string_view fault_of(const Partition& partition) {
     return "list of aliases";
   }
   if (!check_prices(partition.prices)) return "price";
+  if (std::max(partition.hours.size(), partition.closed.size()) > limits::reason_bytes)
+    return "list of hours";
   if (!within(partition.max_nodes, 1, limits::nodes)) return "node limit";
   if (!within(partition.max_minutes, 1, limits::minutes) ||
       !within(partition.default_minutes, 1, partition.max_minutes)) {
@@ -53,6 +55,37 @@ std::string_view fault_of(const Partition& partition) {
     return "list of nodes";
   }
   return {};
+}
+
+Result<void> check_classes(const Offering& offering) {
+  if (offering.classes.size() > limits::priority_classes) {
+    return fail(Reason::invalid, "the offering has too many priority classes",
+                fmt::format("offer at most {}", limits::priority_classes));
+  }
+  for (const PriorityClass& each : offering.classes) {
+    const auto can_price = [&](const Partition& partition) {
+      return check_prices(scaled(partition.prices, each.price_factor)).has_value();
+    };
+    if (!is_label(each.name) || find_class(offering, each.name) != &each ||
+        !within(each.price_factor.micros, 0, factor_max.micros) ||
+        !std::ranges::all_of(offering.partitions, can_price)) {
+      return fail(Reason::invalid,
+                  fmt::format("priority class {} has an impossible name or price factor",
+                              in_quotes(each.name)));
+    }
+  }
+  return {};
+}
+
+Result<void> check_maintenance(const std::vector<Maintenance>& windows) {
+  const auto is_sound = [](const Maintenance& each) {
+    return each.start < each.end && each.reason.size() <= limits::label_bytes;
+  };
+  if (windows.size() <= limits::maintenance_windows && std::ranges::all_of(windows, is_sound))
+    return {};
+  return fail(
+      Reason::invalid, "the offering has an impossible list of maintenance windows",
+      fmt::format("list at most {}, each ending after its start", limits::maintenance_windows));
 }
 
 }  // namespace
@@ -73,7 +106,8 @@ Result<void> check_offering(const Offering& offering) {
                                                in_quotes(partition.name), fault));
     }
   }
-  return {};
+  if (auto sound = check_classes(offering); !sound) return sound;
+  return check_maintenance(offering.maintenance);
 }
 
 std::string tenant_mark(std::string_view site, const PublicKey& key) {
@@ -81,13 +115,35 @@ std::string tenant_mark(std::string_view site, const PublicKey& key) {
 }
 
 bool serves(const Offering& offering, const PublicKey& tenant) {
-  return std::ranges::count(offering.tenants, tenant_mark(offering.site, tenant)) > 0;
+  return offering.open_to_all ||
+         std::ranges::count(offering.tenants, tenant_mark(offering.site, tenant)) > 0;
+}
+
+Offering offered_to(Offering offering, const PublicKey& tenant) {
+  const std::string mark = tenant_mark(offering.site, tenant);
+  std::erase_if(offering.partitions, [&](const Partition& partition) {
+    return partition.tenants && std::ranges::count(*partition.tenants, mark) == 0;
+  });
+  return offering;
 }
 
 Offering terms_of(Offering offering) {
   offering.tenants.clear();
-  for (Partition& partition : offering.partitions) partition.free = {};
+  offering.open_to_all = offering.draining = false;
+  offering.limits = {};
+  offering.maintenance.clear();
+  for (Partition& partition : offering.partitions) {
+    partition.free = {};
+    partition.limits = {};
+    partition.hours = partition.closed = "";
+    partition.tenants.reset();
+  }
   return offering;
+}
+
+const PriorityClass* find_class(const Offering& offering, std::string_view name) {
+  const auto found = std::ranges::find(offering.classes, name, &PriorityClass::name);
+  return found == offering.classes.end() ? nullptr : &*found;
 }
 
 const Partition* find_partition(const Offering& offering, std::string_view name) {
@@ -128,6 +184,17 @@ void describe(Json& json, Partition& partition) {
   json.field("shapes", partition.shapes);
   json.sparse("aliases", partition.aliases);
   json.sparse("free", partition.free);
+  json.sparse("limits", partition.limits);
+  json.sparse("hours", partition.hours);
+  json.sparse("closed", partition.closed);
+  json.sparse("tenants", partition.tenants);
+}
+
+void describe(Json& json, PriorityClass& priority) {
+  json.field("name", priority.name);
+  json.sparse("default", priority.is_default);
+  json.field("price_factor", priority.price_factor);
+  json.sparse("preemptible", priority.preemptible);
 }
 
 void describe(Json& json, Storage& storage) {
@@ -143,9 +210,14 @@ void describe(Json& json, Offering& offering) {
   json.field("max_array_size", offering.max_array_size);
   json.field("partitions", offering.partitions);
   json.sparse("description", offering.description);
-  json.sparse("max_jobs", offering.max_jobs);
+
   json.sparse("storage", offering.storage);
   json.sparse("tenants", offering.tenants);
+  json.sparse("open_to_all", offering.open_to_all);
+  json.sparse("classes", offering.classes);
+  json.sparse("limits", offering.limits);
+  json.sparse("draining", offering.draining);
+  json.sparse("maintenance", offering.maintenance);
 }
 
 }  // namespace spillway

@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "core/bounds.hpp"
 #include "core/crypto.hpp"
+#include "core/maintenance.hpp"
 #include "core/prices.hpp"
 #include "core/spec.hpp"
 
@@ -40,6 +42,10 @@ struct Partition {
   std::vector<NodeShape> shapes;
   std::vector<std::string> aliases;  // Other clusters' names that mean this one; "*" is any other.
   Allocation free;                   // What no job holds just now. Its nodes are those wholly idle.
+  Bounds limits;
+  std::string hours;   // When it takes jobs, in the operator's words. Empty for always.
+  std::string closed;  // Why it takes none just now.
+  std::optional<std::vector<std::string>> tenants;  // Their marks, if it is not for all.
   bool operator==(const Partition&) const = default;
 };
 void describe(Json& json, Partition& partition);
@@ -54,15 +60,30 @@ struct Storage {
 };
 void describe(Json& json, Storage& storage);
 
+// The operator maps each to a QOS or nice value.
+struct PriorityClass {
+  std::string name;
+  bool is_default = false;
+  Money price_factor = unit_factor;
+  bool preemptible = false;
+  bool operator==(const PriorityClass&) const = default;
+};
+void describe(Json& json, PriorityClass& priority);
+
 struct Offering {
   std::string site;
   std::string currency;
   std::int64_t max_array_size = 0;  // Indexes lie below it.
   std::vector<Partition> partitions;
   std::string description;  // The operator's words on the system and its software.
-  std::int64_t max_jobs = 0;
+
   Storage storage;
   std::vector<std::string> tenants;  // The `tenant_mark` of each that it serves.
+  bool open_to_all = false;          // It also serves any other tenant of the market.
+  std::vector<PriorityClass> classes;
+  Bounds limits;
+  bool draining = false;
+  std::vector<Maintenance> maintenance;
   bool operator==(const Offering&) const = default;
 };
 void describe(Json& json, Offering& offering);
@@ -74,9 +95,14 @@ Result<void> check_offering(const Offering& offering);
 std::string tenant_mark(std::string_view site, const PublicKey& key);
 bool serves(const Offering& offering, const PublicKey& tenant);
 
-// The offering without its free capacity and its tenants, which change and bind nobody.
+// Without the partitions that the tenant may not use.
+Offering offered_to(Offering offering, const PublicKey& tenant);
+
+// What a request is signed against. Free capacity, tenants, limits and opening times change, and
+// bind nobody.
 Offering terms_of(Offering offering);
 
+const PriorityClass* find_class(const Offering& offering, std::string_view name);
 const Partition* find_partition(const Offering& offering, std::string_view name);
 
 // "2 x (8 CPUs, 16000 MiB, 2 a100)", for messages and tables.

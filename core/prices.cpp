@@ -41,6 +41,17 @@ Result<void> check_prices(const Prices& prices) {
                           limits::node_shapes));
 }
 
+Prices scaled(Prices prices, Money factor) {
+  const auto scale = [&](Money& price) {
+    price.micros = saturated((Wide{price.micros} * factor.micros + unit_factor.micros / 2) /
+                             unit_factor.micros);
+  };
+  scale(prices.cpu_hour);
+  scale(prices.memory_gib_hour);
+  for (auto& [type, price] : prices.gpu_hour) scale(price);
+  return prices;
+}
+
 std::int64_t gpu_count(const Allocation& allocation) {
   std::int64_t total = 0;
   for (const auto& [type, count] : allocation.gpus) total += count;

@@ -28,6 +28,11 @@ void describe(Json& json, Prices& prices);
 inline constexpr Money price_max{1'000'000'000'000};
 Result<void> check_prices(const Prices& prices);
 
+// Factors are in millionths. Each price is rounded half up.
+inline constexpr Money unit_factor{1'000'000};
+inline constexpr Money factor_max{1'000'000'000};
+Prices scaled(Prices prices, Money factor);
+
 // Totals over all of a run's nodes.
 struct Allocation {
   std::int64_t nodes = 0;

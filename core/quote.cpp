@@ -69,8 +69,28 @@ void fill_in_defaults(Quote& quote, const Partition& partition) {
   }
 }
 
-Result<Quote> quote_in(const JobSpec& spec, const Partition& partition) {
-  Quote quote{.spec = spec, .prices = partition.prices, .preemptible = partition.preemptible};
+// A site without classes has one without a name.
+Result<PriorityClass> class_for(const JobSpec& spec, const Offering& offering) {
+  if (const PriorityClass* named = find_class(offering, spec.priority_class)) return *named;
+  if (spec.priority_class.empty()) {
+    const auto usual = std::ranges::find_if(offering.classes, &PriorityClass::is_default);
+    return usual == offering.classes.end() ? PriorityClass{} : *usual;
+  }
+  std::string known;
+  for (const PriorityClass& each : offering.classes)
+    known += (known.empty() ? "" : ", ") + each.name;
+  return fail(Reason::not_offered,
+              fmt::format("site '{}' has no priority class {}", offering.site,
+                          in_quotes(spec.priority_class)),
+              known.empty() ? "it has none, so leave --class out" : "it has " + known);
+}
+
+Result<Quote> quote_in(const JobSpec& spec, const PriorityClass& priority,
+                       const Partition& partition) {
+  Quote quote{.spec = spec,
+              .prices = scaled(partition.prices, priority.price_factor),
+              .preemptible = partition.preemptible || priority.preemptible};
+  quote.spec.priority_class = priority.name;
   quote.spec.partition = partition.name;
   fill_in_defaults(quote, partition);
   const Resources& asked = quote.spec.resources;
@@ -103,10 +123,11 @@ Result<Quote> quote_in(const JobSpec& spec, const Partition& partition) {
 using Choices = std::vector<const Partition*>;
 
 // If none fits, the error is that of the first, or else `if_none`.
-Result<Quote> cheapest_fit(const JobSpec& spec, const Choices& choices, const Error& if_none) {
+Result<Quote> cheapest_fit(const JobSpec& spec, const PriorityClass& priority,
+                           const Choices& choices, const Error& if_none) {
   Result<Quote> best = fail(if_none);
   for (const Partition* partition : choices) {
-    auto each = quote_in(spec, *partition);
+    auto each = quote_in(spec, priority, *partition);
     if (each ? !best || each->ceiling < best->ceiling : !best && partition == choices.front()) {
       best = std::move(each);
     }
@@ -189,6 +210,8 @@ Result<Quote> quote(JobSpec spec, const Offering& offering) {
   }
 
   if (auto known = check_names(spec.resources, offering); !known) return fail(known.error());
+  const auto priority = class_for(spec, offering);
+  if (!priority) return fail(priority.error());
 
   // Each partition that is tried copies the spec, so the script stays aside.
   Bytes script = std::exchange(spec.script, {});
@@ -200,7 +223,7 @@ Result<Quote> quote(JobSpec spec, const Offering& offering) {
                           : fmt::format("site '{}' offers no partition {}", offering.site,
                                         in_quotes(spec.partition)),
                       chosen ? "" : all_on_offer(offering)};
-  Result<Quote> result = cheapest_fit(spec, asked, unknown);
+  Result<Quote> result = cheapest_fit(spec, *priority, asked, unknown);
   if (result && !spec.partition.empty() && result->spec.partition != spec.partition) {
     result->notices.push_back(fmt::format("at site '{}', --partition={} runs in '{}'",
                                           offering.site, spec.partition, result->spec.partition));
@@ -209,7 +232,7 @@ Result<Quote> quote(JobSpec spec, const Offering& offering) {
     Choices all;
     all.reserve(offering.partitions.size());
     for (const Partition& partition : offering.partitions) all.push_back(&partition);
-    auto other = cheapest_fit(spec, all, unknown);
+    auto other = cheapest_fit(spec, *priority, all, unknown);
     if (other && spec.partition.empty()) {
       other->notices.push_back(fmt::format(
           "no --partition was given, and '{}' is the cheapest that fits", other->spec.partition));
@@ -230,8 +253,8 @@ Result<Quote> check_terms(const JobRequest& request, const Offering& offering) {
   auto quoted = quote(request.spec, offering);
   if (!quoted) return quoted;
   if (quoted->spec != request.spec) {
-    return fail(Reason::invalid, "the request leaves its partition, time or memory open",
-                "state all three, as 'spillway submit' does");
+    return fail(Reason::invalid, "the request leaves its partition, class, time or memory open",
+                "state them all, as 'spillway submit' does");
   }
   if (request.prices != quoted->prices || request.preemptible != quoted->preemptible ||
       request.currency != offering.currency) {

@@ -11,7 +11,7 @@
 namespace spillway {
 
 struct Quote {
-  JobSpec spec;  // With its partition, time and memory settled.
+  JobSpec spec;  // With its partition, class, time and memory settled.
   Prices prices;
   bool preemptible = false;
   Allocation largest;                // The most that Slurm could give one task.

@@ -15,6 +15,9 @@ void describe(Json& json, Submission& submission) {
   json.field("spec", submission.spec);
   json.field("launch", submission.launch);
   json.sparse("held", submission.held);
+  json.sparse("qos", submission.qos);
+  json.sparse("nice", submission.nice);
+  json.sparse("reservation", submission.reservation);
 }
 
 void describe(Json& json, SubmitAnswer& answer) {
@@ -31,6 +34,7 @@ void describe(Json& json, Demand& demand) {
   json.sparse("memory_mib", demand.memory_mib);
   json.sparse("gpus", demand.gpus);
   json.sparse("throttle", demand.throttle);
+  json.sparse("qos", demand.qos);
 }
 
 void describe(Json& json, SlurmJob& job) {
@@ -54,7 +58,11 @@ void describe(Json& json, SlurmJob& job) {
   json.sparse("signal", job.signal);
   json.sparse("cpu_used_seconds", job.cpu_used_seconds);
   json.sparse("expected_start", job.expected_start);
+  json.sparse("submitted", job.submitted);
+  json.sparse("marked", job.marked);
 }
+
+void describe(Json& json, QueueQuery& query) { json.field("users", query.users); }
 
 void describe(Json& json, QueueView& view) {
   json.field("now", view.now);
@@ -62,6 +70,9 @@ void describe(Json& json, QueueView& view) {
   json.field("has_accounting", view.has_accounting);
   json.field("rewrites_jobs", view.rewrites_jobs);
   json.field("took_ms", view.took);
+  json.sparse("foreign", view.foreign);
+  json.sparse("local_pending", view.local_pending);
+  json.sparse("marks_jobs", view.marks_jobs);
   json.field("jobs", view.jobs);
 }
 
@@ -83,11 +94,26 @@ void describe(Json& json, Intervention& intervention) {
   json.sparse("tasks", intervention.tasks);
   json.sparse("only_pending", intervention.only_pending);
   json.field("act", intervention.act);
+  json.sparse("throttle", intervention.throttle);
 }
 
 void describe(Json& json, Probe& probe) {
   json.field("id", probe.id);
   json.field("host", probe.host);
+}
+
+static void describe(Json& json, UseQuery::Run& run) {
+  json.field("id", run.id);
+  json.sparse("has_gpus", run.has_gpus);
+}
+
+void describe(Json& json, UseQuery& query) { json.field("runs", query.runs); }
+
+void describe(Json& json, Use& use) {
+  json.object();
+  json.sparse("cpu_millis", use.cpu_millis);
+  json.sparse("gpu_percent", use.gpu_percent);
+  json.sparse("problem", use.problem);
 }
 
 }  // namespace spillway

@@ -32,6 +32,9 @@ struct Submission {
   JobSpec spec;         // Settled by a quote, and without its script: that is in the job's folder.
   Launch launch;
   bool held = false;
+  std::string qos;  // Empty for the default.
+  std::int64_t nice = 0;
+  std::string reservation;
 };
 void describe(Json& json, Submission& submission);
 
@@ -84,6 +87,7 @@ struct Demand {
   std::int64_t memory_mib = 0;
   std::int64_t gpus = 0;
   std::int64_t throttle = 0;  // 0 for none.
+  std::string qos;
   bool operator==(const Demand&) const = default;
 };
 void describe(Json& json, Demand& demand);
@@ -111,16 +115,27 @@ struct SlurmJob {
   std::int64_t signal = 0;
   std::optional<std::int64_t> cpu_used_seconds;  // Only from accounting, once all steps are in.
   std::optional<Timestamp> expected_start;       // Slurm's estimate, for a pending job.
+  Timestamp submitted;                           // Not from accounting, as is the next.
+  bool marked = false;  // It has our admin comment, which its user could not have set.
 };
 void describe(Json& json, SlurmJob& job);
+
+struct QueueQuery {
+  std::vector<std::string> users;  // The tenants'.
+};
+void describe(Json& json, QueueQuery& query);
 
 struct QueueView {
   Timestamp now;
   Timestamp controller_started;
   bool has_accounting = false;
-  bool rewrites_jobs = false;  // The site has a job submit plugin.
-  Millis took{};               // By the controller, to answer.
-  std::vector<SlurmJob> jobs;  // Every record with a token.
+  bool rewrites_jobs = false;     // The site has a job submit plugin.
+  Millis took{};                  // By the controller, to answer.
+  std::vector<SlurmJob> jobs;     // Every record with a token.
+  std::vector<SlurmJob> foreign;  // Live records of the tenants' users that have none.
+  std::map<std::string, std::int64_t>
+      local_pending;        // Others' jobs that wait for room, by partition.
+  bool marks_jobs = false;  // Our submits are `marked`.
 };
 void describe(Json& json, QueueView& view);
 
@@ -138,10 +153,11 @@ struct AccountingView {
 void describe(Json& json, AccountingView& view);
 
 // A hold is of the kind that the job's user could have placed, and a release lifts no other.
-enum class Act { cancel, hold, release };
-constexpr auto names_of(Act) { return words("cancel", "hold", "release"); }
+enum class Act { cancel, hold, release, throttle };
+constexpr auto names_of(Act) { return words("cancel", "hold", "release", "throttle"); }
 
 inline constexpr std::string_view held_by_user = "JobHeldUser";
+inline bool is_hold(std::string_view reason) { return reason.starts_with("JobHeld"); }
 
 struct Intervention {
   std::string token;
@@ -150,6 +166,7 @@ struct Intervention {
   std::vector<TaskIndex> tasks;  // Empty for the whole job.
   bool only_pending = false;
   Act act = Act::cancel;
+  std::int64_t throttle = 0;
 };
 void describe(Json& json, Intervention& intervention);
 
@@ -162,6 +179,23 @@ void describe(Json& json, Probe& probe);
 enum class Presence { alive, gone, unknown };
 constexpr auto names_of(Presence) { return words("alive", "gone", "unknown"); }
 
+struct UseQuery {
+  struct Run {
+    SlurmJobId id{};
+    bool has_gpus = false;
+  };
+  std::vector<Run> runs;
+};
+void describe(Json& json, UseQuery& query);
+
+// What a running job uses. What could not be measured is unset.
+struct Use {
+  std::optional<std::map<std::string, std::int64_t>> cpu_millis;  // So far, by running step.
+  std::optional<std::int64_t> gpu_percent;                        // Just now, of its busiest GPU.
+  std::string problem;
+};
+void describe(Json& json, Use& use);
+
 // A slow command of one kind delays none of another kind.
 class Scheduler {
  public:
@@ -173,7 +207,7 @@ class Scheduler {
   virtual void submit(Submission submission, Reply<SubmitAnswer> reply) = 0;
 
   // A fixed number of calls, however many jobs there are.
-  virtual void watch(Reply<QueueView> reply) = 0;
+  virtual void watch(QueueQuery query, Reply<QueueView> reply) = 0;
 
   virtual void read_accounting(AccountingQuery query, Reply<AccountingView> reply) = 0;
 
@@ -182,6 +216,9 @@ class Scheduler {
 
   // Asks the nodes, not the controller, whether each batch script still has a process.
   virtual void probe(std::vector<Probe> probes, Reply<std::vector<Presence>> reply) = 0;
+
+  // Asks the nodes too. One answer for each run.
+  virtual void measure(UseQuery query, Reply<std::vector<Use>> reply) = 0;
 };
 
 }  // namespace spillway

@@ -189,6 +189,7 @@ Result<void> check_spec(const JobSpec& spec) {
   Checks checks;
   checks.label("the job's name", spec.name, limits::label_bytes);
   checks.label("the project", spec.project, limits::label_bytes);
+  checks.label("the priority class", spec.priority_class, limits::label_bytes);
   checks.label("the partition", spec.partition, limits::label_bytes);
   check_command(checks, spec);
   check_resources(checks, spec.resources);
@@ -312,6 +313,7 @@ void describe(Json& json, Inputs& inputs) {
 void describe(Json& json, JobSpec& spec) {
   json.sparse("name", spec.name);
   json.sparse("project", spec.project);
+  json.sparse("class", spec.priority_class);
   json.sparse("partition", spec.partition);
   json.field("script", spec.script);
   json.sparse("arguments", spec.arguments);

@@ -75,6 +75,7 @@ struct JobSpec {
   std::string name;
   std::string project;  // The tenant's own tag, repeated in each usage record.
   std::string partition;
+  std::string priority_class;
   Bytes script;
   std::vector<std::string> arguments;
   std::map<std::string, std::string> environment;

@@ -37,6 +37,11 @@ Result<Timestamp> parse_rfc3339(std::string_view text) {
               "write it as 2026-03-01T12:00:00Z");
 }
 
+Timestamp start_of_week(Timestamp time) {
+  const auto day = chrono::floor<chrono::days>(time);
+  return day - (chrono::weekday{day} - chrono::Monday);
+}
+
 Timestamp start_of_month(Timestamp time) { return chrono::sys_days{month_of(time) / 1}; }
 
 Timestamp start_of_next_month(Timestamp time) {

@@ -24,6 +24,7 @@ inline std::int64_t to_unix(Timestamp time) { return time.time_since_epoch().cou
 std::string to_rfc3339(Timestamp time);
 Result<Timestamp> parse_rfc3339(std::string_view text);
 
+Timestamp start_of_week(Timestamp time);  // On Monday.
 Timestamp start_of_month(Timestamp time);
 Timestamp start_of_next_month(Timestamp time);
 

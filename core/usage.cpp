@@ -23,6 +23,7 @@ void describe(Json& json, UsageRecord& record) {
   json.field("run", record.run);
   json.field("project", record.project);
   json.field("partition", record.partition);
+  json.sparse("class", record.priority_class);
   json.field("slurm_job_id", record.slurm_job_id);
   json.field("start", record.start);
   json.field("end", record.end);

@@ -32,6 +32,7 @@ struct UsageRecord {
   std::int64_t run = 0;           // How often Slurm had requeued the task.
   std::string project;
   std::string partition;
+  std::string priority_class;
   SlurmJobId slurm_job_id{};
 
   Timestamp start;

@@ -1,17 +1,22 @@
-spillway_library(journal journal/jobs.cpp journal/reports.cpp journal/waits.cpp
+spillway_library(journal
+  journal/jobs.cpp journal/oversight.cpp journal/reports.cpp journal/spending.cpp journal/waits.cpp
   PUBLIC spillway::sqlite)
-
-spillway_library(admin admin/socket.cpp admin/status.cpp PUBLIC spillway::files Threads::Threads)
+spillway_library(admin admin/socket.cpp admin/status.cpp PUBLIC spillway::process Threads::Threads)
+spillway_library(settings settings.cpp PUBLIC spillway::config spillway::slurm spillway::workspace)
 
 # The engine reaches the world only through core's ports, so the simulator can run it whole.
 spillway_library(engine
-  archivist.cpp courier.cpp dispatcher.cpp engine.cpp housekeeper.cpp inspector.cpp intake.cpp
-  job_table.cpp log_shipper.cpp market_greeting.cpp market_link.cpp outage.cpp outbox.cpp
-  sequencer.cpp stager.cpp watcher.cpp
+  archivist.cpp console.cpp courier.cpp deadlines.cpp dispatcher.cpp engine.cpp housekeeper.cpp
+  idle_watch.cpp inspector.cpp intake.cpp job_table.cpp log_shipper.cpp market_greeting.cpp
+  market_link.cpp offer.cpp outage.cpp outbox.cpp regime.cpp sentry.cpp sequencer.cpp stager.cpp
+  watcher.cpp
+  admission/admission.cpp admission/arrays.cpp admission/closures.cpp admission/holdings.cpp
+  admission/round.cpp admission/rules.cpp admission/shares.cpp
   job/billing.cpp job/dependency.cpp job/evidence.cpp job/job.cpp job/summary.cpp job/verdict.cpp
-  PUBLIC spillway::journal spillway::log)
+  PUBLIC spillway::admin spillway::config spillway::journal spillway::log)
 
 find_package(CLI11 REQUIRED)
-spillway_program(spillwayd main.cpp startup.cpp
-  LINK spillway::engine spillway::admin spillway::config spillway::http_client
-       spillway::ledger_market spillway::slurm spillway::workspace CLI11::CLI11)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+spillway_program(spillwayd desk.cpp main.cpp metrics.cpp reload.cpp startup.cpp
+  LINK spillway::engine spillway::settings spillway::http_client spillway::http_server
+       spillway::ledger_market PkgConfig::prometheus PkgConfig::systemd CLI11::CLI11)

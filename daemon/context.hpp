@@ -5,17 +5,11 @@
 #include <map>
 #include <string>
 
-#include "config/config.hpp"
 #include "daemon/job_table.hpp"
 #include "daemon/outage.hpp"
+#include "daemon/regime.hpp"
 
 namespace spillway {
-
-struct Site {
-  Config config;
-  SecretKey key;
-  std::map<std::string, PublicKey> tenant_keys;
-};
 
 // The world outside. The ports must stop answering before the engine is destroyed.
 struct Ports {
@@ -25,11 +19,13 @@ struct Ports {
   Workspace& workspace;
   std::map<std::string, Market*> markets;
   std::function<std::string()> random_token;
+  std::function<void(const Site&)> announce = [](const Site&) {
+  };  // The settings in force, once journaled.
 };
 
 struct Context {
   Context(const Site& the_site, Ports the_ports)
-      : site(the_site), ports(std::move(the_ports)), jobs(ports.journal) {}
+      : regime(the_site), site(regime.site()), ports(std::move(the_ports)), jobs(ports.journal) {}
 
   [[nodiscard]] Ticks ticks() const { return ports.clock.ticks(); }
   [[nodiscard]] bool slurm_answers() const { return controller && !slurm.active(); }
@@ -56,6 +52,25 @@ struct Context {
     view_wanted |= !never_sent(job);
   }
 
+  // The entry is journaled with the step.
+  void audit(std::string event, std::string tenant, std::string job, std::string detail) {
+    ++events[event];
+    unsaved_audit.push_back({.at = ports.clock.now(),
+                             .event = std::move(event),
+                             .tenant = std::move(tenant),
+                             .job = std::move(job),
+                             .detail = std::move(detail)});
+  }
+
+  // Gives the tenant a user of the pool, for good, if one is free.
+  void lease(const std::string& tenant, const PublicKey& key) {
+    const auto user = regime.vacancy_for(tenant);
+    if (!user) return;
+    regime.lease(tenant, {*user, key});
+    audit("leased", tenant, {}, "Unix user " + *user + " to the key " + key.text());
+  }
+
+  Regime regime;
   const Site& site;
   Ports ports;
   JobTable jobs;
@@ -64,6 +79,10 @@ struct Context {
   std::int64_t next_view = 0;  // The number of the next view to be asked for.
   bool view_wanted = false;
   bool survey_owed = false;
+  std::map<std::string, std::int64_t> local_pending;  // By partition, in the latest view.
+
+  std::vector<AuditEntry> unsaved_audit;
+  std::map<std::string, std::int64_t> events;  // Since the start, by the audit log's word.
 };
 
 }  // namespace spillway

@@ -35,15 +35,34 @@ Millis Courier::step() {
   return retry_pause;
 }
 
-Result<Errand> Courier::open(const std::string& tenant, std::string_view signed_errand) const {
-  const auto key = site_.tenant_keys.find(tenant);
-  const auto payload = key == site_.tenant_keys.end()
+// A new tenant's first upload comes before its first job, and needs a user of the pool already.
+std::optional<Error> Courier::welcome(const std::string& tenant,
+                                      std::string_view signed_errand) const {
+  const auto key = claimed_signer(Signed::errand, signed_errand);
+  if (!key || !check_party_name(tenant)) return std::nullopt;
+  const auto errand =
+      from_json<Errand>(verify_jws(Signed::errand, signed_errand, *key).value_or(""));
+  if (!errand) return std::nullopt;
+  if (!writes(errand->deed)) return Error{Reason::not_found, "you have no files at this site yet"};
+  if (tenancy_.lease(tenant, *key))
+    return Error{Reason::unavailable, "the site is giving you a user"};
+  return Error{Reason::forbidden, "the site's pool of users is used up",
+               "ask its operator to enlarge it"};
+}
+
+Result<Errand> Courier::open(const Site& site, const std::string& tenant,
+                             std::string_view signed_errand) const {
+  const auto key = site.tenant_keys.find(tenant);
+  if (key == site.tenant_keys.end() && !site.config.pool.users.empty()) {
+    if (auto answer = welcome(tenant, signed_errand)) return fail(std::move(*answer));
+  }
+  const auto payload = key == site.tenant_keys.end()
                            ? fail(Reason::forbidden, "")
                            : verify_jws(Signed::errand, signed_errand, key->second);
   if (!payload) {
     return fail(Reason::forbidden,
                 fmt::format("site '{}' does not serve tenant {} with this key",
-                            site_.config.site.name, in_quotes(tenant)),
+                            site.config.site.name, in_quotes(tenant)),
                 "ask its operator to add your public key");
   }
   return from_json<Errand>(*payload, UnknownFields::refuse);
@@ -51,7 +70,8 @@ Result<Errand> Courier::open(const std::string& tenant, std::string_view signed_
 
 void Courier::take(const Consignment& consignment, const Parcel& parcel) {
   ++under_way_;
-  const auto errand = open(consignment.tenant, parcel.line);
+  const std::shared_ptr<const Site> site = tenancy_.site();
+  const auto errand = open(*site, consignment.tenant, parcel.line);
   if (!errand) return answer(consignment.id, refusal_parcel(errand.error()));
   Customer& customer = customers_[consignment.tenant];
   if (!punch(customer, *errand)) {
@@ -62,8 +82,8 @@ void Courier::take(const Consignment& consignment, const Parcel& parcel) {
                                                   "the site is busy with your other transfers"}));
   }
   ++customer.under_way;
-  keeper_.run(consignment.tenant, *errand, parcel.data,
-              [this, &customer, consignment](Result<std::string> done) {
+  keeper_.run(consignment.tenant, site->config.tenants.at(consignment.tenant).user, *errand,
+              parcel.data, [this, &customer, consignment](Result<std::string> done) {
                 --customer.under_way;
                 if (!done)
                   log::debug("an errand of tenant {} failed: {}", consignment.tenant,

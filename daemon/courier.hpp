@@ -3,17 +3,26 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
+#include <memory>
 
 #include "core/errand.hpp"
-#include "daemon/context.hpp"
+#include "daemon/site.hpp"
 
 namespace spillway {
 
 class Courier {
  public:
-  Courier(const Site& site, const Clock& clock, ErrandSource& source, FileKeeper& keeper)
-      : site_(site), clock_(clock), source_(source), keeper_(keeper) {}
+  // The engine's side, which any thread may call.
+  struct Tenancy {
+    std::function<std::shared_ptr<const Site>()> site;
+    std::function<bool(const std::string& tenant, const PublicKey& key)>
+        lease;  // Whether the tenant has a user now, or soon will.
+  };
+
+  Courier(Tenancy tenancy, const Clock& clock, ErrandSource& source, FileKeeper& keeper)
+      : tenancy_(std::move(tenancy)), clock_(clock), source_(source), keeper_(keeper) {}
 
   // Call it after any reply, and else once the time that it returns has passed.
   Millis step();
@@ -29,13 +38,15 @@ class Courier {
   };
 
   void take(const Consignment& consignment, const Parcel& parcel);
-  [[nodiscard]] Result<Errand> open(const std::string& tenant,
+  [[nodiscard]] Result<Errand> open(const Site& site, const std::string& tenant,
                                     std::string_view signed_errand) const;
+  [[nodiscard]] std::optional<Error> welcome(const std::string& tenant,
+                                             std::string_view signed_errand) const;
   static bool punch(Customer& customer, const Errand& errand);
   static std::string issue(Customer& customer);
   void answer(const std::string& id, std::string parcel);
 
-  const Site& site_;
+  Tenancy tenancy_;
   const Clock& clock_;
   ErrandSource& source_;
   FileKeeper& keeper_;

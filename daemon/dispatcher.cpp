@@ -4,6 +4,7 @@
 
 #include "adapters/log/log.hpp"
 #include "core/secrets.hpp"
+#include "daemon/admission/closures.hpp"
 #include "daemon/job/evidence.hpp"
 
 namespace spillway {
@@ -17,8 +18,6 @@ constexpr std::size_t flights_per_queue_max = 32;
 constexpr Seconds gate_pause_max{10};
 constexpr Seconds gate_hush{60};
 constexpr Seconds retry_pause_max{300};
-
-QueueKey queue_of(const Job& job) { return {job.row.market, job.row.tenant, job.row.partition}; }
 
 // An array is retried only once its last attempt has drained, which keeps its throttle.
 bool needs_attempt(const Job& job) {
@@ -41,6 +40,7 @@ JobSpec spec_to_submit(Job& job) {
   JobSpec spec = job.request.spec;
   job.request.spec.script = std::move(script);
   spec.secrets.clear();
+  if (spec.array && job.width < signed_width(job)) spec.array->throttle = job.width;
   const auto has_ended = [](const auto& entry) { return entry.second.outcome.has_value(); };
   if (spec.array && std::ranges::any_of(job.tasks, has_ended)) {
     std::vector<TaskIndex> open;
@@ -60,6 +60,11 @@ JobSpec spec_to_prepare(const Job& job, const SecretKey& site_key) {
   return spec;
 }
 
+Config::Class class_of(const Config& config, const Job& job) {
+  const auto found = config.classes.find(job.request.spec.priority_class);
+  return found == config.classes.end() ? Config::Class{} : found->second;
+}
+
 bool starts_held(const Job& job) {
   return std::ranges::any_of(job.tasks, [&](const auto& entry) {
     return !entry.second.outcome && must_hold(job, entry.second);
@@ -68,10 +73,6 @@ bool starts_held(const Job& job) {
 
 }  // namespace
 
-void Dispatcher::reload_queues() {
-  for (QueueKey& queue : context_.ports.journal.queues()) queues_.insert(std::move(queue));
-}
-
 void Dispatcher::consider(Job& job) {
   if (job.row.phase == Phase::active && needs_attempt(job) && never_sent(job) &&
       job.attempts_made > 0) {
@@ -79,12 +80,11 @@ void Dispatcher::consider(Job& job) {
     if (to_rotate_.erase(job.row.digest) > 0) {
       job.row.position = context_.ports.journal.last_position() + 1;
     }
+    job.width = job.peak_width = 1;
     context_.jobs.set_phase(job, Phase::waiting);
   }
-  if (job.row.phase == Phase::waiting) {
-    context_.jobs.save(job);  // Admission reads from the journal whether it is blocked.
-    if (!job.row.blocked) queues_.insert(queue_of(job));
-  }
+  // Admission reads from the journal whether it is blocked.
+  if (job.row.phase == Phase::waiting) context_.jobs.save(job);
   if (!needs_attempt(job)) {
     job.attempt_at.reset();
     return;
@@ -114,40 +114,36 @@ void Dispatcher::dispatch() {
     begin_attempt(*job);
     return true;
   });
-  admit();
 }
 
-// First come, first served, among the queues that are not held back.
-void Dispatcher::admit() {
-  const auto has_room = [&] {
-    return context_.jobs.active_count() < context_.site.config.limits.max_jobs;
-  };
-  if (!has_room()) return;
-  Journal& journal = context_.ports.journal;
-  std::map<std::pair<std::int64_t, Digest>, QueueKey> heads;
-  std::erase_if(queues_, [&](const QueueKey& queue) {
-    if (!may_send(queue)) return false;
-    const auto head = journal.next_in(queue, 0);
-    if (head) heads.emplace(*head, queue);
-    return !head;
-  });
-
-  while (!heads.empty() && has_room()) {
-    auto head = heads.extract(heads.begin());
-    const auto& [position, digest] = head.key();
-    if (!may_send(head.mapped())) continue;
-    Job* job = context_.load(digest);
-    if (job && job->row.phase == Phase::waiting && !job->stop && !is_expired_(*job)) {
-      context_.jobs.set_phase(*job, Phase::active);
-      if (never_sent(*job)) {
-        begin_attempt(*job);
-      } else {
-        context_.await_view(*job);
-      }
-    }
-    if (const auto next = journal.next_in(head.mapped(), position))
-      heads.emplace(*next, head.mapped());
+Job* Dispatcher::let_in(const Digest& digest) {
+  Job* job = context_.load(digest);
+  if (!job || job->row.phase != Phase::waiting || job->stop || job->row.recalled ||
+      is_expired_(*job))
+    return nullptr;
+  context_.jobs.set_phase(*job, Phase::active);
+  const bool again = job->row.admitted_at.has_value();
+  job->row.admitted_at = context_.ports.clock.now();
+  if (never_sent(*job)) {
+    begin_attempt(*job);
+  } else {
+    context_.await_view(*job);
   }
+  if (job->stop) return nullptr;
+  context_.regime.note_admission(job->row.user,
+                                 std::max(*job->row.admitted_at, context_.controller->now));
+  const Need& need = job->row.need;
+  if (!again) {
+    Amounts each = held_by(need.largest, {});
+    each.erase(resource::jobs);
+    each.erase(resource::gpus);
+    context_.audit(
+        "admitted", job->row.tenant, job->row.id,
+        fmt::format("to partition {} as user {}: {} x ({})", job->row.partition, job->row.user,
+                    need.tasks,
+                    in_words({.amounts = each, .walltime = Seconds{need.minutes * 60}})));
+  }
+  return job;
 }
 
 void Dispatcher::explain(Job& job) {
@@ -155,7 +151,7 @@ void Dispatcher::explain(Job& job) {
   const bool in_slurms_hands = std::ranges::any_of(
       job.attempts, [](const Attempt& attempt) { return attempt.job && !attempt.superseded; });
   const bool waits = job.row.phase == Phase::waiting || needs_attempt(job);
-  const std::int64_t max_jobs = context_.site.config.limits.max_jobs;
+
   if (job.stop || (in_slurms_hands && !waits)) return job.delay.clear();
   if (job.row.blocked && job.row.phase == Phase::waiting) {
     job.delay = job.obstacle;
@@ -164,9 +160,7 @@ void Dispatcher::explain(Job& job) {
   } else if (gate != gates_.end() && gate->second.outage.active()) {
     job.delay = gate->second.for_tenant;
   } else if (job.row.phase == Phase::waiting) {
-    job.delay = context_.jobs.active_count() >= max_jobs
-                    ? fmt::format("the site has reached its limit of {} jobs in Slurm", max_jobs)
-                    : "it is in line at the site";
+    job.delay = admission_.delay_of(job);
   } else if (waits) {
     job.delay.clear();
   }
@@ -190,6 +184,7 @@ void Dispatcher::begin_attempt(Job& job) {
       .controller_started = controller.started,
       .after_restart =
           controller.now - controller.started < context_.site.config.metering.lost_after,
+      .qos = class_of(context_.site.config, job).qos,
   });
   for (auto& [index, task] : job.tasks) {
     task.finding.reset();
@@ -243,12 +238,16 @@ void Dispatcher::prepare(Job& job) {
 void Dispatcher::submit(Job& job) {
   job.flight = Flight::submitting;
   ++submitting_;
+  const Config::Tenant& tenant = context_.site.config.tenants.at(job.row.tenant);
   Submission submission{.token = job.attempts.back().token,
                         .user = job.row.user,
-                        .account = context_.site.config.tenants.at(job.row.tenant).account,
+                        .account = tenant.account,
                         .spec = spec_to_submit(job),
                         .launch = std::exchange(job.launch, {}),
-                        .held = starts_held(job)};
+                        .held = starts_held(job),
+                        .qos = job.attempts.back().qos,
+                        .nice = class_of(context_.site.config, job).nice,
+                        .reservation = tenant.reservation};
   context_.ports.scheduler.submit(std::move(submission), [this, &job](Result<SubmitAnswer> answer) {
     --submitting_;
     if (answer) return take_answer(job, *answer);
@@ -312,7 +311,7 @@ void Dispatcher::hold_back(Job& job, const Error& error, std::string for_tenant)
 std::vector<std::string> Dispatcher::problems() const {
   std::vector<std::string> found;
   for (const auto& [queue, gate] : gates_) {
-    const bool has_jobs = queues_.contains(queue) || flights_by_queue_.contains(queue);
+    const bool has_jobs = admission_.has_waiting(queue) || flights_by_queue_.contains(queue);
     // A tenant that is over its quota is no fault of the site's.
     if (gate.outage.active() && has_jobs && gate.outage.error().reason != Reason::too_large)
       found.push_back(gate.outage.problem());

@@ -1,5 +1,4 @@
-// Admits waiting jobs within the site's limit, and takes each attempt from the journal through the
-// workspace into Slurm.
+// Takes each attempt of an admitted job from the journal through the workspace into Slurm.
 #pragma once
 
 #include <deque>
@@ -7,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "daemon/context.hpp"
+#include "daemon/admission/admission.hpp"
 
 namespace spillway {
 
@@ -17,11 +16,17 @@ class Dispatcher {
   using IsExpired = std::function<bool(const Job&)>;
 
   Dispatcher(Context& context, IsOpen is_open, IsExpired is_expired)
-      : context_(context), is_open_(std::move(is_open)), is_expired_(std::move(is_expired)) {}
+      : context_(context),
+        is_open_(std::move(is_open)),
+        is_expired_(std::move(is_expired)),
+        admission_(context, {[this](const QueueKey& queue) { return may_send(queue); },
+                             [this](const Digest& digest) { return let_in(digest); }}) {}
+
+  Admission& admission() { return admission_; }
 
   // Inside the step's transaction: `consider` each touched job, then `dispatch`, then `explain`
   // each.
-  void reload_queues();
+
   void consider(Job& job);
   void dispatch();
   void explain(Job& job);
@@ -39,7 +44,7 @@ class Dispatcher {
   };
 
   bool may_send(const QueueKey& queue);
-  void admit();
+  Job* let_in(const Digest& digest);
   void begin_attempt(Job& job);
   void prepare(Job& job);
   void submit(Job& job);
@@ -51,7 +56,7 @@ class Dispatcher {
   Context& context_;
   IsOpen is_open_;
   IsExpired is_expired_;
-  std::set<QueueKey> queues_;  // Those that may have waiting jobs.
+  Admission admission_;
   std::map<QueueKey, Gate> gates_;
   std::set<Digest> ready_;      // Active jobs that need an attempt.
   std::deque<Digest> flights_;  // Oldest first.

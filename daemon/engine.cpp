@@ -5,9 +5,11 @@
 #include "adapters/log/log.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
-#include "daemon/intake.hpp"
+#include "daemon/admission/closures.hpp"
+#include "daemon/deadlines.hpp"
 #include "daemon/job/billing.hpp"
 #include "daemon/job/summary.hpp"
+#include "daemon/offer.hpp"
 
 namespace spillway {
 namespace {
@@ -15,13 +17,12 @@ namespace {
 constexpr Millis pause_max{1000};
 constexpr Millis troubled_pause{250};
 constexpr Seconds survey_interval{15};  // How fresh the free capacity on offer is.
-constexpr std::chrono::days clock_disagreement_max{1};
 
 // Only as its own user can a job be cancelled or its claims read.
 Result<void> check_tenants(const Config& config, const std::vector<Job*>& active) {
   for (const Job* job : active) {
     const auto tenant = config.tenants.find(job->row.tenant);
-    if (never_sent(*job) ||
+    if ((never_sent(*job) && job->flight == Flight::none) ||
         (tenant != config.tenants.end() && tenant->second.user == job->row.user))
       continue;
     return fail(Reason::conflict,
@@ -40,14 +41,6 @@ bool is_ending(const Job& job) {
   });
 }
 
-// A hold has no end of its own, and would keep the job's escrow for ever.
-bool is_only_held(const Job& job) {
-  return job.in_view && job.queue_reason.starts_with("JobHeld") &&
-         std::ranges::none_of(job.tasks, [](const auto& entry) {
-           return std::ranges::any_of(entry.second.runs, is_live);
-         });
-}
-
 }  // namespace
 
 Engine::Engine(const Site& site, Ports ports)
@@ -57,25 +50,33 @@ Engine::Engine(const Site& site, Ports ports)
       inspector_(context_, archivist_),
       dispatcher_(
           context_,
-          [this](const std::string& market) { return link_of(market) && link_of(market)->open(); },
-          [this](const Job& job) { return is_expired(job); }),
+          [this](const std::string& market) {
+            const MarketLink* link = link_of(market);
+            return link && link->open() && !link->has_unsealed();
+          },
+          [this](const Job& job) { return is_expired(context_, job, agreed_time(job)); }),
       logs_(context_),
       sequencer_(context_),
       stager_(context_),
-      housekeeper_(context_) {}
+      housekeeper_(context_),
+      idle_watch_(context_),
+      console_(context_) {}
 
 Result<std::unique_ptr<Engine>> Engine::start(const Site& site, Ports ports) {
   std::unique_ptr<Engine> engine{new Engine(site, std::move(ports))};
   Context& context = engine->context_;
   const auto loaded = context.ports.journal.read([&]() -> Result<void> {
+    context.regime.adopt(intact(from_json<Controls>(context.ports.journal.controls())));
     for (const auto& [name, market] : context.ports.markets) {
       engine->links_.try_emplace(name, context, name, *market);
     }
     for (const Digest& digest : context.ports.journal.active_jobs()) context.load(digest);
-    engine->dispatcher_.reload_queues();
-    return check_tenants(site.config, context.jobs.active());
+    engine->admission().reload_queues();
+    engine->admission().reload_submits();
+    return check_tenants(context.site.config, context.jobs.active());
   });
   if (!loaded) return fail(loaded.error());
+  context.ports.announce(context.site);
   return engine;
 }
 
@@ -95,6 +96,14 @@ bool Engine::save() {
   }
   journal_outage_.recovered(context_.ticks());
   drafts_.clear();
+  context_.unsaved_audit.clear();
+  context_.regime.committed();
+  if (std::exchange(announced_, context_.regime.version()) != context_.regime.version()) {
+    context_.ports.announce(context_.site);
+    stager_.notice_tenants();
+    housekeeper_.notice_tenants();
+    offer();
+  }
   context_.jobs.committed();
   logs_.committed();
   stager_.committed();
@@ -110,6 +119,7 @@ Millis Engine::step() {
     logs_.act();
     stager_.act();
     housekeeper_.act();
+    idle_watch_.act();
   }
   for (auto& [name, link] : links_) link.act();
   watcher_.watch();
@@ -130,27 +140,35 @@ void Engine::decide() {
   if (journal_outage_.active()) {
     // The journal has none of what the failed steps decided.
     context_.jobs.save_touched();
-    dispatcher_.reload_queues();
+    admission().reload_queues();
   }
+  context_.regime.note_maintenance(context_.ports.clock.now());
+  admission().begin();
   for (auto& [name, link] : links_) {
     for (const FeedEntry& wish : link.take_feed()) logs_.follow(name, {wish.request, wish.task});
     link.expire_waiting();
   }
   sequencer_.wake();
   stager_.take_results();
-  for (Job* job : context_.jobs.touched()) advance(*job);
+  for (Job* job : context_.jobs.touched()) {
+    advance(*job);
+    admission().count(*job);
+  }
   dispatcher_.dispatch();
+  // What a failed step charged is in no sum until a step has been committed.
+  if (context_.slurm_answers() && !journal_outage_.active()) admission().admit();
   for (Job* job : context_.jobs.touched()) {
     // Admission may have loaded it, and found that it cannot go on.
-    if (never_sent(*job) && job->row.phase != Phase::finished && (job->stop || is_expired(*job))) {
+    if (never_sent(*job) && job->row.phase != Phase::finished &&
+        (job->stop || is_expired(context_, *job, agreed_time(*job)))) {
       advance(*job);
     }
     dispatcher_.explain(*job);
     report(*job);
     stager_.consider(*job);
-    housekeeper_.consider(*job);
   }
   context_.jobs.save_touched();
+  for (const Job* job : context_.jobs.touched()) housekeeper_.consider(*job);
   sequencer_.pass_on_news();
   stager_.refill();
   logs_.save();
@@ -159,46 +177,32 @@ void Engine::decide() {
     if (link_of(market)) continue;  // The rest wait until their market is configured again.
     for (const Draft& draft : drafts) context_.ports.journal.add_draft(market, to_json(draft));
   }
+  settle();
 }
 
-bool Engine::is_expired(const Job& job) const {
+void Engine::settle() {
+  std::set<Digest> charged;
+  for (const auto& [market, drafts] : drafts_) {
+    for (const Draft& draft : drafts) {
+      if (draft.blank) charged.insert(draft.blank->request);
+    }
+  }
+  for (const Job* job : context_.jobs.touched())
+    admission().settle(*job, charged.contains(job->row.digest));
+  Journal& journal = context_.ports.journal;
+  if (context_.regime.unsaved()) journal.save_controls(to_json(context_.regime.controls()));
+  for (const AuditEntry& entry : context_.unsaved_audit) journal.add_audit(entry);
+}
+
+std::optional<Timestamp> Engine::agreed_time(const Job& job) const {
   const MarketLink* link = link_of(job.row.market);
-  if (link && link->agreed_time() && *link->agreed_time() >= job.row.expires_at) return true;
-  // A market that holds its clock back must not keep a request alive for ever.
-  return context_.controller && std::min(context_.ports.clock.now(), context_.controller->now) >=
-                                    job.row.expires_at + clock_disagreement_max;
-}
-
-void Engine::expire(Job& job) {
-  if (job.stop || !is_expired(job)) return;
-  if (has_started(job)) {
-    if (!is_only_held(job)) return;
-    return context_.stop(
-        job, JobState::cancelled,
-        fmt::format("it was held in Slurm past its expiry at {}", to_rfc3339(job.row.expires_at)));
-  }
-  if (job.row.phase == Phase::waiting && !never_sent(job)) {
-    // It may have started in the time that a restored journal lacks.
-    context_.jobs.set_phase(job, Phase::active);
-    return context_.await_view(job);
-  }
-  // Only what is known not to have started can expire.
-  const bool unsent = job.flight != Flight::none && job.flight != Flight::submitting;
-  const bool waits = job.in_view && context_.slurm_answers() &&
-                     std::ranges::any_of(job.tasks, [](const auto& entry) {
-                       return entry.second.queued || entry.second.needs_attempt;
-                     });
-  if (!never_sent(job) && !unsent && !waits) return;
-  const std::string& why = job.reported.reason;
-  context_.stop(job, JobState::cancelled,
-                fmt::format("it expired at {} before it could start{}{}",
-                            to_rfc3339(job.row.expires_at), why.empty() ? "" : ": ", why));
+  return link ? link->agreed_time() : std::nullopt;
 }
 
 void Engine::advance(Job& job) {
   if (job.row.phase == Phase::finished) return;
   sequencer_.review(job);
-  expire(job);
+  enforce_deadlines(context_, job, agreed_time(job));
   if (job.row.phase == Phase::waiting && !never_sent(job) && is_ending(job)) {
     context_.jobs.set_phase(job, Phase::active);
     context_.await_view(job);
@@ -244,10 +248,12 @@ void Engine::report(Job& job) {
     drafts_[job.row.market].push_back({.status = std::move(status)});
   }
   const Status& now = job.reported;
-  if (now.state != before) {
-    log::info("job {}: {}{}{}", job.row.id, name_of(now.state), now.reason.empty() ? "" : ": ",
-              now.reason);
-  }
+  if (now.state == before) return;
+  log::info("job {}: {}{}{}", job.row.id, name_of(now.state), now.reason.empty() ? "" : ": ",
+            now.reason);
+  if (now.state == JobState::rejected)
+    context_.audit("refused", job.row.tenant, job.row.id, now.reason);
+  if (is_final(now.state)) ++context_.events[fmt::format("ended_{}", name_of(now.state))];
 }
 
 void Engine::survey() {
@@ -262,28 +268,67 @@ void Engine::survey() {
     if (!cluster) return context_.slurm_stalled(cluster.error());
     if (owed) context_.survey_owed = false;
 
-    std::vector<std::string> problems;
-    Offering offering = make_offering(context_.site.config, *cluster, problems);
-    for (const auto& [name, key] : context_.site.tenant_keys) {
-      offering.tenants.push_back(tenant_mark(offering.site, key));
-    }
-    std::ranges::sort(offering.tenants);
-    if (problems != offer_problems_) {
-      for (const std::string& problem : problems) log::warn("{}", problem);
-    }
-    offer_problems_ = std::move(problems);
-    for (auto& [name, link] : links_) link.offer(offering);
+    cluster_ = std::move(*cluster);
+    offer();
   });
+}
+
+void Engine::offer() {
+  if (!cluster_) return;
+  std::vector<std::string> problems;
+  Offering offering = make_offering(context_.site.config, *cluster_, problems);
+  add_access(offering, context_);
+  if (problems != offer_problems_) {
+    for (const std::string& problem : problems) log::warn("{}", problem);
+  }
+  offer_problems_ = std::move(problems);
+  for (auto& [name, link] : links_) link.offer(offering);
+}
+
+Result<AdminAnswer> Engine::answer(const AdminCommand& command) {
+  if (command.verb > Verb::limits) {
+    auto message = console_.obey(command);
+    if (!message) return fail(message.error());
+    return AdminAnswer{.message = std::move(*message)};
+  }
+  auto current = status();
+  if (!current) return fail(current.error());
+  return context_.ports.journal.read([&]() -> Result<AdminAnswer> {
+    AdminAnswer answer{.status = std::move(*current)};
+    if (command.verb == Verb::limits) console_.mark_changes(answer.limits = admission().limits());
+    return answer;
+  });
+}
+
+Result<void> Engine::check(const Site& filed) {
+  return check_tenants(context_.regime.with(filed).config, context_.jobs.active());
+}
+
+void Engine::note_reload(const std::string& by, const Result<std::string>& outcome) {
+  reload_problem_ = outcome ? "" : "the old settings stay, since " + to_string(outcome.error());
+  context_.audit(outcome ? "reload" : "reload_failed", {}, {}, outcome.value_or(reload_problem_));
+  context_.unsaved_audit.back().by = by;
 }
 
 Result<SiteStatus> Engine::status() {
   Journal& journal = context_.ports.journal;
   return journal.read([&]() -> Result<SiteStatus> {
-    SiteStatus status{.site = context_.site.config.site.name,
+    const Config& config = context_.site.config;
+    const Controls& controls = context_.regime.controls();
+    SiteStatus status{.site = config.site.name,
                       .problems = offer_problems_,
                       .jobs = {.waiting = journal.waiting_count(),
                                .active = context_.jobs.active_count(),
-                               .max = context_.site.config.limits.max_jobs}};
+                               .max = config.limits.bounds.amounts.at(resource::jobs)},
+                      .closed = site_closure(context_),
+                      .draining = controls.draining,
+                      .pool_users = std::ssize(config.pool.users),
+                      .events = context_.events};
+    for (const auto& [tenant, since] : controls.suspended) status.suspended.push_back(tenant);
+    for (const auto& [tenant, lease] : controls.leases) status.leases[tenant] = lease.user;
+    for (const std::string& problem : {reload_problem_, idle_watch_.problem()}) {
+      if (!problem.empty()) status.problems.push_back(problem);
+    }
     std::vector outages{&std::as_const(journal_outage_), &std::as_const(context_.slurm),
                         &archivist_.outage()};
     bool connected = context_.controller.has_value();

@@ -5,10 +5,11 @@
 #include <map>
 #include <memory>
 
-#include "daemon/admin/status.hpp"
 #include "daemon/archivist.hpp"
+#include "daemon/console.hpp"
 #include "daemon/dispatcher.hpp"
 #include "daemon/housekeeper.hpp"
+#include "daemon/idle_watch.hpp"
 #include "daemon/inspector.hpp"
 #include "daemon/log_shipper.hpp"
 #include "daemon/market_link.hpp"
@@ -20,7 +21,7 @@ namespace spillway {
 
 class Engine {
  public:
-  // Picks up where the journal left off. `site` must outlive the engine.
+  // Picks up where the journal left off.
   static Result<std::unique_ptr<Engine>> start(const Site& site, Ports ports);
 
   // Call it after any reply, and else once the time that it returns has passed.
@@ -30,17 +31,31 @@ class Engine {
   bool save();
 
   Result<SiteStatus> status();
+  Result<AdminAnswer> answer(const AdminCommand& command);  // Any but a reload.
+
+  // A reload: `check` the new file, `adopt` it, and whatever came of that, `note_reload`.
+  Result<void> check(const Site& filed);
+  void adopt(Site filed) { context_.regime.adopt(std::move(filed)); }
+  void note_reload(const std::string& by, const Result<std::string>& outcome);
+
+  // Whether the tenant is served from the next commit on.
+  bool lease(const std::string& tenant, const PublicKey& key) {
+    context_.lease(tenant, key);
+    return context_.site.tenant_keys.contains(tenant);
+  }
 
  private:
   Engine(const Site& site, Ports ports);
 
   void decide();
   void advance(Job& job);
-  void expire(Job& job);
+  void settle();
   void report(Job& job);
   void survey();
+  void offer();
+  Admission& admission() { return dispatcher_.admission(); }
   [[nodiscard]] const MarketLink* link_of(const std::string& market) const;
-  [[nodiscard]] bool is_expired(const Job& job) const;
+  [[nodiscard]] std::optional<Timestamp> agreed_time(const Job& job) const;
 
   Context context_;
   std::map<std::string, MarketLink> links_;
@@ -52,12 +67,17 @@ class Engine {
   Sequencer sequencer_;
   Stager stager_;
   Housekeeper housekeeper_;
+  IdleWatch idle_watch_;
+  Console console_;
 
   Outage journal_outage_{"the journal", Seconds{2}};
   std::map<std::string, std::vector<Draft>> drafts_;  // By market, until they are committed.
   bool surveying_ = false;
   Ticks survey_at_{};
+  std::optional<Cluster> cluster_;
   std::vector<std::string> offer_problems_;
+  std::string reload_problem_;
+  std::int64_t announced_ = -1;
 };
 
 }  // namespace spillway

@@ -13,25 +13,50 @@ constexpr Seconds first_round_within{300};
 
 }  // namespace
 
-Housekeeper::Housekeeper(Context& context) : context_(context) {
-  const Config& config = context.site.config;
-  const Ticks first = context.ticks() + std::min(config.storage.check_interval, first_round_within);
-  for (const auto& [name, tenant] : config.tenants) rounds_[name].due = first;
+void Housekeeper::notice_tenants() {
+  const Config& config = context_.site.config;
+  const Ticks first =
+      context_.ticks() + std::min(config.storage.check_interval, first_round_within);
+  for (const auto& [name, tenant] : config.tenants) rounds_.try_emplace(name, first);
+  std::erase_if(rounds_, [&](const auto& entry) {
+    return !entry.second.busy && !config.tenants.contains(entry.first);
+  });
 }
 
 void Housekeeper::consider(const Job& job) {
-  if (job.row.phase != Phase::finished || job.row.user.empty()) return;
-  const Timestamp now = context_.ports.clock.now();
-  context_.ports.journal.add_folder(
-      job.row.tenant, folder_of(job.row).name,
-      context_.controller ? std::max(now, context_.controller->now) : now);
+  if (job.row.phase != Phase::finished) return;
+  Journal& journal = context_.ports.journal;
+  const Timestamp now =
+      std::max(context_.ports.clock.now(), context_.controller.value_or(Controller{}).now);
+
+  journal.note_end(job.row.digest, now);
+  if (!job.row.user.empty()) journal.add_folder(job.row.tenant, folder_of(job.row).name, now);
+}
+
+// So that one clock that steps removes nothing early.
+Timestamp Housekeeper::earlier_clock() const {
+  return std::min(context_.ports.clock.now(), context_.controller->now);
+}
+
+void Housekeeper::prune() {
+  const Config::Storage& storage = context_.site.config.storage;
+  Journal& journal = context_.ports.journal;
+  const auto more = journal.write([&]() -> Result<bool> {
+    return journal.prune(earlier_clock() - storage.journal_retention, earlier_clock());
+  });
+  if (!more) log::warn("cannot prune the journal: {}", to_string(more.error()));
+  prune_at_ = context_.ticks() + (more.value_or(false) ? Seconds{1} : storage.check_interval);
 }
 
 void Housekeeper::act() {
   if (!context_.slurm_answers()) return;
+  if (context_.ticks() >= prune_at_) prune();
   auto busy = std::ranges::count_if(rounds_, [](const auto& entry) { return entry.second.busy; });
   for (auto& [tenant, round] : rounds_) {
-    if (round.busy || context_.ticks() < round.due || busy++ >= rounds_at_once) continue;
+    if (round.busy || context_.ticks() < round.due ||
+        !context_.site.config.tenants.contains(tenant))
+      continue;
+    if (busy++ >= rounds_at_once) break;
     tidy(tenant, round);
   }
 }
@@ -40,9 +65,7 @@ void Housekeeper::tidy(const std::string& tenant, Round& round) {
   const Config& config = context_.site.config;
   Journal& journal = context_.ports.journal;
   round.due = context_.ticks() + config.storage.check_interval;
-  // By the earlier of two clocks, so that one that steps removes nothing early.
-  const Timestamp before =
-      std::min(context_.ports.clock.now(), context_.controller->now) - config.storage.retention;
+  const Timestamp before = earlier_clock() - config.storage.retention;
   const auto expired = journal.read([&]() -> Result<std::vector<std::string>> {
     return journal.folders_before(tenant, before, folders_per_round);
   });

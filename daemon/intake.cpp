@@ -5,20 +5,19 @@
 #include <algorithm>
 #include <cctype>
 #include <ranges>
+#include <set>
 
+#include "core/jws.hpp"
 #include "core/limits.hpp"
 #include "core/quote.hpp"
 #include "core/secrets.hpp"
 #include "core/text.hpp"
+#include "daemon/admission/rules.hpp"
 
 namespace spillway {
 namespace {
 
 constexpr std::size_t id_bytes_max = 64;
-
-// A ceiling needs a limit, where Slurm and the operator set none.
-constexpr std::int64_t fallback_max_minutes = std::int64_t{7} * 24 * 60;
-constexpr std::int64_t fallback_default_minutes = 60;
 
 // The ceiling still bounds a job of which we cannot tell the signed size.
 Allocation any_size() {
@@ -42,6 +41,32 @@ Result<Quote> check_any(const JobRequest& request, std::span<const Offering> off
   return check_terms(request, offerings.back());
 }
 
+// The types that Slurm could choose from for this job.
+std::vector<std::string> gpu_types_of(const JobSpec& spec, std::span<const Offering> offerings) {
+  const auto asked = spelled_out(spec.resources).value().gpus;
+  if (asked && !asked->type.empty() && !spec.resources.exclusive) return {asked->type};
+  std::set<std::string> types;
+  for (const Offering& offering : offerings) {
+    const Partition* partition = find_partition(offering, spec.partition);
+    if (!partition) continue;
+    for (const NodeShape& shape : partition->shapes) {
+      for (const auto& [type, count] : shape.gpus) types.insert(type);
+    }
+  }
+  return {types.begin(), types.end()};
+}
+
+Need need_of(const JobRequest& request, Allocation largest, std::span<const Offering> offerings) {
+  const JobSpec& spec = request.spec;
+  Need need{.largest = std::move(largest),
+            .priority_class = spec.priority_class,
+            .minutes = *spec.resources.minutes,
+            .tasks = std::ssize(tasks_of(spec)),
+            .ceiling = request.ceiling};
+  if (gpu_count(need.largest) > 0) need.gpu_types = gpu_types_of(spec, offerings);
+  return need;
+}
+
 Result<void> verify(Job& job, const FeedEntry& entry, const Terms& terms, const Site& site,
                     Journal& journal) {
   const std::string& name = site.config.site.name;
@@ -51,7 +76,9 @@ Result<void> verify(Job& job, const FeedEntry& entry, const Terms& terms, const 
   if (key == site.tenant_keys.end()) {
     return fail(Reason::forbidden,
                 fmt::format("site '{}' does not serve tenant {}", name, in_quotes(entry.tenant)),
-                "ask its operator to add your public key");
+                site.config.pool.users.empty()
+                    ? "ask its operator to add your public key"
+                    : "its pool of users is used up; ask its operator to enlarge it");
   }
   auto request = open_request(entry.signed_request, key->second);
   if (!request && request.error().reason == Reason::unauthenticated) {
@@ -79,6 +106,12 @@ Result<void> verify(Job& job, const FeedEntry& entry, const Terms& terms, const 
   if (!quoted && !may_be_running) return fail(quoted.error());
   if (!quoted) job.barred = to_string(quoted.error());
 
+  Need need = need_of(*request, quoted ? std::move(quoted->largest) : any_size(), terms.offerings);
+  if (auto fits = check_bounds(site.config, entry.tenant, request->spec.partition, need);
+      !fits && !may_be_running)
+    return fits;
+
+  job.posted_at = entry.posted_at;
   job.row.history_lost = terms.history_lost;
   job.row.request_id = request->request_id;
   job.row.partition = request->spec.partition;
@@ -91,16 +124,24 @@ Result<void> verify(Job& job, const FeedEntry& entry, const Terms& terms, const 
   job.hearsay.resize(request->spec.conditions.dependencies.size());
 
   job.request = std::move(*request);
-  job.largest = quoted ? std::move(quoted->largest) : any_size();
+  job.row.need = std::move(need);
   job.signed_request = entry.signed_request;
   return {};
 }
 
-std::int64_t minutes_of(std::optional<Seconds> duration) {
-  return std::chrono::ceil<std::chrono::minutes>(duration.value_or(Seconds{})).count();
-}
-
 }  // namespace
+
+Job take_request(const FeedEntry& entry, const Terms& terms, Context& context) {
+  const auto user =
+      check_party_name(entry.tenant) ? context.regime.vacancy_for(entry.tenant) : std::nullopt;
+  const auto key = user ? claimed_signer(Signed::request, entry.signed_request) : std::nullopt;
+  if (!key) return take_request(entry, terms, context.site, context.ports.journal);
+  Regime trial = context.regime;
+  trial.lease(entry.tenant, {*user, *key});
+  Job job = take_request(entry, terms, trial.site(), context.ports.journal);
+  if (!job.stop) context.lease(entry.tenant, *key);
+  return job;
+}
 
 Job take_request(const FeedEntry& entry, const Terms& terms, const Site& site, Journal& journal) {
   Job job{.row = {.digest = digest_of(entry.signed_request),
@@ -112,46 +153,6 @@ Job take_request(const FeedEntry& entry, const Terms& terms, const Site& site, J
   }
   for (const TaskIndex index : tasks_of(job.request.spec)) job.tasks[index];
   return job;
-}
-
-Offering make_offering(const Config& config, const Cluster& cluster,
-                       std::vector<std::string>& problems) {
-  const Config::Storage& storage = config.storage;
-  Offering offering{.site = config.site.name,
-                    .max_array_size = cluster.max_array_size,
-                    .description = config.site.description,
-                    .max_jobs = config.limits.max_jobs,
-                    .storage = {storage.home_quota, storage.scratch_quota, storage.retention}};
-  for (const auto& [name, wanted] : config.partitions) {
-    const auto found = std::ranges::find(cluster.partitions, name, &Partition::name);
-    if (found == cluster.partitions.end()) {
-      problems.push_back(
-          fmt::format("partition '{}' is not offered, since Slurm has no nodes in it; check its "
-                      "name in the config",
-                      name));
-      continue;
-    }
-    Partition partition = *found;
-    partition.prices = wanted.prices;
-    partition.preemptible = wanted.preemptible;
-    partition.aliases = wanted.aliases;
-
-    const std::int64_t slurms = partition.max_minutes > 0 ? partition.max_minutes : limits::minutes;
-    std::int64_t longest = minutes_of(wanted.max_walltime);
-    if (longest == 0) longest = partition.max_minutes > 0 ? slurms : fallback_max_minutes;
-    partition.max_minutes = std::min({longest, slurms, limits::minutes});
-
-    std::int64_t usual = minutes_of(wanted.default_walltime);
-    if (usual == 0) usual = partition.default_minutes;
-    partition.default_minutes =
-        std::min(usual > 0 ? usual : fallback_default_minutes, partition.max_minutes);
-    offering.partitions.push_back(std::move(partition));
-    if (const auto sane = check_offering(offering); !sane) {
-      problems.push_back(sane.error().cause + ", so it is not offered");
-      offering.partitions.pop_back();
-    }
-  }
-  return offering;
 }
 
 }  // namespace spillway

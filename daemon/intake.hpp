@@ -17,8 +17,7 @@ struct Terms {
 // The job to journal. One that the site will not take is already stopped, as `rejected`.
 Job take_request(const FeedEntry& entry, const Terms& terms, const Site& site, Journal& journal);
 
-// The partitions that the operator lists and Slurm has. `problems` says why any other is left out.
-Offering make_offering(const Config& config, const Cluster& cluster,
-                       std::vector<std::string>& problems);
+// The same, but a new tenant whose request passes gets a user of the pool.
+Job take_request(const FeedEntry& entry, const Terms& terms, Context& context);
 
 }  // namespace spillway

@@ -45,12 +45,4 @@ class JobTable {
   std::set<Digest> touched_;
 };
 
-// What the journal holds was written by this program, so it parses unless the file is damaged.
-template <class T>
-T intact(Result<T> read) {
-  if (read) return std::move(*read);
-  throw std::runtime_error("the journal is damaged: " + read.error().cause +
-                           "; restore it with 'spillway site restore'");
-}
-
 }  // namespace spillway

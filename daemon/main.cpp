@@ -1,9 +1,10 @@
 // spillwayd: wires the engine to the real ledger, Slurm and file system, and runs it.
+#include <systemd/sd-daemon.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <csignal>
-#include <future>
 
 #include "adapters/http/client.hpp"
 #include "adapters/log/log.hpp"
@@ -11,57 +12,66 @@
 #include "adapters/workspace/workspace.hpp"
 #include "daemon/admin/socket.hpp"
 #include "daemon/courier.hpp"
-#include "daemon/engine.hpp"
-#include "daemon/startup.hpp"
+#include "daemon/desk.hpp"
+#include "daemon/metrics.hpp"
 #include "ledger/client/market.hpp"
 
 namespace spillway {
 namespace {
 
-constexpr Seconds status_patience{3};
+constexpr Seconds watchdog_interval{1};
 
-// Waits for SIGTERM or SIGINT on a thread of its own. Make it before any other thread, so that they
-// all inherit the blocked signals.
-class StopSignal {
- public:
-  StopSignal(Loop& loop, bool& stop) {
-    sigemptyset(&signals_);
-    sigaddset(&signals_, SIGTERM);
-    sigaddset(&signals_, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
-    thread_ = std::jthread([&] {
-      int number = 0;
-      sigwait(&signals_, &number);
-      loop.post([&] { stop = true; });
-    });
+// Call it before any thread exists, so that they all inherit the blocked signals.
+sigset_t block_signals() {
+  // A closed log pipe or a file size limit must show as an error, not end the process.
+  for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);
+  sigset_t signals{};
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGHUP, SIG_DFL);
+  return signals;
+}
+
+void take_signals(const std::stop_token& done, sigset_t signals, Loop& loop, Desk& desk,
+                  bool& stop) {
+  const std::stop_callback wake{done, [] { kill(getpid(), SIGTERM); }};
+  for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) {
+    std::ignore = desk.answer({.verb = Verb::reload, .by = "SIGHUP"});
   }
-  ~StopSignal() { kill(getpid(), SIGTERM); }
-
- private:
-  sigset_t signals_{};
-  std::jthread thread_;
-};
+  loop.post([&] { stop = true; });
+}
 
 void run_courier(const std::stop_token& stop, const Started& started,
-                 const ledger::Endpoint& endpoint) {
+                 const ledger::Endpoint& endpoint, Courier::Tenancy tenancy) {
   Loop loop;
   const std::stop_callback wake{stop, [&] { loop.post([] {}); }};
   const SystemClock clock;
   const auto source = ledger::make_errand_source(loop, endpoint, started.site.key);
   const auto keeper = make_file_keeper(loop, *started.launcher);
-  Courier courier{started.site, clock, *source, *keeper};
+  Courier courier{std::move(tenancy), clock, *source, *keeper};
   while (!stop.stop_requested()) loop.run_ready(courier.step());
 }
 
-Result<SiteStatus> status_from_loop(Loop& loop, Engine& engine) {
-  const auto answer = std::make_shared<std::promise<Result<SiteStatus>>>();
-  auto future = answer->get_future();
-  loop.post([answer, &engine] { answer->set_value(engine.status()); });
-  if (future.wait_for(status_patience) == std::future_status::ready) return future.get();
-  return fail(Reason::unavailable, "spillwayd is stalled", "check the disk under its state folder");
-}
+// The settings in force, for the courier's thread.
+class Noticeboard {
+ public:
+  void pin(const Site& site) {
+    const std::scoped_lock lock(mutex_);
+    site_ = std::make_shared<const Site>(site);
+  }
+  std::shared_ptr<const Site> read() {
+    const std::scoped_lock lock(mutex_);
+    return site_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::shared_ptr<const Site> site_;
+};
 
 Result<void> run(const std::string& config_path) {
+  std::signal(SIGHUP, SIG_IGN);  // Until it can be acted on.
   auto started = start_up(config_path);
   if (!started) return fail(started.error());
   const Config& config = started->site.config;
@@ -72,36 +82,50 @@ Result<void> run(const std::string& config_path) {
   auto journal = Journal::open(Journal::path_in(config.site.state_dir));
   if (!journal) return fail(journal.error());
 
-  // A closed log pipe or a file size limit must show as an error, not end the process.
-  for (const int number : {SIGPIPE, SIGXFSZ, SIGHUP}) std::signal(number, SIG_IGN);
+  const sigset_t signals = block_signals();
   Loop loop;
-  bool stop = false;
-  const StopSignal stop_signal{loop, stop};
+  Noticeboard board;
   const SystemClock clock;
   const auto scheduler = make_slurm_scheduler(loop, *started->launcher);
   const auto workspace = make_workspace(loop, *started->launcher);
   const auto market = ledger::make_market(loop, endpoint, started->site.key);
-  const auto engine = Engine::start(started->site, {.clock = clock,
-                                                    .journal = *journal,
-                                                    .scheduler = *scheduler,
-                                                    .workspace = *workspace,
-                                                    .markets = {{"ledger", market.get()}},
-                                                    .random_token = [] { return random_hex(8); }});
+  const auto engine =
+      Engine::start(started->site, {.clock = clock,
+                                    .journal = *journal,
+                                    .scheduler = *scheduler,
+                                    .workspace = *workspace,
+                                    .markets = {{"ledger", market.get()}},
+                                    .random_token = [] { return random_hex(8); },
+                                    .announce = [&](const Site& site) { board.pin(site); }});
   if (!engine) return fail(engine.error());
-  const auto admin = AdminServer::start(
-      config.site.state_dir, {.status = [&] { return status_from_loop(loop, **engine); }});
+  bool stop = false;
+  Desk desk{loop, **engine, *started};
+  const auto ask = [&](const AdminCommand& command) { return desk.answer(command); };
+  const auto admin = AdminServer::start(config.site.state_dir, ask);
   if (!admin) return fail(admin.error());
-  const std::jthread courier{run_courier, std::cref(*started), endpoint};
+  const auto metrics = MetricsServer::start(config.metrics.listen, ask);
+  if (!metrics) return fail(metrics.error());
+  const std::jthread signal_taker{take_signals, signals, std::ref(loop), std::ref(desk),
+                                  std::ref(stop)};
+  const std::jthread courier{
+      run_courier, std::cref(*started), endpoint,
+      Courier::Tenancy{[&] { return board.read(); }, std::bind_front(&Desk::lease, &desk)}};
 
   log::info("spillwayd {} serves site {} for {} tenant(s)", SPILLWAY_VERSION, config.site.name,
             config.tenants.size());
-  while (!stop) {
+  sd_notify(0, "READY=1");
+  for (Ticks notice_at{}; !stop;) {
+    if (clock.ticks() >= notice_at) {
+      sd_notify(0, "WATCHDOG=1");
+      notice_at = clock.ticks() + watchdog_interval;
+    }
     if (!started->launcher->alive()) {
       return fail(Reason::unavailable, "the launcher process has ended",
                   "start spillwayd again; no job is lost");
     }
     loop.run_ready((*engine)->step());
   }
+  sd_notify(0, "STOPPING=1");
   (*engine)->save();
   log::info("stopping; jobs in Slurm go on, and are picked up at the next start");
   return {};
@@ -113,8 +137,10 @@ Result<void> run(const std::string& config_path) {
 int main(int argc, char** argv) try {
   CLI::App app{"Takes jobs from a ledger, runs them on this site's Slurm and signs their usage.",
                "spillwayd"};
-  std::string config_path;
-  app.add_option("--config", config_path, "The site's settings")->required()->type_name("FILE");
+  std::string config_path = spillway::usual_config_path;
+  app.add_option("--config", config_path, "The site's settings")
+      ->capture_default_str()
+      ->type_name("FILE");
   app.set_version_flag("--version", "spillwayd " SPILLWAY_VERSION);
   app.footer("Example:\n  spillwayd --config /etc/spillway/spillwayd.toml");
   CLI11_PARSE(app, argc, argv);

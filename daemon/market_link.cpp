@@ -91,8 +91,7 @@ void MarketLink::take_entry(const FeedEntry& entry) {
     journal_.confirm(digest);
     job = context_.load(digest);
   } else {
-    Job taken = take_request(entry, {name_, row_.id, offerings_, row_.history_lost}, context_.site,
-                             journal_);
+    Job taken = take_request(entry, {name_, row_.id, offerings_, row_.history_lost}, context_);
     taken.row.position = journal_.last_position() + 1;
     job = &context_.jobs.add(std::move(taken));
     log::info("job {}: received from tenant {}", job->row.id, job->row.tenant);

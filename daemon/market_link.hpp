@@ -31,6 +31,9 @@ class MarketLink {
   [[nodiscard]] bool open() const;
   // The earlier of the two sides' clocks, so that one clock that steps expires nothing.
   [[nodiscard]] std::optional<Timestamp> agreed_time() const;
+  // Some use is not yet in the signed records, so budgets cannot be judged.
+  [[nodiscard]] bool has_unsealed() const { return more_drafts_ || !may_sign_; }
+
   [[nodiscard]] bool has_work() const { return more_work_ || more_drafts_; }
   [[nodiscard]] const Outage& outage() const { return outage_; }
   MarketStatus status();

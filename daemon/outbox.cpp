@@ -19,7 +19,7 @@ void Outbox::seal(const Draft& draft) {
   const Reading& reading = *draft.reading;
   const UsageRecord& blank = *draft.blank;
   const Meter meter = intact(journal_.meter(blank.request, reading.task, reading.run));
-  const Money room = blank.ceiling - journal_.billed(blank.request);
+  const Money room = blank.ceiling - journal_.billed(blank.request).amount;
   for (UsageRecord& record : records_for(reading, meter, blank, room)) {
     const ChainHead head = journal_.head(market_);
     const ChainHead tenant_head = journal_.head(market_, record.tenant);

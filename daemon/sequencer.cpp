@@ -1,5 +1,7 @@
 #include "daemon/sequencer.hpp"
 
+#include "daemon/admission/rules.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -53,6 +55,7 @@ void Sequencer::wake() {
 }
 
 void Sequencer::review(Job& job) {
+  if (job.row.recalled) context_.stop(job, JobState::cancelled, recalled_by_operator);
   if (job.stop) return;
   // It stays due until the step commits, since a failed step loses the waits that it added.
   if (!job.cleared && job.review_due) check_dependencies(job);
@@ -64,9 +67,21 @@ void Sequencer::review(Job& job) {
   if (obstacle.empty() && early) obstacle = "it may not begin before " + to_rfc3339(*begin);
   if (job.row.staging) obstacle = "the site is copying its files into its folder";
   if (job.held) obstacle = "you hold it; `spillway release` lets it start";
+  // The operator may raise again a limit that was lowered after the job came.
+  const auto fits =
+      job.row.phase == Phase::waiting
+          ? check_bounds(context_.site.config, job.row.tenant, job.row.partition, job.row.need)
+          : Result<void>{};
+  if (!fits && !never_sent(job)) {
+    // It may be in Slurm already, from before the journal was restored.
+    job.barred = to_string(fits.error());
+    context_.jobs.set_phase(job, Phase::active);
+    context_.await_view(job);
+  }
+  if (!fits) obstacle = to_string(fits.error());
   job.obstacle = std::move(obstacle);
   change(job, job.row.blocked,
-         job.held || job.row.staging || early || (!job.cleared && !any_task_cleared(job)));
+         !fits || job.held || job.row.staging || early || (!job.cleared && !any_task_cleared(job)));
   const bool may_be_in_slurm = job.row.phase == Phase::active || !never_sent(job);
   if (job.held && may_be_in_slurm) change(job, job.uses_holds, true);
   if (goes_task_by_task(job.request.spec)) change(job, job.uses_holds, true);

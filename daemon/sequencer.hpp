@@ -7,6 +7,8 @@
 
 namespace spillway {
 
+inline constexpr const char* recalled_by_operator = "the site's operator cancelled it";
+
 // All of it belongs inside the step's transaction.
 class Sequencer {
  public:

@@ -13,8 +13,8 @@ constexpr Seconds retry_pause_max{10};
 
 }  // namespace
 
-Stager::Stager(Context& context) : context_(context) {
-  for (const auto& [name, tenant] : context.site.config.tenants) wanting_.insert(name);
+void Stager::notice_tenants() {
+  for (const auto& [name, tenant] : context_.site.config.tenants) wanting_.insert(name);
 }
 
 void Stager::take_results() {

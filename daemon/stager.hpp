@@ -11,7 +11,9 @@ namespace spillway {
 
 class Stager {
  public:
-  explicit Stager(Context& context);
+  explicit Stager(Context& context) : context_(context) {}
+
+  void notice_tenants();
 
   // Inside the step's transaction: `take_results`, then `consider` each touched job, and `refill`
   // once they are saved.

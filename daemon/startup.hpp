@@ -3,8 +3,7 @@
 
 #include <memory>
 
-#include "adapters/process/launcher.hpp"
-#include "daemon/context.hpp"
+#include "daemon/settings.hpp"
 
 namespace spillway {
 
@@ -12,6 +11,7 @@ struct Started {
   std::unique_ptr<Launcher> launcher;
   Site site;
   Fd state_lock;
+  Origin origin;
 };
 
 // Reads the config, forks the launcher, reads the keys, gives up root and locks the state folder.

@@ -44,7 +44,7 @@ void Watcher::watch() {
   context_.view_wanted = false;
   const bool was_out = context_.slurm.active();
   context_.ports.scheduler.watch(
-      [this, was_out, number = context_.next_view++](Result<QueueView> view) {
+      sentry_.query(), [this, was_out, number = context_.next_view++](Result<QueueView> view) {
         watching_ = false;
         viewed_at_ = context_.ticks();
         if (view) {
@@ -59,7 +59,7 @@ void Watcher::watch() {
       });
 }
 
-void Watcher::take(const QueueView& view, std::int64_t number) {
+void Watcher::take(QueueView& view, std::int64_t number) {
   if (context_.controller && context_.controller->started != view.controller_started) {
     log::warn("slurmctld restarted at {}; checking what it remembers",
               to_rfc3339(view.controller_started));
@@ -67,7 +67,8 @@ void Watcher::take(const QueueView& view, std::int64_t number) {
   context_.controller = {view.now, view.controller_started, view.has_accounting,
                          view.rewrites_jobs};
   recent_costs_.at(static_cast<std::size_t>(number) % recent_costs_.size()) = view.took;
-  interventions_.clear();
+  context_.local_pending = std::move(view.local_pending);
+  interventions_ = sentry_.screen(view);
 
   auto grouped = by_request(view.jobs);
   for (Job* job : context_.jobs.active()) {

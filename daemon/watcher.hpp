@@ -7,7 +7,7 @@
 #include <set>
 #include <vector>
 
-#include "daemon/context.hpp"
+#include "daemon/sentry.hpp"
 
 namespace spillway {
 
@@ -16,7 +16,7 @@ std::map<Digest, std::vector<const SlurmJob*>> by_request(const std::vector<Slur
 
 class Watcher {
  public:
-  explicit Watcher(Context& context) : context_(context) {}
+  explicit Watcher(Context& context) : context_(context), sentry_(context) {}
 
   // It goes on while the journal cannot be written, since Slurm forgets.
   void watch();
@@ -34,13 +34,14 @@ class Watcher {
     std::optional<Timestamp> start;
   };
 
-  void take(const QueueView& view, std::int64_t number);
+  void take(QueueView& view, std::int64_t number);
   void take(Job& job, std::vector<const SlurmJob*> rows);
   void take_strays(const Digest& digest, const std::vector<const SlurmJob*>& rows);
   void probe();
   void take_presence(const Suspect& suspect, Presence presence, const Controller& asked);
 
   Context& context_;
+  Sentry sentry_;
   bool watching_ = false;
   bool intervening_ = false;
   bool probing_ = false;

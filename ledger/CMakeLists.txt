@@ -18,5 +18,5 @@ spillway_library(ledger_server
 
 find_package(CLI11 REQUIRED)
 spillway_program(spillway-ledger main.cpp
-  LINK spillway::ledger_server spillway::files spillway::log spillway::loop CLI11::CLI11)
+  LINK spillway::ledger_server spillway::files spillway::log spillway::loop CLI11::CLI11 PkgConfig::systemd)
 install(FILES openapi.json DESTINATION ${CMAKE_INSTALL_DATADIR}/spillway)

@@ -1,6 +1,7 @@
 // spillway-ledger: the standalone market.
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <systemd/sd-daemon.h>
 
 #include <CLI/CLI.hpp>
 #include <csignal>
@@ -89,6 +90,10 @@ Result<void> serve(const Options& options) {
   }
   if (!server) return fail(server.error());
   (*server)->stop_on_signals();
+  (*server)->renew_certificate_on_signal([](const Result<void>& renewed) {
+    renewed ? log::info("read the certificate again")
+            : log::error("the old certificate stays: {}", to_string(renewed.error()));
+  });
   auto database = sqlite::Database::open(database_in(options.data), schema());
   if (!database) return fail(database.error());
   const SystemClock clock;
@@ -98,6 +103,8 @@ Result<void> serve(const Options& options) {
   allow_many_connections();
   Service service(*books, clock, **server);
   log::info("ledger {} in {} is listening on {}", books->id(), books->currency(), (*server)->url());
+  sd_notify(0, "READY=1");
+  (*server)->every(Seconds{5}, [] { sd_notify(0, "WATCHDOG=1"); });
   (*server)->run(service);
   log::info("stopped");
   return {};

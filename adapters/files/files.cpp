@@ -75,6 +75,15 @@ Result<void> write_new_file(const std::string& path, std::string_view content, m
   return error;
 }
 
+std::string credential_or(const std::string& path) {
+  namespace fs = std::filesystem;
+  const char* folder =
+      std::getenv("CREDENTIALS_DIRECTORY");  // NOLINT(concurrency-mt-unsafe): nothing sets any.
+  if (folder == nullptr || fs::path{path}.parent_path() != "/etc/spillway") return path;
+  const fs::path credential = folder / fs::path{path}.filename();
+  return access(credential.c_str(), F_OK) == 0 ? credential.string() : path;
+}
+
 Result<SecretKey> read_secret_key(const std::string& path) { return read_key<SecretKey>(path); }
 Result<PublicKey> read_public_key(const std::string& path) { return read_key<PublicKey>(path); }
 

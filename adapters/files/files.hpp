@@ -46,6 +46,9 @@ bool write_fully(int fd, std::string_view content);
 // Never replaces a file, and syncs before it returns.
 Result<void> write_new_file(const std::string& path, std::string_view content, mode_t mode);
 
+// The systemd credential NAME in place of /etc/spillway/NAME, where the unit passes one.
+std::string credential_or(const std::string& path);
+
 Result<SecretKey> read_secret_key(const std::string& path);
 Result<PublicKey> read_public_key(const std::string& path);
 

@@ -245,9 +245,7 @@ class BeastServer final : public Server {
   Result<void> open() {
     const ServerOptions& options = shared_.options;
     if (!options.tls_certificate_file.empty()) {
-      auto tls = load_tls(options);
-      if (!tls) return fail(tls.error());
-      shared_.tls.emplace(std::move(*tls));
+      if (auto taken = take_certificate(); !taken) return taken;
     }
     const std::size_t colon = options.listen.rfind(':');
     std::string host = options.listen.substr(0, colon);
@@ -293,6 +291,15 @@ class BeastServer final : public Server {
     signals_.emplace(io_, SIGTERM, SIGINT).async_wait([this](Fault, int) { stop(); });
   }
 
+  void renew_certificate_on_signal(std::function<void(Result<void>)> tell) override {
+    if (!hang_ups_) hang_ups_.emplace(io_, SIGHUP);
+    hang_ups_->async_wait([this, tell = std::move(tell)](Fault fault, int) {
+      if (fault) return;
+      if (shared_.tls) tell(take_certificate());
+      renew_certificate_on_signal(tell);
+    });
+  }
+
   void soon(std::function<void()> work) override { asio::post(io_, std::move(work)); }
 
   void every(Millis period, std::function<void()> work) override {
@@ -303,6 +310,14 @@ class BeastServer final : public Server {
   }
 
  private:
+  // Open connections keep the old context, which OpenSSL counts.
+  Result<void> take_certificate() {
+    auto tls = load_tls(shared_.options);
+    if (!tls) return fail(tls.error());
+    shared_.tls.emplace(std::move(*tls));
+    return {};
+  }
+
   void after(Millis delay, std::function<void()> work) {
     const auto timer = std::make_shared<asio::steady_timer>(io_, delay);
     timer->async_wait([timer, work = std::move(work)](Fault) { work(); });
@@ -326,6 +341,7 @@ class BeastServer final : public Server {
   asio::io_context io_{1};
   tcp::acceptor acceptor_{io_};
   std::optional<asio::signal_set> signals_;
+  std::optional<asio::signal_set> hang_ups_;
 };
 
 }  // namespace

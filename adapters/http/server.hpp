@@ -75,6 +75,9 @@ class Server {
   virtual void stop() = 0;
   virtual void stop_on_signals() = 0;  // SIGTERM and SIGINT.
 
+  // On each SIGHUP. A certificate that cannot be read leaves the old one in place.
+  virtual void renew_certificate_on_signal(std::function<void(Result<void>)> tell) = 0;
+
   // Both run `work` on the serving thread; `soon`, after the requests that have already arrived.
   virtual void soon(std::function<void()> work) = 0;
   virtual void every(Millis period, std::function<void()> work) = 0;

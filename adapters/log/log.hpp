@@ -14,6 +14,9 @@ constexpr auto names_of(Level) { return words("debug", "info", "warn", "error", 
 
 void set_level(Level level);
 
+// Each line is then an object with "time", "level" and "message".
+void set_json(bool json);
+
 // Control characters are spelt out, so a tenant's text may be passed as it is.
 void write(Level level, fmt::string_view format, fmt::format_args arguments);
 

@@ -34,6 +34,15 @@ class Loop {
   std::vector<std::function<void()>> events_;
 };
 
+// For a command that does one thing at a time. `call` must answer within its own deadline.
+template <class T, class Call>
+Result<T> await(Loop& loop, Call call) {
+  std::optional<Result<T>> result;
+  call(Reply<T>{[&](Result<T> answer) { result = std::move(answer); }});
+  while (!result) loop.run_ready(Seconds{1});
+  return std::move(*result);
+}
+
 // Runs blocking calls in order on `width` threads, and answers on the loop. Destroying it drops the
 // calls that wait and joins those under way, so the owner must make those end first.
 class Lane {

@@ -1,2 +1,2 @@
-spillway_library(process channel.cpp launcher.cpp pool.cpp users.cpp
+spillway_library(process channel.cpp launcher.cpp pool.cpp program.cpp users.cpp
   PUBLIC spillway::core spillway::files spillway::loop)

@@ -23,7 +23,9 @@
 namespace spillway {
 namespace {
 
-constexpr std::size_t word_bytes = 64;
+constexpr std::size_t word_bytes = 384;  // A tenant and its user.
+constexpr const char* recast_order = "recast";
+constexpr const char* recast_done = "done";
 constexpr off_t tail_bytes = 2048;
 // A killed child lives on while a hung file system holds it, and they must not pile up.
 constexpr std::ptrdiff_t children_per_subject = 16;
@@ -115,7 +117,8 @@ sigset_t block_only(int signal) {
 // reused one.
 class Keeper {
  public:
-  explicit Keeper(const std::vector<Role>& roles) : roles_(roles) {
+  Keeper(std::vector<Role> roles, Recast recast)
+      : roles_(std::move(roles)), recast_(std::move(recast)) {
     const sigset_t deaths = block_only(SIGCHLD);
     deaths_ = Fd{signalfd(-1, &deaths, SFD_NONBLOCK)};
   }
@@ -155,6 +158,13 @@ class Keeper {
   }
 
   Result<void> start(const Order& order, Child& child) {
+    if (order.role == recast_order && recast_) {
+      auto roles = recast_(order.subject);
+      if (!roles) return fail(roles.error());
+      roles_ = std::move(*roles);
+      dprintf(child.output.get(), "%s", recast_done);
+      return {};
+    }
     const auto role = std::ranges::find(roles_, order.role, &Role::name);
     if (role == roles_.end()) return fail(Reason::forbidden, "the launcher has no such role");
     const auto alike = [&](const auto& entry) {
@@ -176,12 +186,14 @@ class Keeper {
     for (pid_t pid = 0; (pid = waitpid(-1, nullptr, WNOHANG)) > 0;) children_.erase(pid);
   }
 
-  const std::vector<Role>& roles_;
+  std::vector<Role> roles_;
+  Recast recast_;
   Fd deaths_;
   std::map<pid_t, Kept> children_;
 };
 
-[[noreturn]] void run_launcher(const std::vector<Role>& roles, int control) noexcept {
+[[noreturn]] void run_launcher(const std::vector<Role>& roles, const Recast& recast,
+                               int control) noexcept {
   prctl(PR_SET_NAME, "spillway-launch");
   // Signals are for the daemon, which may still need its children while it stops.
   setsid();
@@ -195,7 +207,7 @@ class Keeper {
   clearenv();  // NOLINT(concurrency-mt-unsafe): this process has one thread.
   umask(022);
   std::filesystem::current_path("/");
-  Keeper{roles}.run();
+  Keeper{roles, recast}.run();
   _exit(0);
 }
 
@@ -226,14 +238,15 @@ std::string tail_of(int output) {
   return std::string{trimmed(text)};
 }
 
-Result<std::unique_ptr<Launcher>> Launcher::start(const std::vector<Role>& roles) {
+Result<std::unique_ptr<Launcher>> Launcher::start(const std::vector<Role>& roles,
+                                                  const Recast& recast) {
   auto ends = socket_pair(SOCK_SEQPACKET);
   if (!ends) return fail(ends.error());
   auto& [ours, theirs] = *ends;
   const timeval patience{.tv_sec = launcher_wait.count()};
   setsockopt(ours.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
   const pid_t pid = fork();
-  if (pid == 0) run_launcher(roles, theirs.get());
+  if (pid == 0) run_launcher(roles, recast, theirs.get());
   if (pid < 0) {
     return fail(Reason::unavailable, "cannot start the launcher: " + errno_text(),
                 "raise the limit on processes");
@@ -248,6 +261,20 @@ Launcher::~Launcher() {
 
 // The launcher never writes, so the only input is its end.
 bool Launcher::alive() const { return !has_input(control_.get(), Deadline::clock::now()); }
+
+Result<void> Launcher::recast(const std::string& digest) {
+  const auto child = launch({recast_order, digest});
+  if (!child) return fail(child.error());
+  has_input(child->socket.get(), Deadline::clock::now() + launcher_wait);
+  const std::string said = tail_of(child->output.get());
+  if (said != recast_done) {
+    return fail(Reason::unavailable,
+                said.empty() ? "the launcher did not take the new settings in time" : said,
+                "reload again");
+  }
+  ++generation_;
+  return {};
+}
 
 Result<Child> Launcher::launch(const Order& order) const {
   auto ends = socket_pair(SOCK_STREAM);

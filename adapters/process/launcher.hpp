@@ -1,5 +1,5 @@
 // The one process that stays root, so that the daemon need not. It starts children in the roles
-// that it was given at the outset, and nothing else. The daemon wires it in this order:
+// that root's own settings give it, and nothing else. The daemon wires it in this order:
 //
 //   auto launcher = Launcher::start({slurm_role(slurm), workspace_role(workspace)});
 //   ... read the keys, drop_privilege(user, state_dir), and only now start threads ...
@@ -7,6 +7,7 @@
 //   auto workspace = make_workspace(loop, *launcher);
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -31,6 +32,10 @@ struct Role {
   std::function<void(const Order&)> run;
 };
 
+// Runs in the launcher, and makes the roles anew from what root can read for itself. It fails
+// unless that has this digest, so that the daemon and its children agree.
+using Recast = std::function<Result<std::vector<Role>>(const std::string& digest)>;
+
 // Destroying it kills the process.
 struct Child {
   Fd socket;
@@ -46,7 +51,8 @@ std::vector<char*> pointers_to(std::vector<std::string>& words);
 class Launcher {
  public:
   // Forks, so call it before any thread exists and before any secret is read.
-  static Result<std::unique_ptr<Launcher>> start(const std::vector<Role>& roles);
+  static Result<std::unique_ptr<Launcher>> start(const std::vector<Role>& roles,
+                                                 const Recast& recast = {});
 
   Launcher(pid_t pid, Fd control) : pid_(pid), control_(std::move(control)) {}
   ~Launcher();  // Kills all children, as does the daemon's death.
@@ -57,7 +63,12 @@ class Launcher {
   // From any thread. A child that cannot start shows as one that ended.
   [[nodiscard]] Result<Child> launch(const Order& order) const;
 
+  // Children from before it keep their old roles, so whoever has one replaces it.
+  Result<void> recast(const std::string& digest);
+  [[nodiscard]] std::int64_t generation() const { return generation_; }
+
  private:
+  std::atomic<std::int64_t> generation_ = 0;
   pid_t pid_;
   Fd control_;
 };

@@ -53,7 +53,10 @@ std::optional<Pool::Work> Pool::next() {
 
 void Pool::serve() {
   std::optional<Child> child;
+  std::int64_t generation = 0;
   while (const auto work = next()) {
+    if (const auto now = launcher_.generation(); std::exchange(generation, now) != now)
+      child.reset();
     if (!work->finish(ask(child, *work))) child.reset();
   }
 }

@@ -40,12 +40,23 @@ Result<UnixUser> find_user(const std::string& name) {
 
 Result<UnixUser> find_user(uid_t uid) { return look_up(getpwuid_r, uid, std::to_string(uid)); }
 
-Result<UnixUser> find_tenant_user(const std::string& name) {
+Result<UnixUser> find_tenant_user(const std::string& name, std::int64_t least_uid) {
   auto user = find_user(name);
   if (user && (user->uid == 0 || user->gid == 0)) {
     return fail(Reason::forbidden,
                 fmt::format("the Unix user {} has root's uid or gid", in_quotes(name)),
                 "give the tenant an unprivileged user");
+  }
+  constexpr uid_t nobody = 65534;
+  // Without root the only user to be had is our own, which guards nothing.
+  if (user && geteuid() == 0 &&
+      (user->uid < least_uid || user->uid == nobody || user->name == "slurm")) {
+    return fail(
+        Reason::forbidden,
+        fmt::format("the Unix user {} (uid {}) is a system user", in_quotes(name), user->uid),
+        fmt::format(
+            "give the tenant a user of its own, with a uid from {} up ([site] min_tenant_uid)",
+            least_uid));
   }
   return user;
 }

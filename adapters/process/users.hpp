@@ -21,8 +21,8 @@ struct UnixUser {
 Result<UnixUser> find_user(const std::string& name);
 Result<UnixUser> find_user(uid_t uid);
 
-// `forbidden` for a user whose uid or gid is 0.
-Result<UnixUser> find_tenant_user(const std::string& name);
+// `forbidden` for root, a user of root's group, Slurm's user, nobody, and a uid below the least.
+Result<UnixUser> find_tenant_user(const std::string& name, std::int64_t least_uid = 1);
 
 // Takes the user's ids and groups for good, and shuts out that user's debuggers. An ordinary user
 // can become only itself.

@@ -38,6 +38,11 @@ Result<void> flag(Draft& draft, std::string_view) {
 // For an option that has done its work by the time the job is put together.
 inline Result<void> read_earlier(Draft&, std::string_view) { return {}; }
 
+inline Result<void> qos(Draft& draft, std::string_view value) {
+  draft.qos = value;
+  return {};
+}
+
 template <bool wanted>
 Result<void> requeue(Draft& draft, std::string_view) {
   draft.spec.requeue = wanted;

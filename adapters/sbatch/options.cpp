@@ -112,7 +112,7 @@ constexpr auto options = std::to_array<Option>({
   {"prefer",               0,   value,          "",                          mere_wish},
   {"profile",              0,   value,          "SBATCH_PROFILE",            site_decides},
   {"propagate",            0,   attached_value, "",                          ignore("this machine's limits do not travel to the site")},
-  {"qos",                  'q', value,          "SBATCH_QOS",                site_decides},
+  {"qos",                  'q', value,          "SBATCH_QOS",                honour(qos)},
   {"spread-job",           0,   nothing,        "SBATCH_SPREAD_JOB",         mere_wish},
   {"stepmgr",              0,   nothing,        "",                          site_decides},
   {"switches",             0,   value,          "SBATCH_REQ_SWITCH",         mere_wish},

@@ -52,6 +52,7 @@ struct Submission {
   JobSpec spec;                      // As typed: no default of a site is filled in.
   std::vector<std::string> notices;  // One line for each thing that has no effect or was changed.
   std::string begin;                 // For `parse_begin`, since it may count from now.
+  std::string qos;  // It picks the priority class of that name, where a site has one.
   bool parsable = false;
   bool wait = false;
   bool quiet = false;

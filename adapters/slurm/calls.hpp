@@ -2,18 +2,22 @@
 #pragma once
 
 #include "adapters/process/channel.hpp"
+#include "adapters/slurm/examination.hpp"
 #include "core/scheduler.hpp"
 
 namespace spillway::slurm {
 
-// The worker's command line: this, the token file (empty for munge), then the tenants' users.
+// The worker's command line: this, the token file (empty for munge), the GPU command in JSON, then
+// the tenants' users.
 inline constexpr std::string_view serve_option = "--serve-v1";
 
 inline constexpr Call<Nothing, Cluster> survey_call{"survey"};
 inline constexpr Call<Submission, SubmitAnswer> submit_call{"submit"};
-inline constexpr Call<Nothing, QueueView> watch_call{"watch"};
+inline constexpr Call<QueueQuery, QueueView> watch_call{"watch"};
 inline constexpr Call<AccountingQuery, AccountingView> accounting_call{"accounting"};
 inline constexpr Call<std::vector<Intervention>, void> intervene_call{"intervene"};
 inline constexpr Call<std::vector<Probe>, std::vector<Presence>> probe_call{"probe"};
+inline constexpr Call<UseQuery, std::vector<Use>> measure_call{"measure"};
+inline constexpr Call<Nothing, Examination> examine_call{"examine"};
 
 }  // namespace spillway::slurm

@@ -18,7 +18,7 @@ constexpr std::size_t answer_bytes = 512 * limits::mib;  // About a million job 
 
 [[noreturn]] void exec_worker(const SlurmSettings& settings) {
   std::vector<std::string> command{settings.worker, std::string{slurm::serve_option},
-                                   settings.token_file};
+                                   settings.token_file, to_json(settings.gpu_command)};
   command.insert(command.end(), settings.users.begin(), settings.users.end());
   std::vector<std::string> environment;
   if (!settings.conf.empty()) environment.push_back("SLURM_CONF=" + settings.conf);
@@ -41,6 +41,16 @@ Error explain(const std::string& what, const std::string& output) {
           fmt::format("the Slurm worker {}{}{}", what, said.empty() ? "" : ": ", said), fix};
 }
 
+PoolPlan plan(std::string purpose, Millis deadline, std::size_t width = 1) {
+  return {.role = role_name,
+          .subject = std::move(purpose),
+          .width = width,
+          .deadline = deadline,
+          .answer_bytes = answer_bytes,
+          .explain = explain,
+          .keep_one = width > 1};
+}
+
 class SlurmScheduler final : public Scheduler {
  public:
   SlurmScheduler(Loop& loop, const Launcher& launcher, SlurmDeadlines deadlines)
@@ -50,7 +60,8 @@ class SlurmScheduler final : public Scheduler {
         searches_(loop, launcher, plan("accounting", deadlines.accounting)),
         look_ups_(loop, launcher, plan("accounting-by-id", deadlines.accounting_by_id)),
         cancels_(loop, launcher, plan("cancel", deadlines.controller)),
-        probes_(loop, launcher, plan("probe", deadlines.controller)) {}
+        probes_(loop, launcher, plan("probe", deadlines.controller)),
+        measures_(loop, launcher, plan("measure", deadlines.accounting)) {}
 
   void survey(Reply<Cluster> reply) override {
     surveys_.call(slurm::survey_call, {}, std::move(reply));
@@ -60,8 +71,8 @@ class SlurmScheduler final : public Scheduler {
     submits_.call(slurm::submit_call, std::move(submission), std::move(reply));
   }
 
-  void watch(Reply<QueueView> reply) override {
-    watches_.call(slurm::watch_call, {}, std::move(reply));
+  void watch(QueueQuery query, Reply<QueueView> reply) override {
+    watches_.call(slurm::watch_call, std::move(query), std::move(reply));
   }
 
   void read_accounting(AccountingQuery query, Reply<AccountingView> reply) override {
@@ -77,17 +88,11 @@ class SlurmScheduler final : public Scheduler {
     probes_.call(slurm::probe_call, std::move(probes), std::move(reply));
   }
 
- private:
-  static PoolPlan plan(std::string purpose, Millis deadline, std::size_t width = 1) {
-    return {.role = role_name,
-            .subject = std::move(purpose),
-            .width = width,
-            .deadline = deadline,
-            .answer_bytes = answer_bytes,
-            .explain = explain,
-            .keep_one = width > 1};
+  void measure(UseQuery query, Reply<std::vector<Use>> reply) override {
+    measures_.call(slurm::measure_call, std::move(query), std::move(reply));
   }
 
+ private:
   Pool surveys_;
   Pool submits_;
   Pool watches_;
@@ -95,6 +100,7 @@ class SlurmScheduler final : public Scheduler {
   Pool look_ups_;
   Pool cancels_;
   Pool probes_;
+  Pool measures_;
 };
 
 }  // namespace
@@ -112,6 +118,12 @@ Role slurm_role(SlurmSettings settings) {
     if (!path->empty()) *path = fs::absolute(*path);
   }
   return {role_name, [fixed = std::move(settings)](const Order&) { exec_worker(fixed); }};
+}
+
+Result<Examination> examine_slurm(const Launcher& launcher) {
+  Loop loop;
+  Pool worker{loop, launcher, plan("examine", SlurmDeadlines{}.controller)};
+  return await<Examination>(loop, [&](auto reply) { worker.call(slurm::examine_call, {}, reply); });
 }
 
 std::unique_ptr<Scheduler> make_slurm_scheduler(Loop& loop, const Launcher& launcher,

@@ -7,6 +7,7 @@
 
 #include "adapters/loop/loop.hpp"
 #include "adapters/process/launcher.hpp"
+#include "adapters/slurm/examination.hpp"
 #include "core/scheduler.hpp"
 
 namespace spillway {
@@ -16,10 +17,14 @@ struct SlurmSettings {
   std::string token_file;          // Empty for munge.
   std::string conf;                // Empty for SLURM_CONF, or else libslurm's own search.
   std::string worker;              // Empty for spillway-worker beside the running program.
+  std::vector<std::string> gpu_command;
 };
 
 // For `Launcher::start`.
 Role slurm_role(SlurmSettings settings);
+
+// It blocks.
+Result<Examination> examine_slurm(const Launcher& launcher);
 
 struct SlurmDeadlines {
   Millis controller = Seconds{60};  // Above MessageTimeout, so that libslurm can say what failed.

@@ -33,6 +33,22 @@ std::optional<std::int64_t> parse_scaled(std::string_view text, std::string_view
 
 std::optional<std::int64_t> parse_count(std::string_view text) { return parse_scaled(text, " KM"); }
 
+// "[[D-]HH:]MM:SS[.mmm]"
+std::optional<std::int64_t> parse_cpu_millis(std::string_view text) {
+  const std::size_t dash = text.find('-');
+  const auto days = dash == std::string_view::npos ? 0 : parse_count(text.substr(0, dash));
+  const auto parts = split_at(text.substr(dash + 1), ':');
+  if (!days || parts.size() < 2 || parts.size() > 3) return std::nullopt;
+  double seconds = 0;
+  for (const std::string_view part : parts) {
+    double number = 0;
+    if (std::from_chars(part.begin(), part.end(), number).ptr != part.end() || part.empty())
+      return std::nullopt;
+    seconds = seconds * 60 + number;
+  }
+  return std::llround((static_cast<double>(*days) * 86400 + seconds) * 1000);
+}
+
 struct JwtClaims {
   std::int64_t exp = 0;
 };
@@ -126,6 +142,43 @@ bool is_unstartable(std::string_view reason) {
   if (is_maximum) return reason.contains("PerJob") || reason.ends_with("PerNode");
   // The second is how a hold after a failed launch is described, with blanks or underscores.
   return reason.starts_with("QOSMin") || (reason.contains("failed") && reason.ends_with("held"));
+}
+
+std::map<SlurmJobId, Use> parse_step_use(std::string_view output) {
+  std::map<SlurmJobId, Use> uses;
+  std::vector<SlurmJobId> partly_known;
+  for (const std::string_view line : split_at(output, '\n')) {
+    const auto fields = split_at(trimmed(line), '|');
+    const auto id =
+        fields.size() == 2 ? parse_integer(fields[0].substr(0, fields[0].find('.'))) : std::nullopt;
+    // Nothing runs in the outer step, unless someone logs in to the node.
+    if (!id || (fields[0].ends_with(".extern") && fields[1].empty())) continue;
+    Use& use = uses[static_cast<SlurmJobId>(*id)];
+    std::optional<std::int64_t> millis;
+    for (std::string_view item : items_of(fields[1])) {
+      if (remove_prefix(item, "cpu=")) millis = parse_cpu_millis(item);
+      if (remove_prefix(item, "gres/gpuutil="))
+        use.gpu_percent = std::max(use.gpu_percent, parse_count(item));
+    }
+    if (!use.cpu_millis) use.cpu_millis.emplace();
+    (*use.cpu_millis)[std::string{fields[0]}] = millis.value_or(0);
+    if (!millis) partly_known.push_back(static_cast<SlurmJobId>(*id));
+  }
+  for (const SlurmJobId id : partly_known) uses.erase(id);
+  return uses;
+}
+
+std::optional<std::int64_t> busiest_gpu(std::string_view output) {
+  std::optional<std::int64_t> busiest;
+  for (std::string_view line : split_at(without_bom(output), '\n')) {
+    line = trimmed(line);
+    if (line.empty()) continue;
+    if (line.ends_with('%')) line = trimmed(line.substr(0, line.size() - 1));
+    const auto percent = parse_scaled(line, "");
+    if (!percent) return std::nullopt;
+    busiest = std::max(busiest, percent);
+  }
+  return busiest;
 }
 
 std::string one_line(std::string_view output) {

@@ -30,6 +30,12 @@ std::string token_in(std::string_view command);
 // Whether waiting cannot cure Slurm's reason for a pending job, such as "PartitionTimeLimit".
 bool is_unstartable(std::string_view reason);
 
+// The lines "7.batch|cpu=1-02:03:04,mem=5K,gres/gpuutil=37" of sstat, by job.
+std::map<SlurmJobId, Use> parse_step_use(std::string_view output);
+
+// The highest of the percentages that the operator's command printed, one for each GPU.
+std::optional<std::int64_t> busiest_gpu(std::string_view output);
+
 // What libslurm printed, without its prefixes and repeats.
 std::string one_line(std::string_view output);
 

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <sys/prctl.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "adapters/workspace/calls.hpp"
@@ -26,7 +27,7 @@ void offer_job_call(Service& service, const Premises& premises, Call<Argument, V
                     Work work) {
   service.on(call, [&premises, call, work](const Argument& argument) -> Result<Value> {
     const JobFolder& folder = argument.folder;
-    if (folder.user != premises.terms().user || !is_plain_name(folder.name)) {
+    if (folder.user != premises.terms.user || !is_plain_name(folder.name)) {
       return fail(Reason::forbidden,
                   fmt::format("tenant {} cannot have the folder {} as the user {}", premises.tenant,
                               in_quotes(folder.name), in_quotes(folder.user)),
@@ -42,17 +43,35 @@ void offer_job_call(Service& service, const Premises& premises, Call<Argument, V
   });
 }
 
+Result<WorkspaceSettings::Tenant> terms_for(const WorkspaceSettings& settings,
+                                            const std::string& tenant, const std::string& user) {
+  const auto configured = settings.tenants.find(tenant);
+  const bool named = configured != settings.tenants.end();
+  if (!is_plain_name(tenant) || (named ? configured->second.user != user
+                                       : std::ranges::count(settings.pool_users, user) == 0)) {
+    return fail(
+        Reason::forbidden,
+        fmt::format("{} is no tenant here with the user {}", in_quotes(tenant), in_quotes(user)),
+        "keep a tenant and its user in the configuration for as long as it has jobs");
+  }
+  WorkspaceSettings::Tenant terms = named ? configured->second : settings.pool_terms;
+  terms.user = user;
+  return terms;
+}
+
 // Returns only if the child cannot take up its work, or the daemon has hung up.
 Result<void> serve(const WorkspaceSettings& settings, const Order& order) {
   prctl(PR_SET_NAME, "spillway-files");
-  const auto configured = settings.tenants.find(order.subject);
-  if (configured == settings.tenants.end() || !is_plain_name(order.subject)) {
-    return fail(Reason::forbidden, fmt::format("{} is no tenant here", in_quotes(order.subject)),
-                "add it to the configuration and restart the daemon");
-  }
-  const auto user = find_tenant_user(configured->second.user);
+  const std::size_t colon = order.subject.find(':');
+  const std::string tenant = order.subject.substr(0, colon);
+  const auto terms = terms_for(settings, tenant, order.subject.substr(colon + 1));
+  if (!terms) return fail(terms.error());
+  const auto user = find_tenant_user(terms->user, settings.least_uid);
   if (!user) return fail(user.error());
-  const Premises premises{settings, order.subject, *user};
+  const Premises premises{settings, tenant, *user, *terms};
+  if (!settings.tenants.contains(tenant)) {
+    if (auto unused = premises.check_sole_owner(); !unused) return unused;
+  }
   if (creates_folders(order.first_call)) premises.create_as_root();
   if (auto became = become(*user); !became) return became;
 

@@ -6,6 +6,8 @@
 
 #include <filesystem>
 
+#include "core/text.hpp"
+
 namespace spillway::workspace {
 namespace {
 
@@ -61,6 +63,26 @@ Result<Folder> open_folder(const std::string& parent, const std::string& tenant,
 void Premises::create_as_root() const {
   create_folder(settings.dir, tenant, user);
   if (!settings.home_dir.empty()) create_folder(settings.home_dir, tenant, user);
+}
+
+Result<void> Premises::check_sole_owner() const {
+  namespace fs = std::filesystem;
+  const auto is_own = [&](const fs::path& path) {
+    struct stat status{};
+    return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+           status.st_uid == user.uid;
+  };
+  if (is_own(fs::path{settings.dir} / tenant)) return {};
+  std::error_code problem;
+  for (fs::directory_iterator each{settings.dir, problem}; each != fs::directory_iterator{};
+       each.increment(problem)) {
+    // Only `site doctor` makes a folder whose name no tenant could have.
+    if (!is_own(each->path()) || !check_party_name(each->path().filename().string())) continue;
+    return fail(Reason::forbidden,
+                fmt::format("the pool's user {} already owns {}", user.name, each->path().string()),
+                fmt::format("give tenant {0} another user in a [tenants.{0}] table", tenant));
+  }
+  return {};
 }
 
 Result<Folder> Premises::scratch(Missing missing) const {

@@ -23,13 +23,14 @@ struct Premises {
   [[nodiscard]] Result<Folder> scratch(Missing missing) const;
   [[nodiscard]] Result<Folder> home(Missing missing) const;
 
-  [[nodiscard]] const WorkspaceSettings::Tenant& terms() const {
-    return settings.tenants.at(tenant);
-  }
+  // The daemon says which user of the pool a tenant has. A daemon that has lost its journal must
+  // not thereby hand one tenant another's files.
+  [[nodiscard]] Result<void> check_sole_owner() const;
 
   const WorkspaceSettings& settings;
   std::string tenant;
   UnixUser user;
+  WorkspaceSettings::Tenant terms;
 };
 
 }  // namespace spillway::workspace

@@ -34,7 +34,7 @@ std::unexpected<Error> no_room(Area area, const Occupancy& now, std::int64_t wan
 
 Result<Occupancy> Quotas::measure(Area area, Seconds time_max) {
   const bool is_home = area == Area::home;
-  const auto& terms = premises_.terms();
+  const auto& terms = premises_.terms;
   Occupancy found{.quota = is_home ? terms.home_quota : terms.scratch_quota};
   const auto root = is_home ? premises_.home(Premises::Missing::fail)
                             : premises_.scratch(Premises::Missing::fail);

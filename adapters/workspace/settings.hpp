@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "core/time.hpp"
 
@@ -21,6 +22,10 @@ struct WorkspaceSettings {
   std::string home_dir;  // Empty to keep each home in its tenant's part of `dir`.
   std::string setup_script;
   Seconds upload_retention = std::chrono::days{7};
+  std::vector<std::string>
+      pool_users;  // Any other tenant may have one of these, on the next terms.
+  Tenant pool_terms;
+  std::int64_t least_uid = 1;
 };
 
 }  // namespace spillway

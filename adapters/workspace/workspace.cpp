@@ -26,17 +26,18 @@ class TenantPools {
         launcher_(launcher),
         plan_{.role = workspace::role_name, .deadline = deadline, .answer_bytes = bytes_max} {}
 
-  Pool& of(const std::string& tenant) {
-    if (const auto found = pools_.find(tenant); found != pools_.end()) return found->second;
+  Pool& of(const JobFolder& folder) {
+    const std::string subject = folder.tenant + ":" + folder.user;
+    if (const auto found = pools_.find(subject); found != pools_.end()) return found->second;
     PoolPlan plan = plan_;
-    plan.subject = tenant;
-    plan.explain = [tenant](const std::string& what, const std::string& output) {
+    plan.subject = subject;
+    plan.explain = [tenant = folder.tenant](const std::string& what, const std::string& output) {
       return Error{Reason::unavailable,
                    fmt::format("the file child of tenant {} {}{}{}", tenant, what,
                                output.empty() ? "" : ": ", output),
                    "check that the workspace's file system answers"};
     };
-    return pools_.try_emplace(tenant, loop_, launcher_, plan).first->second;
+    return pools_.try_emplace(subject, loop_, launcher_, plan).first->second;
   }
 
  private:
@@ -76,7 +77,7 @@ class SharedWorkspace final : public Workspace {
   // Whatever a launch says, it runs as the tenant.
   void prepare(JobFolder folder, std::string token, const JobSpec& spec,
                Reply<Launch> reply) override {
-    Pool& pool = jobs_.of(folder.tenant);
+    Pool& pool = jobs_.of(folder);
     pool.call(workspace::prepare_call, {std::move(folder), std::move(token), spec},
               checked(std::move(reply),
                       [](const Launch& launch) { return launch.work_dir.starts_with('/'); }));
@@ -89,13 +90,13 @@ class SharedWorkspace final : public Workspace {
       return std::ranges::includes(tasks, answer.claims, {}, {}, &Claim::task) &&
              std::ranges::is_sorted(answer.claims, {}, &Claim::task);
     };
-    Pool& pool = jobs_.of(query.folder.tenant);
+    Pool& pool = jobs_.of(query.folder);
     pool.call(workspace::inspect_call, std::move(query),
               checked(std::move(reply), std::move(fits)));
   }
 
   void read_log(LogQuery query, Reply<LogPiece> reply) override {
-    Pool& pool = jobs_.of(query.folder.tenant);
+    Pool& pool = jobs_.of(query.folder);
     pool.call(workspace::read_log_call, std::move(query),
               checked(std::move(reply), [](const LogPiece& piece) {
                 return piece.data.data.size() <= limits::log_chunk_bytes &&
@@ -104,7 +105,7 @@ class SharedWorkspace final : public Workspace {
   }
 
   void stage(Staging staging, Reply<Staged> reply) override {
-    Pool& pool = stagers_.of(staging.folder.tenant);
+    Pool& pool = stagers_.of(staging.folder);
     pool.call(workspace::stage_call, std::move(staging),
               checked(std::move(reply), [](Staged& staged) {
                 if (staged.refusal) make_printable(*staged.refusal);
@@ -113,7 +114,7 @@ class SharedWorkspace final : public Workspace {
   }
 
   void tidy(Tidying tidying, Reply<void> reply) override {
-    Pool& pool = tidiers_.of(tidying.folder.tenant);
+    Pool& pool = tidiers_.of(tidying.folder);
     pool.call(workspace::tidy_call, std::move(tidying), std::move(reply));
   }
 
@@ -129,8 +130,8 @@ class SharedFiles final : public FileKeeper {
       : readers_(loop, launcher, workspace_deadline, limits::parcel_bytes),
         writers_(loop, launcher, workspace_deadline, limits::parcel_bytes) {}
 
-  void run(const std::string& tenant, const Errand& errand, std::string_view data,
-           Reply<std::string> reply) override {
+  void run(const std::string& tenant, const std::string& user, const Errand& errand,
+           std::string_view data, Reply<std::string> reply) override {
     // An outage counts as an error here, so that the next errand gets a new child.
     const auto read = [](std::string parcel) -> Result<std::string> {
       const auto answer = from_json<ErrandAnswer>(unwrap(parcel).line);
@@ -141,7 +142,7 @@ class SharedFiles final : public FileKeeper {
     };
     const bool writing = writes(errand.deed);
     (writing ? writers_ : readers_)
-        .of(tenant)
+        .of({tenant, user})
         .call(writing ? workspace::writing_errand_call : workspace::reading_errand_call,
               wrap({to_json(errand), data}), read, std::move(reply));
   }

@@ -8,32 +8,34 @@
 #include <array>
 #include <cerrno>
 
+#include "adapters/process/channel.hpp"
+#include "adapters/process/users.hpp"
 #include "core/limits.hpp"
+#include "core/text.hpp"
 
 namespace spillway {
 namespace {
 
 constexpr const char* socket_name = "admin.sock";
-constexpr std::size_t message_bytes_max = limits::mib;
-constexpr timeval patience{.tv_sec = 10};
+constexpr std::size_t message_bytes_max = 32 * limits::mib;
+constexpr timeval patience{.tv_sec = 60};
 
-struct Command {
-  std::string name;
-};
+using Response = Outcome<AdminAnswer>;
 
-void describe(Json& json, Command& command) {
-  json.version(1);
-  json.field("command", command.name);
-}
-
-struct Response {
-  std::optional<SiteStatus> status;
-  std::optional<Error> error;
-};
-
-void describe(Json& json, Response& response) {
-  json.sparse("status", response.status);
-  json.sparse("error", response.error);
+// For the audit log. Behind sudo, the login's uid still tells who it was.
+std::string caller_of(const Fd& connection) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return "unknown";
+  const auto name = [](uid_t uid) {
+    const auto user = find_user(uid);
+    return user ? user->name : std::to_string(uid);
+  };
+  constexpr uid_t unset = std::numeric_limits<uid_t>::max();
+  const auto text = read_file(fmt::format("/proc/{}/loginuid", peer.pid), limits::kib);
+  const auto login = static_cast<uid_t>(parse_integer(text.value_or("")).value_or(unset));
+  return login == unset || login == peer.uid ? name(peer.uid)
+                                             : fmt::format("{} as {}", name(login), name(peer.uid));
 }
 
 // Goes through the open folder, since a socket's own path may have only 107 bytes.
@@ -78,7 +80,7 @@ std::string receive_all(const Fd& connection) {
 }  // namespace
 
 Result<std::unique_ptr<AdminServer>> AdminServer::start(const std::string& state_dir,
-                                                        Handlers handlers) {
+                                                        Handler handler) {
   unlink(fmt::format("{}/{}", state_dir, socket_name).c_str());
   auto listener = reach(state_dir, [](int end, const sockaddr* address, socklen_t size) {
     return bind(end, address, size) == 0 ? listen(end, SOMAXCONN) : -1;
@@ -87,13 +89,11 @@ Result<std::unique_ptr<AdminServer>> AdminServer::start(const std::string& state
     return fail(Reason::unavailable, "cannot listen on " + listener.error().cause,
                 "put state_dir on a local disk that has free space");
   }
-  return std::make_unique<AdminServer>(std::move(*listener), std::move(handlers));
+  return std::make_unique<AdminServer>(std::move(*listener), std::move(handler));
 }
 
-AdminServer::AdminServer(Fd listener, Handlers handlers)
-    : listener_(std::move(listener)),
-      handlers_(std::move(handlers)),
-      thread_([this] { serve(); }) {}
+AdminServer::AdminServer(Fd listener, Handler handler)
+    : listener_(std::move(listener)), handler_(std::move(handler)), thread_([this] { serve(); }) {}
 
 AdminServer::~AdminServer() { shutdown(listener_.get(), SHUT_RDWR); }
 
@@ -106,18 +106,18 @@ void AdminServer::serve() const {
       continue;
     }
     set_patience(connection);
-    const auto command = from_json<Command>(receive_all(connection));
-    const Result<SiteStatus> status =
-        command && command->name == "status"
-            ? handlers_.status()
-            : fail(Reason::invalid, "spillwayd does not know this command",
-                   "use the spillway of the same release");
+    auto command = from_json<AdminCommand>(receive_all(connection));
+    if (command && command->verb > Verb::limits) command->by = caller_of(connection);
+    const Result<AdminAnswer> answer =
+        command ? handler_(*command)
+                : fail(Reason::invalid, "spillwayd does not know this command",
+                       "use the spillway of the same release");
     send_all(connection,
-             to_json(status ? Response{.status = *status} : Response{.error = status.error()}));
+             to_json(answer ? Response{.value = *answer} : Response{.error = answer.error()}));
   }
 }
 
-Result<SiteStatus> ask_status(const std::string& state_dir) {
+Result<AdminAnswer> ask_daemon(const std::string& state_dir, const AdminCommand& command) {
   const auto connection = reach(state_dir, connect);
   if (!connection) {
     const bool forbidden = connection.error().reason == Reason::forbidden;
@@ -129,9 +129,9 @@ Result<SiteStatus> ask_status(const std::string& state_dir) {
                   : "start it with the same config file");
   }
   set_patience(*connection);
-  send_all(*connection, to_json(Command{"status"}));
+  send_all(*connection, to_json(command));
   auto response = from_json<Response>(receive_all(*connection));
-  if (response && response->status) return std::move(*response->status);
+  if (response && response->value) return std::move(*response->value);
   if (response && response->error) return fail(std::move(*response->error));
   return fail(Reason::unavailable, "spillwayd did not answer", "look at its log");
 }

@@ -8,31 +8,28 @@
 #include <thread>
 
 #include "adapters/files/files.hpp"
-#include "daemon/admin/status.hpp"
+#include "daemon/admin/command.hpp"
 
 namespace spillway {
 
 class AdminServer {
  public:
   // Called on the server's own thread, for one caller at a time.
-  struct Handlers {
-    std::function<Result<SiteStatus>()> status;
-  };
+  using Handler = std::function<Result<AdminAnswer>(const AdminCommand&)>;
 
   // The caller holds the folder's lock, so a socket that is there already is a dead daemon's.
-  static Result<std::unique_ptr<AdminServer>> start(const std::string& state_dir,
-                                                    Handlers handlers);
-  AdminServer(Fd listener, Handlers handlers);
+  static Result<std::unique_ptr<AdminServer>> start(const std::string& state_dir, Handler handler);
+  AdminServer(Fd listener, Handler handler);
   ~AdminServer();
 
  private:
   void serve() const;
 
   Fd listener_;
-  Handlers handlers_;
+  Handler handler_;
   std::jthread thread_;
 };
 
-Result<SiteStatus> ask_status(const std::string& state_dir);
+Result<AdminAnswer> ask_daemon(const std::string& state_dir, const AdminCommand& command);
 
 }  // namespace spillway

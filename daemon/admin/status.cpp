@@ -1,5 +1,7 @@
 #include "daemon/admin/status.hpp"
 
+#include "core/bounds.hpp"
+
 namespace spillway {
 
 static void describe(Json& json, JobCounts& counts) {
@@ -21,6 +23,26 @@ void describe(Json& json, SiteStatus& status) {
   json.field("problems", status.problems);
   json.field("jobs", status.jobs);
   json.field("markets", status.markets);
+  json.sparse("closed", status.closed);
+  json.field("draining", status.draining);
+  json.field("suspended", status.suspended);
+  json.sparse("pool_users", status.pool_users);
+  json.sparse("leases", status.leases);
+  json.field("events", status.events);
+}
+
+std::string key_of(const LimitUse& use) {
+  return use.table + "." + (use.resource == "weight" ? use.resource : limit_key(use.resource));
+}
+
+void describe(Json& json, LimitUse& use) {
+  std::string key = json.reading() ? "" : key_of(use);
+  json.field("key", key);
+  json.field("table", use.table);
+  json.field("resource", use.resource);
+  json.field("limit", use.limit);
+  json.sparse("used", use.used);
+  json.sparse("changed", use.changed);
 }
 
 }  // namespace spillway

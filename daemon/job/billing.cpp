@@ -125,6 +125,7 @@ UsageRecord blank_record(const Job& job) {
           .task = request.spec.array ? std::optional<TaskIndex>{0} : std::nullopt,
           .project = request.spec.project,
           .partition = request.spec.partition,
+          .priority_class = request.spec.priority_class,
           .prices = request.prices,
           .ceiling = request.ceiling,
           .currency = request.currency};

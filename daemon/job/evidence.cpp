@@ -23,7 +23,7 @@ constexpr Seconds estimate_slack{60};
 
 bool is_placeholder(const Run& run) { return !run.start && !has_ended(run.state); }
 
-bool is_held(const SlurmJob& row) { return row.reason.starts_with("JobHeld"); }
+bool is_held(const SlurmJob& row) { return is_hold(row.reason); }
 
 bool is_trivial(const Run& run) {
   return !run.start || (declined(run) && run.seconds <= trivial_seconds);
@@ -166,6 +166,14 @@ bool ended_unvouched(const Run& run, const Controller& controller) {
          (run.doubted || controller.started <= run.until);
 }
 
+// The throttle of an array's pending record, where it tells.
+std::optional<std::int64_t> width_shown(const Job& job, const SlurmJob& row) {
+  const std::int64_t throttle = row.demand.throttle;
+  if (!job.request.spec.array || row.state != SlurmState::pending) return std::nullopt;
+  if (throttle > 0) return std::min(throttle, std::ssize(job.tasks));
+  return row.tasks.size() > 1 ? std::optional{std::ssize(job.tasks)} : std::nullopt;
+}
+
 std::string growth(const Job& job, const Attempt& attempt, const SlurmJob& row) {
   const JobSpec& spec = job.request.spec;
   const Demand& now = row.demand;
@@ -180,18 +188,23 @@ std::string growth(const Job& job, const Attempt& attempt, const SlurmJob& row) 
   if (row.state == SlurmState::pending && over(&Demand::minutes, *spec.resources.minutes)) {
     return fmt::format("its time limit became {} minutes", now.minutes);
   }
-  if (over(&Demand::gpus, gpu_count(job.largest)))
+  if (over(&Demand::gpus, gpu_count(job.row.need.largest)))
     return fmt::format("it asks for {} GPUs", now.gpus);
-  if (over(&Demand::nodes, job.largest.nodes))
+  if (over(&Demand::nodes, job.row.need.largest.nodes))
     return fmt::format("it asks for {} nodes", now.nodes);
-  if (over(&Demand::cpus, job.largest.cpus)) return fmt::format("it asks for {} CPUs", now.cpus);
-  if (over(&Demand::memory_mib, job.largest.memory_mib)) {
+  if (over(&Demand::cpus, job.row.need.largest.cpus))
+    return fmt::format("it asks for {} CPUs", now.cpus);
+  if (over(&Demand::memory_mib, job.row.need.largest.memory_mib)) {
     return fmt::format("it asks for {} MiB", now.memory_mib);
   }
-  const std::int64_t throttle = spec.array ? spec.array->throttle : 0;
-  if (throttle > 0 && row.tasks.size() > 1 &&
-      (now.throttle == 0 || over(&Demand::throttle, throttle))) {
+  // A restored journal may lack the latest widening.
+  const std::int64_t allowed = job.row.history_lost ? signed_width(job) : job.peak_width;
+  if (width_shown(job, row) > std::max(allowed, granted.throttle))
     return "its array's throttle was raised";
+  // A site without accounting shows no QOS, and one that was not asked for is Slurm's choice.
+  if (!attempt.qos.empty() && !now.qos.empty() && now.qos != granted.qos &&
+      lower_case(now.qos) != lower_case(attempt.qos)) {
+    return "its QOS became " + in_quotes(now.qos);
   }
   return {};
 }
@@ -203,6 +216,7 @@ class Observation {
 
   std::vector<Intervention> take(Rows rows) {
     job_.queue_reason.clear();
+    job_.shown_width.reset();
     for (const Attempt& attempt : job_.attempts) {
       if (attempt.seen_under == controller_.started) remembered_.insert(attempt.token);
     }
@@ -231,6 +245,7 @@ class Observation {
     if (!has_ended(row.state)) {
       live_jobs_.emplace(row.token, row.job);
       check_size(*attempt, row);
+      check_width(*attempt, row);
     }
     Intervention unwanted{.token = row.token, .user = row.user, .job = row.job};
     // An older attempt that starts just now may hold the claim, if it landed before `owner` moved.
@@ -283,6 +298,18 @@ class Observation {
       request_stop(job_, JobState::cancelled,
                    "the job was changed in Slurm beyond its signed request: " + change);
     }
+  }
+
+  void check_width(const Attempt& attempt, const SlurmJob& row) {
+    const auto shown = width_shown(job_, row);
+    if (!shown || attempt.superseded || std::exchange(job_.shown_width, shown) ||
+        shown == job_.width)
+      return;
+    interventions_.push_back({.token = row.token,
+                              .user = row.user,
+                              .job = row.job,
+                              .act = Act::throttle,
+                              .throttle = job_.width});
   }
 
   // Returns whether the record should live on.

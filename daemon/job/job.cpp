@@ -19,6 +19,8 @@ static void describe(Json& json, Attempt& attempt) {
   json.sparse("after_restart", attempt.after_restart);
   json.sparse("superseded", attempt.superseded);
   json.sparse("seen_under", attempt.seen_under);
+  json.sparse("qos", attempt.qos);
+
   json.sparse("granted", attempt.granted);
 }
 
@@ -65,7 +67,7 @@ void describe(Json& json, Task& task) {
 }
 
 void describe(Json& json, Job& job) {
-  json.field("largest", job.largest);
+  json.field("posted_at", job.posted_at);
   json.sparse("attempts_made", job.attempts_made);
   json.sparse("attempts", job.attempts);
   json.sparse("barred", job.barred);
@@ -75,6 +77,9 @@ void describe(Json& json, Job& job) {
   json.sparse("held", job.held);
   json.sparse("uses_holds", job.uses_holds);
   json.sparse("hearsay", job.hearsay);
+  json.field("width", job.width);
+  json.field("peak_width", job.peak_width);
+  json.sparse("queued_since", job.queued_since);
 }
 
 std::string make_token(const Digest& digest, std::int64_t number, const std::string& random) {
@@ -132,6 +137,21 @@ bool has_started(const Job& job) {
            std::ranges::any_of(entry.second.runs,
                                [](const Run& run) { return run.start && !declined(run); });
   });
+}
+
+bool is_running(const Job& job) {
+  return std::ranges::any_of(
+      job.tasks, [](const auto& entry) { return std::ranges::any_of(entry.second.runs, is_live); });
+}
+
+std::int64_t open_tasks(const Job& job) {
+  return std::ranges::count_if(job.tasks, [](const auto& entry) { return !entry.second.outcome; });
+}
+
+std::int64_t signed_width(const Job& job) {
+  const auto& array = job.request.spec.array;
+  const std::int64_t tasks = std::ssize(job.tasks);
+  return array && array->throttle > 0 ? std::min(array->throttle, tasks) : tasks;
 }
 
 bool request_stop(Job& job, JobState state, std::string reason) {

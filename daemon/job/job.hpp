@@ -25,6 +25,7 @@ struct Attempt {
   bool after_restart = false;
   bool superseded = false;              // `owner` names a later attempt.
   std::optional<Timestamp> seen_under;  // The start of the controller that last showed it.
+  std::string qos;                      // As submitted.
   std::optional<Demand> granted;        // What the site's submit plugin made of the request.
 };
 
@@ -109,6 +110,7 @@ struct Task {
   bool needs_attempt = false;
   std::optional<Finding> finding;
   std::optional<Timestamp> noteless_since;
+  std::string warning;  // For its tenant, while it runs.
 };
 
 // How far the newest attempt has got.
@@ -117,7 +119,7 @@ enum class Flight { none, journaling, preparing, prepared, submitting };
 struct Job {
   JobRow row;  // Its `progress` is the rest of this struct, and is filled only for saving.
   JobRequest request;
-  Allocation largest;
+  Timestamp posted_at;
   std::int64_t attempts_made = 0;
   std::vector<Attempt> attempts;  // Those that Slurm refused are dropped.
   std::string barred;  // Why it may get no new attempt. One from before a restore may go on.
@@ -129,6 +131,10 @@ struct Job {
   bool uses_holds = false;  // We have held it in Slurm, or may have, so releasing it is ours too.
 
   std::vector<JobState> hearsay;  // The market's word on each dependency.
+  // An array's throttle: the one that admission has granted, and the highest that it ever has.
+  std::int64_t width = 1;
+  std::int64_t peak_width = 1;
+  std::optional<Timestamp> queued_since;  // In Slurm, with nothing running and no hold.
 
   // Not journaled.
   bool dirty = false;
@@ -149,6 +155,8 @@ struct Job {
   std::optional<Ticks> attempt_at;
   std::string queue_reason;  // Slurm's, while a task is pending.
   std::optional<Ticks> unstartable_since;
+  std::optional<std::int64_t> shown_width;  // In the latest view.
+  std::optional<Ticks> width_changed_at;
   std::string delay;  // Why it is not in Slurm.
 };
 
@@ -195,6 +203,11 @@ bool is_suspect(const Run& run, const Controller& controller);
 bool is_quiet(const Task& task);
 
 bool has_started(const Job& job);
+bool is_running(const Job& job);
+std::int64_t open_tasks(const Job& job);
+
+// How many of its tasks the tenant lets run at once.
+std::int64_t signed_width(const Job& job);
 
 // Keeps the first stop. Returns whether this was it.
 bool request_stop(Job& job, JobState state, std::string reason);

@@ -16,7 +16,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 17> pending_
     {"JobHeldAdmin", "an operator of the site holds it"},
     {"JobHeldUser", "it is held"},
     {"BeginTime", "it may not start yet, as after a requeue"},
-    {"JobArrayTaskLimit", "the array's throttle is reached"},
+    {"JobArrayTaskLimit", "the array's throttle, or the site's limit on it, is reached"},
     {"PartitionDown", "the partition is down"},
     {"PartitionInactive", "the partition is inactive"},
     {"PartitionTimeLimit", "its time limit is over the partition's"},
@@ -54,7 +54,7 @@ Status status_of(const Job& job, const Task& task) {
     return {.state = JobState::running,
             .reason = run->state == SlurmState::suspended
                           ? "the site has suspended it; suspended time is free"
-                          : "",
+                          : task.warning,
             .slurm_job_id = attempt ? attempt->job : std::nullopt,
             .started_at = run->start};
   }
@@ -123,6 +123,7 @@ Status job_status(const Job& job, const Controller& controller) {
     // Until the first view, a change by the site's submit plugin could pass for one by the job's
     // owner. So the job's id is not given away before then.
     const bool accepted = job.flight == Flight::none && newest_slurm_job(job) &&
+                          !job.attempts.back().seen_under &&
                           job.reported.state < JobState::pending && !controller.rewrites_jobs;
     if (!accepted) return job.reported;
     return {.state = JobState::pending,

@@ -11,18 +11,25 @@ Result<Journal> Journal::open(const std::string& path) {
   return Journal{std::move(*database)};
 }
 
+Result<Journal> Journal::open_to_read(const std::string& path) {
+  auto database = sqlite::Database::open_to_read(path, journal_schema);
+  if (!database) return fail(database.error());
+  return Journal{std::move(*database)};
+}
+
 Result<void> Journal::back_up(const std::string& state_dir, const std::string& file) {
   return sqlite::back_up(path_in(state_dir), journal_schema, file);
 }
 
 Result<std::string> Journal::restore(const std::string& state_dir, const std::string& file) {
-  return sqlite::restore(path_in(state_dir), journal_schema, file, [](const std::string& copy) {
+  return sqlite::restore(path_in(state_dir), journal_schema, file, [&](const std::string& copy) {
     auto journal = open(copy);
     if (!journal) return Result<void>{fail(journal.error())};
     return journal->write([&]() -> Result<void> {
       for (const auto& name : first_column(journal->database_.query("SELECT name FROM markets"))) {
         journal->reread_feed(name, true);
       }
+      if (auto replaced = open_to_read(path_in(state_dir))) journal->inherit_from(*replaced);
       return {};
     });
   });
@@ -31,14 +38,23 @@ Result<std::string> Journal::restore(const std::string& state_dir, const std::st
 void Journal::save_job(const JobRow& row) {
   database_.run(
       "INSERT INTO jobs (digest, market, id, tenant, request_id, partition, user, position, phase,"
-      " expires_at, history_lost, name, blocked, staging, progress)"
-      " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+      " expires_at, history_lost, name, blocked, staging, need, admitted_at, progress)"
+      " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
       " ON CONFLICT (digest) DO UPDATE SET user = excluded.user, position = excluded.position,"
       " phase = excluded.phase, history_lost = excluded.history_lost, blocked = excluded.blocked,"
-      " staging = excluded.staging, progress = excluded.progress",
+      " staging = excluded.staging, progress = excluded.progress,"
+      " expires_at = excluded.expires_at, admitted_at = excluded.admitted_at",
       row.digest, row.market, row.id, row.tenant, row.request_id, row.partition, row.user,
       row.position, std::to_underlying(row.phase), to_unix(row.expires_at), row.history_lost,
-      row.name, row.blocked, row.staging, row.progress);
+      row.name, row.blocked, row.staging, to_json(row.need),
+      row.admitted_at ? std::optional{to_unix(*row.admitted_at)} : std::nullopt, row.progress);
+}
+
+void Journal::note_end(const Digest& digest, Timestamp at) {
+  database_.run(
+      "UPDATE jobs SET ended_at = ?, ended_before = (SELECT max(number) + 1 FROM jobs)"
+      " WHERE digest = ?",
+      to_unix(at), digest);
 }
 
 void Journal::save_request(const Digest& digest, const std::string& signed_request) {
@@ -54,24 +70,29 @@ void Journal::save_task(const Digest& digest, TaskIndex task, const std::string&
 std::optional<JobRow> Journal::job(const Digest& digest) {
   auto rows = database_.query(
       "SELECT market, id, tenant, request_id, partition, user, position, phase, expires_at,"
-      " history_lost, name, blocked, staging, progress FROM jobs WHERE digest = ?",
+      " history_lost, name, blocked, staging, need, admitted_at, recalled, progress"
+      " FROM jobs WHERE digest = ?",
       digest);
   if (!rows.next()) return std::nullopt;
-  return JobRow{.digest = digest,
-                .market = rows.text(0),
-                .id = rows.text(1),
-                .tenant = rows.text(2),
-                .request_id = rows.text(3),
-                .partition = rows.text(4),
-                .user = rows.text(5),
-                .position = rows.integer(6),
-                .phase = static_cast<Phase>(rows.integer(7)),
-                .expires_at = from_unix(rows.integer(8)),
-                .history_lost = rows.integer(9) != 0,
-                .name = rows.text(10),
-                .blocked = rows.integer(11) != 0,
-                .staging = rows.integer(12) != 0,
-                .progress = rows.text(13)};
+  return JobRow{
+      .digest = digest,
+      .market = rows.text(0),
+      .id = rows.text(1),
+      .tenant = rows.text(2),
+      .request_id = rows.text(3),
+      .partition = rows.text(4),
+      .user = rows.text(5),
+      .position = rows.integer(6),
+      .phase = static_cast<Phase>(rows.integer(7)),
+      .expires_at = from_unix(rows.integer(8)),
+      .history_lost = rows.integer(9) != 0,
+      .name = rows.text(10),
+      .blocked = rows.integer(11) != 0,
+      .staging = rows.integer(12) != 0,
+      .need = intact(from_json<Need>(rows.text(13))),
+      .admitted_at = rows.is_null(14) ? std::nullopt : std::optional{from_unix(rows.integer(14))},
+      .recalled = rows.integer(15) != 0,
+      .progress = rows.text(16)};
 }
 
 std::optional<std::string> Journal::job_with_request_id(const JobRow& like) {
@@ -119,14 +140,13 @@ std::vector<QueueKey> Journal::queues() {
   }
 }
 
-std::optional<std::pair<std::int64_t, Digest>> Journal::next_in(const QueueKey& queue,
-                                                                std::int64_t after) {
+std::optional<InLine> Journal::next_in(const QueueKey& queue, std::int64_t after) {
   auto rows = database_.query(
-      "SELECT position, digest FROM jobs WHERE phase = 0 AND NOT blocked AND market = ?"
+      "SELECT position, digest, need FROM jobs WHERE phase = 0 AND NOT blocked AND market = ?"
       " AND tenant = ? AND partition = ? AND position > ? ORDER BY position LIMIT 1",
       queue.market, queue.tenant, queue.partition, after);
   if (!rows.next()) return std::nullopt;
-  return std::pair{rows.integer(0), rows.text(1)};
+  return InLine{rows.integer(0), rows.text(1), intact(from_json<Need>(rows.text(2)))};
 }
 
 std::vector<Digest> Journal::expired(const std::string& market, Timestamp now, std::int64_t limit) {

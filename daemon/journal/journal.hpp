@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "adapters/sqlite/database.hpp"
 #include "core/market.hpp"
 #include "core/meter.hpp"
+#include "daemon/journal/need.hpp"
 
 namespace spillway {
 
@@ -32,8 +34,40 @@ struct JobRow {
   std::string name;
   bool blocked = false;  // It waits for something other than room, so it is in no queue.
   bool staging = false;  // Its inputs are not yet in its folder.
+  Need need;
+  std::optional<Timestamp> admitted_at;
+  bool recalled = false;  // By the operator. Only `recall` changes it.
   std::string progress;
 };
+
+// A waiting job, as admission sees it.
+struct InLine {
+  std::int64_t position = 0;
+  Digest digest;
+  Need need;
+};
+
+struct Admitted {
+  Timestamp at;
+  std::string tenant;
+  std::string partition;
+};
+
+struct Spending {
+  Money amount;
+  Quantities quantities;
+};
+
+struct AuditEntry {
+  Timestamp at;
+  std::string event;
+  std::string tenant;
+  std::string job;
+  std::string by;  // The Unix user who gave an operator's command.
+  std::string detail;
+  std::int64_t number = 0;  // Given by the journal.
+};
+void describe(Json& json, AuditEntry& entry);
 
 // The waiting jobs that one refusal from Slurm holds up together.
 struct QueueKey {
@@ -59,10 +93,19 @@ struct LogTask {
   auto operator<=>(const LogTask&) const = default;
 };
 
+// What the journal holds was written by this program, so it parses unless the file is damaged.
+template <class T>
+T intact(Result<T> read) {
+  if (read) return std::move(*read);
+  throw std::runtime_error("the journal is damaged: " + read.error().cause +
+                           "; restore it with 'spillway site restore'");
+}
+
 class Journal {
  public:
   static std::string path_in(const std::string& state_dir) { return state_dir + "/journal.db"; }
   static Result<Journal> open(const std::string& path);
+  static Result<Journal> open_to_read(const std::string& path);
   explicit Journal(sqlite::Database database) : database_(std::move(database)) {}
 
   // As adapters/sqlite/backup.hpp has them. A restore also notes that what happened since is
@@ -83,6 +126,7 @@ class Journal {
 
   // Jobs
   void save_job(const JobRow& row);
+  void note_end(const Digest& digest, Timestamp at);
   void save_request(const Digest& digest, const std::string& signed_request);
   void save_task(const Digest& digest, TaskIndex task, const std::string& progress);
   std::optional<JobRow> job(const Digest& digest);
@@ -93,8 +137,23 @@ class Journal {
   std::int64_t waiting_count();
   std::int64_t last_position();
   std::vector<QueueKey> queues();
-  std::optional<std::pair<std::int64_t, Digest>> next_in(const QueueKey& queue, std::int64_t after);
+  std::optional<InLine> next_in(const QueueKey& queue, std::int64_t after);
   std::vector<Digest> expired(const std::string& market, Timestamp now, std::int64_t limit);
+
+  // The operator's side. An empty tenant stands for all.
+  std::string controls();
+  void save_controls(const std::string& controls);
+  void add_audit(const AuditEntry& entry);
+  std::vector<AuditEntry> audit_after(std::int64_t number, std::int64_t limit);
+  std::int64_t last_audit();
+  std::int64_t recall(const std::string& tenant);
+  std::int64_t wake_waiting();
+  std::vector<Admitted> admitted_since(Timestamp time);
+  std::map<std::string, Spending> spent_since(const std::string& tenant,
+                                              Timestamp day);  // By partition.
+
+  // Removes some of what ended before then and can matter no more. Returns whether more is left.
+  bool prune(Timestamp before, Timestamp now);
 
   // What jobs wait for. An alarm that is set twice keeps the earlier time.
   void add_wait(const Digest& awaited, const Digest& waiter);
@@ -129,7 +188,7 @@ class Journal {
   std::optional<std::string> record(const std::string& market, std::int64_t seq);
   ChainHead head(const std::string& market, const std::string& tenant = {});
   Result<Meter> meter(const Digest& digest, TaskIndex task, std::int64_t run);
-  Money billed(const Digest& digest);
+  Spending billed(const Digest& digest);
 
   // Tasks that have ended and whose logs the market does not have yet.
   void add_log(const LogTask& log);
@@ -137,6 +196,9 @@ class Journal {
   std::vector<LogTask> logs_after(const LogTask& log, std::int64_t limit);
 
  private:
+  void inherit_from(Journal& replaced);
+  void add_spending(const UsageRecord& record);
+
   sqlite::Database database_;
 };
 

@@ -23,8 +23,8 @@ std::vector<std::string> Journal::take_drafts(const std::string& market, std::in
 
 void Journal::add_status(const std::string& market, std::int64_t number,
                          const StatusReport& status) {
-  database_.run("INSERT INTO reports (market, number, status) VALUES (?, ?, ?)", market, number,
-                to_json(status));
+  database_.run("INSERT INTO reports (market, number, status, at) VALUES (?, ?, ?, ?)", market,
+                number, to_json(status), to_unix(status.at));
 }
 
 void Journal::add_record(const std::string& market, std::int64_t number, const UsageRecord& record,
@@ -38,9 +38,7 @@ void Journal::add_record(const std::string& market, std::int64_t number, const U
   const Meter before = meter(record.request, task, record.run).value();
   database_.run("REPLACE INTO meters VALUES (?, ?, ?, ?)", record.request, task, record.run,
                 to_json(advanced(before, record)));
-  database_.run(
-      "INSERT INTO billed VALUES (?, ?) ON CONFLICT DO UPDATE SET total = total + excluded.total",
-      record.request, record.amount.micros);
+  add_spending(record);
 }
 
 Result<std::vector<Report>> Journal::reports_after(const std::string& market, std::int64_t number) {
@@ -87,10 +85,6 @@ Result<Meter> Journal::meter(const Digest& digest, TaskIndex task, std::int64_t 
   auto rows = database_.query("SELECT meter FROM meters WHERE digest = ? AND task = ? AND run = ?",
                               digest, task, run);
   return rows.next() ? from_json<Meter>(rows.text(0)) : Meter{};
-}
-
-Money Journal::billed(const Digest& digest) {
-  return {database_.integer("SELECT total FROM billed WHERE digest = ?", digest).value_or(0)};
 }
 
 void Journal::add_log(const LogTask& log) {

@@ -18,7 +18,7 @@ CREATE TABLE markets (
 ) STRICT;
 
 CREATE TABLE jobs (
-  number INTEGER PRIMARY KEY,  -- In the order of arrival.
+  number INTEGER PRIMARY KEY AUTOINCREMENT,  -- In the order of arrival.
   digest TEXT NOT NULL UNIQUE,
   market TEXT NOT NULL,
   id TEXT NOT NULL,
@@ -33,8 +33,13 @@ CREATE TABLE jobs (
   name TEXT NOT NULL,
   blocked INTEGER NOT NULL,
   staging INTEGER NOT NULL,
+  need TEXT NOT NULL,
+  admitted_at INTEGER,
   progress TEXT NOT NULL,
-  unconfirmed INTEGER NOT NULL DEFAULT 0
+  unconfirmed INTEGER NOT NULL DEFAULT 0,
+  recalled INTEGER NOT NULL DEFAULT 0,
+  ended_at INTEGER,
+  ended_before INTEGER  -- The number of the next job to arrive after its end.
 ) STRICT;
 CREATE INDEX jobs_by_request_id ON jobs (market, tenant, request_id);
 CREATE INDEX jobs_by_position ON jobs (position) WHERE phase < 2;
@@ -45,6 +50,9 @@ CREATE INDEX jobs_staging ON jobs (tenant) WHERE phase < 2 AND staging;
 CREATE INDEX jobs_by_expiry ON jobs (market, expires_at) WHERE phase = 0;
 CREATE INDEX jobs_active ON jobs (position) WHERE phase = 1;
 CREATE INDEX jobs_unconfirmed ON jobs (market) WHERE unconfirmed;
+CREATE INDEX jobs_open ON jobs (number) WHERE phase < 2;
+CREATE INDEX jobs_by_admission ON jobs (admitted_at) WHERE admitted_at IS NOT NULL;
+CREATE INDEX jobs_by_end ON jobs (ended_at) WHERE ended_at IS NOT NULL;
 
 CREATE TABLE requests (digest TEXT PRIMARY KEY, signed TEXT NOT NULL) STRICT;
 
@@ -76,15 +84,18 @@ CREATE INDEX folders_by_age ON folders (tenant, ended_at);
 
 CREATE TABLE drafts (id INTEGER PRIMARY KEY, market TEXT NOT NULL, draft TEXT NOT NULL) STRICT;
 
--- Kept after delivery: a market restored from a backup is sent them again.
+-- Kept after delivery, until they are old: a market restored from a backup is sent them again.
 CREATE TABLE reports (
   market TEXT NOT NULL,
   number INTEGER NOT NULL,
   status TEXT,
+  at INTEGER,  -- Of a status.
   seq INTEGER,
   UNIQUE (market, number),
   CHECK ((status IS NULL) <> (seq IS NULL))
 ) STRICT;
+
+CREATE INDEX reports_by_age ON reports (at) WHERE at IS NOT NULL;
 
 CREATE TABLE records (
   market TEXT NOT NULL,
@@ -114,7 +125,28 @@ CREATE TABLE meters (
   PRIMARY KEY (digest, task, run)
 ) STRICT, WITHOUT ROWID;
 
-CREATE TABLE billed (digest TEXT PRIMARY KEY, total INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+CREATE TABLE billed (
+  digest TEXT PRIMARY KEY,
+  amount INTEGER NOT NULL,
+  quantities TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE spending (
+  tenant TEXT NOT NULL,
+  day INTEGER NOT NULL,
+  partition TEXT NOT NULL,
+  amount INTEGER NOT NULL,
+  quantities TEXT NOT NULL,
+  PRIMARY KEY (tenant, day, partition)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE controls (one INTEGER PRIMARY KEY CHECK (one = 1), controls TEXT NOT NULL) STRICT;
+
+CREATE TABLE audit (number INTEGER PRIMARY KEY, entry TEXT NOT NULL) STRICT;
+CREATE TRIGGER audit_never_changes BEFORE UPDATE ON audit
+  BEGIN SELECT RAISE(ABORT, 'the audit log only grows'); END;
+CREATE TRIGGER audit_stays BEFORE DELETE ON audit
+  BEGIN SELECT RAISE(ABORT, 'the audit log only grows'); END;
 
 CREATE TABLE logs (
   digest TEXT NOT NULL,

@@ -20,9 +20,8 @@ Result<std::int64_t> position_of(Store& store, const std::string& site, const st
               "the ledger may have been restored from a backup: follow the feed from its start");
 }
 
-std::vector<JobState> precedents_of(Store& store, std::int64_t job) {
+std::vector<JobState> precedents_of(Store& store, const Terms& terms) {
   std::vector<JobState> states;
-  const Terms terms = terms_of(store, job);
   for (const Dependency& each : terms.conditions.dependencies) {
     const JobRow precedent = job_numbered(store, parse_integer(each.job).value()).value();
     states.push_back(each.task ? task_of(store, precedent, *each.task).status.status.state
@@ -57,7 +56,9 @@ Result<FeedPage> read_page(Store& store, const std::string& site, const std::str
       entry.signed_request = request.text(0);
       entry.tenant = rows.text(5);
       entry.cancelled = rows.integer(6) != 0;
-      entry.precedents = precedents_of(store, rows.integer(2));
+      const Terms terms = terms_of(store, rows.integer(2));
+      entry.precedents = precedents_of(store, terms);
+      entry.posted_at = terms.posted_at;
       bytes += entry.signed_request.size();
       std::int64_t& handed_through = store.sites.at(site).handed_through;
       handed_through = std::max(handed_through, rows.integer(2));

@@ -32,13 +32,25 @@ void save_silence(Store& store, const std::string& site, Millis silence) {
   const Millis period = std::min(silence_save_period, timeout / 10);
   store.database.run(
       "UPDATE sites SET silent_ms = ?1 WHERE name = ?2 AND abs(silent_ms - ?1) >= ?3",
-      std::min(silence, timeout + period).count(), site, period.count());
+      std::min(silence, timeout + period + postponement_max).count(), site, period.count());
 }
 
 std::vector<std::int64_t> ids_in(sqlite::Rows rows, std::size_t count_max) {
   std::vector<std::int64_t> ids;
   while (ids.size() < count_max && rows.next()) ids.push_back(rows.integer(0));
   return ids;
+}
+
+std::vector<Maintenance> maintenance_of(Store& store, const std::string& site) {
+  auto rows = store.database.query("SELECT offering FROM offerings WHERE site = ?", site);
+  return rows.next() ? stored<Offering>(rows.text(0)).maintenance : std::vector<Maintenance>{};
+}
+
+bool has_vanished(Store& store, const std::string& site, Millis silence) {
+  const Seconds timeout = std::chrono::floor<Seconds>(store.settings.site_timeout);
+  const Timestamp heard = store.clock.now() - std::chrono::floor<Seconds>(silence);
+  return silence >= store.settings.site_timeout &&
+         postponed(heard + timeout, heard, maintenance_of(store, site)) <= store.clock.now();
 }
 
 void close_jobs_of_vanished(Store& store, const std::string& site, std::vector<Closed>& closed) {
@@ -60,12 +72,16 @@ void close_expired(Store& store, const std::string& site, std::vector<Closed>& c
   const char* expired =
       "SELECT id FROM jobs INDEXED BY open_jobs"
       " WHERE site = ? AND closed_at IS NULL AND expires_at <= ? AND id > ?";
-  for (const std::int64_t id :
-       ids_in(store.database.query(expired, site, to_unix(store.clock.now()),
-                                   store.sites.at(site).handed_through),
-              closings_per_sweep - closed.size())) {
+  const Timestamp now = store.clock.now();
+  const auto ids =
+      ids_in(store.database.query(expired, site, to_unix(now), store.sites.at(site).handed_through),
+             closings_per_sweep - closed.size());
+  const auto windows = ids.empty() ? std::vector<Maintenance>{} : maintenance_of(store, site);
+  for (const std::int64_t id : ids) {
     JobRow job = *job_numbered(store, id);
-    if (may_be_at_site(store, job)) continue;
+    if (may_be_at_site(store, job) ||
+        now < postponed(job.expires_at, terms_of(store, id).posted_at, windows))
+      continue;
     close_by_ledger(store, job, JobState::cancelled,
                     fmt::format("the request expired before site '{}' fetched it", site));
     closed.push_back({std::to_string(id), job.status});
@@ -142,7 +158,7 @@ Result<std::vector<Closed>> Books::sweep() {
       const std::string& site = entry.first;
       const Millis silence = silence_of(store, site);
       save_silence(store, site, silence);
-      if (silence >= store.settings.site_timeout) {
+      if (has_vanished(store, site, silence)) {
         close_jobs_of_vanished(store, site, closed);
       } else {
         close_expired(store, site, closed);

@@ -79,6 +79,7 @@ def test_slurm_sees_the_same_job_as_from_sbatch(fresh, shard):
     for node, features in (("c1", "slow"), ("c2", "fast,new")):
         stack.lab.update(f"NodeName={node}", f"AvailableFeatures={features}")
         stack.lab.update(f"NodeName={node}", f"ActiveFeatures={features}")
+    stack.config["tenants"]["acme"]["allow_own_jobs"] = True
     stack.start_market().start_site()
 
     listed, unlisted = listed_differences(), []

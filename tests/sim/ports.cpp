@@ -88,7 +88,12 @@ void SimPorts::submit(Submission submission, Reply<SubmitAnswer> reply) {
                                 [this, submission] { return slurm_.submit(submission); });
 }
 
-void SimPorts::watch(Reply<QueueView> reply) {
+void SimPorts::measure(UseQuery, Reply<std::vector<Use>> reply) {
+  call_controller<std::vector<Use>>(std::move(reply),
+                                    [] { return out("the model measures no use"); });
+}
+
+void SimPorts::watch(QueueQuery, Reply<QueueView> reply) {
   call_controller<QueueView>(std::move(reply), [this] { return slurm_.view(); });
 }
 

@@ -29,13 +29,15 @@ Site make_site(World& world) {
   Site site{.key = key_of(site_name)};
   Config& config = site.config;
   config.site.name = site_name;
-  config.limits = {.max_jobs = world.pick(1, 8), .unstartable_after = Seconds{20}};
+  config.limits = {{{{resource::jobs, world.pick(1, 8)}}}, Seconds{20}};
   config.metering.interval = Seconds{world.pick(5, 60)};
   config.metering.lost_after = Seconds{20};
   config.partitions["batch"].prices = {.cpu_hour = {world.pick(1, 5'000'000)},
                                        .memory_gib_hour = {world.pick(0, 9999)}};
   for (const std::string tenant : {"acme", "bolt"}) {
     config.tenants[tenant].user = "user-" + tenant;
+    config.tenants[tenant].weight = world.pick(1, 3);
+    config.tenants[tenant].bounds.amounts[resource::cpus] = world.pick(4, 24);
     site.tenant_keys.emplace(tenant, key_of(tenant).public_key());
   }
   return site;
@@ -193,9 +195,16 @@ void Scenario::look_at_market() {
   const bool revivals = world_.happened("controller kills") ||
                         world_.happened("controller freezes") ||
                         world_.happened("journal restores") || world_.happened("requeues");
-  world_.require(
-      revivals || std::cmp_less_equal(slurm_.requests_alive(), site_.config.limits.max_jobs),
-      "more jobs are in Slurm than max_jobs allows");
+  if (!revivals) {
+    const Config& config = site_.config;
+    world_.require(slurm_.could_run().nodes <= config.limits.bounds.amounts.at(resource::jobs),
+                   "more tasks can run than max_jobs allows");
+    for (const auto& [name, tenant] : config.tenants) {
+      world_.require(slurm_.could_run(tenant.user).cpus <= tenant.bounds.amounts.at(resource::cpus),
+                     "a tenant can take more CPUs than max_cpus allows");
+    }
+  }
+
   quiet_looks_ = is_quiet() ? quiet_looks_ + 1 : 0;
   settled_ = quiet_looks_ > 6;  // Time for the logs.
 }

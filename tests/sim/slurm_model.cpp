@@ -69,7 +69,8 @@ SubmitAnswer SlurmModel::submit(const Submission& submission) {
                           .tasks = {task},
                           .reason = submission.held ? std::string{held_by_user} : "",
                           .unstartable = job && job->unstartable,
-                          .demand = {"batch", *asked.minutes, 1, cpus, 100}},
+                          .demand = {"batch", *asked.minutes, 1, cpus, 100, 0,
+                                     submission.spec.array.value_or(Array{}).throttle}},
                   .folder = submission.launch.work_dir,
                   .submitted = world_.now()};
     world_.note("submits", describe(record.row));
@@ -120,9 +121,14 @@ QueueView SlurmModel::view() {
 }
 
 void SlurmModel::intervene(const Intervention& wanted) {
+  if (wanted.act == Act::throttle) world_.note("throttles changed", wanted.token);
   for (auto& [id, record] : state_.records) {
     const SlurmJob& row = record.row;
     const bool is_ours = row.token == wanted.token && row.user == wanted.user;
+    if (wanted.act == Act::throttle) {
+      if (is_ours && row.job == wanted.job) record.row.demand.throttle = wanted.throttle;
+      continue;
+    }
     if (row.job != wanted.job || has_ended(row.state) ||
         (!is_ours && world_.mutant != Mutant::no_token_check) ||
         (wanted.only_pending && row.state != SlurmState::pending) ||
@@ -163,6 +169,37 @@ std::size_t SlurmModel::requests_alive() const {
   }
   alive.erase(nullptr);
   return alive.size();
+}
+
+bool SlurmModel::is_throttled(const SlurmJob& task) const {
+  return task.demand.throttle > 0 &&
+         task.demand.throttle <= std::ranges::count_if(state_.records, [&](const auto& entry) {
+           const SlurmJob& row = entry.second.row;
+           return row.job == task.job && row.start && !has_ended(row.state);
+         });
+}
+
+Allocation SlurmModel::could_run(const std::string& user) const {
+  struct Tasks {
+    std::int64_t running = 0;
+    std::int64_t alive = 0;
+    Demand demand;
+  };
+  std::map<std::string, Tasks> by_token;
+  for (const auto& [id, record] : state_.records) {
+    const SlurmJob& row = record.row;
+    if (has_ended(row.state) || row.token.empty() || (!user.empty() && row.user != user)) continue;
+    Tasks& tasks = by_token[row.token];
+    tasks = {tasks.running + (row.start ? 1 : 0), tasks.alive + 1, row.demand};
+  }
+  Allocation sum;
+  for (const auto& [token, tasks] : by_token) {
+    const std::int64_t throttle = tasks.demand.throttle > 0 ? tasks.demand.throttle : tasks.alive;
+    const std::int64_t at_once = std::max(tasks.running, std::min(throttle, tasks.alive));
+    sum.nodes += at_once;
+    sum.cpus += at_once * job_of(token)->request.spec.resources.cpus_per_task.value_or(1);
+  }
+  return sum;
 }
 
 void SlurmModel::tick() {
@@ -211,7 +248,7 @@ void SlurmModel::schedule() {
   for (auto& [id, record] : state_.records) {
     if (record.row.state == SlurmState::pending && !record.row.unstartable &&
         record.row.reason.empty() && running < running_max_ &&
-        world_.ticks() >= record.eligible_at && world_.chance(60)) {
+        world_.ticks() >= record.eligible_at && !is_throttled(record.row) && world_.chance(60)) {
       ++running;
       start(record);
     }

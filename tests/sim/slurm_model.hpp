@@ -31,6 +31,9 @@ class SlurmModel {
   void meddle();  // An operator, a job's owner or the hardware does something to a job.
 
   [[nodiscard]] std::size_t requests_alive() const;
+
+  // What the user's jobs, or all of ours, run or could start without us. Each task has one node.
+  [[nodiscard]] Allocation could_run(const std::string& user = {}) const;
   [[nodiscard]] std::int64_t lives() const { return lives_; }
   [[nodiscard]] bool is_up() const { return !down && !needs_boot_; }
 
@@ -76,6 +79,7 @@ class SlurmModel {
   void come_back();
   void disturb_running(Record& record);
   [[nodiscard]] SlurmJob shown(const Record& record) const;
+  [[nodiscard]] bool is_throttled(const SlurmJob& task) const;
   void note_billable(const Record& record);
   [[nodiscard]] JobTruth* job_of(const std::string& token) const;
   [[nodiscard]] TaskTruth& task_of(const Record& record);

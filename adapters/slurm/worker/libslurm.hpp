@@ -24,6 +24,13 @@ extern "C" const char* slurm_job_state_reason_string(int reason);
 
 namespace spillway::slurm {
 
+// Slurm hands these out, but no installed header of 22.05 declares them.
+struct KeyPair {
+  char* name;
+  char* value;
+};
+inline constexpr unsigned enforces_limits = 1U << 1U;
+
 inline const char* reason_word(std::uint32_t reason) {
 #if SPILLWAY_SLURM_SINCE(24, 5)
   return slurm_job_state_reason_string(static_cast<int>(reason));

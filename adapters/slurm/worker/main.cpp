@@ -26,14 +26,15 @@ int run(char** argv, const std::vector<std::string>& arguments) {
     fmt::print("spillway-worker {} for Slurm {}\n", SPILLWAY_VERSION, built_for());
     return 0;
   }
-  if (arguments.size() < 2 || arguments[0] != serve_option) {
+  if (arguments.size() < 3 || arguments[0] != serve_option) {
     fmt::print(stderr, "spillway-worker is started by the spillwayd of its own release, {}\n",
                SPILLWAY_VERSION);
     return 2;
   }
   prctl(PR_SET_DUMPABLE, 0);  // A core file would hold the token.
   prctl(PR_SET_NAME, "spillway-worker");
-  Session session{arguments[1], {arguments.begin() + 2, arguments.end()}};
+  Session session{arguments[1], {arguments.begin() + 3, arguments.end()}};
+  const auto gpu_command = from_json<std::vector<std::string>>(arguments[2]).value();
   Service service;
   offer(service, session, survey_call, survey);
   offer(service, session, submit_call, submit);
@@ -41,6 +42,9 @@ int run(char** argv, const std::vector<std::string>& arguments) {
   offer(service, session, accounting_call, read_accounting);
   offer(service, session, intervene_call, intervene);
   offer(service, session, probe_call, probe);
+  offer(service, session, examine_call, examine);
+  offer(service, session, measure_call,
+        [&](Session&, const UseQuery& query) { return measure(query, gpu_command); });
   while (has_input(channel_fd, Deadline::max())) {
     // The call stays in the socket, for the new program to answer.
     if (session.token_changed()) return execv("/proc/self/exe", argv);

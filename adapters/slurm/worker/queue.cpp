@@ -27,7 +27,8 @@ Demand demand_of(const slurm_job_info_t& record) {
                 .minutes = record.time_limit,
                 .nodes = std::max<std::int64_t>(asked.nodes, 1),
                 .cpus = asked.cpus,
-                .throttle = record.array_max_tasks};
+                .throttle = record.array_max_tasks,
+                .qos = std::string{text(record.qos)}};
   const std::int64_t tasks = record.num_tasks < NO_VAL ? record.num_tasks : 1;
   demand.gpus = std::max({gpus_in(record.tres_per_job), gpus_in(record.tres_per_task) * tasks,
                           gpus_in(record.tres_per_node) * demand.nodes,
@@ -64,7 +65,10 @@ std::int64_t seconds_run(const slurm_job_info_t& record, const SlurmJob& job, ti
 }
 
 SlurmJob job_from(const slurm_job_info_t& record, time_t now) {
-  SlurmJob job{.token = token_in(text(record.command)), .restart = record.restart_cnt};
+  SlurmJob job{.token = token_in(text(record.command)),
+               .restart = record.restart_cnt,
+               .submitted = from_unix(record.submit_time),
+               .marked = text(record.admin_comment).contains(our_mark)};
   set_identity(job, job_id_of(record), record.array_job_id, record.array_task_id,
                text(record.array_task_str));
   // A job that ends unstarted gets a start time all the same, and a requeued one keeps its last
@@ -93,20 +97,40 @@ SlurmJob job_from(const slurm_job_info_t& record, time_t now) {
   return job;
 }
 
-Result<QueueView> load_queue(Session& session) {
+// A job that is held, or waits for a time, another job or a limit of its own, wants no room yet.
+void count_if_waiting(QueueView& view, const slurm_job_info_t& record) {
+  constexpr auto for_room =
+      words("", "None", "Priority", "Resources", "ReqNodeNotAvail", "Reservation");
+  if ((record.job_state & JOB_STATE_BASE) != JOB_PENDING ||
+      std::ranges::count(for_room, text(reason_word(record.state_reason))) == 0)
+    return;
+  const auto tasks =
+      std::max<std::int64_t>(std::ssize(parse_tasks(text(record.array_task_str))), 1);
+  for (const std::string_view partition : items_of(text(record.partition)))
+    view.local_pending[std::string{partition}] += tasks;
+}
+
+Result<QueueView> load_queue(Session& session, const std::vector<std::string>& users) {
+  const auto tenants = session.by_uid(users);
   const Ticks asked = SystemClock{}.ticks();
   job_info_msg_t* answer = nullptr;
   if (slurm_load_jobs(0, &answer, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS || answer == nullptr) {
     return session.failure("list Slurm's jobs");
   }
   const Owned<job_info_msg_t, slurm_free_job_info_msg> owned{answer};
-  QueueView view{.now = from_unix(answer->last_update), .took = SystemClock{}.ticks() - asked};
+  QueueView view{.now = from_unix(answer->last_update),
+                 .took = SystemClock{}.ticks() - asked,
+                 .marks_jobs = marks_jobs()};
   for (const slurm_job_info_t& record : std::span{answer->job_array, answer->record_count}) {
-    if (!text(record.command).starts_with(token_prefix)) continue;
+    const bool has_token = text(record.command).starts_with(token_prefix);
+    const auto tenant = tenants.find(record.user_id);
+    if (!has_token) count_if_waiting(view, record);
+    if (!has_token && tenant == tenants.end()) continue;
     SlurmJob job = job_from(record, answer->last_update);
-    job.user = session.name_of(record.user_id);
+    job.user = tenant == tenants.end() ? session.name_of(record.user_id) : tenant->second;
     // An array's record is left with no task when each was cancelled by its index.
-    if (!job.tasks.empty()) view.jobs.push_back(std::move(job));
+    if (job.tasks.empty() || (!has_token && has_ended(job.state))) continue;
+    (has_token ? view.jobs : view.foreign).push_back(std::move(job));
   }
   return view;
 }
@@ -123,7 +147,7 @@ std::string target_of(const Intervention& order, const std::vector<const SlurmJo
     if (job->token != order.token || job->user != order.user) continue;
     if (order.only_pending && job->state != SlurmState::pending) continue;
     // Either would undo an operator's hold.
-    if (order.act == Act::hold && job->reason.starts_with("JobHeld")) continue;
+    if (order.act == Act::hold && is_hold(job->reason)) continue;
     if (order.act == Act::release && job->reason != held_by_user) continue;
     std::ranges::copy_if(job->tasks, std::back_inserter(chosen), [&](TaskIndex task) {
       return named.empty() || std::ranges::binary_search(named, task);
@@ -135,13 +159,19 @@ std::string target_of(const Intervention& order, const std::vector<const SlurmJo
   return chosen.size() == alive ? id : fmt::format("{}_{}", id, format_indexes(chosen));
 }
 
-// As `scontrol uhold` and `scontrol release` do. A task that has just started is no failure.
-int set_hold(std::string target, bool held) {
+// As `scontrol uhold`, `release` and `update ArrayTaskThrottle` do. A task that has just started is
+// no failure.
+int update(std::string target, const Intervention& order) {
   job_desc_msg_t change{};
   slurm_init_job_desc_msg(&change);
   change.job_id_str = target.data();
-  change.priority = held ? 0 : INFINITE;
-  if (held) change.alloc_sid = ALLOC_SID_USER_HOLD;
+  std::string throttle = std::to_string(order.throttle);
+  if (order.act == Act::throttle) change.array_inx = throttle.data();
+  if (order.act == Act::release) change.priority = INFINITE;
+  if (order.act == Act::hold) {
+    change.priority = 0;
+    change.alloc_sid = ALLOC_SID_USER_HOLD;
+  }
   job_array_resp_msg_t* by_task = nullptr;
   const int result = slurm_update_job2(&change, &by_task);
   if (by_task != nullptr) slurm_free_job_array_resp(by_task);
@@ -150,8 +180,8 @@ int set_hold(std::string target, bool held) {
 
 }  // namespace
 
-Result<QueueView> watch(Session& session) {
-  auto view = load_queue(session);
+Result<QueueView> watch(Session& session, const QueueQuery& query) {
+  auto view = load_queue(session, query.users);
   if (!view) return view;
   const Ticks asked = SystemClock{}.ticks();
   const auto conf = session.load_conf();
@@ -159,7 +189,7 @@ Result<QueueView> watch(Session& session) {
   const Millis took = SystemClock{}.ticks() - asked;
   const Timestamp started = from_unix((*conf)->boot_time);
   // The jobs must not be those of a controller that was replaced between the two calls.
-  if (started >= view->now) view = load_queue(session);
+  if (started >= view->now) view = load_queue(session, query.users);
   if (!view) return view;
   view->took += took;
   view->controller_started = started;
@@ -169,10 +199,16 @@ Result<QueueView> watch(Session& session) {
 }
 
 Result<void> intervene(Session& session, const std::vector<Intervention>& interventions) {
-  const auto view = load_queue(session);
+  std::vector<std::string> intruders;
+  for (const Intervention& order : interventions) {
+    if (order.token.empty()) intruders.push_back(order.user);
+  }
+  const auto view = load_queue(session, intruders);
   if (!view) return fail(view.error());
   std::map<SlurmJobId, std::vector<const SlurmJob*>> records;
-  for (const SlurmJob& job : view->jobs) records[job.job].push_back(&job);
+  for (const auto* list : {&view->jobs, &view->foreign}) {
+    for (const SlurmJob& job : *list) records[job.job].push_back(&job);
+  }
 
   Result<void> outcome;
   for (const Intervention& order : interventions) {
@@ -184,7 +220,7 @@ Result<void> intervene(Session& session, const std::vector<Intervention>& interv
     }
     const int result = order.act == Act::cancel
                            ? slurm_kill_job2(target.c_str(), SIGKILL, 0, nullptr)
-                           : set_hold(target, order.act == Act::hold);
+                           : update(target, order);
     if (result == SLURM_SUCCESS) continue;
     const int code = errno;
     if (code == ESLURM_ALREADY_DONE || code == ESLURM_INVALID_JOB_ID || code == ESLURM_JOB_FINISHED)

@@ -7,6 +7,7 @@
 
 #include "adapters/loop/loop.hpp"
 #include "adapters/process/launcher.hpp"
+#include "adapters/process/program.hpp"
 #include "adapters/slurm/strings.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
@@ -16,6 +17,19 @@ namespace {
 
 constexpr const char* renew_token =
     "write a new one to the file, as from 'scontrol token lifespan=SECONDS'; no restart is needed";
+
+// A controller that refuses our protocol does not say which is its own, so the site's tools are
+// asked.
+std::string versions() {
+  const auto tool = run_program({"scontrol", "--version"}, tool_environment(), Seconds{5});
+  const std::string said = tool && tool->passed ? one_line(tool->output) : "";
+  return fmt::format(
+      "this worker has libslurm {0}, which needs a controller of {1} or of the next two releases, "
+      "and {2}; "
+      "if they differ, build Spillway against the site's Slurm",
+      built_for(), built_for().substr(0, built_for().rfind('.')),
+      said.empty() ? "'slurmctld -V' shows the controller's" : "this host's scontrol is " + said);
+}
 
 }  // namespace
 
@@ -41,7 +55,30 @@ Result<void> Session::begin_command() {
   started_ = true;
   return {};
 }
+std::vector<std::string> tool_environment() {
+  std::vector<std::string> environment{"PATH=/usr/local/bin:/usr/bin:/bin:" SPILLWAY_SLURM_BIN};
+  if (const char* conf = std::getenv("SLURM_CONF"))
+    environment.push_back(std::string{"SLURM_CONF="} + conf);
+  return environment;
+}
 // NOLINTEND(concurrency-mt-unsafe)
+
+std::optional<Timestamp> Session::token_expiry() const { return expiry_of(token_); }
+
+std::map<uid_t, std::string> Session::by_uid(const std::vector<std::string>& names) {
+  constexpr Millis time_for_asking{200};
+  const Ticks deadline = SystemClock{}.ticks() + time_for_asking;
+  for (std::size_t asked = 0; asked < names.size() && SystemClock{}.ticks() < deadline; ++asked) {
+    const std::string& name = names[next_look_up_++ % names.size()];
+    if (uids_.contains(name)) continue;
+    if (const auto user = tenant(name)) uids_[name] = user->uid;
+  }
+  std::map<uid_t, std::string> found;
+  for (const std::string& name : names) {
+    if (const auto known = uids_.find(name); known != uids_.end()) found[known->second] = name;
+  }
+  return found;
+}
 
 Result<std::string> Session::read_token() const {
   const auto file = read_file(token_file_, limits::key_file_bytes);
@@ -62,7 +99,7 @@ bool Session::token_changed() const { return started_ && uses_jwt() && read_toke
 Result<UnixUser> Session::tenant(const std::string& name) const {
   if (std::ranges::find(users_, name) == users_.end()) {
     return fail(Reason::forbidden, fmt::format("the Unix user {} is no tenant's", in_quotes(name)),
-                "add the tenant to the configuration and restart the daemon");
+                "add the tenant to the configuration and reload it");
   }
   return find_tenant_user(name);
 }
@@ -90,9 +127,9 @@ std::string Session::fix_for(int code, const std::string& detail) const {
     return "check that slurmdbd and its database run";
   }
   // Slurm hangs up without a word on a client that it cannot authenticate or understand.
-  return fmt::format("check that Slurm runs, accepts {} and is no older than this worker's {}",
+  return fmt::format("check that Slurm runs and accepts {}, and compare versions: {}",
                      uses_jwt() ? "the token in " + token_file_ : "this host's munge key",
-                     built_for());
+                     versions());
 }
 
 std::unexpected<Error> Session::failure(std::string_view doing) const {

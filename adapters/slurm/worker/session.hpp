@@ -1,11 +1,14 @@
 // One worker's standing with Slurm, and the commands that it carries out.
 #pragma once
 
+#include <unistd.h>
+
 #include <map>
 #include <string>
 #include <vector>
 
 #include "adapters/process/users.hpp"
+#include "adapters/slurm/examination.hpp"
 #include "adapters/slurm/worker/libslurm.hpp"
 #include "core/scheduler.hpp"
 
@@ -32,6 +35,12 @@ class Session {
   // As the configuration spells it; empty if the uid has no name just now.
   std::string name_of(uid_t uid);
 
+  // As many of these users as the directory has given so far. It is asked for a few more each time.
+  std::map<uid_t, std::string> by_uid(const std::vector<std::string>& names);
+
+  [[nodiscard]] const std::vector<std::string>& users() const { return users_; }
+  [[nodiscard]] std::optional<Timestamp> token_expiry() const;
+
   // The cause and fix for `errno`, right after a call of libslurm has failed.
   [[nodiscard]] std::unexpected<Error> failure(std::string_view doing) const;
 
@@ -47,6 +56,8 @@ class Session {
   std::string token_;
   bool started_ = false;
   std::map<uid_t, std::string> names_;
+  std::map<std::string, uid_t> uids_;
+  std::size_t next_look_up_ = 0;
 };
 
 // What libslurm has printed during this command.
@@ -57,11 +68,21 @@ std::string built_for();
 
 bool has_accounting(const slurm_conf_t& conf);
 
+// Only root and SlurmUser can set a job's admin comment.
+inline constexpr const char* our_mark = "spillway";
+inline bool marks_jobs() { return geteuid() == 0; }
+
+// For Slurm's own tools. It has no token, which the nodes would not take.
+std::vector<std::string> tool_environment();
+
 Result<Cluster> survey(Session& session);
 Result<SubmitAnswer> submit(Session& session, const Submission& submission);
-Result<QueueView> watch(Session& session);
+Result<QueueView> watch(Session& session, const QueueQuery& query);
 Result<void> intervene(Session& session, const std::vector<Intervention>& interventions);
 Result<AccountingView> read_accounting(Session& session, const AccountingQuery& query);
 Result<std::vector<Presence>> probe(Session& session, const std::vector<Probe>& probes);
+Result<std::vector<Use>> measure(const UseQuery& query,
+                                 const std::vector<std::string>& gpu_command);
+Result<Examination> examine(Session& session);
 
 }  // namespace spillway::slurm

@@ -54,6 +54,10 @@ class Description {
     job_.user_id = user.uid;
     job_.group_id = user.gid;
     job_.account = keep(submission.account);
+    job_.qos = keep(submission.qos);
+    job_.reservation = keep(submission.reservation);
+    if (submission.nice != 0) set(job_.nice, NICE_OFFSET + submission.nice);
+    if (marks_jobs()) job_.admin_comment = keep(our_mark);
     set_options(submission.spec);
     set_tasks(submission.spec.resources);
     set_memory(submission.spec.resources);

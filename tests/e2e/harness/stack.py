@@ -16,7 +16,7 @@ from .system import BUILD, Program, descendants, eventually, reserve_ports, run,
 
 # Accounts that every Debian has. The tenants' uids differ from their gids.
 DAEMON_USER = "daemon"
-USERS = {"acme": "games", "zenith": "man"}
+USERS = {"acme": "games", "zenith": "man", "cleo": "lp"}
 CREDIT = 1000
 
 
@@ -31,7 +31,9 @@ def toml(tables):
 
     sections = []
     for name, keys in tables.items():
-        if name in ("partitions", "tenants"):
+        if isinstance(keys, list):
+            sections += [table(f"[{name}]", each) for each in keys]
+        elif name in ("partitions", "tenants", "groups", "classes"):
             sections += [table(f"{name}.{inner}", each) for inner, each in keys.items()]
         else:
             sections.append(table(name, keys))
@@ -62,6 +64,17 @@ class Daemon(Program):
     def site(self, *words, check=True):
         command = (self.stack.bin / "spillway", "site", *words, "--config", self.file)
         return run(*command, env={"SLURM_CONF": str(self.stack.lab.conf)}, check=check)
+
+    def reload(self, check=True):
+        self.command()
+        return self.site("reload", check=check)
+
+    def limits(self):
+        return {each["key"]: each for each in json.loads(self.site("limits", "--json").stdout)}
+
+    def audit(self, event):
+        entries = map(json.loads, self.site("audit", "--json").stdout.splitlines())
+        return [entry for entry in entries if entry["event"] == event]
 
     def status(self):
         return json.loads(self.site("status", "--json", check=False).stdout or "{}")
@@ -128,6 +141,7 @@ class Stack:
                 "state_dir": self.state,
                 "workspace_dir": self.workspace,
                 "user": DAEMON_USER,
+                "min_tenant_uid": 1,
             },
             "ledger": {},
             "slurm": {"auth": "munge"},
@@ -144,6 +158,14 @@ class Stack:
                 for party in self.credit
             },
         }
+
+    def add_tenant(self, name, **settings):
+        """Before the market starts. Without a user, only the ledger knows it."""
+        party = Party(self, name)
+        self.credit[party] = CREDIT
+        if name in USERS:
+            self.config["tenants"][name] = {"key": party.public_key, "user": USERS[name]} | settings
+        return party
 
     def start_slurm(self, *settings, accounting=False, job_submit=None):
         lua = self.dir / "job_submit.lua"

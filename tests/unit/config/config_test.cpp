@@ -53,14 +53,23 @@ TEST_CASE("The example's commented keys all exist, and show the true defaults") 
   CHECK(config.ledger.ca_file == "/etc/spillway/ledger-ca.pem");
   CHECK(config.slurm.token_file == "/etc/spillway/slurm.jwt");
   CHECK(config.slurm.conf == "/etc/slurm/slurm.conf");
-  CHECK(config.limits.max_jobs == defaults.limits.max_jobs);
+  CHECK(config.limits.bounds.amounts.at("jobs") == defaults.limits.bounds.amounts.at("jobs"));
   CHECK(config.limits.unstartable_after == defaults.limits.unstartable_after);
   CHECK(config.metering.interval == defaults.metering.interval);
   CHECK(config.metering.lost_after == defaults.metering.lost_after);
   CHECK(config.metering.accounting_wait == defaults.metering.accounting_wait);
-  CHECK(config.partitions.at("batch").max_walltime == Seconds{2 * 86400});
+  CHECK(config.partitions.at("batch").bounds.walltime == Seconds{2 * 86400});
   CHECK(config.partitions.at("batch").default_walltime == Seconds{3600});
   CHECK(config.tenants.at("acme").account == "acme");
+  CHECK(config.site.min_tenant_uid == defaults.site.min_tenant_uid);
+  CHECK(config.storage.journal_retention == defaults.storage.journal_retention);
+  CHECK(config.idle.grace == defaults.idle.grace);
+  CHECK(config.idle.cpu_percent == defaults.idle.cpu_percent);
+  CHECK(config.partitions.at("batch").service_units == Config::Partition{}.service_units);
+  CHECK(
+      in_words(config.limits.bounds) ==
+      "512 CPUs, 8 GPUs, 4 a100 GPUs, 100 jobs in Slurm, 2048G of memory, 16 nodes, 600 submits a "
+      "minute, 2-00:00:00 of walltime, 1000 tasks in an array, 12:00:00 in Slurm's queue");
 }
 
 TEST_CASE("Relative paths start at the config's folder") {
@@ -75,6 +84,45 @@ TEST_CASE("Relative paths start at the config's folder") {
 TEST_CASE("A config saved on Windows reads the same") {
   const Config config = ok(parse("\xEF\xBB\xBF" + replaced(smallest, "\n", "\r\n")));
   CHECK(config.tenants.at("acme").user == "acme");
+}
+
+TEST_CASE("An operator's order sets a limit as the file would, or lifts it") {
+  Config config = ok(parse(smallest));
+  const Bounds& acme = config.tenants.at("acme").bounds;
+  for (const auto& [key, value] : {std::pair{"max_memory", "2g"},
+                                   {"max_gpus.a100", "0"},
+                                   {"budget", "12"},
+                                   {"max_walltime", "2h"}}) {
+    ok(apply_override(config, std::string{"tenants.acme."} + key, value));
+  }
+  CHECK(in_words(acme) == "12.000000, 0 a100 GPUs, 2G of memory, 02:00:00 of walltime");
+  for (const std::string key : {"max_gpus.a100", "budget", "max_walltime"})
+    ok(apply_override(config, "tenants.acme." + key, "None"));
+  CHECK(in_words(acme) == "2G of memory");
+  CHECK(
+      has(why(apply_override(config, "tenants.acme.max_cpu", "none")), "did you mean 'max_cpus'"));
+  CHECK(has(why(apply_override(config, "tenants.acme.user", "root")), "not a known key"));
+  CHECK(has(why(apply_override(config, "tenants.bolt.max_cpus", "1")), "in no table"));
+  CHECK(has(why(apply_override(config, "limits.max_jobs", "none")), "always has a value"));
+  CHECK(has(why(apply_override(config, "partitions.batch.max_cpus", "-1")), "cannot be -1"));
+}
+
+TEST_CASE("Hours follow the site's wall clock, past midnight and into summer time") {
+  const Hours hours = ok(parse_hours({"mon,Wed-Friday 18:00-07:00", "Sun"}));
+  const auto open_at = [&](const char* utc) {
+    return is_open(hours, "Europe/Oslo", ok(parse_rfc3339(utc)));
+  };
+  CHECK_FALSE(open_at("2027-03-22T16:59:59Z"));  // A Monday.
+  CHECK(open_at("2027-03-22T17:00:00Z"));
+  CHECK(open_at("2027-03-23T05:59:59Z"));
+  CHECK_FALSE(open_at("2027-03-23T06:00:00Z"));
+  CHECK_FALSE(open_at("2027-03-23T20:00:00Z"));
+  CHECK(open_at("2027-03-27T05:00:00Z"));
+  CHECK(open_at("2027-03-28T21:59:59Z"));
+  CHECK_FALSE(open_at("2027-03-28T22:00:00Z"));
+  CHECK(open_at("2027-03-29T16:00:00Z"));
+  for (const char* bad : {"Mo", "9-17", "09:00", "25:00-26:00", "08:00-08:00", "Mon-Tue-Wed"})
+    CHECK_FALSE(parse_hours({bad}));
 }
 
 TEST_CASE("A fault in the config is reported with its file, line and fix") {
@@ -110,6 +158,33 @@ TEST_CASE("A fault in the config is reported with its file, line and fix") {
       {"[ledger]", "[slurm]\nauth = \"ssh\"\n[ledger]", "7: slurm.auth cannot be", "munge, jwt"},
       {"[ledger]", "[limits]\nmax_jobs = 0\n[ledger]", "7: limits.max_jobs cannot be 0", "from 1"},
       {"[ledger]", "[limits]\nmax_jobs = \"9\"\n[ledger]", "7: limits.max_jobs must", "without"},
+      {"[ledger]", "[limits]\nmax_memory = \"512\"\n[ledger]", "7: limits.max_memory is less",
+       "unit"},
+      {"[ledger]", "[limits]\nbudget = \"5\"\n[ledger]", "7: limits.budget is not a known",
+       "keys here"},
+      {"[ledger]", "time_zone = \"Mars\"\n[ledger]", "6: site.time_zone is not valid",
+       "list-timezones"},
+      {"[ledger]", "[pool]\nusers = [\"acme\"]\n[ledger]", "7: pool.users holds 'acme'",
+       "each user once"},
+      {"[ledger]", "[pool]\nusers = [\"root\"]\n[ledger]", "7: pool.users is not valid",
+       "unprivileged"},
+      {"[ledger]", "[idle]\ngpu_command = [\"smi\"]\n[ledger]", "7: idle.gpu_command does not",
+       "/usr"},
+      {"[ledger]", "[classes.a]\ndefault = true\n[classes.b]\ndefault = true\n[ledger]",
+       "6: classes has several", "in one"},
+      {"[ledger]",
+       "[[maintenance]]\nstart = 2027-03-01T06:00:00Z\nend = 2027-03-01T05:00:00Z\n[ledger]",
+       "8: maintenance.end is not after", "later"},
+      {"[ledger]", "[[maintenance]]\nstart = 2027-03-01T06:00:00\n[ledger]",
+       "7: maintenance.start is not valid", "00Z"},
+      {"cpu_hour = \"0.02\"", "hours = [\"nights\"]", "9: partitions.batch.hours is not valid",
+       "Sat-Sun"},
+      {"cpu_hour = \"0.02\"", "tenants = [\"acne\"]", "9: partitions.batch.tenants holds 'acne'",
+       "[tenants.acne]"},
+      {"user = \"acme\"", "user = \"acme\"\ngroup = \"uni\"", "13: tenants.acme.group names no",
+       "[groups.uni]"},
+      {"user = \"acme\"", "user = \"acme\"\nbudget = 5", "13: tenants.acme.budget must be a string",
+       "quotes"},
   }));
   const std::string message = why(parse(replaced(smallest, each.from, each.to)));
   CAPTURE(each.to, message);

@@ -14,7 +14,7 @@ struct Desk final : ErrandSource, FileKeeper, Clock {
     last = ok(from_json<ErrandAnswer>(parcel));
     reply({});
   }
-  void run(const std::string& tenant, const Errand&, std::string_view,
+  void run(const std::string& tenant, const std::string&, const Errand&, std::string_view,
            Reply<std::string> reply) override {
     served.push_back(tenant);
     reply("{}");
@@ -31,9 +31,18 @@ struct Desk final : ErrandSource, FileKeeper, Clock {
 
   SecretKey acme = SecretKey::generate();
   SecretKey bolt = SecretKey::generate();
-  Site site{.key = SecretKey::generate(),
+  Site site{.config = {.tenants = {{"acme", {}}, {"bolt", {}}}},
+            .key = SecretKey::generate(),
             .tenant_keys = {{"acme", acme.public_key()}, {"bolt", bolt.public_key()}}};
-  Courier courier{site, *this, *this, *this};
+  std::vector<std::string> leased;
+  Courier courier{{[this] { return std::make_shared<const Site>(site); },
+                   [this](const std::string& tenant, const PublicKey&) {
+                     leased.push_back(tenant);
+                     return true;
+                   }},
+                  *this,
+                  *this,
+                  *this};
   Reply<std::string> waiting;
   ErrandAnswer last;
   std::vector<std::string> served;
@@ -51,6 +60,19 @@ TEST_CASE("An errand runs once, and only for the tenant that signed it") {
   CHECK(desk.relay("acme", errand, desk.acme).ticket.empty());
   CHECK_FALSE(desk.relay("acme", errand, desk.acme).ticket.empty());
   CHECK(desk.served == std::vector<std::string>{"acme"});
+}
+
+TEST_CASE("A stranger gets a user of the pool for an upload, but not for a look") {
+  Desk desk;
+  desk.site.config.pool.users = {"market1"};
+  const SecretKey stranger = SecretKey::generate();
+  CHECK(desk.relay("cleo", {.deed = Deed::list}, stranger).error->reason == Reason::not_found);
+  CHECK(desk.relay("acme", {.deed = Deed::reserve}, stranger).error->reason == Reason::forbidden);
+  CHECK(desk.relay("../x", {.deed = Deed::reserve}, stranger).error->reason == Reason::forbidden);
+  CHECK(desk.leased.empty());
+  CHECK(desk.relay("cleo", {.deed = Deed::reserve}, stranger).error->reason == Reason::unavailable);
+  CHECK(desk.leased == std::vector<std::string>{"cleo"});
+  CHECK(desk.served.empty());
 }
 
 TEST_CASE("A secret opens only at its site, in its request and under its name") {

@@ -1,6 +1,7 @@
 #include "daemon/intake.hpp"
 
 #include "core/quote.hpp"
+#include "daemon/offer.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace spillway::test {
@@ -29,7 +30,7 @@ TEST_CASE("A site offers only what its operator lists, within Slurm's limits") {
 
   Cluster strict = cluster;
   strict.partitions[0].max_minutes = 1;
-  config.partitions["batch"].max_walltime = std::chrono::hours{1};
+  config.partitions["batch"].bounds.walltime = std::chrono::hours{1};
   CHECK(make_offering(config, strict, problems).partitions[0].max_minutes == 1);
 }
 

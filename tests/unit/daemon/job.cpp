@@ -24,7 +24,7 @@ struct Case {
     job.row = {.digest = digest, .user = "acme", .phase = Phase::active};
     job.request.spec = {.partition = "batch", .resources = {.minutes = 2}};
     job.request.prices.cpu_hour = {3'600'000};
-    job.largest = {1, 2, 200};
+    job.row.need.largest = {1, 2, 200};
     job.attempts = {{.number = 1, .token = token, .job = SlurmJobId{5}}};
     job.tasks[0];
   }

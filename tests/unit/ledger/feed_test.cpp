@@ -101,6 +101,20 @@ TEST_CASE_METHOD(World, "The ledger cancels an expired job only if the site has 
   CHECK(balance().held == units(10));
 }
 
+TEST_CASE_METHOD(World, "The ledger's timers stand still during a site's maintenance") {
+  const Job job = posted();
+  Offering offering = offering_at("hilltop");
+  offering.maintenance = {{clock.now() + 24h, clock.now() + 3 * 24h},
+                          {clock.now() + 2 * 24h, clock.now() + 4 * 24h}};
+  ok(books->publish("hilltop", offering));
+  SECTION("the request's expiry") { clock.step_wall(33 * 24h - 1s); }
+  SECTION("the site's silence") { clock.advance(10 * 24h - 1s); }
+  CHECK(ok(books->sweep()).empty());
+  clock.advance(1s);
+  CHECK(ok(books->sweep()).size() == 1);
+  CHECK(seen(job).status.state == JobState::cancelled);
+}
+
 TEST_CASE_METHOD(World, "A vanished site's jobs end, and their escrow goes back") {
   const Job running = fetched();
   set_state(running, JobState::running);

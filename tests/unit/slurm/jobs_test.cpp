@@ -246,7 +246,7 @@ TEST_CASE("An array shows its pending tasks in full, and is cancelled task by ta
   CHECK(records[0].tasks == std::vector<TaskIndex>{1});
   CHECK(records[0].id != id);
   CHECK(records[2].tasks == std::vector(tasks.begin() + 2, tasks.end()));
-  CHECK(records[2].demand == Demand{"batch", 10, 1, 1, 100, 0, 2});
+  CHECK(records[2].demand == Demand{"batch", 10, 1, 1, 100, 0, 2, "normal"});
   CHECK_FALSE(records[2].unstartable);
 
   const std::string token = records[0].token;
@@ -283,7 +283,7 @@ TEST_CASE("A job that can never start is told from one that is held, and its gro
   const SlurmJob held = site.records(id).at(0);
   CHECK(held.token == stuck.token);
   CHECK_FALSE(held.unstartable);
-  CHECK(to_json(held.demand) == to_json(Demand{"gpu", 20, 2, 6, 600, 4}));
+  CHECK(to_json(held.demand) == to_json(Demand{"gpu", 20, 2, 6, 600, 4, 0, "normal"}));
 
   site.cancel(held);
   for (const SlurmJob& job : {site.ended(id), site.accounted(id).at(0)}) {

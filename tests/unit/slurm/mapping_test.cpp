@@ -132,5 +132,18 @@ TEST_CASE("A failed launch is told from a script's own failure by the exit code"
   CHECK(ended(JOB_CANCELLED, NO_VAL).signal == 0);
 }
 
+TEST_CASE("A job's use counts only if sstat has it for every step") {
+  const auto uses = slurm::parse_step_use(
+      "7.extern|\n7.batch|cpu=00:01:02,mem=5K,gres/gpuutil=3\n7.0|cpu=1-00:00:01,gres/gpuutil=37\n"
+      "8.batch|cpu=00:00:00\n8.0|\n9.batch|cpu=01:02.500\n");
+  CHECK(uses.at(SlurmJobId{7}).cpu_millis ==
+        std::map<std::string, std::int64_t>{{"7.batch", 62'000}, {"7.0", 86'401'000}});
+  CHECK(uses.at(SlurmJobId{7}).gpu_percent == 37);
+  CHECK_FALSE(uses.contains(SlurmJobId{8}));
+  CHECK(uses.at(SlurmJobId{9}).cpu_millis->at("9.batch") == 62'500);
+  CHECK(slurm::busiest_gpu("3 %\r\n\r\n41.2\r\n") == 41);
+  for (const char* unknown : {"", "0\n[N/A]\n", "-1"}) CHECK_FALSE(slurm::busiest_gpu(unknown));
+}
+
 }  // namespace
 }  // namespace spillway::slurm

@@ -27,7 +27,7 @@ TEST_CASE("A bad slurm.conf or a missing worker is named") {
   const auto launcher = ok(Launcher::start({slurm_role(settings)}));
   Loop loop;
   const auto scheduler = make_slurm_scheduler(loop, *launcher);
-  expect_outage(await<QueueView>(loop, *scheduler, &Scheduler::watch), words);
+  expect_outage(await<QueueView>(loop, *scheduler, &Scheduler::watch, QueueQuery{}), words);
 }
 
 TEST_CASE("A bad token is named, and a new one works without a restart") {
@@ -55,7 +55,7 @@ TEST_CASE("A worker that is killed is replaced") {
   const pid_t worker = launched().at(0);
   kill(worker, SIGSTOP);
   const Pending<QueueView> cut{site.loop};
-  site.scheduler->watch(cut.reply());
+  site.scheduler->watch({}, cut.reply());
   ok(await<Cluster>(site.loop, *site.scheduler, &Scheduler::survey));
   kill(worker, SIGKILL);
   expect_outage(cut.get(), "the Slurm worker ended");

@@ -110,7 +110,9 @@ class Site {
   }
   SlurmJobId submit(const JobSpec& spec) { return submit(prepare(spec)); }
 
-  Result<QueueView> watch() { return await<QueueView>(loop, *scheduler, &Scheduler::watch); }
+  Result<QueueView> watch() {
+    return await<QueueView>(loop, *scheduler, &Scheduler::watch, QueueQuery{});
+  }
 
   std::vector<SlurmJob> records(SlurmJobId job) {
     auto all = ok(watch()).jobs;

@@ -1,0 +1,198 @@
+// Holds Slurm's settings against the site's.
+#include <fmt/format.h>
+
+#include <set>
+
+#include "cli/site/checkup.hpp"
+#include "core/text.hpp"
+#include "daemon/offer.hpp"
+
+namespace spillway::cli {
+namespace {
+
+bool lists(const std::vector<std::string>& names, const std::string& name) {
+  return std::ranges::any_of(
+      names, [&](const std::string& each) { return lower_case(each) == lower_case(name); });
+}
+
+void check_access(Checkup& checkup, const Config& config, const Cluster& cluster,
+                  const Examination& slurm) {
+  constexpr std::chrono::days soon{7};
+  checkup.pass("slurm",
+               fmt::format("controller {} accepts our {}, through libslurm {}", cluster.version,
+                           config.slurm.auth == SlurmAuth::jwt ? "JWT" : "munge key",
+                           slurm.library_version));
+  if (!slurm.token_expiry) return;
+  const std::string expires = "the JWT expires at " + to_rfc3339(*slurm.token_expiry);
+  if (*slurm.token_expiry > SystemClock{}.now() + soon) return checkup.pass("token", expires);
+  checkup.warn("token", expires,
+               fmt::format("have a timer write 'scontrol token lifespan=SECONDS' to {}",
+                           config.slurm.token_file));
+}
+
+void check_partitions(Checkup& checkup, const Config& config, const Cluster& cluster) {
+  std::vector<std::string> problems;
+  const Offering offering = make_offering(config, cluster, problems);
+  for (const std::string& problem : problems)
+    checkup.fail("partitions", problem, "compare with 'sinfo --summarize'");
+  for (const Partition& partition : offering.partitions) {
+    std::set<std::string> unpriced;
+    for (const NodeShape& shape : partition.shapes) {
+      for (const auto& [type, count] : shape.gpus) {
+        if (!partition.prices.gpu_hour.contains(type)) unpriced.insert(type);
+      }
+    }
+    if (unpriced.empty()) continue;
+    checkup.warn("partitions",
+                 fmt::format("in {}, GPUs of type {} have no price, so they are free",
+                             partition.name, fmt::join(unpriced, ", ")),
+                 "add them to its gpu_hour");
+  }
+  checkup.otherwise("partitions",
+                    fmt::format("Slurm has the {} on offer", offering.partitions.size()));
+}
+
+void check_purge_age(Checkup& checkup, const Examination& slurm) {
+  const Seconds enough = slurm.has_accounting ? Seconds{60} : Seconds{3600};
+  const std::string finding = slurm.purge_age == Seconds{} ? "Slurm never forgets an ended job"
+                                                           : "Slurm forgets an ended job after " +
+                                                                 format_duration(slurm.purge_age);
+  if (slurm.purge_age == Seconds{} || slurm.purge_age >= enough)
+    return checkup.pass("purge age", finding);
+  checkup.warn(
+      "purge age",
+      finding + (slurm.has_accounting ? ", so results often wait for slurmdbd"
+                                      : ", so a longer outage of the daemon leaves use unbilled"),
+      fmt::format("set MinJobAge={} in slurm.conf{}", enough.count(),
+                  slurm.has_accounting ? "" : ", or run slurmdbd"));
+}
+
+void check_classes(Checkup& checkup, const Config& config, const Examination& slurm) {
+  for (const auto& [name, each] : config.classes) {
+    if (!each.qos.empty() && !lists(slurm.qos, each.qos)) {
+      checkup.fail("classes",
+                   fmt::format("Slurm has no QOS {}, which class {} names", each.qos, name),
+                   "sacctmgr add qos " + each.qos);
+    }
+    if (each.preemptible && !slurm.preempts) {
+      checkup.warn("classes",
+                   fmt::format("class {} is sold as preemptible, but Slurm preempts nothing", name),
+                   "set PreemptType and PreemptMode in slurm.conf");
+    }
+  }
+  if (!config.classes.empty()) checkup.otherwise("classes", "Slurm has what each class names");
+}
+
+void check_accounts(Checkup& checkup, const Config& config, const Examination& slurm) {
+  std::map<std::string, std::string> accounts;  // By user. Empty for its default.
+  for (const std::string& user : config.pool.users) accounts[user];
+  for (const auto& [name, tenant] : config.tenants)
+    accounts[tenant.user] = lower_case(tenant.account);
+  std::map<std::string, std::string> users;  // By account.
+  std::vector<std::string> unlimited;
+  for (const auto& [user, account] : accounts) {
+    const auto own = slurm.associations.contains(user) ? slurm.associations.at(user)
+                                                       : std::vector<Association>{};
+    const auto found = std::ranges::find_if(own, [&, &wanted = account](const Association& each) {
+      return wanted.empty() ? each.is_default : each.account == wanted;
+    });
+    const std::string fix =
+        fmt::format("sacctmgr add account {0}; sacctmgr add user {1} account={0}",
+                    account.empty() ? user : account, user);
+    if (found == own.end()) {
+      checkup.fail("accounts",
+                   fmt::format("user {} has no Slurm account{}{}", user, account.empty() ? "" : " ",
+                               account),
+                   fix);
+      continue;
+    }
+    if (const auto [first, is_new] = users.try_emplace(found->account, user); !is_new) {
+      checkup.warn(
+          "accounts",
+          fmt::format("users {} and {} share the account {}", first->second, user, found->account),
+          "give each tenant an account of its own");
+    }
+    if (!found->has_limits) unlimited.push_back(found->account);
+    for (const auto& [name, each] : config.classes) {
+      if (each.qos.empty() || lists(found->qos, each.qos)) continue;
+      checkup.warn("accounts", fmt::format("user {} may not use the QOS of class {}", user, name),
+                   fmt::format("sacctmgr modify user {} set qos+={}", user, each.qos));
+    }
+  }
+  checkup.otherwise("accounts", "each tenant has a Slurm account of its own");
+  if (unlimited.empty()) return;
+  checkup.warn("hard bounds",
+               fmt::format("Slurm sets no limit on {} tenant account(s), such as {}",
+                           unlimited.size(), unlimited.front()),
+               fmt::format("sacctmgr modify account {} set GrpTRES=cpu=N GrpSubmitJobs=N",
+                           unlimited.front()));
+}
+
+void check_hard_bounds(Checkup& checkup, const Examination& slurm) {
+  const auto require = [&](bool holds, const char* finding, const char* fix) {
+    if (!holds) checkup.warn("hard bounds", finding, fix);
+  };
+  const auto constrains = [&](const char* key) {
+    return slurm.task_plugins.contains("cgroup") && slurm.cgroup.contains(key) &&
+           slurm.cgroup.at(key) == "yes";
+  };
+  require(slurm.process_tracking.contains("cgroup"), "a job's processes can outlive it",
+          "set ProctrackType=proctrack/cgroup in slurm.conf");
+  require(constrains("ConstrainCores") && constrains("ConstrainRAMSpace") &&
+              constrains("ConstrainDevices"),
+          "no cgroup keeps a job to its CPUs, memory and GPUs",
+          "set TaskPlugin=task/cgroup in slurm.conf, and ConstrainCores, ConstrainRAMSpace and "
+          "ConstrainDevices in cgroup.conf");
+  require(slurm.has_accounting && slurm.enforces_limits,
+          "Slurm enforces no association limits, so only spillwayd bounds a tenant",
+          "run slurmdbd, and set AccountingStorageEnforce=limits,qos in slurm.conf");
+  require(slurm.hides_jobs, "a tenant's job can list everyone's jobs",
+          "set PrivateData=jobs,usage,users,accounts in slurm.conf");
+  checkup.otherwise("hard bounds", "cgroups, association limits and PrivateData are set");
+}
+
+void check_extras(Checkup& checkup, const Config& config, const Examination& slurm) {
+  std::set<std::string> reservations{config.pool.terms.reservation};
+  for (const auto& [name, tenant] : config.tenants) reservations.insert(tenant.reservation);
+  for (const std::string& name : reservations) {
+    if (name.empty() || lists(slurm.reservations, name)) continue;
+    checkup.fail("reservations", "Slurm has no reservation " + name,
+                 "create it with 'scontrol create reservation', or take it out of the config");
+  }
+  if (!config.idle.after) return;
+  if (slurm.use_gathering.empty() || slurm.use_gathering.ends_with("none")) {
+    checkup.warn("idle", "Slurm measures no CPU use, so no idle job is found",
+                 "set JobAcctGatherType=jobacct_gather/cgroup in slurm.conf");
+  }
+  const bool sells_gpus = std::ranges::any_of(
+      config.partitions, [](const auto& each) { return !each.second.prices.gpu_hour.empty(); });
+  if (sells_gpus && config.idle.gpu_command.empty() &&
+      !slurm.tracked_resources.contains("gpuutil")) {
+    checkup.warn("idle", "Slurm records no use of GPUs, so no idle GPU job is found",
+                 "name a gpu_command under [idle]");
+  }
+}
+
+}  // namespace
+
+std::optional<Cluster> check_slurm(Checkup& checkup, const Config& config,
+                                   const Launcher& launcher) {
+  Loop loop;
+  const auto scheduler = make_slurm_scheduler(loop, launcher);
+  const auto cluster = await<Cluster>(loop, [&](auto reply) { scheduler->survey(reply); });
+  if (!checkup.need("slurm", cluster)) return std::nullopt;
+  const auto slurm = examine_slurm(launcher);
+  if (!checkup.need("slurm", slurm)) return *cluster;
+  check_access(checkup, config, *cluster, *slurm);
+  const auto view = await<QueueView>(loop, [&](auto reply) { scheduler->watch({}, reply); });
+  if (checkup.need("slurm", view)) check_clock(checkup, "the controller's clock", view->now);
+  check_partitions(checkup, config, *cluster);
+  check_purge_age(checkup, *slurm);
+  check_classes(checkup, config, *slurm);
+  check_extras(checkup, config, *slurm);
+  if (slurm->has_accounting) check_accounts(checkup, config, *slurm);
+  check_hard_bounds(checkup, *slurm);
+  return *cluster;
+}
+
+}  // namespace spillway::cli

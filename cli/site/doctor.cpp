@@ -1,0 +1,182 @@
+// spillway site doctor, and its checks of this machine and the ledger.
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include "adapters/process/users.hpp"
+#include "adapters/workspace/workspace.hpp"
+#include "cli/output.hpp"
+#include "cli/site/checkup.hpp"
+#include "cli/site/site.hpp"
+#include "core/text.hpp"
+#include "daemon/admin/socket.hpp"
+#include "ledger/client/client.hpp"
+
+namespace spillway::cli {
+
+static void describe(Json& json, Diagnosis& diagnosis) {
+  json.field("check", diagnosis.check);
+  json.field("grade", diagnosis.grade);
+  json.field("finding", diagnosis.finding);
+  json.sparse("fix", diagnosis.fix);
+}
+
+void check_clock(Checkup& checkup, const std::string& whose, Timestamp theirs) {
+  constexpr Seconds noticeable{30};
+  const Seconds apart = std::chrono::abs(SystemClock{}.now() - theirs);
+  if (apart < noticeable)
+    return checkup.pass("clock", fmt::format("{} agrees with this machine's", whose));
+  checkup.warn("clock", fmt::format("{} is {} off this machine's", whose, format_duration(apart)),
+               "run chrony or systemd-timesyncd on both");
+}
+
+namespace {
+
+void check_mode(Checkup& checkup, const std::string& path, bool secret, const std::string& risk) {
+  struct stat status{};
+  if (path.empty() || stat(path.c_str(), &status) != 0) return;
+  const mode_t forbidden = secret ? S_IRWXG | S_IRWXO : S_IWGRP | S_IWOTH;
+  if ((status.st_mode & forbidden) == 0) return;
+  checkup.fail(
+      "files",
+      fmt::format("{} has mode {:o}, so others could {}", path, status.st_mode & 0777, risk),
+      fmt::format("chmod {} {}", secret ? "go=" : "go-w", path));
+}
+
+void check_files(Checkup& checkup, const Config& config, const Origin& origin) {
+  check_mode(checkup, origin.config_path, false, "run commands as root");
+  check_mode(checkup, config.site.key, true, "sign usage in the site's name");
+  check_mode(checkup, config.site.state_dir, true, "read the journal, or give the daemon orders");
+  check_mode(checkup, config.slurm.token_file, true, "act in Slurm as anyone");
+  check_mode(checkup, config.site.setup_script, false, "run commands as every tenant");
+  if (!config.idle.gpu_command.empty())
+    check_mode(checkup, config.idle.gpu_command.front(), false, "run commands as root");
+  for (const auto& [name, tenant] : config.tenants)
+    check_mode(checkup, tenant.key, false, "run jobs as tenant " + name);
+  checkup.need("files", read_tenant_keys(config));
+  checkup.need("files", check_state_dir(config));
+  checkup.otherwise("files", "the keys and the state folder are closed to others");
+}
+
+void check_people(Checkup& checkup, const Config& config, const Origin& origin) {
+  if (!origin.own_user.empty()) {
+    checkup.warn("users",
+                 "this is not root, so a daemon started like this would not isolate tenants",
+                 "run the daemon and this command as root");
+  } else if (const std::string own = config.site.user.value_or("spillway"); !find_user(own)) {
+    checkup.warn("users", fmt::format("there is no user {} for the daemon", own),
+                 "useradd --system " + own);
+  }
+  checkup.need("users", check_users(config));
+  const auto users = slurm_settings(config, origin).users;
+  for (const std::string& user : users) checkup.need("users", find_user(user));
+  if (users.empty())
+    checkup.warn("users", "the site serves no tenant", "add a [tenants.NAME] or [pool] table");
+  for (const auto& [name, tenant] : config.tenants) {
+    if (!tenant.allow_own_jobs) continue;
+    checkup.warn("users", fmt::format("jobs of tenant {} can call sbatch and run unpaid", name),
+                 "remove allow_own_jobs, or the tenant, unless you trust it");
+  }
+  checkup.otherwise("users", fmt::format("{} unprivileged user(s), none shared", users.size()));
+}
+
+void check_ledger(Checkup& checkup, const Config& config) {
+  const auto key = read_site_key(config);
+  ledger::Client client{{config.ledger.url, config.ledger.ca_file},
+                        key ? std::optional{*key} : std::nullopt};
+  const auto info = client.info();
+  const bool has_key = checkup.need("ledger", key);
+  if (!checkup.need("ledger", info, "check [ledger] url, and that the ledger runs")) return;
+  check_clock(checkup, "the ledger's clock", info->now);
+  if (!has_key) return;
+  const auto party = client.whoami();
+  if (party && party->role == ledger::Role::site && party->name == config.site.name) {
+    return checkup.pass(
+        "ledger", fmt::format("{} knows this key as site {}", config.ledger.url, party->name));
+  }
+  checkup.fail(
+      "ledger",
+      party ? fmt::format("the ledger knows the site's key as {} {}", name_of(party->role),
+                          in_quotes(party->name))
+            : party.error().cause,
+      fmt::format(
+          "have its admin run 'spillway ledger add-site {} {}.pub', or run 'spillway site enrol'",
+          config.site.name, config.site.key));
+}
+
+void check_daemon(Checkup& checkup, const Config& config) {
+  const auto answer = ask_daemon(config.site.state_dir, {Verb::status});
+  if (!answer) return checkup.warn("daemon", answer.error().cause, answer.error().fix);
+  for (const std::string& problem : answer->status->problems)
+    checkup.warn("daemon", problem, "see its log: journalctl -u spillwayd");
+  if (!answer->status->closed.empty())
+    checkup.warn("daemon", answer->status->closed, "'spillway site resume' ends a drain");
+  checkup.otherwise("daemon", "spillwayd runs, and is healthy");
+}
+
+void check_all(Checkup& checkup, const Arguments& arguments) {
+  const Seconds patience = must(parse_duration(arguments.get("--wait", "60s")));
+  const Origin origin = must(Origin::of(config_path(arguments)));
+  const auto text = read_file(origin.config_path, config_bytes_max);
+  if (!checkup.need("config", text, "write one with 'spillway site init'")) return;
+  std::vector<std::string> dropped;
+  const auto config = parse_served(*text, origin, dropped);
+  if (!checkup.need("config", config)) return;
+  for (const std::string& why : dropped) checkup.warn("config", why, "run this as root");
+  checkup.otherwise("config", origin.config_path + " is valid");
+
+  WorkspaceSettings workspace = workspace_settings(*config);
+  if (workspace.tenants.empty() && !workspace.pool_users.empty()) {
+    workspace.tenants[stand_in_for(workspace.pool_users.back())].user = workspace.pool_users.back();
+  }
+  const auto launcher = must(
+      Launcher::start({slurm_role(slurm_settings(*config, origin)), workspace_role(workspace)}));
+  check_files(checkup, *config, origin);
+  check_people(checkup, *config, origin);
+  check_ledger(checkup, *config);
+  check_daemon(checkup, *config);
+  const auto cluster = check_slurm(checkup, *config, *launcher);
+  if (!cluster || workspace.tenants.empty() || patience == Seconds{}) {
+    return checkup.warn("workspace", "no test job was run",
+                        "it needs Slurm, a tenant or a pool, and a --wait above 0s");
+  }
+  const auto& [tenant, terms] = *workspace.tenants.begin();
+  check_workspace(checkup, *config, *cluster, *launcher, {tenant, terms.user}, patience);
+}
+
+int doctor(const Arguments& arguments) {
+  Checkup checkup;
+  check_all(checkup, arguments);
+  const auto count = [&](Grade grade) {
+    return std::ranges::count(checkup.all(), grade, &Diagnosis::grade);
+  };
+  if (arguments.has("--json")) {
+    print_json(checkup.all());
+  } else {
+    Table table;
+    for (const Diagnosis& each : checkup.all()) {
+      table.add({std::string{name_of(each.grade)}, each.check, each.finding});
+      if (!each.fix.empty()) table.add({"", "", "fix: " + each.fix});
+    }
+    print(fmt::format("{}\n{} failure(s), {} warning(s)\n", table.text(), count(Grade::failure),
+                      count(Grade::warning)));
+  }
+  return count(Grade::failure) > 0 ? 1 : 0;
+}
+
+}  // namespace
+
+Command doctor_command() {
+  return {
+      .name = "doctor",
+      .summary = "Check the whole setup, and say how to fix what is wrong; exits 1 on a failure",
+      .parameters = {{Parameter::Kind::option, "--wait", "For the test job (60s); 0s runs none",
+                      "DURATION"},
+                     config_option(),
+                     json_flag()},
+      .example = "sudo spillway site doctor",
+      .run = doctor,
+      .details =
+          "It runs one small, unbilled job as a tenant, to see the workspace from a compute node."};
+}
+
+}  // namespace spillway::cli

@@ -1,0 +1,69 @@
+// spillway site enrol
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "cli/choice.hpp"
+#include "cli/site/site.hpp"
+#include "daemon/settings.hpp"
+
+namespace spillway::cli {
+namespace {
+
+constexpr Seconds offer_patience{20};
+
+bool has_offer(ledger::Client& client, const std::string& site) {
+  const auto deadline = std::chrono::steady_clock::now() + offer_patience;
+  for (Pace pace; std::chrono::steady_clock::now() < deadline; pace.wait()) {
+    for (const ledger::Offer& offer : all_offers(client)) {
+      if (offer.offering.site == site) return true;
+    }
+  }
+  return false;
+}
+
+int enrol(const Arguments& arguments) {
+  const Config config = must(load_config(config_path(arguments)));
+  const Money credit = must(parse_money(arguments.get("--credit", "0")));
+  const std::string beside =
+      std::filesystem::path{config_path(arguments)}.replace_filename("admin.key");
+  ledger::Client client{{config.ledger.url, config.ledger.ca_file},
+                        must(read_secret_key(arguments.get("--key", beside)))};
+  const ledger::Party site{ledger::Role::site, config.site.name,
+                           must(read_site_key(config)).public_key()};
+  must(Patience::brief()([&] { return client.add_party(site); }));
+  print(fmt::format("The ledger knows the site {}.\n", site.name));
+  for (const auto& [name, key] : must(read_tenant_keys(config))) {
+    must(client.add_party({ledger::Role::tenant, name, key}));
+    print(fmt::format("The ledger knows the tenant {}.\n", name));
+    if (credit == Money{}) continue;
+    const auto balance =
+        must(client.credit(name, credit, fmt::format("enrol-{}-{}", site.name, name)));
+    print(
+        fmt::format("It has {} available.\n", with_currency(balance.available, balance.currency)));
+  }
+  flush();
+  if (!has_offer(client, site.name)) {
+    throw Failure{Reason::unavailable, "the site has published no offer yet",
+                  "start spillwayd, or see 'spillway site doctor'"};
+  }
+  print("The site's offer is published.\n");
+  return 0;
+}
+
+}  // namespace
+
+Command enrol_command() {
+  using enum Parameter::Kind;
+  return {.name = "enrol",
+          .summary = "Add the site and its tenants to a ledger whose admin you are",
+          .parameters = {{option, "--credit", "Give each tenant this much, once", "AMOUNT"},
+                         {option, "--key",
+                          "The admin's key; by default admin.key beside the config", "FILE"},
+                         config_option()},
+          .example = "sudo spillway site enrol --credit 10",
+          .run = enrol,
+          .details = "It is safe to repeat."};
+}
+
+}  // namespace spillway::cli

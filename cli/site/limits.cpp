@@ -1,0 +1,79 @@
+// spillway site limits
+#include <fmt/format.h>
+
+#include "cli/output.hpp"
+#include "cli/site/site.hpp"
+#include "core/text.hpp"
+#include "daemon/admin/socket.hpp"
+
+namespace spillway::cli {
+namespace {
+
+using enum Parameter::Kind;
+
+std::string figure(const LimitUse& use, std::optional<std::int64_t> amount) {
+  if (!amount) return "-";
+  return use.resource.ends_with("time") ? format_duration(Seconds{*amount})
+                                        : figure_of(use.resource, *amount);
+}
+
+std::string note_on(const LimitUse& use) {
+  if (!use.changed.empty()) return fmt::format("set to {} by an operator", use.changed);
+  if (!use.used || use.used < use.limit) return {};
+  return use.used == use.limit ? "reached" : "over";
+}
+
+AdminCommand command_of(const Arguments& arguments) {
+  const std::string key = arguments.get("KEY");
+  const std::size_t equals = key.find('=');
+  const bool has_value = arguments.has("VALUE") || equals != std::string::npos;
+  const bool reset = arguments.has("--reset");
+  if (!arguments.has("KEY") && !reset) return {Verb::limits};
+  if (key.empty() || has_value == reset) {
+    throw Failure{Reason::invalid, "a change needs a key, and either a value or --reset",
+                  "as in 'spillway site limits tenants.acme.max_cpus 64'"};
+  }
+  return {reset ? Verb::reset_limit : Verb::set_limit, key.substr(0, equals),
+          arguments.get("VALUE", key.substr(equals + 1))};
+}
+
+int limits(const Arguments& arguments) {
+  const std::string folder = state_dir(arguments);
+  const AdminCommand command = command_of(arguments);
+  const bool json = arguments.has("--json");
+  AdminAnswer answer = must(ask_daemon(folder, command));
+  if (command.verb != Verb::limits && !json) {
+    print(printable(answer.message) + ".\n");
+    return 0;
+  }
+  if (command.verb != Verb::limits) answer = must(ask_daemon(folder, {Verb::limits}));
+  if (json) {
+    print_json(answer.limits);
+    return 0;
+  }
+  Table table{{"KEY", ">USED", ">LIMIT", ""}};
+  for (const LimitUse& use : answer.limits)
+    table.add({key_of(use), figure(use, use.used), figure(use, use.limit), note_on(use)});
+  print(table.text());
+  return 0;
+}
+
+}  // namespace
+
+Command limits_command() {
+  return {
+      .name = "limits",
+      .summary = "Show use against each limit, or change one at once",
+      .parameters = {{optional_word, "KEY", "As in the config file, with its table in front"},
+                     {optional_word, "VALUE", "As in the config file, or 'none' for no limit"},
+                     {flag, "--reset", "Go back to the file's value"},
+                     config_option(),
+                     json_flag()},
+      .example = "spillway site limits tenants.acme.max_cpus 64",
+      .run = limits,
+      .details =
+          "A change is kept in the journal, and holds over reloads and restarts until --reset.\n"
+          "A lower limit ends no job: admission waits until use has fallen below it."};
+}
+
+}  // namespace spillway::cli

@@ -1,0 +1,104 @@
+#include "config/hours.hpp"
+
+#include <cctz/time_zone.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bitset>
+
+#include "core/text.hpp"
+
+namespace spillway {
+namespace {
+
+constexpr std::size_t days = 7;
+constexpr std::size_t day_minutes = std::size_t{24} * 60;
+constexpr std::size_t week_minutes = days * day_minutes;
+
+std::optional<std::size_t> day_of(std::string_view word) {
+  constexpr auto names =
+      words("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday");
+  const std::string start = lower_case(word);
+  for (std::size_t day = 0; day < days; ++day) {
+    if (start.size() >= 3 && names.at(day).starts_with(start)) return day;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::bitset<days>> days_of(std::string_view list) {
+  std::bitset<days> chosen;
+  for (const std::string_view range : split_at(list, ',')) {
+    const auto ends = split_at(trimmed(range), '-');
+    if (ends.empty() || ends.size() > 2) return std::nullopt;
+    const auto first = day_of(ends.front());
+    const auto last = day_of(ends.back());
+    if (!first || !last) return std::nullopt;
+    for (std::size_t day = *first; day != *last; day = (day + 1) % days) chosen.set(day);
+    chosen.set(*last);
+  }
+  return chosen.none() ? ~chosen : chosen;
+}
+
+std::optional<std::size_t> minute_of(std::string_view time) {
+  const auto parts = split_at(trimmed(time), ':');
+  if (parts.size() != 2) return std::nullopt;
+  const std::int64_t hour = parse_integer(parts[0]).value_or(-1);
+  const std::int64_t minute = parse_integer(parts[1]).value_or(-1);
+  if (hour < 0 || hour > 24 || minute < 0 || minute >= (hour == 24 ? 1 : 60)) return std::nullopt;
+  return hour * 60 + minute;
+}
+
+bool add_span(std::vector<bool>& open, std::string_view span) {
+  const std::size_t digit = std::min(span.find_first_of("0123456789"), span.size());
+  const auto chosen = days_of(trimmed(span.substr(0, digit)));
+  const auto times = split_at(digit == span.size() ? "0:00-24:00" : span.substr(digit), '-');
+  if (!chosen || times.size() != 2) return false;
+  const auto from = minute_of(times[0]);
+  const auto to = minute_of(times[1]);
+  if (!from || !to || from == to || from == day_minutes) return false;
+  const std::size_t end = *to > *from ? *to : *to + day_minutes;
+  for (std::size_t day = 0; day < days; ++day) {
+    for (std::size_t minute = *from; chosen->test(day) && minute < end; ++minute) {
+      open[(day * day_minutes + minute) % week_minutes] = true;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+Result<Hours> parse_hours(const std::vector<std::string>& spans) {
+  constexpr std::size_t span_bytes_max = 48;
+  constexpr const char* fix =
+      R"(write days, times or both, such as "Sat-Sun" or "Mon-Fri 18:00-07:00")";
+  if (spans.empty()) return fail(Reason::invalid, "it names no hours", fix);
+  Hours hours{fmt::format("{}", fmt::join(spans, "; ")), std::vector<bool>(week_minutes)};
+  for (const std::string& span : spans) {
+    if (span.size() > span_bytes_max || !add_span(hours.open, span)) {
+      return fail(Reason::invalid, fmt::format("{} is not a span of the week", in_quotes(span)),
+                  fix);
+    }
+  }
+  return hours;
+}
+
+Result<void> check_time_zone(const std::string& zone) {
+  if (cctz::time_zone found; cctz::load_time_zone(zone, &found)) return {};
+  return fail(Reason::invalid, fmt::format("{} is not a time zone", in_quotes(zone)),
+              "use a name that 'timedatectl list-timezones' shows");
+}
+
+bool is_open(const Hours& hours, const std::string& zone, Timestamp time) {
+  if (hours.open.empty()) return true;
+  cctz::time_zone named;
+  cctz::load_time_zone(zone, &named);
+  const cctz::civil_second local = cctz::convert(time, named);
+  const auto minute =
+      (std::int64_t{std::to_underlying(cctz::get_weekday(cctz::civil_day{local}))} * 24 +
+       local.hour()) *
+          60 +
+      local.minute();
+  return hours.open.at(static_cast<std::size_t>(minute));
+}
+
+}  // namespace spillway

@@ -1,0 +1,13 @@
+// The keys that limit the site, a partition, a group or a tenant.
+#pragma once
+
+#include "config/config.hpp"
+#include "config/reader.hpp"
+
+namespace spillway::settings {
+
+Keys limit_keys(Bounds& into);
+Keys budget_keys(Config::Customer& into);
+Key weight_key(Config::Tenant& into);
+
+}  // namespace spillway::settings

@@ -1,0 +1,51 @@
+// What an operator can ask of a running daemon.
+#pragma once
+
+#include "daemon/admin/status.hpp"
+
+namespace spillway {
+
+enum class Verb {
+  status,
+  limits,
+  set_limit,
+  reset_limit,
+  drain,
+  resume,
+  suspend,
+  cancel_all,
+  reload
+};
+constexpr auto names_of(Verb) {
+  return words("status", "limits", "set_limit", "reset_limit", "drain", "resume", "suspend",
+               "cancel_all", "reload");
+}
+
+struct AdminCommand {
+  Verb verb = Verb::status;
+  std::string subject;  // A limit's key, or a tenant.
+  std::string value;
+  std::string by;  // The daemon finds this out for itself.
+};
+
+inline void describe(Json& json, AdminCommand& command) {
+  json.version(1);
+  json.field("command", command.verb);
+  json.sparse("subject", command.subject);
+  json.sparse("value", command.value);
+}
+
+struct AdminAnswer {
+  std::string message;
+  std::optional<SiteStatus> status;
+  std::vector<LimitUse> limits;
+};
+
+inline void describe(Json& json, AdminAnswer& answer) {
+  json.object();
+  json.sparse("message", answer.message);
+  json.sparse("status", answer.status);
+  json.sparse("limits", answer.limits);
+}
+
+}  // namespace spillway

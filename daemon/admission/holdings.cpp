@@ -1,0 +1,187 @@
+#include "daemon/admission/holdings.hpp"
+
+#include <algorithm>
+
+namespace spillway {
+namespace {
+
+// The journal keeps whole seconds, so a minute could otherwise come out short.
+constexpr Seconds submit_window{61};
+
+std::int64_t live_tasks(const Job& job) {
+  return std::ranges::count_if(job.tasks, [](const auto& entry) {
+    return std::ranges::any_of(entry.second.runs,
+                               [](const Run& run) { return is_live(run) || run.completing; });
+  });
+}
+
+// What Slurm gave a job that cannot come back larger.
+const Allocation* final_allocation(const Job& job) {
+  if (job.request.spec.array || job.request.spec.requeue || !job.in_view) return nullptr;
+  const std::vector<Run>& runs = job.tasks.begin()->second.runs;
+  if (runs.size() != 1 || !is_live(runs[0]) || runs[0].stretches.empty()) return nullptr;
+  return &runs[0].stretches.back().allocation;
+}
+
+Amounts holdings_of(const Job& job) {
+  if (job.row.phase != Phase::active) return {};
+  const Need& need = job.row.need;
+  if (const Allocation* given = final_allocation(job)) {
+    const bool typed = !given->gpus.contains(untyped_gpu);
+    return held_by(*given, typed ? std::vector<std::string>{} : need.gpu_types);
+  }
+  Amounts held = held_by(need.largest, need.gpu_types);
+  const std::int64_t tasks = tasks_at_once(job);
+  for (auto& [name, amount] : held) amount *= tasks;
+  return held;
+}
+
+Timestamp start_of(Period period, Timestamp now) {
+  return period == Period::week ? start_of_week(now) : start_of_month(now);
+}
+
+}  // namespace
+
+std::int64_t tasks_at_once(const Job& job) {
+  if (job.tasks.size() == 1) return 1;
+  // A restored journal may lack the latest widening.
+  const std::int64_t unseen =
+      job.row.history_lost && !job.attempts.empty() ? signed_width(job) : job.peak_width;
+  const std::int64_t width =
+      job.in_view && job.shown_width ? std::max(job.width, *job.shown_width) : unseen;
+  return std::max(live_tasks(job), std::min(width, open_tasks(job)));
+}
+
+void Holdings::add(const Entry& entry, int sign) {
+  for (const auto& [scope, bounds] :
+       scopes_of(context_.site.config, entry.tenant, entry.partition)) {
+    for (const auto& [name, amount] : entry.amounts) {
+      Tally& tally = tallies_[{scope, name}];
+      tally.total += sign * Sum{amount};
+      if ((tally.by_tenant[entry.tenant] += sign * Sum{amount}) == 0)
+        tally.by_tenant.erase(entry.tenant);
+    }
+  }
+}
+
+bool Holdings::refresh() {
+  spent_.clear();
+  bool changed = std::exchange(version_, context_.regime.version()) != context_.regime.version();
+  if (changed) {
+    tallies_.clear();
+    for (const Entries* entries : {&held_, &committed_}) {
+      for (const auto& [digest, entry] : *entries) add(entry, 1);
+    }
+    for (const auto& [at, entry] : submits_) add(entry, 1);
+  }
+  for (; !submits_.empty() && context_.ticks() - submits_.front().first >= submit_window;
+       submits_.pop_front()) {
+    add(submits_.front().second, -1);
+    changed = true;
+  }
+  return changed;
+}
+
+void Holdings::reload_submits() {
+  const Timestamp now = context_.ports.clock.now();
+  for (Admitted& each : context_.ports.journal.admitted_since(now - submit_window)) {
+    submits_.emplace_back(
+        context_.ticks() - std::max(now - each.at, Seconds{}),
+        Entry{std::move(each.tenant), std::move(each.partition), {{resource::submits, 1}}});
+  }
+  version_ = -1;
+}
+
+void Holdings::count_submit(const Job& job) {
+  submits_.emplace_back(context_.ticks(),
+                        Entry{job.row.tenant, job.row.partition, {{resource::submits, 1}}});
+  add(submits_.back().second, 1);
+}
+
+bool Holdings::replace(Entries& entries, const Job& job, Amounts amounts) {
+  const auto old = entries.find(job.row.digest);
+  if (old == entries.end() ? amounts.empty() : old->second.amounts == amounts) return false;
+  if (old != entries.end()) add(entries.extract(old).mapped(), -1);
+  if (!amounts.empty())
+    add(entries[job.row.digest] = {job.row.tenant, job.row.partition, std::move(amounts)}, 1);
+  return true;
+}
+
+Amounts Holdings::commitment_of(const Job& job) {
+  if (job.row.phase != Phase::active) return {};
+  const Config& config = context_.site.config;
+  const Amounts whole = entry_of(config, job.row.partition, job.row.need);
+  const Spending billed = context_.ports.journal.billed(job.row.digest);
+  const auto rest = [&](const char* name, Money charged) {
+    const std::int64_t all = whole.at(name);
+    // Without requeues, what a task that has ended left over can go to no other.
+    const auto open =
+        job.request.spec.requeue
+            ? all
+            : static_cast<std::int64_t>(Sum{all} * open_tasks(job) / std::ssize(job.tasks));
+    return std::pair<const std::string, std::int64_t>{
+        name, std::clamp<std::int64_t>(all - charged.micros, 0, open)};
+  };
+  return {rest(resource::budget, billed.amount),
+          rest(resource::budget_units, units_of(config, job.row.partition, billed.quantities))};
+}
+
+bool Holdings::recount(const Job& job) {
+  if (!committed_.contains(job.row.digest)) replace(committed_, job, commitment_of(job));
+  return replace(held_, job, holdings_of(job));
+}
+
+bool Holdings::settle(const Job& job, bool charged) {
+  return (charged || job.row.phase != Phase::active) &&
+         replace(committed_, job, commitment_of(job));
+}
+
+const Amounts& Holdings::spent(const Scope& scope) {
+  const auto [found, is_new] = spent_.try_emplace(scope);
+  if (!is_new) return found->second;
+  const Config& config = context_.site.config;
+  const auto add_tenant = [&, &sum = found->second](const std::string& tenant, Period period) {
+    const auto count = [&](const char* name, Money more) {
+      sum[name] = std::min(sum[name] + more.micros, money_max.micros);
+    };
+    for (const auto& [partition, each] :
+         context_.ports.journal.spent_since(tenant, start_of(period, context_.ports.clock.now()))) {
+      count(resource::budget, std::max(each.amount, Money{}));
+      count(resource::budget_units, units_of(config, partition, each.quantities));
+    }
+  };
+  if (scope.level == Level::tenant) {
+    add_tenant(scope.name, config.tenants.at(scope.name).budget_period);
+    return found->second;
+  }
+  for (const auto& [name, tenant] : config.tenants) {
+    if (tenant.group == scope.name) add_tenant(name, config.groups.at(scope.name).budget_period);
+  }
+  return found->second;
+}
+
+std::int64_t Holdings::use(const Gauge& gauge) {
+  const auto tally = tallies_.find(gauge);
+  Sum sum = tally == tallies_.end() ? 0 : tally->second.total;
+  if (resource::is_budget(gauge.resource)) sum += amount_of(spent(gauge.scope), gauge.resource);
+  return static_cast<std::int64_t>(std::min(sum, Sum{money_max.micros} * 2));
+}
+
+std::int64_t Holdings::use_by(const Gauge& gauge, const std::string& tenant) const {
+  const auto tally = tallies_.find(gauge);
+  if (tally == tallies_.end()) return 0;
+  const auto own = tally->second.by_tenant.find(tenant);
+  return own == tally->second.by_tenant.end()
+             ? 0
+             : static_cast<std::int64_t>(std::min(own->second, Sum{money_max.micros}));
+}
+
+std::vector<std::string> Holdings::holders(const Gauge& gauge) const {
+  std::vector<std::string> tenants;
+  if (const auto tally = tallies_.find(gauge); tally != tallies_.end()) {
+    for (const auto& [tenant, sum] : tally->second.by_tenant) tenants.push_back(tenant);
+  }
+  return tenants;
+}
+
+}  // namespace spillway

@@ -1,0 +1,62 @@
+// What the admitted jobs hold, may come to hold and may still cost, against each limit.
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "daemon/admission/rules.hpp"
+#include "daemon/context.hpp"
+
+namespace spillway {
+
+// How many of an active job's tasks may be running, now or before we could prevent it.
+std::int64_t tasks_at_once(const Job& job);
+
+// All of it belongs inside a transaction.
+class Holdings {
+ public:
+  explicit Holdings(Context& context) : context_(context) {}
+
+  void reload_submits();
+  void count_submit(const Job& job);
+
+  // Each returns whether anything changed. What a job may still cost falls only by `settle`, which
+  // belongs after its records are sealed: so no charge is ever counted in neither place.
+  bool recount(const Job& job);
+  bool settle(const Job& job, bool charged);
+  bool refresh();
+
+  std::int64_t use(const Gauge& gauge);
+
+  // Budgets aside.
+  [[nodiscard]] std::int64_t use_by(const Gauge& gauge, const std::string& tenant) const;
+  [[nodiscard]] std::vector<std::string> holders(const Gauge& gauge) const;
+
+ private:
+  __extension__ using Sum = __int128;
+  struct Tally {
+    Sum total = 0;
+    std::map<std::string, Sum> by_tenant;
+  };
+  struct Entry {
+    std::string tenant;
+    std::string partition;
+    Amounts amounts;
+  };
+  using Entries = std::map<Digest, Entry>;
+
+  bool replace(Entries& entries, const Job& job, Amounts amounts);
+  void add(const Entry& entry, int sign);
+  Amounts commitment_of(const Job& job);
+  const Amounts& spent(const Scope& scope);
+
+  Context& context_;
+  Entries held_;
+  Entries committed_;
+  std::deque<std::pair<Ticks, Entry>> submits_;  // Of the last minute.
+  std::map<Gauge, Tally> tallies_;
+  std::int64_t version_ = -1;  // Of the settings that `tallies_` follow.
+  std::map<Scope, Amounts> spent_;
+};
+
+}  // namespace spillway

@@ -1,0 +1,182 @@
+#include "daemon/admission/round.hpp"
+
+#include <algorithm>
+
+#include "daemon/admission/closures.hpp"
+
+namespace spillway {
+namespace {
+
+// Jobs that a queue may pass over for one that needs no GPUs, or less of the budget.
+constexpr std::int64_t look_ahead = 32;
+
+// An array widens by this part of its room at a time, so that rivals get their turns.
+constexpr std::int64_t widening_steps = 8;
+
+constexpr std::int64_t plenty = std::numeric_limits<std::int64_t>::max();
+
+bool is_needed_by_all(const Gauge& gauge) {
+  return !resource::is_budget(gauge.resource) && !gauge.resource.starts_with(resource::gpus);
+}
+
+}  // namespace
+
+Delays Round::run(std::set<QueueKey>& queues) {
+  std::erase_if(queues, [&](const QueueKey& queue) {
+    if (!closure(context_, queue).empty()) return false;
+    if (door_.is_clear(queue)) return !enter_next(queue, 0, 0);
+    cut_short_ = true;
+    return false;
+  });
+  for (Job* job : arrays_.all()) enter_array(*job);
+
+  while (!line_.empty()) {
+    auto first = line_.extract(line_.begin());
+    Candidate& candidate = first.mapped();
+    // Its tenant may have had another's turn since it was ranked.
+    if (const Rank rank = rank_of(candidate); rank > first.key()) {
+      line_.emplace(rank, std::move(candidate));
+    } else if (const Limit* obstacle = obstacle_of(candidate, rank.borrows)) {
+      hold_back(candidate, *obstacle);
+    } else if (candidate.array) {
+      widen(std::move(candidate), rank.borrows);
+    } else {
+      admit(candidate);
+    }
+  }
+
+  if (!cut_short_ || !contests_.empty()) shares_.set_contests(std::move(contests_));
+  for (const Shortage& shortage : shortages_) arrays_.make_room(shortage);
+  arrays_.keep_within_limits();
+  return std::move(delays_);
+}
+
+bool Round::enter_next(const QueueKey& queue, std::int64_t after, std::int64_t passed_over) {
+  const Config& config = context_.site.config;
+  const auto next = context_.ports.journal.next_in(queue, after);
+  if (!next) return false;
+  if (!check_bounds(config, queue.tenant, queue.partition, next->need)) {
+    // The settings have changed since it was reviewed, which will take it out of the queue.
+    context_.ports.journal.set_alarm(next->digest, {});
+    cut_short_ = true;
+    return true;
+  }
+  enter({.queue = queue,
+         .position = next->position,
+         .digest = next->digest,
+         .amounts = entry_of(config, queue.partition, next->need),
+         .passed_over = passed_over});
+  return true;
+}
+
+void Round::enter_array(Job& job) {
+  const std::int64_t wish = arrays_.wish_of(job);
+  if (wish == 0) return;
+  enter({.queue = queue_of(job),
+         .position = job.row.position,
+         .amounts = held_by(job.row.need.largest, job.row.need.gpu_types),
+         .array = &job,
+         .wish = wish});
+}
+
+void Round::enter(Candidate candidate) {
+  candidate.limits =
+      limits_on(context_.site.config, candidate.queue.tenant, candidate.queue.partition);
+  std::erase_if(candidate.limits, [&](const Limit& limit) {
+    return amount_of(candidate.amounts, limit.gauge.resource) == 0;
+  });
+  const Rank rank = rank_of(candidate);
+  line_.emplace(rank, std::move(candidate));
+}
+
+// How many of its kind would fit. An array is already counted for tasks that it is about to lose.
+std::int64_t Round::room_for(const Candidate& candidate, const Limit& limit) {
+  const std::int64_t each = candidate.amounts.at(limit.gauge.resource);
+  const std::int64_t spare =
+      candidate.array
+          ? std::max<std::int64_t>(tasks_at_once(*candidate.array) - candidate.array->width, 0)
+          : 0;
+  return std::max<std::int64_t>(limit.most - holdings_.use(limit.gauge) + spare * each, 0) / each;
+}
+
+Round::Rank Round::rank_of(const Candidate& candidate) {
+  const auto is_beyond = [&](const Limit& limit) {
+    return limit.soft && room_for(candidate, limit) == 0;
+  };
+  return {std::ranges::any_of(candidate.limits, is_beyond),
+          shares_.standing(candidate.queue.tenant, candidate.limits, candidate.amounts),
+          candidate.position};
+}
+
+// Only the innermost scope that it lacks is reserved: to keep the site empty for a job that its own
+// tenant's limit holds back would help nobody.
+const Limit* Round::obstacle_of(const Candidate& candidate, bool borrows) {
+  const auto lacks = [&](const Limit& limit) {
+    return !limit.soft && room_for(candidate, limit) == 0;
+  };
+  // A budget does not come free by waiting, so it reserves nothing.
+  for (const Limit& limit : candidate.limits) {
+    if (resource::is_budget(limit.gauge.resource) && lacks(limit)) return &limit;
+  }
+  const Limit* obstacle = nullptr;
+  for (const Limit& limit : candidate.limits) {
+    if (obstacle && limit.gauge.scope != obstacle->gauge.scope) break;
+    const auto reserved = reserved_.find(limit.gauge);
+    if (reserved != reserved_.end() ? candidate.array && !reserved->second && !lacks(limit)
+                                    : !lacks(limit))
+      continue;
+    if (!obstacle) obstacle = &limit;
+    const std::int64_t needed = candidate.amounts.at(limit.gauge.resource);
+    const Shortage shortage{limit, candidate.queue.tenant, needed, borrows};
+    const bool shared = limit.gauge.scope.level != Level::tenant;
+    if (shared) {
+      Shares::Contest& contest = contests_[limit.gauge];
+      contest.most = limit.most;
+      contest.largest = std::max(contest.largest, needed);
+      contest.waiting.insert(candidate.queue.tenant);
+    }
+    if (reserved != reserved_.end()) continue;
+    const bool relievable = reserved_[limit.gauge] = arrays_.could_relieve(shortage);
+    if (shared && relievable) shortages_.push_back(shortage);
+  }
+  return obstacle;
+}
+
+void Round::admit(const Candidate& candidate) {
+  if (!door_.is_clear(candidate.queue)) {
+    // It keeps its turn while other jobs of its own are still on their way in.
+    cut_short_ = true;
+    return;
+  }
+  if (Job* job = door_.let_in(candidate.digest)) {
+    holdings_.count_submit(*job);
+    holdings_.recount(*job);
+    arrays_.track(*job);
+    enter_array(*job);
+  }
+  enter_next(candidate.queue, candidate.position, candidate.passed_over);
+}
+
+void Round::widen(Candidate candidate, bool borrows) {
+  std::int64_t room = plenty;
+  for (const Limit& limit : candidate.limits) {
+    if (!limit.soft || !borrows) room = std::min(room, room_for(candidate, limit));
+  }
+  const std::int64_t more =
+      std::clamp<std::int64_t>(line_.empty() ? room : room / widening_steps, 1, candidate.wish);
+  arrays_.set_width(*candidate.array, candidate.array->width + more);
+  if ((candidate.wish -= more) > 0) enter(std::move(candidate));
+}
+
+void Round::hold_back(const Candidate& candidate, const Limit& obstacle) {
+  if (candidate.array) return;
+  std::string why = reached(obstacle);
+  if (is_needed_by_all(obstacle.gauge)) {
+    delays_.by_queue[candidate.queue] = why;
+  } else if (candidate.passed_over < look_ahead) {
+    enter_next(candidate.queue, candidate.position, candidate.passed_over + 1);
+  }
+  delays_.by_job[candidate.digest] = {candidate.queue, std::move(why)};
+}
+
+}  // namespace spillway

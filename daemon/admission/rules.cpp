@@ -1,0 +1,187 @@
+#include "daemon/admission/rules.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace spillway {
+namespace {
+
+template <class T>
+const T* entry(const std::map<std::string, T>& table, const std::string& name) {
+  const auto found = table.find(name);
+  return found == table.end() ? nullptr : &found->second;
+}
+
+std::string owner_of(const Scope& scope) {
+  switch (scope.level) {
+    case Level::tenant:
+      return "tenant " + scope.name;
+    case Level::group:
+      return "group " + scope.name;
+    case Level::partition:
+      return fmt::format("partition '{}'", scope.name);
+    case Level::site:
+      break;
+  }
+  return "the site";
+}
+
+Result<void> check_access(const Config& config, const std::string& tenant,
+                          const std::string& partition, const Need& need) {
+  const Config::Partition* offered = entry(config.partitions, partition);
+  const char* fix = "choose from what 'spillway offers' shows";
+  if (!offered)
+    return fail(Reason::not_offered,
+                fmt::format("the site no longer offers partition '{}'", partition), fix);
+  if (offered->tenants && std::ranges::count(*offered->tenants, tenant) == 0) {
+    return fail(Reason::forbidden,
+                fmt::format("partition '{}' is not open to tenant {}", partition, tenant), fix);
+  }
+  if (!need.priority_class.empty() && !config.classes.contains(need.priority_class)) {
+    return fail(Reason::not_offered,
+                fmt::format("the site no longer offers priority class '{}'", need.priority_class),
+                fix);
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string table_of(const Scope& scope) {
+  constexpr auto tables = words("tenants.", "groups.", "partitions.", "limits");
+  return fmt::format("{}{}", tables.at(static_cast<std::size_t>(scope.level)), scope.name);
+}
+
+Scopes all_scopes(const Config& config) {
+  Scopes scopes{{{}, &config.limits.bounds}};
+  const auto add = [&](Level level, const auto& table) {
+    for (const auto& [name, each] : table) scopes.emplace_back(Scope{level, name}, &each.bounds);
+  };
+  add(Level::partition, config.partitions);
+  add(Level::group, config.groups);
+  add(Level::tenant, config.tenants);
+  return scopes;
+}
+
+Scopes scopes_of(const Config& config, const std::string& tenant, const std::string& partition) {
+  Scopes scopes;
+  const auto add = [&](Level level, const auto& table, const std::string& name) {
+    if (const auto* found = entry(table, name))
+      scopes.emplace_back(Scope{level, name}, &found->bounds);
+  };
+  add(Level::tenant, config.tenants, tenant);
+  if (const auto* own = entry(config.tenants, tenant)) add(Level::group, config.groups, own->group);
+  add(Level::partition, config.partitions, partition);
+  scopes.emplace_back(Scope{}, &config.limits.bounds);
+  return scopes;
+}
+
+std::vector<Limit> limits_on(const Config& config, const std::string& tenant,
+                             const std::string& partition) {
+  const Config::Tenant* own = entry(config.tenants, tenant);
+  const Config::Group* group = own ? entry(config.groups, own->group) : nullptr;
+  std::vector<Limit> limits;
+  for (const auto& [scope, bounds] : scopes_of(config, tenant, partition)) {
+    for (const auto& [name, most] : bounds->amounts) {
+      const bool soft = scope.level == Level::tenant && group && group->borrowing &&
+                        resource::is_held(name) && group->bounds.amounts.contains(name);
+      limits.push_back({{scope, name}, most, soft});
+    }
+  }
+  return limits;
+}
+
+std::string reached(const Limit& limit) {
+  const auto& [scope, name] = limit.gauge;
+  if (resource::is_budget(name)) {
+    return fmt::format(
+        "what is left of {}'s budget of {} at the site does not cover a full run of it",
+        owner_of(scope), in_words(name, limit.most));
+  }
+  return fmt::format("{} has reached its limit of {}", owner_of(scope), in_words(name, limit.most));
+}
+
+Amounts held_by(const Allocation& allocation, const std::vector<std::string>& gpu_types) {
+  Amounts held{{resource::jobs, 1},
+               {resource::cpus, allocation.cpus},
+               {resource::memory, allocation.memory_mib},
+               {resource::nodes, allocation.nodes}};
+  const std::int64_t gpus = gpu_count(allocation);
+  if (gpus == 0) return held;
+  held[resource::gpus] = gpus;
+  for (const auto& [type, count] : allocation.gpus) held[resource::gpus_of(type)] = count;
+  for (const std::string& type : gpu_types) held[resource::gpus_of(type)] = gpus;
+  return held;
+}
+
+Money units_of(const Config& config, const std::string& partition, const Quantities& quantities) {
+  const Config::Partition* offered = entry(config.partitions, partition);
+  return cost_of(quantities, offered ? offered->service_units : Config::Partition{}.service_units);
+}
+
+Amounts entry_of(const Config& config, const std::string& partition, const Need& need) {
+  Amounts amounts = held_by(need.largest, need.gpu_types);
+  amounts[resource::submits] = 1;
+  amounts[resource::budget] = need.ceiling.micros;
+  const auto units_as = [&](const Allocation& allocation) {
+    return units_of(config, partition, held_for(allocation, need.minutes * 60 * need.tasks));
+  };
+  Money units = units_as(need.largest);
+  for (const std::string& type : need.gpu_types) {
+    Allocation retyped = need.largest;
+    retyped.gpus = {{type, gpu_count(need.largest)}};
+    units = std::max(units, units_as(retyped));
+  }
+  amounts[resource::budget_units] = units.micros;
+  return amounts;
+}
+
+Result<void> check_bounds(const Config& config, const std::string& tenant,
+                          const std::string& partition, const Need& need) {
+  if (auto allowed = check_access(config, tenant, partition, need); !allowed) return allowed;
+  const auto over = [](const Scope& scope, const std::string& asked, const std::string& most,
+                       std::string fix) {
+    return fail(
+        Reason::not_offered,
+        fmt::format("the job could take {}, and {} is limited to {}", asked, owner_of(scope), most),
+        std::move(fix));
+  };
+  const Seconds walltime{need.minutes * 60};
+  for (const auto& [scope, bounds] : scopes_of(config, tenant, partition)) {
+    if (bounds->walltime && walltime > *bounds->walltime) {
+      return over(scope, "a walltime of " + format_duration(walltime),
+                  format_duration(*bounds->walltime), "ask for less with --time");
+    }
+    if (bounds->array_size && need.tasks > *bounds->array_size) {
+      return over(scope, fmt::format("{} tasks", need.tasks),
+                  fmt::format("{} in an array", *bounds->array_size), "split the array");
+    }
+  }
+  const Amounts taken = entry_of(config, partition, need);
+  for (const Limit& limit : limits_on(config, tenant, partition)) {
+    const auto& [scope, name] = limit.gauge;
+    if (limit.soft || amount_of(taken, name) <= limit.most) continue;
+    const bool any_gpu = name.starts_with(resource::gpus_of("")) && need.gpu_types.size() > 1;
+    return over(scope, in_words(name, taken.at(name)),
+                (resource::is_budget(name) ? "a budget of " : "") + in_words(name, limit.most),
+                any_gpu ? "name the type of GPU that it needs"
+                        : "ask for less, or ask the site's operator for more");
+  }
+  return {};
+}
+
+std::optional<Seconds> queue_time_of(const Config& config, const JobRow& row) {
+  std::optional<Seconds> least;
+  for (const auto& [scope, bounds] : scopes_of(config, row.tenant, row.partition)) {
+    if (bounds->queue_time) least = std::min(*bounds->queue_time, least.value_or(Seconds::max()));
+  }
+  return least;
+}
+
+std::int64_t weight_of(const Config& config, const std::string& tenant) {
+  const Config::Tenant* own = entry(config.tenants, tenant);
+  return own ? own->weight : 1;
+}
+
+}  // namespace spillway

@@ -1,0 +1,67 @@
+// Which of the operator's limits bear on a job, and what the job counts against them.
+#pragma once
+
+#include <compare>
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+#include "daemon/journal/journal.hpp"
+
+namespace spillway {
+
+// From the inside out.
+enum class Level { tenant, group, partition, site };
+
+struct Scope {
+  Level level = Level::site;
+  std::string name;
+  auto operator<=>(const Scope&) const = default;
+};
+
+// The config's table, such as "tenants.acme".
+std::string table_of(const Scope& scope);
+
+// Every scope of the site, or those that a tenant's job in a partition lies in.
+using Scopes = std::vector<std::pair<Scope, const Bounds*>>;
+Scopes all_scopes(const Config& config);
+Scopes scopes_of(const Config& config, const std::string& tenant, const std::string& partition);
+
+struct Gauge {
+  Scope scope;
+  std::string resource;
+  auto operator<=>(const Gauge&) const = default;
+};
+
+struct Limit {
+  Gauge gauge;
+  std::int64_t most = 0;
+  bool soft = false;  // The tenant may borrow beyond it from its group.
+};
+std::vector<Limit> limits_on(const Config& config, const std::string& tenant,
+                             const std::string& partition);
+
+// For the tenant: "the site has reached its limit of 4 CPUs".
+std::string reached(const Limit& limit);
+
+// What one task holds. A GPU of no stated type counts against each type that it could be.
+Amounts held_by(const Allocation& allocation, const std::vector<std::string>& gpu_types);
+
+// What a job takes as it enters Slurm: one task's holdings, a submit, and all that it could cost.
+Amounts entry_of(const Config& config, const std::string& partition, const Need& need);
+
+Money units_of(const Config& config, const std::string& partition, const Quantities& quantities);
+
+inline std::int64_t amount_of(const Amounts& amounts, const std::string& resource) {
+  const auto found = amounts.find(resource);
+  return found == amounts.end() ? 0 : found->second;
+}
+
+// Fails for a job that the settings would keep out even of an empty site.
+Result<void> check_bounds(const Config& config, const std::string& tenant,
+                          const std::string& partition, const Need& need);
+
+std::optional<Seconds> queue_time_of(const Config& config, const JobRow& row);
+std::int64_t weight_of(const Config& config, const std::string& tenant);
+
+}  // namespace spillway

@@ -1,0 +1,142 @@
+#include "daemon/idle_watch.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "adapters/log/log.hpp"
+
+namespace spillway {
+namespace {
+
+// Slurm gives CPU time in whole seconds.
+constexpr Seconds interval_min{5};
+constexpr Seconds interval_max{300};
+constexpr int samples_per_period = 4;
+constexpr std::size_t runs_per_query = 32;
+
+// Nothing if a step began or ended in between, since its time leaves with it.
+std::optional<std::int64_t> cpu_millis_between(const Use& before, const Use& after) {
+  if (!before.cpu_millis || !after.cpu_millis ||
+      before.cpu_millis->size() != after.cpu_millis->size())
+    return std::nullopt;
+  std::int64_t sum = 0;
+  for (const auto& [step, millis] : *after.cpu_millis) {
+    const auto earlier = before.cpu_millis->find(step);
+    if (earlier == before.cpu_millis->end() || millis < earlier->second) return std::nullopt;
+    sum += millis - earlier->second;
+  }
+  return sum;
+}
+
+}  // namespace
+
+void IdleWatch::begin_cycle() {
+  const auto& after = context_.site.config.idle.after;
+  cycle_at_ = context_.ticks() + std::clamp(after.value_or(Seconds{}) / samples_per_period,
+                                            interval_min, interval_max);
+  if (!after || measured_any_ || !last_failure_.empty()) {
+    const bool blind = after && !measured_any_;
+    if (blind && problem_.empty()) log::warn("idle jobs cannot be found: {}", last_failure_);
+    problem_ = blind ? "idle jobs cannot be found: " + last_failure_ : "";
+  }
+  measured_any_ = false;
+  last_failure_.clear();
+
+  auto before = std::exchange(runs_, {});
+  for (const Job* job : after ? context_.jobs.active() : std::vector<Job*>{}) {
+    for (const auto& [index, task] : job->tasks) {
+      const auto run = std::ranges::find_if(task.runs, is_live);
+      if (run == task.runs.end() || run->state != SlurmState::running || run->stretches.empty() ||
+          stop_of(*job, task))
+        continue;
+      const Watched watched{job->row.digest, index, run->id, *run->start};
+      auto known = before.extract(watched);
+      const Allocation& held = run->stretches.back().allocation;
+      runs_[watched] = known ? std::move(known.mapped())
+                             : History{.cpus = held.cpus, .has_gpus = gpu_count(held) > 0};
+      due_.push_back(watched);
+    }
+  }
+  for (const auto& [run, history] : before) warn(run, {});
+}
+
+void IdleWatch::act() {
+  if (measuring_ || !context_.slurm_answers()) return;
+  if (due_.empty() && context_.ticks() >= cycle_at_) begin_cycle();
+  std::vector<Watched> asked;
+  UseQuery query;
+  for (; !due_.empty() && asked.size() < runs_per_query; due_.pop_front()) {
+    asked.push_back(due_.front());
+    query.runs.push_back({due_.front().id, runs_.at(due_.front()).has_gpus});
+  }
+  if (asked.empty()) return;
+  measuring_ = true;
+  context_.ports.scheduler.measure(std::move(query), [this, asked](Result<std::vector<Use>> uses) {
+    measuring_ = false;
+    for (std::size_t each = 0; each < asked.size(); ++each) {
+      take(asked[each], uses && each < uses->size()
+                            ? (*uses)[each]
+                            : Use{.problem = uses ? "" : to_string(uses.error())});
+    }
+  });
+}
+
+bool IdleWatch::is_idle(const History& history, const Use& use) const {
+  const Config::Idle& idle = context_.site.config.idle;
+  if (history.has_gpus) return use.gpu_percent && *use.gpu_percent < idle.gpu_percent;
+  const auto used = cpu_millis_between(history.sample, use);
+  return used && *used * 100 < (context_.ticks() - *history.sampled_at).count() * history.cpus *
+                                   idle.cpu_percent;
+}
+
+void IdleWatch::warn(const Watched& run, std::string warning) {
+  Job* job = context_.jobs.find(run.digest);
+  if (!job || job->tasks.at(run.task).warning == warning) return;
+  job->tasks.at(run.task).warning = std::move(warning);
+  context_.jobs.touch(*job);
+}
+
+void IdleWatch::take(const Watched& run, const Use& use) {
+  const Config::Idle& idle = context_.site.config.idle;
+  const Ticks now = context_.ticks();
+  History& history = runs_.at(run);
+  measured_any_ |= history.has_gpus ? use.gpu_percent.has_value() : use.cpu_millis.has_value();
+  if (!use.problem.empty()) last_failure_ = use.problem;
+  const bool unused = idle.after && is_idle(history, use);
+  // CPU time covers the interval before the sample, and a GPU's use only its moment.
+  if (unused && !history.idle_since)
+    history.idle_since = history.has_gpus ? now : *history.sampled_at;
+  history.sampled_at = now;
+  history.sample = use;
+  Job* job = context_.jobs.find(run.digest);
+  if (!unused || !job) {
+    history.idle_since = history.warned_at = std::nullopt;
+    return warn(run, {});
+  }
+  if (now - *history.idle_since < *idle.after) return;
+
+  const std::string finding =
+      fmt::format("it has used under {}% of its {} for {}",
+                  history.has_gpus ? idle.gpu_percent : idle.cpu_percent,
+                  history.has_gpus ? "GPUs" : "CPUs", format_duration(*idle.after));
+  const std::string name =
+      job->request.spec.array ? fmt::format("{}_{}", job->row.id, run.task) : job->row.id;
+  if (!history.warned_at) {
+    history.warned_at = now;
+    const std::string warning =
+        fmt::format("{}, and will be ended after {} unless that changes", finding,
+                    to_rfc3339(context_.ports.clock.now() + idle.grace));
+    log::info("job {}: {}", name, warning);
+    context_.audit("warned", job->row.tenant, name, finding);
+    return warn(run, warning);
+  }
+  if (now - *history.warned_at < idle.grace) return;
+  context_.audit("culled", job->row.tenant, name, finding);
+  const std::string reason = "the site ended it as idle: " + finding;
+  if (!job->request.spec.array) return context_.stop(*job, JobState::cancelled, reason);
+  request_stop(job->tasks.at(run.task), reason);
+  context_.jobs.touch(*job);
+}
+
+}  // namespace spillway

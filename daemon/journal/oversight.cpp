@@ -1,0 +1,110 @@
+// What the journal keeps for the operator: the controls, the audit log, and its own size.
+#include "core/maintenance.hpp"
+#include "daemon/journal/journal.hpp"
+
+namespace spillway {
+namespace {
+
+constexpr std::int64_t rows_per_round = 256;
+
+// Until then a market could offer a forgotten request again, and have it run a second time.
+constexpr Seconds replay_window = postponement_max + std::chrono::days{2};
+
+}  // namespace
+
+void describe(Json& json, AuditEntry& entry) {
+  json.sparse("number", entry.number);
+  json.field("at", entry.at);
+  json.field("event", entry.event);
+  json.sparse("tenant", entry.tenant);
+  json.sparse("job", entry.job);
+  json.sparse("by", entry.by);
+  json.sparse("detail", entry.detail);
+}
+
+std::string Journal::controls() {
+  auto rows = database_.query("SELECT controls FROM controls");
+  return rows.next() ? rows.text(0) : "{}";
+}
+
+void Journal::save_controls(const std::string& controls) {
+  database_.run("REPLACE INTO controls VALUES (1, ?)", controls);
+}
+
+void Journal::add_audit(const AuditEntry& entry) {
+  database_.run("INSERT INTO audit (entry) VALUES (?)", to_json(entry));
+}
+
+std::vector<AuditEntry> Journal::audit_after(std::int64_t number, std::int64_t limit) {
+  std::vector<AuditEntry> entries;
+  auto rows = database_.query(
+      "SELECT number, entry FROM audit WHERE number > ? ORDER BY number LIMIT ?", number, limit);
+  while (rows.next()) {
+    entries.emplace_back(intact(from_json<AuditEntry>(rows.text(1)))).number = rows.integer(0);
+  }
+  return entries;
+}
+
+std::int64_t Journal::last_audit() {
+  return database_.integer("SELECT max(number) FROM audit").value_or(0);
+}
+
+// A restore undoes no lease, no order of the operator's and no line of the audit log. A journal too
+// damaged to be read passes on nothing.
+void Journal::inherit_from(Journal& replaced) {
+  std::ignore = write([&] {
+    return replaced.read([&]() -> Result<void> {
+      if (replaced.last_audit() <= last_audit()) return {};
+      save_controls(replaced.controls());
+      auto rows = replaced.database_.query(
+          "SELECT entry FROM audit WHERE number > ? ORDER BY number", last_audit());
+      while (rows.next()) database_.run("INSERT INTO audit (entry) VALUES (?)", rows.text(0));
+      return {};
+    });
+  });
+}
+
+std::int64_t Journal::recall(const std::string& tenant) {
+  const std::int64_t count =
+      database_.run("UPDATE jobs SET recalled = 1 WHERE phase < 2 AND ?1 IN ('', tenant)", tenant);
+  database_.run("REPLACE INTO alarms SELECT digest, 0 FROM jobs WHERE phase < 2 AND recalled");
+  return count;
+}
+
+std::int64_t Journal::wake_waiting() {
+  return database_.run("REPLACE INTO alarms SELECT digest, 0 FROM jobs WHERE phase = 0");
+}
+
+std::vector<Admitted> Journal::admitted_since(Timestamp time) {
+  std::vector<Admitted> found;
+  auto rows = database_.query(
+      "SELECT admitted_at, tenant, partition FROM jobs WHERE admitted_at >= ? ORDER BY admitted_at",
+      to_unix(time));
+  while (rows.next()) found.push_back({from_unix(rows.integer(0)), rows.text(1), rows.text(2)});
+  return found;
+}
+
+bool Journal::prune(Timestamp before, Timestamp now) {
+  // A job that was already waiting at another's end may depend on that one's tasks.
+  const std::vector<Digest> digests = first_column(database_.query(
+      "SELECT digest FROM jobs WHERE ended_at < ? AND expires_at < ?"
+      " AND ended_before <= coalesce((SELECT min(number) FROM jobs WHERE phase < 2), ended_before)"
+      " AND digest NOT IN (SELECT digest FROM logs) AND NOT EXISTS (SELECT 1 FROM drafts)"
+      " AND market IN (SELECT name FROM markets WHERE delivered >= last_report) LIMIT ?",
+      to_unix(before), to_unix(now - replay_window), rows_per_round));
+  for (const Digest& digest : digests) {
+    for (const char* removal :
+         {"DELETE FROM requests WHERE digest = ?", "DELETE FROM tasks WHERE digest = ?",
+          "DELETE FROM meters WHERE digest = ?", "DELETE FROM billed WHERE digest = ?",
+          "DELETE FROM waits WHERE awaited = ?", "DELETE FROM jobs WHERE digest = ?"}) {
+      database_.run(removal, digest);
+    }
+  }
+  const std::int64_t statuses = database_.run(
+      "DELETE FROM reports WHERE rowid IN (SELECT reports.rowid FROM reports"
+      " JOIN markets ON name = market WHERE at < ? AND number < delivered LIMIT ?)",
+      to_unix(before), rows_per_round);
+  return std::max(std::ssize(digests), statuses) == rows_per_round;
+}
+
+}  // namespace spillway

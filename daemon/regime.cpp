@@ -1,0 +1,139 @@
+#include "daemon/regime.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace spillway {
+namespace {
+
+constexpr Seconds maintenance_memory = limits::request_lifetime + postponement_max;
+
+bool lists(const std::vector<Maintenance>& windows, const Maintenance& window) {
+  return std::ranges::find(windows, window) != windows.end();
+}
+
+// The file's word on a tenant or a user comes first.
+void add_leases(Site& site, const Controls& controls) {
+  const Config::Pool& pool = site.config.pool;
+  const std::set<std::string> users{pool.users.begin(), pool.users.end()};
+  for (const auto& [name, lease] : controls.leases) {
+    if (!users.contains(lease.user) || !site.tenant_keys.emplace(name, lease.key).second) continue;
+    (site.config.tenants[name] = pool.terms).user = lease.user;
+  }
+}
+
+// Where a group lends and sets no limit itself, it has what its members have together.
+void pool_quotas(Config& config, const std::string& name, Config::Group& group) {
+  std::optional<Amounts> sum;
+  for (const auto& [ignored, tenant] : config.tenants) {
+    if (tenant.group != name) continue;
+    const Amounts& own = tenant.bounds.amounts;
+    if (sum) {
+      std::erase_if(*sum, [&](const auto& each) { return !own.contains(each.first); });
+      for (auto& [resource, amount] : *sum) amount += own.at(resource);
+      continue;
+    }
+    sum = own;
+    std::erase_if(*sum, [](const auto& each) { return !resource::is_held(each.first); });
+  }
+  if (sum) group.bounds.amounts.merge(*sum);
+}
+
+}  // namespace
+
+static void describe(Json& json, Lease& lease) {
+  json.field("user", lease.user);
+  json.field("key", lease.key);
+}
+
+void describe(Json& json, Controls& controls) {
+  json.object();
+  json.sparse("draining", controls.draining);
+  json.sparse("suspended", controls.suspended);
+  json.sparse("overrides", controls.overrides);
+  json.sparse("leases", controls.leases);
+  json.sparse("begun", controls.begun);
+  json.sparse("first_admissions", controls.first_admissions);
+}
+
+Site Regime::with(Site filed) const {
+  Config& config = filed.config;
+  // One whose table has left the file lies dormant.
+  const auto apply_overrides = [&](bool of_pool) {
+    for (const auto& [key, value] : controls_.overrides) {
+      if (key.starts_with("pool.") == of_pool) std::ignore = apply_override(config, key, value);
+    }
+  };
+  apply_overrides(true);
+  add_leases(filed, controls_);
+  apply_overrides(false);
+  for (auto& [name, group] : config.groups) {
+    if (group.borrowing) pool_quotas(config, name, group);
+  }
+  for (const Maintenance& window : controls_.begun) {
+    if (!lists(config.maintenance, window)) config.maintenance.push_back(window);
+  }
+  std::ranges::sort(config.maintenance, {}, &Maintenance::start);
+  return filed;
+}
+
+void Regime::renew() {
+  site_ = with(filed_);
+  ++version_;
+  ++terms_version_;
+}
+
+void Regime::adopt(Site filed) {
+  filed_ = std::move(filed);
+  renew();
+}
+
+void Regime::adopt(Controls controls) {
+  controls_ = std::move(controls);
+  renew();
+}
+
+std::optional<std::string> Regime::vacancy_for(const std::string& tenant) const {
+  if (site_.tenant_keys.contains(tenant) || controls_.leases.contains(tenant)) return std::nullopt;
+  std::set<std::string_view> leased;
+  for (const auto& [name, lease] : controls_.leases) leased.insert(lease.user);
+  for (const std::string& user : site_.config.pool.users) {
+    // One that has run jobs was some tenant's, and may still own its files.
+    if (!leased.contains(user) && !controls_.first_admissions.contains(user)) return user;
+  }
+  return std::nullopt;
+}
+
+void Regime::lease(const std::string& tenant, Lease lease) {
+  controls_.leases.emplace(tenant, std::move(lease));
+  unsaved_ = true;
+  site_ = with(filed_);
+  ++version_;
+}
+
+void Regime::note_admission(const std::string& user, Timestamp now) {
+  unsaved_ |= controls_.first_admissions.try_emplace(user, now).second;
+}
+
+void Regime::note_maintenance(Timestamp now) {
+  const std::vector<Maintenance>& filed = filed_.config.maintenance;
+  std::vector<Maintenance> begun = controls_.begun;
+  for (Maintenance& window : begun) {
+    if (!lists(filed, window)) window.end = std::min(window.end, now);  // It was called off.
+  }
+  for (const Maintenance& window : filed) {
+    if (window.start <= now && !lists(begun, window)) begun.push_back(window);
+  }
+  std::erase_if(begun, [&](const Maintenance& window) {
+    return window.end <= window.start || window.end < now - maintenance_memory;
+  });
+  while (begun.size() > limits::maintenance_windows / 2) {
+    begun.erase(std::ranges::find_if(begun, [&](const auto& each) { return !lists(filed, each); }));
+  }
+  if (begun == controls_.begun) return;
+  controls_.begun = std::move(begun);
+  unsaved_ = true;
+  renew();
+}
+
+}  // namespace spillway

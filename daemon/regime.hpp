@@ -1,0 +1,67 @@
+// The settings in force: the config file, with the operator's commands and the pool's leases on
+// top.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/site.hpp"
+
+namespace spillway {
+
+struct Lease {
+  std::string user;
+  PublicKey key;  // The one that the tenant first came with.
+};
+
+// The part that lives in the journal.
+struct Controls {
+  bool draining = false;
+  std::map<std::string, Timestamp> suspended;
+  std::map<std::string, std::string> overrides;
+  std::map<std::string, Lease> leases;
+  std::vector<Maintenance> begun;  // They still count for timers once the file drops them.
+  std::map<std::string, Timestamp> first_admissions;  // By user.
+};
+void describe(Json& json, Controls& controls);
+
+class Regime {
+ public:
+  explicit Regime(const Site& filed) : filed_(filed), site_(filed) {}
+
+  // It keeps its address, but references into it last only until the next change.
+  [[nodiscard]] const Site& site() const { return site_; }
+  [[nodiscard]] const Controls& controls() const { return controls_; }
+  [[nodiscard]] std::int64_t version() const { return version_; }
+  [[nodiscard]] std::int64_t terms_version() const { return terms_version_; }  // A lease leaves it.
+
+  void adopt(Site filed);
+  void adopt(Controls controls);
+
+  // What another file would amount to.
+  [[nodiscard]] Site with(Site filed) const;
+
+  // The user that a tenant whom the site does not yet serve would get.
+  [[nodiscard]] std::optional<std::string> vacancy_for(const std::string& tenant) const;
+
+  // These leave the controls unsaved.
+  void lease(const std::string& tenant, Lease lease);
+  void note_admission(const std::string& user, Timestamp now);
+  void note_maintenance(Timestamp now);
+
+  [[nodiscard]] bool unsaved() const { return unsaved_; }
+  void committed() { unsaved_ = false; }
+
+ private:
+  void renew();
+
+  Site filed_;
+  Controls controls_;
+  Site site_;
+  std::int64_t version_ = 0;
+  std::int64_t terms_version_ = 0;
+  bool unsaved_ = false;
+};
+
+}  // namespace spillway
