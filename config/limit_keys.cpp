@@ -112,6 +112,7 @@ Result<void> lift(const Scope& scope, std::string_view key) {
 Keys limit_keys(Bounds& into) {
   constexpr Seconds minute{60};  // Slurm's time limits are whole minutes.
   return {{"max_jobs", optional, amount(into, resource::jobs, jobs_max)},
+          {"max_tasks", optional, amount(into, resource::tasks, amount_max)},
           {"max_cpus", optional, amount(into, resource::cpus, amount_max)},
           {"max_memory", optional, memory(into)},
           {"max_nodes", optional, amount(into, resource::nodes, amount_max)},

@@ -23,6 +23,7 @@ std::string in_words(std::string_view resource, std::int64_t amount) {
   if (resource == resource::budget_units) return figure + " service units";
   if (resource == resource::memory) return figure + " of memory";
   if (resource == resource::jobs) return fmt::format("{} job{} in Slurm", figure, plural);
+  if (resource == resource::tasks) return fmt::format("{} task{} at once", figure, plural);
   if (resource == resource::submits) return fmt::format("{} submit{} a minute", figure, plural);
   if (resource == resource::cpus) return fmt::format("{} CPU{}", figure, plural);
   if (resource == resource::nodes) return fmt::format("{} node{}", figure, plural);

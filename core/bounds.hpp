@@ -15,7 +15,8 @@ namespace spillway {
 using Amounts = std::map<std::string, std::int64_t>;
 
 namespace resource {
-inline constexpr const char* jobs = "jobs";
+inline constexpr const char* jobs = "jobs";  // An array is one.
+inline constexpr const char* tasks = "tasks";
 inline constexpr const char* cpus = "cpus";
 inline constexpr const char* memory = "memory";  // MiB
 inline constexpr const char* nodes = "nodes";

@@ -35,6 +35,8 @@ void describe(Json& json, Demand& demand) {
   json.sparse("gpus", demand.gpus);
   json.sparse("throttle", demand.throttle);
   json.sparse("qos", demand.qos);
+  json.sparse("nice", demand.nice);
+  json.sparse("gpu_type", demand.gpu_type);
 }
 
 void describe(Json& json, SlurmJob& job) {

@@ -88,6 +88,8 @@ struct Demand {
   std::int64_t gpus = 0;
   std::int64_t throttle = 0;  // 0 for none.
   std::string qos;
+  std::int64_t nice = 0;
+  std::string gpu_type;  // `untyped_gpu` for any; empty for none or several.
   bool operator==(const Demand&) const = default;
 };
 void describe(Json& json, Demand& demand);

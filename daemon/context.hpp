@@ -76,7 +76,8 @@ struct Context {
   JobTable jobs;
   Outage slurm{"Slurm", Seconds{5}};
   std::optional<Controller> controller;
-  std::int64_t next_view = 0;  // The number of the next view to be asked for.
+  std::int64_t next_view = 0;   // The number of the next view to be asked for.
+  std::int64_t last_view = -1;  // Of the latest that was taken.
   bool view_wanted = false;
   bool survey_owed = false;
   std::map<std::string, std::int64_t> local_pending;  // By partition, in the latest view.

@@ -57,8 +57,13 @@ void limit_queue_time(Context& context, Job& job) {
   }
   const Config& config = context.site.config;
   const auto most = counts ? queue_time_of(config, job.row) : std::nullopt;
-  if (!most || now <= postponed(*job.queued_since + *most, *job.queued_since, config.maintenance))
-    return;
+  if (!most) return;
+  // Short tasks can come and go between two views.
+  Timestamp since = *job.queued_since;
+  for (const auto& [index, task] : job.tasks) {
+    for (const Run& run : task.runs) since = run.start ? std::max(since, run.until) : since;
+  }
+  if (now <= postponed(since + *most, since, config.maintenance)) return;
   context.stop(job, JobState::cancelled,
                fmt::format("it was in Slurm's queue for longer than the site's limit of {}: {}",
                            format_duration(*most), job.reported.reason));

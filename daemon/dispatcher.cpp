@@ -135,7 +135,7 @@ Job* Dispatcher::let_in(const Digest& digest) {
   const Need& need = job->row.need;
   if (!again) {
     Amounts each = held_by(need.largest, {});
-    each.erase(resource::jobs);
+    each.erase(resource::tasks);
     each.erase(resource::gpus);
     context_.audit(
         "admitted", job->row.tenant, job->row.id,
@@ -176,6 +176,7 @@ void Dispatcher::begin_attempt(Job& job) {
   if (!job.barred.empty()) return context_.stop(job, JobState::rejected, job.barred);
   if (never_sent(job)) job.row.user = tenant->second.user;
   const Controller& controller = *context_.controller;
+  const Config::Class priority = class_of(context_.site.config, job);
   const std::int64_t number = ++job.attempts_made;
   job.attempts.push_back({
       .number = number,
@@ -184,7 +185,8 @@ void Dispatcher::begin_attempt(Job& job) {
       .controller_started = controller.started,
       .after_restart =
           controller.now - controller.started < context_.site.config.metering.lost_after,
-      .qos = class_of(context_.site.config, job).qos,
+      .qos = context_.site.config.classes.empty() ? std::nullopt : std::optional{priority.qos},
+      .nice = priority.nice,
   });
   for (auto& [index, task] : job.tasks) {
     task.finding.reset();
@@ -245,8 +247,8 @@ void Dispatcher::submit(Job& job) {
                         .spec = spec_to_submit(job),
                         .launch = std::exchange(job.launch, {}),
                         .held = starts_held(job),
-                        .qos = job.attempts.back().qos,
-                        .nice = class_of(context_.site.config, job).nice,
+                        .qos = job.attempts.back().qos.value_or(""),
+                        .nice = job.attempts.back().nice,
                         .reservation = tenant.reservation};
   context_.ports.scheduler.submit(std::move(submission), [this, &job](Result<SubmitAnswer> answer) {
     --submitting_;

@@ -155,8 +155,7 @@ void Engine::decide() {
     admission().count(*job);
   }
   dispatcher_.dispatch();
-  // What a failed step charged is in no sum until a step has been committed.
-  if (context_.slurm_answers() && !journal_outage_.active()) admission().admit();
+  if (knows_all_use()) admission().admit();
   for (Job* job : context_.jobs.touched()) {
     // Admission may have loaded it, and found that it cannot go on.
     if (never_sent(*job) && job->row.phase != Phase::finished &&
@@ -178,6 +177,20 @@ void Engine::decide() {
     for (const Draft& draft : drafts) context_.ports.journal.add_draft(market, to_json(draft));
   }
   settle();
+}
+
+bool Engine::knows_all_use() {
+  // Jobs that a restored journal lacks count once the feed has named them and a view has shown
+  // them.
+  if (std::ranges::any_of(links_,
+                          [](const auto& link) { return link.second.has_lost_history(); })) {
+    first_complete_view_ = context_.next_view;
+    return false;
+  }
+  context_.view_wanted |= context_.next_view <= first_complete_view_;
+  // What a failed step charged is in no sum until a step has been committed.
+  return context_.last_view >= first_complete_view_ && context_.slurm_answers() &&
+         !journal_outage_.active();
 }
 
 void Engine::settle() {

@@ -49,6 +49,7 @@ class Engine {
 
   void decide();
   void advance(Job& job);
+  bool knows_all_use();
   void settle();
   void report(Job& job);
   void survey();
@@ -78,6 +79,7 @@ class Engine {
   std::vector<std::string> offer_problems_;
   std::string reload_problem_;
   std::int64_t announced_ = -1;
+  std::int64_t first_complete_view_ = 0;
 };
 
 }  // namespace spillway

@@ -53,8 +53,10 @@ void IdleWatch::begin_cycle() {
       const Watched watched{job->row.digest, index, run->id, *run->start};
       auto known = before.extract(watched);
       const Allocation& held = run->stretches.back().allocation;
-      runs_[watched] = known ? std::move(known.mapped())
-                             : History{.cpus = held.cpus, .has_gpus = gpu_count(held) > 0};
+      runs_[watched] =
+          known ? std::move(known.mapped())
+                : History{.cpus = held.cpus,
+                          .has_gpus = spelled_out(job->request.spec.resources)->gpus.has_value()};
       due_.push_back(watched);
     }
   }

@@ -34,6 +34,7 @@ class MarketLink {
   // Some use is not yet in the signed records, so budgets cannot be judged.
   [[nodiscard]] bool has_unsealed() const { return more_drafts_ || !may_sign_; }
 
+  [[nodiscard]] bool has_lost_history() const { return row_.history_lost; }
   [[nodiscard]] bool has_work() const { return more_work_ || more_drafts_; }
   [[nodiscard]] const Outage& outage() const { return outage_; }
   MarketStatus status();

@@ -97,7 +97,13 @@ std::optional<std::string> Regime::vacancy_for(const std::string& tenant) const 
   if (site_.tenant_keys.contains(tenant) || controls_.leases.contains(tenant)) return std::nullopt;
   std::set<std::string_view> leased;
   for (const auto& [name, lease] : controls_.leases) leased.insert(lease.user);
-  for (const std::string& user : site_.config.pool.users) {
+  const std::vector<std::string>& users = site_.config.pool.users;
+  for (const auto& [owner, user] : site_.folder_owners) {
+    if (owner == tenant && !leased.contains(user) && std::ranges::count(users, user) > 0)
+      return user;
+    leased.insert(user);
+  }
+  for (const std::string& user : users) {
     // One that has run jobs was some tenant's, and may still own its files.
     if (!leased.contains(user) && !controls_.first_admissions.contains(user)) return user;
   }

@@ -96,7 +96,8 @@ Result<Reread> reread(const Launcher& launcher, const Origin& origin, const Site
                 "restart spillwayd, or change it back");
   }
   for (const std::string& why : dropped) log::warn("{}", why);
-  return Reread{{std::move(*config), first.key, std::move(keys)}, sha256_hex(text.data)};
+  return Reread{{std::move(*config), first.key, std::move(keys), first.folder_owners},
+                sha256_hex(text.data)};
 }
 
 void apply_log_settings(const Config& config) {

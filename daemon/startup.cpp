@@ -3,9 +3,11 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "adapters/log/log.hpp"
 #include "adapters/process/users.hpp"
+#include "core/text.hpp"
 #include "daemon/reload.hpp"
 
 namespace spillway {
@@ -51,12 +53,34 @@ std::string unprivileged_user(const Config& config) {
   return wanted;
 }
 
+std::map<std::string, std::string> folder_owners(const Config& config) {
+  namespace fs = std::filesystem;
+  std::map<uid_t, std::string> pool;
+  for (const std::string& name : config.pool.users) {
+    if (const auto user = find_user(name)) pool[user->uid] = name;
+  }
+  std::map<std::string, std::string> owners;
+  if (pool.empty()) return owners;
+  std::error_code problem;
+  for (fs::directory_iterator each{config.site.workspace_dir, problem};
+       each != fs::directory_iterator{}; each.increment(problem)) {
+    const std::string tenant = each->path().filename();
+    struct stat status{};
+    if (check_party_name(tenant) && lstat(each->path().c_str(), &status) == 0 &&
+        S_ISDIR(status.st_mode) && pool.contains(status.st_uid)) {
+      owners[tenant] = pool.at(status.st_uid);
+    }
+  }
+  return owners;
+}
+
 Result<Site> with_keys(Config config) {
   const auto key = read_site_key(config);
   if (!key) return fail(key.error());
   auto tenant_keys = read_tenant_keys(config);
   if (!tenant_keys) return fail(tenant_keys.error());
-  return Site{std::move(config), *key, std::move(*tenant_keys)};
+  auto owners = folder_owners(config);
+  return Site{std::move(config), *key, std::move(*tenant_keys), std::move(owners)};
 }
 
 Result<void> give_up_root(const Config& config) {

@@ -67,6 +67,7 @@ void Watcher::take(QueueView& view, std::int64_t number) {
   context_.controller = {view.now, view.controller_started, view.has_accounting,
                          view.rewrites_jobs};
   recent_costs_.at(static_cast<std::size_t>(number) % recent_costs_.size()) = view.took;
+  context_.last_view = number;
   context_.local_pending = std::move(view.local_pending);
   interventions_ = sentry_.screen(view);
 

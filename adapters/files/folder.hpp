@@ -1,6 +1,7 @@
 // Work inside a folder that others can change goes one name at a time, so that it follows no link.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>

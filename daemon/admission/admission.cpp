@@ -1,5 +1,7 @@
 #include "daemon/admission/admission.hpp"
 
+#include <algorithm>
+
 #include "daemon/admission/closures.hpp"
 
 namespace spillway {
@@ -45,7 +47,27 @@ void Admission::notice_changes() {
   changed_ = true;
 }
 
-void Admission::count(const Job& job) {
+// Money has its ceiling, but nothing else bounds the runs of a job that requeues itself.
+void Admission::limit_requeues(Job& job) {
+  if (!job.request.spec.requeue || job.row.phase != Phase::active || job.stop) return;
+  const Config& config = context_.site.config;
+  const auto counts_units = [](const Limit& limit) {
+    return limit.gauge.resource == resource::budget_units;
+  };
+  if (std::ranges::none_of(limits_on(config, job.row.tenant, job.row.partition), counts_units))
+    return;
+  const std::int64_t granted =
+      entry_of(config, job.row.partition, job.row.need).at(resource::budget_units);
+  if (units_of(config, job.row.partition, context_.ports.journal.billed(job.row.digest).quantities)
+          .micros <= granted)
+    return;
+  context_.stop(job, JobState::cancelled,
+                "its runs have used the " + in_words(resource::budget_units, granted) +
+                    " that it was admitted for");
+}
+
+void Admission::count(Job& job) {
+  limit_requeues(job);
   changed_ |= holdings_.recount(job);
   arrays_.track(job);
   if (job.row.phase == Phase::waiting && !job.row.blocked) {

@@ -21,7 +21,7 @@ class Admission {
   // In each step: `begin`, `count` each touched job, `admit`, and after the step's records are
   // sealed `settle` each.
   void begin();
-  void count(const Job& job);
+  void count(Job& job);
   void admit();
   void settle(const Job& job, bool charged);
 
@@ -33,6 +33,7 @@ class Admission {
 
  private:
   void notice_changes();
+  void limit_requeues(Job& job);
 
   Context& context_;
   Door door_;

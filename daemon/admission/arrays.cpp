@@ -48,6 +48,7 @@ std::int64_t Arrays::wish_of(const Job& job) const {
 void Arrays::set_width(Job& job, std::int64_t width) {
   job.width = width;
   job.peak_width = std::max(job.peak_width, width);
+  job.peak_since_seen = std::max(job.peak_since_seen, width);
   job.width_changed_at = context_.ticks();
   job.dirty = true;
   context_.jobs.touch(job);

@@ -23,16 +23,24 @@ const Allocation* final_allocation(const Job& job) {
   return &runs[0].stretches.back().allocation;
 }
 
+bool is_parked(const Job& job) {
+  const std::string& why = job.queue_reason;
+  return (is_hold(why) || why == "BeginTime" || why.starts_with("Dependency")) && !is_running(job);
+}
+
 Amounts holdings_of(const Job& job) {
   if (job.row.phase != Phase::active) return {};
   const Need& need = job.row.need;
-  if (const Allocation* given = final_allocation(job)) {
-    const bool typed = !given->gpus.contains(untyped_gpu);
-    return held_by(*given, typed ? std::vector<std::string>{} : need.gpu_types);
-  }
-  Amounts held = held_by(need.largest, need.gpu_types);
+  const Allocation* given = final_allocation(job);
+  const bool typed = given && !given->gpus.contains(untyped_gpu);
+  Amounts held =
+      held_by(given ? *given : need.largest, typed ? std::vector<std::string>{} : need.gpu_types);
   const std::int64_t tasks = tasks_at_once(job);
   for (auto& [name, amount] : held) amount *= tasks;
+  held[resource::jobs] = 1;
+  if (is_parked(job)) {
+    for (const auto& [name, amount] : Amounts{held}) held[parked(name)] = amount;
+  }
   return held;
 }
 

@@ -12,6 +12,10 @@ namespace spillway {
 // How many of an active job's tasks may be running, now or before we could prevent it.
 std::int64_t tasks_at_once(const Job& job);
 
+// The part of a resource that is held by jobs which wait in Slurm for something other than room,
+// and so may not give it back for months.
+inline std::string parked(const std::string& resource) { return "parked." + resource; }
+
 // All of it belongs inside a transaction.
 class Holdings {
  public:

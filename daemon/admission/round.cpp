@@ -101,7 +101,8 @@ std::int64_t Round::room_for(const Candidate& candidate, const Limit& limit) {
 
 Round::Rank Round::rank_of(const Candidate& candidate) {
   const auto is_beyond = [&](const Limit& limit) {
-    return limit.soft && room_for(candidate, limit) == 0;
+    // A job that is larger than its tenant's whole quota would otherwise never get a turn.
+    return limit.soft && room_for(candidate, limit) == 0 && holdings_.use(limit.gauge) > 0;
   };
   return {std::ranges::any_of(candidate.limits, is_beyond),
           shares_.standing(candidate.queue.tenant, candidate.limits, candidate.amounts),
@@ -127,6 +128,8 @@ const Limit* Round::obstacle_of(const Candidate& candidate, bool borrows) {
       continue;
     if (!obstacle) obstacle = &limit;
     const std::int64_t needed = candidate.amounts.at(limit.gauge.resource);
+    if (needed > limit.most - holdings_.use({limit.gauge.scope, parked(limit.gauge.resource)}))
+      continue;
     const Shortage shortage{limit, candidate.queue.tenant, needed, borrows};
     const bool shared = limit.gauge.scope.level != Level::tenant;
     if (shared) {

@@ -103,7 +103,7 @@ std::string reached(const Limit& limit) {
 }
 
 Amounts held_by(const Allocation& allocation, const std::vector<std::string>& gpu_types) {
-  Amounts held{{resource::jobs, 1},
+  Amounts held{{resource::tasks, 1},
                {resource::cpus, allocation.cpus},
                {resource::memory, allocation.memory_mib},
                {resource::nodes, allocation.nodes}};
@@ -122,7 +122,7 @@ Money units_of(const Config& config, const std::string& partition, const Quantit
 
 Amounts entry_of(const Config& config, const std::string& partition, const Need& need) {
   Amounts amounts = held_by(need.largest, need.gpu_types);
-  amounts[resource::submits] = 1;
+  amounts[resource::jobs] = amounts[resource::submits] = 1;
   amounts[resource::budget] = need.ceiling.micros;
   const auto units_as = [&](const Allocation& allocation) {
     return units_of(config, partition, held_for(allocation, need.minutes * 60 * need.tasks));

@@ -197,16 +197,30 @@ std::string growth(const Job& job, const Attempt& attempt, const SlurmJob& row) 
   if (over(&Demand::memory_mib, job.row.need.largest.memory_mib)) {
     return fmt::format("it asks for {} MiB", now.memory_mib);
   }
+  return {};
+}
+
+// Changes that leave its size as it is.
+std::string upgrade(const Job& job, const Attempt& attempt, const SlurmJob& row,
+                    Timestamp controller_started) {
+  const Demand& now = row.demand;
+  const Demand granted = attempt.granted.value_or(Demand{.nice = attempt.nice});
   // A restored journal may lack the latest widening.
-  const std::int64_t allowed = job.row.history_lost ? signed_width(job) : job.peak_width;
-  if (width_shown(job, row) > std::max(allowed, granted.throttle))
+  std::int64_t widest = job.row.history_lost ? signed_width(job) : job.peak_width;
+  if (job.width_seen_under == controller_started && !attempt.superseded)
+    widest = job.peak_since_seen;
+  if (width_shown(job, row) > std::max(widest, granted.throttle))
     return "its array's throttle was raised";
-  // A site without accounting shows no QOS, and one that was not asked for is Slurm's choice.
-  if (!attempt.qos.empty() && !now.qos.empty() && now.qos != granted.qos &&
-      lower_case(now.qos) != lower_case(attempt.qos)) {
+  const auto asked = spelled_out(job.request.spec.resources).value().gpus;
+  if (asked && !asked->type.empty() && now.gpus > 0 && now.gpu_type != asked->type &&
+      (!attempt.granted || now.gpu_type != granted.gpu_type)) {
+    return "it asks for another type of GPU";
+  }
+  if (attempt.qos && now.qos != granted.qos && lower_case(now.qos) != lower_case(*attempt.qos) &&
+      !now.qos.empty()) {
     return "its QOS became " + in_quotes(now.qos);
   }
-  return {};
+  return now.nice < std::min(attempt.nice, granted.nice) ? "its nice value was lowered" : "";
 }
 
 // One view of one job.
@@ -294,7 +308,13 @@ class Observation {
       attempt.granted = row.demand;
       job_.dirty = true;
     }
-    if (const std::string change = growth(job_, attempt, row); !change.empty()) {
+    if (attempt.qos == "" && !row.demand.qos.empty()) {
+      attempt.qos = row.demand.qos;
+      job_.dirty = true;
+    }
+    std::string change = growth(job_, attempt, row);
+    if (change.empty()) change = upgrade(job_, attempt, row, controller_.started);
+    if (!change.empty()) {
       request_stop(job_, JobState::cancelled,
                    "the job was changed in Slurm beyond its signed request: " + change);
     }
@@ -302,9 +322,12 @@ class Observation {
 
   void check_width(const Attempt& attempt, const SlurmJob& row) {
     const auto shown = width_shown(job_, row);
-    if (!shown || attempt.superseded || std::exchange(job_.shown_width, shown) ||
-        shown == job_.width)
+    if (!shown || attempt.superseded || std::exchange(job_.shown_width, shown)) return;
+    if (shown == job_.width) {
+      job_.width_seen_under = controller_.started;
+      job_.peak_since_seen = job_.width;
       return;
+    }
     interventions_.push_back({.token = row.token,
                               .user = row.user,
                               .job = row.job,

@@ -20,6 +20,7 @@ static void describe(Json& json, Attempt& attempt) {
   json.sparse("superseded", attempt.superseded);
   json.sparse("seen_under", attempt.seen_under);
   json.sparse("qos", attempt.qos);
+  json.sparse("nice", attempt.nice);
 
   json.sparse("granted", attempt.granted);
 }

@@ -25,8 +25,10 @@ struct Attempt {
   bool after_restart = false;
   bool superseded = false;              // `owner` names a later attempt.
   std::optional<Timestamp> seen_under;  // The start of the controller that last showed it.
-  std::string qos;                      // As submitted.
-  std::optional<Demand> granted;        // What the site's submit plugin made of the request.
+  // Where the site sells priority: as submitted, or else as Slurm first showed it.
+  std::optional<std::string> qos;
+  std::int64_t nice = 0;
+  std::optional<Demand> granted;  // What the site's submit plugin made of the request.
 };
 
 // Why the daemon itself ends a run.
@@ -157,6 +159,9 @@ struct Job {
   std::optional<Ticks> unstartable_since;
   std::optional<std::int64_t> shown_width;  // In the latest view.
   std::optional<Ticks> width_changed_at;
+  // A controller that has shown the present width cannot go back to an older one by itself.
+  std::optional<Timestamp> width_seen_under;
+  std::int64_t peak_since_seen = 1;
   std::string delay;  // Why it is not in Slurm.
 };
 

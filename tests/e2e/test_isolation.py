@@ -124,14 +124,15 @@ def test_a_pool_leases_each_user_to_one_tenant_for_good(fresh):
     assert "used up" in third.submit().never_ran("rejected")
     assert stack.daemon.status()["leases"] == {"first": "mail", "second": "news"}
 
-    # A daemon that has lost its journal leases anew, but cannot hand over the files.
+    # A daemon that has lost its journal finds the leases again by who owns the folders.
+    running = second.submit().running()
     stack.daemon.stop()
     stack.state.rename(stack.dir / "lost")
     stack.daemon.start()
-    wait_for("the offer", lambda: third.json("offers")[0].get("open_to_all"))
-    job = third.submit()
-    stack.daemon.complains("already owns")
-    assert not job.starts
+    running.completes()
+    assert "used up" in third.submit().never_ran("rejected")
+    assert stack.daemon.status()["leases"] == {"second": "news"}
+    stack.audit()
 
 
 def test_a_directory_outage_delays_a_job_but_never_rejects_it(fresh):

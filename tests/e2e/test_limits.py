@@ -30,7 +30,7 @@ def tenant_of(run):
 @pytest.mark.slow
 def test_three_competing_tenants_keep_every_limit_and_get_their_weights(fresh):
     fresh.add_tenant("cleo")
-    fresh.config["limits"] = {"max_cpus": 22, "max_jobs": 10, "max_nodes": 10, "max_memory": "3G"}
+    fresh.config["limits"] = {"max_cpus": 22, "max_tasks": 10, "max_nodes": 10, "max_memory": "3G"}
     fresh.config["limits"] |= {"max_gpus": {"t4": 2}, "max_submits_per_minute": 150}
     fresh.config["partitions"]["batch"]["max_cpus"] = 14
     fresh.config["partitions"]["gpu"]["max_jobs"] = 3
@@ -211,7 +211,53 @@ def test_a_class_sets_qos_nice_and_price_and_slurm_preempts_it(fresh):
     assert "preempt" in ended["reason"]
     assert bills.micros(ended["cost"]) == job.runs()[0].seconds * 8 * 500 > 0
     assert {record["class"] for record in job.records()} == {"spot"}
+
+    for options, change in ((["--class=spot"], "Nice=0"), ([], "QOS=scavenger")):
+        changed = stack.acme.submit("true", "--hold", *options)
+        blocker = lab(
+            "sbatch",
+            "--parsable",
+            "--reservation=market",
+            "--exclusive",
+            "-t1",
+            "-o/dev/null",
+            "--wrap=sleep 60",
+        ).strip()
+        wait_for("the node to be taken", lambda: lab.job(blocker)["JobState"] == "RUNNING")
+        stack.acme("release", changed.id)
+        changed.says("(slurm: ")
+        lab.update(f"JobId={changed.slurm_id}", change, user=USERS["acme"])
+        assert "was changed in Slurm" in changed.never_ran("cancelled")
+        lab("scancel", blocker)
     stack.check_books()
+
+
+@pytest.mark.parametrize("change", ["ArrayTaskThrottle=3", "Gres=gpu:a100:1"])
+def test_a_job_cannot_take_back_what_a_limit_denies_it(stack, change):
+    stack.lab.update("NodeName=g[1-2]", "State=DRAIN", "Reason=test")
+    job = stack.acme.submit("true", "-pgpu", "--gres=gpu:t4:1", "--array=1-3")
+    number = job.slurm_id
+    stack.daemon.site("limits", "max_gpus.t4", "1")
+    wait_for("the narrowing", lambda: stack.daemon.limits()["limits.max_gpus.t4"]["used"] == 1)
+    stack.lab.update(f"JobId={number}", change, user=USERS["acme"])
+    assert "was changed in Slurm" in job.never_ran("cancelled")
+
+
+def test_a_restored_journal_admits_nothing_past_the_jobs_that_it_lacks(fresh):
+    fresh.config["limits"]["max_jobs"] = 2
+    stack = fresh.up()
+    stack.zenith.submit("true").completes()
+    stack.daemon.site("backup", stack.dir / "backup.db")
+    running = [stack.acme.submit().running() for _ in range(2)]
+    waiting = stack.zenith.submit("true")
+    stack.daemon.stop()
+    stack.daemon.site("restore", stack.dir / "backup.db")
+    stack.daemon.start()
+    stack.daemon.healthy()
+    stays("the third job out", lambda: len(stack.lab.jobs()) == 3)
+    for job in (*running, waiting):
+        job.completes()
+    stack.audit()
 
 
 @pytest.mark.slow

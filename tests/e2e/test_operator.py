@@ -121,7 +121,6 @@ def test_metrics_and_json_logs_suit_their_readers(fresh):
     assert 'spillway_limit_used{scope="limits",resource="memory"} 104857600' in text
     assert 'spillway_events_total{event="admitted"} 1' in text
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
-    run("promtool", "test", "rules", CHECKOUT / "tests/alerts.yml")
     served = set(re.findall(r"^spillway_\w+", text, re.M))
     dashboard = json.loads((MONITORING / "dashboard.json").read_text())
     queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
@@ -158,6 +157,30 @@ def test_metrics_and_json_logs_suit_their_readers(fresh):
         get("healthz")
     lines = [json.loads(line) for line in stack.daemon.log.splitlines()]
     assert all(set(line) == {"time", "level", "message"} for line in lines) and len(lines) > 3
+
+
+def test_each_alert_is_quiet_in_good_times_and_fires_on_its_trouble(tmp_path):
+    series = {
+        'up{job="spillway"}': "1x60 0x60",
+        "spillway_healthy": "1x60 0x60",
+        "spillway_admitting": "1x60 0x60",
+        "spillway_reports_unsent": "0x55 3x65",
+        'spillway_events_total{event="intruded"}': "0x60 1+1x60",
+        'spillway_jobs_ended_total{state="lost"}': "0x60 1+1x60",
+        "spillway_pool_users": "10x120",
+        "spillway_pool_leases": "9x60 10x60",
+    }
+    rules = MONITORING / "alerts.yml"
+    checks = [
+        {"expr": f"count({rule})", "eval_time": at, "exp_samples": [{"value": 1}] * firing}
+        for rule in re.findall(r"expr: (.*)", rules.read_text())
+        for at, firing in (("60m", 0), ("90m", 1))
+    ]
+    inputs = [{"series": name, "values": values} for name, values in series.items()]
+    test = {"interval": "1m", "input_series": inputs, "promql_expr_test": checks}
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(rules)], "tests": [test]}))
+    run("promtool", "test", "rules", tmp_path / "test.yml")
+    assert checks
 
 
 def findings(stack, *options):

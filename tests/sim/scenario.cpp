@@ -29,7 +29,8 @@ Site make_site(World& world) {
   Site site{.key = key_of(site_name)};
   Config& config = site.config;
   config.site.name = site_name;
-  config.limits = {{{{resource::jobs, world.pick(1, 8)}}}, Seconds{20}};
+  config.limits = {{{{resource::jobs, world.pick(1, 8)}, {resource::tasks, world.pick(2, 12)}}},
+                   Seconds{20}};
   config.metering.interval = Seconds{world.pick(5, 60)};
   config.metering.lost_after = Seconds{20};
   config.partitions["batch"].prices = {.cpu_hour = {world.pick(1, 5'000'000)},
@@ -197,8 +198,11 @@ void Scenario::look_at_market() {
                         world_.happened("journal restores") || world_.happened("requeues");
   if (!revivals) {
     const Config& config = site_.config;
-    world_.require(slurm_.could_run().nodes <= config.limits.bounds.amounts.at(resource::jobs),
-                   "more tasks can run than max_jobs allows");
+    const Amounts& most = config.limits.bounds.amounts;
+    world_.require(std::cmp_less_equal(slurm_.requests_alive(), most.at(resource::jobs)),
+                   "more jobs are in Slurm than max_jobs allows");
+    world_.require(slurm_.could_run().nodes <= most.at(resource::tasks),
+                   "more tasks can run than max_tasks allows");
     for (const auto& [name, tenant] : config.tenants) {
       world_.require(slurm_.could_run(tenant.user).cpus <= tenant.bounds.amounts.at(resource::cpus),
                      "a tenant can take more CPUs than max_cpus allows");

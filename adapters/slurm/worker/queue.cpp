@@ -28,7 +28,14 @@ Demand demand_of(const slurm_job_info_t& record) {
                 .nodes = std::max<std::int64_t>(asked.nodes, 1),
                 .cpus = asked.cpus,
                 .throttle = record.array_max_tasks,
-                .qos = std::string{text(record.qos)}};
+                .qos = std::string{text(record.qos)},
+                .nice = std::int64_t{record.nice} - NICE_OFFSET};
+  ByGpuType types;
+  for (const char* asked_for :
+       {record.tres_per_job, record.tres_per_task, record.tres_per_node, record.tres_per_socket}) {
+    types.merge(parse_gres(text(asked_for)));
+  }
+  if (types.size() == 1) demand.gpu_type = types.begin()->first;
   const std::int64_t tasks = record.num_tasks < NO_VAL ? record.num_tasks : 1;
   demand.gpus = std::max({gpus_in(record.tres_per_job), gpus_in(record.tres_per_task) * tasks,
                           gpus_in(record.tres_per_node) * demand.nodes,

@@ -16,15 +16,25 @@ mount --make-rshared /
 ip address add 192.0.2.1/32 dev lo  # Slurm resolves no name on a host that has only 127.0.0.1.
 exec env container=bwrap /lib/systemd/systemd --unit=systemd-journald.service
 """
+JOIN = ("sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"')
 
 
 class Machine:
-    def __init__(self, pid):
+    def __init__(self, pid, cgroup):
         self.pid = pid
+        self.cgroup = cgroup
 
     def __call__(self, script, user=None, check=True):
         """Runs a shell command inside, and returns its output."""
-        inside = ("nsenter", f"--target={self.pid}", "--all", "--root", "--wd")
+        inside = (
+            *JOIN,
+            self.cgroup / "init.scope",
+            "nsenter",
+            f"--target={self.pid}",
+            "--all",
+            "--root",
+            "--wd",
+        )
         become = ("runuser", "-u", user, "--") if user else ()
         return run(*inside, *become, "bash", "-ec", script, check=check, timeout=300).stdout
 
@@ -34,7 +44,7 @@ def booted():
     root = run("findmnt", "--first-only", "-no", "TARGET", "-t", "cgroup2").stdout.strip()
     cgroup = Path(tempfile.mkdtemp(prefix="spillway-test.", dir=root))
     cgroup.chmod(0o755)
-    command = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', cgroup, "bwrap"]
+    command = [*JOIN, cgroup, "bwrap"]
     command += "--overlay-src / --tmp-overlay / --proc /proc --dev /dev --tmpfs /run".split()
     command += "--ro-bind /sys /sys --ro-bind /proc/sys /proc/sys --tmpfs /sys/fs/cgroup".split()
     command += "--perms 1777 --tmpfs /tmp --cap-add ALL --die-with-parent --as-pid-1".split()
@@ -42,7 +52,7 @@ def booted():
     with subprocess.Popen([*command, "sh", "-ec", BOOT], env=PATH, cwd="/") as outer:
         first = wait_for("its first process", lambda: descendants(outer.pid))[0]
         try:
-            machine = Machine(first.pid)
+            machine = Machine(first.pid, cgroup)
             state = "systemctl is-active systemd-journald"
             wait_for("systemd", lambda: machine(state, check=False) == "active\n")
             yield machine

@@ -69,7 +69,8 @@ TEST_CASE("The example's commented keys all exist, and show the true defaults") 
   CHECK(
       in_words(config.limits.bounds) ==
       "512 CPUs, 8 GPUs, 4 a100 GPUs, 100 jobs in Slurm, 2048G of memory, 16 nodes, 600 submits a "
-      "minute, 2-00:00:00 of walltime, 1000 tasks in an array, 12:00:00 in Slurm's queue");
+      "minute, 400 tasks at once, 2-00:00:00 of walltime, 1000 tasks in an array, 12:00:00 in "
+      "Slurm's queue");
 }
 
 TEST_CASE("Relative paths start at the config's folder") {
@@ -158,7 +159,7 @@ TEST_CASE("A fault in the config is reported with its file, line and fix") {
       {"[ledger]", "[slurm]\nauth = \"ssh\"\n[ledger]", "7: slurm.auth cannot be", "munge, jwt"},
       {"[ledger]", "[limits]\nmax_jobs = 0\n[ledger]", "7: limits.max_jobs cannot be 0", "from 1"},
       {"[ledger]", "[limits]\nmax_jobs = \"9\"\n[ledger]", "7: limits.max_jobs must", "without"},
-      {"[ledger]", "[limits]\nmax_memory = \"512\"\n[ledger]", "7: limits.max_memory is less",
+      {"[ledger]", "[limits]\nmax_memory = \"512K\"\n[ledger]", "7: limits.max_memory is less",
        "unit"},
       {"[ledger]", "[limits]\nbudget = \"5\"\n[ledger]", "7: limits.budget is not a known",
        "keys here"},

@@ -84,6 +84,26 @@ TEST_CASE("Small jobs do not starve a large one") {
   CHECK(hall.most_cpus[""] == 16);
 }
 
+TEST_CASE("A large job reserves no room that a held job will not give back") {
+  MarketHall hall{"[limits]\nmax_cpus = 8\n"};
+  hall.post("a", {.held = true});
+  hall.post("a", {.cpus = 8});
+  hall.post("b", {}, 100);
+  hall.run(30);
+  CHECK(hall.cpus_now["b"] == 7);
+}
+
+TEST_CASE("A job that can only run on borrowed quota gets its turn") {
+  MarketHall hall{
+      "[limits]\nmax_cpus = 8\n[groups.g]\nborrowing = true\nmax_cpus = 8\n[tenants.a]\ngroup = "
+      "'g'\nmax_cpus = 2\n"};
+  hall.post("b", {}, 500);
+  hall.run(5);
+  const Digest large = hall.post("a", {.cpus = 4});
+  hall.run(12);
+  CHECK(hall.admitted.contains(large));
+}
+
 TEST_CASE("A tenant at its own limit, or short of GPUs, keeps nobody else out") {
   MarketHall hall{"[limits]\nmax_cpus = 10\nmax_gpus = { a100 = 1 }\n[tenants.a]\nmax_cpus = 4\n"};
   hall.post("a", {.cpus = 4, .seconds = 99}, 2);
@@ -141,12 +161,19 @@ TEST_CASE("The submit rate holds in every minute, also across a restart") {
   CHECK(hall.admitted.size() == 6);
 }
 
+TEST_CASE("Against max_jobs an array is one, and runs unthrottled") {
+  MarketHall hall{"[limits]\nmax_jobs = 2\n"};
+  hall.post("a", {.tasks = 50}, 3);
+  hall.run(2);
+  CHECK(hall.cpus_now["a"] == 100);
+}
+
 TEST_CASE("An array narrows to a lowered limit, and widens to a raised one") {
-  MarketHall hall{"[limits]\nmax_jobs = 8\n"};
+  MarketHall hall{"[limits]\nmax_tasks = 8\n"};
   hall.post("a", {.tasks = 500});
   for (const std::int64_t limit : {3, 12}) {
     hall.run(10);
-    hall.context.regime.adopt(Controls{.overrides = {{"limits.max_jobs", std::to_string(limit)}}});
+    hall.context.regime.adopt(Controls{.overrides = {{"limits.max_tasks", std::to_string(limit)}}});
     hall.run(20);
     CHECK(hall.cpus_now["a"] == limit);
   }

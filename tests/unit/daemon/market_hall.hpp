@@ -29,6 +29,7 @@ struct Wish {
   ByGpuType gpus;
   Money ceiling;
   std::string partition = "batch";
+  bool held = false;
 };
 
 class MarketHall final : public Clock {
@@ -74,7 +75,7 @@ class MarketHall final : public Clock {
     for (; seconds > 0; --seconds, ++second) {
       admission_->begin();
       for (Job* job : context.jobs.active()) play(*job);
-      for (const Job* job : context.jobs.touched()) admission_->count(*job);
+      for (Job* job : context.jobs.touched()) admission_->count(*job);
       admission_->admit();
       context.jobs.save_touched();
       for (const Job* job : context.jobs.touched()) admission_->settle(*job, true);
@@ -139,6 +140,10 @@ class MarketHall final : public Clock {
     job.flight = Flight::none;
     job.in_view = true;
     job.shown_width = job.width;
+    if (wishes_.at(job.row.digest).held) {
+      job.queue_reason = held_by_user;
+      return context.jobs.touch(job);
+    }
     for (auto& [index, task] : job.tasks) {
       if (task.outcome || task.runs.empty() ||
           now() - *task.runs[0].start < Seconds{wishes_.at(job.row.digest).seconds})

@@ -283,7 +283,7 @@ TEST_CASE("A job that can never start is told from one that is held, and its gro
   const SlurmJob held = site.records(id).at(0);
   CHECK(held.token == stuck.token);
   CHECK_FALSE(held.unstartable);
-  CHECK(to_json(held.demand) == to_json(Demand{"gpu", 20, 2, 6, 600, 4, 0, "normal"}));
+  CHECK(to_json(held.demand) == to_json(Demand{"gpu", 20, 2, 6, 600, 4, 0, "normal", 0, "gpu"}));
 
   site.cancel(held);
   for (const SlurmJob& job : {site.ended(id), site.accounted(id).at(0)}) {
