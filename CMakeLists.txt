@@ -13,6 +13,7 @@ pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 add_subdirectory(core)
 add_subdirectory(adapters)
+add_subdirectory(finance)
 add_subdirectory(ledger)
 add_subdirectory(config)
 add_subdirectory(cli)

@@ -20,12 +20,12 @@ std::unexpected<Error> no_offer(std::span<const ledger::Offer> offers, const std
 }
 
 // A home cluster's QOS is no reason to refuse a script.
-Result<Quote> quote_for(JobSpec spec, const Offering& offering,
-                        const std::optional<PublicKey>& tenant, const std::string& qos) {
+Result<Quote> quote_for(JobSpec spec, const Offering& offering, const Lineage& tenant,
+                        const std::string& qos) {
   const bool by_qos = spec.priority_class.empty() && !qos.empty();
   const PriorityClass* named = by_qos ? find_class(offering, lower_case(qos)) : nullptr;
   if (named) spec.priority_class = named->name;
-  auto quoted = quote(std::move(spec), tenant ? offered_to(offering, *tenant) : offering);
+  auto quoted = quote(std::move(spec), tenant.empty() ? offering : offered_to(offering, tenant));
   if (!quoted || !by_qos) return quoted;
   quoted->notices.push_back(
       named ? fmt::format("--qos picks the priority class '{}', at {} times the prices",
@@ -64,8 +64,7 @@ std::vector<ledger::Offer> all_offers(ledger::Client& client) {
 }
 
 Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> offers,
-                           const std::string& site, const std::optional<PublicKey>& tenant,
-                           const std::string& qos) {
+                           const std::string& site, const Lineage& tenant, const std::string& qos) {
   std::optional<Choice> best;
   bool served = false;
   bool online = false;
@@ -81,7 +80,7 @@ Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> o
       continue;
     }
     ++fitting;
-    const bool serving = !tenant || serves(offer.offering, *tenant);
+    const bool serving = tenant.empty() || serves(offer.offering, tenant);
     willing += serving ? 1 : 0;
     std::string paused = pause_of(offer.offering, *quoted);
     if (!best || std::tuple{!serving, !offer.online, !paused.empty(), quoted->ceiling} <

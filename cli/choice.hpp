@@ -21,7 +21,7 @@ std::vector<ledger::Offer> all_offers(ledger::Client& client);
 // come first, then online ones, then those that admit jobs just now. If none fits, the error has
 // each site's reason.
 Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> offers,
-                           const std::string& site, const std::optional<PublicKey>& tenant = {},
+                           const std::string& site, const Lineage& tenant = {},
                            const std::string& qos = {});
 
 }  // namespace spillway::cli

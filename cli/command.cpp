@@ -27,6 +27,7 @@ void declare(CLI::App& app, const Parameter& parameter) {
   }
   CLI::Option* option = app.add_option(names, parameter.help)->type_name(parameter.value_name);
   option->required(parameter.kind != Kind::option && parameter.kind != Kind::optional_word);
+  if (parameter.kind == Kind::repeated_option) option->take_all();
   if (parameter.kind == Kind::word_list) option->expected(1, -1)->allow_extra_args();
 }
 

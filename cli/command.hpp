@@ -28,8 +28,16 @@ T must(Result<T> result) {
 }
 
 struct Parameter {
-  // A list has one word or more.
-  enum class Kind { flag, option, required_option, word, optional_word, word_list };
+  // A list has one word or more, and a repeated option is given once or more.
+  enum class Kind {
+    flag,
+    option,
+    required_option,
+    repeated_option,
+    word,
+    optional_word,
+    word_list
+  };
   Kind kind;
   std::string name;  // "--json", or "ID" for a word.
   std::string help;

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "adapters/files/files.hpp"
+#include "adapters/files/keys.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -42,18 +42,25 @@ SecretKey caller_key(const Arguments& arguments) {
   return must(read_secret_key(key));
 }
 
-std::optional<PublicKey> caller_if_known(const Arguments& arguments) {
+Lineage caller_if_known(const Arguments& arguments) {
   const auto key = read_secret_key(key_path(arguments));
-  return key ? std::optional{key->public_key()} : std::nullopt;
+  return key ? lineage_of(key->public_key(),
+                          must(read_handovers(key_path(arguments), key->public_key())))
+             : Lineage{};
 }
 
-ledger::Client connect(const Arguments& arguments, Caller caller) {
+ledger::Endpoint endpoint_of(const Arguments& arguments) {
   ledger::Endpoint endpoint{.url = setting(arguments, "--ledger", "SPILLWAY_LEDGER"),
                             .ca_file = setting(arguments, "--ca-file", "SPILLWAY_CA_FILE")};
   if (endpoint.url.empty()) {
     throw Failure{Reason::invalid, "no ledger is named",
                   "set SPILLWAY_LEDGER to its URL, or pass --ledger"};
   }
+  return endpoint;
+}
+
+ledger::Client connect(const Arguments& arguments, Caller caller) {
+  ledger::Endpoint endpoint = endpoint_of(arguments);
   if (caller == Caller::anyone) return {std::move(endpoint), std::nullopt};
   return {std::move(endpoint), caller_key(arguments)};
 }

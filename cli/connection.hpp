@@ -6,6 +6,7 @@
 
 #include "cli/command.hpp"
 #include "cli/output.hpp"
+#include "core/handover.hpp"
 #include "ledger/client/client.hpp"
 
 namespace spillway::cli {
@@ -16,7 +17,8 @@ std::vector<Parameter> with_connection(std::vector<Parameter> parameters);
 std::string key_path(const Arguments& arguments);  // Empty if none is named.
 SecretKey caller_key(const Arguments& arguments);
 // For commands that also work without a key.
-std::optional<PublicKey> caller_if_known(const Arguments& arguments);
+Lineage caller_if_known(const Arguments& arguments);
+ledger::Endpoint endpoint_of(const Arguments& arguments);
 
 enum class Caller { known, anyone };  // Anyone needs no key.
 ledger::Client connect(const Arguments& arguments, Caller caller = Caller::known);

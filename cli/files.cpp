@@ -17,7 +17,7 @@ namespace {
 
 using enum Parameter::Kind;
 
-std::string only_site(ledger::Client& client, const PublicKey& tenant) {
+std::string only_site(ledger::Client& client, const Lineage& tenant) {
   std::vector<std::string> sites;
   auto offers = all_offers(client);
   const auto is_closed = [&](const ledger::Offer& offer) {
@@ -47,7 +47,8 @@ Remote reach(const Arguments& arguments, ledger::Client& client) {
     return folder_of(arguments, client, job_named(client, arguments.get("--job")));
   const SecretKey key = caller_key(arguments);
   return {client, key,
-          arguments.has("--site") ? arguments.get("--site") : only_site(client, key.public_key())};
+          arguments.has("--site") ? arguments.get("--site")
+                                  : only_site(client, caller_if_known(arguments))};
 }
 
 // Empty for the top.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.hpp"
+#include "cli/finance/finance.hpp"
 
 namespace spillway::cli {
 
@@ -11,16 +12,27 @@ Group log_group();
 Group results_group();
 Group files_group();
 Group market_group();
-Group usage_group();
+Command login_command();
 Group key_group();
 Group ledger_group();
 Group site_group();
 Group manual_group();
 
 inline std::vector<Group> all_groups() {
-  return {submit_group(), job_group(),    log_group(),   results_group(),
-          files_group(),  market_group(), usage_group(), key_group(),
-          ledger_group(), site_group(),   manual_group()};
+  return {submit_group(),
+          job_group(),
+          log_group(),
+          results_group(),
+          files_group(),
+          market_group(),
+          {.commands = {account_command(), statements_command(), login_command()}},
+          {"usage",
+           "Export, add up, verify and reconcile signed usage",
+           {export_command(), report_command(), verify_command(), reconcile_command()}},
+          key_group(),
+          ledger_group(),
+          site_group(),
+          manual_group()};
 }
 
 }  // namespace spillway::cli

@@ -3,6 +3,7 @@
 
 #include "adapters/files/files.hpp"
 #include "cli/connection.hpp"
+#include "cli/finance/finance.hpp"
 #include "cli/groups.hpp"
 #include "core/text.hpp"
 
@@ -16,8 +17,9 @@ template <Role role>
 int add_party(const Arguments& arguments) {
   const std::string name = arguments.get("NAME");
   must(check_party_name(name));
+  if (arguments.has("--for")) must(check_party_name(arguments.get("--for")));
   const PublicKey key = must(read_public_key(arguments.get("KEY.pub")));
-  const auto party = must(connect(arguments).add_party({role, name, key}));
+  const auto party = must(connect(arguments).add_party({role, name, key, arguments.get("--for")}));
   if (arguments.has("--json")) {
     print_json(party);
   } else {
@@ -26,30 +28,57 @@ int add_party(const Arguments& arguments) {
   return 0;
 }
 
-int credit(const Arguments& arguments) {
-  const std::string name = arguments.get("NAME");
-  must(check_party_name(name));
-  const Money amount = must(parse_money(arguments.get("AMOUNT")));
-  const std::string reference = arguments.get("--reference", random_hex(16));
-  auto client = connect(arguments);
-  auto balance = Patience::brief()([&] { return client.credit(name, amount, reference); });
-  if (!balance && balance.error().reason == Reason::unavailable) {
-    balance.error().fix =
-        "the credit may have been booked; to repeat it safely, pass --reference " + reference;
-  }
-  const ledger::Balance now = must(std::move(balance));
+int show(const Arguments& arguments, const ledger::Balance& now) {
   if (arguments.has("--json")) {
     print_json(now);
   } else {
-    print(fmt::format("{} now has {} available.\n", name,
+    print(fmt::format("{} now has {} available.\n", now.name,
                       with_currency(now.available, now.currency)));
   }
   return 0;
 }
 
+enum class Flow { credit, refund, payout };
+
+template <Flow flow>
+int pay(const Arguments& arguments) {
+  const std::string name = arguments.get("NAME");
+  must(check_party_name(name));
+  const Money amount = must(parse_money(arguments.get("AMOUNT")));
+  const std::string reference = arguments.get("--reference", random_hex(16));
+  auto client = connect(arguments);
+  auto balance = Patience::brief()([&] {
+    if (flow == Flow::credit) return client.credit(name, amount, reference);
+    return client.withdraw(flow == Flow::payout ? Role::site : Role::tenant,
+                           {name, amount, reference});
+  });
+  if (!balance && balance.error().reason == Reason::unavailable) {
+    balance.error().fix =
+        "it may have been booked; to repeat it safely, pass --reference " + reference;
+  }
+  return show(arguments, must(std::move(balance)));
+}
+
+int reverse(const Arguments& arguments) {
+  return show(arguments, must(connect(arguments).reverse(arguments.get("REFERENCE"))));
+}
+
+int change_key(const Arguments& arguments) {
+  ledger::KeyChange change{arguments.get("NAME")};
+  if (arguments.has("KEY.pub")) change.key = must(read_public_key(arguments.get("KEY.pub")));
+  const auto party = must(connect(arguments).change_key(change));
+  print(change.key ? fmt::format("{} now has the key {}. No handover leads to it, so give it to "
+                                 "whoever has pinned the old one.\n",
+                                 party.name, party.key.text())
+                   : fmt::format("The key of {} is revoked. Its jobs and money stay; 'ledger "
+                                 "replace-key' lets it in again.\n",
+                                 party.name));
+  return 0;
+}
+
 void print_trial_balance(const ledger::TrialBalance& trial) {
   Table table{{"TRIAL BALANCE", ">" + printable(trial.currency)}};
-  table.add({"Deposits", to_string(trial.deposits)});
+  table.add({"Paid in, less refunds and payouts", to_string(trial.deposits)});
   table.add({"Available to tenants", to_string(trial.tenants_available)});
   table.add({"Held for open jobs", to_string(trial.tenants_held)});
   table.add({"Earned by sites", to_string(trial.sites_earned)});
@@ -86,6 +115,14 @@ Group ledger_group() {
   const auto party = with_connection({{word, "NAME", "Lower-case letters, digits, '-' and '_'"},
                                       {word, "KEY.pub", "Its public key"},
                                       json_flag()});
+  auto reader = party;
+  reader.push_back(
+      {option, "--for", "The site or tenant whose books it reads; by default all", "NAME"});
+  const auto payment = with_connection(
+      {{word, "NAME", "Who was paid"},
+       {word, "AMOUNT", "In the ledger's currency"},
+       {required_option, "--reference", "The payment's id; a repeat of it books nothing", "TEXT"},
+       json_flag()});
   return {
       "ledger",
       "Run the market, with the admin's key",
@@ -99,6 +136,11 @@ Group ledger_group() {
         .parameters = party,
         .example = "spillway ledger add-tenant acme acme.key.pub",
         .run = add_party<Role::tenant>},
+       {.name = "add-finance",
+        .summary = "Add a key that can read usage, statements and accounts, and change nothing",
+        .parameters = reader,
+        .example = "spillway ledger add-finance hilltop-books books.key.pub --for hilltop",
+        .run = add_party<Role::finance>},
        {.name = "credit",
         .summary = "Add to a tenant's credit",
         .parameters = with_connection(
@@ -107,7 +149,34 @@ Group ledger_group() {
              {option, "--reference", "The payment's id; a repeat of it credits nothing", "TEXT"},
              json_flag()}),
         .example = "spillway ledger credit acme 250.00 --reference invoice-1042",
-        .run = credit},
+        .run = pay<Flow::credit>},
+       {.name = "refund",
+        .summary = "Book that a tenant's free credit was paid back",
+        .parameters = payment,
+        .example = "spillway ledger refund acme 20 --reference transfer-77",
+        .run = pay<Flow::refund>},
+       {.name = "payout",
+        .summary = "Book that a site's earnings were paid out",
+        .parameters = payment,
+        .example = "spillway ledger payout hilltop 900 --reference transfer-78",
+        .run = pay<Flow::payout>},
+       {.name = "reverse",
+        .summary = "Undo a credit, refund or payout, once, by a new entry",
+        .parameters = with_connection({{word, "REFERENCE", "The payment's"}, json_flag()}),
+        .example = "spillway ledger reverse invoice-1042",
+        .run = reverse},
+       export_books_command(),
+       {.name = "revoke-key",
+        .summary = "Stop taking a party's key, at once",
+        .parameters = with_connection({{word, "NAME", "The party"}}),
+        .example = "spillway ledger revoke-key acme",
+        .run = change_key},
+       {.name = "replace-key",
+        .summary = "Give a party a new key in place of a lost or stolen one",
+        .parameters =
+            with_connection({{word, "NAME", "The party"}, {word, "KEY.pub", "Its new public key"}}),
+        .example = "spillway ledger replace-key acme new.key.pub",
+        .run = change_key},
        {.name = "balances",
         .summary = "List every balance and the trial balance; exits 1 if the books do not balance",
         .parameters = with_connection({json_flag()}),

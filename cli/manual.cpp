@@ -18,8 +18,10 @@ std::string roff(std::string_view text) {
   std::string escaped;
   for (const std::string_view line : split_at(text, '\n')) {
     escaped += line.empty() ? ".PP" : "\\&";
-    for (const char each : line)
-      escaped += each == '\\' ? "\\e" : each == '-' ? "\\-" : std::string{each};
+    for (const char each : line) {
+      if (each == '\\' || each == '-') escaped += '\\';
+      escaped += each == '\\' ? 'e' : each;
+    }
     escaped += '\n';
   }
   return escaped;

@@ -60,15 +60,15 @@ void print_terms(const Offering& offering) {
                    in_days(storage.retention)));
 }
 
-void print_offer(const ledger::Offer& offer, const std::optional<PublicKey>& caller) {
-  const Offering offering =
-      caller && *caller != offer.key ? offered_to(offer.offering, *caller) : offer.offering;
+void print_offer(const ledger::Offer& offer, const Lineage& caller) {
+  const bool may_buy = !caller.empty() && caller.back() != offer.key;
+  const Offering offering = may_buy ? offered_to(offer.offering, caller) : offer.offering;
   print(printable(fmt::format("{} is {}, and charges in {}", offering.site,
                               offer.online ? "online" : "offline", offering.currency)) +
         ".\n");
   for (const std::string_view line : split_at(offering.description, '\n'))
     print("  " + printable(line) + "\n");
-  if (caller && *caller != offer.key && !serves(offering, *caller))
+  if (may_buy && !serves(offering, caller))
     print("  It takes no jobs from this key until its operator adds it.\n");
   print_terms(offering);
   print("\n");

@@ -5,9 +5,10 @@
 #include <istream>
 
 #include "adapters/files/files.hpp"
-#include "cli/csv.hpp"
+
 #include "core/limits.hpp"
 #include "core/text.hpp"
+#include "finance/csv.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -25,7 +26,7 @@ Result<void> check_form(std::string_view line) {
     return fail(Reason::invalid, "the file's lines end with a bare carriage return",
                 "save it with Unix or Windows line ends");
   }
-  if (line == trimmed(csv_header())) {
+  if (line == trimmed(finance::csv_header())) {
     return fail(Reason::invalid, "the file is CSV, which has no signatures", export_again);
   }
   return {};
@@ -60,6 +61,8 @@ Fault bad_record(std::int64_t number, std::string_view line, Error error, const 
                          in_quotes(sums.site)),
              "export and verify one site at a time, with --site"};
   }
+  if (sums.records == 0 && claimed->tenant_seq > 1 && error.fix.empty())
+    error.fix = "an export of one month verifies with that month's --statement";
   return {number, claimed->seq, std::move(error)};
 }
 
@@ -82,6 +85,7 @@ void describe(Json& json, Verified& verified) {
   json.field("amount", verified.amount);
   json.field("tenants", verified.tenants);
   json.field("last", verified.last);
+  json.sparse("statement", verified.statement);
 }
 
 void describe(Json& json, Fault& fault) {
@@ -92,8 +96,9 @@ void describe(Json& json, Fault& fault) {
   json.field("error", fault.error);
 }
 
-std::expected<Verified, Fault> verify_records(std::istream& file, const PublicKey& site_key) {
-  Audit audit{site_key};
+std::expected<Verified, Fault> verify_records(std::istream& file, const Lineage& site_keys,
+                                              const std::optional<Statement>& statement) {
+  Audit audit{site_keys, statement};
   Verified sums;
   std::string buffer(line_bytes_max + 1, '\0');
   for (std::int64_t number = 1; !file.eof(); ++number) {
@@ -116,7 +121,11 @@ std::expected<Verified, Fault> verify_records(std::istream& file, const PublicKe
     const auto added = record ? add_up(sums, *record) : fail(record.error());
     if (!added) return std::unexpected(bad_record(number, line, added.error(), sums));
   }
-  if (sums.records == 0) {
+  if (auto whole = audit.finish(); !whole) return std::unexpected(Fault{.error = whole.error()});
+  if (statement)
+    std::tie(sums.statement, sums.site, sums.currency) =
+        std::tie(statement->number, statement->site, statement->currency);
+  if (sums.records == 0 && !statement) {
     return std::unexpected(
         Fault{.error = {Reason::invalid, "it holds no records, so nothing was verified"}});
   }

@@ -24,6 +24,7 @@ struct Verified {
   std::map<std::string, TenantTotal> tenants;
   Money amount;
   ChainHead last;
+  std::string statement;  // Its number.
 };
 void describe(Json& json, Verified& verified);
 
@@ -34,7 +35,8 @@ struct Fault {
 };
 void describe(Json& json, Fault& fault);
 
-// Stops at the first fault. A file with no record is one, since it proves nothing.
-std::expected<Verified, Fault> verify_records(std::istream& file, const PublicKey& site_key);
+// Stops at the first fault. A file with no record is one, unless a statement says so.
+std::expected<Verified, Fault> verify_records(std::istream& file, const Lineage& site_keys,
+                                              const std::optional<Statement>& statement = {});
 
 }  // namespace spillway::cli

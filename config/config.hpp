@@ -12,7 +12,7 @@
 #include "core/bounds.hpp"
 #include "core/limits.hpp"
 #include "core/maintenance.hpp"
-#include "core/prices.hpp"
+#include "core/statement.hpp"
 #include "core/time.hpp"
 
 namespace spillway {
@@ -107,6 +107,7 @@ struct Config {
     std::string group;
     std::string reservation;
     bool allow_own_jobs = false;
+    LegalEntity billing;
   };
 
   struct Pool {
@@ -139,6 +140,7 @@ struct Config {
   Pool pool;
   Idle idle;
   Metrics metrics;
+  LegalEntity billing;
   std::vector<Maintenance> maintenance;
 };
 

@@ -89,6 +89,12 @@ Reader partitions(std::map<std::string, Config::Partition>& into) {
   };
 }
 
+Keys legal_keys(LegalEntity& into) {
+  return {{"legal_name", optional, prose(into.name, limits::label_bytes)},
+          {"address", optional, prose(into.address, limits::reason_bytes)},
+          {"tax_id", optional, prose(into.tax_id, limits::label_bytes)}};
+}
+
 // What a pool's tenants share with those that the file names.
 Keys terms_keys(Config::Tenant& into) {
   return limit_keys(into.bounds) + budget_keys(into) +
@@ -104,8 +110,9 @@ Reader tenant(Config::Tenant& into) {
     read_keys(value, Keys{{"key", required, path(into.key)},
                           {"user", required, unix_user(into.user)},
                           {"account", optional, text(into.account, "acme")},
-                          {"allow_own_jobs", optional, flag(into.allow_own_jobs)}} +
-                         terms_keys(into));
+                          {"allow_own_jobs", optional, flag(into.allow_own_jobs)},
+                          {"order", optional, prose(into.billing.order, limits::label_bytes)}} +
+                         legal_keys(into.billing) + terms_keys(into));
   };
 }
 
@@ -181,6 +188,8 @@ Keys policy_tables(Config& config) {
           {"classes", optional, each(config.classes, priority_class, check_party_name)},
           {"groups", optional, each(config.groups, group, check_party_name)},
           {"pool", optional, pool(config.pool)},
+          {"billing", optional,
+           [&](const Value& value) { read_keys(value, legal_keys(config.billing)); }},
           {"tenants", optional, each(config.tenants, tenant, check_party_name)}};
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/text.hpp"
 
 namespace spillway {
@@ -20,26 +22,134 @@ std::unexpected<Error> unlinked(std::string_view field) {
                           field));
 }
 
+Result<void> check_amount(const UsageRecord& record) {
+  if (record.period != (record.corrects || record.credit
+                            ? std::max(record.period, period_at(record.start))
+                            : period_at(record.start))) {
+    return fail(
+        Reason::invalid,
+        fmt::format("it is billed in {}, which is not the month of its use", record.period));
+  }
+  if (record.credit) {
+    if (record.amount < Money{} && record.quantities == Quantities{}) return {};
+    return fail(Reason::invalid, "it is a credit, but gives nothing back or has quantities");
+  }
+  const Money total = cost_of(record.earlier + record.quantities, record.prices);
+  const Money amount = total - cost_of(record.earlier, record.prices);
+  if (record.run_total == total && record.amount == amount) return {};
+  return fail(
+      Reason::invalid,
+      fmt::format(
+          "it charges {} for a run total of {}, but its quantities and prices give {} and {}",
+          to_string(record.amount), to_string(record.run_total), to_string(amount),
+          to_string(total)));
+}
+
 }  // namespace
 
+Audit::Audit(Lineage site_keys, std::optional<Statement> statement)
+    : keys_(std::move(site_keys)), statement_(std::move(statement)) {
+  if (!statement_) return;
+  std::ignore = extend(keys_, statement_->handovers);
+  covered_ = {.period = statement_->summary.period, .tenant = statement_->summary.tenant};
+  origin_ = statement_->site + " on ledger " + statement_->ledger;
+}
+
+Result<UsageRecord> Audit::open(std::string_view compact) {
+  auto record = open_usage(compact, key());
+  if (record || record.error().reason != Reason::unauthenticated) return record;
+  const auto signer = claimed_signer(Signed::usage, compact);
+  const auto claimed = peek_usage(compact);
+  if (!signer || signer == key() || !claimed) return record;
+  if (auto followed = extend(keys_, claimed->handovers, present_key_); !followed)
+    return fail(followed.error());
+  const auto place = static_cast<std::size_t>(std::ranges::find(keys_, *signer) - keys_.begin());
+  if (place < present_key_) {
+    return fail(Reason::unauthenticated,
+                "it is signed with a key that the site had already retired, so it is out of order "
+                "or forged");
+  }
+  if (place == keys_.size()) {
+    record.error().fix =
+        "give the site's first key, and each key that replaced a lost one; a record with a "
+        "handover may also be missing";
+    return record;
+  }
+  present_key_ = place;
+  return open_usage(compact, key());
+}
+
 Result<UsageRecord> Audit::add(std::string_view compact) {
-  auto record = open_usage(compact, key_);
+  auto record = open(compact);
   if (!record) return record;
-  if (auto linked = check_links(*record); !linked) return fail(linked.error());
-  if (auto summed = check_amounts(*record); !summed) return fail(summed.error());
+  const bool covered = statement_ && covered_.covers(*record);
+  all_covered_ &= covered;
+  if (auto ours = check_origin(*record); !ours) return fail(ours.error());
+  if (auto placed = check_order(*record); !placed) return fail(placed.error());
+  if (auto summed = check_amount(*record); !summed) return fail(summed.error());
+  if (auto continued = gap_ ? Result<void>{} : check_history(*record); !continued)
+    return fail(continued.error());
+  if (covered && record->seq > statement_->summary.last.seq) {
+    return fail(Reason::out_of_sequence,
+                fmt::format("it is billed in {}, which statement {} had already closed",
+                            record->period, printable(statement_->number)));
+  }
   head_ = {record->seq, sha256_hex(compact)};
   tenant_heads_[record->tenant] = {record->tenant_seq, head_.hash};
+  if (covered) covered_.add(*record, head_.hash);
   return record;
 }
 
-Result<void> Audit::check_links(const UsageRecord& record) {
+Result<void> Audit::finish() const {
+  if (!statement_ || covered_ == statement_->summary) return {};
+  const Summary& stated = statement_->summary;
+  const std::string name = "statement " + printable(statement_->number);
+  const auto fault = [](std::string cause) {
+    return fail(Reason::out_of_sequence, std::move(cause));
+  };
+  if (covered_.last.seq < stated.last.seq) {
+    return fault(
+        fmt::format("the file is cut off: {} covers records up to seq {}, but it ends at seq {}",
+                    name, stated.last.seq, head_.seq));
+  }
+  if (covered_.records != stated.records) {
+    return fault(fmt::format("a record is missing: {} covers {}, but the file has {} of them{}",
+                             name, stated.records, covered_.records,
+                             gap_ ? "; the first gap is where " + gap_->cause : ""));
+  }
+  if (covered_.digest != stated.digest)
+    return fault(
+        fmt::format("the records are not those that {} covers: their hashes differ", name));
+  return fail(
+      Reason::invalid,
+      fmt::format(
+          "the lines of {} do not follow from its records, which add up to {} against its {}", name,
+          to_string(covered_.total), to_string(stated.total)));
+}
+
+Result<void> Audit::check_origin(const UsageRecord& record) {
   const std::string origin = record.site + " on ledger " + record.ledger;
   if (origin_.empty()) origin_ = origin;
-  if (origin != origin_) {
-    return fail(Reason::invalid, fmt::format("it is from {}, but those before it are from {}",
-                                             printable(origin), printable(origin_)));
-  }
+  if (origin == origin_) return {};
+  return fail(Reason::invalid, fmt::format("it is from {}, but what came before is from {}",
+                                           printable(origin), printable(origin_)));
+}
 
+// Other months' records lie between those of one month, so there the statement's digest decides.
+Result<void> Audit::check_order(const UsageRecord& record) {
+  if (record.seq <= head_.seq) return out_of_place("seq", record.seq, head_.seq + 1);
+  if (!gap_) {
+    if (auto linked = check_links(record); !linked) {
+      if (!all_covered_) return linked;
+      gap_ = std::move(linked.error());
+    }
+  }
+  if (gap_ && !all_covered_)
+    return fail(gap_->reason, "before it, another record was out of place: " + gap_->cause);
+  return {};
+}
+
+Result<void> Audit::check_links(const UsageRecord& record) {
   const auto known = tenant_heads_.find(record.tenant);
   const ChainHead tenant_head = known == tenant_heads_.end() ? ChainHead{} : known->second;
   const bool one_tenant = tenant_heads_.size() == (known == tenant_heads_.end() ? 0U : 1U);
@@ -69,23 +179,19 @@ Result<void> Audit::check_links(const UsageRecord& record) {
   return {};
 }
 
-Result<void> Audit::check_amounts(const UsageRecord& record) {
-  const std::tuple key{record.request, record.task.value_or(0), record.run};
-  Run& run = open_runs_[key];
-  const Quantities quantities = run.quantities + record.quantities;
-  const Money total = cost_of(quantities, record.prices);
-  if (record.run_total != total || record.amount != total - run.total) {
-    return fail(Reason::invalid,
-                fmt::format("it charges {} for a run total of {}, but its quantities and prices "
-                            "give {} and {}",
-                            to_string(record.amount), to_string(record.run_total),
-                            to_string(total - run.total), to_string(total)));
+Result<void> Audit::check_history(const UsageRecord& record) {
+  if (!record.credit) {
+    const std::tuple run{record.request, record.task.value_or(0), record.run};
+    if (std::exchange(open_runs_[run], record.earlier + record.quantities) != record.earlier) {
+      return fail(Reason::invalid,
+                  "its earlier quantities are not the sum of its run's previous records");
+    }
+    if (record.last) open_runs_.erase(run);
   }
-  run = {quantities, total};
-  if (record.last) open_runs_.erase(key);
-
   Money& job_total = job_totals_[record.request];
   job_total += record.amount;
+  if (job_total < Money{})
+    return fail(Reason::invalid, "it gives back more than its job was charged");
   if (job_total > record.ceiling) {
     return fail(Reason::invalid, fmt::format("it takes its job to {}, over the ceiling of {}",
                                              to_string(job_total), to_string(record.ceiling)));

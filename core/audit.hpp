@@ -6,42 +6,52 @@
 #include <string>
 #include <tuple>
 
-#include "core/usage.hpp"
+#include "core/statement.hpp"
 
 namespace spillway {
 
 // A whole chain has every record of the site; a tenant's chain has all of one tenant's. Records of
 // a single tenant may be either, and count as whole while `seq` has no gap.
-enum class Coverage { site, tenant };
-constexpr auto names_of(Coverage) { return words("site", "tenant"); }
+// With a statement, just the records that it covers will do.
+enum class Coverage { site, tenant, statement };
+constexpr auto names_of(Coverage) { return words("site", "tenant", "statement"); }
 
 class Audit {
  public:
-  explicit Audit(PublicKey site_key) : key_(site_key) {}
+  // The site's first key, and any later one that no handover leads to. The statement must have been
+  // opened with the same.
+  explicit Audit(Lineage site_keys, std::optional<Statement> statement = {});
 
   // Takes the next record. It checks the signature, both sequences and hashes, that the amounts
   // follow from the quantities and prices, and that the job stays under its ceiling.
   Result<UsageRecord> add(std::string_view compact);
 
-  [[nodiscard]] Coverage coverage() const { return coverage_; }
+  // After the last record: whether they are all that the statement covers, and add up to it.
+  [[nodiscard]] Result<void> finish() const;
+
+  [[nodiscard]] Coverage coverage() const { return gap_ ? Coverage::statement : coverage_; }
+  [[nodiscard]] const PublicKey& key() const { return keys_.at(present_key_); }
   [[nodiscard]] const ChainHead& head() const { return head_; }
 
  private:
-  struct Run {
-    Quantities quantities;
-    Money total;
-  };
-
+  Result<UsageRecord> open(std::string_view compact);
+  Result<void> check_origin(const UsageRecord& record);
   Result<void> check_links(const UsageRecord& record);
-  Result<void> check_amounts(const UsageRecord& record);
+  Result<void> check_order(const UsageRecord& record);
+  Result<void> check_history(const UsageRecord& record);
 
-  PublicKey key_;
+  Lineage keys_;
+  std::size_t present_key_ = 0;
+  std::optional<Statement> statement_;
+  Summary covered_;
+  bool all_covered_ = true;
+  std::optional<Error> gap_;  // The first. Only a file of nothing but covered records may have any.
   Coverage coverage_ = Coverage::site;
   std::int64_t first_gap_ = 0;
   std::string origin_;
   ChainHead head_;
   std::map<std::string, ChainHead> tenant_heads_;
-  std::map<std::tuple<Digest, TaskIndex, std::int64_t>, Run> open_runs_;
+  std::map<std::tuple<Digest, TaskIndex, std::int64_t>, Quantities> open_runs_;
   std::map<Digest, Money> job_totals_;
 };
 

@@ -17,7 +17,7 @@ std::string figure_of(std::string_view resource, std::int64_t amount) {
 }
 
 std::string in_words(std::string_view resource, std::int64_t amount) {
-  const std::string figure = figure_of(resource, amount);
+  std::string figure = figure_of(resource, amount);
   const std::string_view plural = amount == 1 ? "" : "s";
   if (resource == resource::budget) return figure;
   if (resource == resource::budget_units) return figure + " service units";

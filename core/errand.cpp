@@ -63,6 +63,14 @@ void describe(Json& json, ErrandAnswer& answer) {
 void describe(Json& json, Consignment& consignment) {
   json.field("id", consignment.id);
   json.field("tenant", consignment.tenant);
+  json.sparse("handovers", consignment.handovers);
+  json.sparse("pass", consignment.pass);
+}
+
+void describe(Json& json, ReadingPass& pass) {
+  json.version(1);
+  json.field("tenant", pass.tenant);
+  json.field("expires_at", pass.expires_at);
 }
 
 }  // namespace spillway

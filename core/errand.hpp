@@ -83,10 +83,21 @@ void describe(Json& json, ErrandAnswer& answer);
 // The parcel that answers an errand with an error.
 std::string refusal_parcel(Error error);
 
+// A tenant's signed leave for the market to list and read its jobs' folders, for a while. A browser
+// has no key to sign errands with.
+struct ReadingPass {
+  std::string tenant;
+  Timestamp expires_at;
+};
+void describe(Json& json, ReadingPass& pass);
+inline constexpr Seconds portal_session = std::chrono::hours{8};
+
 // How the market labels an errand for the site. The tenant's parcel follows as the data.
 struct Consignment {
   std::string id;
   std::string tenant;
+  std::vector<std::string> handovers;  // Of the tenant's keys.
+  std::string pass;                    // With it the errand is plain JSON, from the portal.
 };
 void describe(Json& json, Consignment& consignment);
 

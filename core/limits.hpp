@@ -23,7 +23,10 @@ inline constexpr std::size_t label_bytes = 256;  // A job's name, project, reque
 inline constexpr std::size_t path_bytes = 1024;
 inline constexpr std::size_t reason_bytes = 1024;
 inline constexpr std::size_t signed_request_bytes = 12 * mib;  // The script is in base64 twice.
-inline constexpr std::size_t usage_record_bytes = 16 * kib;
+inline constexpr std::size_t usage_record_bytes = 64 * kib;    // With room for every handover.
+inline constexpr std::size_t handovers = 64;
+inline constexpr std::size_t statement_lines = 200;
+inline constexpr std::size_t statement_bytes = 1 * mib;
 inline constexpr std::size_t key_file_bytes = 16 * kib;
 
 inline constexpr std::int64_t json_depth = 32;

@@ -9,6 +9,7 @@ void describe(Json& json, Greeting& greeting) {
   json.field("now", greeting.now);
   json.field("last_report", greeting.last_report);
   json.field("usage", greeting.usage);
+  json.sparse("statements", greeting.statements);
 }
 
 void describe(Json& json, FeedEntry& entry) {
@@ -16,6 +17,7 @@ void describe(Json& json, FeedEntry& entry) {
   json.field("job", entry.job);
   json.field("request", entry.request);
   json.sparse("posted_at", entry.posted_at);
+  json.sparse("handovers", entry.handovers);
   json.sparse("tenant", entry.tenant);
   json.sparse("signed_request", entry.signed_request);
   json.sparse("cancelled", entry.cancelled);
@@ -35,6 +37,7 @@ void describe(Json& json, Report& report) {
   json.field("number", report.number);
   json.sparse("status", report.status);
   json.sparse("usage", report.usage);
+  json.sparse("statement", report.statement);
 }
 
 void describe(Json& json, ReportBatch& batch) {

@@ -21,6 +21,7 @@ struct Greeting {
   Timestamp now;
   std::int64_t last_report = 0;
   ChainHead usage;
+  std::int64_t statements = 0;
 };
 void describe(Json& json, Greeting& greeting);
 
@@ -50,6 +51,7 @@ struct FeedEntry {
   // does not know, such as one that was cancelled before the site fetched it.
   std::vector<JobState> precedents;
   Timestamp posted_at;  // For `request`: maintenance since then postpones its expiry.
+  std::vector<std::string> handovers;  // For `request`: of the tenant's keys.
 };
 void describe(Json& json, FeedEntry& entry);
 
@@ -61,11 +63,13 @@ struct FeedPage {
 };
 void describe(Json& json, FeedPage& page);
 
-// One item of a site's outbox: a status or a signed usage record. Numbers rise, and may skip.
+// One item of a site's outbox: a status, a signed usage record or a statement. Numbers rise, and
+// may skip.
 struct Report {
   std::int64_t number = 0;
   std::optional<StatusReport> status;
   std::string usage;
+  std::string statement;
 };
 void describe(Json& json, Report& report);
 
@@ -109,6 +113,8 @@ class Market {
 
   // A page of the site's own signed records, those after `seq`.
   virtual void records_after(std::int64_t seq, Reply<std::vector<std::string>> reply) = 0;
+
+  virtual void statements_after(std::int64_t seq, Reply<std::vector<std::string>> reply) = 0;
 
   // Stores what is new in each chunk, unless it starts past the end of what the market has. Answers
   // with the size that it then has of each log. An unknown job's log counts as stored.

@@ -55,6 +55,7 @@ std::vector<UsageRecord> records_for(const Reading& reading, Meter meter, const 
     const bool unchanged = behind || (record.seconds == 0 && seconds_by_then != seconds);
     const Quantities sum =
         unchanged ? meter.quantities : held_for(reading.stretches, seconds_by_then);
+    record.earlier = meter.quantities;
     record.quantities = sum - meter.quantities;
     record.run_total = cost_of(sum, record.prices);
     record.amount = record.run_total - meter.total;

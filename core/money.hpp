@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <string>
@@ -23,6 +24,11 @@ struct Money {
 
 // A million million units: low enough that a few such amounts still add up in 64 bits.
 inline constexpr Money money_max{1'000'000'000'000'000'000};
+
+// For sums of what others have signed.
+constexpr Money bounded(Money sum) {
+  return {std::clamp(sum.micros, -money_max.micros, money_max.micros)};
+}
 
 // Reads "12", "0.02" or "-1.500000". A seventh decimal place is an error, never rounded.
 Result<Money> parse_money(std::string_view text);

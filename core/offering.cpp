@@ -114,15 +114,20 @@ std::string tenant_mark(std::string_view site, const PublicKey& key) {
   return sha256_hex(fmt::format("{} {}", site, key.text())).substr(0, 16);
 }
 
-bool serves(const Offering& offering, const PublicKey& tenant) {
-  return offering.open_to_all ||
-         std::ranges::count(offering.tenants, tenant_mark(offering.site, tenant)) > 0;
+static bool lists(const std::vector<std::string>& marks, std::string_view site,
+                  std::span<const PublicKey> tenant) {
+  return std::ranges::any_of(tenant, [&](const PublicKey& key) {
+    return std::ranges::count(marks, tenant_mark(site, key)) > 0;
+  });
 }
 
-Offering offered_to(Offering offering, const PublicKey& tenant) {
-  const std::string mark = tenant_mark(offering.site, tenant);
+bool serves(const Offering& offering, std::span<const PublicKey> tenant) {
+  return offering.open_to_all || lists(offering.tenants, offering.site, tenant);
+}
+
+Offering offered_to(Offering offering, std::span<const PublicKey> tenant) {
   std::erase_if(offering.partitions, [&](const Partition& partition) {
-    return partition.tenants && std::ranges::count(*partition.tenants, mark) == 0;
+    return partition.tenants && !lists(*partition.tenants, offering.site, tenant);
   });
   return offering;
 }

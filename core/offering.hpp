@@ -93,10 +93,11 @@ Result<void> check_offering(const Offering& offering);
 
 // Lets a tenant see whether a site serves it, without naming the site's customers.
 std::string tenant_mark(std::string_view site, const PublicKey& key);
-bool serves(const Offering& offering, const PublicKey& tenant);
+// The site may have pinned any of the keys that the tenant has had.
+bool serves(const Offering& offering, std::span<const PublicKey> tenant);
 
 // Without the partitions that the tenant may not use.
-Offering offered_to(Offering offering, const PublicKey& tenant);
+Offering offered_to(Offering offering, std::span<const PublicKey> tenant);
 
 // What a request is signed against. Free capacity, tenants, limits and opening times change, and
 // bind nobody.

@@ -7,6 +7,22 @@
 
 namespace spillway {
 
+static void describe(Json& json, Correction& correction) {
+  json.field("period", correction.period);
+  json.sparse("statement", correction.statement);
+  json.sparse("seq", correction.seq);
+}
+
+static void describe(Json& json, Goodwill& credit) {
+  json.field("reason", credit.reason);
+  json.field("reference", credit.reference);
+}
+
+std::string_view kind_of(const UsageRecord& record) {
+  if (record.credit) return "credit";
+  return record.corrects ? "correction" : "usage";
+}
+
 void describe(Json& json, UsageRecord& record) {
   json.version(1);
   json.field("ledger", record.ledger);
@@ -37,6 +53,14 @@ void describe(Json& json, UsageRecord& record) {
   json.field("run_total", record.run_total);
   json.field("ceiling", record.ceiling);
   json.field("currency", record.currency);
+  json.sparse("period", record.period);
+  json.sparse("earlier", record.earlier);
+  json.sparse("corrects", record.corrects);
+  json.sparse("credit", record.credit);
+  json.sparse("handovers", record.handovers);
+  if (!json.reading()) return;
+  if (record.period.empty()) record.period = period_at(record.start);
+  if (!start_of_period(record.period)) json.refuse("has a period that is no month");
 }
 
 void describe(Json& json, ChainHead& head) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "core/period.hpp"
 #include "core/prices.hpp"
 #include "core/status.hpp"
 
@@ -15,6 +16,21 @@ enum class Relief { node_failure, preemption, process_gone, ceiling };
 constexpr auto names_of(Relief) {
   return words("node_failure", "preemption", "process_gone", "ceiling");
 }
+
+// What a record changes in a month that is already closed.
+struct Correction {
+  std::string period;
+  std::string statement;  // The tenant's, if it had one for that month.
+  std::int64_t seq = 0;   // The job's previous record, or 0.
+  bool operator==(const Correction&) const = default;
+};
+
+// Why the site's operator gives back part of what a job cost.
+struct Goodwill {
+  std::string reason;
+  std::string reference;
+  bool operator==(const Goodwill&) const = default;
+};
 
 struct UsageRecord {
   std::string ledger;
@@ -51,9 +67,19 @@ struct UsageRecord {
   Money run_total;  // The cost of the run's quantities so far.
   Money ceiling;    // Of the whole job.
   std::string currency;
+
+  Quantities earlier;  // Of the run's previous records, so that each amount can be checked alone.
+  std::string period;  // The month that it is billed in.
+  std::optional<Correction> corrects;
+  std::optional<Goodwill> credit;  // Then it has no quantities, and belongs to no run.
+  std::vector<std::string>
+      handovers;  // From the key of the tenant's previous record to this one's.
   bool operator==(const UsageRecord&) const = default;
 };
 void describe(Json& json, UsageRecord& record);
+
+// "usage", "credit" or "correction"
+std::string_view kind_of(const UsageRecord& record);
 
 std::string sign_usage(const UsageRecord& record, const SecretKey& key);
 

@@ -1,12 +1,13 @@
 spillway_library(journal
-  journal/jobs.cpp journal/oversight.cpp journal/reports.cpp journal/spending.cpp journal/waits.cpp
+  journal/jobs.cpp journal/oversight.cpp journal/reports.cpp journal/spending.cpp
+  journal/statements.cpp journal/waits.cpp
   PUBLIC spillway::sqlite)
 spillway_library(admin admin/socket.cpp admin/status.cpp PUBLIC spillway::process Threads::Threads)
 spillway_library(settings settings.cpp PUBLIC spillway::config spillway::slurm spillway::workspace)
 
 # The engine reaches the world only through core's ports, so the simulator can run it whole.
 spillway_library(engine
-  archivist.cpp console.cpp courier.cpp deadlines.cpp dispatcher.cpp engine.cpp housekeeper.cpp
+  archivist.cpp bookkeeper.cpp console.cpp courier.cpp deadlines.cpp dispatcher.cpp engine.cpp housekeeper.cpp
   idle_watch.cpp inspector.cpp intake.cpp job_table.cpp log_shipper.cpp market_greeting.cpp
   market_link.cpp offer.cpp outage.cpp outbox.cpp regime.cpp sentry.cpp sequencer.cpp stager.cpp
   watcher.cpp

@@ -50,31 +50,50 @@ std::optional<Error> Courier::welcome(const std::string& tenant,
                "ask its operator to enlarge it"};
 }
 
-Result<Errand> Courier::open(const Site& site, const std::string& tenant,
-                             std::string_view signed_errand) const {
+Result<Errand> Courier::open_by_pass(std::string_view pass, const Consignment& label,
+                                     std::string_view line) const {
+  const auto leave = from_json<ReadingPass>(pass, UnknownFields::refuse);
+  if (!leave || leave->tenant != label.tenant || leave->expires_at <= clock_.now()) {
+    return fail(Reason::forbidden, "your leave to read results in the portal has expired",
+                "run 'spillway login' again");
+  }
+  auto errand = from_json<Errand>(line, UnknownFields::refuse);
+  if (!errand || (errand->deed <= Deed::read && !errand->job_folder.empty())) return errand;
+  return fail(Reason::forbidden, "the portal can only read jobs' folders",
+              "use 'spillway files' for the rest");
+}
+
+Result<Errand> Courier::open(const Site& site, const Consignment& label,
+                             std::string_view line) const {
+  const std::string& tenant = label.tenant;
+  const bool by_pass = !label.pass.empty();
+  const Signed type = by_pass ? Signed::pass : Signed::errand;
+  const std::string_view proof = by_pass ? std::string_view{label.pass} : line;
   const auto key = site.tenant_keys.find(tenant);
   if (key == site.tenant_keys.end() && !site.config.pool.users.empty()) {
-    if (auto answer = welcome(tenant, signed_errand)) return fail(std::move(*answer));
+    if (auto answer = welcome(tenant, proof)) return fail(std::move(*answer));
   }
-  const auto payload = key == site.tenant_keys.end()
-                           ? fail(Reason::forbidden, "")
-                           : verify_jws(Signed::errand, signed_errand, key->second);
+  const auto payload =
+      key == site.tenant_keys.end()
+          ? fail(Reason::forbidden, "")
+          : verify_jws(type, proof, signer_among(key->second, label.handovers, type, proof));
   if (!payload) {
     return fail(Reason::forbidden,
                 fmt::format("site '{}' does not serve tenant {} with this key",
                             site.config.site.name, in_quotes(tenant)),
                 "ask its operator to add your public key");
   }
-  return from_json<Errand>(*payload, UnknownFields::refuse);
+  return by_pass ? open_by_pass(*payload, label, line)
+                 : from_json<Errand>(*payload, UnknownFields::refuse);
 }
 
 void Courier::take(const Consignment& consignment, const Parcel& parcel) {
   ++under_way_;
   const std::shared_ptr<const Site> site = tenancy_.site();
-  const auto errand = open(*site, consignment.tenant, parcel.line);
+  const auto errand = open(*site, consignment, parcel.line);
   if (!errand) return answer(consignment.id, refusal_parcel(errand.error()));
   Customer& customer = customers_[consignment.tenant];
-  if (!punch(customer, *errand)) {
+  if (consignment.pass.empty() && !punch(customer, *errand)) {
     return answer(consignment.id, to_json(ErrandAnswer{.ticket = issue(customer)}));
   }
   if (customer.under_way == under_way_per_tenant) {

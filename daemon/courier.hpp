@@ -38,8 +38,10 @@ class Courier {
   };
 
   void take(const Consignment& consignment, const Parcel& parcel);
-  [[nodiscard]] Result<Errand> open(const Site& site, const std::string& tenant,
-                                    std::string_view signed_errand) const;
+  [[nodiscard]] Result<Errand> open(const Site& site, const Consignment& label,
+                                    std::string_view line) const;
+  [[nodiscard]] Result<Errand> open_by_pass(std::string_view pass, const Consignment& label,
+                                            std::string_view line) const;
   [[nodiscard]] std::optional<Error> welcome(const std::string& tenant,
                                              std::string_view signed_errand) const;
   static bool punch(Customer& customer, const Errand& errand);

@@ -53,9 +53,9 @@ JobSpec spec_to_submit(Job& job) {
 }
 
 // Secrets are opened only on their way into the job's environment. Intake has tried them.
-JobSpec spec_to_prepare(const Job& job, const SecretKey& site_key) {
+JobSpec spec_to_prepare(const Job& job, const Site& site) {
   JobSpec spec = job.request.spec;
-  spec.environment.merge(open_secrets(job.request, site_key).value_or(Variables{}));
+  spec.environment.merge(site.secrets_of(job.request).value_or(Variables{}));
   spec.secrets.clear();
   return spec;
 }
@@ -173,6 +173,9 @@ void Dispatcher::begin_attempt(Job& job) {
     context_.stop(job, JobState::rejected, "the site no longer serves this tenant");
     return;
   }
+  if (const auto secrets = context_.site.secrets_of(job.request); !secrets) {
+    return context_.stop(job, JobState::rejected, to_string(secrets.error()));
+  }
   if (!job.barred.empty()) return context_.stop(job, JobState::rejected, job.barred);
   if (never_sent(job)) job.row.user = tenant->second.user;
   const Controller& controller = *context_.controller;
@@ -220,7 +223,7 @@ void Dispatcher::prepare(Job& job) {
   job.flight = Flight::preparing;
   // A job in flight is active, so it stays in memory.
   context_.ports.workspace.prepare(
-      folder_of(job.row), job.attempts.back().token, spec_to_prepare(job, context_.site.key),
+      folder_of(job.row), job.attempts.back().token, spec_to_prepare(job, context_.site),
       [this, &job](Result<Launch> launch) {
         if (!launch) {
           const Error& error = launch.error();

@@ -6,6 +6,7 @@
 #include "core/limits.hpp"
 #include "core/text.hpp"
 #include "daemon/admission/closures.hpp"
+#include "daemon/bookkeeper.hpp"
 #include "daemon/deadlines.hpp"
 #include "daemon/job/billing.hpp"
 #include "daemon/job/summary.hpp"
@@ -300,7 +301,11 @@ void Engine::offer() {
 
 Result<AdminAnswer> Engine::answer(const AdminCommand& command) {
   if (command.verb > Verb::limits) {
-    auto message = console_.obey(command);
+    // The latest view may hold the last of a month's use.
+    if (command.verb == Verb::close_month && !save()) return fail(journal_outage_.error());
+    auto message = command.verb > Verb::reload
+                       ? keep_books(context_, links_.at(ledger_market), command)
+                       : console_.obey(command);
     if (!message) return fail(message.error());
     return AdminAnswer{.message = std::move(*message)};
   }

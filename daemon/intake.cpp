@@ -80,7 +80,9 @@ Result<void> verify(Job& job, const FeedEntry& entry, const Terms& terms, const 
                     ? "ask its operator to add your public key"
                     : "its pool of users is used up; ask its operator to enlarge it");
   }
-  auto request = open_request(entry.signed_request, key->second);
+  auto request = open_request(
+      entry.signed_request,
+      signer_among(key->second, entry.handovers, Signed::request, entry.signed_request));
   if (!request && request.error().reason == Reason::unauthenticated) {
     return fail(Reason::forbidden,
                 fmt::format("the request is not signed with the key that site '{}' has for '{}'",
@@ -99,7 +101,7 @@ Result<void> verify(Job& job, const FeedEntry& entry, const Terms& terms, const 
                             in_quotes(request->request_id), *first),
                 "use a new request id to run it again");
   }
-  if (const auto secrets = open_secrets(*request, site.key); !secrets) return fail(secrets.error());
+  if (const auto secrets = site.secrets_of(*request); !secrets) return fail(secrets.error());
   auto quoted = check_any(*request, terms.offerings);
   // A restored journal may lack the offering under which the job is already running.
   const bool may_be_running = terms.history_lost && request->spec.resources.minutes > 0;

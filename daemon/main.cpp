@@ -94,7 +94,7 @@ Result<void> run(const std::string& config_path) {
                                     .journal = *journal,
                                     .scheduler = *scheduler,
                                     .workspace = *workspace,
-                                    .markets = {{"ledger", market.get()}},
+                                    .markets = {{ledger_market, market.get()}},
                                     .random_token = [] { return random_hex(8); },
                                     .announce = [&](const Site& site) { board.pin(site); }});
   if (!engine) return fail(engine.error());

@@ -53,7 +53,10 @@ Result<void> MarketLink::check(const Greeting& greeting) {
 }
 
 void MarketLink::take_back_records(const Greeting& greeting) {
-  const auto head = journal_.read([&] { return Result<ChainHead>{journal_.head(name_)}; });
+  const auto head = journal_.read([&] {
+    return Result<std::pair<std::int64_t, std::int64_t>>{
+        {journal_.head(name_).seq, journal_.statement_count(name_)}};
+  });
   if (!head) return failed(Call::greet, head.error());
 
   if (greeting.last_report > row_.last_report) {
@@ -65,28 +68,41 @@ void MarketLink::take_back_records(const Greeting& greeting) {
       return failed(Call::greet, done.error());
     }
   }
-  if (head->seq >= greeting.usage.seq) return welcome(greeting);
+  const bool lacks_records = head->first < greeting.usage.seq;
+  if (!lacks_records && head->second >= greeting.statements) return welcome(greeting);
 
   greeting_ = true;
-  market_.records_after(head->seq, [this, greeting](Result<std::vector<std::string>> records) {
+  const auto take = [this, greeting, lacks_records](Result<std::vector<std::string>> records) {
     greeting_ = false;
     if (records && records->empty()) {
       records = fail(Reason::unavailable, "it withholds records that it says it has");
     }
     if (!records) return failed(Call::greet, records.error());
-    MarketRow row = row_;
-    const auto taken = journal_.write([&]() -> Result<void> {
-      Outbox outbox{journal_, name_, row, context_.site.key};
+    const auto taken = write([&](Outbox& outbox, MarketRow&) -> Result<void> {
       for (const std::string& compact : *records) {
-        if (auto each = outbox.take_back(compact); !each) return each;
+        auto each =
+            lacks_records ? outbox.take_back_record(compact) : outbox.take_back_statement(compact);
+        if (!each) return each;
       }
-      journal_.save_market(name_, row);
       return {};
     });
     if (!taken) return failed(Call::greet, taken.error());
-    row_ = row;
     take_back_records(greeting);
+  };
+  lacks_records ? market_.records_after(head->first, take)
+                : market_.statements_after(head->second, take);
+}
+
+Result<void> MarketLink::write(const std::function<Result<void>(Outbox&, MarketRow&)>& work) {
+  MarketRow row = row_;
+  auto done = journal_.write([&] {
+    Outbox outbox{journal_, name_, row, context_.site};
+    auto worked = work(outbox, row);
+    if (worked) journal_.save_market(name_, row);
+    return worked;
   });
+  if (done) row_ = row;
+  return done;
 }
 
 void MarketLink::welcome(const Greeting& greeting) {

@@ -137,7 +137,7 @@ void MarketLink::expire_waiting() {
 }
 
 void MarketLink::seal(const std::vector<Draft>& drafts) {
-  Outbox outbox{journal_, name_, staged_, context_.site.key};
+  Outbox outbox{journal_, name_, staged_, context_.site};
   const auto earlier =
       may_sign_ ? journal_.take_drafts(name_, drafts_per_step) : std::vector<std::string>{};
   for (const std::string& text : earlier) outbox.seal(intact(from_json<Draft>(text)));

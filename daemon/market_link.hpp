@@ -25,6 +25,11 @@ class MarketLink {
   void seal(const std::vector<Draft>& drafts);
 
   void committed();
+
+  // Outside a step. It is a transaction of its own.
+  Result<void> write(const std::function<Result<void>(Outbox&, MarketRow&)>& work);
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] std::string currency() const { return currency_; }
   void act();
 
   // The site has lately seen all that the market wants ended, so it may start the rest.

@@ -9,6 +9,7 @@
 
 #include "core/meter.hpp"
 #include "daemon/journal/journal.hpp"
+#include "daemon/site.hpp"
 
 namespace spillway {
 
@@ -23,19 +24,29 @@ void describe(Json& json, Draft& draft);
 // Appends to one market's reports, inside a transaction.
 class Outbox {
  public:
-  Outbox(Journal& journal, const std::string& market, MarketRow& row, const SecretKey& key)
-      : journal_(journal), market_(market), row_(row), key_(key) {}
+  Outbox(Journal& journal, const std::string& market, MarketRow& row, const Site& site)
+      : journal_(journal), market_(market), row_(row), site_(site) {}
 
   void seal(const Draft& draft);
 
-  // Takes back a record that this site signed after the backup that its journal comes from.
-  Result<void> take_back(const std::string& compact);
+  // Chains and signs it. `belongs_to` is the month whose total it changes, which may be closed.
+  UsageRecord append(UsageRecord record, const std::string& belongs_to);
+  void append(Statement statement);
+
+  // Take back what this site signed after the backup that its journal comes from.
+  Result<void> take_back_record(const std::string& compact);
+  Result<void> take_back_statement(const std::string& compact);
 
  private:
+  [[nodiscard]] std::vector<std::string> handovers_for(const std::string& tenant) const;
+  [[nodiscard]] Lineage own_keys() const {
+    return lineage_of(site_.key.public_key(), site_.handovers);
+  }
+
   Journal& journal_;
   const std::string& market_;
   MarketRow& row_;
-  const SecretKey& key_;
+  const Site& site_;
 };
 
 }  // namespace spillway

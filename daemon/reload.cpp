@@ -84,7 +84,7 @@ Result<Reread> reread(const Launcher& launcher, const Origin& origin, const Site
                              fmt::format("the reader of the config file {} {}", what, output),
                              "check that its disk and the user directory answer"};
               }}};
-  auto filed = await<Filed>(loop, [&](auto reply) { child.call(read_call, {}, reply); });
+  auto filed = await<Filed>(loop, [&](const auto& reply) { child.call(read_call, {}, reply); });
   if (!filed) return fail(filed.error());
 
   auto& [text, keys] = *filed;
@@ -96,8 +96,10 @@ Result<Reread> reread(const Launcher& launcher, const Origin& origin, const Site
                 "restart spillwayd, or change it back");
   }
   for (const std::string& why : dropped) log::warn("{}", why);
-  return Reread{{std::move(*config), first.key, std::move(keys), first.folder_owners},
-                sha256_hex(text.data)};
+  Reread next{first, sha256_hex(text.data)};
+  next.site.config = std::move(*config);
+  next.site.tenant_keys = std::move(keys);
+  return next;
 }
 
 void apply_log_settings(const Config& config) {

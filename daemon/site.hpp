@@ -4,7 +4,7 @@
 #include <string>
 
 #include "config/config.hpp"
-#include "core/crypto.hpp"
+#include "core/secrets.hpp"
 
 namespace spillway {
 
@@ -15,6 +15,15 @@ struct Site {
   // The pool's users that owned a tenant's folder at the start, by tenant. The journal has that
   // too, unless it was lost.
   std::map<std::string, std::string> folder_owners;
+
+  std::vector<std::string> handovers;  // That lead to `key`.
+  std::optional<SecretKey> previous_key;
+
+  // A job that waited through a rotation has its secrets sealed to the key before.
+  [[nodiscard]] Result<Variables> secrets_of(const JobRequest& request) const {
+    auto secrets = open_secrets(request, key);
+    return secrets || !previous_key ? secrets : open_secrets(request, *previous_key);
+  }
 };
 
 }  // namespace spillway

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "adapters/files/keys.hpp"
 #include "adapters/log/log.hpp"
 #include "adapters/process/users.hpp"
 #include "core/text.hpp"
@@ -80,7 +81,12 @@ Result<Site> with_keys(Config config) {
   auto tenant_keys = read_tenant_keys(config);
   if (!tenant_keys) return fail(tenant_keys.error());
   auto owners = folder_owners(config);
-  return Site{std::move(config), *key, std::move(*tenant_keys), std::move(owners)};
+  auto handovers = read_handovers(config.site.key, key->public_key());
+  if (!handovers) return fail(handovers.error());
+  const auto previous = read_secret_key(config.site.key + ".previous");
+  return Site{std::move(config),       *key,
+              std::move(*tenant_keys), std::move(owners),
+              std::move(*handovers),   previous ? std::optional{*previous} : std::nullopt};
 }
 
 Result<void> give_up_root(const Config& config) {

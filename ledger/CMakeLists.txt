@@ -1,4 +1,6 @@
-spillway_library(ledger_api api.cpp wire.cpp PUBLIC spillway::core)
+add_subdirectory(portal)
+
+spillway_library(ledger_api api.cpp finance_api.cpp wire.cpp PUBLIC spillway::core)
 
 spillway_library(ledger_client client/caller.cpp client/client.cpp
   PUBLIC spillway::ledger_api PRIVATE spillway::http_client spillway::loop)
@@ -10,11 +12,13 @@ spillway_library(ledger_books
   books/accounts.cpp books/books.cpp books/feed.cpp books/jobs.cpp books/lifecycle.cpp
   books/logs.cpp books/parties.cpp books/posting.cpp books/records.cpp books/reports.cpp
   books/schema.cpp books/settlement.cpp books/sites.cpp books/tasks.cpp
+  books/keys.cpp books/overview.cpp books/payments.cpp books/statements.cpp
   PUBLIC spillway::ledger_api spillway::sqlite)
 
 spillway_library(ledger_server
   server/gate.cpp server/relay.cpp server/routes.cpp server/service.cpp
-  PUBLIC spillway::ledger_books spillway::http_server PRIVATE spillway::files spillway::log)
+  server/finance_routes.cpp server/sessions.cpp
+  PUBLIC spillway::ledger_books spillway::http_server PRIVATE spillway::files spillway::finance spillway::log spillway::portal)
 
 find_package(CLI11 REQUIRED)
 spillway_program(spillway-ledger main.cpp

@@ -15,6 +15,7 @@ void describe(Json& json, Party& party) {
   json.field("role", party.role);
   json.field("name", party.name);
   json.field("key", party.key);
+  json.sparse("reads", party.reads);
 }
 
 void describe(Json& json, Balance& balance) {

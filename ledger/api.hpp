@@ -20,13 +20,14 @@ struct Info {
 };
 void describe(Json& json, Info& info);
 
-enum class Role { admin, site, tenant };
-constexpr auto names_of(Role) { return words("admin", "site", "tenant"); }
+enum class Role { admin, site, tenant, finance };
+constexpr auto names_of(Role) { return words("admin", "site", "tenant", "finance"); }
 
 struct Party {
   Role role = Role::tenant;
   std::string name;
   PublicKey key;
+  std::string reads;  // For finance: the site or tenant whose books it sees. Empty for all.
 };
 void describe(Json& json, Party& party);
 
@@ -51,7 +52,7 @@ void describe(Json& json, Credit& credit);
 // stored balance is the sum of its postings, and that escrow is what the open jobs hold.
 struct TrialBalance {
   std::string currency;
-  Money deposits;
+  Money deposits;  // Less refunds and payouts.
   Money tenants_available;
   Money tenants_held;
   Money sites_earned;

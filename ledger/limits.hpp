@@ -24,6 +24,12 @@ inline constexpr std::int64_t timeline_first_events = 16;
 inline constexpr std::int64_t timeline_last_events = 48;
 
 inline constexpr Seconds log_retention = std::chrono::days{30};  // From the job's end.
+inline constexpr Seconds login_code{120};
+inline constexpr std::size_t sessions_per_party = 16;  // With its unused codes.
+inline constexpr std::int64_t page_statements = 16;
+inline constexpr std::int64_t chart_days = 400;
+inline constexpr std::size_t chart_series = 6;
+
 inline constexpr Seconds long_poll{60};
 
 inline constexpr std::int64_t errands_per_tenant = 16;  // At one site, at one time.

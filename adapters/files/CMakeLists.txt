@@ -1,1 +1,1 @@
-spillway_library(files files.cpp folder.cpp mounts.cpp tree.cpp PUBLIC spillway::core)
+spillway_library(files files.cpp folder.cpp keys.cpp mounts.cpp tree.cpp PUBLIC spillway::core)

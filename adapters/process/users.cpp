@@ -1,5 +1,7 @@
 #include "adapters/process/users.hpp"
 
+#include <utility>
+
 #include <fmt/core.h>
 #include <grp.h>
 #include <pwd.h>
@@ -50,7 +52,7 @@ Result<UnixUser> find_tenant_user(const std::string& name, std::int64_t least_ui
   constexpr uid_t nobody = 65534;
   // Without root the only user to be had is our own, which guards nothing.
   if (user && geteuid() == 0 &&
-      (user->uid < least_uid || user->uid == nobody || user->name == "slurm")) {
+      (std::cmp_less(user->uid, least_uid) || user->uid == nobody || user->name == "slurm")) {
     return fail(
         Reason::forbidden,
         fmt::format("the Unix user {} (uid {}) is a system user", in_quotes(name), user->uid),

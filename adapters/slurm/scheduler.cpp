@@ -123,7 +123,8 @@ Role slurm_role(SlurmSettings settings) {
 Result<Examination> examine_slurm(const Launcher& launcher) {
   Loop loop;
   Pool worker{loop, launcher, plan("examine", SlurmDeadlines{}.controller)};
-  return await<Examination>(loop, [&](auto reply) { worker.call(slurm::examine_call, {}, reply); });
+  return await<Examination>(
+      loop, [&](const auto& reply) { worker.call(slurm::examine_call, {}, reply); });
 }
 
 std::unique_ptr<Scheduler> make_slurm_scheduler(Loop& loop, const Launcher& launcher,

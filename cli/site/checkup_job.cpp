@@ -45,14 +45,15 @@ Result<SlurmJob> follow(Loop& loop, Scheduler& scheduler, const Intervention& jo
       fail(Reason::not_found, "Slurm does not show the test job", "look at slurmctld's log");
   for (const Ticks deadline = SystemClock{}.ticks() + patience; SystemClock{}.ticks() < deadline;) {
     std::this_thread::sleep_for(look_interval);
-    const auto view = await<QueueView>(loop, [&](auto reply) { scheduler.watch({}, reply); });
+    const auto view =
+        await<QueueView>(loop, [&](const auto& reply) { scheduler.watch({}, reply); });
     if (!view) continue;
     if (const auto row = std::ranges::find(view->jobs, job.token, &SlurmJob::token);
         row != view->jobs.end())
       last = *row;
     if (last && has_ended(last->state)) return last;
   }
-  std::ignore = await<void>(loop, [&](auto reply) { scheduler.intervene({job}, reply); });
+  std::ignore = await<void>(loop, [&](const auto& reply) { scheduler.intervene({job}, reply); });
   return last;
 }
 
@@ -95,8 +96,8 @@ void check_workspace(Checkup& checkup, const Config& config, const Cluster& clus
   const auto scheduler = make_slurm_scheduler(loop, launcher);
   const std::string token = fmt::format("{}doctor.{}", token_prefix, random_hex(8));
   const JobFolder folder{tenant.tenant, tenant.user, "doctor-" + random_hex(8)};
-  const auto launch =
-      await<Launch>(loop, [&](auto reply) { workspace->prepare(folder, token, *spec, reply); });
+  const auto launch = await<Launch>(
+      loop, [&](const auto& reply) { workspace->prepare(folder, token, *spec, reply); });
   if (!checkup.need(check, launch, mount_fix)) return;
 
   spec->script = {};
@@ -109,7 +110,7 @@ void check_workspace(Checkup& checkup, const Config& config, const Cluster& clus
                               .launch = *launch,
                               .reservation = terms.reservation};
   auto answer =
-      await<SubmitAnswer>(loop, [&](auto reply) { scheduler->submit(submission, reply); });
+      await<SubmitAnswer>(loop, [&](const auto& reply) { scheduler->submit(submission, reply); });
   if (answer && answer->answer != Answer::accepted) {
     answer =
         fail(Reason::forbidden,
@@ -120,10 +121,10 @@ void check_workspace(Checkup& checkup, const Config& config, const Cluster& clus
                           : fail(answer.error());
   if (checkup.need(check, job)) {
     const auto log =
-        await<LogPiece>(loop, [&](auto reply) { workspace->read_log({folder}, reply); });
+        await<LogPiece>(loop, [&](const auto& reply) { workspace->read_log({folder}, reply); });
     judge(checkup, *job, log ? log->data.data : "");
   }
-  checkup.need(check, await<void>(loop, [&](auto reply) {
+  checkup.need(check, await<void>(loop, [&](const auto& reply) {
                  workspace->tidy({tenant, {folder.name}}, reply);
                }));
 }

@@ -179,12 +179,12 @@ std::optional<Cluster> check_slurm(Checkup& checkup, const Config& config,
                                    const Launcher& launcher) {
   Loop loop;
   const auto scheduler = make_slurm_scheduler(loop, launcher);
-  const auto cluster = await<Cluster>(loop, [&](auto reply) { scheduler->survey(reply); });
+  const auto cluster = await<Cluster>(loop, [&](const auto& reply) { scheduler->survey(reply); });
   if (!checkup.need("slurm", cluster)) return std::nullopt;
   const auto slurm = examine_slurm(launcher);
   if (!checkup.need("slurm", slurm)) return *cluster;
   check_access(checkup, config, *cluster, *slurm);
-  const auto view = await<QueueView>(loop, [&](auto reply) { scheduler->watch({}, reply); });
+  const auto view = await<QueueView>(loop, [&](const auto& reply) { scheduler->watch({}, reply); });
   if (checkup.need("slurm", view)) check_clock(checkup, "the controller's clock", view->now);
   check_partitions(checkup, config, *cluster);
   check_purge_age(checkup, *slurm);

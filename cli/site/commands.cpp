@@ -114,6 +114,8 @@ Group site_group() {
             .details = "With a tenant, it cancels that one's jobs and suspends it. Time that has "
                        "run is charged."},
            audit_command(),
+           close_command(),
+           credit_command(),
            {.name = "backup",
             .summary = "Copy the journal, also while the daemon runs",
             .parameters = {{word, "FILE", "Where to write; never overwritten"}, config},

@@ -131,7 +131,8 @@ int init(const Arguments& arguments) {
       must(Launcher::start({slurm_role({.token_file = token, .conf = origin.slurm_conf})}));
   Loop loop;
   const auto scheduler = make_slurm_scheduler(loop, *launcher);
-  const Cluster cluster = must(await<Cluster>(loop, [&](auto reply) { scheduler->survey(reply); }));
+  const Cluster cluster =
+      must(await<Cluster>(loop, [&](const auto& reply) { scheduler->survey(reply); }));
   if (cluster.partitions.empty())
     throw Failure{Reason::not_found, "Slurm has no partition with nodes", "add one first"};
   const Partition& offered =

@@ -22,5 +22,7 @@ Command enrol_command();
 Command doctor_command();
 Command limits_command();
 Command audit_command();
+Command close_command();
+Command credit_command();
 
 }  // namespace spillway::cli

@@ -14,16 +14,19 @@ enum class Verb {
   resume,
   suspend,
   cancel_all,
-  reload
+  reload,
+  close_month,
+  sign_statement,
+  credit_job
 };
 constexpr auto names_of(Verb) {
   return words("status", "limits", "set_limit", "reset_limit", "drain", "resume", "suspend",
-               "cancel_all", "reload");
+               "cancel_all", "reload", "close_month", "sign_statement", "credit_job");
 }
 
 struct AdminCommand {
   Verb verb = Verb::status;
-  std::string subject;  // A limit's key, or a tenant.
+  std::string subject;  // A limit's key, a tenant or a month.
   std::string value;
   std::string by;  // The daemon finds this out for itself.
 };
@@ -33,6 +36,23 @@ inline void describe(Json& json, AdminCommand& command) {
   json.field("command", command.verb);
   json.sparse("subject", command.subject);
   json.sparse("value", command.value);
+}
+
+// The one market that the daemon has.
+inline constexpr const char* ledger_market = "ledger";
+
+struct JobCredit {
+  std::string job;
+  std::optional<Money> amount;  // Unset for all that it cost.
+  std::string reason;
+  std::string reference;
+};
+
+inline void describe(Json& json, JobCredit& credit) {
+  json.field("job", credit.job);
+  json.field("amount", credit.amount);
+  json.field("reason", credit.reason);
+  json.field("reference", credit.reference);
 }
 
 struct AdminAnswer {

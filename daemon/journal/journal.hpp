@@ -11,6 +11,7 @@
 #include "adapters/sqlite/database.hpp"
 #include "core/market.hpp"
 #include "core/meter.hpp"
+#include "core/statement.hpp"
 #include "daemon/journal/need.hpp"
 
 namespace spillway {
@@ -82,8 +83,9 @@ struct MarketRow {
   std::string cursor;
   std::int64_t last_report = 0;
   std::int64_t delivered = 0;
-  std::string offerings;      // Those that a request may still name, the newest last.
-  bool history_lost = false;  // Until the feed has been read again to its end.
+  std::string offerings;       // Those that a request may still name, the newest last.
+  bool history_lost = false;   // Until the feed has been read again to its end.
+  std::string closed_through;  // No more records are billed in this period or an earlier one.
   bool operator==(const MarketRow&) const = default;
 };
 
@@ -186,9 +188,26 @@ class Journal {
   Result<std::vector<Report>> reports_after(const std::string& market, std::int64_t number);
   std::int64_t unsent_count(const std::string& market, std::int64_t delivered);
   std::optional<std::string> record(const std::string& market, std::int64_t seq);
+  std::optional<std::string> last_record_of(const std::string& market, const std::string& tenant);
   ChainHead head(const std::string& market, const std::string& tenant = {});
   Result<Meter> meter(const Digest& digest, TaskIndex task, std::int64_t run);
   Spending billed(const Digest& digest);
+
+  // For finance. The pages are in the order of `seq`.
+  std::vector<std::string> records_after(const std::string& market, std::int64_t seq,
+                                         const Periods& periods = {});
+  std::vector<std::string> records_of_job(const std::string& market, const std::string& job,
+                                          std::int64_t before,
+                                          std::int64_t limit);  // The newest first.
+  std::optional<std::string> credit_named(const std::string& market, const std::string& reference);
+  std::optional<std::string> first_period_after(const std::string& market,
+                                                const std::string& period);
+  void add_statement(const std::string& market, std::int64_t number, const Statement& statement,
+                     const std::string& compact);
+  std::optional<std::string> statement(const std::string& market, const std::string& period,
+                                       const std::string& tenant);
+  std::vector<std::string> statements_after(const std::string& market, std::int64_t seq);
+  std::int64_t statement_count(const std::string& market);
 
   // Tasks that have ended and whose logs the market does not have yet.
   void add_log(const LogTask& log);

@@ -29,29 +29,36 @@ void Journal::add_status(const std::string& market, std::int64_t number,
 
 void Journal::add_record(const std::string& market, std::int64_t number, const UsageRecord& record,
                          const std::string& compact) {
-  database_.run("INSERT INTO records VALUES (?, ?, ?)", market, record.seq, compact);
+  database_.run("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", market, record.seq, record.period,
+                record.job, record.credit ? std::optional{record.credit->reference} : std::nullopt,
+                compact);
   database_.run("INSERT INTO reports (market, number, seq) VALUES (?, ?, ?)", market, number,
                 record.seq);
-  database_.run("REPLACE INTO heads VALUES (?1, '', ?2, ?5), (?1, ?3, ?4, ?5)", market, record.seq,
-                record.tenant, record.tenant_seq, sha256_hex(compact));
+  database_.run("REPLACE INTO heads VALUES (?1, '', ?2, ?5, ?2), (?1, ?3, ?4, ?5, ?2)", market,
+                record.seq, record.tenant, record.tenant_seq, sha256_hex(compact));
+  add_spending(record);
+  if (record.credit) return;
   const TaskIndex task = record.task.value_or(0);
   const Meter before = meter(record.request, task, record.run).value();
   database_.run("REPLACE INTO meters VALUES (?, ?, ?, ?)", record.request, task, record.run,
                 to_json(advanced(before, record)));
-  add_spending(record);
 }
 
 Result<std::vector<Report>> Journal::reports_after(const std::string& market, std::int64_t number) {
   constexpr std::size_t batch_bytes = 512 * limits::kib;
   std::vector<Report> reports;
   auto rows = database_.query(
-      "SELECT number, status, signed FROM reports LEFT JOIN records USING (market, seq)"
-      " WHERE market = ? AND number > ? ORDER BY number LIMIT ?",
+      "SELECT number, status, records.signed, statements.signed FROM reports"
+      " LEFT JOIN records USING (market, seq)"
+      " LEFT JOIN statements ON statements.market = reports.market AND statements.seq = "
+      "statement_seq"
+      " WHERE reports.market = ? AND number > ? ORDER BY number LIMIT ?",
       market, number, static_cast<std::int64_t>(limits::report_batch));
   for (std::size_t bytes = 0; bytes < batch_bytes && rows.next();) {
-    Report& report = reports.emplace_back(Report{.number = rows.integer(0), .usage = rows.text(2)});
+    Report& report = reports.emplace_back(
+        Report{.number = rows.integer(0), .usage = rows.text(2), .statement = rows.text(3)});
     const std::string text = rows.text(1);
-    bytes += text.size() + report.usage.size();
+    bytes += text.size() + report.usage.size() + report.statement.size();
     if (rows.is_null(1)) continue;
     auto status = from_json<StatusReport>(text);
     if (!status) return fail(status.error());
@@ -73,6 +80,14 @@ std::optional<std::string> Journal::record(const std::string& market, std::int64
   auto rows =
       database_.query("SELECT signed FROM records WHERE market = ? AND seq = ?", market, seq);
   return rows.next() ? std::optional{rows.text(0)} : std::nullopt;
+}
+
+std::optional<std::string> Journal::last_record_of(const std::string& market,
+                                                   const std::string& tenant) {
+  return record(market, database_
+                            .integer("SELECT site_seq FROM heads WHERE market = ? AND tenant = ?",
+                                     market, tenant)
+                            .value_or(0));
 }
 
 ChainHead Journal::head(const std::string& market, const std::string& tenant) {

@@ -14,7 +14,8 @@ CREATE TABLE markets (
   last_report INTEGER NOT NULL,
   delivered INTEGER NOT NULL,
   offerings TEXT NOT NULL,
-  history_lost INTEGER NOT NULL
+  history_lost INTEGER NOT NULL,
+  closed_through TEXT NOT NULL
 ) STRICT;
 
 CREATE TABLE jobs (
@@ -91,8 +92,9 @@ CREATE TABLE reports (
   status TEXT,
   at INTEGER,  -- Of a status.
   seq INTEGER,
+  statement_seq INTEGER,
   UNIQUE (market, number),
-  CHECK ((status IS NULL) <> (seq IS NULL))
+  CHECK ((status IS NOT NULL) + (seq IS NOT NULL) + (statement_seq IS NOT NULL) = 1)
 ) STRICT;
 
 CREATE INDEX reports_by_age ON reports (at) WHERE at IS NOT NULL;
@@ -100,9 +102,29 @@ CREATE INDEX reports_by_age ON reports (at) WHERE at IS NOT NULL;
 CREATE TABLE records (
   market TEXT NOT NULL,
   seq INTEGER NOT NULL,
+  period TEXT NOT NULL,
+  job TEXT NOT NULL,
+  reference TEXT,  -- Of a credit.
   signed TEXT NOT NULL,
   UNIQUE (market, seq)
 ) STRICT;
+CREATE INDEX records_by_period ON records (market, period, seq);
+CREATE INDEX records_by_job ON records (market, job, seq);
+CREATE INDEX records_by_reference ON records (market, reference) WHERE reference IS NOT NULL;
+
+CREATE TABLE statements (
+  market TEXT NOT NULL,
+  seq INTEGER NOT NULL,
+  period TEXT NOT NULL,
+  tenant TEXT NOT NULL,
+  signed TEXT NOT NULL,
+  UNIQUE (market, seq),
+  UNIQUE (market, period, tenant)
+) STRICT;
+CREATE TRIGGER statements_never_change BEFORE UPDATE ON statements
+  BEGIN SELECT RAISE(ABORT, 'a statement never changes'); END;
+CREATE TRIGGER statements_stay BEFORE DELETE ON statements
+  BEGIN SELECT RAISE(ABORT, 'a statement is never removed'); END;
 CREATE TRIGGER records_never_change BEFORE UPDATE ON records
   BEGIN SELECT RAISE(ABORT, 'a signed record never changes'); END;
 CREATE TRIGGER records_stay BEFORE DELETE ON records
@@ -114,6 +136,7 @@ CREATE TABLE heads (
   tenant TEXT NOT NULL,  -- Empty for the whole chain.
   seq INTEGER NOT NULL,
   hash TEXT NOT NULL,
+  site_seq INTEGER NOT NULL,
   PRIMARY KEY (market, tenant)
 ) STRICT, WITHOUT ROWID;
 

@@ -13,55 +13,6 @@ namespace {
 // Turnover, unlike a balance, can pass 64 bits.
 using Sum = __int128;
 
-Balance balance_sheet(Store& store, Role role, const std::string& name) {
-  const auto of = [&](Kind kind) { return balance_of(store, account(kind, name)); };
-  const bool is_site = role == Role::site;
-  return {.name = name,
-          .role = role,
-          .currency = store.settings.currency,
-          .available = of(is_site ? Kind::earned : Kind::available),
-          .held = is_site ? Money{} : of(Kind::held),
-          .unpaid = is_site ? of(Kind::unpaid) : -of(Kind::owing)};
-}
-
-Result<void> check_credit(const Credit& credit) {
-  if (credit.amount <= Money{}) {
-    return fail(Reason::invalid, fmt::format("a credit cannot be {}", to_string(credit.amount)),
-                "give an amount above zero");
-  }
-  const std::string& reference = credit.reference;
-  if (reference.empty() || reference.size() > limits::label_bytes ||
-      printable(reference) != reference) {
-    return fail(Reason::invalid, fmt::format("{} cannot be a reference", in_quotes(reference)),
-                fmt::format("use 1 to {} printable characters", limits::label_bytes));
-  }
-  return {};
-}
-
-Result<void> deposit_once(Store& store, const Credit& credit) {
-  const std::string source = account(Kind::deposits, "");
-  const std::string destination = account(Kind::available, credit.tenant);
-  if (auto earlier = store.database.query(
-          "SELECT destination, amount FROM transfers WHERE reference = ?", credit.reference);
-      earlier.next()) {
-    const std::string receiver = earlier.text(0);
-    const Money amount{earlier.integer(1)};
-    if (receiver == destination && amount == credit.amount) return {};
-    return fail(
-        Reason::conflict,
-        fmt::format("the reference {} already credited {} to '{}'", in_quotes(credit.reference),
-                    to_string(amount), receiver.substr(receiver.find('/') + 1)),
-        "give each payment its own reference");
-  }
-  if (const Money room = money_max + balance_of(store, source); credit.amount > room) {
-    return fail(Reason::too_large,
-                fmt::format("a ledger holds at most {} in all", to_string(money_max)),
-                fmt::format("credit at most {}", to_string(room)));
-  }
-  book(store, {Purpose::credit, source, destination, credit.amount, {}, {}, credit.reference});
-  return {};
-}
-
 TrialBalance add_up(Store& store) {
   sqlite::Database& database = store.database;
   std::map<std::string, Sum> posted;
@@ -115,37 +66,40 @@ Money balance_of(Store& store, const std::string& account) {
 
 void book(Store& store, const Transfer& transfer) {
   if (transfer.amount == Money{}) return;
+  const Timestamp now = store.clock.now();
+  Purpose heading = transfer.purpose == Purpose::release ? Purpose::hold : transfer.purpose;
+  if (heading == Purpose::shortfall_withdrawn) heading = Purpose::shortfall;
   store.database.run(
-      "INSERT INTO transfers (at, purpose, source, destination, amount, job, seq, reference)"
-      " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-      to_unix(store.clock.now()), name_of(transfer.purpose), transfer.source, transfer.destination,
-      transfer.amount.micros, transfer.job, transfer.seq, transfer.reference);
+      "INSERT INTO transfers (at, period, heading, purpose, source, destination, amount, job, seq,"
+      " reference, reverses) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      to_unix(now), transfer.period.empty() ? period_at(now) : transfer.period, name_of(heading),
+      name_of(transfer.purpose), transfer.source, transfer.destination, transfer.amount.micros,
+      transfer.job, transfer.seq, transfer.reference, transfer.reverses);
 }
 
-Result<Balance> Books::credit(const Credit& credit) {
-  if (auto checked = check_credit(credit); !checked) return fail(checked.error());
-  return store_->database.write([&]() -> Result<Balance> {
-    const auto tenant = party_named(*store_, Role::tenant, credit.tenant);
-    if (!tenant) return fail(tenant.error());
-    if (auto done = deposit_once(*store_, credit); !done) return fail(done.error());
-    return balance_sheet(*store_, Role::tenant, credit.tenant);
-  });
+Balance balance_sheet(Store& store, Role role, const std::string& name) {
+  const auto of = [&](Kind kind) { return balance_of(store, account(kind, name)); };
+  const bool is_site = role == Role::site;
+  return {.name = name,
+          .role = role,
+          .currency = store.settings.currency,
+          .available = of(is_site ? Kind::earned : Kind::available),
+          .held = is_site ? Money{} : of(Kind::held),
+          .unpaid = is_site ? of(Kind::unpaid) : -of(Kind::owing)};
 }
 
 Result<Balance> Books::balance(const std::string& name) {
   return store_->database.read([&]() -> Result<Balance> {
-    auto party = store_->database.query("SELECT role FROM parties WHERE name = ?", name);
-    if (!party.next()) {
-      return fail(Reason::not_found, fmt::format("no party is named {}", in_quotes(name)));
-    }
-    return balance_sheet(*store_, from_name<Role>(party.text(0)).value(), name);
+    const auto party = party_named(*store_, name);
+    if (!party) return fail(party.error());
+    return balance_sheet(*store_, party->role, name);
   });
 }
 
 Result<Page<Balance>> Books::balances(const std::string& after) {
   return store_->database.read([&]() -> Result<Page<Balance>> {
     auto rows = store_->database.query(
-        "SELECT name, role FROM parties WHERE name > ? ORDER BY name", after);
+        "SELECT name, role FROM parties WHERE name > ? AND role <> 'finance' ORDER BY name", after);
     return page_from<Balance>(rows, limits::page_items, [&] {
       return balance_sheet(*store_, from_name<Role>(rows.text(1)).value(), rows.text(0));
     });

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "adapters/sqlite/database.hpp"
-#include "ledger/api.hpp"
+#include "ledger/finance_api.hpp"
 
 namespace spillway::ledger {
 
@@ -45,6 +45,13 @@ struct Closed {
   Status status;
 };
 
+struct JobQuery {
+  std::string after;
+  bool newest_first = false;
+  bool only_open = false;
+  std::int64_t limit = 0;  // 0 for a full page.
+};
+
 struct Store;
 
 class Books {
@@ -71,6 +78,27 @@ class Books {
   Result<Page<Balance>> balances(const std::string& after);
   Result<TrialBalance> trial_balance();  // Reads every transfer.
   Result<Page<Offer>> offers(const std::string& after);
+  Result<Balance> withdraw(Role role, const Withdrawal& withdrawal);
+  Result<Balance> reverse(const std::string& reference);
+
+  // Keys. A handover proves itself, so anyone may bring it.
+  Result<Party> hand_over(const std::string& handover);
+  Result<Party> change_key(const KeyChange& change);
+  Result<std::vector<std::string>> handovers(const std::string& name);
+
+  // Whose eyes a caller reads with: its own, unless it is finance.
+  Result<Party> viewer_for(const Party& caller);
+
+  // For finance.
+  Result<std::vector<MonthlyAccount>> monthly_accounts(const Party& viewer,
+                                                       const std::string& name);
+  Result<Page<Entry>> entries(const std::string& after);
+  Result<Page<std::string>> statements(const Party& viewer, const UsageQuery& query,
+                                       const std::string& after);
+  Result<std::string> statement(const Party& viewer, const std::string& site, std::int64_t seq);
+  Result<std::vector<DailyUse>> daily_use(const Party& viewer, const std::string& by,
+                                          std::int64_t days);
+  Result<std::vector<ChainState>> chains(const Party& viewer);
 
   // Jobs. One that `viewer` may not see is `not_found`.
   Result<Job> post(const std::string& tenant, const std::string& signed_request);
@@ -81,9 +109,9 @@ class Books {
   Result<std::optional<Job>> job_by_request_id(const std::string& tenant,
                                                const std::string& request_id);
   Result<Job> job(const Party& viewer, const std::string& id);
-  Result<Page<Job>> jobs(const Party& viewer, const std::string& after);
+  Result<Page<Job>> jobs(const Party& viewer, const JobQuery& query);
   Result<Page<Task>> tasks(const Party& viewer, const std::string& id, const std::string& after);
-  Result<Page<std::string>> usage(const Party& viewer, const std::string& site,
+  Result<Page<std::string>> usage(const Party& viewer, const UsageQuery& query,
                                   const std::string& after);
   // Also asks the site for news, through its feed.
   Result<Log> log(const std::string& tenant, const LogPlace& place);
@@ -94,6 +122,7 @@ class Books {
   Result<FeedPage> feed(const std::string& site, const std::string& cursor);
   Result<void> report(const std::string& site, const ReportBatch& batch);
   Result<std::vector<std::string>> records_after(const std::string& site, std::int64_t seq);
+  Result<std::vector<std::string>> statements_after(const std::string& site, std::int64_t seq);
   Result<std::vector<std::int64_t>> store_logs(const std::string& site,
                                                const std::vector<LogChunk>& chunks);
 

@@ -59,6 +59,7 @@ Result<FeedPage> read_page(Store& store, const std::string& site, const std::str
       const Terms terms = terms_of(store, rows.integer(2));
       entry.precedents = precedents_of(store, terms);
       entry.posted_at = terms.posted_at;
+      entry.handovers = handovers_of(store, entry.tenant);
       bytes += entry.signed_request.size();
       std::int64_t& handed_through = store.sites.at(site).handed_through;
       handed_through = std::max(handed_through, rows.integer(2));

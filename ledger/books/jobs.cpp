@@ -34,13 +34,20 @@ Job summary_of(Store& store, const JobRow& job) {
           .expires_at = job.expires_at};
 }
 
-sqlite::Rows ids_seen_by(sqlite::Database& database, const Party& viewer, std::int64_t after) {
-  if (viewer.role == Role::admin) {
-    return database.query("SELECT id FROM jobs WHERE id > ? ORDER BY id", after);
-  }
-  return database.query(viewer.role == Role::site
-                            ? "SELECT id FROM jobs WHERE site = ? AND id > ? ORDER BY id"
-                            : "SELECT id FROM jobs WHERE tenant = ? AND id > ? ORDER BY id",
+// Each text is a literal of its own, so that it is prepared once and finds its index.
+#define SPILLWAY_JOB_IDS(whose)                                                                   \
+  std::array{"SELECT id FROM jobs WHERE " whose " AND id > ?2 ORDER BY id",                       \
+             "SELECT id FROM jobs WHERE " whose " AND id < ?2 ORDER BY id DESC",                  \
+             "SELECT id FROM jobs WHERE " whose " AND closed_at IS NULL AND id > ?2 ORDER BY id", \
+             "SELECT id FROM jobs WHERE " whose                                                   \
+             " AND closed_at IS NULL AND id < ?2 ORDER BY id DESC"}
+
+sqlite::Rows ids_seen_by(sqlite::Database& database, const Party& viewer, const JobQuery& query,
+                         std::int64_t after) {
+  static constexpr std::array by_role{SPILLWAY_JOB_IDS("?1 = ?1"), SPILLWAY_JOB_IDS("site = ?1"),
+                                      SPILLWAY_JOB_IDS("tenant = ?1")};
+  const auto& texts = by_role.at(static_cast<std::size_t>(viewer.role));
+  return database.query(texts.at((query.only_open ? 2U : 0U) + (query.newest_first ? 1U : 0U)),
                         viewer.name, after);
 }
 
@@ -147,14 +154,17 @@ Result<std::optional<Job>> Books::job_by_request_id(const std::string& tenant,
   });
 }
 
-Result<Page<Job>> Books::jobs(const Party& viewer, const std::string& after) {
-  const auto last = number_in_cursor(after, 0);
+Result<Page<Job>> Books::jobs(const Party& viewer, const JobQuery& query) {
+  const auto last = number_in_cursor(
+      query.after, query.newest_first ? std::numeric_limits<std::int64_t>::max() : 0);
   if (!last) return fail(last.error());
   return store_->database.read([&]() -> Result<Page<Job>> {
     Page<Job> page;
     std::size_t bytes = 0;  // Of the two parts of a job that can be long.
-    for (auto ids = ids_seen_by(store_->database, viewer, *last); ids.next();) {
-      if (std::ssize(page.items) == limits::page_items || bytes >= limits::page_bytes) {
+    for (auto ids = ids_seen_by(store_->database, viewer, query, *last); ids.next();) {
+      if (std::ssize(page.items) ==
+              (query.limit > 0 ? std::min(query.limit, limits::page_items) : limits::page_items) ||
+          bytes >= limits::page_bytes) {
         page.next = page.items.back().id;
         break;
       }

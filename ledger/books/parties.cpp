@@ -11,30 +11,41 @@ std::optional<Party> party_in(sqlite::Rows rows) {
   if (!rows.next()) return std::nullopt;
   return Party{.role = from_name<Role>(rows.text(0)).value(),
                .name = rows.text(1),
-               .key = PublicKey::from_text(rows.text(2)).value()};
+               .key = PublicKey::from_text(rows.text(2)).value(),
+               .reads = rows.text(3)};
 }
 
 std::optional<Party> find_by_name(Store& store, const std::string& name) {
-  return party_in(store.database.query("SELECT role, name, key FROM parties WHERE name = ?", name));
+  return party_in(
+      store.database.query("SELECT role, name, key, reads FROM parties WHERE name = ?", name));
 }
 
 std::optional<Party> find_by_key(Store& store, const PublicKey& key) {
   if (key == store.settings.admin_key) return Party{Role::admin, "admin", key};
-  return party_in(
-      store.database.query("SELECT role, name, key FROM parties WHERE key = ?", key.text()));
+  return party_in(store.database.query(
+      "SELECT role, name, key, reads FROM parties WHERE key = ? AND NOT revoked", key.text()));
 }
 
-void enrol(Store& store, const Party& party) {
-  store.database.run("INSERT INTO parties VALUES (?, ?, ?)", party.name, name_of(party.role),
-                     party.key.text());
+Result<void> enrol(Store& store, const Party& party) {
+  if (!party.reads.empty()) {
+    if (party.role != Role::finance)
+      return fail(Reason::invalid, "only a finance key reads another party's books");
+    if (const auto subject = party_named(store, party.reads); !subject)
+      return fail(subject.error());
+  }
+  store.database.run("INSERT INTO parties (name, role, key, reads) VALUES (?, ?, ?, ?)", party.name,
+                     name_of(party.role), party.name, party.reads);
+  if (auto added = add_key(store, party.name, party.key); !added || party.role == Role::finance)
+    return added;
   const bool is_site = party.role == Role::site;
   for (const Kind kind : is_site ? std::array{Kind::earned, Kind::unpaid, Kind::unmatched}
                                  : std::array{Kind::available, Kind::held, Kind::owing}) {
     open_account(store, kind, party.name);
   }
-  if (!is_site) return;
+  if (!is_site) return {};
   store.database.run("INSERT INTO sites (name) VALUES (?)", party.name);
   store.sites[party.name] = {.heard_at = store.clock.ticks()};
+  return {};
 }
 
 }  // namespace
@@ -48,25 +59,35 @@ Result<Party> party_named(Store& store, Role role, const std::string& name) {
       fmt::format("check the name, or have the admin run 'spillway ledger add-{}'", name_of(role)));
 }
 
+Result<Party> party_named(Store& store, const std::string& name) {
+  auto party = find_by_name(store, name);
+  if (party && party->role != Role::finance) return std::move(*party);
+  return fail(Reason::not_found, fmt::format("no site or tenant is named {}", in_quotes(name)),
+              "'spillway ledger balances' lists them");
+}
+
+Result<Party> Books::viewer_for(const Party& caller) {
+  if (caller.role != Role::finance) return caller;
+  if (caller.reads.empty()) return Party{Role::admin};
+  return store_->database.read([&] { return party_named(*store_, caller.reads); });
+}
+
 Result<Party> Books::add_party(const Party& party) {
   if (party.role == Role::admin) {
-    return fail(Reason::invalid, "a party is a site or a tenant",
+    return fail(Reason::invalid, "a party is a site, a tenant or finance",
                 "the admin's key is set with --admin-key when the ledger starts");
   }
   if (auto checked = check_party_name(party.name); !checked) return fail(checked.error());
   return store_->database.write([&]() -> Result<Party> {
     if (const auto named = find_by_name(*store_, party.name)) {
-      if (named->role == party.role && named->key == party.key) return party;
+      if (named->role == party.role && named->key == party.key && named->reads == party.reads)
+        return party;
       return fail(Reason::conflict,
                   fmt::format("there is already a {} named '{}'{}", name_of(named->role),
                               party.name, named->key == party.key ? "" : ", with another key"),
                   "choose another name");
     }
-    if (const auto holder = find_by_key(*store_, party.key)) {
-      return fail(Reason::conflict, fmt::format("'{}' already has this key", holder->name),
-                  "give each party its own, made with 'spillway key new'");
-    }
-    enrol(*store_, party);
+    if (auto enrolled = enrol(*store_, party); !enrolled) return fail(enrolled.error());
     return party;
   });
 }

@@ -26,16 +26,19 @@ Result<Place> place_in(const std::string& cursor, const std::string& only_site) 
 
 // An empty `tenant` or `only_site` stands for all.
 Page<std::string> records_from(Store& store, const Place& after, const std::string& tenant,
-                               const std::string& only_site) {
+                               const std::string& only_site, const Periods& periods = {}) {
   const std::string last_site = only_site.empty() ? "~" : only_site;  // Past every name.
-  auto rows = tenant.empty() ? store.database.query(
-                                   "SELECT site || '.' || seq, signed FROM records"
-                                   " WHERE (site, seq) > (?, ?) AND site <= ? ORDER BY site, seq",
-                                   after.site, after.seq, last_site)
-                             : store.database.query(
-                                   "SELECT site || '.' || seq, signed FROM records WHERE tenant = ?"
-                                   " AND (site, seq) > (?, ?) AND site <= ? ORDER BY site, seq",
-                                   tenant, after.site, after.seq, last_site);
+  auto rows = tenant.empty()
+                  ? store.database.query(
+                        "SELECT site || '.' || seq, signed FROM records"
+                        " WHERE (site, seq) > (?, ?) AND site <= ? AND period BETWEEN ? AND ?"
+                        " ORDER BY site, seq",
+                        after.site, after.seq, last_site, periods.first, periods.last)
+                  : store.database.query(
+                        "SELECT site || '.' || seq, signed FROM records WHERE tenant = ?"
+                        " AND (site, seq) > (?, ?) AND site <= ? AND period BETWEEN ? AND ?"
+                        " ORDER BY site, seq",
+                        tenant, after.site, after.seq, last_site, periods.first, periods.last);
   return page_from<std::string>(rows, limits::page_items, [&] { return rows.text(1); });
 }
 
@@ -60,19 +63,32 @@ Result<std::vector<std::string>> Books::records_after(const std::string& site, s
   });
 }
 
-Result<Page<std::string>> Books::usage(const Party& viewer, const std::string& site,
-                                       const std::string& after) {
-  const std::string& only_site = viewer.role == Role::site ? viewer.name : site;
-  if (!site.empty() && site != only_site) {
-    return fail(Reason::forbidden, "a site's key reads only that site's records");
+Result<UsageQuery> within_sight(const Party& viewer, UsageQuery query) {
+  if (viewer.role == Role::admin) return query;
+  std::string& own = viewer.role == Role::site ? query.site : query.tenant;
+  if (!own.empty() && own != viewer.name) {
+    return fail(Reason::forbidden,
+                fmt::format("a {0}'s key reads only that {0}'s records", name_of(viewer.role)));
   }
-  const auto place = place_in(after, only_site);
+  own = viewer.name;
+  return query;
+}
+
+Result<Page<std::string>> Books::usage(const Party& viewer, const UsageQuery& query,
+                                       const std::string& after) {
+  const auto seen = within_sight(viewer, query);
+  if (!seen) return fail(seen.error());
+  const auto place = place_in(after, seen->site);
   if (!place) return fail(place.error());
+  const auto periods = parse_periods(seen->periods);
+  if (!periods) return fail(periods.error());
   return store_->database.read([&]() -> Result<Page<std::string>> {
-    if (!site.empty()) {
-      if (auto known = party_named(*store_, Role::site, site); !known) return fail(known.error());
+    for (const auto& [role, name] :
+         {std::pair{Role::site, query.site}, {Role::tenant, query.tenant}}) {
+      if (auto known = name.empty() ? Party{} : party_named(*store_, role, name); !known)
+        return fail(known.error());
     }
-    return records_from(*store_, *place, viewer.role == Role::tenant ? viewer.name : "", only_site);
+    return records_from(*store_, *place, seen->tenant, seen->site, *periods);
   });
 }
 

@@ -1,6 +1,8 @@
 // Takes in a site's outbox, by the rules of `Market::report`.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/text.hpp"
 #include "ledger/books/store.hpp"
 
@@ -27,7 +29,14 @@ void take_status(Store& store, const std::string& site, const StatusReport& repo
 }
 
 Result<void> take_usage(Store& store, const Party& site, const std::string& text, bool is_repeat) {
-  const auto record = open_usage(text, site.key);
+  auto record = open_usage(text, site.key);
+  if (!record) {
+    // It may have waited in the site's outbox while the key changed.
+    const Lineage keys = keys_of(store, site.name);
+    if (const auto signer = std::ranges::find(keys, claimed_signer(Signed::usage, text));
+        signer != keys.end())
+      record = open_usage(text, *signer);
+  }
   if (!record) return fail(as_bad_document("a usage record", record.error()));
   if (record->site != site.name) {
     return fail(Reason::invalid, fmt::format("a usage record of site '{}' names site {}", site.name,
@@ -46,9 +55,9 @@ Result<void> take_usage(Store& store, const Party& site, const std::string& text
     return out_of_sequence(
         fmt::format("record {} does not follow the ledger's last, {}", record->seq, head.seq));
   }
-  store.database.run("INSERT INTO records VALUES (?, ?, ?, ?)", site.name, record->seq,
-                     record->tenant, text);
-  settle(store, *record);
+  store.database.run("INSERT INTO records VALUES (?, ?, ?, ?, ?)", site.name, record->seq,
+                     record->tenant, record->period, text);
+  settle(store, std::move(*record));
   return {};
 }
 
@@ -62,6 +71,9 @@ Result<void> take_batch(Store& store, const Party& site, const ReportBatch& batc
     const bool is_repeat = report.number <= last;
     if (!report.usage.empty()) {
       if (auto taken = take_usage(store, site, report.usage, is_repeat); !taken) return taken;
+    }
+    if (!report.statement.empty()) {
+      if (auto taken = take_statement(store, site.name, report.statement); !taken) return taken;
     }
     if (is_repeat) continue;
     if (report.status) take_status(store, site.name, *report.status);

@@ -12,12 +12,24 @@ CREATE TABLE ledger (id TEXT NOT NULL, currency TEXT NOT NULL) STRICT;
 CREATE TABLE parties (
   name TEXT PRIMARY KEY,
   role TEXT NOT NULL,
-  key TEXT NOT NULL UNIQUE
+  key TEXT NOT NULL UNIQUE,
+  revoked INTEGER NOT NULL DEFAULT 0,
+  reads TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
+
+-- Every key that a party has had. None is ever taken again.
+CREATE TABLE keys (
+  number INTEGER PRIMARY KEY,
+  key TEXT NOT NULL UNIQUE,
+  party TEXT NOT NULL REFERENCES parties,
+  handover TEXT  -- That led to it.
+) STRICT;
+CREATE INDEX keys_by_party ON keys (party);
 
 CREATE TABLE sites (
   name TEXT PRIMARY KEY REFERENCES parties,
   last_report INTEGER NOT NULL DEFAULT 0,
+  closed_through TEXT NOT NULL DEFAULT '',
   silent_ms INTEGER NOT NULL DEFAULT 0  -- The ledger's running time since the site's last call.
 ) STRICT, WITHOUT ROWID;
 
@@ -36,18 +48,34 @@ CREATE TABLE accounts (
 CREATE TABLE transfers (
   id INTEGER PRIMARY KEY,
   at INTEGER NOT NULL,
+  period TEXT NOT NULL,  -- That of its usage record, or else of `at`.
+  heading TEXT NOT NULL,  -- The purpose, with those that undo each other as one.
   purpose TEXT NOT NULL,
   source TEXT NOT NULL REFERENCES accounts,
   destination TEXT NOT NULL REFERENCES accounts,
   amount INTEGER NOT NULL CHECK (amount > 0),
   job INTEGER REFERENCES jobs,
   seq INTEGER,     -- Of the usage record that caused it.
-  reference TEXT   -- Of the payment that caused it.
+  reference TEXT,  -- Of the payment that caused it.
+  reverses INTEGER REFERENCES transfers
 ) STRICT;
+CREATE UNIQUE INDEX transfers_by_reversed ON transfers (reverses) WHERE reverses IS NOT NULL;
+
+-- What each account gained, so that a monthly account reads no transfer.
+CREATE TABLE turnover (
+  account TEXT NOT NULL,
+  period TEXT NOT NULL,
+  heading TEXT NOT NULL,
+  amount INTEGER NOT NULL,
+  PRIMARY KEY (account, period, heading)
+) STRICT, WITHOUT ROWID;
 CREATE UNIQUE INDEX transfers_by_reference ON transfers (reference) WHERE reference IS NOT NULL;
 CREATE TRIGGER transfers_move_balances AFTER INSERT ON transfers BEGIN
   UPDATE accounts SET balance = balance - new.amount WHERE name = new.source;
   UPDATE accounts SET balance = balance + new.amount WHERE name = new.destination;
+  INSERT INTO turnover VALUES
+    (new.source, new.period, new.heading, -new.amount), (new.destination, new.period, new.heading, new.amount)
+    ON CONFLICT DO UPDATE SET amount = max(-4000000000000000000, min(amount + excluded.amount, 4000000000000000000));
 END;
 CREATE TRIGGER transfers_never_change BEFORE UPDATE ON transfers
   BEGIN SELECT raise(ABORT, 'the books are append-only'); END;
@@ -77,6 +105,7 @@ CREATE TABLE jobs (
 CREATE INDEX jobs_by_tenant ON jobs (tenant);
 CREATE INDEX jobs_by_site ON jobs (site);
 CREATE INDEX open_jobs ON jobs (site, expires_at) WHERE closed_at IS NULL;
+CREATE INDEX open_jobs_by_tenant ON jobs (tenant) WHERE closed_at IS NULL;
 CREATE INDEX closed_jobs_with_logs ON jobs (closed_at)
   WHERE closed_at IS NOT NULL AND logs_dropped = 0;
 
@@ -119,6 +148,7 @@ CREATE TABLE records (
   site TEXT NOT NULL REFERENCES sites,
   seq INTEGER NOT NULL,
   tenant TEXT NOT NULL,
+  period TEXT NOT NULL,
   signed TEXT NOT NULL,
   UNIQUE (site, seq)
 ) STRICT;
@@ -127,6 +157,33 @@ CREATE TRIGGER records_never_change BEFORE UPDATE ON records
   BEGIN SELECT raise(ABORT, 'the books are append-only'); END;
 CREATE TRIGGER records_never_go BEFORE DELETE ON records
   BEGIN SELECT raise(ABORT, 'the books are append-only'); END;
+
+CREATE TABLE statements (
+  id INTEGER PRIMARY KEY,
+  site TEXT NOT NULL REFERENCES sites,
+  seq INTEGER NOT NULL,
+  tenant TEXT NOT NULL,
+  period TEXT NOT NULL,
+  signed TEXT NOT NULL,
+  UNIQUE (site, seq)
+) STRICT;
+CREATE INDEX statements_by_tenant ON statements (tenant);
+CREATE TRIGGER statements_never_change BEFORE UPDATE ON statements
+  BEGIN SELECT raise(ABORT, 'the books are append-only'); END;
+CREATE TRIGGER statements_never_go BEFORE DELETE ON statements
+  BEGIN SELECT raise(ABORT, 'the books are append-only'); END;
+
+-- What was settled, for charts.
+CREATE TABLE daily_use (
+  day TEXT NOT NULL,
+  site TEXT NOT NULL,
+  tenant TEXT NOT NULL,
+  partition TEXT NOT NULL,
+  amount INTEGER NOT NULL,
+  cpu_seconds INTEGER NOT NULL,
+  gpu_seconds INTEGER NOT NULL,
+  PRIMARY KEY (day, site, tenant, partition)
+) STRICT, WITHOUT ROWID;
 
 -- Usage that matches no job of the site.
 CREATE TABLE strays (

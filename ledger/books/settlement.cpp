@@ -14,12 +14,19 @@ Money book_unpaid(Store& store, const UsageRecord& record, Money amount, Money u
   const std::string creditor = account(Kind::unpaid, record.site);
   if (amount < Money{}) {
     const Money withdrawn = std::min(-amount, unpaid_so_far);
-    book(store, {Purpose::shortfall_withdrawn, creditor, debtor, withdrawn, job, record.seq});
+    book(store, {Purpose::shortfall_withdrawn,
+                 creditor,
+                 debtor,
+                 withdrawn,
+                 job,
+                 record.seq,
+                 {},
+                 record.period});
     return -withdrawn;
   }
   const Money added = std::min(
       {amount, money_max - balance_of(store, creditor), money_max + balance_of(store, debtor)});
-  book(store, {Purpose::shortfall, debtor, creditor, added, job, record.seq});
+  book(store, {Purpose::shortfall, debtor, creditor, added, job, record.seq, {}, record.period});
   return added;
 }
 
@@ -37,39 +44,61 @@ void settle_stray(Store& store, const UsageRecord& record) {
 // Both return what the site gained.
 Money charge(Store& store, const UsageRecord& record, JobRow& job) {
   const Money paid = std::min(record.amount, job.held);
-  book(store, {Purpose::charge, account(Kind::held, job.tenant), account(Kind::earned, job.site),
-               paid, job.id, record.seq});
+  book(store, {Purpose::charge,
+               account(Kind::held, job.tenant),
+               account(Kind::earned, job.site),
+               paid,
+               job.id,
+               record.seq,
+               {},
+               record.period});
   job.held -= paid;
   job.unpaid += book_unpaid(store, record, record.amount - paid, job.unpaid,
                             account(Kind::owing, job.tenant), job.id);
   return paid;
 }
 
-Money refund(Store& store, const UsageRecord& record, JobRow& job) {
+Money rebate(Store& store, const UsageRecord& record, JobRow& job) {
   const Money withdrawn = -book_unpaid(store, record, record.amount, job.unpaid,
                                        account(Kind::owing, job.tenant), job.id);
   job.unpaid -= withdrawn;
   const Money returned = std::min(-record.amount - withdrawn, job.paid.value_or(Money{}));
   const bool lives = !is_final(job.status.state);
-  book(store,
-       {Purpose::refund, account(Kind::earned, job.site),
-        account(lives ? Kind::held : Kind::available, job.tenant), returned, job.id, record.seq});
+  book(store, {Purpose::rebate,
+               account(Kind::earned, job.site),
+               account(lives ? Kind::held : Kind::available, job.tenant),
+               returned,
+               job.id,
+               record.seq,
+               {},
+               record.period});
   if (lives) job.held += returned;
   return -returned;
 }
 
 }  // namespace
 
-void settle(Store& store, const UsageRecord& record) {
+void settle(Store& store, UsageRecord record) {
   auto job = job_of_site(store, record.site, record.request);
+  // Whatever a site signs, it changes no account before its job, in a month that it has closed, or
+  // far ahead.
+  const std::string present = period_at(store.clock.now());
+  const std::string closed = closed_through(store, record.site);
+  if (record.period != present || closed >= present) {
+    const std::string posted = job ? period_at(terms_of(store, job->id).posted_at) : present;
+    record.period =
+        std::min(std::max({record.period, posted, closed.empty() ? "" : period_after(closed)}),
+                 period_after(present));
+  }
   if (!job || job->tenant != record.tenant || record.currency != store.settings.currency) {
     settle_stray(store, record);
     return;
   }
   const Money gained =
-      record.amount < Money{} ? refund(store, record, *job) : charge(store, record, *job);
+      record.amount < Money{} ? rebate(store, record, *job) : charge(store, record, *job);
   job->paid = job->paid.value_or(Money{}) + gained;
   save(store, *job);
+  add_daily_use(store, record, gained);
   if (record.task) add_task_cost(store, *job, *record.task, gained);
 }
 

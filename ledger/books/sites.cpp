@@ -52,7 +52,8 @@ Result<Greeting> Books::greet(const std::string& site) {
                     .site = site,
                     .now = store_->clock.now(),
                     .last_report = last_report_of(*store_, site),
-                    .usage = chain_head(*store_, site)};
+                    .usage = chain_head(*store_, site),
+                    .statements = statement_count(*store_, site)};
   });
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <stdexcept>
 
+#include "core/statement.hpp"
 #include "ledger/books/books.hpp"
 #include "ledger/limits.hpp"
 
@@ -62,6 +63,13 @@ Result<std::int64_t> number_in_cursor(const std::string& cursor, std::int64_t fo
 
 // parties.cpp
 Result<Party> party_named(Store& store, Role role, const std::string& name);
+Result<Party> party_named(Store& store, const std::string& name);
+
+// keys.cpp
+Result<void> add_key(Store& store, const std::string& party, const PublicKey& key,
+                     const std::optional<std::string>& handover = {});
+Lineage keys_of(Store& store, const std::string& party);
+std::vector<std::string> handovers_of(Store& store, const std::string& party);
 
 // accounts.cpp. Money enters from `deposits`. A site's `unpaid` is no money: it stands against what
 // tenants are `owing`, and against the site's own `unmatched` where no job is known.
@@ -70,9 +78,20 @@ constexpr auto names_of(Kind) {
   return words("deposits", "available", "held", "earned", "unpaid", "owing", "unmatched");
 }
 
-enum class Purpose { credit, hold, charge, refund, release, shortfall, shortfall_withdrawn };
+enum class Purpose {
+  credit,
+  refund,
+  payout,
+  hold,
+  release,
+  charge,
+  rebate,
+  shortfall,
+  shortfall_withdrawn
+};
 constexpr auto names_of(Purpose) {
-  return words("credit", "hold", "charge", "refund", "release", "shortfall", "shortfall_withdrawn");
+  return words("credit", "refund", "payout", "hold", "release", "charge", "rebate", "shortfall",
+               "shortfall_withdrawn");
 }
 
 struct Transfer {
@@ -83,12 +102,15 @@ struct Transfer {
   std::optional<std::int64_t> job;
   std::optional<std::int64_t> seq;
   std::optional<std::string> reference;
+  std::string period;  // Empty for the present one.
+  std::optional<std::int64_t> reverses;
 };
 
 std::string account(Kind kind, std::string_view owner);
 void open_account(Store& store, Kind kind, std::string_view owner);
 Money balance_of(Store& store, const std::string& account);
 void book(Store& store, const Transfer& transfer);
+Balance balance_sheet(Store& store, Role role, const std::string& name);
 
 // sites.cpp
 void heard_from(Store& store, const std::string& site);
@@ -155,11 +177,22 @@ void add_to_feed(Store& store, FeedKind kind, const JobRow& job, TaskIndex task 
 ChainHead chain_head(Store& store, const std::string& site);
 std::optional<std::string> record_at(Store& store, const std::string& site, std::int64_t seq);
 
+// Narrows the query to what the viewer may see.
+Result<UsageQuery> within_sight(const Party& viewer, UsageQuery query);
+
+// statements.cpp
+std::int64_t statement_count(Store& store, const std::string& site);
+std::string closed_through(Store& store, const std::string& site);
+Result<void> take_statement(Store& store, const std::string& site, const std::string& compact);
+
+// overview.cpp
+void add_daily_use(Store& store, const UsageRecord& record, Money settled);
+
 // reports.cpp
 std::int64_t last_report_of(Store& store, const std::string& site);
 
 // settlement.cpp
-void settle(Store& store, const UsageRecord& record);
+void settle(Store& store, UsageRecord record);
 
 // logs.cpp
 void drop_old_logs(Store& store);

@@ -24,6 +24,11 @@ class Caller {
   }
 
   template <class T>
+  Result<T> post_public(const std::string& target, const std::string& body) {
+    return read<T>(http_.send({.method = "POST", .target = target, .body = body}));
+  }
+
+  template <class T>
   Result<T> get(const std::string& target, Seconds linger = {}) {
     return read<T>(send_signed({.method = "GET", .target = target, .linger = linger}));
   }

@@ -16,6 +16,11 @@ std::string page_of(const std::string& path, const std::string& after) {
 
 std::string path_of(const std::string& job) { return "/v1/jobs/" + escaped(job); }
 
+std::string filters_of(const UsageQuery& query) {
+  return fmt::format("&site={}&tenant={}&period={}", escaped(query.site), escaped(query.tenant),
+                     escaped(query.periods));
+}
+
 Seconds bounded(Seconds wait) { return std::clamp(wait, {}, limits::long_poll); }
 
 }  // namespace
@@ -112,8 +117,37 @@ Result<Log> Client::log(const std::string& id, TaskIndex task, Stream stream, st
                           wait);
 }
 
-Result<Page<std::string>> Client::usage(const std::string& site, const std::string& after) {
-  return parts_->get<Page<std::string>>(page_of("/v1/usage", after) + "&site=" + escaped(site));
+Result<Page<std::string>> Client::usage(const UsageQuery& query, const std::string& after) {
+  return parts_->get<Page<std::string>>(page_of("/v1/usage", after) + filters_of(query));
+}
+
+Result<Page<std::string>> Client::statements(const UsageQuery& query, const std::string& after) {
+  return parts_->get<Page<std::string>>(page_of("/v1/statements", after) + filters_of(query));
+}
+
+Result<Balance> Client::withdraw(Role role, const Withdrawal& withdrawal) {
+  return parts_->send<Balance>("POST", role == Role::site ? "/v1/payouts" : "/v1/refunds",
+                               withdrawal);
+}
+
+Result<Balance> Client::reverse(const std::string& reference) {
+  return parts_->send<Balance>("POST", "/v1/reversals", Reversal{reference});
+}
+Result<Party> Client::change_key(const KeyChange& change) {
+  return parts_->send<Party>("POST", "/v1/keys", change);
+}
+Result<Page<Entry>> Client::entries(const std::string& after) {
+  return parts_->get<Page<Entry>>(page_of("/v1/entries", after));
+}
+Result<Party> Client::hand_over(const std::string& handover) {
+  return parts_->post_public<Party>("/v1/handovers", to_json(SignedHandover{handover}));
+}
+Result<Token> Client::log_in(const Login& login) {
+  return parts_->send<Token>("POST", "/v1/logins", login);
+}
+
+Result<std::vector<MonthlyAccount>> Client::monthly_accounts(const std::string& name) {
+  return parts_->get<std::vector<MonthlyAccount>>("/v1/accounts?name=" + escaped(name));
 }
 
 }  // namespace spillway::ledger

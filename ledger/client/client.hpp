@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "ledger/api.hpp"
+#include "ledger/finance_api.hpp"
 
 namespace spillway::ledger {
 
@@ -34,6 +34,16 @@ class Client {
   Result<Page<Balance>> balances(const std::string& after);
   Result<Balance> credit(const std::string& tenant, Money amount, const std::string& reference);
   Result<TrialBalance> trial_balance();
+  Result<Balance> withdraw(Role role, const Withdrawal& withdrawal);
+  Result<Balance> reverse(const std::string& reference);
+  Result<Party> change_key(const KeyChange& change);
+  Result<Page<Entry>> entries(const std::string& after);
+
+  Result<Party> hand_over(const std::string& handover);  // It needs no key.
+  Result<Token> log_in(const Login& login);
+  Result<std::vector<MonthlyAccount>> monthly_accounts(const std::string& name);
+  Result<Page<std::string>> statements(const UsageQuery& query,
+                                       const std::string& after);  // The newest first.
 
   // A tenant sees its own jobs, a site those posted to it, and the admin all.
   Result<Job> post(const std::string& signed_request);
@@ -53,9 +63,8 @@ class Client {
   Result<Log> log(const std::string& id, TaskIndex task, Stream stream, std::int64_t offset,
                   Seconds wait);
 
-  // Signed records in order: a site's whole chain or a tenant's own, site by site. `site` narrows a
-  // tenant's or the admin's view to one site.
-  Result<Page<std::string>> usage(const std::string& site, const std::string& after);
+  // Signed records in order: a site's whole chain or a tenant's own, site by site.
+  Result<Page<std::string>> usage(const UsageQuery& query, const std::string& after);
 
  private:
   struct Parts;

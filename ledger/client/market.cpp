@@ -72,6 +72,10 @@ class LedgerMarket final : public Market {
     rest_.get(fmt::format("/v1/site/records?after={}", seq), std::move(reply));
   }
 
+  void statements_after(std::int64_t seq, Reply<std::vector<std::string>> reply) override {
+    rest_.get(fmt::format("/v1/site/statements?after={}", seq), std::move(reply));
+  }
+
   void send_logs(std::vector<LogChunk> chunks, Reply<std::vector<std::int64_t>> reply) override {
     logs_.send("POST", "/v1/site/logs", std::move(chunks), std::move(reply));
   }

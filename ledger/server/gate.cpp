@@ -48,7 +48,18 @@ Result<SignedCall> open_call(std::string_view header) {
 Gate::Gate(Books& books, const Clock& clock, std::size_t nonces_per_party)
     : books_(books), clock_(clock), nonces_per_party_(nonces_per_party) {}
 
+// The token travels in a header that a browser adds for no other site, so it forges no request.
+std::expected<Pass, Problem> Gate::check_session(std::string_view token) {
+  const Session* session = sessions_.find(token);
+  auto party = session ? books_.party_with(session->key) : std::optional<Party>{};
+  if (!party) return std::unexpected(problem_of(party.error()));
+  if (!*party) return refused("your session has ended", "run 'spillway login' again");
+  return Pass{std::move(**party), std::nullopt, *session};
+}
+
 std::expected<Pass, Problem> Gate::check(const http::Head& head) {
+  if (const auto token = bearer_token(head.authorization); !token.empty())
+    return check_session(token);
   const auto opened = open_call(head.authorization);
   if (!opened) {
     return refused("the call is not properly signed: " + opened.error().cause,
@@ -63,9 +74,10 @@ std::expected<Pass, Problem> Gate::check(const http::Head& head) {
   auto party = books_.party_with(key);
   if (!party) return std::unexpected(problem_of(party.error()));
   if (!*party) {
-    return refused(fmt::format("this ledger does not know the key {}", key.text()),
-                   "have its admin add the public key with 'spillway ledger add-tenant' or "
-                   "'add-site'");
+    return refused(
+        fmt::format("this ledger does not know the key {}, or no longer takes it", key.text()),
+        "have its admin add the public key with 'spillway ledger add-tenant' or "
+        "'add-site'");
   }
   if (call.epoch != epoch_) return stale("the call was signed for another start of the ledger");
   if (call.uptime < uptime() - limits::call_age || call.uptime > uptime() + limits::call_lead) {
@@ -85,6 +97,7 @@ bool Gate::is_first_use(const PublicKey& key, const Call& call) {
 }
 
 void Gate::forget_old() {
+  sessions_.forget_old();
   const Millis oldest = uptime() - limits::call_age;
   for (auto entry = nonces_.begin(); entry != nonces_.end();) {
     auto& seen = entry->second.seen;

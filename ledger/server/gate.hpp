@@ -9,13 +9,16 @@
 #include "adapters/http/server.hpp"
 #include "ledger/books/books.hpp"
 #include "ledger/limits.hpp"
+#include "ledger/server/sessions.hpp"
 #include "ledger/wire.hpp"
 
 namespace spillway::ledger {
 
 struct Pass {
   Party party;
-  std::string body_sha256;  // The body has not arrived yet, and must be held against this.
+  // The body has not arrived yet, and must be held against this. A session signs none.
+  std::optional<std::string> body_sha256;
+  std::optional<Session> session;
 };
 
 class Gate {
@@ -27,6 +30,7 @@ class Gate {
   // Drops the nonces of calls that are too old to pass anyway.
   void forget_old();
 
+  Sessions& sessions() { return sessions_; }
   [[nodiscard]] const std::string& epoch() const { return epoch_; }
   [[nodiscard]] Millis uptime() const { return clock_.ticks() - started_at_; }
 
@@ -37,6 +41,7 @@ class Gate {
     Millis forgotten_through = Millis::min();
   };
 
+  std::expected<Pass, Problem> check_session(std::string_view token);
   bool is_first_use(const PublicKey& key, const Call& call);
 
   Books& books_;
@@ -45,6 +50,7 @@ class Gate {
   std::string epoch_ = random_hex(16);
   Ticks started_at_ = clock_.ticks();
   std::map<std::string, Nonces> nonces_;
+  Sessions sessions_{clock_};
 };
 
 }  // namespace spillway::ledger

@@ -27,11 +27,12 @@ void Relay::end(Trip& trip, std::string answer) {
   tell_(trip_topic(trip));
 }
 
-std::shared_ptr<Relay::Trip> Relay::send(const std::string& site, const std::string& tenant,
+std::shared_ptr<Relay::Trip> Relay::send(const std::string& site, Consignment label,
                                          std::string parcel) {
-  auto trip = std::make_shared<Trip>(Trip{
-      .label = {random_hex(12), tenant}, .parcel = std::move(parcel), .sent_at = clock_.ticks()});
-  const auto is_theirs = [&](const auto& each) { return each->label.tenant == tenant; };
+  label.id = random_hex(12);
+  auto trip = std::make_shared<Trip>(
+      Trip{.label = std::move(label), .parcel = std::move(parcel), .sent_at = clock_.ticks()});
+  const auto is_theirs = [&](const auto& each) { return each->label.tenant == trip->label.tenant; };
   if (std::ranges::count_if(trips_to(site), is_theirs) >= limits::errands_per_tenant) {
     trip->answer =
         refusal_parcel({Reason::unavailable, "too many of your transfers are under way"});

@@ -30,8 +30,7 @@ class Relay {
   static std::string trip_topic(const Trip& trip) { return "errand " + trip.label.id; }
 
   // The trip ends when the caller lets go of it.
-  std::shared_ptr<Trip> send(const std::string& site, const std::string& tenant,
-                             std::string parcel);
+  std::shared_ptr<Trip> send(const std::string& site, Consignment label, std::string parcel);
   [[nodiscard]] bool is_overdue(const Trip& trip) const;
 
   // The oldest errand for the site, with its label, or nothing.

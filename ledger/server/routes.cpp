@@ -2,54 +2,24 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/text.hpp"
 #include "ledger/limits.hpp"
+#include "ledger/server/serving.hpp"
 
 namespace spillway::ledger {
 namespace {
 
-std::string parameter(const http::Head& head, const std::string& name) {
-  const auto found = head.query.find(name);
-  return found == head.query.end() ? "" : found->second;
-}
-
-std::string after(const Visit& visit) { return parameter(visit.head, "after"); }
 const std::string& job_id(const Visit& visit) { return visit.head.path.at(2); }
-
-template <class T>
-Result<Answer> answer(const Result<T>& result, const std::string& awaits = {}) {
-  if (!result) return fail(result.error());
-  if constexpr (std::is_void_v<T>) {
-    return Answer{to_json(Nothing{})};
-  } else {
-    return Answer{to_json(*result), awaits};
-  }
-}
-
-template <class Body, class Act>
-Result<Answer> with_body(const Visit& visit, Act act) {
-  const auto body = from_json<Body>(visit.body);
-  if (!body) {
-    return fail(Reason::invalid, "in the call's body, " + body.error().cause,
-                "send what the ledger's OpenAPI file describes");
-  }
-  return answer(act(*body));
-}
 
 Result<Answer> health(Visit&) { return Answer{R"({"status":"ok"})"}; }
 Result<Answer> info(Visit& visit) { return Answer{to_json(visit.info())}; }
 Result<Answer> offers(Visit& visit) { return answer(visit.books.offers(after(visit))); }
 Result<Answer> whoami(Visit& visit) { return Answer{to_json(visit.caller)}; }
-Result<Answer> balance(Visit& visit) { return answer(visit.books.balance(visit.caller.name)); }
-Result<Answer> balances(Visit& visit) { return answer(visit.books.balances(after(visit))); }
-Result<Answer> trial_balance(Visit& visit) { return answer(visit.books.trial_balance()); }
-
+Result<Answer> balance(Visit& visit) { return answer(visit.books.balance(visit.viewer.name)); }
 Result<Answer> add_party(Visit& visit) {
   return with_body<Party>(visit, [&](const Party& party) { return visit.books.add_party(party); });
-}
-
-Result<Answer> credit(Visit& visit) {
-  return with_body<Credit>(visit, [&](const Credit& body) { return visit.books.credit(body); });
 }
 
 Result<Answer> post(Visit& visit) {
@@ -60,7 +30,11 @@ Result<Answer> post(Visit& visit) {
 
 Result<Answer> jobs(Visit& visit) {
   if (!visit.head.query.contains("request_id")) {
-    return answer(visit.books.jobs(visit.caller, after(visit)));
+    const auto limit = count_in(visit.head, "limit");
+    if (!limit) return fail(limit.error());
+    return answer(
+        visit.books.jobs(visit.viewer, {after(visit), parameter(visit.head, "order") == "newest",
+                                        parameter(visit.head, "state") == "open", *limit}));
   }
   if (visit.caller.role != Role::tenant) {
     return fail(Reason::forbidden, "request ids belong to a tenant", "call with the tenant's key");
@@ -74,12 +48,12 @@ Result<Answer> jobs(Visit& visit) {
 }
 
 Result<Answer> job(Visit& visit) {
-  const auto found = visit.books.job(visit.caller, job_id(visit));
+  const auto found = visit.books.job(visit.viewer, job_id(visit));
   return answer(found, found && !is_final(found->status.state) ? job_topic(found->id) : "");
 }
 
 Result<Answer> tasks(Visit& visit) {
-  return answer(visit.books.tasks(visit.caller, job_id(visit), after(visit)));
+  return answer(visit.books.tasks(visit.viewer, job_id(visit), after(visit)));
 }
 
 Result<Answer> cancel(Visit& visit) {
@@ -101,7 +75,7 @@ Result<TaskIndex> task_index(const Visit& visit) {
 Result<Answer> task(Visit& visit) {
   const auto index = task_index(visit);
   if (!index) return fail(index.error());
-  const auto found = visit.books.task(visit.caller, job_id(visit), *index);
+  const auto found = visit.books.task(visit.viewer, job_id(visit), *index);
   return answer(found,
                 found && !is_final(found->status.status.state) ? job_topic(job_id(visit)) : "");
 }
@@ -122,7 +96,17 @@ Result<Answer> send_errand(Visit& visit) {
       return fail(Reason::not_found, fmt::format("there is no site {}", in_quotes(site)),
                   "'spillway offers' lists the sites");
     }
-    visit.trip = visit.relay.send(site, visit.caller.name, std::move(visit.body));
+    if (visit.session && visit.session->pass.empty()) {
+      return fail(Reason::forbidden, "this session may not read files",
+                  "run 'spillway login' without --no-files");
+    }
+    auto handovers = visit.books.handovers(visit.caller.name);
+    if (!handovers) return fail(handovers.error());
+    visit.trip = visit.relay.send(site,
+                                  {.tenant = visit.caller.name,
+                                   .handovers = std::move(*handovers),
+                                   .pass = visit.session ? visit.session->pass : ""},
+                                  std::move(visit.body));
   }
   Relay::Trip& trip = *visit.trip;
   if (trip.answer) return Answer{std::move(*trip.answer)};
@@ -161,10 +145,6 @@ Result<Answer> read_log(Visit& visit) {
   return answer(log, has_news ? "" : job_topic(job_id(visit)));
 }
 
-Result<Answer> usage(Visit& visit) {
-  return answer(visit.books.usage(visit.caller, parameter(visit.head, "site"), after(visit)));
-}
-
 Result<Answer> greet(Visit& visit) {
   visit.relay.recall(visit.caller.name);
   return answer(visit.books.greet(visit.caller.name));
@@ -193,6 +173,12 @@ Result<Answer> records(Visit& visit) {
   return answer(visit.books.records_after(visit.caller.name, *seq));
 }
 
+Result<Answer> statements(Visit& visit) {
+  const auto seq = count_in(visit.head, "after");
+  if (!seq) return fail(seq.error());
+  return answer(visit.books.statements_after(visit.caller.name, *seq));
+}
+
 Result<Answer> store_logs(Visit& visit) {
   return with_body<std::vector<LogChunk>>(
       visit, [&](const auto& chunks) { return visit.books.store_logs(visit.caller.name, chunks); });
@@ -202,44 +188,48 @@ Result<Answer> store_logs(Visit& visit) {
 
 std::span<const Route> routes() {
   using enum Role;
-  static const std::vector<Route> table{
-      {"GET", "/healthz", {}, 0, health},
-      {"GET", "/v1/info", {}, 0, info},
-      {"GET", "/v1/offers", {}, 0, offers},
-      {"GET", "/v1/whoami", {admin, site, tenant}, 0, whoami},
-      {"GET", "/v1/balance", {site, tenant}, 0, balance},
-      {"GET", "/v1/usage", {admin, site, tenant}, 0, usage},
-
-      {"POST", "/v1/parties", {admin}, limits::small_body_bytes, add_party},
-      {"POST", "/v1/credits", {admin}, limits::small_body_bytes, credit},
-      {"GET", "/v1/balances", {admin}, 0, balances},
-      {"GET", "/v1/trial-balance", {admin}, 0, trial_balance},
-
-      {"POST", "/v1/jobs", {tenant}, limits::posting_body_bytes, post},
-      {"GET", "/v1/jobs", {admin, site, tenant}, 0, jobs},
-      {"GET", "/v1/jobs/{id}", {admin, site, tenant}, 0, job},
-      {"GET", "/v1/jobs/{id}/tasks", {admin, site, tenant}, 0, tasks},
-      {"POST", "/v1/jobs/{id}/cancel", {tenant}, limits::small_body_bytes, cancel},
-      {"POST", "/v1/jobs/{id}/hold", {tenant}, limits::small_body_bytes, set_hold<true>},
-      {"POST", "/v1/jobs/{id}/release", {tenant}, limits::small_body_bytes, set_hold<false>},
-      {"GET", "/v1/jobs/{id}/tasks/{task}", {admin, site, tenant}, 0, task},
-      {"POST",
-       "/v1/jobs/{id}/tasks/{task}/cancel",
-       {tenant},
-       limits::small_body_bytes,
-       cancel_task},
-      {"GET", "/v1/jobs/{id}/log", {tenant}, 0, read_log},
-      {"POST", "/v1/sites/{name}/errands", {tenant}, limits::parcel_bytes, send_errand, true},
-
-      {"GET", "/v1/site", {site}, 0, greet},
-      {"PUT", "/v1/site/offering", {site}, limits::offering_body_bytes, publish},
-      {"GET", "/v1/site/feed", {site}, 0, feed},
-      {"POST", "/v1/site/reports", {site}, limits::reports_body_bytes, report},
-      {"GET", "/v1/site/records", {site}, 0, records},
-      {"POST", "/v1/site/logs", {site}, limits::logs_body_bytes, store_logs},
-      {"GET", "/v1/site/errands", {site}, 0, fetch_errand, true},
-      {"POST", "/v1/site/errands/{id}", {site}, limits::parcel_bytes, answer_errand, true},
-  };
+  static const auto table = [] {
+    const std::vector everyone{admin, site, tenant, finance};
+    std::vector<Route> all{
+        {"GET", "/healthz", {}, 0, health},
+        {"GET", "/v1/info", {}, 0, info},
+        {"GET", "/v1/offers", {}, 0, offers},
+        in_portal({"GET", "/v1/whoami", everyone, 0, whoami}),
+        in_portal({"GET", "/v1/balance", {site, tenant, finance}, 0, balance}),
+        {"POST", "/v1/parties", {admin}, limits::small_body_bytes, add_party},
+        {"POST", "/v1/jobs", {tenant}, limits::posting_body_bytes, post},
+        in_portal({"GET", "/v1/jobs", everyone, 0, jobs}),
+        in_portal({"GET", "/v1/jobs/{id}", everyone, 0, job}),
+        in_portal({"GET", "/v1/jobs/{id}/tasks", everyone, 0, tasks}),
+        in_portal({"POST", "/v1/jobs/{id}/cancel", {tenant}, limits::small_body_bytes, cancel}),
+        {"POST", "/v1/jobs/{id}/hold", {tenant}, limits::small_body_bytes, set_hold<true>},
+        {"POST", "/v1/jobs/{id}/release", {tenant}, limits::small_body_bytes, set_hold<false>},
+        {"GET", "/v1/jobs/{id}/tasks/{task}", everyone, 0, task},
+        {"POST",
+         "/v1/jobs/{id}/tasks/{task}/cancel",
+         {tenant},
+         limits::small_body_bytes,
+         cancel_task},
+        in_portal({"GET", "/v1/jobs/{id}/log", {tenant}, 0, read_log}),
+        in_portal({"POST",
+                   "/v1/sites/{name}/errands",
+                   {tenant},
+                   limits::parcel_bytes,
+                   send_errand,
+                   true}),
+        {"GET", "/v1/site", {site}, 0, greet},
+        {"PUT", "/v1/site/offering", {site}, limits::offering_body_bytes, publish},
+        {"GET", "/v1/site/feed", {site}, 0, feed},
+        {"POST", "/v1/site/reports", {site}, limits::reports_body_bytes, report},
+        {"GET", "/v1/site/records", {site}, 0, records},
+        {"GET", "/v1/site/statements", {site}, 0, statements},
+        {"POST", "/v1/site/logs", {site}, limits::logs_body_bytes, store_logs},
+        {"GET", "/v1/site/errands", {site}, 0, fetch_errand, true},
+        {"POST", "/v1/site/errands/{id}", {site}, limits::parcel_bytes, answer_errand, true},
+    };
+    std::ranges::move(finance_routes(), std::back_inserter(all));
+    return all;
+  }();
   return table;
 }
 

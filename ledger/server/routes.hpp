@@ -7,6 +7,7 @@
 #include "adapters/http/server.hpp"
 #include "ledger/books/books.hpp"
 #include "ledger/server/relay.hpp"
+#include "ledger/server/sessions.hpp"
 
 namespace spillway::ledger {
 
@@ -14,8 +15,11 @@ namespace spillway::ledger {
 struct Visit {
   Books& books;
   Relay& relay;
+  Sessions& sessions;
   std::function<Info()> info;
   Party caller;  // Unset on a public route.
+  Party viewer;  // Whose books it reads: the caller's own, unless that is finance.
+  std::optional<Session> session;
   http::Head head;
   std::string body;
   bool site_owes_log = false;  // An earlier serving found the log not yet fresh.
@@ -36,10 +40,17 @@ struct Route {
   std::vector<Role> roles;  // None: it is public.
   std::size_t body_bytes_max = 0;
   Result<Answer> (*serve)(Visit& visit) = nullptr;
-  bool relays = false;  // It writes nothing, and its bodies are parcels.
+  bool relays = false;        // It writes nothing, and its bodies are parcels.
+  bool for_sessions = false;  // The portal may call it too.
 };
 
+inline Route in_portal(Route route) {
+  route.for_sessions = true;
+  return route;
+}
+
 std::span<const Route> routes();
+std::vector<Route> finance_routes();
 
 // A query parameter that counts something, or 0 if it is absent.
 Result<std::int64_t> count_in(const http::Head& head, const std::string& name);

@@ -6,6 +6,7 @@
 
 #include "adapters/log/log.hpp"
 #include "core/text.hpp"
+#include "ledger/portal/portal.hpp"
 
 namespace spillway::ledger {
 namespace {
@@ -102,10 +103,11 @@ http::Response Service::refusal(int status, Error error) {
 }
 
 std::expected<http::Admission, http::Response> Service::admit(http::Head head) {
+  if (auto page = portal_file(head)) return std::unexpected(std::move(*page));
   auto found = route_for(head);
   if (!found) return std::unexpected(std::move(found.error()));
   const Route& route = **found;
-  Pass pass{.body_sha256 = sha256_hex("")};
+  Pass pass;
   if (!route.roles.empty()) {
     auto checked = gate_.check(head);
     if (!checked) return std::unexpected(response_of(checked.error()));
@@ -113,20 +115,27 @@ std::expected<http::Admission, http::Response> Service::admit(http::Head head) {
     if (std::ranges::count(route.roles, pass.party.role) == 0) {
       return turn_away(wrong_role(route, pass.party));
     }
+    if (pass.session && !route.for_sessions) {
+      return turn_away(
+          {Reason::forbidden, "a session of the portal cannot do this", "use the command line"});
+    }
   }
+  auto viewer = books_.viewer_for(pass.party);
+  if (!viewer) return turn_away(viewer.error());
   const auto wait = count_in(head, "wait");
   if (!wait) return turn_away(wait.error());
 
   Pending pending{
       .route = &route,
-      .visit = {books_, relay_, [this] { return info(); }, std::move(pass.party), std::move(head)},
+      .visit = {books_, relay_, gate_.sessions(), [this] { return info(); }, std::move(pass.party),
+                std::move(*viewer), std::move(pass.session), std::move(head)},
       .deadline = clock_.ticks() + std::min(Seconds{*wait}, limits::long_poll)};
   return http::Admission{route.body_bytes_max,
                          [this, pending = std::move(pending), hash = std::move(pass.body_sha256)](
                              std::string body, std::shared_ptr<http::Exchange> exchange) mutable {
                            pending.visit.body = std::move(body);
                            pending.exchange = std::move(exchange);
-                           if (sha256_hex(pending.visit.body) == hash) {
+                           if (!hash || sha256_hex(pending.visit.body) == hash) {
                              arrive(std::move(pending));
                            } else {
                              respond(pending, fail(Reason::unauthenticated,

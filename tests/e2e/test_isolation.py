@@ -42,7 +42,8 @@ def test_a_job_cannot_make_us_follow_a_link(stack, link):
     (victim / "file").write_text("PRIVATE")
     (victim / "file").chmod(0o600)
     job = stack.acme.submit(
-        f"rm out; {link} {stack.site.key} out; {link} {victim}/file taken; ln -s {victim} $HOME/up; true",
+        f"rm out; {link} {stack.site.key} out; {link} {victim}/file taken; "
+        f"ln -s {victim} $HOME/up; true",
         "--output=out",
     )
     job.completes()

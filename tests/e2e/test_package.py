@@ -58,7 +58,8 @@ def test_five_commands_lead_to_a_settled_job_and_an_upgrade_disturbs_none():
         assert "0 failure(s)" in machine("spillway site doctor --wait 120s")
         for page in ("spillway", "spillwayd", "spillwayd.toml", "spillway-ledger"):
             assert "SEE ALSO" in machine(
-                f"dpkg --fsys-tarfile {first} | tar -xO --wildcards '*/{page}.?.gz' | zcat | man --warnings -l - 2>warnings; [ ! -s warnings ]"
+                f"dpkg --fsys-tarfile {first} | tar -xO --wildcards '*/{page}.?.gz' | zcat"
+                " | man --warnings -l - 2>warnings; [ ! -s warnings ]"
             )
 
         before, beat = unit("MainPID"), unit("WatchdogTimestampMonotonic")
@@ -83,7 +84,8 @@ def test_five_commands_lead_to_a_settled_job_and_an_upgrade_disturbs_none():
         machine("mv /etc/spillway/site.key /etc/spillway/kept.key")
         override = "[Service]\\nLoadCredential=site.key:/etc/spillway/kept.key\\n"
         machine(
-            f"cd /etc/systemd/system; mkdir spillwayd.service.d; printf '{override}' >spillwayd.service.d/key.conf"
+            f"cd /etc/systemd/system; mkdir spillwayd.service.d; "
+            f"printf '{override}' >spillwayd.service.d/key.conf"
         )
         machine("systemctl daemon-reload; systemctl restart spillwayd")
         tenant("submit --wait --wrap true")

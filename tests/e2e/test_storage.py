@@ -2,11 +2,11 @@
 
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
 
 from harness.bills import unix_time
+from harness.clock import Clock
 from harness.system import run, stays, wait_for
 
 
@@ -174,24 +174,13 @@ def test_a_hung_workspace_stops_neither_metering_nor_other_tenants(fresh):
 
 @pytest.mark.parametrize("program", ["daemon", "ledger"])
 def test_a_clock_that_steps_changes_no_charge(fresh, program):
-    offset = fresh.dir / "clock"
-
-    def step(to):
-        offset.with_suffix(".new").write_text(to + "\n")
-        offset.with_suffix(".new").replace(offset)
-
-    step("+0")
-    getattr(fresh, program).env |= {
-        "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))),
-        "FAKETIME_TIMESTAMP_FILE": str(offset),
-        "FAKETIME_NO_CACHE": "1",
-        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-    }
+    clock = Clock(fresh)
+    getattr(fresh, program).env |= clock.env
     fresh.config["metering"]["interval"] = "1s"
     stack = fresh.up()
     job = stack.acme.submit().running()
-    for to in ("+3h", "-3h", "+0"):
-        step(to)
+    for hours in (3, -3, 0):
+        clock.offset_by(3600 * hours)
         stack.acme.submit("sleep 1").completes()
         records = len(job.records())
         wait_for("metering to go on", lambda: len(job.records()) > records)

@@ -23,7 +23,7 @@ function newKey() {
   return { ...pair, id: pair.publicKey.export({ format: "jwk" }).x };
 }
 
-export const keys = { admin: newKey(), site: newKey(), tenant: newKey() };
+export const keys = { admin: newKey(), site: newKey(), tenant: newKey(), next: newKey() };
 
 export function sign(role, type, payload) {
   return new CompactSign(Buffer.from(JSON.stringify(payload)))

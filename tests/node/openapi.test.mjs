@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { Validator } from "@seriousme/openapi-schema-validator";
 import Ajv from "ajv/dist/2020.js";
-import { base64url, checkout, Ledger, prices, sign, timeIn } from "./ledger.mjs";
+import { base64url, checkout, keys, Ledger, prices, sign, timeIn } from "./ledger.mjs";
 
 const api = JSON.parse(readFileSync(join(checkout, "ledger/openapi.json"), "utf8"));
 
@@ -56,6 +56,40 @@ function usageOf(job, ledger) {
     ...used,
     ...charge,
   });
+}
+
+async function closeTheMonth(ledger, report) {
+  const post = (role, target, body) => ledger.call(role, "POST", target, body);
+  const period = timeIn(0).slice(0, 7);
+  const head = { v: 1, number: "n", ledger: "l", site: "hilltop", seq: 1, issued_at: timeIn(0) };
+  const names = { issuer: { name: "Hilltop" }, payer: { name: "Acme" }, currency: "USD" };
+  const span = { period, tenant: "acme", records: 0, first_seq: 0, last_seq: 0, last_hash: "" };
+  const sums = { digest: "", lines: [], total: "0", rounding: "0", total_cents: 0 };
+  const statement = await sign("site", "statement", { ...head, ...names, ...span, ...sums });
+  await report(3, [{ number: 4, statement }]);
+  for (const [role, target] of [
+    ["site", "/v1/site/statements?after=0"],
+    ["tenant", `/v1/statements?period=${period}&site=hilltop&tenant=acme`],
+    ["tenant", "/v1/statements/hilltop/1"],
+    ["tenant", "/v1/usage/daily?by=site&days=2"],
+    ["tenant", "/v1/jobs?order=newest&state=open&limit=1"],
+    ["site", "/v1/usage?format=focus"],
+    ["site", "/v1/chains"],
+    ["admin", "/v1/accounts?name=acme"],
+  ]) {
+    await ledger.call(role, "GET", target);
+  }
+  await post("admin", "/v1/refunds", { party: "acme", amount: "1", reference: "back" });
+  await post("admin", "/v1/payouts", { party: "hilltop", amount: "1", reference: "out" });
+  await post("admin", "/v1/reversals", { reference: "back" });
+  await ledger.call("admin", "GET", "/v1/entries");
+  await post(null, "/v1/sessions", await post("tenant", "/v1/logins", {}));
+  await post("tenant", "/v1/logout");
+  const change = { v: 1, from: keys.tenant.id, to: keys.next.id, at: timeIn(0) };
+  await post(null, "/v1/handovers", { handover: await sign("tenant", "handover", change) });
+  assert.equal((await ledger.call("next", "GET", "/v1/whoami")).name, "acme");
+  await post("admin", "/v1/keys", { name: "acme" });
+  await ledger.call("next", "GET", "/v1/whoami", undefined, 401);
 }
 
 test("the OpenAPI file is valid, and each of its schemas compiles", async () => {
@@ -126,5 +160,6 @@ test("every route answers as the OpenAPI file says, to calls that jose signs", a
   await ledger.call("site", "GET", "/v1/balances", undefined, 403);
   await ledger.call("tenant", "GET", "/v1/jobs/99", undefined, 404);
   assert.equal((await report(9, [], 409)).reason, "out_of_sequence");
+  await closeTheMonth(ledger, report);
   assert.deepEqual([...untried], []);
 });

@@ -1,23 +1,64 @@
-// Verifies usage records with jose, which shares no code with Spillway, and prints their number.
-// The end-to-end tests give it the records of real jobs.
+// A verifier written from docs/records.md on jose, which shares no code with Spillway. It prints
+// the number of records. The end-to-end tests give it those of real jobs.
 //
-//   node verify-usage.mjs USAGE.jws SITE.pub
+//   node verify-usage.mjs USAGE.jws SITE.pub [STATEMENT.jws]
 import assert from "node:assert/strict";
-import { createHash, webcrypto } from "node:crypto";
+import { createHash, createPublicKey, webcrypto } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { compactVerify, importSPKI } from "jose";
+import { compactVerify, decodeJwt, importJWK } from "jose";
 
 globalThis.crypto ??= webcrypto; // Debian 12 has Node 18.
 
-const [usage, pem] = process.argv.slice(2).map((file) => readFileSync(file, "utf8"));
-const key = await importSPKI(pem, "EdDSA");
-const lines = usage.trim().split("\n");
-let previous = "";
-for (const [index, line] of lines.entries()) {
-  const { payload, protectedHeader } = await compactVerify(line, key, { algorithms: ["EdDSA"] });
-  const record = JSON.parse(Buffer.from(payload));
-  assert.equal(protectedHeader.typ, "spillway-usage+jws");
-  assert.deepEqual([record.seq, record.prev], [index + 1, previous]);
-  previous = createHash("sha256").update(line).digest("hex");
+const [usage, pem, statement] = process.argv.slice(2).map((file) => readFileSync(file, "utf8"));
+const sha256 = (text) => createHash("sha256").update(text).digest("hex");
+const micros = (amount) => BigInt(amount.replace(".", ""));
+
+async function open(compact, type, x) {
+  const key = await importJWK({ kty: "OKP", crv: "Ed25519", x }, "EdDSA");
+  const { payload, protectedHeader } = await compactVerify(compact, key, { algorithms: ["EdDSA"] });
+  assert.equal(protectedHeader.typ, `spillway-${type}+jws`);
+  return JSON.parse(Buffer.from(payload));
 }
+
+async function keyAfter(start, compact) {
+  let key = start;
+  for (const handover of decodeJwt(compact).handovers ?? []) {
+    if (decodeJwt(handover).from === key) key = (await open(handover, "handover", key)).to;
+  }
+  return key;
+}
+
+function cost(prices, ...parts) {
+  let sum = 0n;
+  for (const part of parts) {
+    sum += BigInt(part.cpu_seconds ?? 0) * micros(prices.cpu_hour) * 1024n;
+    sum += BigInt(part.memory_mib_seconds ?? 0) * micros(prices.memory_gib_hour);
+    for (const [type, seconds] of Object.entries(part.gpu_seconds ?? {})) {
+      sum += BigInt(seconds) * micros(prices.gpu_hour[type] ?? "0") * 1024n;
+    }
+  }
+  return (sum + 1_843_200n) / 3_686_400n;
+}
+
+const first = createPublicKey(pem).export({ format: "jwk" }).x;
+const stated =
+  statement && (await open(statement.trim(), "statement", await keyAfter(first, statement.trim())));
+const lines = usage.trim().split("\n");
+let [key, previous, digest, total] = [first, "", "", 0n];
+for (const [index, line] of lines.entries()) {
+  key = await keyAfter(key, line);
+  const record = await open(line, "usage", key);
+  assert.deepEqual([record.seq, record.prev], [index + 1, previous]);
+  previous = sha256(line);
+  if (!record.credit) {
+    const runTotal = cost(record.prices, record.earlier ?? {}, record);
+    assert.equal(micros(record.run_total), runTotal);
+    assert.equal(micros(record.amount), runTotal - cost(record.prices, record.earlier ?? {}));
+  }
+  if (record.period === stated?.period && [record.tenant, ""].includes(stated.tenant)) {
+    digest = sha256(digest + previous);
+    total += micros(record.amount);
+  }
+}
+if (stated) assert.deepEqual([digest, total], [stated.digest, micros(stated.total)]);
 console.log(lines.length);

@@ -62,7 +62,7 @@ class Checker {
   }
 
   void read_chain(const PublicKey& key) {
-    Audit audit{key};
+    Audit audit{{key}};
     std::map<std::tuple<Digest, TaskIndex, std::int64_t>, int> closings;
     const auto chain = books_.records_after(site_name, 0).value();
     for (const std::string& compact : chain) {

@@ -224,6 +224,11 @@ void SimPorts::records_after(std::int64_t seq, Reply<std::vector<std::string>> r
       std::move(reply), [this, seq] { return ledger_.books->records_after(site_name, seq); });
 }
 
+void SimPorts::statements_after(std::int64_t seq, Reply<std::vector<std::string>> reply) {
+  call_ledger<std::vector<std::string>>(
+      std::move(reply), [this, seq] { return ledger_.books->statements_after(site_name, seq); });
+}
+
 void SimPorts::send_logs(std::vector<LogChunk> chunks, Reply<std::vector<std::int64_t>> reply) {
   call_ledger<std::vector<std::int64_t>>(
       std::move(reply), [this, chunks] { return ledger_.books->store_logs(site_name, chunks); });

@@ -58,6 +58,7 @@ class SimPorts final : public Scheduler, public Workspace, public Market {
   void follow(std::string cursor, bool wait, Reply<FeedPage> reply) override;
   void report(ReportBatch batch, Reply<void> reply) override;
   void records_after(std::int64_t seq, Reply<std::vector<std::string>> reply) override;
+  void statements_after(std::int64_t seq, Reply<std::vector<std::string>> reply) override;
   void send_logs(std::vector<LogChunk> chunks, Reply<std::vector<std::int64_t>> reply) override;
 
  private:

@@ -35,8 +35,8 @@ Result<std::vector<Use>> measure(const UseQuery& query,
   for (const UseQuery::Run& run : query.runs)
     ids += fmt::format("{}{}", ids.empty() ? "" : ",", std::to_underlying(run.id));
   const auto printed =
-      run_program({SPILLWAY_SLURM_BIN "/sstat", "--allsteps", "--noheader", "--parsable2",
-                   "--format=JobID,TRESUsageInTot", "--jobs=" + ids},
+      run_program({std::string{SPILLWAY_SLURM_BIN} + "/sstat", "--allsteps", "--noheader",
+                   "--parsable2", "--format=JobID,TRESUsageInTot", "--jobs=" + ids},
                   tool_environment(), sstat_limit);
   if (!printed) return fail(printed.error());
   // One that was cut off may have left out a busy step.

@@ -57,12 +57,16 @@ class Lab:
         self.port = port
         self.conf = folder / "etc/slurm.conf"
         self.accounting = False
+        self.env = {}  # For the daemons and the commands.
 
     def up(self, settings, accounting, job_submit):
         self.accounting = accounting
         options = ["--accounting"] * accounting + [f"--job-submit={job_submit}"] * bool(job_submit)
-        extra = {"SLURM_LAB_EXTRA": "\n".join(settings)}
+        extra = {"SLURM_LAB_EXTRA": "\n".join(settings)} | self._daemons_env()
         run(SLURM_LAB, "up", self.dir, f"--port={self.port}", *options, env=extra)
+
+    def _daemons_env(self):
+        return {"SLURM_LAB_ENV": " ".join(f"{name}={value}" for name, value in self.env.items())}
 
     def down(self):
         if (self.dir / "env").exists():
@@ -70,14 +74,14 @@ class Lab:
 
     def __call__(self, *command, **how):
         """Runs one of Slurm's commands, and returns its output."""
-        env = {"SLURM_CONF": str(self.conf), "SLURM_TIME_FORMAT": "%s"}
+        env = {"SLURM_CONF": str(self.conf), "SLURM_TIME_FORMAT": "%s"} | self.env
         return run(*command, env=env, **how).stdout
 
     def pid(self, daemon):
         return int((self.dir / f"run/{daemon}.id").read_text().split()[0])
 
     def start(self, daemon):
-        run(SLURM_LAB, "start", self.dir, daemon)
+        run(SLURM_LAB, "start", self.dir, daemon, env=self._daemons_env())
 
     def kill(self, daemon, number=signal.SIGKILL):
         pid = self.pid(daemon)
@@ -149,7 +153,7 @@ class Lab:
     def accounted_runs(self):
         fields = "SubmitLine,JobIDRaw,JobID,WorkDir,Partition,State,Start,End,ElapsedRaw"
         table = self(
-            *("sacct", "-aDXPn", "--noconvert", "--starttime=now-1days"),
+            *("sacct", "-aDXPn", "--noconvert", "--starttime=now-40days"),
             f"--format={fields},TimelimitRaw,AllocTRES",
         )
         runs = []

@@ -63,7 +63,11 @@ class Daemon(Program):
 
     def site(self, *words, check=True):
         command = (self.stack.bin / "spillway", "site", *words, "--config", self.file)
-        return run(*command, env={"SLURM_CONF": str(self.stack.lab.conf)}, check=check)
+        return run(
+            *command,
+            env={"SLURM_CONF": str(self.stack.lab.conf)} | self.stack.client_env,
+            check=check,
+        )
 
     def reload(self, check=True):
         self.command()

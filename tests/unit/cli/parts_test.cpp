@@ -1,9 +1,9 @@
 #include <sstream>
 
 #include "cli/choice.hpp"
-#include "cli/csv.hpp"
 #include "cli/job.hpp"
 #include "cli/verify.hpp"
+#include "finance/csv.hpp"
 #include "tests/unit/catch.hpp"
 #include "tests/unit/cli/chain.hpp"
 
@@ -43,7 +43,7 @@ TEST_CASE("In CSV a name stays text, and a negative amount stays a number") {
       {"a,\"b\"", R"("a,""b""")"},
       {"\t=1\n", "\\x09=1\\n"},
   }));
-  const std::string row = csv_row({.name = name, .project = "p", .amount = {-1'500'000}});
+  const std::string row = finance::csv_row({.name = name, .project = "p", .amount = {-1'500'000}});
   CAPTURE(row);
   CHECK(has(row, ",0," + cell + ",p,"));
   CHECK(has(row, ",-1.500000,"));
@@ -114,9 +114,9 @@ TEST_CASE("A cheaper site that does not serve the tenant is passed over") {
   std::vector offers{offer("dear", 30, 8, true), offer("cheap", 20, 8, true)};
   offers[0].offering.tenants = {tenant_mark("dear", key)};
   const JobSpec spec{.script = {"#!"}};
-  CHECK(ok(choose_site(spec, offers, "", key)).site == "dear");
-  CHECK(
-      has(ok(choose_site(spec, offers, "cheap", key)).quote.notices.back(), "will reject the job"));
+  CHECK(ok(choose_site(spec, offers, "", {key})).site == "dear");
+  CHECK(has(ok(choose_site(spec, offers, "cheap", {key})).quote.notices.back(),
+            "will reject the job"));
 }
 
 TEST_CASE("A usage file is verified line by line") {
@@ -126,7 +126,7 @@ TEST_CASE("A usage file is verified line by line") {
   const std::string three = chain.add({.tenant = "acme", .request = "3"}, 30);
   const auto verify = [&](const std::string& text) {
     std::istringstream file{text};
-    return verify_records(file, chain.key.public_key());
+    return verify_records(file, {chain.key.public_key()});
   };
 
   SECTION("a whole chain gives its totals, also after a trip through Windows") {
@@ -155,7 +155,7 @@ TEST_CASE("A usage file is verified line by line") {
   SECTION("a file of another kind is named as such") {
     CHECK(has(verify("\n").error().error.cause, "no records"));
     CHECK(has(verify(three + "\r" + three).error().error.cause, "carriage return"));
-    CHECK(has(verify(csv_header()).error().error.cause, "CSV"));
+    CHECK(has(verify(finance::csv_header()).error().error.cause, "CSV"));
     CHECK(has(verify({"\xFF\xFE"
                       "e\0y\0",
                       6})

@@ -30,7 +30,8 @@ Lines chain(const std::string& tenants, const std::function<void(UsageRecord&)>&
                        .prices = {.cpu_hour = {5}},
                        .amount = {5},
                        .run_total = {5 * count},
-                       .ceiling = {100}};
+                       .ceiling = {100},
+                       .earlier = {.cpu_seconds = 3600 * (count - 1)}};
     if (spoil && record.seq == 3) spoil(record);
     lines.push_back(sign_usage(record, site_key()));
     head = {record.seq, sha256_hex(lines.back())};
@@ -41,7 +42,7 @@ Lines chain(const std::string& tenants, const std::function<void(UsageRecord&)>&
 
 // The first bad line, counted from 1, or 0.
 std::size_t first_bad(const Lines& lines) {
-  Audit audit{site_key().public_key()};
+  Audit audit{{site_key().public_key()}};
   for (std::size_t line = 0; line < lines.size(); ++line) {
     if (!audit.add(lines[line])) return line + 1;
   }
@@ -69,7 +70,7 @@ TEST_CASE("Any record that is dropped, repeated or moved is caught") {
 
 TEST_CASE("A tenant can check its own records alone") {
   const Lines whole = chain("babbaa");
-  Audit audit{site_key().public_key()};
+  Audit audit{{site_key().public_key()}};
   for (const std::size_t line : {1U, 4U, 5U}) REQUIRE(audit.add(whole[line]).has_value());
   CHECK(audit.coverage() == Coverage::tenant);
   CHECK(first_bad({whole[1], whole[5]}) == 2);

@@ -72,15 +72,19 @@ TEST_CASE("The OpenAPI file has exactly the server's routes, with their roles an
 
 TEST_CASE_METHOD(Guarded, "Each route lets in the roles that are documented for it, and no other") {
   const std::map<std::string, std::string> names{
-      {"admin", "admin"}, {"site", "hilltop"}, {"tenant", "acme"}};
+      {"admin", "admin"}, {"site", "hilltop"}, {"tenant", "acme"}, {"finance", "clerk"}};
+  ok(client("admin").add_party(party(Role::finance, "clerk")));
   for_each_documented_route([&](const auto& method, std::string path, const Operation& operation) {
-    for (const std::string_view part : {"{id}", "{task}", "{name}"}) {
-      if (path.contains(part)) path.replace(path.find(part), part.size(), "1");
+    for (const std::string_view part : {"{id}", "{task}", "{name}", "{seq}"}) {
+      if (path.contains(part))
+        path.replace(path.find(part), part.size(), part == "{name}" ? "hilltop" : "1");
     }
     CAPTURE(method, path);
     const bool is_public = operation.roles.empty();
-    CHECK(outcome({method, path}) == (is_public ? "200" : "401"));
-    CHECK(outcome(call(method, path), "stranger") == (is_public ? "200" : "401"));
+    // The public calls that take a body are given none.
+    const char* for_anyone = method == "GET" ? "200" : "400";
+    CHECK(outcome({method, path}) == (is_public ? for_anyone : "401"));
+    CHECK(outcome(call(method, path), "stranger") == (is_public ? for_anyone : "401"));
     for (const auto& [role, name] : names) {
       const std::string status = outcome(call(method, path), name);
       CAPTURE(role, status);
@@ -88,6 +92,30 @@ TEST_CASE_METHOD(Guarded, "Each route lets in the roles that are documented for 
       CHECK(has("200 400 403 404", status));
     }
   });
+}
+
+TEST_CASE_METHOD(Guarded, "A login works once, and its session can only look and cancel") {
+  const auto redeem = [&](const Token& code) {
+    http::Client http({.base_url = url, .response_bytes_max = limits::mib});
+    return from_json<Token>(ok(http.send({"POST", "/v1/sessions", "", to_json(code)})).body);
+  };
+  const Token code = ok(client("acme").log_in({}));
+  CHECK(outcome({"GET", "/v1/balance", "Bearer " + code.token}) == "401");
+  const std::string bearer = "Bearer " + ok(redeem(code)).token;
+  CHECK_FALSE(redeem(code));
+  CHECK(outcome({"GET", "/v1/balance", bearer}) == "200");
+  CHECK(outcome({"POST", "/v1/jobs/1/cancel", bearer}) == "404");
+  for (const char* path : {"/v1/jobs", "/v1/logins", "/v1/jobs/1/hold"})
+    CHECK(outcome({"POST", path, bearer}) == "403");
+  SECTION("until it is ended") { CHECK(outcome({"POST", "/v1/logout", bearer}) == "200"); }
+  SECTION("until its key is revoked") { ok(client("admin").change_key({"acme"})); }
+  SECTION("for eight hours") {
+    const Token late = ok(client("acme").log_in({}));
+    clock.advance(121s);
+    CHECK_FALSE(redeem(late));
+    clock.advance(8h);
+  }
+  CHECK(outcome({"GET", "/v1/balance", bearer}) == "401");
 }
 
 TEST_CASE_METHOD(Guarded, "A signed call passes once") {

@@ -40,7 +40,7 @@ class Chaos : World {
     Money deposits = units(200);
     for (const std::int64_t payment : payments_) deposits += units(payment);
     Money costs;
-    for (const Job& job : ok(books->jobs(admin, "")).items) {
+    for (const Job& job : ok(books->jobs(admin, {})).items) {
       const Money cost = job.cost.value_or(Money{});
       costs += cost;
       REQUIRE((cost >= Money{} && cost <= job.ceiling));

@@ -101,12 +101,12 @@ TEST_CASE_METHOD(World, "Only its tenant, its site and the admin see a job") {
   const Job job = posted();
   for (const Party& viewer : {acme, party(Role::site, "hilltop"), admin}) {
     CHECK(ok(books->job(viewer, job.id)).request == job.request);
-    CHECK(ok(books->jobs(viewer, "")).items.size() == 1);
+    CHECK(ok(books->jobs(viewer, {})).items.size() == 1);
   }
   for (const Party& viewer : {party(Role::tenant, "bolt"), party(Role::site, "valley")}) {
     CHECK(reason_of(books->job(viewer, job.id)) == "not_found");
     CHECK(reason_of(books->tasks(viewer, job.id, "")) == "not_found");
-    CHECK(ok(books->jobs(viewer, "")).items.empty());
+    CHECK(ok(books->jobs(viewer, {})).items.empty());
   }
   CHECK(reason_of(books->cancel("bolt", job.id)) == "not_found");
   CHECK(reason_of(books->log("bolt", {job.id})) == "not_found");

@@ -64,7 +64,7 @@ TEST_CASE_METHOD(Connected, "A job goes from its post to its settlement through 
   const Report usage = next(record(job, units(4)));
   deliver({usage, next(job, {.state = JobState::completed, .exit_code = 0})});
   CHECK(ok(waited.get()).cost == units(4));
-  CHECK(ok(client("acme").usage("", "")).items == std::vector{usage.usage});
+  CHECK(ok(client("acme").usage({}, "")).items == std::vector{usage.usage});
   CHECK(ok(client("admin").trial_balance()).sites_earned == units(4));
 
   Awaited<Greeting> greeting;
@@ -151,7 +151,7 @@ TEST_CASE_METHOD(Running, "Every list is paged, with nothing missed or repeated"
   Client tenant = client("acme");
   const auto jobs = all_of([&](const auto& after) { return tenant.jobs(after); });
   const auto tasks = all_of([&](const auto& after) { return tenant.tasks(array.id, after); });
-  const auto usage = all_of([&](const auto& after) { return tenant.usage("", after); });
+  const auto usage = all_of([&](const auto& after) { return tenant.usage({}, after); });
   const auto offers = all_of([&](const auto& after) { return tenant.offers(after); });
   const auto balances = all_of([&](const auto& after) { return client("admin").balances(after); });
   CHECK(jobs.size() == count + 1);

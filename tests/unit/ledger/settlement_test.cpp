@@ -132,7 +132,7 @@ TEST_CASE_METHOD(World, "A tenant reads its own records, and a site its own chai
   charge(fetched(), units(1));
   charge({.request = "unknown", .tenant = "bolt"}, units(1));
   const auto count = [&](const Party& viewer, const std::string& site) {
-    return ok(books->usage(viewer, site, "")).items.size();
+    return ok(books->usage(viewer, {site}, "")).items.size();
   };
   CHECK(count(acme, "") == 1);
   CHECK(count(acme, "hilltop") == 1);
@@ -140,9 +140,9 @@ TEST_CASE_METHOD(World, "A tenant reads its own records, and a site its own chai
   CHECK(count(admin, "") == 2);
   CHECK(count(party(Role::site, "hilltop"), "") == 2);
   CHECK(count(party(Role::site, "valley"), "") == 0);
-  CHECK(reason_of(books->usage(party(Role::site, "valley"), "hilltop", "")) == "forbidden");
-  CHECK(reason_of(books->usage(party(Role::site, "valley"), "", "hilltop.0")) == "invalid");
-  CHECK(reason_of(books->usage(acme, "nowhere", "")) == "not_found");
+  CHECK(reason_of(books->usage(party(Role::site, "valley"), {"hilltop"}, "")) == "forbidden");
+  CHECK(reason_of(books->usage(party(Role::site, "valley"), {}, "hilltop.0")) == "invalid");
+  CHECK(reason_of(books->usage(acme, {"nowhere"}, "")) == "not_found");
 }
 
 TEST_CASE_METHOD(World, "The books are append-only, and the trial balance finds tampering") {

@@ -1,24 +1,11 @@
-#include "cli/csv.hpp"
+#include "finance/csv.hpp"
 
 #include <fmt/format.h>
 
 #include "core/text.hpp"
 
-namespace spillway::cli {
+namespace spillway::finance {
 namespace {
-
-using Cells = std::vector<std::pair<const char*, std::string>>;
-
-// A spreadsheet runs a cell that starts like a formula, even a quoted one, unless an apostrophe
-// leads. An apostrophe of the text's own gets one too, so that removing one restores any text.
-std::string text(std::string_view value) {
-  std::string cell = printable(value);
-  if (cell.starts_with('\'') || trimmed(cell).find_first_of("=+-@") == 0) cell.insert(0, "'");
-  if (cell.find_first_of("\",; ") == std::string::npos) return cell;
-  std::string quoted = "\"";
-  for (const char each : cell) quoted.append(each == '"' ? 2 : 1, each);
-  return quoted + '"';
-}
 
 std::string number(std::optional<std::int64_t> value) {
   return value ? std::to_string(*value) : "";
@@ -62,7 +49,13 @@ Cells cells_of(const UsageRecord& record) {
           {"ceiling", to_string(record.ceiling)},
           {"currency", text(record.currency)},
           {"relief", record.relief ? std::string{name_of(*record.relief)} : ""},
-          {"last", record.last ? "true" : "false"}};
+          {"last", record.last ? "true" : "false"},
+          {"class", text(record.priority_class)},
+          {"period", record.period},
+          {"kind", std::string{kind_of(record)}},
+          {"corrects_period", text(record.corrects.value_or(Correction{}).period)},
+          {"corrects_statement", text(record.corrects.value_or(Correction{}).statement)},
+          {"credit_reason", text(record.credit.value_or(Goodwill{}).reason)}};
 }
 
 template <std::size_t part>
@@ -75,7 +68,21 @@ std::string line_of(const Cells& cells) {
 
 }  // namespace
 
+// A spreadsheet runs a cell that starts like a formula, even a quoted one, unless an apostrophe
+// leads. An apostrophe of the text's own gets one too, so that removing one restores any text.
+std::string text(std::string_view value) {
+  std::string cell = printable(value);
+  if (cell.starts_with('\'') || trimmed(cell).find_first_of("=+-@") == 0) cell.insert(0, "'");
+  if (cell.find_first_of("\",; ") == std::string::npos) return cell;
+  std::string quoted = "\"";
+  for (const char each : cell) quoted.append(each == '"' ? 2 : 1, each);
+  return quoted + '"';
+}
+
+std::string header_of(const Cells& cells) { return line_of<0>(cells); }
+std::string row_of(const Cells& cells) { return line_of<1>(cells); }
+
 std::string csv_header() { return line_of<0>(cells_of({})); }
 std::string csv_row(const UsageRecord& record) { return line_of<1>(cells_of(record)); }
 
-}  // namespace spillway::cli
+}  // namespace spillway::finance

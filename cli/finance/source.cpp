@@ -1,0 +1,100 @@
+#include "cli/finance/source.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/site/site.hpp"
+#include "core/text.hpp"
+#include "daemon/admin/command.hpp"
+
+namespace spillway::cli {
+
+std::vector<Parameter> with_selection(std::vector<Parameter> parameters) {
+  constexpr auto option = Parameter::Kind::option;
+  parameters.insert(
+      parameters.end(),
+      {{option, "--period", "Only what is billed in 2026-03, or in 2026-01..2026-03", "MONTHS"},
+       {option, "--site", "Only this site's", "NAME"},
+       {option, "--tenant", "Only this tenant's", "NAME"},
+       {option, "--config", "Read the journal of the site that has these settings", "FILE"}});
+  return with_connection(std::move(parameters));
+}
+
+Selection Selection::of(const Arguments& arguments) {
+  // An empty value is most often a shell variable that was not set, and must not mean all.
+  for (const char* name : {"--site", "--tenant"}) {
+    if (arguments.has(name)) must(check_party_name(arguments.get(name)));
+  }
+  if (arguments.has("--period") && arguments.get("--period").empty()) must(start_of_period(""));
+  const auto after = parse_integer(arguments.get("--after", "0"));
+  if (!after || *after < 0)
+    throw Failure{Reason::invalid, "--after takes a record's seq",
+                  "give that of the last one that you have"};
+  const auto given = [&](const char* name) {
+    return arguments.has(name) ? std::optional{arguments.get(name)} : std::nullopt;
+  };
+  return {{arguments.get("--site"), arguments.get("--tenant"), arguments.get("--period")},
+          must(parse_periods(arguments.get("--period"))),
+          given("--partition"),
+          given("--project"),
+          *after};
+}
+
+bool Selection::holds(const std::string& site, const std::string& tenant,
+                      const std::string& period) const {
+  return (query.site.empty() || site == query.site) &&
+         (query.tenant.empty() || tenant == query.tenant) && periods.holds(period);
+}
+
+bool Selection::holds(const UsageRecord& record) const {
+  return holds(record.site, record.tenant, record.period) &&
+         partition.value_or(record.partition) == record.partition &&
+         project.value_or(record.project) == record.project;
+}
+
+Journal journal_of(const Arguments& arguments) {
+  return must(Journal::open_to_read(Journal::path_in(state_dir(arguments))));
+}
+
+void for_each_record(Journal& journal, const Selection& selection, const TakeRecord& take) {
+  for (std::int64_t after = selection.after;;) {
+    const auto page = must(journal.read([&]() -> Result<std::vector<std::string>> {
+      return journal.records_after(ledger_market, after, selection.periods);
+    }));
+    if (page.empty()) return;
+    for (const std::string& compact : page) {
+      const UsageRecord record = must(peek_usage(compact));
+      after = record.seq;
+      if (selection.holds(record)) take(compact, record);
+    }
+  }
+}
+
+void for_each_record(ledger::Client& client, const Selection& selection, const TakeRecord& take) {
+  ledger::UsageQuery query = selection.query;
+  if (selection.after > 0 && query.site.empty()) {
+    const auto self = must(client.whoami());
+    if (self.role != ledger::Role::site)
+      throw Failure{Reason::invalid, "each site counts its own seq", "give --site with --after"};
+    query.site = self.name;
+  }
+  const std::string start =
+      selection.after > 0 ? fmt::format("{}.{}", query.site, selection.after) : "";
+  for_each_item(
+      [&](const std::string& after) { return client.usage(query, after.empty() ? start : after); },
+      [&](const std::string& compact) {
+        if (const UsageRecord record = must(peek_usage(compact)); selection.holds(record))
+          take(compact, record);
+      });
+}
+
+void for_each_record(const Arguments& arguments, const TakeRecord& take) {
+  const Selection selection = Selection::of(arguments);
+  if (arguments.has("--config")) {
+    Journal journal = journal_of(arguments);
+    return for_each_record(journal, selection, take);
+  }
+  auto client = connect(arguments);
+  for_each_record(client, selection, take);
+}
+
+}  // namespace spillway::cli

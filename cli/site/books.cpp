@@ -1,0 +1,92 @@
+// spillway site close and credit
+#include <fmt/format.h>
+
+#include "cli/finance/source.hpp"
+#include "cli/site/site.hpp"
+#include "core/text.hpp"
+#include "daemon/admin/socket.hpp"
+
+namespace spillway::cli {
+namespace {
+
+using enum Parameter::Kind;
+
+int close_month(const Arguments& arguments) {
+  const std::string period = arguments.get("MONTH");
+  const std::string folder = state_dir(arguments);
+  must(ask_daemon(folder, {Verb::close_month, period}));
+
+  std::map<std::string, Summary> by_tenant;
+  Summary whole{.period = period};
+  Journal journal = journal_of(arguments);
+  for_each_record(
+      journal, {.periods = {period, period}},
+      [&](const std::string& compact, const UsageRecord& record) {
+        const std::string hash = sha256_hex(compact);
+        by_tenant.try_emplace(record.tenant, period, record.tenant).first->second.add(record, hash);
+        whole.add(record, hash);
+      });
+  Table table{{"TENANT", ">RECORDS", ">TOTAL"}};
+  const auto sign = [&](const Summary& summary) {
+    must(ask_daemon(folder, {Verb::sign_statement, period, to_json(summary)}));
+    table.add({summary.tenant.empty() ? "Total" : summary.tenant, std::to_string(summary.records),
+               to_string(summary.total)});
+  };
+  for (const auto& [tenant, summary] : by_tenant) sign(summary);
+  sign(whole);  // Last, since it marks the close as finished.
+  print(fmt::format(
+      "{}\n{} is closed. 'spillway statements --period {} --save DIR' writes its statements.\n",
+      table.text(), period, period));
+  return 0;
+}
+
+int credit_job(const Arguments& arguments) {
+  JobCredit credit{.job = arguments.get("JOB"),
+                   .reason = std::string{trimmed(arguments.get("--reason"))}};
+  if (arguments.has("AMOUNT")) credit.amount = must(parse_money(arguments.get("AMOUNT")));
+  credit.reference = arguments.get("--reference", sha256_hex(to_json(credit)).substr(0, 16));
+  for (const std::string& text : {credit.reason, credit.reference}) {
+    if (!text.empty() && text.size() <= limits::label_bytes && printable(text) == text &&
+        is_utf8(text))
+      continue;
+    throw Failure{Reason::invalid,
+                  fmt::format("{} cannot be a reason or a reference", in_quotes(text)),
+                  fmt::format("use 1 to {} printable characters", limits::label_bytes)};
+  }
+  print(printable(
+            must(ask_daemon(state_dir(arguments), {Verb::credit_job, credit.job, to_json(credit)}))
+                .message) +
+        "\n");
+  return 0;
+}
+
+}  // namespace
+
+Command close_command() {
+  return {
+      .name = "close",
+      .summary = "Close a month for good, with a signed statement for each tenant and for the site",
+      .parameters = {{word, "MONTH", "One that has ended in UTC, such as 2026-03"},
+                     config_option()},
+      .example = "sudo spillway site close 2026-03",
+      .run = close_month,
+      .details =
+          "It is safe to repeat. What is signed or credited later appears in the next month, as a "
+          "correction."};
+}
+
+Command credit_command() {
+  return {
+      .name = "credit",
+      .summary = "Give a tenant back some or all of what an ended job cost",
+      .parameters = {{word, "JOB", "Its id on the market"},
+                     {optional_word, "AMOUNT", "By default, all of it"},
+                     {required_option, "--reason", "The tenant sees it on its statement", "TEXT"},
+                     {option, "--reference",
+                      "A repeat of it credits nothing; by default, a hash of the rest", "TEXT"},
+                     config_option()},
+      .example = "sudo spillway site credit 1234 2.50 --reason 'slow file system'",
+      .run = credit_job};
+}
+
+}  // namespace spillway::cli

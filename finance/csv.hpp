@@ -1,0 +1,24 @@
+// CSV by RFC 4180, which a spreadsheet opens without running any of it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/usage.hpp"
+
+namespace spillway::finance {
+
+// Each cell with its column's name. Numbers stand as they are, and all else passes through `text`.
+using Cells = std::vector<std::pair<const char*, std::string>>;
+
+std::string text(std::string_view value);
+std::string header_of(const Cells& cells);
+std::string row_of(const Cells& cells);
+
+// Without it Excel takes the file for the local code page.
+inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+std::string csv_header();
+std::string csv_row(const UsageRecord& record);
+
+}  // namespace spillway::finance

@@ -1,0 +1,129 @@
+#include "finance/statement_page.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+
+namespace spillway::finance {
+namespace {
+
+constexpr const char* style = R"(
+@page { margin: 18mm; }
+body { font: 10.5pt/1.45 system-ui, sans-serif; color: #17212b; max-width: 50rem; margin: 2rem auto; padding: 0 1rem; }
+h1 { font-size: 22pt; margin: 0; } h2 { font-size: 8.5pt; letter-spacing: .06em; text-transform: uppercase; color: #55626f; margin: 0 0 .3rem; }
+header, .parties { display: flex; justify-content: space-between; gap: 2rem; margin-bottom: 2rem; }
+.parties > div { flex: 1; } p { margin: 0; overflow-wrap: anywhere; }
+dl { display: grid; grid-template-columns: auto 1fr; gap: .1rem 1rem; margin: 0; } dt { color: #55626f; } dd { margin: 0; overflow-wrap: anywhere; }
+table { width: 100%; border-collapse: collapse; margin-bottom: 1rem; font-variant-numeric: tabular-nums; }
+th, td { padding: .45rem .5rem; text-align: right; vertical-align: top; white-space: nowrap; } tr { break-inside: avoid; }
+th:first-child, td:first-child { text-align: left; padding-left: 0; white-space: normal; overflow-wrap: anywhere; }
+th:last-child, td:last-child { padding-right: 0; }
+thead th { font-size: 9pt; border-bottom: 1.5px solid; } tbody td { border-bottom: 1px solid #dde3e8; } small { display: block; color: #55626f; }
+.total > * { font-size: 13pt; font-weight: 700; border-top: 1.5px solid; } tfoot { display: table-row-group; } tfoot th { font-weight: 400; }
+footer { margin-top: 2.5rem; font-size: 8.5pt; break-inside: avoid; } footer p { margin-top: .6rem; color: #55626f; }
+)";
+
+std::string escaped(std::string_view text) {
+  std::string html;
+  for (const std::string_view line : split_at(text, '\n')) {
+    if (!html.empty()) html += "<br>";
+    for (const char each : printable(line)) {
+      html += std::string_view{"&<>\"'"}.contains(each) ? fmt::format("&#{};", int{each})
+                                                        : std::string{each};
+    }
+  }
+  return html;
+}
+
+std::string party(std::string_view heading, const LegalEntity& entity) {
+  const auto labelled = [](std::string_view label, const std::string& value) {
+    return value.empty() ? "" : fmt::format("<p>{}{}</p>", label, escaped(value));
+  };
+  return fmt::format("<div><h2>{}</h2><p><b>{}</b></p>{}{}{}</div>", heading, escaped(entity.name),
+                     labelled("", entity.address), labelled("Tax ID: ", entity.tax_id),
+                     labelled("Order or fund: ", entity.order));
+}
+
+std::string hours(std::int64_t seconds, std::int64_t per_unit = 1) {
+  return seconds == 0 ? ""
+                      : fmt::format("{:.3f}", static_cast<double>(seconds) /
+                                                  static_cast<double>(3600 * per_unit));
+}
+
+std::string row(const StatementLine& line, bool for_tenant) {
+  std::string title = line.kind == "usage" ? "Usage" : "Correction";
+  if (line.kind == "credit") title = line.job.empty() ? "Credits" : "Credit for job " + line.job;
+  if (line.kind == "other") title = "All other records";
+  if (!for_tenant && !line.tenant.empty()) title += " of " + line.tenant;
+  if (!line.partition.empty() && line.job.empty()) title += " in partition " + line.partition;
+  std::vector<std::string> notes;
+  if (!line.project.empty()) notes.push_back("Project " + line.project);
+  if (!line.corrects.empty()) notes.push_back("Corrects " + line.corrects);
+  if (!line.reason.empty()) notes.push_back(line.reason);
+  const Quantities& used = line.quantities;
+  return fmt::format(
+      "<tr><td>{}<small>{}</small></td><td>{}</td><td>{}</td><td>{}</td><td>{}</td></tr>\n",
+      escaped(title), escaped(fmt::to_string(fmt::join(notes, " · "))), hours(used.cpu_seconds),
+      hours(used.memory_mib_seconds, 1024), hours(gpu_count({.gpus = used.gpu_seconds})),
+      to_string(line.amount));
+}
+
+}  // namespace
+
+std::string cents_text(std::int64_t cents) {
+  std::string whole = std::to_string(std::abs(cents / 100));
+  for (auto at = std::ssize(whole) - 3; at > 0; at -= 3) whole.insert(whole.begin() + at, ',');
+  return fmt::format("{}{}.{:02}", cents < 0 ? "-" : "", whole, std::abs(cents % 100));
+}
+
+std::string statement_page(const Statement& statement, std::string_view compact) {
+  const Summary& summary = statement.summary;
+  const bool for_tenant = !summary.tenant.empty();
+  std::vector<StatementLine> lines = summary.lines;
+  std::ranges::stable_sort(lines, {}, [](const StatementLine& line) {
+    return std::tuple{line.kind != "usage", line.kind, line.tenant, line.project, line.partition};
+  });
+  std::string rows;
+  for (const StatementLine& line : lines) rows += row(line, for_tenant);
+  const auto day = [](Timestamp time) { return to_rfc3339(time).substr(0, 10); };
+  return fmt::format(
+      R"(<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>Statement {number}</title><style>{style}</style></head><body>
+<header><h1>{title}</h1><dl><dt>Number</dt><dd>{number}</dd><dt>Period</dt><dd>{from} to {to} (UTC)</dd><dt>Issued</dt><dd>{issued}</dd></dl></header>
+<div class="parties">{issuer}{payer}</div>
+<table><thead><tr><th>Item</th><th>CPU-hours</th><th>GiB-hours</th><th>GPU-hours</th><th>{currency}</th></tr></thead>
+<tbody>
+{rows}</tbody>
+<tfoot><tr><th colspan="4">Sum of the signed records</th><td>{total}</td></tr>
+<tr><th colspan="4">Rounding</th><td>{rounding}</td></tr>
+<tr class="total"><th colspan="4">Total in {currency}</th><td>{cents}</td></tr></tfoot></table>
+<p>The market settles the sum from prepaid credit. This is no request for payment, and it includes no tax.</p>
+<footer><h2>Evidence</h2><dl><dt>Records</dt><dd>{records}{span}, of site {site} on ledger {ledger}</dd>
+<dt>Last hash</dt><dd>{hash}</dd><dt>Digest</dt><dd>{digest}</dd><dt>Signed statement</dt><dd>SHA-256 {own}</dd></dl>
+<p>This page is a rendering. The signed statement is the evidence: <code>spillway usage verify RECORDS --statement STATEMENT --key SITE.pub</code></p></footer>
+</body></html>
+)",
+      fmt::arg("number", escaped(statement.number)), fmt::arg("style", style),
+      fmt::arg("title", for_tenant ? "Statement" : "Revenue statement"),
+      fmt::arg("from", summary.period + "-01"),
+      fmt::arg("to", day(end_of_period(summary.period) - Seconds{1})),
+      fmt::arg("issued", day(statement.issued_at)),
+      fmt::arg("issuer", party("Issued by", statement.issuer)),
+      fmt::arg("payer", for_tenant ? party("Payer", statement.payer) : ""),
+      fmt::arg("currency", escaped(statement.currency)), fmt::arg("rows", rows),
+      fmt::arg("total", to_string(summary.total)),
+      fmt::arg("rounding", to_string(statement.rounding)),
+      fmt::arg("cents", cents_text(statement.total_cents)), fmt::arg("records", summary.records),
+      fmt::arg("span", summary.records == 0 ? ""
+                                            : fmt::format(", from seq {} to {}", summary.first_seq,
+                                                          summary.last.seq)),
+      fmt::arg("site", escaped(statement.site)), fmt::arg("ledger", escaped(statement.ledger)),
+      fmt::arg("hash", escaped(summary.last.hash)), fmt::arg("digest", escaped(summary.digest)),
+      fmt::arg("own", sha256_hex(compact)));
+}
+
+}  // namespace spillway::finance

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "core/statement.hpp"
+
+namespace spillway::finance {
+
+// "1,234.57"
+std::string cents_text(std::int64_t cents);
+
+// An HTML document that stands alone, and prints on A4 or Letter.
+std::string statement_page(const Statement& statement, std::string_view compact);
+
+}  // namespace spillway::finance

@@ -1,0 +1,101 @@
+// Rotating and revoking keys. Only a party's present key can call; its earlier ones still vouch for
+// what they signed.
+#include <fmt/format.h>
+
+#include "core/text.hpp"
+#include "ledger/books/store.hpp"
+
+namespace spillway::ledger {
+namespace {
+
+Result<Party> party_row(Store& store, const std::string& name) {
+  auto row = store.database.query("SELECT role, key, reads FROM parties WHERE name = ?", name);
+  if (!row.next())
+    return fail(Reason::not_found, fmt::format("no party is named {}", in_quotes(name)),
+                "check the name");
+  return Party{from_name<Role>(row.text(0)).value(), name,
+               PublicKey::from_text(row.text(1)).value(), row.text(2)};
+}
+
+std::optional<std::string> holder_of(Store& store, const PublicKey& key) {
+  if (key == store.settings.admin_key) return "admin";
+  auto row = store.database.query("SELECT party FROM keys WHERE key = ?", key.text());
+  return row.next() ? std::optional{row.text(0)} : std::nullopt;
+}
+
+}  // namespace
+
+Result<void> add_key(Store& store, const std::string& party, const PublicKey& key,
+                     const std::optional<std::string>& handover) {
+  if (const auto holder = holder_of(store, key)) {
+    return fail(Reason::conflict, fmt::format("'{}' already has this key, or once had it", *holder),
+                "give each party its own, made with 'spillway key new'");
+  }
+  if (handover && handovers_of(store, party).size() >= limits::handovers) {
+    return fail(Reason::too_large,
+                fmt::format("a key can be handed over at most {} times", limits::handovers),
+                "have the ledger's admin replace it");
+  }
+  store.database.run("INSERT INTO keys (key, party, handover) VALUES (?, ?, ?)", key.text(), party,
+                     handover);
+  store.database.run("UPDATE parties SET key = ?, revoked = 0 WHERE name = ?", key.text(), party);
+  return {};
+}
+
+Lineage keys_of(Store& store, const std::string& party) {
+  Lineage keys;
+  for (auto rows =
+           store.database.query("SELECT key FROM keys WHERE party = ? ORDER BY number", party);
+       rows.next();) {
+    keys.push_back(PublicKey::from_text(rows.text(0)).value());
+  }
+  return keys;
+}
+
+std::vector<std::string> handovers_of(Store& store, const std::string& party) {
+  return first_column(store.database.query(
+      "SELECT handover FROM keys WHERE party = ? AND handover IS NOT NULL ORDER BY number", party));
+}
+
+Result<std::vector<std::string>> Books::handovers(const std::string& name) {
+  return store_->database.read(
+      [&]() -> Result<std::vector<std::string>> { return handovers_of(*store_, name); });
+}
+
+Result<Party> Books::hand_over(const std::string& handover) {
+  const auto opened = open_handover(handover);
+  if (!opened) return fail(opened.error());
+  Store& store = *store_;
+  return store.database.write([&]() -> Result<Party> {
+    const auto name =
+        opened->from == store.settings.admin_key ? std::nullopt : holder_of(store, opened->from);
+    if (name && name == holder_of(store, opened->to)) return party_row(store, *name);
+    if (!store.database.integer("SELECT 1 FROM parties WHERE key = ? AND NOT revoked",
+                                opened->from.text())) {
+      return fail(Reason::forbidden, "the key that is handed over is no party's present key",
+                  "have the ledger's admin run 'spillway ledger replace-key'; its own key changes "
+                  "with --admin-key");
+    }
+    if (auto added = add_key(store, *name, opened->to, handover); !added)
+      return fail(added.error());
+    return party_row(store, *name);
+  });
+}
+
+Result<Party> Books::change_key(const KeyChange& change) {
+  Store& store = *store_;
+  return store.database.write([&]() -> Result<Party> {
+    auto party = party_row(store, change.name);
+    if (!party) return party;
+    if (!change.key) {
+      store.database.run("UPDATE parties SET revoked = 1 WHERE name = ?", change.name);
+    } else if (!store.database.integer(
+                   "SELECT 1 FROM parties WHERE name = ? AND key = ? AND NOT revoked", change.name,
+                   change.key->text())) {
+      if (auto added = add_key(store, change.name, *change.key); !added) return fail(added.error());
+    }
+    return party_row(store, change.name);
+  });
+}
+
+}  // namespace spillway::ledger

@@ -1,0 +1,84 @@
+// The statements with which sites close their months.
+#include <fmt/format.h>
+
+#include "core/text.hpp"
+#include "ledger/books/store.hpp"
+
+namespace spillway::ledger {
+
+std::int64_t statement_count(Store& store, const std::string& site) {
+  return store.database.integer("SELECT max(seq) FROM statements WHERE site = ?", site).value_or(0);
+}
+
+std::string closed_through(Store& store, const std::string& site) {
+  return first_column(store.database.query("SELECT closed_through FROM sites WHERE name = ?", site))
+      .at(0);
+}
+
+Result<void> take_statement(Store& store, const std::string& site, const std::string& compact) {
+  const auto statement = open_statement(compact, keys_of(store, site));
+  if (!statement) return fail(as_bad_document("a statement", statement.error()));
+  if (statement->site != site) {
+    return fail(Reason::invalid, fmt::format("a statement of site '{}' names site {}", site,
+                                             in_quotes(statement->site)));
+  }
+  if (store.database.integer("SELECT 1 FROM statements WHERE site = ? AND seq = ? AND signed = ?",
+                             site, statement->seq, compact))
+    return {};
+  if (statement->seq != statement_count(store, site) + 1) {
+    return fail(Reason::out_of_sequence,
+                fmt::format("statement {} does not follow the ledger's last", statement->seq),
+                "the ledger or the site's journal may have been restored from a backup");
+  }
+  const Summary& summary = statement->summary;
+  store.database.run(
+      "INSERT INTO statements (site, seq, tenant, period, signed) VALUES (?, ?, ?, ?, ?)", site,
+      statement->seq, summary.tenant, summary.period, compact);
+  store.database.run("UPDATE sites SET closed_through = max(closed_through, ?) WHERE name = ?",
+                     summary.period, site);
+  return {};
+}
+
+Result<std::vector<std::string>> Books::statements_after(const std::string& site,
+                                                         std::int64_t seq) {
+  heard_from(*store_, site);
+  return store_->database.read([&]() -> Result<std::vector<std::string>> {
+    return first_column(store_->database.query(
+        "SELECT signed FROM statements WHERE site = ? AND seq > ? ORDER BY seq LIMIT ?", site, seq,
+        limits::page_statements));
+  });
+}
+
+Result<Page<std::string>> Books::statements(const Party& viewer, const UsageQuery& query,
+                                            const std::string& after) {
+  const auto seen = within_sight(viewer, query);
+  if (!seen) return fail(seen.error());
+  const auto periods = parse_periods(seen->periods);
+  if (!periods) return fail(periods.error());
+  const auto before = number_in_cursor(after, std::numeric_limits<std::int64_t>::max());
+  if (!before) return fail(before.error());
+  return store_->database.read([&]() -> Result<Page<std::string>> {
+    auto rows = store_->database.query(
+        "SELECT id, signed FROM statements WHERE id < ?1 AND ?2 IN ('', site) AND ?3 IN ('', "
+        "tenant)"
+        " AND period BETWEEN ?4 AND ?5 ORDER BY id DESC",
+        *before, seen->site, seen->tenant, periods->first, periods->last);
+    return page_from<std::string>(rows, limits::page_statements, [&] { return rows.text(1); });
+  });
+}
+
+Result<std::string> Books::statement(const Party& viewer, const std::string& site,
+                                     std::int64_t seq) {
+  const auto seen = within_sight(viewer, {site});
+  if (!seen) return fail(seen.error());
+  return store_->database.read([&]() -> Result<std::string> {
+    auto row = store_->database.query(
+        "SELECT signed FROM statements WHERE site = ? AND seq = ? AND ? IN ('', tenant)", site, seq,
+        seen->tenant);
+    if (row.next()) return row.text(0);
+    return fail(Reason::not_found, "there is no such statement for this key",
+                "'spillway statements' lists yours");
+  });
+}
+
+}  // namespace spillway::ledger

@@ -1,0 +1,11 @@
+file(GLOB files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.html *.css *.js *.svg)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+set(table "")
+foreach(name ${files})
+  file(READ ${name} text)
+  string(APPEND table "{\"${name}\", R\"portal(${text})portal\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT files.inc CONTENT "@table@" @ONLY)
+
+spillway_library(portal portal.cpp PUBLIC spillway::http_server)
+target_include_directories(spillway_portal PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

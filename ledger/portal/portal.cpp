@@ -1,0 +1,40 @@
+#include "ledger/portal/portal.hpp"
+
+namespace spillway::ledger {
+namespace {
+
+// No script or style but our own files, no text turned into markup, no form and no framing.
+constexpr const char* content_policy =
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'";
+
+const char* type_of(std::string_view name) {
+  if (name.ends_with(".js")) return "text/javascript; charset=utf-8";
+  if (name.ends_with(".css")) return "text/css; charset=utf-8";
+  return name.ends_with(".svg") ? "image/svg+xml" : "text/html; charset=utf-8";
+}
+
+}  // namespace
+
+std::optional<http::Response> portal_file(const http::Head& head) {
+  static const std::map<std::string_view, std::string_view> files{
+#include "files.inc"
+  };
+  const bool is_root = head.path.empty() || head.path == std::vector<std::string>{""};
+  const bool is_file = head.path.size() == 2 && head.path[0] == "portal";
+  const auto file = is_root || is_file
+                        ? files.find(is_root ? std::string_view{"index.html"} : head.path[1])
+                        : files.end();
+  if (file == files.end() || (head.method != "GET" && head.method != "HEAD")) return std::nullopt;
+  return http::Response{.headers = {{"Content-Type", type_of(file->first)},
+                                    {"Content-Security-Policy", content_policy},
+                                    {"Cross-Origin-Opener-Policy", "same-origin"},
+                                    {"Cross-Origin-Resource-Policy", "same-origin"},
+                                    {"Referrer-Policy", "no-referrer"},
+                                    {"X-Content-Type-Options", "nosniff"},
+                                    {"Cache-Control", "no-cache"}},
+                        .body = std::string{file->second}};
+}
+
+}  // namespace spillway::ledger
