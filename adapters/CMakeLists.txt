@@ -1,3 +1,16 @@
+# spillway_embed(NAME SCRIPTS...) lets that library include each script, as a string, from STEM.inc.
+function(spillway_embed name)
+  foreach(script IN LISTS ARGN)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
+    cmake_path(GET script STEM stem)
+    file(READ ${script} text)
+    file(CONFIGURE OUTPUT ${stem}.inc CONTENT "R\"script(@text@)script\"\n" @ONLY)
+  endforeach()
+  target_include_directories(spillway_${name} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+add_subdirectory(containers)
+
 add_subdirectory(files)
 
 add_subdirectory(http)

@@ -35,6 +35,7 @@ void print_quote(const Choice& choice) {
   add("Site", choice.site);
   add("Partition", spec.partition + (quote.preemptible ? " (preemptible)" : ""));
   add("Resources", as_options(spec.resources, spec.array));
+  for (const std::string& image : images_of(spec)) add("Image", image);
   for (const std::string& argument : spec.arguments) add("Argument", in_quotes(argument));
   for (const auto& variable : spec.environment) add("Variable", variable.first);
   for (const auto& secret : spec.secrets) add("Secret", secret.first);

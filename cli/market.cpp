@@ -37,6 +37,17 @@ std::string free_of(const Partition& partition) {
   return text;
 }
 
+std::string images_in(const ContainerTerms& terms) {
+  std::string text = "any image";
+  if (terms.allowed) {
+    text = terms.allowed->empty() ? "no pulls"
+                                  : fmt::format("pulls {}", fmt::join(*terms.allowed, ", "));
+  }
+  if (!terms.local.empty()) text += fmt::format("; has {}", fmt::join(terms.local, ", "));
+  for (const auto& [name, type] : terms.gpu_types) text += fmt::format("; {} means {}", name, type);
+  return text;
+}
+
 void print_terms(const Offering& offering) {
   const auto line = [](const std::string& text) { print("  " + printable(text) + "\n"); };
   if (offering.draining) line("It is draining: jobs wait until its operator resumes it.");
@@ -51,8 +62,11 @@ void print_terms(const Offering& offering) {
     classes.push_back(fmt::format("{}{} (prices x {}{})", each.name, each.is_default ? "*" : "",
                                   short_price(each.price_factor),
                                   each.preemptible ? ", preemptible" : ""));
+    if (!each.aliases.empty())
+      classes.back() += fmt::format(" or {}", fmt::join(each.aliases, " or "));
   }
   if (!classes.empty()) line(fmt::format("Priority classes: {}", fmt::join(classes, ", ")));
+  line("Containers: " + (offering.containers ? images_in(*offering.containers) : "none"));
   const Storage& storage = offering.storage;
   line(fmt::format("Limits: {}, array indexes below {}, {} of home, {} of scratch kept for {}",
                    in_words(offering.limits), offering.max_array_size,

@@ -112,6 +112,7 @@ std::vector<Parameter> own_parameters() {
   return with_connection(
       {{option, "--site", "Where to run; by default the cheapest site that fits", "NAME"},
        {option, "--send", "Put this file or folder into the job's folder; repeatable", "PATH"},
+       {option, "--image", "Run the script inside this container image", "IMAGE"},
        {option, "--secret", "Pass this variable, sealed to the site's key; repeatable", "NAME"},
        {option, "--site-key", "Seal to this key, not to the one that the ledger names", "FILE"},
        {option, "--request-id", "A repeat with this id returns the first job", "ID"},
@@ -142,6 +143,8 @@ Order read_order(const sbatch::CommandLine& line) {
   JobSpec& spec = order.job.spec;
   spec.project = order.options.get("--project");
   spec.priority_class = lower_case(order.options.get("--class"));
+  if (order.options.has("--image"))
+    spec.container = {.image = value_of("--image", full_image_name(order.options.get("--image")))};
   read_secrets(order, variables);
   must(check_spec(spec));
   read_files(order);

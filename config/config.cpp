@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "adapters/files/files.hpp"
+#include "config/containers.hpp"
 #include "config/policy.hpp"
 
 namespace spillway {
@@ -147,6 +148,7 @@ Result<Config> parse_config(std::string_view text, const std::string& path) try 
                         {"slurm", optional, slurm(config.slurm)},
                         {"metering", optional, metering(config.metering)},
                         {"storage", optional, storage(config.storage)},
+                        {"containers", optional, containers(config.containers)},
                         {"idle", optional, idle(config.idle)},
                         {"metrics", optional, metrics(config.metrics)},
                         {"maintenance", optional, maintenance(config.maintenance)}} +

@@ -10,6 +10,7 @@
 
 #include "config/hours.hpp"
 #include "core/bounds.hpp"
+#include "core/containers.hpp"
 #include "core/limits.hpp"
 #include "core/maintenance.hpp"
 #include "core/statement.hpp"
@@ -86,6 +87,7 @@ struct Config {
     Money price_factor = unit_factor;
     bool preemptible = false;
     bool is_default = false;
+    std::vector<std::string> aliases;
   };
 
   // Whoever can have a budget.
@@ -142,6 +144,7 @@ struct Config {
   Metrics metrics;
   LegalEntity billing;
   std::vector<Maintenance> maintenance;
+  std::optional<ContainerSettings> containers;  // Unset to run none.
 };
 
 // An error's cause starts with "FILE:LINE: ". Neither opens the files that the settings name.

@@ -142,6 +142,8 @@ Reader priority_class(Config::Class& into) {
                       {"nice", optional, count(into.nice, -nice_max, nice_max)},
                       {"price_factor", optional, price(into.price_factor)},
                       {"preemptible", optional, flag(into.preemptible)},
+                      {"aliases", optional,
+                       names(into.aliases, limits::aliases, "high-priority", check_slurm_name)},
                       {"default", optional, flag(into.is_default)}});
     if (into.price_factor > factor_max) {
       value.at("price_factor").refuse("is too high", "use at most " + to_string(factor_max));

@@ -29,6 +29,10 @@ inline constexpr std::size_t statement_lines = 200;
 inline constexpr std::size_t statement_bytes = 1 * mib;
 inline constexpr std::size_t key_file_bytes = 16 * kib;
 
+inline constexpr std::size_t image_name_bytes = 512;
+inline constexpr std::int64_t images = 64;          // Of one job.
+inline constexpr std::size_t listed_images = 1000;  // In each of a site's lists.
+
 inline constexpr std::int64_t json_depth = 32;
 
 inline constexpr std::int64_t array_tasks = 100'000;

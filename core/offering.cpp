@@ -67,6 +67,7 @@ Result<void> check_classes(const Offering& offering) {
       return check_prices(scaled(partition.prices, each.price_factor)).has_value();
     };
     if (!is_label(each.name) || find_class(offering, each.name) != &each ||
+        each.aliases.size() > limits::aliases ||
         !within(each.price_factor.micros, 0, factor_max.micros) ||
         !std::ranges::all_of(offering.partitions, can_price)) {
       return fail(Reason::invalid,
@@ -88,6 +89,14 @@ Result<void> check_maintenance(const std::vector<Maintenance>& windows) {
       fmt::format("list at most {}, each ending after its start", limits::maintenance_windows));
 }
 
+Result<void> check_containers(const ContainerTerms& terms) {
+  const std::size_t allowed = terms.allowed ? terms.allowed->size() : 0;
+  if (std::max({allowed, terms.local.size(), terms.gpu_types.size()}) <= limits::listed_images)
+    return {};
+  return fail(Reason::too_large, "the offering lists too many images or GPU types",
+              fmt::format("keep each list within {}", limits::listed_images));
+}
+
 }  // namespace
 
 Result<void> check_offering(const Offering& offering) {
@@ -107,7 +116,8 @@ Result<void> check_offering(const Offering& offering) {
     }
   }
   if (auto sound = check_classes(offering); !sound) return sound;
-  return check_maintenance(offering.maintenance);
+  if (auto sound = check_maintenance(offering.maintenance); !sound) return sound;
+  return offering.containers ? check_containers(*offering.containers) : Result<void>{};
 }
 
 std::string tenant_mark(std::string_view site, const PublicKey& key) {
@@ -200,6 +210,7 @@ void describe(Json& json, PriorityClass& priority) {
   json.sparse("default", priority.is_default);
   json.field("price_factor", priority.price_factor);
   json.sparse("preemptible", priority.preemptible);
+  json.sparse("aliases", priority.aliases);
 }
 
 void describe(Json& json, Storage& storage) {
@@ -223,6 +234,7 @@ void describe(Json& json, Offering& offering) {
   json.sparse("limits", offering.limits);
   json.sparse("draining", offering.draining);
   json.sparse("maintenance", offering.maintenance);
+  json.sparse("containers", offering.containers);
 }
 
 }  // namespace spillway

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/bounds.hpp"
+#include "core/containers.hpp"
 #include "core/crypto.hpp"
 #include "core/maintenance.hpp"
 #include "core/prices.hpp"
@@ -66,6 +67,7 @@ struct PriorityClass {
   bool is_default = false;
   Money price_factor = unit_factor;
   bool preemptible = false;
+  std::vector<std::string> aliases;  // Other clusters' QOS and priority classes that mean this one.
   bool operator==(const PriorityClass&) const = default;
 };
 void describe(Json& json, PriorityClass& priority);
@@ -84,6 +86,7 @@ struct Offering {
   Bounds limits;
   bool draining = false;
   std::vector<Maintenance> maintenance;
+  std::optional<ContainerTerms> containers;  // Unset where a site runs none.
   bool operator==(const Offering&) const = default;
 };
 void describe(Json& json, Offering& offering);

@@ -209,6 +209,8 @@ Result<Quote> quote(JobSpec spec, const Offering& offering) {
                 fmt::format("keep indexes below its MaxArraySize of {}", offering.max_array_size));
   }
 
+  if (auto allowed = check_images(spec, offering.containers, offering.site); !allowed)
+    return fail(allowed.error());
   if (auto known = check_names(spec.resources, offering); !known) return fail(known.error());
   const auto priority = class_for(spec, offering);
   if (!priority) return fail(priority.error());

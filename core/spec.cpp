@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "core/containers.hpp"
 #include "core/crypto.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
@@ -114,10 +115,31 @@ bool is_variable_name(std::string_view name) {
   return !name.empty() && (name[0] < '0' || name[0] > '9') && std::ranges::all_of(name, plain);
 }
 
+void check_containers(Checks& checks, const JobSpec& spec) {
+  checks.count("the number of images", std::ssize(spec.images), 0, limits::images);
+  if (!checks.result()) return;
+  // A site compares its lists with this very text.
+  for (const std::string& image : images_of(spec)) {
+    checks.require(full_image_name(image) == image,
+                   fmt::format("{} is not an image's full name", in_quotes(image)),
+                   "write it as docker.io/library/busybox:stable");
+  }
+  if (!spec.container) return;
+  const auto& [image, runs, workdir] = *spec.container;
+  checks.label("the container's working folder", workdir, limits::path_bytes);
+  checks.require(workdir.empty() || workdir.starts_with('/'),
+                 "the container's working folder is a relative path", "start it with /");
+  checks.require(runs != Runs::command || !spec.arguments.empty(), "the container has no command",
+                 "give one, or run the image's entrypoint");
+  checks.require(runs == Runs::script || spec.script.data.empty(),
+                 "the job has both a script and a container's command", "keep one of them");
+}
+
 void check_command(Checks& checks, const JobSpec& spec) {
+  const bool needs_script = !spec.container || spec.container->runs == Runs::script;
   const std::string& script = spec.script.data;
   checks.size("the script", script.size(), limits::script_bytes);
-  checks.require(script.starts_with("#!"), "the script does not start with #!",
+  checks.require(!needs_script || script.starts_with("#!"), "the script does not start with #!",
                  "make its first line name an interpreter, such as #!/bin/bash");
   checks.require(!script.contains('\0'), "the script holds a NUL byte", "save it as UTF-8 text");
 
@@ -192,6 +214,7 @@ Result<void> check_spec(const JobSpec& spec) {
   checks.label("the priority class", spec.priority_class, limits::label_bytes);
   checks.label("the partition", spec.partition, limits::label_bytes);
   check_command(checks, spec);
+  check_containers(checks, spec);
   check_resources(checks, spec.resources);
   check_variables(checks, spec);
   check_conditions(checks, spec.conditions);
@@ -310,6 +333,12 @@ void describe(Json& json, Inputs& inputs) {
   json.field("bytes", inputs.bytes);
 }
 
+void describe(Json& json, Container& container) {
+  json.field("image", container.image);
+  json.field("runs", container.runs);
+  json.sparse("workdir", container.workdir);
+}
+
 void describe(Json& json, JobSpec& spec) {
   json.sparse("name", spec.name);
   json.sparse("project", spec.project);
@@ -330,6 +359,8 @@ void describe(Json& json, JobSpec& spec) {
   json.sparse("conditions", spec.conditions);
   json.sparse("inputs", spec.inputs);
   json.sparse("append", spec.append);
+  json.sparse("container", spec.container);
+  json.sparse("images", spec.images);
 }
 
 }  // namespace spillway

@@ -71,6 +71,19 @@ struct Inputs {
 };
 void describe(Json& json, Inputs& inputs);
 
+// What runs inside a job's image. The last two take the job's arguments, and it then has no script.
+enum class Runs { script, command, entrypoint };
+constexpr auto names_of(Runs) { return words("script", "command", "entrypoint"); }
+
+// The whole job runs in it, once, on its first node. Only what is inside gets the job's variables.
+struct Container {
+  std::string image;  // As `full_image_name` spells it.
+  Runs runs = Runs::script;
+  std::string workdir;  // A whole path inside the container. Empty for the job's working folder.
+  bool operator==(const Container&) const = default;
+};
+void describe(Json& json, Container& container);
+
 struct JobSpec {
   std::string name;
   std::string project;  // The tenant's own tag, repeated in each usage record.
@@ -91,6 +104,8 @@ struct JobSpec {
   Conditions conditions;
   std::optional<Inputs> inputs;
   bool append = false;  // To a log that came with the inputs.
+  std::optional<Container> container;
+  std::vector<std::string> images;  // Those that the script starts itself, as a manifest's does.
   bool operator==(const JobSpec&) const = default;
 };
 void describe(Json& json, JobSpec& spec);

@@ -176,6 +176,13 @@ void Dispatcher::begin_attempt(Job& job) {
   if (const auto secrets = context_.site.secrets_of(job.request); !secrets) {
     return context_.stop(job, JobState::rejected, to_string(secrets.error()));
   }
+  // The offering under which it was posted may have allowed more. A task that has begun goes on.
+  const Config& config = context_.site.config;
+  if (const auto allowed =
+          check_images(job.request.spec, terms_of(config.containers), config.site.name);
+      !allowed && never_sent(job)) {
+    return context_.stop(job, JobState::rejected, to_string(allowed.error()));
+  }
   if (!job.barred.empty()) return context_.stop(job, JobState::rejected, job.barred);
   if (never_sent(job)) job.row.user = tenant->second.user;
   const Controller& controller = *context_.controller;

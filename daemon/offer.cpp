@@ -49,9 +49,11 @@ Offering make_offering(const Config& config, const Cluster& cluster,
 
                     .storage = {storage.home_quota, storage.scratch_quota, storage.retention},
                     .limits = config.limits.bounds,
-                    .maintenance = config.maintenance};
+                    .maintenance = config.maintenance,
+                    .containers = terms_of(config.containers)};
   for (const auto& [name, each] : config.classes) {
-    offering.classes.push_back({name, each.is_default, each.price_factor, each.preemptible});
+    offering.classes.push_back(
+        {name, each.is_default, each.price_factor, each.preemptible, each.aliases});
   }
   for (const auto& [name, wanted] : config.partitions) {
     const auto found = std::ranges::find(cluster.partitions, name, &Partition::name);

@@ -126,7 +126,8 @@ WorkspaceSettings workspace_settings(const Config& config) {
                                    std::max(storage.retention, upload_retention_min)),
       .pool_users = config.pool.users,
       .pool_terms = terms_of(config.pool.terms),
-      .least_uid = config.site.min_tenant_uid};
+      .least_uid = config.site.min_tenant_uid,
+      .containers = config.containers};
   for (const auto& [name, tenant] : config.tenants) workspace.tenants[name] = terms_of(tenant);
   return workspace;
 }

@@ -28,7 +28,7 @@ constexpr Handling privileged = refuse("it needs the site operator's rights");
 constexpr Handling names_nodes =
     refuse("a tenant cannot name a site's nodes", "remove it, or use --constraint");
 constexpr Handling no_container =
-    refuse("Slurm's containers are not offered", "start the container in the script");
+    refuse("Slurm's containers are not offered", "name an image with --image");
 
 using enum Takes;
 using namespace effects;

@@ -60,6 +60,29 @@ std::string shape_of_array(const JobSpec& spec) {
                      step.substr(0, step.find(',')));
 }
 
+// What follows the wrapper's own arguments.
+std::vector<std::string> command_of(const JobSpec& spec, const std::string& control) {
+  const std::string script = control + "/script";
+  const Runs runs = spec.container ? spec.container->runs : Runs::script;
+  std::vector<std::string> command;
+  const auto add = [&](const std::vector<std::string>& words) {
+    command.insert(command.end(), words.begin(), words.end());
+  };
+  if (const auto& container = spec.container) {
+    add({"/bin/bash", control + "/container"});
+    if (runs == Runs::script) add({"--mount", script, script, "ro"});
+    if (runs == Runs::entrypoint) add({"--entrypoint"});
+    if (!container->workdir.empty()) add({"--workdir", container->workdir});
+    add({container->image});
+  }
+  if (runs == Runs::script) {
+    add(interpreter_of(spec.script.data));
+    add({script});
+  }
+  add(spec.arguments);
+  return command;
+}
+
 }  // namespace
 
 const std::string_view start_script =
@@ -82,9 +105,9 @@ Launch launch_for(const Preparation& preparation, const Premises& premises, cons
                                 {"SPILLWAY_HOME", paths.home},
                                 {"SPILLWAY_JOB_DIR", paths.job},
                                 {"SPILLWAY_WORK_DIR", work_dir}}};
-  std::ranges::move(interpreter_of(spec.script.data), std::back_inserter(launch.arguments));
-  launch.arguments.push_back(paths.control + "/script");
-  std::ranges::copy(spec.arguments, std::back_inserter(launch.arguments));
+  std::ranges::move(command_of(spec, paths.control), std::back_inserter(launch.arguments));
+  if (!spec.images.empty()) launch.environment["SPILLWAY_CONTAINER"] = paths.control + "/container";
+  if (spec.container) launch.environment["SPILLWAY_CONTAINED"] = "1";
   set_streams(launch, spec);
   if (spec.array) launch.environment["SPILLWAY_ARRAY"] = shape_of_array(spec);
   if (const std::string& setup = premises.settings.setup_script; !setup.empty()) {

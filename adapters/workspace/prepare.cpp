@@ -7,6 +7,7 @@
 #include <cctype>
 #include <optional>
 
+#include "adapters/containers/launcher.hpp"
 #include "adapters/workspace/tenant.hpp"
 #include "core/limits.hpp"
 
@@ -63,6 +64,20 @@ Result<void> make_folders(const Folder& job, std::string_view path) {
   return {};
 }
 
+// It knows only those of the job's images that the site allows now.
+std::string launcher_for(const JobSpec& spec, const std::optional<ContainerSettings>& settings) {
+  const auto terms = terms_of(settings);
+  std::vector<std::string> images = images_of(spec);
+  std::erase_if(images, [&](const std::string& image) {
+    return !check_images({.images = {image}}, terms, "");
+  });
+  std::vector<std::string> variables;
+  variables.reserve(spec.environment.size());
+  for (const auto& [name, value] : spec.environment) variables.push_back(name);
+  return "#!/bin/bash\n" +
+         container_launcher(settings.value_or(ContainerSettings{}), images, variables);
+}
+
 bool is_token(std::string_view token) {
   return !token.empty() && token.size() <= limits::label_bytes &&
          std::ranges::all_of(token, [](unsigned char letter) { return std::isgraph(letter); });
@@ -87,6 +102,8 @@ Result<Launch> prepare(const Folder& scratch, const Premises& premises,
 
   auto done = write_script(*control, "script", spec.script.data);
   if (done) done = write_script(*control, "start", start_script);
+  if (done && !images_of(spec).empty())
+    done = write_script(*control, "container", launcher_for(spec, premises.settings.containers));
   if (done) done = make_folders(*job, spec.folder);
   // Slurm before 23.02 fails a job whose output's folder is missing.
   for (const std::string* log : {&launch.output, &launch.error}) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/containers.hpp"
 #include "core/time.hpp"
 
 namespace spillway {
@@ -26,6 +27,7 @@ struct WorkspaceSettings {
       pool_users;  // Any other tenant may have one of these, on the next terms.
   Tenant pool_terms;
   std::int64_t least_uid = 1;
+  std::optional<ContainerSettings> containers;
 };
 
 }  // namespace spillway

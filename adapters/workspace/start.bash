@@ -5,6 +5,7 @@
 # Arguments: COMMAND...
 # Names here start with sw_, so that no profile changes them.
 sw_control=${0%/*} sw_command=("$@") sw_folder=$PWD sw_path=$PATH sw_setup=$SPILLWAY_SETUP
+sw_contained=$SPILLWAY_CONTAINED
 read -ra sw_held <<<"$SPILLWAY_HELD"
 set --
 
@@ -54,13 +55,14 @@ if [[ $SPILLWAY_ARRAY ]]; then
     # shellcheck disable=SC2034 # Slurm has exported them.
     read -r SLURM_ARRAY_TASK_{COUNT,MIN,MAX,STEP} <<<"$SPILLWAY_ARRAY"
 fi
-unset SPILLWAY_{ARRAY,ERROR,HELD,OUTPUT,SETUP,WORK_DIR}
+unset SPILLWAY_{ARRAY,CONTAINED,ERROR,HELD,OUTPUT,SETUP,WORK_DIR}
 
 # env fills in the tenant's values itself, so no shell reads them and no command line shows them.
 # What Slurm or the daemon has set wins over them.
 sw_removals='' sw_settings=''
 for sw_name in "${sw_held[@]}"; do
     export -n "SPILLWAY_HELD_$sw_name"
+    [[ ! $sw_contained ]] || continue # The launcher takes them into the container.
     sw_removals+=" -u SPILLWAY_HELD_$sw_name"
     if [[ $sw_name != SLURM* && $sw_name != SPILLWAY_* || ! -v $sw_name ]]; then
         sw_settings+=" $sw_name=\${SPILLWAY_HELD_$sw_name}"

@@ -1,0 +1,151 @@
+#!/bin/bash
+# launcher.cpp replaces this paragraph with the site's settings and the job's images.
+declare -A sw_sources
+declare sw_apptainer sw_options sw_gpu_options sw_exec sw_run sw_mount sw_variable sw_passed
+
+# Becomes a container that has the job's folder, the home and the job's GPUs.
+#
+# Arguments: [OPTION...] IMAGE [COMMAND...]
+#   --entrypoint                COMMAND is the arguments of the image's own entrypoint
+#   --env NAME=VALUE
+#   --mount SOURCE TARGET ro|rw
+#   --workdir FOLDER
+#   --gpus FIRST COUNT          only these of the job's GPUs on this node
+#   --pod                       hide Slurm's layout, by which some libraries would set themselves up
+sw_die() {
+    echo "spillway: $*" >&2
+    exit 125
+}
+
+sw_verb=exec sw_workdir=$PWD sw_first_gpu=0 sw_gpus=65000 sw_given=() sw_mounts=()
+sw_names=("${!SLURM@}" "${!PMI@}")
+while [[ $1 == --* ]]; do
+    case $1 in
+    --entrypoint) sw_verb=run ;;
+    --env) sw_given+=("$2") && shift ;;
+    --mount) sw_mounts+=("$2" "$3" "$4") && shift 3 ;;
+    --workdir) sw_workdir=$2 && shift ;;
+    --gpus) sw_first_gpu=$2 sw_gpus=$3 && shift 2 ;;
+    --pod) sw_names=(SLURM_JOB_ID SLURM_ARRAY_TASK_ID SLURMD_NODENAME) ;;
+    *) sw_die "the container launcher has no option $1" ;;
+    esac
+    shift
+done
+
+sw_image=''
+for sw_name in {,docker.io/,docker.io/library/}"${1:-?}"{,:latest}; do
+    sw_image=${sw_image:-${sw_sources[$sw_name]}}
+done
+[[ $sw_image ]] || sw_die "this job may not start the image $1: its request does not name it, or the site no longer allows it"
+shift
+
+# Of two settings of one name, the later counts.
+sw_settings=()
+for sw_name in "${sw_names[@]}" SPILLWAY_HOME SPILLWAY_JOB_DIR; do
+    [[ ! -v $sw_name ]] || sw_settings+=("$sw_name=${!sw_name}")
+done
+for sw_name in CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES; do
+    IFS=, read -ra sw_devices <<<"${!sw_name/NoDevFiles/}"
+    ((${#sw_devices[@]} > 0)) || continue
+    sw_settings+=("$sw_name=$(IFS=, && echo "${sw_devices[*]:sw_first_gpu:sw_gpus}")")
+done
+sw_job_gpus=$SLURM_JOB_GPUS$SLURM_STEP_GPUS${CUDA_VISIBLE_DEVICES/NoDevFiles/}
+[[ $sw_job_gpus && $sw_gpus != 0 ]] || sw_gpu_options=()
+for sw_name in "${sw_passed[@]}"; do
+    sw_held=SPILLWAY_HELD_$sw_name
+    [[ $sw_name == SLURM* || $sw_name == SPILLWAY_* ]] && [[ -v $sw_name ]] && sw_held=$sw_name
+    sw_settings+=("$sw_name=${!sw_held-${!sw_name}}")
+done
+sw_settings+=("${sw_given[@]}")
+
+# A runtime makes a mount point in the image, but not inside an earlier mount.
+sw_job=${SPILLWAY_JOB_DIR:-$PWD}
+sw_mounts+=("$HOME" "$HOME" rw "$sw_job" "$sw_job" rw)
+for ((sw_at = 0; sw_at < ${#sw_mounts[@]}; sw_at += 3)); do
+    for ((sw_outer = sw_at - 3; sw_outer >= 0; sw_outer -= 3)); do
+        [[ ${sw_mounts[sw_at + 1]} == "${sw_mounts[sw_outer + 1]}"/* ]] || continue
+        sw_point=${sw_mounts[sw_outer]}${sw_mounts[sw_at + 1]#"${sw_mounts[sw_outer + 1]}"}
+        if [[ -d ${sw_mounts[sw_at]} ]]; then
+            mkdir -p -- "$sw_point"
+        else
+            mkdir -p -- "${sw_point%/*}" && : >>"$sw_point"
+        fi
+        break
+    done
+done
+
+# Adds words to the command. It fills in each {placeholder} in one pass, so a value stays as it is.
+declare -A sw_values=([image]=$sw_image [workdir]=$sw_workdir)
+sw_command=()
+sw_add() {
+    local word filled
+    for word; do
+        filled=''
+        while [[ $word =~ \{([a-z]+)\}(.*) ]]; do
+            filled+=${word%"${BASH_REMATCH[0]}"}${sw_values[${BASH_REMATCH[1]}]}
+            word=${BASH_REMATCH[2]}
+        done
+        sw_command+=("$filled$word")
+    done
+}
+
+sw_add_mounts() {
+    for ((sw_at = 0; sw_at < ${#sw_mounts[@]}; sw_at += 3)); do
+        sw_values[source]=${sw_mounts[sw_at]} sw_values[target]=${sw_mounts[sw_at + 1]}
+        sw_values[mode]=${sw_mounts[sw_at + 2]}
+        sw_add "$@"
+    done
+}
+
+sw_exports=()
+if ((${#sw_exec[@]} == 0)); then
+    sw_command=("$sw_apptainer" --silent "$sw_verb" --no-eval --cleanenv --pid --no-mount cwd
+        --home "$HOME" --pwd "$sw_workdir" "${sw_options[@]}" "${sw_gpu_options[@]}")
+    sw_add_mounts --bind '{source}:{target}:{mode}'
+    # Through its environment, values stay out of the list of processes. The image's `env` sets
+    # those that Apptainer would drop.
+    sw_late=()
+    for sw_setting in "${sw_settings[@]}"; do
+        if [[ ${sw_setting%%=*} =~ ^([0-9].*|.*[^A-Za-z0-9_].*|HOME|E?UID|GID|(AP|PRE)PEND_PATH)$ ]]; then
+            sw_late+=("$sw_setting")
+        else
+            sw_exports+=("APPTAINERENV_$sw_setting")
+        fi
+    done
+    if ((${#sw_late[@]} > 0)); then
+        [[ $sw_verb == exec ]] || set -- /.singularity.d/runscript "$@"
+        set -- env -- "${sw_late[@]}" "$@"
+        sw_command[2]='exec'
+    fi
+    sw_command+=("$sw_image" "$@")
+    # It looks on PATH for its helpers.
+    [[ $sw_apptainer != /* ]] || PATH=$PATH:${sw_apptainer%/*}
+else
+    [[ $sw_verb == exec ]] || sw_exec=("${sw_run[@]}")
+    for sw_word in "${sw_exec[@]}"; do
+        case $sw_word in
+        '{arguments}') sw_command+=("$@") ;;
+        '{gpus}') sw_command+=("${sw_gpu_options[@]}") ;;
+        '{mounts}') sw_add_mounts "${sw_mount[@]}" ;;
+        '{variables}')
+            for sw_setting in "HOME=$HOME" "${sw_settings[@]}"; do
+                sw_values[name]=${sw_setting%%=*} sw_values[value]=${sw_setting#*=}
+                sw_add "${sw_variable[@]}"
+                [[ ${sw_variable[*]} == *'{value}'* ]] || sw_exports+=("$sw_setting")
+            done
+            ;;
+        *) sw_add "$sw_word" ;;
+        esac
+    done
+fi
+
+sw_program=$(type -P -- "${sw_command[0]}") ||
+    sw_die "node $SLURMD_NODENAME lacks the container runtime ${sw_command[0]}; tell the site's operator"
+set -- "$sw_program" "${sw_command[@]:1}"
+unset "${!SPILLWAY_HELD_@}"
+for sw_setting in "${sw_exports[@]}"; do
+    [[ ${sw_setting%%=*} =~ ^[A-Za-z_][A-Za-z0-9_]*$ ]] ||
+        sw_die "this site's container runtime cannot set the variable ${sw_setting%%=*}"
+done
+((${#sw_exports[@]} == 0)) || export "${sw_exports[@]}"
+exec "$@"

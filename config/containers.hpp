@@ -1,0 +1,11 @@
+// The table [containers].
+#pragma once
+
+#include "config/reader.hpp"
+#include "core/containers.hpp"
+
+namespace spillway::settings {
+
+Reader containers(std::optional<ContainerSettings>& into);
+
+}  // namespace spillway::settings
