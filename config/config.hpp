@@ -52,8 +52,22 @@ struct Config {
     Seconds journal_retention = std::chrono::days{90};
   };
   struct Ledger {
-    std::string url;
+    std::string url;  // Empty for a site that sells only on a chain.
     std::string ca_file;
+  };
+  struct Chain {
+    std::string id;
+    std::vector<std::string> rpc;
+    std::string ca_file;
+    std::string key;
+    std::string region = "unspecified";
+    std::string denom = "uve";
+    std::string currency = "VE";  // Of the partitions' prices.
+    Money rate = unit_factor;     // Coins for each millionth of that.
+    Money gas_price{25'000};      // In coins.
+    std::int64_t max_gas = 10'000'000;
+    Seconds escrow_wait{600};
+    bool operator==(const Chain&) const = default;
   };
   struct Slurm {
     SlurmAuth auth = SlurmAuth::munge;
@@ -100,7 +114,8 @@ struct Config {
     bool borrowing = false;
   };
   struct Tenant : Customer {
-    std::string key;
+    std::string key;                     // Empty for one that buys only on the chain.
+    std::vector<std::string> addresses;  // On the chain, in lower case.
     std::string user;
     std::string account;
     std::optional<std::int64_t> home_quota;
@@ -131,6 +146,7 @@ struct Config {
 
   Site site;
   Ledger ledger;
+  std::optional<Chain> chain;
   Slurm slurm;
   Limits limits;
   Metering metering;

@@ -94,9 +94,20 @@ struct LogChunk {
 };
 void describe(Json& json, LogChunk& chunk);
 
+// What a market has taken from the site, but not yet made good.
+struct Backlog {
+  std::int64_t unsent = 0;
+  std::vector<std::string> problems;
+};
+
 class Market {
  public:
   virtual ~Market() = default;
+
+  // Set for a market in the daemon's own process, which finds out itself who ordered a job. This
+  // key then signs its requests, in place of the tenants'.
+  [[nodiscard]] virtual std::optional<PublicKey> notary() const { return std::nullopt; }
+  [[nodiscard]] virtual Backlog backlog() const { return {}; }
 
   virtual void greet(Reply<Greeting> reply) = 0;
   virtual void publish(Offering offering, Reply<void> reply) = 0;

@@ -47,9 +47,13 @@ void Summary::add(const UsageRecord& record, const std::string& hash) {
   line.amount = bounded(line.amount + record.amount);
 }
 
-std::string statement_number(std::string_view site, std::string_view period,
+std::string series_of(std::string_view site, std::string_view market_id) {
+  return fmt::format("{}{}", site, market_id.starts_with(chain_id_prefix) ? ".chain" : "");
+}
+
+std::string statement_number(std::string_view series, std::string_view period,
                              std::string_view tenant) {
-  return fmt::format("{}-{}{}{}", site, period, tenant.empty() ? "" : "-", tenant);
+  return fmt::format("{}-{}{}{}", series, period, tenant.empty() ? "" : "-", tenant);
 }
 
 std::int64_t in_cents(Money amount) {
@@ -58,7 +62,8 @@ std::int64_t in_cents(Money amount) {
 
 std::string sign_statement(Statement statement, const SecretKey& key) {
   const Summary& summary = statement.summary;
-  statement.number = statement_number(statement.site, summary.period, summary.tenant);
+  statement.number =
+      statement_number(series_of(statement.site, statement.ledger), summary.period, summary.tenant);
   statement.total_cents = in_cents(summary.total);
   statement.rounding = Money{statement.total_cents * micros_per_cent} - summary.total;
   return sign_jws(Signed::statement, to_json(statement), key);

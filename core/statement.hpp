@@ -67,8 +67,14 @@ struct Statement {
 };
 void describe(Json& json, Statement& statement);
 
+// How the id of a market starts if it is a chain.
+inline constexpr std::string_view chain_id_prefix = "chain:";
+
+// A site numbers each market's statements apart: "hilltop", and "hilltop.chain".
+std::string series_of(std::string_view site, std::string_view market_id);
+
 // "hilltop-2026-03-acme"
-std::string statement_number(std::string_view site, std::string_view period,
+std::string statement_number(std::string_view series, std::string_view period,
                              std::string_view tenant);
 
 // Half a cent goes away from zero.

@@ -79,9 +79,10 @@ class Bookkeeper {
     if (statement.issuer.name.empty()) statement.issuer.name = config.site.name;
     if (statement.payer.name.empty()) statement.payer.name = summary->tenant;
     outbox_.append(std::move(statement));
-    return fmt::format("signed statement {} over {}",
-                       statement_number(config.site.name, summary->period, summary->tenant),
-                       to_string(summary->total));
+    return fmt::format(
+        "signed statement {} over {}",
+        statement_number(series_of(config.site.name, row_.id), summary->period, summary->tenant),
+        to_string(summary->total));
   }
 
   Result<std::string> credit(const std::string& text) {

@@ -353,6 +353,7 @@ Result<SiteStatus> Engine::status() {
     for (auto& [name, link] : links_) {
       connected &= status.markets.emplace_back(link.status()).connected;
       outages.push_back(&link.outage());
+      std::ranges::move(link.backlog().problems, std::back_inserter(status.problems));
     }
     for (const Outage* outage : outages) {
       if (outage->active()) status.problems.push_back(outage->problem());

@@ -12,6 +12,7 @@ struct Terms {
   std::string market_id;
   std::span<const Offering> offerings;  // Those that the request may name, the newest last.
   bool history_lost = false;            // The journal was restored, and may have known the request.
+  std::optional<PublicKey> notary;
 };
 
 // The job to journal. One that the site will not take is already stopped, as `rejected`.

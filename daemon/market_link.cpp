@@ -91,7 +91,8 @@ void MarketLink::take_entry(const FeedEntry& entry) {
     journal_.confirm(digest);
     job = context_.load(digest);
   } else {
-    Job taken = take_request(entry, {name_, row_.id, offerings_, row_.history_lost}, context_);
+    Job taken = take_request(
+        entry, {name_, row_.id, offerings_, row_.history_lost, market_.notary()}, context_);
     taken.row.position = journal_.last_position() + 1;
     job = &context_.jobs.add(std::move(taken));
     log::info("job {}: received from tenant {}", job->row.id, job->row.tenant);
@@ -246,7 +247,7 @@ void MarketLink::deliver() {
 MarketStatus MarketLink::status() {
   return {.name = name_,
           .connected = greeted_ && !outage_.active(),
-          .unsent = journal_.unsent_count(name_, row_.delivered),
+          .unsent = journal_.unsent_count(name_, row_.delivered) + backlog().unsent,
           .usage_seq = journal_.head(name_).seq};
 }
 

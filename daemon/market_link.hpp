@@ -43,6 +43,7 @@ class MarketLink {
   [[nodiscard]] bool has_work() const { return more_work_ || more_drafts_; }
   [[nodiscard]] const Outage& outage() const { return outage_; }
   MarketStatus status();
+  [[nodiscard]] Backlog backlog() const { return market_.backlog(); }
 
  private:
   enum class Call { greet, publish, follow, report };

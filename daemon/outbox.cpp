@@ -54,9 +54,11 @@ UsageRecord Outbox::append(UsageRecord record, const std::string& belongs_to) {
     record.period = std::max(record.period, period_after(row_.closed_through));
     const auto before = journal_.records_of_job(market_, record.job, record.seq, 1);
     const bool stated = journal_.statement(market_, belongs_to, record.tenant).has_value();
-    record.corrects = {belongs_to,
-                       stated ? statement_number(record.site, belongs_to, record.tenant) : "",
-                       before.empty() ? 0 : intact(peek_usage(before.front())).seq};
+    record.corrects = {
+        belongs_to,
+        stated ? statement_number(series_of(record.site, record.ledger), belongs_to, record.tenant)
+               : "",
+        before.empty() ? 0 : intact(peek_usage(before.front())).seq};
   }
   journal_.add_record(market_, ++row_.last_report, record, sign_usage(record, site_.key));
   log::debug("job {}: usage record {} charges {}", record.job, record.seq,

@@ -127,7 +127,8 @@ Cells cells_of(const UsageRecord& record, const Part& part) {
       {"x_Partition", text(record.partition)},
       {"x_SlurmJobId", std::to_string(std::to_underlying(record.slurm_job_id))},
       {"x_UsageRecordSeq", std::to_string(record.seq)},
-      {"x_Statement", text(statement_number(record.site, record.period, record.tenant))},
+      {"x_Statement",
+       text(statement_number(series_of(record.site, record.ledger), record.period, record.tenant))},
       {"x_CorrectedPeriod", text(record.corrects.value_or(Correction{}).period)}};
 }
 

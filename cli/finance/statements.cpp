@@ -42,7 +42,8 @@ void save(const std::string& folder, const Statement& statement, const std::stri
   std::error_code ignored;
   std::filesystem::create_directories(folder, ignored);
   const std::string stem =
-      folder + "/" + statement_number(statement.site, summary.period, summary.tenant);
+      folder + "/" +
+      statement_number(series_of(statement.site, statement.ledger), summary.period, summary.tenant);
   for (const auto& [path, text] : {std::pair{stem + ".jws", compact + "\n"},
                                    {stem + ".html", finance::statement_page(statement, compact)}}) {
     if (read_file(path, text.size()) != text) must(write_new_file(path, text, 0644));

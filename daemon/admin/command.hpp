@@ -28,7 +28,8 @@ struct AdminCommand {
   Verb verb = Verb::status;
   std::string subject;  // A limit's key, a tenant or a month.
   std::string value;
-  std::string by;  // The daemon finds this out for itself.
+  std::string market;  // For the verbs that keep books.
+  std::string by;      // The daemon finds this out for itself.
 };
 
 inline void describe(Json& json, AdminCommand& command) {
@@ -36,10 +37,12 @@ inline void describe(Json& json, AdminCommand& command) {
   json.field("command", command.verb);
   json.sparse("subject", command.subject);
   json.sparse("value", command.value);
+  json.sparse("market", command.market);
 }
 
-// The one market that the daemon has.
+// The markets' names, which are those of their tables in the config.
 inline constexpr const char* ledger_market = "ledger";
+inline constexpr const char* chain_market = "chain";
 
 struct JobCredit {
   std::string job;
