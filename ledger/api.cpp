@@ -92,6 +92,7 @@ void describe(Json& json, Task& task) {
 
 void describe(Json& json, Log& log) {
   json.field("data", log.data);
+  json.field("size", log.size);
   json.field("more", log.more);
   json.field("fresh", log.fresh);
   json.field("complete", log.complete);

@@ -126,9 +126,10 @@ void describe(Json& json, Page<T>& page) {
 }
 
 struct Log {
-  Bytes data;          // From the offset that was asked for.
-  bool more = false;   // The ledger has further bytes already.
-  bool fresh = false;  // The site has sent all that there was, just now or for good.
+  Bytes data;             // From the offset that was asked for.
+  std::int64_t size = 0;  // Of all that the ledger has.
+  bool more = false;      // The ledger has further bytes already.
+  bool fresh = false;     // The site has sent all that there was, just now or for good.
   bool complete =
       false;  // The log will not grow. A task that never ran has an empty, complete log.
   bool truncated = false;  // The rest is only at the site.

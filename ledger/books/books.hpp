@@ -50,6 +50,9 @@ struct JobQuery {
   bool newest_first = false;
   bool only_open = false;
   std::int64_t limit = 0;  // 0 for a full page.
+  // With these two a page can be short or empty, and still have a next.
+  bool only_unsuccessful = false;  // Ended, and neither completed nor cancelled.
+  std::string text;                // The id, or a part of the name, the project or the tenant.
 };
 
 struct Store;

@@ -34,13 +34,21 @@ Job summary_of(Store& store, const JobRow& job) {
           .expires_at = job.expires_at};
 }
 
-// Each text is a literal of its own, so that it is prepared once and finds its index.
-#define SPILLWAY_JOB_IDS(whose)                                                                   \
-  std::array{"SELECT id FROM jobs WHERE " whose " AND id > ?2 ORDER BY id",                       \
-             "SELECT id FROM jobs WHERE " whose " AND id < ?2 ORDER BY id DESC",                  \
-             "SELECT id FROM jobs WHERE " whose " AND closed_at IS NULL AND id > ?2 ORDER BY id", \
-             "SELECT id FROM jobs WHERE " whose                                                   \
-             " AND closed_at IS NULL AND id < ?2 ORDER BY id DESC"}
+// Each text is a literal of its own, so that it is prepared once and finds its index. The second
+// column says whether the job matches, so that the caller can bound a search that finds nothing.
+#define SPILLWAY_JOBS_WHERE(condition)                                                        \
+  "SELECT id, CASE WHEN ?3 AND status ->> 'state' NOT IN ('failed', 'timeout', 'rejected', "  \
+  "'lost')"                                                                                   \
+  " THEN 0 WHEN ?4 = '' OR ?4 IN (id || '', '#' || id) OR (?5 AND instr(tenant, ?4)) THEN 1"  \
+  " ELSE (SELECT instr(lower(terms ->> 'name'), ?4) OR instr(lower(terms ->> 'project'), ?4)" \
+  " FROM requests WHERE job = id) IS TRUE END FROM jobs WHERE " condition
+#define SPILLWAY_JOB_IDS(whose)                                                          \
+  std::array {                                                                           \
+    SPILLWAY_JOBS_WHERE(whose " AND id > ?2 ORDER BY id"),                               \
+        SPILLWAY_JOBS_WHERE(whose " AND id < ?2 ORDER BY id DESC"),                      \
+        SPILLWAY_JOBS_WHERE(whose " AND closed_at IS NULL AND id > ?2 ORDER BY id"),     \
+        SPILLWAY_JOBS_WHERE(whose " AND closed_at IS NULL AND id < ?2 ORDER BY id DESC") \
+  }
 
 sqlite::Rows ids_seen_by(sqlite::Database& database, const Party& viewer, const JobQuery& query,
                          std::int64_t after) {
@@ -48,7 +56,8 @@ sqlite::Rows ids_seen_by(sqlite::Database& database, const Party& viewer, const 
                                       SPILLWAY_JOB_IDS("tenant = ?1")};
   const auto& texts = by_role.at(static_cast<std::size_t>(viewer.role));
   return database.query(texts.at((query.only_open ? 2U : 0U) + (query.newest_first ? 1U : 0U)),
-                        viewer.name, after);
+                        viewer.name, after, query.only_unsuccessful, lower_case(query.text),
+                        viewer.role != Role::tenant);
 }
 
 }  // namespace
@@ -161,15 +170,18 @@ Result<Page<Job>> Books::jobs(const Party& viewer, const JobQuery& query) {
   return store_->database.read([&]() -> Result<Page<Job>> {
     Page<Job> page;
     std::size_t bytes = 0;  // Of the two parts of a job that can be long.
+    std::int64_t searched = 0;
+    std::int64_t id = 0;
     for (auto ids = ids_seen_by(store_->database, viewer, query, *last); ids.next();) {
       if (std::ssize(page.items) ==
               (query.limit > 0 ? std::min(query.limit, limits::page_items) : limits::page_items) ||
-          bytes >= limits::page_bytes) {
-        page.next = page.items.back().id;
+          bytes >= limits::page_bytes || searched++ == limits::jobs_searched) {
+        page.next = std::to_string(id);
         break;
       }
-      const Job& job =
-          page.items.emplace_back(summary_of(*store_, *job_numbered(*store_, ids.integer(0))));
+      id = ids.integer(0);
+      if (ids.integer(1) == 0) continue;
+      const Job& job = page.items.emplace_back(summary_of(*store_, *job_numbered(*store_, id)));
       if (job.array) bytes += job.array->indexes.size();
       bytes += job.conditions.dependencies.size() * dependency_bytes;
     }

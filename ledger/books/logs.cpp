@@ -79,7 +79,6 @@ std::string bytes_at(Store& store, std::int64_t job, const LogPlace& place) {
 struct Reading {
   JobRow job;
   Log log;
-  std::int64_t size = 0;
 };
 
 Result<Reading> read_log(Store& store, const std::string& tenant, const LogPlace& place) {
@@ -103,12 +102,12 @@ Result<Reading> read_log(Store& store, const std::string& tenant, const LogPlace
   // The site has vanished, so nobody should wait for the rest.
   const bool cut_off = started && job->closed_by_ledger && !extent.complete;
 
-  Log log{.data = {bytes_at(store, job->id, place)}};
+  Log log{.data = {bytes_at(store, job->id, place)}, .size = extent.size};
   log.more = place.offset + std::ssize(log.data.data) < extent.size;
   log.complete = extent.complete || cut_off || (!started && is_final(status.state));
   log.fresh = log.complete || !started;
   log.truncated = extent.truncated || cut_off;
-  return Reading{*job, std::move(log), extent.size};
+  return Reading{*job, std::move(log)};
 }
 
 // Returns whether the site has sent all that there is since it was last asked.
@@ -118,7 +117,7 @@ bool ask_site(Store& store, const Reading& reading, const LogPlace& place) {
       watch != store.log_watches.end() &&
       store.clock.ticks() - watch->second.asked_at < ask_period) {
     const auto file_size = watch->second.file_size.at(static_cast<std::size_t>(place.stream));
-    return file_size && *file_size <= reading.size;
+    return file_size && *file_size <= reading.log.size;
   }
   // On a full disk the read still gives what is stored.
   const auto asked = store.database.write([&]() -> Result<void> {

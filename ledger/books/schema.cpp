@@ -106,6 +106,8 @@ CREATE INDEX jobs_by_tenant ON jobs (tenant);
 CREATE INDEX jobs_by_site ON jobs (site);
 CREATE INDEX open_jobs ON jobs (site, expires_at) WHERE closed_at IS NULL;
 CREATE INDEX open_jobs_by_tenant ON jobs (tenant) WHERE closed_at IS NULL;
+CREATE INDEX open_jobs_by_site ON jobs (site) WHERE closed_at IS NULL;
+CREATE INDEX open_jobs_by_id ON jobs (id) WHERE closed_at IS NULL;
 CREATE INDEX closed_jobs_with_logs ON jobs (closed_at)
   WHERE closed_at IS NOT NULL AND logs_dropped = 0;
 

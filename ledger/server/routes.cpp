@@ -32,9 +32,18 @@ Result<Answer> jobs(Visit& visit) {
   if (!visit.head.query.contains("request_id")) {
     const auto limit = count_in(visit.head, "limit");
     if (!limit) return fail(limit.error());
+    const std::string state = parameter(visit.head, "state");
+    if (!state.empty() && state != "open" && state != "unsuccessful") {
+      return fail(Reason::invalid, "the parameter 'state' cannot be " + in_quotes(state),
+                  "use open or unsuccessful");
+    }
     return answer(
-        visit.books.jobs(visit.viewer, {after(visit), parameter(visit.head, "order") == "newest",
-                                        parameter(visit.head, "state") == "open", *limit}));
+        visit.books.jobs(visit.viewer, {.after = after(visit),
+                                        .newest_first = parameter(visit.head, "order") == "newest",
+                                        .only_open = state == "open",
+                                        .limit = *limit,
+                                        .only_unsuccessful = state == "unsuccessful",
+                                        .text = parameter(visit.head, "q")}));
   }
   if (visit.caller.role != Role::tenant) {
     return fail(Reason::forbidden, "request ids belong to a tenant", "call with the tenant's key");
