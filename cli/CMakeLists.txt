@@ -11,4 +11,7 @@ spillway_program(spillway
   finance/statements.cpp finance/verify_command.cpp site/books.cpp
   site/audit.cpp site/checkup_job.cpp site/checkup_slurm.cpp site/commands.cpp site/doctor.cpp
   site/enrol.cpp site/init.cpp site/limits.cpp
-  LINK spillway::cli spillway::sbatch spillway::engine spillway::settings)
+  member.cpp post.cpp shims/child.cpp shims/flags.cpp shims/install.cpp shims/layout.cpp
+  shims/queue.cpp shims/record.cpp shims/sacct.cpp shims/sbatch.cpp shims/scancel.cpp
+  shims/scontrol.cpp shims/sinfo.cpp shims/squeue.cpp shims/srun.cpp shims/times.cpp
+  LINK spillway::cli spillway::sbatch spillway::engine spillway::settings ${CCTZ_LIBRARY})

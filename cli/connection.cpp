@@ -42,11 +42,16 @@ SecretKey caller_key(const Arguments& arguments) {
   return must(read_secret_key(key));
 }
 
+Lineage lineage_for(const ledger::Party& caller, const Arguments& arguments) {
+  if (caller.delegation) return caller.delegation->tenant_keys;
+  return lineage_of(caller.key, must(read_handovers(key_path(arguments), caller.key)));
+}
+
 Lineage caller_if_known(const Arguments& arguments) {
   const auto key = read_secret_key(key_path(arguments));
-  return key ? lineage_of(key->public_key(),
-                          must(read_handovers(key_path(arguments), key->public_key())))
-             : Lineage{};
+  if (!key) return {};
+  return lineage_for(connect(arguments).whoami().value_or(ledger::Party{.key = key->public_key()}),
+                     arguments);
 }
 
 ledger::Endpoint endpoint_of(const Arguments& arguments) {

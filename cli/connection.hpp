@@ -16,7 +16,16 @@ std::vector<Parameter> with_connection(std::vector<Parameter> parameters);
 
 std::string key_path(const Arguments& arguments);  // Empty if none is named.
 SecretKey caller_key(const Arguments& arguments);
-// For commands that also work without a key.
+template <class T>
+T value_of(const std::string& option, const Result<T>& parsed) {
+  if (parsed) return *parsed;
+  throw Failure{parsed.error().reason, option + ": " + parsed.error().cause, parsed.error().fix};
+}
+
+// The keys by which a site may know the caller's tenant.
+Lineage lineage_for(const ledger::Party& caller, const Arguments& arguments);
+
+// The same, for commands that also work without a key.
 Lineage caller_if_known(const Arguments& arguments);
 ledger::Endpoint endpoint_of(const Arguments& arguments);
 

@@ -23,7 +23,7 @@ void describe(Json& json, DryRun& run) {
   json.field("notices", run.notices);
 }
 
-void print_quote(const Choice& choice) {
+void print_quote(const Choice& choice, std::optional<Money> budget) {
   const Quote& quote = choice.quote;
   const JobSpec& spec = quote.spec;
   Table facts;
@@ -42,7 +42,7 @@ void print_quote(const Choice& choice) {
   if (spec.inputs)
     add("Files", fmt::format("{}, of {}", spec.inputs->files, format_bytes(spec.inputs->bytes)));
   add("Conditions", as_options(spec.conditions));
-  add("Starts in", spec.folder);
+  add("Starts in", spec.site_folder + spec.folder);
   add("Input", spec.input);
   add("Output", spec.output);
   add("Error", spec.error);
@@ -60,6 +60,7 @@ void print_quote(const Choice& choice) {
                   short_price(quote.prices.memory_gib_hour),
                   quote.prices.gpu_hour.empty() ? "" : ", ", gpu_prices(quote.prices)));
   add("Highest cost", with_currency(quote.ceiling, choice.currency));
+  if (budget) add("Its jobs' budget", with_currency(*budget, choice.currency));
   print(facts.text() + "Nothing was posted.\n");
 }
 
@@ -68,10 +69,11 @@ void print_quote(const Choice& choice) {
 void dry_run(Order& order) {
   const bool depends = !order.job.spec.conditions.dependencies.empty();
   auto client = connect(order.options, depends ? Caller::known : Caller::anyone);
+  order.tenant = caller_if_known(order.options);
   resolve_dependencies(order, client);
   DryRun run{choose(order, client), order.job.notices};
   if (!order.options.has("--json")) {
-    print_quote(run.choice);
+    print_quote(run.choice, order.budget);
     return;
   }
   for (const std::string& notice : run.choice.quote.notices) run.notices.push_back(notice);

@@ -13,6 +13,8 @@ Group results_group();
 Group files_group();
 Group market_group();
 Command login_command();
+Command shims_command();
+Group member_group();
 Group key_group();
 Group ledger_group();
 Group site_group();
@@ -25,7 +27,8 @@ inline std::vector<Group> all_groups() {
           results_group(),
           files_group(),
           market_group(),
-          {.commands = {account_command(), statements_command(), login_command()}},
+          {.commands = {account_command(), statements_command(), login_command(), shims_command()}},
+          member_group(),
           {"usage",
            "Export, add up, verify and reconcile signed usage",
            {export_command(), report_command(), verify_command(), reconcile_command()}},

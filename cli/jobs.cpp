@@ -5,6 +5,7 @@
 #include "cli/job.hpp"
 #include "cli/wording.hpp"
 #include "core/text.hpp"
+#include "ledger/limits.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -15,6 +16,7 @@ using ledger::Task;
 
 constexpr std::size_t task_rows_max = 50;  // A larger array is shown by outcome.
 constexpr std::size_t cell_bytes_max = 60;
+constexpr std::int64_t usual_jobs = 100;
 
 struct JobWithTasks {
   Job job;
@@ -32,17 +34,75 @@ std::string cell(JobState state) { return std::string{name_of(state)}; }
 std::string cell(std::optional<Money> cost) { return cost ? to_string(*cost) : "-"; }
 std::string cell(std::optional<std::int64_t> code) { return code ? std::to_string(*code) : "-"; }
 
-int list_jobs(const Arguments& arguments) {
-  auto client = connect(arguments);
-  print_list(
-      arguments, [&](const std::string& after) { return client.jobs(after); },
-      Table{{">ID", "NAME", "TENANT", "SITE", "STATE", ">EXIT", ">COST", "POSTED", "REASON"}},
-      [](Table& table, const Job& job) {
-        table.add({job.id, cell(job.name), job.tenant, job.site, cell(job.status.state),
-                   cell(job.status.exit_code), cell(job.cost), to_rfc3339(job.posted_at),
-                   cell(job.status.reason)});
+// A workflow's jobs stand under their head.
+std::vector<Job> in_families(std::vector<Job> jobs) {
+  const auto place_of = [](const Job& job) {
+    return std::pair{parse_integer(job.parent.empty() ? job.id : job.parent),
+                     parse_integer(job.id)};
+  };
+  std::ranges::sort(jobs, {}, place_of);
+  return jobs;
+}
+
+// The newest, or all.
+std::vector<Job> jobs_asked_for(ledger::Client& client, ledger::JobQuery query,
+                                std::int64_t count_max) {
+  std::vector<Job> jobs;
+  query.newest_first = true;
+  for_each_item(
+      [&](const std::string& after) {
+        query.after = after;
+        query.limit = std::min(count_max - std::ssize(jobs), limits::page_items);
+        auto page = client.search(query);
+        if (page && std::ssize(jobs) + std::ssize(page->items) >= count_max) page->next.reset();
+        return page;
       },
-      "No jobs yet. A tenant posts one with `spillway submit job.sh`.");
+      [&](Job& job) { jobs.push_back(std::move(job)); });
+  std::ranges::reverse(jobs);
+  return jobs;
+}
+
+void print_jobs(std::vector<Job> jobs) {
+  Table table{{">ID", "NAME", "TENANT", "SITE", "STATE", ">EXIT", ">COST", "POSTED", "REASON"}};
+  for (const Job& job : in_families(std::move(jobs))) {
+    table.add({job.id, (job.parent.empty() ? "" : "\\_ ") + cell(job.name),
+               job.tenant + (job.member.empty() ? "" : "/" + job.member), job.site,
+               cell(job.status.state), cell(job.status.exit_code), cell(job.cost),
+               to_rfc3339(job.posted_at), cell(job.status.reason)});
+  }
+  print(table.text());
+}
+
+int list_jobs(const Arguments& arguments) {
+  const bool json = arguments.has("--json");
+  const bool all = arguments.has("--all") || (json && !arguments.has("--last"));
+  const auto last = parse_integer(arguments.get("--last", std::to_string(usual_jobs)));
+  if (last < 1) throw Failure{Reason::invalid, "--last takes a whole number from 1 up"};
+  ledger::JobQuery query{.only_open = arguments.has("--open"), .parent = arguments.get("--parent")};
+  auto client = connect(arguments);
+  if (json && all) {
+    print_list(
+        arguments,
+        [&](const std::string& after) {
+          query.after = after;
+          return client.search(query);
+        },
+        Table{}, [](Table&, const Job&) {}, "");
+    return 0;
+  }
+  std::vector<Job> jobs =
+      jobs_asked_for(client, query, all ? std::numeric_limits<std::int64_t>::max() : *last);
+  const bool may_be_more = !all && !arguments.has("--last") && std::ssize(jobs) == last;
+  if (json) {
+    print_json(jobs);
+  } else if (!jobs.empty()) {
+    print_jobs(std::move(jobs));
+  } else {
+    print(query.only_open || !query.parent.empty()
+              ? "No such jobs.\n"
+              : "No jobs yet. A tenant posts one with `spillway submit job.sh`.\n");
+  }
+  if (may_be_more) say(fmt::format("these are the last {}; --all lists every job", *last));
   return 0;
 }
 
@@ -62,6 +122,8 @@ Table facts_of(const Job& job, const std::string& id, const Status& status,
   add("Reason", status.reason);
   if (status.exit_code) add("Exit code", cell(status.exit_code));
   add("Tenant", job.tenant);
+  add("Member", job.member);
+  add("Workflow", job.parent.empty() ? "" : "of job " + job.parent);
   add("Project", job.project);
   add("Site", job.site);
   add("Partition", job.partition);
@@ -122,6 +184,25 @@ void print_job(const JobWithTasks& shown) {
   print("\n" + (tasks.size() > task_rows_max ? tasks_by_outcome(tasks) : each_task(tasks)).text());
 }
 
+void print_children(ledger::Client& client, const Job& head) {
+  std::map<JobState, std::pair<std::int64_t, Money>> groups;
+  Money total = head.cost.value_or(Money{});
+  for_each_item(
+      [&](const std::string& after) { return client.search({.after = after, .parent = head.id}); },
+      [&](const Job& child) {
+        auto& [count, sum] = groups[child.status.state];
+        ++count;
+        sum += child.cost.value_or(Money{});
+        total += child.cost.value_or(Money{});
+      });
+  Table table{{">ITS JOBS", "STATE", ">COST"}};
+  for (const auto& [state, group] : groups)
+    table.add({std::to_string(group.first), cell(state), to_string(group.second)});
+  if (table.empty()) return;
+  print(fmt::format("\n{}With them it has cost {}. `spillway jobs --parent {}` lists them.\n",
+                    table.text(), with_currency(total, head.currency), head.id));
+}
+
 void show_task(const Job& job, const Task& task, bool json) {
   const std::string id = fmt::format("{}_{}", job.id, task.status.task);
   if (json) {
@@ -147,6 +228,7 @@ int show(const Arguments& arguments) {
     print_json(shown);
   } else {
     print_job(shown);
+    if (shown.job.workflow) print_children(client, shown.job);
   }
   return 0;
 }
@@ -217,7 +299,12 @@ Group job_group() {
       .commands = {
           {.name = "jobs",
            .summary = "List your jobs",
-           .parameters = with_connection({json_flag()}),
+           .parameters = with_connection(
+               {{option, "--last", "Only so many of the newest (100; with --json, all)", "COUNT"},
+                {flag, "--all", "Every job, however old"},
+                {flag, "--open", "Only those that have not ended"},
+                {option, "--parent", "Only those of this workflow", "ID"},
+                json_flag()}),
            .example = "spillway jobs --json",
            .run = list_jobs},
           {.name = "show",

@@ -1,11 +1,12 @@
 // spillway logs
+#include "cli/logs.hpp"
+
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <cstdio>
 
 #include "cli/groups.hpp"
-#include "cli/job.hpp"
 #include "core/limits.hpp"
 
 namespace spillway::cli {
@@ -97,6 +98,15 @@ void copy_once(LogCopy& out, LogCopy& err, const ledger::Job& job, JobState stat
                 "try again later, or wait for it with -f"};
 }
 
+void tell_if_cut_off(const LogCopy& out, const LogCopy& err) {
+  if (out.last().truncated || err.last().truncated) {
+    say(
+        fmt::format("the log is cut off: it is over {} MiB, or its site has left the market; "
+                    "`spillway get` fetches the whole file",
+                    limits::log_bytes / limits::mib));
+  }
+}
+
 int logs(const Arguments& arguments) {
   const JobName name = must(parse_job_name(arguments.get("ID")));
   const bool following = arguments.has("--follow");
@@ -120,16 +130,19 @@ int logs(const Arguments& arguments) {
   } else {
     copy_once(out, err, job, status.state);
   }
-  if (out.last().truncated || err.last().truncated) {
-    say(
-        fmt::format("the log is cut off: it is over {} MiB, or its site has left the market; "
-                    "`spillway get` fetches the whole file",
-                    limits::log_bytes / limits::mib));
-  }
+  tell_if_cut_off(out, err);
   return 0;
 }
 
 }  // namespace
+
+void follow_logs(ledger::Client& client, const JobName& name) {
+  Patience patience = Patience::lasting();
+  LogCopy out{client, patience, name, Stream::out};
+  LogCopy err{client, patience, name, Stream::err};
+  follow(out, err);
+  tell_if_cut_off(out, err);
+}
 
 Group log_group() {
   using enum Parameter::Kind;

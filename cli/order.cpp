@@ -13,19 +13,6 @@ namespace {
 
 using enum Parameter::Kind;
 
-constexpr std::chrono::days usual_lifetime{7};
-
-sbatch::Environment environment() {
-  sbatch::Environment variables;
-  for (char* const* each = environ; *each != nullptr; ++each) {
-    const std::string_view entry = *each;
-    const std::size_t equals = entry.find('=');
-    if (equals != std::string_view::npos)
-      variables.emplace(entry.substr(0, equals), entry.substr(equals + 1));
-  }
-  return variables;
-}
-
 std::string read_script(const sbatch::CommandLine& line) {
   if (line.wrap) return {};
   if (!line.file.empty()) return must(read_file(line.file, limits::script_bytes));
@@ -33,11 +20,15 @@ std::string read_script(const sbatch::CommandLine& line) {
   return must(read_to_end(STDIN_FILENO, "standard input", limits::script_bytes));
 }
 
-template <class T>
-T value_of(const char* name, const Result<T>& parsed) {
-  if (parsed) return *parsed;
-  const auto& [reason, cause, fix] = parsed.error();
-  throw Failure{reason, fmt::format("{}: {}", name, cause), fix};
+void read_workflow(Order& order) {
+  const Arguments& options = order.options;
+  if (options.has("--workflow") != options.has("--budget")) {
+    throw Failure{Reason::invalid, "--workflow and --budget go together",
+                  "give both: the budget is what the jobs that the head submits may cost in all"};
+  }
+  order.job.spec.workflow = options.has("--workflow");
+  if (order.job.spec.workflow)
+    order.budget = value_of("--budget", parse_money(options.get("--budget")));
 }
 
 void read_own_options(Order& order) {
@@ -93,7 +84,9 @@ void read_files(Order& order) {
 // A job's folder holds only what is sent, and Slurm fails a launch without its input.
 void check_input(const Order& order) {
   const JobSpec& spec = order.job.spec;
-  if (spec.input.empty() || spec.input.find_first_of("%\\") != std::string::npos) return;
+  if (spec.input.empty() || !spec.site_folder.empty() ||
+      spec.input.find_first_of("%\\") != std::string::npos)
+    return;
   if (order.upload && order.upload->has(fmt::format("./{}/{}", spec.folder, spec.input))) return;
   throw Failure{
       Reason::not_found,
@@ -102,6 +95,17 @@ void check_input(const Order& order) {
 }
 
 }  // namespace
+
+sbatch::Environment environment() {
+  sbatch::Environment variables;
+  for (char* const* each = environ; *each != nullptr; ++each) {
+    const std::string_view entry = *each;
+    const std::size_t equals = entry.find('=');
+    if (equals != std::string_view::npos)
+      variables.emplace(entry.substr(0, equals), entry.substr(equals + 1));
+  }
+  return variables;
+}
 
 void Order::tell(const std::vector<std::string>& notices) const {
   if (job.quiet) return;
@@ -120,6 +124,8 @@ std::vector<Parameter> own_parameters() {
        {option, "--class", "A priority class that `spillway offers` shows", "NAME"},
        {option, "--expires", "Give up if it has not started by then (7d)", "DURATION"},
        {option, "--ceiling", "The most to pay; by default, for one full run", "AMOUNT"},
+       {flag, "--workflow", "The script is a workflow's head, and submits jobs with sbatch"},
+       {option, "--budget", "The most that a workflow's jobs may cost, beside the head", "AMOUNT"},
        {flag, "--dry-run", "Post nothing; show the request and its highest cost"},
        json_flag()});
 }
@@ -145,6 +151,7 @@ Order read_order(const sbatch::CommandLine& line) {
   spec.priority_class = lower_case(order.options.get("--class"));
   if (order.options.has("--image"))
     spec.container = {.image = value_of("--image", full_image_name(order.options.get("--image")))};
+  read_workflow(order);
   read_secrets(order, variables);
   must(check_spec(spec));
   read_files(order);
@@ -153,8 +160,8 @@ Order read_order(const sbatch::CommandLine& line) {
   // It leaves out what differs between repeats, and secrets' values, which a hash would let one
   // guess.
   const std::string files = order.upload ? order.upload->fingerprint() : "";
-  order.intent = sha256_hex(
-      to_json(std::vector{to_json(spec), order.site, order.job.begin, files, order.job.qos}));
+  order.intent = sha256_hex(to_json(std::vector{to_json(spec), order.site, order.job.begin, files,
+                                                order.job.qos, order.options.get("--budget")}));
   if (order.upload) spec.inputs = order.upload->inputs();
   if (!order.job.begin.empty()) {
     const auto now = std::chrono::floor<Seconds>(std::chrono::system_clock::now());
@@ -173,8 +180,8 @@ void resolve_dependencies(Order& order, ledger::Client& client) {
 }
 
 Choice choose(const Order& order, ledger::Client& client) {
-  Choice choice = must(choose_site(order.job.spec, all_offers(client), order.site,
-                                   caller_if_known(order.options), order.job.qos));
+  Choice choice = must(
+      choose_site(order.job.spec, all_offers(client), order.site, order.tenant, order.job.qos));
   order.tell(choice.quote.notices);
   Money& ceiling = choice.quote.ceiling;
   if (order.ceiling && *order.ceiling < ceiling) {

@@ -10,18 +10,25 @@
 
 namespace spillway::cli {
 
+inline constexpr std::chrono::days usual_lifetime{7};
+
 struct Order {
   Arguments options;
   sbatch::Submission job;
   std::string site;  // Empty for the cheapest.
   std::optional<Seconds> lifetime;
   std::optional<Money> ceiling;
+  std::optional<Money> budget;  // For a workflow.
   Variables secrets;
   std::unique_ptr<Upload> upload;
   std::string intent;
+  Lineage tenant;  // Its keys, by which a site knows it. Empty if they are not known.
+  Patience patience = Patience::brief();
 
   void tell(const std::vector<std::string>& notices) const;
 };
+
+sbatch::Environment environment();
 
 // Ours, beside sbatch's.
 std::vector<Parameter> own_parameters();

@@ -40,7 +40,9 @@ void flush() {
 
 void say(std::string_view text) {
   std::fflush(stdout);  // Keeps the order where both go to one place; `flush` reports a failure.
-  std::fputs(fmt::format("spillway: {}\n", printable(text)).c_str(), stderr);
+  std::fputs(
+      fmt::format("{}: {}\n", printable(program_invocation_short_name), printable(text)).c_str(),
+      stderr);
 }
 
 Table::Table(std::vector<std::string> headings) {

@@ -82,6 +82,14 @@ Reader metrics(Config::Metrics& into) {
   };
 }
 
+Reader workflows(Config::Workflows& into) {
+  return [&into](const Value& value) {
+    read_keys(value,
+              {{"program", optional, path(into.program)},
+               {"ledger_url", optional, text(into.ledger_url, "https://ledger.example.org")}});
+  };
+}
+
 Reader storage(Config::Storage& into) {
   return [&into](const Value& value) {
     read_keys(value, {{"home_dir", optional, path(into.home_dir)},
@@ -151,6 +159,7 @@ Result<Config> parse_config(std::string_view text, const std::string& path) try 
                         {"containers", optional, containers(config.containers)},
                         {"idle", optional, idle(config.idle)},
                         {"metrics", optional, metrics(config.metrics)},
+                        {"workflows", optional, workflows(config.workflows)},
                         {"maintenance", optional, maintenance(config.maintenance)}} +
                        policy_tables(config));
   check_policy(config, whole);

@@ -140,6 +140,10 @@ struct Config {
     std::vector<std::string> gpu_command;
   };
 
+  struct Workflows {
+    std::string program;     // Empty for the `spillway` beside the daemon.
+    std::string ledger_url;  // Empty for the daemon's own.
+  };
   struct Metrics {
     std::string listen;  // Empty for no port.
   };
@@ -158,6 +162,7 @@ struct Config {
   Pool pool;
   Idle idle;
   Metrics metrics;
+  Workflows workflows;
   LegalEntity billing;
   std::vector<Maintenance> maintenance;
   std::optional<ContainerSettings> containers;  // Unset to run none.

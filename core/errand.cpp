@@ -65,6 +65,7 @@ void describe(Json& json, Consignment& consignment) {
   json.field("tenant", consignment.tenant);
   json.sparse("handovers", consignment.handovers);
   json.sparse("pass", consignment.pass);
+  json.sparse("grants", consignment.grants);
 }
 
 void describe(Json& json, ReadingPass& pass) {

@@ -98,6 +98,7 @@ struct Consignment {
   std::string tenant;
   std::vector<std::string> handovers;  // Of the tenant's keys.
   std::string pass;                    // With it the errand is plain JSON, from the portal.
+  std::vector<std::string> grants;     // To the key that signs the errand, if that is a member's.
 };
 void describe(Json& json, Consignment& consignment);
 

@@ -1,9 +1,14 @@
 #include "core/json.hpp"
 
 #include <fmt/core.h>
+#include <rapidjson/document.h>
+#include <rapidjson/memorystream.h>
+#include <rapidjson/prettywriter.h>
+#include <rapidjson/writer.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+#include <array>
+#include <stdexcept>
 
 #include "core/crypto.hpp"
 #include "core/limits.hpp"
@@ -41,15 +46,69 @@ bool is_too_deep(std::string_view text) {
   return depth > limits::json_depth;
 }
 
+// How much of the text's start is UTF-8.
+std::size_t utf8_length(std::string_view text) {
+  unsigned char bits = 0;
+  for (const char each : text) bits |= static_cast<unsigned char>(each);
+  if (bits < 0x80) return text.size();
+  rapidjson::MemoryStream stream{text.data(), text.size()};
+  std::size_t length = 0;
+  for (unsigned letter = 0; length < text.size() && rapidjson::UTF8<>::Decode(stream, &letter);) {
+    length = stream.Tell();
+  }
+  return length;
+}
+
+std::string mended(std::string_view text) {
+  constexpr std::size_t window = 64;  // Keeps text that is all bad bytes from taking for ever.
+  std::string whole;
+  while (!text.empty()) {
+    const std::size_t good = utf8_length(text.substr(0, window));
+    whole += good > 0 ? text.substr(0, good) : "\ufffd";
+    text.remove_prefix(std::max<std::size_t>(good, 1));
+  }
+  return whole;
+}
+
+std::string_view text_of(const rapidjson::Value& value) {
+  return {value.GetString(), value.GetStringLength()};
+}
+
+std::string indented(const char* compact) {
+  rapidjson::StringBuffer buffer;
+  rapidjson::PrettyWriter writer{buffer};
+  writer.SetIndent(' ', 2);
+  rapidjson::StringStream stream{compact};
+  rapidjson::Reader{}.Parse(stream, writer);
+  return {buffer.GetString(), buffer.GetSize()};
+}
+
 }  // namespace
 
+struct Json::In {
+  const rapidjson::Value& value;
+};
+
+struct Json::Out {
+  void text(std::string_view value) {
+    const std::string better = is_utf8(value) ? "" : mended(value);
+    if (!better.empty()) value = better;
+    writer.String(value.empty() ? "" : value.data(),
+                  static_cast<rapidjson::SizeType>(value.size()));
+  }
+
+  rapidjson::StringBuffer buffer;
+  rapidjson::Writer<rapidjson::StringBuffer> writer{buffer};
+};
+
 std::string Json::write(const Visit& visit, Layout layout) {
-  nlohmann::ordered_json root;
+  Out out;
   Json json;
-  json.out_ = &root;
+  json.out_ = &out;
   visit(json);
-  return root.dump(layout == Layout::indented ? 2 : -1, ' ', false,
-                   nlohmann::ordered_json::error_handler_t::replace);
+  json.finish();
+  if (layout == Layout::indented) return indented(out.buffer.GetString());
+  return {out.buffer.GetString(), out.buffer.GetSize()};
 }
 
 Result<void> Json::read(std::string_view text, const Visit& visit, UnknownFields unknown) {
@@ -57,18 +116,28 @@ Result<void> Json::read(std::string_view text, const Visit& visit, UnknownFields
     return fail(Reason::too_large,
                 fmt::format("the JSON is nested more than {} deep", limits::json_depth));
   }
+  const auto not_json = [](std::size_t at) {
+    return fail(Reason::invalid, fmt::format("the text is not JSON from byte {}", at + 1));
+  };
+  // The parser would take a NUL for the end.
+  if (const std::size_t at = text.find('\0'); at != std::string_view::npos) return not_json(at);
+  std::string strings{without_bom(text)};
+  alignas(std::max_align_t) std::array<char, 4 * limits::kib> room;  // NOLINT(*-member-init)
+  rapidjson::MemoryPoolAllocator<> pool{room.data(), room.size()};
+  rapidjson::Document document{&pool};
+  if (document.ParseInsitu(strings.data()).HasParseError()) {
+    if (document.GetParseError() != rapidjson::kParseErrorNumberTooBig)
+      return not_json(document.GetErrorOffset());
+    return fail(Reason::invalid, "the JSON holds a number that is out of range");
+  }
   try {
-    const auto root = nlohmann::json::parse(text);
+    const In root{document};
     Json json;
     json.in_ = &root;
     json.unknown_ = unknown;
     visit(json);
-    json.check_all_known();
+    json.finish();
     return {};
-  } catch (const nlohmann::json::parse_error& problem) {
-    return fail(Reason::invalid, fmt::format("the text is not JSON from byte {}", problem.byte));
-  } catch (const nlohmann::json::out_of_range&) {
-    return fail(Reason::invalid, "the JSON holds a number that is out of range");
   } catch (const Refusal& refusal) {
     return fail(Reason::invalid, refusal.what());
   }
@@ -80,95 +149,112 @@ void Json::member(std::string_view name, bool required, const Visit& visit) {
   child.parent_ = this;
   child.name_ = name;
   child.unknown_ = unknown_;
+  child.out_ = out_;
   if (!reading()) {
-    child.out_ = &(*out_)[std::string{name}];
+    out_->text(name);
     visit(child);
-    return;
+    return child.finish();
   }
-  const auto found = in_->find(name);
-  if (found == in_->end()) {
-    if (required) child.refuse("is missing");
-    return;
+  // Fields mostly come in the order in which they are asked for.
+  const std::size_t count = in_->value.MemberCount();
+  for (std::size_t tried = 0, at = next_member_; tried < count; ++tried, ++at) {
+    if (at == count) at = 0;
+    const auto& [key, value] = in_->value.MemberBegin()[static_cast<std::ptrdiff_t>(at)];
+    if (text_of(key) != name) continue;
+    next_member_ = at + 1;
+    if (unknown_ == UnknownFields::refuse) {
+      known_.resize(count);
+      known_[at] = true;
+    }
+    const In inner{value};
+    child.in_ = &inner;
+    visit(child);
+    return child.finish();
   }
-  if (unknown_ == UnknownFields::refuse) known_.emplace_back(name);
-  child.in_ = &*found;
-  visit(child);
-  child.check_all_known();
+  if (required) child.refuse("is missing");
 }
 
-void Json::check_all_known() const {
-  if (unknown_ == UnknownFields::skip || !in_->is_object() || in_->size() == known_.size()) return;
-  for (const std::string& key : keys()) {
-    if (std::ranges::find(known_, key) == known_.end()) {
-      refuse(fmt::format("has the field {}, which this version does not know", in_quotes(key)));
-    }
+void Json::finish() {
+  if (!reading()) {
+    if (written_ == Written::nothing) out_->writer.Null();
+    if (written_ == Written::open_object) out_->writer.EndObject();
+    return;
   }
+  if (unknown_ == UnknownFields::skip || !in_->value.IsObject()) return;
+  const auto first_unknown = std::find(known_.begin(), known_.end(), false) - known_.begin();
+  if (first_unknown == in_->value.MemberCount()) return;
+  const std::string name{text_of(in_->value.MemberBegin()[first_unknown].name)};
+  refuse(fmt::format(std::ranges::count(keys(), name) > 1
+                         ? fmt::runtime("has the field {} twice")
+                         : fmt::runtime("has the field {}, which this version does not know"),
+                     in_quotes(name)));
 }
 
 void Json::array(std::size_t size_to_write, const std::function<void(Json&, std::size_t)>& each) {
-  if (!reading()) *out_ = nlohmann::ordered_json::array();
-  if (reading() && !in_->is_array()) refuse("must be an array");
-  const std::size_t size = reading() ? in_->size() : size_to_write;
+  if (reading() && !in_->value.IsArray()) refuse("must be an array");
+  if (!reading()) out_->writer.StartArray();
+  const std::size_t size = reading() ? in_->value.Size() : size_to_write;
   for (std::size_t index = 0; index < size; ++index) {
     Json child;
     child.parent_ = this;
     child.index_ = index;
     child.unknown_ = unknown_;
-    if (reading()) {
-      child.in_ = &(*in_)[index];
-    } else {
-      child.out_ = &out_->emplace_back();
-    }
+    child.out_ = out_;
+    std::optional<In> element;
+    if (reading()) child.in_ = &element.emplace(in_->value.Begin()[index]);
     each(child, index);
-    if (reading()) child.check_all_known();
+    child.finish();
   }
+  if (!reading()) out_->writer.EndArray();
+  written_ = Written::whole;
 }
 
 void Json::object() {
   if (reading()) {
-    if (!in_->is_object()) refuse("must be an object");
-  } else if (out_->is_null()) {
-    *out_ = nlohmann::ordered_json::object();
+    if (!in_->value.IsObject()) refuse("must be an object");
+  } else if (std::exchange(written_, Written::open_object) == Written::nothing) {
+    out_->writer.StartObject();
   }
 }
 
 std::vector<std::string> Json::keys() const {
   std::vector<std::string> names;
-  for (auto entry = in_->begin(); entry != in_->end(); ++entry) names.push_back(entry.key());
+  for (const auto& entry : in_->value.GetObject()) {
+    if (!is_utf8(names.emplace_back(text_of(entry.name))))
+      refuse("has a field whose name is not UTF-8");
+  }
   return names;
 }
 
 void Json::scalar(std::string& value) {
-  if (!reading()) {
-    *out_ = value;
-    return;
-  }
-  if (!in_->is_string()) refuse("must be a string");
-  value = in_->get_ref<const std::string&>();
+  written_ = Written::whole;
+  if (!reading()) return out_->text(value);
+  if (!in_->value.IsString()) refuse("must be a string");
+  value = text_of(in_->value);
+  if (!is_utf8(value)) refuse("is not UTF-8");
 }
 
 void Json::scalar(std::int64_t& value) {
+  written_ = Written::whole;
   if (!reading()) {
-    *out_ = value;
+    out_->writer.Int64(value);
     return;
   }
-  if (!in_->is_number_integer() ||
-      (in_->is_number_unsigned() && !std::in_range<std::int64_t>(in_->get<std::uint64_t>()))) {
-    refuse("must be a whole number of at most 63 bits");
-  }
-  value = in_->get<std::int64_t>();
+  if (!in_->value.IsInt64()) refuse("must be a whole number of at most 63 bits");
+  value = in_->value.GetInt64();
 }
 
 void Json::scalar(bool& value) {
+  written_ = Written::whole;
   if (!reading()) {
-    *out_ = value;
+    out_->writer.Bool(value);
     return;
   }
-  if (!in_->is_boolean()) refuse("must be true or false");
-  value = in_->get<bool>();
+  if (!in_->value.IsBool()) refuse("must be true or false");
+  value = in_->value.GetBool();
 }
 
-bool Json::is_null() const { return in_->is_null(); }
+bool Json::is_null() const { return in_->value.IsNull(); }
 
 void Json::version(std::int64_t current) {
   std::int64_t found = current;
@@ -209,12 +295,6 @@ void describe(Json& json, Error& value) {
   json.sparse("fix", value.fix);
 }
 
-bool is_utf8(std::string_view text) {
-  try {
-    return !nlohmann::ordered_json(text).dump().empty();
-  } catch (const nlohmann::ordered_json::type_error&) {
-    return false;
-  }
-}
+bool is_utf8(std::string_view text) { return utf8_length(text) == text.size(); }
 
 }  // namespace spillway

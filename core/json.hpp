@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -84,17 +83,23 @@ class Json {
     }
   }
 
+  struct In;
+  struct Out;
+  enum class Written { nothing, open_object, whole };
+
   void member(std::string_view name, bool required, const Visit& visit);
-  void check_all_known() const;
+  void finish();
   [[nodiscard]] std::string path() const;
 
-  const nlohmann::json* in_ = nullptr;
-  nlohmann::ordered_json* out_ = nullptr;
+  const In* in_ = nullptr;
+  Out* out_ = nullptr;
   const Json* parent_ = nullptr;
   std::string_view name_;
   std::size_t index_ = 0;
   UnknownFields unknown_ = UnknownFields::skip;
-  std::vector<std::string> known_;
+  Written written_ = Written::nothing;
+  std::size_t next_member_ = 0;
+  std::vector<bool> known_;
 };
 
 inline void describe(Json& json, std::string& value) { json.scalar(value); }
@@ -152,7 +157,11 @@ template <class T>
 void describe(Json& json, std::map<std::string, T>& values) {
   json.object();
   if (json.reading()) {
-    for (const std::string& key : json.keys()) json.field(key, values[key]);
+    for (const std::string& key : json.keys()) {
+      const auto [entry, is_new] = values.try_emplace(key);
+      if (!is_new) json.refuse("has a field twice");
+      json.field(key, entry->second);
+    }
   } else {
     for (auto& [key, value] : values) json.field(key, value);
   }

@@ -10,11 +10,11 @@
 namespace spillway {
 
 // The header's "typ". It keeps a signature made for one purpose from passing for another.
-enum class Signed { request, usage, call, errand, handover, statement, pass };
+enum class Signed { request, usage, call, errand, handover, statement, pass, grant };
 constexpr auto names_of(Signed) {
   return words("spillway-request+jws", "spillway-usage+jws", "spillway-call+jws",
                "spillway-errand+jws", "spillway-handover+jws", "spillway-statement+jws",
-               "spillway-pass+jws");
+               "spillway-pass+jws", "spillway-grant+jws");
 }
 
 std::string sign_jws(Signed type, std::string_view payload, const SecretKey& key);

@@ -32,9 +32,10 @@ enum class FeedKind {
   logs,         // Someone is reading this task's log: send what is new, for a while.
   cancel_task,  // The tenant wants this task of an array ended.
   hold,         // The tenant has held or released the job.
+  orphaned,     // Its workflow's head was cancelled or has failed.
 };
 constexpr auto names_of(FeedKind) {
-  return words("request", "cancel", "closed", "logs", "cancel_task", "hold");
+  return words("request", "cancel", "closed", "logs", "cancel_task", "hold", "orphaned");
 }
 
 struct FeedEntry {

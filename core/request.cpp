@@ -21,10 +21,17 @@ void describe(Json& json, JobRequest& request) {
   json.sparse("preemptible", request.preemptible);
   json.field("currency", request.currency);
   json.field("ceiling", request.ceiling);
+  json.sparse("grants", request.grants);
+  json.sparse("head_grant", request.head_grant);
 }
 
 std::string sign_request(const JobRequest& request, const SecretKey& key) {
   return sign_jws(Signed::request, to_json(request), key);
+}
+
+Result<JobRequest> peek_request(std::string_view compact) {
+  const auto peeked = peek_jws(Signed::request, compact);
+  return peeked ? from_json<JobRequest>(peeked->payload) : fail(peeked.error());
 }
 
 Result<JobRequest> open_request(std::string_view compact, const PublicKey& key) {

@@ -24,6 +24,9 @@ struct JobRequest {
   bool preemptible = false;
   std::string currency;
   Money ceiling;
+  // Signed grants that lead from the tenant's key to the one that signs this, if that is another.
+  std::vector<std::string> grants;
+  std::string head_grant;  // For a workflow's head: from the signing key to the head's own.
   bool operator==(const JobRequest&) const = default;
 };
 void describe(Json& json, JobRequest& request);
@@ -32,6 +35,9 @@ std::string sign_request(const JobRequest& request, const SecretKey& key);
 
 // The request, if `key` signed it and it is well formed.
 Result<JobRequest> open_request(std::string_view compact, const PublicKey& key);
+
+// Checks no signature: for finding out who claims to have signed, or for text already verified.
+Result<JobRequest> peek_request(std::string_view compact);
 
 // Names a request between the site and the market: the SHA-256, in hex, of its signed text. A job's
 // id cannot do that, since a ledger restored from a backup gives ids out again.

@@ -182,6 +182,7 @@ void check_variables(Checks& checks, const JobSpec& spec) {
 void check_path(Checks& checks, std::string_view what, const std::string& path,
                 const JobSpec& spec) {
   checks.label(what, path, limits::path_bytes);
+  if (!spec.site_folder.empty()) return;
   checks.require(stays_inside(path) || path == "/dev/null",
                  fmt::format("{} {} lies outside the job's folder", what, in_quotes(path)),
                  "use a relative path without '..'");
@@ -192,6 +193,17 @@ void check_path(Checks& checks, std::string_view what, const std::string& path,
       !has_name || stays_inside(spec.name),
       fmt::format("the name {} would take {} outside the job's folder", in_quotes(spec.name), what),
       "use a name without '..' or a leading '/'");
+}
+
+void check_workflow(Checks& checks, const JobSpec& spec) {
+  checks.label("the folder at the site", spec.site_folder, limits::path_bytes);
+  checks.require(
+      spec.site_folder.empty() || (spec.site_folder.starts_with('/') && spec.folder.empty()),
+      "a folder at the site is an absolute path, and takes the place of the working folder", "");
+  if (!spec.workflow) return;
+  checks.require(!spec.array, "a workflow's head cannot be an array", "submit each head by itself");
+  checks.require(!spec.container, "a workflow's head cannot run in an image",
+                 "leave out --image here, and give it to the jobs that the head submits");
 }
 
 void check_conditions(Checks& checks, const Conditions& conditions) {
@@ -218,6 +230,7 @@ Result<void> check_spec(const JobSpec& spec) {
   check_resources(checks, spec.resources);
   check_variables(checks, spec);
   check_conditions(checks, spec.conditions);
+  check_workflow(checks, spec);
   check_path(checks, "the output path", spec.output, spec);
   check_path(checks, "the error path", spec.error, spec);
   check_path(checks, "the input path", spec.input, spec);
@@ -359,6 +372,9 @@ void describe(Json& json, JobSpec& spec) {
   json.sparse("conditions", spec.conditions);
   json.sparse("inputs", spec.inputs);
   json.sparse("append", spec.append);
+  json.sparse("workflow", spec.workflow);
+  json.sparse("site_folder", spec.site_folder);
+  json.sparse("market_ids", spec.market_ids);
   json.sparse("container", spec.container);
   json.sparse("images", spec.images);
 }

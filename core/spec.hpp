@@ -106,6 +106,10 @@ struct JobSpec {
   bool append = false;  // To a log that came with the inputs.
   std::optional<Container> container;
   std::vector<std::string> images;  // Those that the script starts itself, as a manifest's does.
+  bool workflow = false;            // It is a workflow's head, and posts jobs of its own.
+  // For a head's child: the absolute path that it starts in, and that its streams are relative to.
+  std::string site_folder;
+  bool market_ids = false;  // In its streams' names, %j and %A stand for the market's id.
   bool operator==(const JobSpec&) const = default;
 };
 void describe(Json& json, JobSpec& spec);

@@ -13,6 +13,8 @@ void describe(Json& json, Status& status) {
   json.field("started_at", status.started_at);
   json.field("ended_at", status.ended_at);
   json.sparse("expected_start", status.expected_start);
+  json.sparse("allocation", status.allocation);
+  json.sparse("slurm_says", status.slurm_says);
 }
 
 void describe(Json& json, TaskStatus& status) {

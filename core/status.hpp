@@ -38,6 +38,9 @@ struct Status {
   std::optional<Timestamp> started_at;
   std::optional<Timestamp> ended_at;
   std::optional<Timestamp> expected_start;  // While it has not started, where that can be told.
+  std::optional<Allocation> allocation;     // Once it has started.
+  // Slurm's own word, where it says more than `state`: "Priority", "SUSPENDED" or "OUT_OF_MEMORY".
+  std::string slurm_says;
   bool operator==(const Status&) const = default;
 };
 void describe(Json& json, Status& status);

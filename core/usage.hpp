@@ -73,7 +73,9 @@ struct UsageRecord {
   std::optional<Correction> corrects;
   std::optional<Goodwill> credit;  // Then it has no quantities, and belongs to no run.
   std::vector<std::string>
-      handovers;  // From the key of the tenant's previous record to this one's.
+      handovers;       // From the key of the tenant's previous record to this one's.
+  std::string member;  // Of the tenant, whose key signed for the job or for its workflow.
+  std::string parent;  // The job that heads its workflow.
   bool operator==(const UsageRecord&) const = default;
 };
 void describe(Json& json, UsageRecord& record);

@@ -26,6 +26,9 @@ void describe(Json& json, JobFolder& folder);
 
 // A ledger restored from a backup gives its ids out again, so the name has part of the digest too.
 std::string folder_name(std::string_view job, const Digest& request);
+inline std::string job_in_folder_name(const std::string& name) {
+  return name.substr(0, name.rfind('-'));
+}
 
 // What Slurm must be given to run an attempt.
 struct Launch {

@@ -7,7 +7,7 @@ spillway_library(settings settings.cpp PUBLIC spillway::config spillway::slurm s
 
 # The engine reaches the world only through core's ports, so the simulator can run it whole.
 spillway_library(engine
-  archivist.cpp bookkeeper.cpp console.cpp courier.cpp deadlines.cpp dispatcher.cpp engine.cpp housekeeper.cpp
+  archivist.cpp bookkeeper.cpp console.cpp courier.cpp deadlines.cpp delegation.cpp dispatcher.cpp engine.cpp housekeeper.cpp
   idle_watch.cpp inspector.cpp intake.cpp job_table.cpp log_shipper.cpp market_greeting.cpp
   market_link.cpp offer.cpp outage.cpp outbox.cpp regime.cpp sentry.cpp sequencer.cpp stager.cpp
   watcher.cpp

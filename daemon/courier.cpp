@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "adapters/log/log.hpp"
+#include "core/grant.hpp"
 #include "core/jws.hpp"
 #include "core/text.hpp"
 
@@ -16,6 +17,20 @@ constexpr std::size_t under_way_max = 32;
 constexpr std::size_t under_way_per_tenant = 8;
 constexpr std::size_t tickets_per_tenant = 256;
 constexpr Millis retry_pause{1000};
+
+// The payload, if the pinned key signed it, or one that the label's handovers and grants lead to.
+Result<std::string> verified(const Consignment& label, const PublicKey& pinned, Signed type,
+                             std::string_view proof, Timestamp now) {
+  const auto grants = open_grants(label.grants, pinned, label.handovers);
+  if (!grants) return fail(grants.error());
+  for (const Grant& grant : *grants) {
+    if (grant.tenant != label.tenant || grant.expires_at <= now)
+      return fail(Reason::forbidden, "the grant has expired");
+  }
+  return verify_jws(
+      type, proof,
+      grants->empty() ? signer_among(pinned, label.handovers, type, proof) : grants->back().key);
+}
 
 }  // namespace
 
@@ -36,12 +51,14 @@ Millis Courier::step() {
 }
 
 // A new tenant's first upload comes before its first job, and needs a user of the pool already.
-std::optional<Error> Courier::welcome(const std::string& tenant,
+std::optional<Error> Courier::welcome(const Consignment& label,
                                       std::string_view signed_errand) const {
-  const auto key = claimed_signer(Signed::errand, signed_errand);
+  const std::string& tenant = label.tenant;
+  const auto key = label.grants.empty() ? claimed_signer(Signed::errand, signed_errand)
+                                        : claimed_signer(Signed::grant, label.grants.front());
   if (!key || !check_party_name(tenant)) return std::nullopt;
-  const auto errand =
-      from_json<Errand>(verify_jws(Signed::errand, signed_errand, *key).value_or(""));
+  const auto errand = from_json<Errand>(
+      verified(label, *key, Signed::errand, signed_errand, clock_.now()).value_or(""));
   if (!errand) return std::nullopt;
   if (!writes(errand->deed)) return Error{Reason::not_found, "you have no files at this site yet"};
   if (tenancy_.lease(tenant, *key))
@@ -71,12 +88,11 @@ Result<Errand> Courier::open(const Site& site, const Consignment& label,
   const std::string_view proof = by_pass ? std::string_view{label.pass} : line;
   const auto key = site.tenant_keys.find(tenant);
   if (key == site.tenant_keys.end() && !site.config.pool.users.empty()) {
-    if (auto answer = welcome(tenant, proof)) return fail(std::move(*answer));
+    if (auto answer = welcome(label, proof)) return fail(std::move(*answer));
   }
-  const auto payload =
-      key == site.tenant_keys.end()
-          ? fail(Reason::forbidden, "")
-          : verify_jws(type, proof, signer_among(key->second, label.handovers, type, proof));
+  const auto payload = key == site.tenant_keys.end()
+                           ? fail(Reason::forbidden, "")
+                           : verified(label, key->second, type, proof, clock_.now());
   if (!payload) {
     return fail(Reason::forbidden,
                 fmt::format("site '{}' does not serve tenant {} with this key",

@@ -42,7 +42,7 @@ class Courier {
                                     std::string_view line) const;
   [[nodiscard]] Result<Errand> open_by_pass(std::string_view pass, const Consignment& label,
                                             std::string_view line) const;
-  [[nodiscard]] std::optional<Error> welcome(const std::string& tenant,
+  [[nodiscard]] std::optional<Error> welcome(const Consignment& label,
                                              std::string_view signed_errand) const;
   static bool punch(Customer& customer, const Errand& errand);
   static std::string issue(Customer& customer);

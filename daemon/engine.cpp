@@ -283,6 +283,7 @@ void Engine::survey() {
     if (owed) context_.survey_owed = false;
 
     cluster_ = std::move(*cluster);
+    context_.capacity = capacity_of(*cluster_);
     offer();
   });
 }

@@ -13,6 +13,7 @@
 #include "core/secrets.hpp"
 #include "core/text.hpp"
 #include "daemon/admission/rules.hpp"
+#include "daemon/delegation.hpp"
 
 namespace spillway {
 namespace {
@@ -63,6 +64,7 @@ Need need_of(const JobRequest& request, Allocation largest, std::span<const Offe
             .minutes = *spec.resources.minutes,
             .tasks = std::ssize(tasks_of(spec)),
             .ceiling = request.ceiling};
+  need.track = track_of(request);
   if (gpu_count(need.largest) > 0) need.gpu_types = gpu_types_of(spec, offerings);
   return need;
 }
@@ -80,9 +82,7 @@ Result<void> verify(Job& job, const FeedEntry& entry, const Terms& terms, const 
                     ? "ask its operator to add your public key"
                     : "its pool of users is used up; ask its operator to enlarge it");
   }
-  auto request = open_request(
-      entry.signed_request,
-      signer_among(key->second, entry.handovers, Signed::request, entry.signed_request));
+  auto request = open_tenants_request(entry, key->second);
   if (!request && request.error().reason == Reason::unauthenticated) {
     return fail(Reason::forbidden,
                 fmt::format("the request is not signed with the key that site '{}' has for '{}'",
@@ -108,6 +108,8 @@ Result<void> verify(Job& job, const FeedEntry& entry, const Terms& terms, const 
   if (!quoted && !may_be_running) return fail(quoted.error());
   if (!quoted) job.barred = to_string(quoted.error());
 
+  if (auto within = check_allowance(job, *request, journal, terms.now); !within && !may_be_running)
+    return within;
   Need need = need_of(*request, quoted ? std::move(quoted->largest) : any_size(), terms.offerings);
   if (auto fits = check_bounds(site.config, entry.tenant, request->spec.partition, need);
       !fits && !may_be_running)
@@ -136,7 +138,7 @@ Result<void> verify(Job& job, const FeedEntry& entry, const Terms& terms, const 
 Job take_request(const FeedEntry& entry, const Terms& terms, Context& context) {
   const auto user =
       check_party_name(entry.tenant) ? context.regime.vacancy_for(entry.tenant) : std::nullopt;
-  const auto key = user ? claimed_signer(Signed::request, entry.signed_request) : std::nullopt;
+  const auto key = user ? claimed_tenant_key(entry.signed_request) : std::nullopt;
   if (!key) return take_request(entry, terms, context.site, context.ports.journal);
   Regime trial = context.regime;
   trial.lease(entry.tenant, {*user, *key});

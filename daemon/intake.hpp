@@ -13,6 +13,7 @@ struct Terms {
   std::span<const Offering> offerings;  // Those that the request may name, the newest last.
   bool history_lost = false;            // The journal was restored, and may have known the request.
   std::optional<PublicKey> notary;
+  Timestamp now;
 };
 
 // The job to journal. One that the site will not take is already stopped, as `rejected`.

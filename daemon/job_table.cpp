@@ -1,13 +1,13 @@
 #include "daemon/job_table.hpp"
 
-#include "core/jws.hpp"
+#include "core/grant.hpp"
 
 namespace spillway {
 
 JobRequest read_request(Journal& journal, const Digest& digest) {
   const std::string text = journal.request(digest);
   if (text.empty()) return {};  // It was rejected unread.
-  return intact(from_json<JobRequest>(intact(peek_jws(Signed::request, text)).payload));
+  return intact(peek_request(text));
 }
 
 Job read_job(Journal& journal, JobRow row) {
@@ -73,7 +73,11 @@ void JobTable::save(Job& job) {
     row.progress = to_json(job);
     journal_.save_job(row);
   }
-  if (!job.signed_request.empty()) journal_.save_request(job.row.digest, job.signed_request);
+  if (!job.signed_request.empty()) {
+    journal_.save_request(job.row.digest, job.signed_request);
+    for (const std::string& grant : job.request.grants)
+      journal_.add_delegated(job.row.digest, intact(peek_grant(grant)).key, job.request.ceiling);
+  }
   for (const auto& [index, task] : job.tasks) {
     if (task.dirty) journal_.save_task(job.row.digest, index, to_json(task));
   }

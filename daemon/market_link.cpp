@@ -91,8 +91,10 @@ void MarketLink::take_entry(const FeedEntry& entry) {
     journal_.confirm(digest);
     job = context_.load(digest);
   } else {
-    Job taken = take_request(
-        entry, {name_, row_.id, offerings_, row_.history_lost, market_.notary()}, context_);
+    Job taken = take_request(entry,
+                             {name_, row_.id, offerings_, row_.history_lost, market_.notary(),
+                              context_.ports.clock.now()},
+                             context_);
     taken.row.position = journal_.last_position() + 1;
     job = &context_.jobs.add(std::move(taken));
     log::info("job {}: received from tenant {}", job->row.id, job->row.tenant);
@@ -110,6 +112,8 @@ void MarketLink::take_wish(Job& job, const FeedEntry& entry) {
   } else if (entry.kind == FeedKind::cancel_task) {
     const auto task = job.tasks.find(entry.task);
     if (task != job.tasks.end()) request_stop(task->second, tenant_cancelled);
+  } else if (entry.kind == FeedKind::orphaned) {
+    context_.stop(job, JobState::cancelled, "its workflow's head was cancelled or failed");
   } else {
     context_.stop(job, JobState::cancelled,
                   entry.kind == FeedKind::cancel ? tenant_cancelled : "the market closed it");

@@ -6,6 +6,7 @@
 
 #include "adapters/files/mounts.hpp"
 #include "adapters/process/users.hpp"
+#include "core/limits.hpp"
 
 namespace spillway {
 namespace {
@@ -13,6 +14,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr Seconds upload_retention_min = std::chrono::days{1};  // A large upload takes its time.
+
+constexpr std::size_t ca_bytes_max = limits::mib;
 
 std::unexpected<Error> in_table(const std::string& table, const Error& error) {
   return fail(error.reason, fmt::format("{}: {}", table, error.cause), error.fix);
@@ -127,7 +130,14 @@ WorkspaceSettings workspace_settings(const Config& config) {
       .pool_users = config.pool.users,
       .pool_terms = terms_of(config.pool.terms),
       .least_uid = config.site.min_tenant_uid,
-      .containers = config.containers};
+      .containers = config.containers,
+      .heads = {
+          .program = config.workflows.program.empty()
+                         ? fs::read_symlink("/proc/self/exe").replace_filename("spillway").string()
+                         : config.workflows.program,
+          .ledger_url = config.workflows.ledger_url.empty() ? config.ledger.url
+                                                            : config.workflows.ledger_url}};
+  workspace.heads.ca = read_file(config.ledger.ca_file, ca_bytes_max).value_or("");
   for (const auto& [name, tenant] : config.tenants) workspace.tenants[name] = terms_of(tenant);
   return workspace;
 }

@@ -31,6 +31,8 @@ Cells cells_of(const UsageRecord& record) {
           {"run", number(record.run)},
           {"name", text(record.name)},
           {"project", text(record.project)},
+          {"member", text(record.member)},
+          {"parent", text(record.parent)},
           {"partition", text(record.partition)},
           {"slurm_job_id", number(std::to_underlying(record.slurm_job_id))},
           {"start", to_rfc3339(record.start)},

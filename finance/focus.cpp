@@ -82,6 +82,8 @@ Cells cells_of(const UsageRecord& record, const Part& part) {
   const std::string sku = fmt::format("{}/{}/{}", record.site, record.partition, part.sku);
   std::map<std::string, std::string> tags;
   if (!record.project.empty()) tags["project"] = record.project;
+  if (!record.member.empty()) tags["member"] = record.member;
+  if (!record.parent.empty()) tags["workflow"] = record.parent;
   const std::string site = text(record.site);
   return {
       // The tenant has paid the market in advance, so the site's statement asks for nothing.

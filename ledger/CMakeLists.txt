@@ -12,7 +12,7 @@ spillway_library(ledger_books
   books/accounts.cpp books/books.cpp books/feed.cpp books/jobs.cpp books/lifecycle.cpp
   books/logs.cpp books/parties.cpp books/posting.cpp books/records.cpp books/reports.cpp
   books/schema.cpp books/settlement.cpp books/sites.cpp books/tasks.cpp
-  books/keys.cpp books/overview.cpp books/payments.cpp books/statements.cpp
+  books/keys.cpp books/listing.cpp books/members.cpp books/overview.cpp books/payments.cpp books/statements.cpp
   PUBLIC spillway::ledger_api spillway::sqlite)
 
 spillway_library(ledger_server

@@ -11,11 +11,41 @@ void describe(Json& json, Info& info) {
   json.field("uptime_ms", info.uptime);
 }
 
+void describe(Json& json, Delegation& delegation) {
+  json.sparse("member", delegation.member);
+  json.sparse("head", delegation.head);
+  json.field("expires_at", delegation.expires_at);
+  json.field("grants", delegation.grants);
+  json.field("tenant_keys", delegation.tenant_keys);
+}
+
+void describe(Json& json, SignedGrant& body) { json.field("grant", body.grant); }
+
+void describe(Json& json, Member& member) {
+  json.field("name", member.name);
+  json.field("key", member.key);
+  json.field("expires_at", member.expires_at);
+  json.field("revoked", member.revoked);
+  json.field("budget", member.budget);
+  json.field("spent", member.spent);
+  json.field("held", member.held);
+  json.field("open_jobs", member.open_jobs);
+}
+
+void describe(Json& json, Places& places) {
+  json.object();
+  json.sparse("folder", places.folder);
+  json.sparse("input", places.input);
+  json.sparse("output", places.output);
+  json.sparse("error", places.error);
+}
+
 void describe(Json& json, Party& party) {
   json.field("role", party.role);
   json.field("name", party.name);
   json.field("key", party.key);
   json.sparse("reads", party.reads);
+  json.sparse("delegation", party.delegation);
 }
 
 void describe(Json& json, Balance& balance) {
@@ -70,6 +100,9 @@ void describe(Json& json, Job& job) {
   json.field("ceiling", job.ceiling);
   json.field("currency", job.currency);
   json.field("tenant", job.tenant);
+  json.sparse("member", job.member);
+  json.sparse("parent", job.parent);
+  json.sparse("workflow", job.workflow);
   json.field("site", job.site);
   json.field("name", job.name);
   json.field("project", job.project);
@@ -77,6 +110,7 @@ void describe(Json& json, Job& job) {
   json.field("resources", job.resources);
   json.field("array", job.array);
   json.sparse("conditions", job.conditions);
+  json.sparse("places", job.places);
   json.field("request_id", job.request_id);
   json.field("request", job.request);
   json.field("intent", job.intent);

@@ -23,13 +23,43 @@ void describe(Json& json, Info& info);
 enum class Role { admin, site, tenant, finance };
 constexpr auto names_of(Role) { return words("admin", "site", "tenant", "finance"); }
 
+// What a key may do that a tenant has granted to, directly or through a member.
+struct Delegation {
+  std::string member;
+  std::string head;  // For a workflow's key: the job that it ends with.
+  Timestamp expires_at;
+  std::vector<std::string> grants;     // What its requests must carry.
+  std::vector<PublicKey> tenant_keys;  // A site knows the tenant by one of these.
+  std::int64_t number = 0;             // In the books. It is not in JSON.
+};
+void describe(Json& json, Delegation& delegation);
+
 struct Party {
   Role role = Role::tenant;
   std::string name;
   PublicKey key;
   std::string reads;  // For finance: the site or tenant whose books it sees. Empty for all.
+  std::optional<Delegation> delegation;
 };
 void describe(Json& json, Party& party);
+
+struct SignedGrant {
+  std::string grant;
+};
+void describe(Json& json, SignedGrant& body);
+
+// One key of a member.
+struct Member {
+  std::string name;
+  PublicKey key;
+  Timestamp expires_at;
+  bool revoked = false;
+  Money budget;
+  Money spent;
+  Money held;
+  std::int64_t open_jobs = 0;
+};
+void describe(Json& json, Member& member);
 
 struct Balance {
   std::string name;
@@ -81,12 +111,25 @@ struct Event {
 };
 void describe(Json& json, Event& event);
 
+// A job's own words for where it reads and writes. Each is empty for the default.
+struct Places {
+  std::string folder;
+  std::string input;
+  std::string output;
+  std::string error;
+  bool operator==(const Places&) const = default;
+};
+void describe(Json& json, Places& places);
+
 struct Job {
   std::string id;  // Decimal digits.
   std::string request_id;
   Digest request;
   std::string intent;
   std::string tenant;
+  std::string member;
+  std::string parent;     // The job that heads its workflow.
+  bool workflow = false;  // It is a head itself.
   std::string site;
   std::string name;
   std::string project;
@@ -94,6 +137,7 @@ struct Job {
   Resources resources;
   std::optional<Array> array;
   Conditions conditions;
+  Places places;
   Status status;  // In JSON its fields stand beside the others, and an empty reason is null.
   bool cancel_requested = false;
   bool on_hold = false;
@@ -106,6 +150,18 @@ struct Job {
   std::vector<Event> timeline;  // Left out of lists.
 };
 void describe(Json& json, Job& job);
+
+struct JobQuery {
+  std::string after;
+  bool newest_first = false;
+  bool only_open = false;
+  std::int64_t limit = 0;  // 0 for a full page.
+  // With the next three a page can be short or empty, and still have a next.
+  bool only_unsuccessful = false;  // Ended, and neither completed nor cancelled.
+  std::string text;                // The id, or a part of the name, the project or the tenant.
+  std::optional<Timestamp> since;  // Leaves out what ended earlier.
+  std::string parent;
+};
 
 struct Task {
   TaskStatus status;  // In JSON its fields stand beside "cost".

@@ -33,6 +33,9 @@ inline constexpr std::size_t chart_series = 6;
 
 inline constexpr Seconds long_poll{60};
 
+inline constexpr std::int64_t member_keys = 10'000;    // Of one tenant, revoked ones too.
+inline constexpr std::int64_t open_children = 10'000;  // Of one head. One commit cancels them all.
+
 inline constexpr std::int64_t errands_per_tenant = 16;  // At one site, at one time.
 inline constexpr Seconds errand_fetch{10};  // A site that takes longer counts as offline.
 

@@ -10,6 +10,8 @@
 namespace spillway::sbatch::effects {
 namespace {
 
+bool is_at_site(const Draft& draft) { return !draft.spec.site_folder.empty(); }
+
 Result<std::string> one_of(std::string_view value, std::span<const std::string_view> choices) {
   std::string word = lower_case(value);
   if (std::ranges::count(choices, word) > 0) return word;
@@ -63,13 +65,16 @@ Result<void> exclusive(Draft& draft, std::string_view value) {
 Result<void> exports(Draft& draft, std::string_view value) {
   const auto items = split_exports(value);
   if (!items) return fail(items.error());
+  draft.exports_all = false;
   for (const std::string_view item : *items) {
     const std::size_t equals = item.find('=');
     const std::string name{item.substr(0, equals)};
     const std::string word = lower_case(item);
     if (word == "none" || word == "nil") continue;
     if (word == "all") {
-      draft.notice("the ALL of --export is ignored: only variables that it names go to the site");
+      draft.exports_all = true;
+      if (!is_at_site(draft))
+        draft.notice("the ALL of --export is ignored: only variables that it names go to the site");
     } else if (equals != std::string_view::npos) {
       draft.spec.environment[name] = item.substr(equals + 1);
     } else if (draft.environment->contains(name)) {
@@ -89,6 +94,11 @@ Result<void> gres(Draft& draft, std::string_view value) {
 
 // A path of the script's home cluster means nothing at the site.
 Result<void> folder(Draft& draft, std::string_view value) {
+  if (is_at_site(draft)) {
+    std::string& path = draft.spec.site_folder;
+    path = value.starts_with('/') ? std::string{value} : fmt::format("{}/{}", path, value);
+    return {};
+  }
   if (!stays_inside(value)) {
     draft.notice(fmt::format("--chdir {} is ignored: the job starts in its own folder at the site",
                              in_quotes(value)));
@@ -102,7 +112,7 @@ Result<void> folder(Draft& draft, std::string_view value) {
 
 std::string log_pattern(Draft& draft, std::string_view value) {
   if (lower_case(value) == "none" || value == "/dev/null") return "/dev/null";
-  if (stays_inside(value)) return std::string{value};
+  if (stays_inside(value) || is_at_site(draft)) return std::string{value};
   std::string name{value.substr(value.rfind('/') + 1)};
   draft.notice(fmt::format("--{} leads out of the working folder, so it becomes {}",
                            draft.setting->option->name,
@@ -112,7 +122,7 @@ std::string log_pattern(Draft& draft, std::string_view value) {
 
 Result<void> input(Draft& draft, std::string_view value) {
   if (lower_case(value) == "none" || value == "/dev/null") return {};
-  if (!stays_inside(value)) {
+  if (!stays_inside(value) && !is_at_site(draft)) {
     return fail(Reason::invalid, "lies outside the job's folder",
                 "upload the file with --send, and name it by a relative path");
   }

@@ -53,9 +53,10 @@ std::vector<Setting> in_effect(std::span<const Setting> script, const Environmen
 }
 
 // Holds a job with this one setting against our limits, so that a fault is reported at its place.
-Result<void> check_alone(const Setting& setting, const Environment& environment) {
+Result<void> check_alone(const Setting& setting, const Draft& draft) {
   Draft alone;
-  alone.environment = &environment;
+  alone.environment = draft.environment;
+  alone.spec.site_folder = draft.spec.site_folder;
   alone.setting = &setting;
   if (auto applied = setting.option->handling.apply(alone, setting.value); !applied) return applied;
   alone.spec.script.data = "#!";
@@ -92,7 +93,7 @@ Result<void> apply_setting(const Setting& setting, Draft& draft) {
                 fmt::format("{}: --{} {} {}", setting.where, name, in_quotes(setting.value), cause),
                 fix);
   }
-  return check_alone(setting, *draft.environment);
+  return check_alone(setting, draft);
 }
 
 std::unexpected<Error> clash(const Setting& first, const Setting& second) {
@@ -241,6 +242,7 @@ Result<Submission> read_job(const CommandLine& line, std::string_view script,
   Draft draft;
   draft.environment = &environment;
   draft.notices = std::move(directives->notices);
+  draft.spec.site_folder = line.site_folder;
   if (auto applied = apply_all(settings, draft); !applied) return fail(applied.error());
 
   if (draft.spec.name.empty()) draft.spec.name = default_name(line);

@@ -42,6 +42,8 @@ struct CommandLine {
   std::optional<std::string> wrap;  // The command that stands in for a script.
   std::string file;                 // Empty for standard input.
   std::vector<std::string> arguments;
+  // Where the caller is, if that is at the site. Paths then mean what they do to sbatch.
+  std::string site_folder;
 };
 
 // `words` follow the program's name.
@@ -57,6 +59,7 @@ struct Submission {
   bool wait = false;
   bool quiet = false;
   bool test_only = false;
+  bool exports_all = true;  // It is the caller's to honour, and only at the site.
 };
 
 // `script` is not read if the command line has --wrap. An error's cause starts with its place.

@@ -5,6 +5,8 @@
 #include <csignal>
 
 #include "adapters/workspace/tenant.hpp"
+#include "core/grant.hpp"
+#include "core/patterns.hpp"
 #include "core/text.hpp"
 
 namespace spillway::workspace {
@@ -38,16 +40,38 @@ bool has_folder_pattern(std::string_view pattern, const JobSpec& spec) {
          (spec.name.contains('/') && pattern.contains('%') && pattern.contains('x'));
 }
 
-void set_streams(Launch& launch, const JobSpec& spec) {
+// Slurm takes a pattern's relative path from the job's own folder.
+std::string anchored(const std::string& pattern, const JobSpec& spec) {
+  if (spec.site_folder.empty() || pattern.empty() || pattern.starts_with('/')) return pattern;
+  std::string path;
+  for (const char letter : spec.site_folder) path.append(letter == '%' ? 2 : 1, letter);
+  return path + "/" + pattern;
+}
+
+void set_streams(Launch& launch, const JobSpec& spec, const std::string& id) {
+  const auto named = [&](const std::string& pattern) {
+    return spec.market_ids ? with_job_id(pattern, id, spec.array.has_value()) : pattern;
+  };
   const auto assign = [&](std::string& path, const std::string& pattern, const char* variable) {
     const bool ours = has_folder_pattern(pattern, spec);
-    path = ours ? "/dev/null" : pattern;
-    if (ours) launch.environment[variable] = pattern;
+    path = ours ? "/dev/null" : anchored(named(pattern), spec);
+    if (ours) launch.environment[variable] = named(pattern);
   };
-  launch.input = spec.input;
-  assign(launch.output, spec.output, "SPILLWAY_OUTPUT");
-  const bool follows_output = spec.error.empty() && has_folder_pattern(spec.output, spec);
-  assign(launch.error, follows_output ? spec.output : spec.error, "SPILLWAY_ERROR");
+  const bool spells_default = spec.output.empty() && (spec.market_ids || !spec.site_folder.empty());
+  const std::string output = spells_default ? default_log(spec.array.has_value()) : spec.output;
+  launch.input = anchored(named(spec.input), spec);
+  assign(launch.output, output, "SPILLWAY_OUTPUT");
+  const bool follows_output = spec.error.empty() && has_folder_pattern(output, spec);
+  assign(launch.error, follows_output ? output : spec.error, "SPILLWAY_ERROR");
+}
+
+void set_up_head(Launch& launch, const WorkspaceSettings::Heads& heads,
+                 const std::string& control) {
+  launch.environment["SPILLWAY_PROGRAM"] = heads.program;
+  launch.environment["SPILLWAY_LEDGER"] = heads.ledger_url;
+  launch.environment["SPILLWAY_KEY"] = control + "/key";
+  launch.environment["SPILLWAY_SHIMS"] = control + "/bin";
+  if (!heads.ca.empty()) launch.environment["SPILLWAY_CA_FILE"] = control + "/ca";
 }
 
 // "COUNT MIN MAX STEP" as Slurm has them for the whole array. An attempt may hold only part of it.
@@ -93,6 +117,8 @@ Launch launch_for(const Preparation& preparation, const Premises& premises, cons
   const JobSpec& spec = preparation.spec;
   const UnixUser& user = premises.user;
   const std::string work_dir = spec.folder.empty() ? paths.job : paths.job + "/" + spec.folder;
+  const std::string id = job_in_folder_name(preparation.folder.name);
+  const bool is_elsewhere = !spec.site_folder.empty();
   Launch launch{.work_dir = work_dir,
                 .wrapper = std::string{wrapper},
                 .arguments = {paths.control, preparation.token, warning_of(spec)},
@@ -101,20 +127,23 @@ Launch launch_for(const Preparation& preparation, const Premises& premises, cons
                                 {"LOGNAME", user.name},
                                 {"SHELL", "/bin/bash"},
                                 {"PATH", "/usr/local/bin:/usr/bin:/bin"},
-                                {"SLURM_SUBMIT_DIR", paths.job},
+                                {"SLURM_SUBMIT_DIR", is_elsewhere ? spec.site_folder : paths.job},
+                                {"SPILLWAY_JOB_ID", id},
                                 {"SPILLWAY_HOME", paths.home},
                                 {"SPILLWAY_JOB_DIR", paths.job},
-                                {"SPILLWAY_WORK_DIR", work_dir}}};
+                                {"SPILLWAY_WORK_DIR", is_elsewhere ? spec.site_folder : work_dir}}};
   std::ranges::move(command_of(spec, paths.control), std::back_inserter(launch.arguments));
   if (!spec.images.empty()) launch.environment["SPILLWAY_CONTAINER"] = paths.control + "/container";
   if (spec.container) launch.environment["SPILLWAY_CONTAINED"] = "1";
-  set_streams(launch, spec);
+  set_streams(launch, spec, id);
+  if (spec.workflow) set_up_head(launch, premises.settings.heads, paths.control);
   if (spec.array) launch.environment["SPILLWAY_ARRAY"] = shape_of_array(spec);
   if (const std::string& setup = premises.settings.setup_script; !setup.empty()) {
     launch.environment["SPILLWAY_SETUP"] = setup;
   }
   // Under other names they can steer neither slurmd nor our scripts, and no profile overrides them.
   for (const auto& [name, value] : spec.environment) {
+    if (spec.workflow && name == head_key_variable) continue;
     launch.environment["SPILLWAY_HELD"] += name + " ";
     launch.environment["SPILLWAY_HELD_" + name] = value;
   }

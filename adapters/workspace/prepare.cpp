@@ -9,6 +9,7 @@
 
 #include "adapters/containers/launcher.hpp"
 #include "adapters/workspace/tenant.hpp"
+#include "core/grant.hpp"
 #include "core/limits.hpp"
 
 namespace spillway::workspace {
@@ -78,6 +79,15 @@ std::string launcher_for(const JobSpec& spec, const std::optional<ContainerSetti
          container_launcher(settings.value_or(ContainerSettings{}), images, variables);
 }
 
+Result<void> equip_head(const Folder& control, const JobSpec& spec,
+                        const WorkspaceSettings::Heads& heads) {
+  const auto key = spec.environment.find(head_key_variable);
+  if (key == spec.environment.end()) return fail(Reason::invalid, "the workflow's head has no key");
+  if (auto written = write_script(control, "key", key->second); !written || heads.ca.empty())
+    return written;
+  return write_script(control, "ca", heads.ca);
+}
+
 bool is_token(std::string_view token) {
   return !token.empty() && token.size() <= limits::label_bytes &&
          std::ranges::all_of(token, [](unsigned char letter) { return std::isgraph(letter); });
@@ -104,6 +114,7 @@ Result<Launch> prepare(const Folder& scratch, const Premises& premises,
   if (done) done = write_script(*control, "start", start_script);
   if (done && !images_of(spec).empty())
     done = write_script(*control, "container", launcher_for(spec, premises.settings.containers));
+  if (done && spec.workflow) done = equip_head(*control, spec, premises.settings.heads);
   if (done) done = make_folders(*job, spec.folder);
   // Slurm before 23.02 fails a job whose output's folder is missing.
   for (const std::string* log : {&launch.output, &launch.error}) {

@@ -18,6 +18,13 @@ struct WorkspaceSettings {
     std::int64_t scratch_quota = std::numeric_limits<std::int64_t>::max();
   };
 
+  // What a workflow's head needs on a compute node.
+  struct Heads {
+    std::string program;
+    std::string ledger_url;
+    std::string ca;  // The certificates themselves, since the nodes may not have the daemon's file.
+  };
+
   std::string dir;
   std::map<std::string, Tenant> tenants;
   std::string home_dir;  // Empty to keep each home in its tenant's part of `dir`.
@@ -28,6 +35,7 @@ struct WorkspaceSettings {
   Tenant pool_terms;
   std::int64_t least_uid = 1;
   std::optional<ContainerSettings> containers;
+  Heads heads;
 };
 
 }  // namespace spillway

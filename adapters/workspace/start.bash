@@ -31,8 +31,9 @@ sw_expand() {
         while ((${#value} < width && ${#value} < 10)); do value=0$value; done
         sw_log+=$value
     done
-    sw_log=./$sw_log$rest
-    mkdir -p -- "${sw_log%/*}"
+    sw_log+=$rest
+    [[ $1 == /* ]] || sw_log=./$sw_log
+    mkdir -p -- "${sw_log%/*}/"
 }
 
 # Slurm cannot open a log in a folder whose name only the run knows.
@@ -90,6 +91,15 @@ if declare -F module; then
     "sh "*) sw_command=(/bin/bash --posix "${sw_command[@]:1}") ;;
     "env sh") sw_command=(/bin/bash --posix "${sw_command[@]:2}") ;;
     esac
+fi
+
+if [[ $SPILLWAY_SHIMS ]]; then
+    if [[ ! -x $SPILLWAY_PROGRAM ]]; then
+        echo "spillway: a workflow needs $SPILLWAY_PROGRAM, which node $HOSTNAME lacks;" \
+            "ask the site's operator to install it, or to set [workflows] program" >&7
+        exit 1
+    fi
+    sw_command=("$SPILLWAY_PROGRAM" shims "$SPILLWAY_SHIMS" -- "${sw_command[@]}")
 fi
 
 for sw_name in "${sw_held[@]}"; do export "SPILLWAY_HELD_$sw_name"; done

@@ -79,6 +79,8 @@ std::map<std::string, std::string> keys_of(const UsageRecord& record) {
           {"tenant", record.tenant},
           {"partition", record.partition},
           {"project", record.project},
+          {"member", record.member},
+          {"workflow", record.parent},
           {"job", record.job},
           {"kind", std::string{kind_of(record)}}};
 }
@@ -88,8 +90,9 @@ std::vector<std::string> columns_of(const Arguments& arguments) {
   std::vector<std::string> columns;
   for (const std::string_view word : split_at(list, ',')) {
     if (keys_of({}).contains(columns.emplace_back(trimmed(word)))) continue;
-    throw Failure{Reason::invalid, "--by cannot hold " + in_quotes(word),
-                  "use period, day, site, tenant, partition, project, job or kind"};
+    throw Failure{
+        Reason::invalid, "--by cannot hold " + in_quotes(word),
+        "use period, day, site, tenant, partition, project, member, workflow, job or kind"};
   }
   return columns;
 }
@@ -183,7 +186,8 @@ Command report_command() {
   return {.name = "report",
           .summary = "Add usage up by month, tenant, site, partition or project",
           .parameters = with_filters(
-              {{option, "--by", "Of period, day, site, tenant, partition, project, job and kind",
+              {{option, "--by",
+                "Of period, day, site, tenant, partition, project, member, workflow, job and kind",
                 "LIST"},
                {flag, "--csv", "Print CSV"},
                json_flag()}),

@@ -19,7 +19,7 @@ inline std::string closure(const Context& context, const QueueKey& queue) {
 }
 
 inline QueueKey queue_of(const Job& job) {
-  return {job.row.market, job.row.tenant, job.row.partition};
+  return {job.row.market, job.row.tenant, job.row.partition, job.row.need.track};
 }
 
 }  // namespace spillway

@@ -38,10 +38,12 @@ Amounts holdings_of(const Job& job) {
   const std::int64_t tasks = tasks_at_once(job);
   for (auto& [name, amount] : held) amount *= tasks;
   held[resource::jobs] = 1;
-  if (is_parked(job)) {
-    for (const auto& [name, amount] : Amounts{held}) held[parked(name)] = amount;
+  const bool is_head = need.track == Track::head;
+  Amounts all = is_head ? with_heads_part(held) : held;
+  if (is_head || is_parked(job)) {
+    for (const auto& [name, amount] : held) all[parked(name)] = amount;
   }
-  return held;
+  return all;
 }
 
 Timestamp start_of(Period period, Timestamp now) {
@@ -130,8 +132,10 @@ Amounts Holdings::commitment_of(const Job& job) {
     return std::pair<const std::string, std::int64_t>{
         name, std::clamp<std::int64_t>(all - charged.micros, 0, open)};
   };
-  return {rest(resource::budget, billed.amount),
-          rest(resource::budget_units, units_of(config, job.row.partition, billed.quantities))};
+  const Amounts open{
+      rest(resource::budget, billed.amount),
+      rest(resource::budget_units, units_of(config, job.row.partition, billed.quantities))};
+  return job.row.need.track == Track::head ? with_heads_part(open) : open;
 }
 
 bool Holdings::recount(const Job& job) {
@@ -144,7 +148,7 @@ bool Holdings::settle(const Job& job, bool charged) {
          replace(committed_, job, commitment_of(job));
 }
 
-const Amounts& Holdings::spent(const Scope& scope) {
+const Amounts& Holdings::spent_in(const Scope& scope) {
   const auto [found, is_new] = spent_.try_emplace(scope);
   if (!is_new) return found->second;
   const Config& config = context_.site.config;
@@ -170,9 +174,12 @@ const Amounts& Holdings::spent(const Scope& scope) {
 
 std::int64_t Holdings::use(const Gauge& gauge) {
   const auto tally = tallies_.find(gauge);
-  Sum sum = tally == tallies_.end() ? 0 : tally->second.total;
-  if (resource::is_budget(gauge.resource)) sum += amount_of(spent(gauge.scope), gauge.resource);
+  const Sum sum = (tally == tallies_.end() ? 0 : tally->second.total) + spent(gauge);
   return static_cast<std::int64_t>(std::min(sum, Sum{money_max.micros} * 2));
+}
+
+std::int64_t Holdings::spent(const Gauge& gauge) {
+  return resource::is_budget(gauge.resource) ? amount_of(spent_in(gauge.scope), gauge.resource) : 0;
 }
 
 std::int64_t Holdings::use_by(const Gauge& gauge, const std::string& tenant) const {

@@ -13,7 +13,7 @@ namespace spillway {
 std::int64_t tasks_at_once(const Job& job);
 
 // The part of a resource that is held by jobs which wait in Slurm for something other than room,
-// and so may not give it back for months.
+// and so may not give it back for months. A workflow's head counts too: it waits for its children.
 inline std::string parked(const std::string& resource) { return "parked." + resource; }
 
 // All of it belongs inside a transaction.
@@ -31,6 +31,7 @@ class Holdings {
   bool refresh();
 
   std::int64_t use(const Gauge& gauge);
+  std::int64_t spent(const Gauge& gauge);  // The part of a budget's use that never comes back.
 
   // Budgets aside.
   [[nodiscard]] std::int64_t use_by(const Gauge& gauge, const std::string& tenant) const;
@@ -52,7 +53,7 @@ class Holdings {
   bool replace(Entries& entries, const Job& job, Amounts amounts);
   void add(const Entry& entry, int sign);
   Amounts commitment_of(const Job& job);
-  const Amounts& spent(const Scope& scope);
+  const Amounts& spent_in(const Scope& scope);
 
   Context& context_;
   Entries held_;

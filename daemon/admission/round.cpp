@@ -1,5 +1,7 @@
 #include "daemon/admission/round.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "daemon/admission/closures.hpp"
@@ -24,7 +26,8 @@ bool is_needed_by_all(const Gauge& gauge) {
 Delays Round::run(std::set<QueueKey>& queues) {
   std::erase_if(queues, [&](const QueueKey& queue) {
     if (!closure(context_, queue).empty()) return false;
-    if (door_.is_clear(queue)) return !enter_next(queue, 0, 0);
+    const bool room_is_known = queue.track == Track::ordinary || !context_.capacity.empty();
+    if (room_is_known && door_.is_clear(queue)) return !enter_next(queue, 0, 0);
     cut_short_ = true;
     return false;
   });
@@ -36,6 +39,8 @@ Delays Round::run(std::set<QueueKey>& queues) {
     // Its tenant may have had another's turn since it was ranked.
     if (const Rank rank = rank_of(candidate); rank > first.key()) {
       line_.emplace(rank, std::move(candidate));
+    } else if (reject_if_crowded_out(candidate)) {
+      enter_next(candidate.queue, candidate.position, candidate.passed_over);
     } else if (const Limit* obstacle = obstacle_of(candidate, rank.borrows)) {
       hold_back(candidate, *obstacle);
     } else if (candidate.array) {
@@ -82,11 +87,50 @@ void Round::enter_array(Job& job) {
 void Round::enter(Candidate candidate) {
   candidate.limits =
       limits_on(context_.site.config, candidate.queue.tenant, candidate.queue.partition);
+  if (candidate.queue.track == Track::head) {
+    std::ranges::move(limits_on_heads(candidate.limits), std::back_inserter(candidate.limits));
+    for (Limit& half : limits_on_heads(capacity_of(candidate.queue.partition))) {
+      // One head always fits, since its children may run in another partition.
+      half.most = std::max(half.most, amount_of(candidate.amounts, half.gauge.resource));
+      candidate.limits.push_back(std::move(half));
+    }
+  }
   std::erase_if(candidate.limits, [&](const Limit& limit) {
     return amount_of(candidate.amounts, limit.gauge.resource) == 0;
   });
   const Rank rank = rank_of(candidate);
   line_.emplace(rank, std::move(candidate));
+}
+
+std::vector<Limit> Round::capacity_of(const std::string& partition) const {
+  std::vector<Limit> all;
+  if (const auto found = context_.capacity.find(partition); found != context_.capacity.end()) {
+    for (const auto& [name, most] : found->second)
+      all.push_back({{{Level::partition, partition}, name}, most});
+  }
+  return all;
+}
+
+// A child that cannot run until heads end would keep its own head waiting until its time limit.
+bool Round::reject_if_crowded_out(const Candidate& candidate) {
+  if (candidate.queue.track != Track::child || candidate.array) return false;
+  std::vector<Limit> limits = capacity_of(candidate.queue.partition);
+  std::ranges::copy(candidate.limits, std::back_inserter(limits));
+  for (const auto& [gauge, most, soft] : limits) {
+    const std::int64_t heads = holdings_.use(of_heads(gauge));
+    const std::int64_t left = std::max<std::int64_t>(most - heads - holdings_.spent(gauge), 0);
+    const std::int64_t needed = amount_of(candidate.amounts, gauge.resource);
+    if (soft || heads == 0 || needed <= left) continue;
+    Job* job = context_.load(candidate.digest);
+    if (!job || !never_sent(*job)) return false;
+    context_.stop(
+        *job, JobState::rejected,
+        fmt::format(
+            "it could take {}, and the running heads of workflows leave only {}; ask for less",
+            in_words(gauge.resource, needed), in_words(gauge.resource, left)));
+    return true;
+  }
+  return false;
 }
 
 // How many of its kind would fit. An array is already counted for tasks that it is about to lose.
@@ -115,9 +159,10 @@ const Limit* Round::obstacle_of(const Candidate& candidate, bool borrows) {
   const auto lacks = [&](const Limit& limit) {
     return !limit.soft && room_for(candidate, limit) == 0;
   };
-  // A budget does not come free by waiting, so it reserves nothing.
+  // A budget does not come free by waiting, and heads end only if others run, so neither reserves.
   for (const Limit& limit : candidate.limits) {
-    if (resource::is_budget(limit.gauge.resource) && lacks(limit)) return &limit;
+    if ((resource::is_budget(limit.gauge.resource) || is_of_heads(limit.gauge)) && lacks(limit))
+      return &limit;
   }
   const Limit* obstacle = nullptr;
   for (const Limit& limit : candidate.limits) {

@@ -56,6 +56,8 @@ class Round {
   bool enter_next(const QueueKey& queue, std::int64_t after, std::int64_t passed_over);
   void enter_array(Job& job);
   void enter(Candidate candidate);
+  [[nodiscard]] std::vector<Limit> capacity_of(const std::string& partition) const;
+  bool reject_if_crowded_out(const Candidate& candidate);
   Rank rank_of(const Candidate& candidate);
   std::int64_t room_for(const Candidate& candidate, const Limit& limit);
   const Limit* obstacle_of(const Candidate& candidate, bool borrows);

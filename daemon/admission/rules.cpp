@@ -46,6 +46,22 @@ Result<void> check_access(const Config& config, const std::string& tenant,
   return {};
 }
 
+Result<void> check_head(const Amounts& taken, const std::vector<Limit>& limits) {
+  for (const Limit& half : limits_on_heads(limits)) {
+    const std::int64_t asked = amount_of(taken, half.gauge.resource);
+    if (asked <= half.most) continue;
+    const std::string name = half.gauge.resource.substr(heads_prefix.size());
+    return fail(
+        Reason::not_offered,
+        fmt::format(
+            "the head could take {}, and heads get only half of the limit of {}, which is {}",
+            in_words(name, asked), owner_of(half.gauge.scope), in_words(name, half.most)),
+        "ask for less, since the workflow's jobs need the rest, or ask the site's operator for "
+        "more");
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string table_of(const Scope& scope) {
@@ -92,8 +108,28 @@ std::vector<Limit> limits_on(const Config& config, const std::string& tenant,
   return limits;
 }
 
+Amounts with_heads_part(Amounts amounts) {
+  for (const auto& [name, amount] : Amounts{amounts})
+    amounts[std::string{heads_prefix} + name] = amount;
+  return amounts;
+}
+
+std::vector<Limit> limits_on_heads(const std::vector<Limit>& limits) {
+  std::vector<Limit> halves;
+  for (const Limit& limit : limits) {
+    if (!limit.soft && limit.gauge.resource != resource::submits)
+      halves.push_back({of_heads(limit.gauge), limit.most / 2});
+  }
+  return halves;
+}
+
 std::string reached(const Limit& limit) {
   const auto& [scope, name] = limit.gauge;
+  if (is_of_heads(limit.gauge)) {
+    return fmt::format(
+        "{} has room for no more workflows: their heads may hold {}, and their jobs need the rest",
+        owner_of(scope), in_words(name.substr(heads_prefix.size()), limit.most));
+  }
   if (resource::is_budget(name)) {
     return fmt::format(
         "what is left of {}'s budget of {} at the site does not cover a full run of it",
@@ -134,7 +170,7 @@ Amounts entry_of(const Config& config, const std::string& partition, const Need&
     units = std::max(units, units_as(retyped));
   }
   amounts[resource::budget_units] = units.micros;
-  return amounts;
+  return need.track == Track::head ? with_heads_part(std::move(amounts)) : amounts;
 }
 
 Result<void> check_bounds(const Config& config, const std::string& tenant,
@@ -168,7 +204,8 @@ Result<void> check_bounds(const Config& config, const std::string& tenant,
                 any_gpu ? "name the type of GPU that it needs"
                         : "ask for less, or ask the site's operator for more");
   }
-  return {};
+  return need.track == Track::head ? check_head(taken, limits_on(config, tenant, partition))
+                                   : Result<void>{};
 }
 
 std::optional<Seconds> queue_time_of(const Config& config, const JobRow& row) {

@@ -41,6 +41,17 @@ struct Limit {
 std::vector<Limit> limits_on(const Config& config, const std::string& tenant,
                              const std::string& partition);
 
+// The part of a resource that workflows' heads hold.
+inline constexpr std::string_view heads_prefix = "heads.";
+inline bool is_of_heads(const Gauge& gauge) { return gauge.resource.starts_with(heads_prefix); }
+inline Gauge of_heads(const Gauge& gauge) {
+  return {gauge.scope, std::string{heads_prefix} + gauge.resource};
+}
+Amounts with_heads_part(Amounts amounts);
+
+// Heads may hold half of each limit, which leaves their children the rest.
+std::vector<Limit> limits_on_heads(const std::vector<Limit>& limits);
+
 // For the tenant: "the site has reached its limit of 4 CPUs".
 std::string reached(const Limit& limit);
 

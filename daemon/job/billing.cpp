@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "core/grant.hpp"
+
 namespace spillway {
 namespace {
 
@@ -128,7 +130,9 @@ UsageRecord blank_record(const Job& job) {
           .priority_class = request.spec.priority_class,
           .prices = request.prices,
           .ceiling = request.ceiling,
-          .currency = request.currency};
+          .currency = request.currency,
+          .member = last_grant_of(request).member,
+          .parent = job.parent};
 }
 
 }  // namespace spillway

@@ -69,6 +69,7 @@ void describe(Json& json, Task& task) {
 
 void describe(Json& json, Job& job) {
   json.field("posted_at", job.posted_at);
+  json.sparse("parent", job.parent);
   json.sparse("attempts_made", job.attempts_made);
   json.sparse("attempts", job.attempts);
   json.sparse("barred", job.barred);

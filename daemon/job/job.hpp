@@ -122,6 +122,7 @@ struct Job {
   JobRow row;  // Its `progress` is the rest of this struct, and is filled only for saving.
   JobRequest request;
   Timestamp posted_at;
+  std::string parent;  // The id of its workflow's head.
   std::int64_t attempts_made = 0;
   std::vector<Attempt> attempts;  // Those that Slurm refused are dropped.
   std::string barred;  // Why it may get no new attempt. One from before a restore may go on.
@@ -193,6 +194,9 @@ const Attempt* find_attempt(const Job& job, const std::string& token);
 inline bool never_sent(const Job& job) { return job.attempts.empty() && !job.row.history_lost; }
 
 inline bool is_live(const Run& run) { return !has_ended(run.state) && !run.vanished; }
+inline std::optional<Allocation> allocation_of(const Run& run) {
+  return run.stretches.empty() ? std::nullopt : std::optional{run.stretches.back().allocation};
+}
 inline bool awaits_record(const Run& run) { return run.vanished && !run.searched; }
 
 // The controller showed it running with no process, and no real end has arrived after all.

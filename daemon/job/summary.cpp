@@ -44,7 +44,8 @@ Status pending_status(const Job& job) {
   return {.state = JobState::pending,
           .reason = held_by_us ? job.obstacle : explain_pending(job.queue_reason),
           .slurm_job_id = newest_slurm_job(job),
-          .expected_start = job.expected_start};
+          .expected_start = job.expected_start,
+          .slurm_says = job.queue_reason};
 }
 
 Status status_of(const Job& job, const Task& task) {
@@ -56,7 +57,9 @@ Status status_of(const Job& job, const Task& task) {
                           ? "the site has suspended it; suspended time is free"
                           : task.warning,
             .slurm_job_id = attempt ? attempt->job : std::nullopt,
-            .started_at = run->start};
+            .started_at = run->start,
+            .allocation = allocation_of(*run),
+            .slurm_says = run->state == SlurmState::suspended ? "SUSPENDED" : ""};
   }
   if (task.queued) return pending_status(job);
   Status status = task.reported;
@@ -106,7 +109,8 @@ Status array_status(const Job& job) {
                                   running, queued ? rest_wait : "", rest.reason),
             .slurm_job_id = whole.slurm_job_id,
             .started_at = whole.started_at,
-            .expected_start = rest.expected_start};
+            .expected_start = rest.expected_start,
+            .slurm_says = rest.slurm_says};
   }
   return queued ? pending_status(job) : job.reported;
 }

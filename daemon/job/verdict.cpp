@@ -52,6 +52,7 @@ Status status_of(const Job& job, const Run* run, JobState state, std::string rea
   if (run && run->start) {
     status.started_at = run->start;
     status.ended_at = run->until;
+    status.allocation = allocation_of(*run);
   }
   return status;
 }
@@ -65,8 +66,10 @@ Status script_ended(const Job& job, const Run* run, std::int64_t code, std::int6
 }
 
 Status slurms_word(const Job& job, const Task& task, const Run& run) {
-  const auto as = [&](JobState state, std::string reason) {
-    return status_of(job, &run, state, std::move(reason));
+  const auto as = [&](JobState state, std::string reason, const char* word = "") {
+    Status status = status_of(job, &run, state, std::move(reason));
+    status.slurm_says = word;
+    return status;
   };
   const auto timed_out = [&] {
     return as(JobState::timeout, fmt::format("it reached its time limit of {}",
@@ -91,15 +94,16 @@ Status slurms_word(const Job& job, const Task& task, const Run& run) {
       if (run.seconds + 60 >= walltime_seconds(job)) return timed_out();
       return as(JobState::timeout, "it reached a time limit that was lowered in Slurm");
     case SlurmState::out_of_memory:
-      return as(JobState::failed, "it ran out of memory; ask for more with --mem");
+      return as(JobState::failed, "it ran out of memory; ask for more with --mem", "OUT_OF_MEMORY");
     case SlurmState::node_failed:
-      return as(JobState::failed, "a node failed under it; that run is free");
+      return as(JobState::failed, "a node failed under it; that run is free", "NODE_FAIL");
     case SlurmState::preempted:
-      return as(JobState::failed, job.request.preemptible
-                                      ? "it was preempted, as a preemptible job may be"
-                                      : "the site preempted it; that run is free");
+      return as(JobState::failed,
+                job.request.preemptible ? "it was preempted, as a preemptible job may be"
+                                        : "the site preempted it; that run is free",
+                "PREEMPTED");
     case SlurmState::deadline:
-      return as(JobState::cancelled, "Slurm ended it at a deadline");
+      return as(JobState::cancelled, "Slurm ended it at a deadline", "DEADLINE");
     default:
       return as(JobState::lost, "Slurm requeued it and then lost track of it");
   }

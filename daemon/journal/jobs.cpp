@@ -38,8 +38,8 @@ Result<std::string> Journal::restore(const std::string& state_dir, const std::st
 void Journal::save_job(const JobRow& row) {
   database_.run(
       "INSERT INTO jobs (digest, market, id, tenant, request_id, partition, user, position, phase,"
-      " expires_at, history_lost, name, blocked, staging, need, admitted_at, progress)"
-      " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+      " expires_at, history_lost, name, blocked, staging, need, admitted_at, progress, track)"
+      " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
       " ON CONFLICT (digest) DO UPDATE SET user = excluded.user, position = excluded.position,"
       " phase = excluded.phase, history_lost = excluded.history_lost, blocked = excluded.blocked,"
       " staging = excluded.staging, progress = excluded.progress,"
@@ -47,7 +47,8 @@ void Journal::save_job(const JobRow& row) {
       row.digest, row.market, row.id, row.tenant, row.request_id, row.partition, row.user,
       row.position, std::to_underlying(row.phase), to_unix(row.expires_at), row.history_lost,
       row.name, row.blocked, row.staging, to_json(row.need),
-      row.admitted_at ? std::optional{to_unix(*row.admitted_at)} : std::nullopt, row.progress);
+      row.admitted_at ? std::optional{to_unix(*row.admitted_at)} : std::nullopt, row.progress,
+      std::to_underlying(row.need.track));
 }
 
 void Journal::note_end(const Digest& digest, Timestamp at) {
@@ -55,6 +56,7 @@ void Journal::note_end(const Digest& digest, Timestamp at) {
       "UPDATE jobs SET ended_at = ?, ended_before = (SELECT max(number) + 1 FROM jobs)"
       " WHERE digest = ?",
       to_unix(at), digest);
+  database_.run("UPDATE delegated SET ceiling = 0 WHERE digest = ?", digest);
 }
 
 void Journal::save_request(const Digest& digest, const std::string& signed_request) {
@@ -95,10 +97,11 @@ std::optional<JobRow> Journal::job(const Digest& digest) {
       .progress = rows.text(16)};
 }
 
-std::optional<std::string> Journal::job_with_request_id(const JobRow& like) {
-  auto rows =
-      database_.query("SELECT id FROM jobs WHERE market = ? AND tenant = ? AND request_id = ?",
-                      like.market, like.tenant, like.request_id);
+std::optional<std::string> Journal::job_with_request_id(const JobRow& like, Timestamp open_since) {
+  auto rows = database_.query(
+      "SELECT id FROM jobs WHERE market = ? AND tenant = ? AND request_id = ?"
+      " AND (ended_at < ?) IS NOT TRUE",
+      like.market, like.tenant, like.request_id, to_unix(open_since));
   return rows.next() ? std::optional{rows.text(0)} : std::nullopt;
 }
 
@@ -131,20 +134,20 @@ std::vector<QueueKey> Journal::queues() {
   // One seek for each queue, however long they are.
   for (QueueKey last;; found.push_back(last)) {
     auto rows = database_.query(
-        "SELECT market, tenant, partition FROM jobs WHERE phase = 0 AND NOT blocked"
-        " AND (market, tenant, partition, position) > (?, ?, ?, 9223372036854775807)"
-        " ORDER BY market, tenant, partition, position LIMIT 1",
-        last.market, last.tenant, last.partition);
+        "SELECT market, tenant, partition, track FROM jobs WHERE phase = 0 AND NOT blocked"
+        " AND (market, tenant, partition, track, position) > (?, ?, ?, ?, 9223372036854775807)"
+        " ORDER BY market, tenant, partition, track, position LIMIT 1",
+        last.market, last.tenant, last.partition, std::to_underlying(last.track));
     if (!rows.next()) return found;
-    last = {rows.text(0), rows.text(1), rows.text(2)};
+    last = {rows.text(0), rows.text(1), rows.text(2), static_cast<Track>(rows.integer(3))};
   }
 }
 
 std::optional<InLine> Journal::next_in(const QueueKey& queue, std::int64_t after) {
   auto rows = database_.query(
       "SELECT position, digest, need FROM jobs WHERE phase = 0 AND NOT blocked AND market = ?"
-      " AND tenant = ? AND partition = ? AND position > ? ORDER BY position LIMIT 1",
-      queue.market, queue.tenant, queue.partition, after);
+      " AND tenant = ? AND partition = ? AND track = ? AND position > ? ORDER BY position LIMIT 1",
+      queue.market, queue.tenant, queue.partition, std::to_underlying(queue.track), after);
   if (!rows.next()) return std::nullopt;
   return InLine{rows.integer(0), rows.text(1), intact(from_json<Need>(rows.text(2)))};
 }

@@ -75,6 +75,7 @@ struct QueueKey {
   std::string market;
   std::string tenant;
   std::string partition;
+  Track track = Track::ordinary;
   auto operator<=>(const QueueKey&) const = default;
 };
 
@@ -132,7 +133,7 @@ class Journal {
   void save_request(const Digest& digest, const std::string& signed_request);
   void save_task(const Digest& digest, TaskIndex task, const std::string& progress);
   std::optional<JobRow> job(const Digest& digest);
-  std::optional<std::string> job_with_request_id(const JobRow& like);
+  std::optional<std::string> job_with_request_id(const JobRow& like, Timestamp open_since = {});
   std::string request(const Digest& digest);
   std::vector<std::pair<TaskIndex, std::string>> tasks(const Digest& digest);
   std::vector<Digest> active_jobs();
@@ -192,6 +193,10 @@ class Journal {
   ChainHead head(const std::string& market, const std::string& tenant = {});
   Result<Meter> meter(const Digest& digest, TaskIndex task, std::int64_t run);
   Spending billed(const Digest& digest);
+
+  // What the jobs under a granted key have cost, with each open one at its ceiling.
+  void add_delegated(const Digest& digest, const PublicKey& key, Money ceiling);
+  Money used_under(const PublicKey& key);
 
   // For finance. The pages are in the order of `seq`.
   std::vector<std::string> records_after(const std::string& market, std::int64_t seq,

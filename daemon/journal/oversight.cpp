@@ -96,7 +96,8 @@ bool Journal::prune(Timestamp before, Timestamp now) {
     for (const char* removal :
          {"DELETE FROM requests WHERE digest = ?", "DELETE FROM tasks WHERE digest = ?",
           "DELETE FROM meters WHERE digest = ?", "DELETE FROM billed WHERE digest = ?",
-          "DELETE FROM waits WHERE awaited = ?", "DELETE FROM jobs WHERE digest = ?"}) {
+          "DELETE FROM waits WHERE awaited = ?", "DELETE FROM delegated WHERE digest = ?",
+          "DELETE FROM jobs WHERE digest = ?"}) {
       database_.run(removal, digest);
     }
   }

@@ -26,6 +26,7 @@ CREATE TABLE jobs (
   tenant TEXT NOT NULL,
   request_id TEXT NOT NULL,  -- Empty for a request that could not be read.
   partition TEXT NOT NULL,
+  track INTEGER NOT NULL,
   user TEXT NOT NULL,
   position INTEGER NOT NULL,
   phase INTEGER NOT NULL,  -- 0 waiting, 1 active, 2 finished
@@ -44,7 +45,7 @@ CREATE TABLE jobs (
 ) STRICT;
 CREATE INDEX jobs_by_request_id ON jobs (market, tenant, request_id);
 CREATE INDEX jobs_by_position ON jobs (position) WHERE phase < 2;
-CREATE INDEX jobs_in_queue ON jobs (market, tenant, partition, position)
+CREATE INDEX jobs_in_queue ON jobs (market, tenant, partition, track, position)
   WHERE phase = 0 AND NOT blocked;
 CREATE INDEX jobs_by_name ON jobs (market, tenant, name) WHERE phase < 2;
 CREATE INDEX jobs_staging ON jobs (tenant) WHERE phase < 2 AND staging;
@@ -162,6 +163,22 @@ CREATE TABLE spending (
   quantities TEXT NOT NULL,
   PRIMARY KEY (tenant, day, partition)
 ) STRICT, WITHOUT ROWID;
+
+-- A job under each key of its grants. `used` adds up the larger of the two amounts.
+CREATE TABLE delegated (
+  digest TEXT NOT NULL,
+  key TEXT NOT NULL,
+  ceiling INTEGER NOT NULL,  -- Zero once it has ended.
+  billed INTEGER NOT NULL DEFAULT 0,
+  PRIMARY KEY (digest, key)
+) STRICT, WITHOUT ROWID;
+CREATE TABLE grants (key TEXT PRIMARY KEY, used INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+CREATE TRIGGER delegated_begins AFTER INSERT ON delegated BEGIN
+  INSERT INTO grants VALUES (new.key, new.ceiling) ON CONFLICT DO UPDATE SET used = used + new.ceiling;
+END;
+CREATE TRIGGER delegated_changes AFTER UPDATE ON delegated BEGIN
+  UPDATE grants SET used = used + max(new.ceiling, new.billed) - max(old.ceiling, old.billed) WHERE key = new.key;
+END;
 
 CREATE TABLE controls (one INTEGER PRIMARY KEY CHECK (one = 1), controls TEXT NOT NULL) STRICT;
 

@@ -23,6 +23,8 @@ void Journal::add_spending(const UsageRecord& record) {
   database_.run("REPLACE INTO billed VALUES (?, ?, ?)", record.request, of_job.amount.micros,
                 to_json(of_job.quantities));
 
+  database_.run("UPDATE delegated SET billed = ? WHERE digest = ?", of_job.amount.micros,
+                record.request);
   const std::int64_t day = to_unix(std::chrono::floor<std::chrono::days>(record.end));
   const Spending of_day =
       more +
@@ -36,6 +38,16 @@ void Journal::add_spending(const UsageRecord& record) {
 Spending Journal::billed(const Digest& digest) {
   return first_of(
       database_.query("SELECT amount, quantities FROM billed WHERE digest = ?", digest));
+}
+
+void Journal::add_delegated(const Digest& digest, const PublicKey& key, Money ceiling) {
+  database_.run(
+      "INSERT INTO delegated (digest, key, ceiling) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+      digest, key.text(), ceiling.micros);
+}
+
+Money Journal::used_under(const PublicKey& key) {
+  return {database_.integer("SELECT used FROM grants WHERE key = ?", key.text()).value_or(0)};
 }
 
 std::map<std::string, Spending> Journal::spent_since(const std::string& tenant, Timestamp day) {

@@ -45,16 +45,6 @@ struct Closed {
   Status status;
 };
 
-struct JobQuery {
-  std::string after;
-  bool newest_first = false;
-  bool only_open = false;
-  std::int64_t limit = 0;  // 0 for a full page.
-  // With these two a page can be short or empty, and still have a next.
-  bool only_unsuccessful = false;  // Ended, and neither completed nor cancelled.
-  std::string text;                // The id, or a part of the name, the project or the tenant.
-};
-
 struct Store;
 
 class Books {
@@ -89,6 +79,13 @@ class Books {
   Result<Party> change_key(const KeyChange& change);
   Result<std::vector<std::string>> handovers(const std::string& name);
 
+  // Members. Adding a member's key again renews it, and what it has spent still counts.
+  Result<Member> add_member(const std::string& tenant, const std::string& grant);
+  Result<std::vector<Member>> revoke_member(const std::string& tenant, const std::string& name);
+  Result<Page<Member>> members(const std::string& tenant, const std::string& after);
+  // Of a key that a tenant has granted to: its own jobs' escrow, and what it may still spend.
+  Result<Balance> allowance(const PublicKey& key);
+
   // Whose eyes a caller reads with: its own, unless it is finance.
   Result<Party> viewer_for(const Party& caller);
 
@@ -104,7 +101,8 @@ class Books {
   Result<std::vector<ChainState>> chains(const Party& viewer);
 
   // Jobs. One that `viewer` may not see is `not_found`.
-  Result<Job> post(const std::string& tenant, const std::string& signed_request);
+  Result<Job> post(const std::string& tenant, const std::string& signed_request,
+                   const std::optional<PublicKey>& signer = {});  // By default, the tenant's own.
   Result<Job> cancel(const std::string& tenant, const std::string& id);
   Result<Task> cancel_task(const std::string& tenant, const std::string& id, TaskIndex index);
   Result<Job> set_hold(const std::string& tenant, const std::string& id, bool on_hold);
@@ -112,7 +110,7 @@ class Books {
   Result<std::optional<Job>> job_by_request_id(const std::string& tenant,
                                                const std::string& request_id);
   Result<Job> job(const Party& viewer, const std::string& id);
-  Result<Page<Job>> jobs(const Party& viewer, const JobQuery& query);
+  Result<Page<Job>> jobs(const Party& viewer, JobQuery query);
   Result<Page<Task>> tasks(const Party& viewer, const std::string& id, const std::string& after);
   Result<Page<std::string>> usage(const Party& viewer, const UsageQuery& query,
                                   const std::string& after);

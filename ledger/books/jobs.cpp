@@ -7,7 +7,17 @@
 namespace spillway::ledger {
 namespace {
 
-constexpr std::size_t dependency_bytes = 160;
+std::optional<std::int64_t> integer_in(const sqlite::Rows& row, int column) {
+  return row.is_null(column) ? std::nullopt : std::optional{row.integer(column)};
+}
+
+// A member sees its own jobs, and a workflow its head and children.
+bool is_within(const Delegation& delegation, const JobRow& job) {
+  if (delegation.head.empty()) return job.member == delegation.member;
+  return job.signer == delegation.number || std::to_string(job.id) == delegation.head;
+}
+
+}  // namespace
 
 Job summary_of(Store& store, const JobRow& job) {
   Terms terms = terms_of(store, job.id);
@@ -16,6 +26,9 @@ Job summary_of(Store& store, const JobRow& job) {
           .request = job.request,
           .intent = std::move(terms.intent),
           .tenant = job.tenant,
+          .member = job.member,
+          .parent = job.parent ? std::to_string(*job.parent) : "",
+          .workflow = terms.workflow,
           .site = job.site,
           .name = std::move(terms.name),
           .project = std::move(terms.project),
@@ -23,6 +36,7 @@ Job summary_of(Store& store, const JobRow& job) {
           .resources = std::move(terms.resources),
           .array = std::move(terms.array),
           .conditions = std::move(terms.conditions),
+          .places = std::move(terms.places),
           .status = job.status,
           .cancel_requested = job.cancel_requested,
           .on_hold = job.on_hold,
@@ -34,34 +48,6 @@ Job summary_of(Store& store, const JobRow& job) {
           .expires_at = job.expires_at};
 }
 
-// Each text is a literal of its own, so that it is prepared once and finds its index. The second
-// column says whether the job matches, so that the caller can bound a search that finds nothing.
-#define SPILLWAY_JOBS_WHERE(condition)                                                        \
-  "SELECT id, CASE WHEN ?3 AND status ->> 'state' NOT IN ('failed', 'timeout', 'rejected', "  \
-  "'lost')"                                                                                   \
-  " THEN 0 WHEN ?4 = '' OR ?4 IN (id || '', '#' || id) OR (?5 AND instr(tenant, ?4)) THEN 1"  \
-  " ELSE (SELECT instr(lower(terms ->> 'name'), ?4) OR instr(lower(terms ->> 'project'), ?4)" \
-  " FROM requests WHERE job = id) IS TRUE END FROM jobs WHERE " condition
-#define SPILLWAY_JOB_IDS(whose)                                                          \
-  std::array {                                                                           \
-    SPILLWAY_JOBS_WHERE(whose " AND id > ?2 ORDER BY id"),                               \
-        SPILLWAY_JOBS_WHERE(whose " AND id < ?2 ORDER BY id DESC"),                      \
-        SPILLWAY_JOBS_WHERE(whose " AND closed_at IS NULL AND id > ?2 ORDER BY id"),     \
-        SPILLWAY_JOBS_WHERE(whose " AND closed_at IS NULL AND id < ?2 ORDER BY id DESC") \
-  }
-
-sqlite::Rows ids_seen_by(sqlite::Database& database, const Party& viewer, const JobQuery& query,
-                         std::int64_t after) {
-  static constexpr std::array by_role{SPILLWAY_JOB_IDS("?1 = ?1"), SPILLWAY_JOB_IDS("site = ?1"),
-                                      SPILLWAY_JOB_IDS("tenant = ?1")};
-  const auto& texts = by_role.at(static_cast<std::size_t>(viewer.role));
-  return database.query(texts.at((query.only_open ? 2U : 0U) + (query.newest_first ? 1U : 0U)),
-                        viewer.name, after, query.only_unsuccessful, lower_case(query.text),
-                        viewer.role != Role::tenant);
-}
-
-}  // namespace
-
 void describe(Json& json, Terms& terms) {
   json.sparse("intent", terms.intent);
   json.sparse("name", terms.name);
@@ -72,12 +58,15 @@ void describe(Json& json, Terms& terms) {
   json.field("ceiling", terms.ceiling);
   json.field("posted_at", terms.posted_at);
   json.sparse("conditions", terms.conditions);
+  json.sparse("places", terms.places);
+  json.sparse("workflow", terms.workflow);
 }
 
 std::optional<JobRow> job_numbered(Store& store, std::int64_t id) {
   auto row = store.database.query(
       "SELECT tenant, site, request_id, request, is_array, expires_at, status, cancel_requested,"
-      " held, paid, unpaid, closed_at, closed_by_ledger, on_hold FROM jobs WHERE id = ?",
+      " held, paid, unpaid, closed_at, closed_by_ledger, on_hold, signer, member, parent FROM jobs "
+      "WHERE id = ?",
       id);
   if (!row.next()) return std::nullopt;
   return JobRow{.id = id,
@@ -94,7 +83,10 @@ std::optional<JobRow> job_numbered(Store& store, std::int64_t id) {
                 .unpaid = {row.integer(10)},
                 .closed_at = from_unix(row.integer(11)),
                 .closed_by_ledger = row.integer(12) != 0,
-                .on_hold = row.integer(13) != 0};
+                .on_hold = row.integer(13) != 0,
+                .signer = integer_in(row, 14),
+                .member = row.text(15),
+                .parent = integer_in(row, 16)};
 }
 
 void save(Store& store, const JobRow& job) {
@@ -124,6 +116,7 @@ std::optional<JobRow> job_of_tenant(Store& store, const std::string& tenant,
 Result<JobRow> job_seen_by(Store& store, const Party& viewer, const std::string& id) {
   auto job = job_numbered(store, parse_integer(id).value_or(0));
   if (job && std::to_string(job->id) == id &&
+      (!viewer.delegation || is_within(*viewer.delegation, *job)) &&
       (viewer.role == Role::admin ||
        viewer.name == (viewer.role == Role::site ? job->site : job->tenant))) {
     return std::move(*job);
@@ -160,32 +153,6 @@ Result<std::optional<Job>> Books::job_by_request_id(const std::string& tenant,
     const auto found = job_of_tenant(*store_, tenant, request_id);
     if (!found) return std::nullopt;
     return document_of(*store_, *found);
-  });
-}
-
-Result<Page<Job>> Books::jobs(const Party& viewer, const JobQuery& query) {
-  const auto last = number_in_cursor(
-      query.after, query.newest_first ? std::numeric_limits<std::int64_t>::max() : 0);
-  if (!last) return fail(last.error());
-  return store_->database.read([&]() -> Result<Page<Job>> {
-    Page<Job> page;
-    std::size_t bytes = 0;  // Of the two parts of a job that can be long.
-    std::int64_t searched = 0;
-    std::int64_t id = 0;
-    for (auto ids = ids_seen_by(store_->database, viewer, query, *last); ids.next();) {
-      if (std::ssize(page.items) ==
-              (query.limit > 0 ? std::min(query.limit, limits::page_items) : limits::page_items) ||
-          bytes >= limits::page_bytes || searched++ == limits::jobs_searched) {
-        page.next = std::to_string(id);
-        break;
-      }
-      id = ids.integer(0);
-      if (ids.integer(1) == 0) continue;
-      const Job& job = page.items.emplace_back(summary_of(*store_, *job_numbered(*store_, id)));
-      if (job.array) bytes += job.array->indexes.size();
-      bytes += job.conditions.dependencies.size() * dependency_bytes;
-    }
-    return page;
   });
 }
 

@@ -17,17 +17,20 @@ Result<Party> party_row(Store& store, const std::string& name) {
                PublicKey::from_text(row.text(1)).value(), row.text(2)};
 }
 
-std::optional<std::string> holder_of(Store& store, const PublicKey& key) {
+}  // namespace
+
+std::optional<std::string> owner_of(Store& store, const PublicKey& key) {
   if (key == store.settings.admin_key) return "admin";
-  auto row = store.database.query("SELECT party FROM keys WHERE key = ?", key.text());
+  auto row = store.database.query(
+      "SELECT party FROM keys WHERE key = ?1 UNION ALL SELECT tenant || '/' || member FROM grants "
+      "WHERE key = ?1",
+      key.text());
   return row.next() ? std::optional{row.text(0)} : std::nullopt;
 }
 
-}  // namespace
-
 Result<void> add_key(Store& store, const std::string& party, const PublicKey& key,
                      const std::optional<std::string>& handover) {
-  if (const auto holder = holder_of(store, key)) {
+  if (const auto holder = owner_of(store, key)) {
     return fail(Reason::conflict, fmt::format("'{}' already has this key, or once had it", *holder),
                 "give each party its own, made with 'spillway key new'");
   }
@@ -68,8 +71,9 @@ Result<Party> Books::hand_over(const std::string& handover) {
   Store& store = *store_;
   return store.database.write([&]() -> Result<Party> {
     const auto name =
-        opened->from == store.settings.admin_key ? std::nullopt : holder_of(store, opened->from);
-    if (name && name == holder_of(store, opened->to)) return party_row(store, *name);
+        opened->from == store.settings.admin_key ? std::nullopt : owner_of(store, opened->from);
+    if (name && !name->contains('/') && name == owner_of(store, opened->to))
+      return party_row(store, *name);
     if (!store.database.integer("SELECT 1 FROM parties WHERE key = ? AND NOT revoked",
                                 opened->from.text())) {
       return fail(Reason::forbidden, "the key that is handed over is no party's present key",
@@ -93,7 +97,11 @@ Result<Party> Books::change_key(const KeyChange& change) {
                    "SELECT 1 FROM parties WHERE name = ? AND key = ? AND NOT revoked", change.name,
                    change.key->text())) {
       if (auto added = add_key(store, change.name, *change.key); !added) return fail(added.error());
+    } else {
+      return party;
     }
+    // Whoever had the old key may have added members.
+    store.database.run("UPDATE grants SET revoked = 1 WHERE tenant = ?", change.name);
     return party_row(store, change.name);
   });
 }

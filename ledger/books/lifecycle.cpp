@@ -7,6 +7,8 @@ namespace spillway::ledger {
 namespace {
 
 constexpr std::size_t closings_per_sweep = 256;
+constexpr const char* orphan_reason =
+    "its workflow's head was cancelled or failed, before the site fetched it";
 constexpr Millis silence_save_period = Seconds{60};
 
 // The site may have it if the feed has reached it. After a restore it may have it even so.
@@ -21,6 +23,7 @@ void close_by_ledger(Store& store, JobRow& job, JobState state, std::string reas
   status.state = state;
   status.reason = std::move(reason);
   status.ended_at = now;
+  status.slurm_says.clear();
   job.closed_by_ledger = true;
   change_status(store, job, std::move(status), now);
   add_to_feed(store, FeedKind::closed, job);
@@ -53,6 +56,24 @@ bool has_vanished(Store& store, const std::string& site, Millis silence) {
          postponed(heard + timeout, heard, maintenance_of(store, site)) <= store.clock.now();
 }
 
+void ask_to_end(Store& store, JobRow& job, FeedKind kind, const char* reason_if_unfetched) {
+  job.cancel_requested = true;
+  if (!may_be_at_site(store, job))
+    return close_by_ledger(store, job, JobState::cancelled, reason_if_unfetched);
+  save(store, job);
+  add_to_feed(store, kind, job);
+}
+
+void cancel_children(Store& store, const JobRow& head) {
+  const char* children =
+      "SELECT id FROM jobs WHERE parent = ? AND closed_at IS NULL AND NOT cancel_requested";
+  for (const std::int64_t id :
+       ids_in(store.database.query(children, head.id), limits::open_children)) {
+    JobRow child = *job_numbered(store, id);
+    ask_to_end(store, child, FeedKind::orphaned, orphan_reason);
+  }
+}
+
 void close_jobs_of_vanished(Store& store, const std::string& site, std::vector<Closed>& closed) {
   const std::string silence = fmt::format("site '{}' has not called the ledger for {}", site,
                                           format_duration(store.settings.site_timeout));
@@ -61,6 +82,7 @@ void close_jobs_of_vanished(Store& store, const std::string& site, std::vector<C
   for (const std::int64_t id :
        ids_in(store.database.query(open_jobs, site), closings_per_sweep - closed.size())) {
     JobRow job = *job_numbered(store, id);
+    if (is_final(job.status.state)) continue;  // With its head.
     const bool lost = may_be_at_site(store, job);
     close_by_ledger(store, job, lost ? JobState::lost : JobState::cancelled,
                     silence + (lost ? ", so the job's end is unknown" : ", and never got the job"));
@@ -110,6 +132,7 @@ void change_status(Store& store, JobRow& job, Status status, Timestamp at) {
                  account(Kind::available, job.tenant), std::exchange(job.held, {}), job.id});
     job.paid = job.paid.value_or(Money{});
     job.closed_at = store.clock.now();
+    if (job.status.state != JobState::completed) cancel_children(store, job);
   }
   save(store, job);
 }
@@ -120,14 +143,8 @@ Result<Job> Books::cancel(const std::string& tenant, const std::string& id) {
     auto job = job_seen_by(store, {.role = Role::tenant, .name = tenant}, id);
     if (!job) return fail(job.error());
     if (is_final(job->status.state) || job->cancel_requested) return document_of(store, *job);
-    job->cancel_requested = true;
-    if (may_be_at_site(store, *job)) {
-      save(store, *job);
-      add_to_feed(store, FeedKind::cancel, *job);
-    } else {
-      close_by_ledger(store, *job, JobState::cancelled,
-                      "cancelled by the tenant before the site fetched it");
-    }
+    ask_to_end(store, *job, FeedKind::cancel, "cancelled by the tenant before the site fetched it");
+    cancel_children(store, *job);
     return document_of(store, *job);
   });
 }

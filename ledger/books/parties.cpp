@@ -73,7 +73,7 @@ Result<Party> Books::viewer_for(const Party& caller) {
 }
 
 Result<Party> Books::add_party(const Party& party) {
-  if (party.role == Role::admin) {
+  if (party.role == Role::admin || party.delegation) {
     return fail(Reason::invalid, "a party is a site, a tenant or finance",
                 "the admin's key is set with --admin-key when the ledger starts");
   }
@@ -93,8 +93,13 @@ Result<Party> Books::add_party(const Party& party) {
 }
 
 Result<std::optional<Party>> Books::party_with(const PublicKey& key) {
-  return store_->database.read(
-      [&]() -> Result<std::optional<Party>> { return find_by_key(*store_, key); });
+  return store_->database.read([&]() -> Result<std::optional<Party>> {
+    if (auto party = find_by_key(*store_, key)) return party;
+    const auto grants = grants_to(*store_, key);
+    if (!grants) return fail(grants.error());
+    if (grants->empty()) return std::nullopt;
+    return party_of(*store_, *grants);
+  });
 }
 
 }  // namespace spillway::ledger

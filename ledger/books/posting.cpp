@@ -10,11 +10,15 @@ namespace {
 
 std::string hash_of(const JobSpec& spec) { return sha256_hex(to_json(spec)); }
 
+using Grants = std::vector<GrantRow>;
+
+std::optional<std::int64_t> signer_in(const Grants& grants) {
+  return grants.empty() ? std::nullopt : std::optional{grants.back().number};
+}
+
 Result<JobRequest> open_own_request(Store& store, const std::string& tenant,
-                                    const std::string& signed_request) {
-  const auto party = party_named(store, Role::tenant, tenant);
-  if (!party) return fail(party.error());
-  auto request = open_request(signed_request, party->key);
+                                    const std::string& signed_request, const PublicKey& signer) {
+  auto request = open_request(signed_request, signer);
   if (!request) return fail(as_bad_document("the request", request.error()));
   if (request->ledger != store.id || request->tenant != tenant) {
     return fail(
@@ -26,7 +30,14 @@ Result<JobRequest> open_own_request(Store& store, const std::string& tenant,
   return request;
 }
 
-Result<Job> repeat_of(Store& store, const JobRow& first, const JobRequest& request) {
+Result<Job> repeat_of(Store& store, const JobRow& first, const JobRequest& request,
+                      const Grants& grants) {
+  if (first.signer != signer_in(grants)) {
+    return fail(Reason::conflict,
+                fmt::format("another key of tenant {} has used the request id {}", request.tenant,
+                            in_quotes(request.request_id)),
+                "use a new request id for a new job");
+  }
   Job job = document_of(store, first);
   if (!request.intent.empty() && request.intent == job.intent) return job;
   if (request.site == job.site &&
@@ -64,6 +75,36 @@ Result<void> check_dependencies(Store& store, const JobRequest& request) {
   return {};
 }
 
+Result<void> check_child(Store& store, const JobRequest& request, const GrantRow& workflow) {
+  if (const std::string site = job_numbered(store, *workflow.head)->site; site != request.site) {
+    return fail(Reason::forbidden, fmt::format("a workflow's jobs run at its own site, '{}'", site),
+                "leave out --site");
+  }
+  if (workflow.open_jobs < limits::open_children) return {};
+  return fail(Reason::too_large,
+              fmt::format("the workflow has {} open jobs, which is the limit", workflow.open_jobs),
+              "submit fewer at a time, or as arrays");
+}
+
+Result<void> check_delegation(Store& store, const JobRequest& request, const Grants& rows,
+                              const PublicKey& signer) {
+  if (!std::ranges::equal(request.grants, rows, {}, {}, &GrantRow::compact)) {
+    return fail(Reason::conflict,
+                "the request does not carry the grants that the ledger has for its key",
+                "sign it again, with those that /v1/whoami gives");
+  }
+  std::vector<Grant> grants;
+  for (const GrantRow& row : rows) {
+    const Money used = row.held + row.paid;
+    if (request.ceiling > row.grant.budget - used)
+      return over_budget(row.grant, used, request.ceiling);
+    grants.push_back(row.grant);
+  }
+  if (auto granted = check_granted(request, grants, signer); !granted) return granted;
+  return !rows.empty() && rows.back().head ? check_child(store, request, rows.back())
+                                           : Result<void>{};
+}
+
 Result<void> check_acceptable(Store& store, const JobRequest& request) {
   const std::string& currency = store.settings.currency;
   if (request.currency != currency) {
@@ -93,16 +134,19 @@ Result<void> check_acceptable(Store& store, const JobRequest& request) {
   return {};
 }
 
-JobRow add_job(Store& store, const JobRequest& request, const std::string& signed_request) {
+JobRow add_job(Store& store, const JobRequest& request, const std::string& signed_request,
+               const Grants& grants) {
+  const GrantRow own = grants.empty() ? GrantRow{} : grants.back();
   const JobSpec& spec = request.spec;
   const Timestamp now = store.clock.now();
   const std::int64_t id = store.database.integer("SELECT max(id) FROM jobs").value_or(0) + 1;
   store.database.run(
       "INSERT INTO jobs (id, tenant, site, request_id, request, is_array, expires_at, status, held,"
-      " on_hold) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      " on_hold, signer, member, parent) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), "
+      "?)",
       id, request.tenant, request.site, request.request_id, digest_of(signed_request),
       spec.array.has_value(), to_unix(request.expires_at), to_json(Status{}),
-      request.ceiling.micros, spec.conditions.held);
+      request.ceiling.micros, spec.conditions.held, signer_in(grants), own.grant.member, own.head);
   const Terms terms{.intent = request.intent,
                     .name = spec.name,
                     .project = spec.project,
@@ -111,7 +155,9 @@ JobRow add_job(Store& store, const JobRequest& request, const std::string& signe
                     .array = spec.array,
                     .ceiling = request.ceiling,
                     .posted_at = now,
-                    .conditions = spec.conditions};
+                    .conditions = spec.conditions,
+                    .places = {spec.site_folder + spec.folder, spec.input, spec.output, spec.error},
+                    .workflow = spec.workflow};
   store.database.run("INSERT INTO requests VALUES (?, ?, ?, ?)", id, hash_of(spec), to_json(terms),
                      signed_request);
   book(store, {Purpose::hold, account(Kind::available, request.tenant),
@@ -124,17 +170,30 @@ JobRow add_job(Store& store, const JobRequest& request, const std::string& signe
 
 }  // namespace
 
-Result<Job> Books::post(const std::string& tenant, const std::string& signed_request) {
+Result<Job> Books::post(const std::string& tenant, const std::string& signed_request,
+                        const std::optional<PublicKey>& signer) {
   Store& store = *store_;
   return store.database.write([&]() -> Result<Job> {
-    const auto request = open_own_request(store, tenant, signed_request);
+    const auto party = party_named(store, Role::tenant, tenant);
+    if (!party) return fail(party.error());
+    const PublicKey key = signer.value_or(party->key);
+    const auto grants = key == party->key ? Grants{} : grants_to(store, key);
+    if (!grants) return fail(grants.error());
+    if (key != party->key && grants->empty())
+      return fail(Reason::unauthenticated, "the key has just been replaced");
+    const auto request = open_own_request(store, tenant, signed_request, key);
     if (!request) return fail(request.error());
     // Before whatever may have changed since: the time, the offer and the credit.
     if (const auto first = job_of_tenant(store, tenant, request->request_id)) {
-      return repeat_of(store, *first, *request);
+      return repeat_of(store, *first, *request, *grants);
     }
-    if (auto checked = check_acceptable(store, *request); !checked) return fail(checked.error());
-    return document_of(store, add_job(store, *request, signed_request));
+    auto checked = check_delegation(store, *request, *grants, key);
+    if (checked) checked = check_acceptable(store, *request);
+    if (!checked) return fail(checked.error());
+    const JobRow job = add_job(store, *request, signed_request, *grants);
+    if (request->spec.workflow) checked = add_grant(store, request->head_grant, job.signer, job.id);
+    if (!checked) return fail(checked.error());
+    return document_of(store, job);
   });
 }
 

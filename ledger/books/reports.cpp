@@ -16,6 +16,9 @@ std::unexpected<Error> out_of_sequence(std::string cause) {
 
 Status bounded(Status status) {
   status.reason = shortened(status.reason, limits::reason_bytes);
+  status.slurm_says = shortened(status.slurm_says, limits::label_bytes);
+  if (status.allocation && status.allocation->gpus.size() > limits::node_shapes)
+    status.allocation.reset();
   return status;
 }
 

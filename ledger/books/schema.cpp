@@ -26,6 +26,22 @@ CREATE TABLE keys (
 ) STRICT;
 CREATE INDEX keys_by_party ON keys (party);
 
+-- The keys that tenants have granted to. The last three columns follow from `jobs`.
+CREATE TABLE grants (
+  number INTEGER PRIMARY KEY,
+  key TEXT NOT NULL UNIQUE,
+  tenant TEXT NOT NULL REFERENCES parties,
+  member TEXT NOT NULL,
+  issuer INTEGER REFERENCES grants,  -- Null for the tenant itself.
+  head INTEGER UNIQUE REFERENCES jobs,
+  signed TEXT NOT NULL,
+  revoked INTEGER NOT NULL DEFAULT 0,
+  held INTEGER NOT NULL DEFAULT 0,
+  paid INTEGER NOT NULL DEFAULT 0,
+  open_jobs INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX members ON grants (tenant) WHERE head IS NULL;
+
 CREATE TABLE sites (
   name TEXT PRIMARY KEY REFERENCES parties,
   last_report INTEGER NOT NULL DEFAULT 0,
@@ -100,6 +116,9 @@ CREATE TABLE jobs (
   closed_at INTEGER,  -- When the ledger learnt of the final state.
   closed_by_ledger INTEGER NOT NULL DEFAULT 0,
   logs_dropped INTEGER NOT NULL DEFAULT 0,
+  signer INTEGER REFERENCES grants,  -- Null for the tenant's own key.
+  member TEXT,
+  parent INTEGER REFERENCES jobs,
   UNIQUE (tenant, request_id)
 ) STRICT;
 CREATE INDEX jobs_by_tenant ON jobs (tenant);
@@ -110,6 +129,21 @@ CREATE INDEX open_jobs_by_site ON jobs (site) WHERE closed_at IS NULL;
 CREATE INDEX open_jobs_by_id ON jobs (id) WHERE closed_at IS NULL;
 CREATE INDEX closed_jobs_with_logs ON jobs (closed_at)
   WHERE closed_at IS NOT NULL AND logs_dropped = 0;
+CREATE INDEX jobs_by_end ON jobs (tenant, closed_at) WHERE closed_at IS NOT NULL;
+CREATE INDEX jobs_by_member ON jobs (tenant, member) WHERE member IS NOT NULL;
+CREATE INDEX open_jobs_by_member ON jobs (tenant, member) WHERE member IS NOT NULL AND closed_at IS NULL;
+CREATE INDEX jobs_by_parent ON jobs (parent) WHERE parent IS NOT NULL;
+CREATE INDEX open_jobs_by_parent ON jobs (parent) WHERE parent IS NOT NULL AND closed_at IS NULL;
+CREATE TRIGGER new_jobs_use_grants AFTER INSERT ON jobs WHEN new.signer IS NOT NULL BEGIN
+  UPDATE grants SET held = held + new.held, open_jobs = open_jobs + 1
+    WHERE number IN (new.signer, (SELECT issuer FROM grants WHERE number = new.signer));
+END;
+CREATE TRIGGER jobs_use_grants AFTER UPDATE OF held, paid, closed_at ON jobs WHEN new.signer IS NOT NULL BEGIN
+  UPDATE grants SET held = held + new.held - old.held,
+      paid = paid + coalesce(new.paid, 0) - coalesce(old.paid, 0),
+      open_jobs = open_jobs + (new.closed_at IS NULL) - (old.closed_at IS NULL)
+    WHERE number IN (new.signer, (SELECT issuer FROM grants WHERE number = new.signer));
+END;
 
 CREATE TABLE requests (
   job INTEGER PRIMARY KEY REFERENCES jobs,

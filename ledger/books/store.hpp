@@ -5,6 +5,7 @@
 #include <map>
 #include <stdexcept>
 
+#include "core/grant.hpp"
 #include "core/statement.hpp"
 #include "ledger/books/books.hpp"
 #include "ledger/limits.hpp"
@@ -66,10 +67,29 @@ Result<Party> party_named(Store& store, Role role, const std::string& name);
 Result<Party> party_named(Store& store, const std::string& name);
 
 // keys.cpp
+std::optional<std::string> owner_of(Store& store, const PublicKey& key);  // Now or ever.
 Result<void> add_key(Store& store, const std::string& party, const PublicKey& key,
                      const std::optional<std::string>& handover = {});
 Lineage keys_of(Store& store, const std::string& party);
 std::vector<std::string> handovers_of(Store& store, const std::string& party);
+
+// members.cpp
+struct GrantRow {
+  std::int64_t number = 0;
+  std::optional<std::int64_t> head;
+  std::string compact;
+  Grant grant;
+  bool revoked = false;
+  Money held;
+  Money paid;
+  std::int64_t open_jobs = 0;
+};
+// From the tenant to this key, and empty if it is nobody's grant. It fails if one has ended.
+Result<std::vector<GrantRow>> grants_to(Store& store, const PublicKey& key);
+Party party_of(Store& store, const std::vector<GrantRow>& grants);
+Result<void> add_grant(Store& store, const std::string& compact,
+                       std::optional<std::int64_t> issuer = {},
+                       std::optional<std::int64_t> head = {});
 
 // accounts.cpp. Money enters from `deposits`. A site's `unpaid` is no money: it stands against what
 // tenants are `owing`, and against the site's own `unmatched` where no job is known.
@@ -134,6 +154,9 @@ struct JobRow {
   Timestamp closed_at;  // Only with a final status.
   bool closed_by_ledger = false;
   bool on_hold = false;
+  std::optional<std::int64_t> signer;
+  std::string member;
+  std::optional<std::int64_t> parent;
 };
 
 // The part of a request that lists show, without its script.
@@ -147,6 +170,8 @@ struct Terms {
   Money ceiling;
   Timestamp posted_at;
   Conditions conditions;
+  Places places;
+  bool workflow = false;
 };
 void describe(Json& json, Terms& terms);
 
@@ -156,12 +181,14 @@ std::optional<JobRow> job_of_tenant(Store& store, const std::string& tenant,
 std::optional<JobRow> job_of_site(Store& store, const std::string& site, const Digest& request);
 Result<JobRow> job_seen_by(Store& store, const Party& viewer, const std::string& id);
 Terms terms_of(Store& store, std::int64_t job);
+Job summary_of(Store& store, const JobRow& job);  // Without the timeline.
 Job document_of(Store& store, const JobRow& job);
 void save(Store& store, const JobRow& job);
 
 // lifecycle.cpp
 void add_event(Store& store, std::int64_t job, const Event& event);
 // Saves the job. A final status frees its escrow.
+// A head that has not completed takes its children with it.
 void change_status(Store& store, JobRow& job, Status status, Timestamp at);
 
 // tasks.cpp

@@ -24,13 +24,15 @@ Status derived(const Status& job, const std::optional<Status>& reported) {
     const std::size_t at = job.reason.find(rest_wait);
     return {.state = JobState::pending,
             .reason = at == std::string::npos ? "" : job.reason.substr(at + rest_wait.size()),
-            .expected_start = job.expected_start};
+            .expected_start = job.expected_start,
+            .slurm_says = job.slurm_says};
   }
   Status status = reported.value_or(Status{});
   status.state = job.state;
   status.reason = job.reason;
   status.ended_at = job.ended_at;
   status.expected_start = job.expected_start;
+  status.slurm_says = is_final(job.state) ? "" : job.slurm_says;
   return status;
 }
 

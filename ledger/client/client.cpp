@@ -72,8 +72,29 @@ Result<std::optional<Job>> Client::job_by_request_id(const std::string& request_
   return std::move(page->items.front());
 }
 
-Result<Page<Job>> Client::jobs(const std::string& after) {
-  return parts_->get<Page<Job>>(page_of("/v1/jobs", after));
+Result<Page<Job>> Client::search(const JobQuery& query) {
+  std::string target = page_of("/v1/jobs", query.after);
+  if (query.newest_first) target += "&order=newest";
+  if (query.only_open || query.only_unsuccessful)
+    target += query.only_open ? "&state=open" : "&state=unsuccessful";
+  if (query.limit > 0) target += fmt::format("&limit={}", query.limit);
+  if (!query.text.empty()) target += "&q=" + escaped(query.text);
+  if (query.since) target += "&since=" + escaped(to_rfc3339(*query.since));
+  if (!query.parent.empty()) target += "&parent=" + escaped(query.parent);
+  return parts_->get<Page<Job>>(target);
+}
+
+Result<Member> Client::add_member(const std::string& grant) {
+  return parts_->send<Member>("POST", "/v1/members", SignedGrant{grant});
+}
+
+Result<Page<Member>> Client::members(const std::string& after) {
+  return parts_->get<Page<Member>>(page_of("/v1/members", after));
+}
+
+Result<std::vector<Member>> Client::revoke_member(const std::string& name) {
+  return parts_->send<std::vector<Member>>("POST", "/v1/members/" + escaped(name) + "/revoke",
+                                           Nothing{});
 }
 
 Result<Job> Client::job(const std::string& id, Seconds wait) {

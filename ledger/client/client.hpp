@@ -45,10 +45,15 @@ class Client {
   Result<Page<std::string>> statements(const UsageQuery& query,
                                        const std::string& after);  // The newest first.
 
+  Result<Member> add_member(const std::string& grant);
+  Result<Page<Member>> members(const std::string& after);
+  Result<std::vector<Member>> revoke_member(const std::string& name);
+
   // A tenant sees its own jobs, a site those posted to it, and the admin all.
   Result<Job> post(const std::string& signed_request);
   Result<std::optional<Job>> job_by_request_id(const std::string& request_id);
-  Result<Page<Job>> jobs(const std::string& after);
+  Result<Page<Job>> jobs(const std::string& after) { return search({.after = after}); }
+  Result<Page<Job>> search(const JobQuery& query);
   // Lingers for up to `wait` while the job has no final state.
   Result<Job> job(const std::string& id, Seconds wait = {});
   Result<Page<Task>> tasks(const std::string& id, const std::string& after);

@@ -17,14 +17,41 @@ Result<Answer> health(Visit&) { return Answer{R"({"status":"ok"})"}; }
 Result<Answer> info(Visit& visit) { return Answer{to_json(visit.info())}; }
 Result<Answer> offers(Visit& visit) { return answer(visit.books.offers(after(visit))); }
 Result<Answer> whoami(Visit& visit) { return Answer{to_json(visit.caller)}; }
-Result<Answer> balance(Visit& visit) { return answer(visit.books.balance(visit.viewer.name)); }
+
+Result<Answer> balance(Visit& visit) {
+  return answer(visit.caller.delegation ? visit.books.allowance(visit.caller.key)
+                                        : visit.books.balance(visit.viewer.name));
+}
+
+Result<Answer> add_member(Visit& visit) {
+  return with_body<SignedGrant>(visit, [&](const SignedGrant& body) {
+    return visit.books.add_member(visit.caller.name, body.grant);
+  });
+}
+
+Result<Answer> members(Visit& visit) {
+  return answer(visit.books.members(visit.caller.name, after(visit)));
+}
+
+Result<Answer> revoke_member(Visit& visit) {
+  return answer(visit.books.revoke_member(visit.caller.name, visit.head.path.at(2)));
+}
+
+// For the routes that take any job of the tenant.
+template <Result<Answer> (*serve)(Visit&)>
+Result<Answer> in_sight(Visit& visit) {
+  if (!visit.caller.delegation) return serve(visit);
+  const auto seen = visit.books.job(visit.caller, job_id(visit));
+  return seen ? serve(visit) : fail(seen.error());
+}
+
 Result<Answer> add_party(Visit& visit) {
   return with_body<Party>(visit, [&](const Party& party) { return visit.books.add_party(party); });
 }
 
 Result<Answer> post(Visit& visit) {
   return with_body<Posting>(visit, [&](const Posting& posting) {
-    return visit.books.post(visit.caller.name, posting.signed_request);
+    return visit.books.post(visit.caller.name, posting.signed_request, visit.caller.key);
   });
 }
 
@@ -37,13 +64,21 @@ Result<Answer> jobs(Visit& visit) {
       return fail(Reason::invalid, "the parameter 'state' cannot be " + in_quotes(state),
                   "use open or unsuccessful");
     }
+    std::optional<Timestamp> since;
+    if (const std::string text = parameter(visit.head, "since"); !text.empty()) {
+      const auto time = parse_rfc3339(text);
+      if (!time) return fail(time.error());
+      since = *time;
+    }
     return answer(
         visit.books.jobs(visit.viewer, {.after = after(visit),
                                         .newest_first = parameter(visit.head, "order") == "newest",
                                         .only_open = state == "open",
                                         .limit = *limit,
                                         .only_unsuccessful = state == "unsuccessful",
-                                        .text = parameter(visit.head, "q")}));
+                                        .text = parameter(visit.head, "q"),
+                                        .since = since,
+                                        .parent = parameter(visit.head, "parent")}));
   }
   if (visit.caller.role != Role::tenant) {
     return fail(Reason::forbidden, "request ids belong to a tenant", "call with the tenant's key");
@@ -52,7 +87,7 @@ Result<Answer> jobs(Visit& visit) {
       visit.books.job_by_request_id(visit.caller.name, parameter(visit.head, "request_id"));
   if (!found) return fail(found.error());
   Page<Job> page;
-  if (*found) page.items.push_back(**found);
+  if (*found && visit.books.job(visit.caller, (*found)->id)) page.items.push_back(**found);
   return Answer{to_json(page)};
 }
 
@@ -114,7 +149,8 @@ Result<Answer> send_errand(Visit& visit) {
     visit.trip = visit.relay.send(site,
                                   {.tenant = visit.caller.name,
                                    .handovers = std::move(*handovers),
-                                   .pass = visit.session ? visit.session->pass : ""},
+                                   .pass = visit.session ? visit.session->pass : "",
+                                   .grants = visit.caller.delegation.value_or(Delegation{}).grants},
                                   std::move(visit.body));
   }
   Relay::Trip& trip = *visit.trip;
@@ -199,33 +235,34 @@ std::span<const Route> routes() {
   using enum Role;
   static const auto table = [] {
     const std::vector everyone{admin, site, tenant, finance};
+    constexpr std::size_t small = limits::small_body_bytes;
     std::vector<Route> all{
         {"GET", "/healthz", {}, 0, health},
         {"GET", "/v1/info", {}, 0, info},
         {"GET", "/v1/offers", {}, 0, offers},
-        in_portal({"GET", "/v1/whoami", everyone, 0, whoami}),
-        in_portal({"GET", "/v1/balance", {site, tenant, finance}, 0, balance}),
-        {"POST", "/v1/parties", {admin}, limits::small_body_bytes, add_party},
-        {"POST", "/v1/jobs", {tenant}, limits::posting_body_bytes, post},
-        in_portal({"GET", "/v1/jobs", everyone, 0, jobs}),
-        in_portal({"GET", "/v1/jobs/{id}", everyone, 0, job}),
-        in_portal({"GET", "/v1/jobs/{id}/tasks", everyone, 0, tasks}),
-        in_portal({"POST", "/v1/jobs/{id}/cancel", {tenant}, limits::small_body_bytes, cancel}),
-        {"POST", "/v1/jobs/{id}/hold", {tenant}, limits::small_body_bytes, set_hold<true>},
-        {"POST", "/v1/jobs/{id}/release", {tenant}, limits::small_body_bytes, set_hold<false>},
-        {"GET", "/v1/jobs/{id}/tasks/{task}", everyone, 0, task},
-        {"POST",
-         "/v1/jobs/{id}/tasks/{task}/cancel",
-         {tenant},
-         limits::small_body_bytes,
-         cancel_task},
-        in_portal({"GET", "/v1/jobs/{id}/log", {tenant}, 0, read_log}),
-        in_portal({"POST",
-                   "/v1/sites/{name}/errands",
-                   {tenant},
-                   limits::parcel_bytes,
-                   send_errand,
-                   true}),
+        delegated(in_portal({"GET", "/v1/whoami", everyone, 0, whoami})),
+        delegated(in_portal({"GET", "/v1/balance", {site, tenant, finance}, 0, balance})),
+        {"POST", "/v1/parties", {admin}, small, add_party},
+        {"POST", "/v1/members", {tenant}, small, add_member},
+        in_portal({"GET", "/v1/members", {tenant}, 0, members}),
+        {"POST", "/v1/members/{name}/revoke", {tenant}, small, revoke_member},
+        delegated({"POST", "/v1/jobs", {tenant}, limits::posting_body_bytes, post}),
+        delegated(in_portal({"GET", "/v1/jobs", everyone, 0, jobs})),
+        delegated(in_portal({"GET", "/v1/jobs/{id}", everyone, 0, job})),
+        delegated(in_portal({"GET", "/v1/jobs/{id}/tasks", everyone, 0, tasks})),
+        delegated(in_portal({"POST", "/v1/jobs/{id}/cancel", {tenant}, small, in_sight<cancel>})),
+        delegated({"POST", "/v1/jobs/{id}/hold", {tenant}, small, in_sight<set_hold<true>>}),
+        delegated({"POST", "/v1/jobs/{id}/release", {tenant}, small, in_sight<set_hold<false>>}),
+        delegated({"GET", "/v1/jobs/{id}/tasks/{task}", everyone, 0, task}),
+        delegated(
+            {"POST", "/v1/jobs/{id}/tasks/{task}/cancel", {tenant}, small, in_sight<cancel_task>}),
+        delegated(in_portal({"GET", "/v1/jobs/{id}/log", {tenant}, 0, in_sight<read_log>})),
+        delegated(in_portal({"POST",
+                             "/v1/sites/{name}/errands",
+                             {tenant},
+                             limits::parcel_bytes,
+                             send_errand,
+                             true})),
         {"GET", "/v1/site", {site}, 0, greet},
         {"PUT", "/v1/site/offering", {site}, limits::offering_body_bytes, publish},
         {"GET", "/v1/site/feed", {site}, 0, feed},

@@ -42,10 +42,16 @@ struct Route {
   Result<Answer> (*serve)(Visit& visit) = nullptr;
   bool relays = false;        // It writes nothing, and its bodies are parcels.
   bool for_sessions = false;  // The portal may call it too.
+  bool for_members = false;   // So may a key that a tenant has granted to.
 };
 
 inline Route in_portal(Route route) {
   route.for_sessions = true;
+  return route;
+}
+
+inline Route delegated(Route route) {
+  route.for_members = true;
   return route;
 }
 

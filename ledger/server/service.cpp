@@ -115,6 +115,11 @@ std::expected<http::Admission, http::Response> Service::admit(http::Head head) {
     if (std::ranges::count(route.roles, pass.party.role) == 0) {
       return turn_away(wrong_role(route, pass.party));
     }
+    if (pass.party.delegation && !route.for_members) {
+      return turn_away({Reason::forbidden,
+                        "the key of a member or a workflow can only run jobs and move files",
+                        "use the tenant's own key"});
+    }
     if (pass.session && !route.for_sessions) {
       return turn_away(
           {Reason::forbidden, "a session of the portal cannot do this", "use the command line"});

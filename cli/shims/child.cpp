@@ -1,0 +1,65 @@
+#include "cli/shims/child.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "cli/shims/queue.hpp"
+#include "core/containers.hpp"
+#include "core/text.hpp"
+
+namespace spillway::cli::shims {
+namespace {
+
+// They describe the head's own process, node or allocation.
+constexpr auto own_prefixes = words("SLURM", "SPILLWAY_", "SRUN_", "PMI");
+constexpr auto own_names =
+    words("_", "PWD", "OLDPWD", "SHLVL", "HOSTNAME", "TMPDIR", "ENVIRONMENT",
+          "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK");
+
+bool is_inherited(const std::string& name, const std::string& value) {
+  return std::ranges::none_of(own_prefixes,
+                              [&](std::string_view prefix) { return name.starts_with(prefix); }) &&
+         std::ranges::count(own_names, name) == 0 && is_utf8(value) &&
+         check_spec({.script = {"#!"}, .environment = {{name, value}}});
+}
+
+// Sealed, since the head's own secrets are among them.
+void inherit_variables(Order& order) {
+  JobSpec& spec = order.job.spec;
+  for (auto [name, value] : environment()) {
+    if (spec.environment.contains(name) || !is_inherited(name, value)) continue;
+    if (name == "PATH") {  // Inside a child, srun is the real one.
+      auto folders = split_at(value, ':');
+      std::erase(folders, folder_in_head());
+      value = fmt::to_string(fmt::join(folders, ":"));
+    }
+    order.secrets.emplace(name, value);
+  }
+}
+
+}  // namespace
+
+Order read_shims_order(sbatch::CommandLine line) {
+  const bool in_head = !folder_in_head().empty();
+  if (in_head) line.site_folder = std::filesystem::current_path();
+  Order order = read_order(line);
+  JobSpec& spec = order.job.spec;
+  spec.market_ids = true;
+  order.patience = shims_patience();
+  if (!in_head) return order;
+  if (!std::filesystem::is_directory(spec.site_folder)) {
+    throw Failure{Reason::not_found,
+                  fmt::format("--chdir names {}, which is no folder", in_quotes(spec.site_folder)),
+                  "make it first"};
+  }
+  // An image brings its own PATH and libraries.
+  if (order.job.exports_all && images_of(spec).empty()) inherit_variables(order);
+  // submitit's tasks look for their work under the id that sbatch printed.
+  if (spec.script.data.contains("SUBMITIT_EXECUTOR"))
+    spec.environment.emplace("SLURM_TASK_PROLOG", folder_in_head() + "/" + market_id_prolog);
+  return order;
+}
+
+}  // namespace spillway::cli::shims

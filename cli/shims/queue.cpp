@@ -1,0 +1,162 @@
+#include "cli/shims/queue.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "adapters/process/users.hpp"
+#include "core/text.hpp"
+
+namespace spillway::cli::shims {
+namespace {
+
+constexpr std::size_t tasks_asked_singly = 16;
+
+Selection selection_of(std::string_view text) {
+  const std::string_view name = text.substr(0, text.find('.'));
+  const std::size_t mark = name.find('_');
+  const auto number = parse_integer(name.substr(0, mark));
+  std::string_view indexes = mark == std::string_view::npos ? "*" : name.substr(mark + 1);
+  if (indexes.starts_with('[') && indexes.ends_with(']'))
+    indexes = indexes.substr(1, indexes.find_first_of("%]") - 1);
+  auto tasks = indexes == "*" ? std::vector<TaskIndex>{} : parse_indexes(indexes);
+  if (number < 1 || !tasks) throw Failure{Reason::invalid, fmt::format("Invalid job id {}", text)};
+  return {std::to_string(*number), std::move(*tasks)};
+}
+
+std::string local_user() {
+  const auto user = find_user(geteuid());
+  return user ? user->name : std::to_string(geteuid());
+}
+
+}  // namespace
+
+Patience shims_patience() {
+  constexpr std::chrono::minutes in_head{10};
+  return folder_in_head().empty() ? Patience::brief() : Patience{in_head, in_head};
+}
+
+std::vector<Selection> selections_in(const Words& lists) {
+  std::vector<Selection> selections;
+  for (const std::string& list : lists) {
+    std::string item;
+    for (const char letter : list + ",") {
+      const bool in_brackets = item.contains('[') && !item.contains(']');
+      if (in_brackets || (letter != ',' && letter != ' ')) {
+        item += letter;
+      } else if (!item.empty()) {
+        selections.push_back(selection_of(std::exchange(item, {})));
+      }
+    }
+    if (!item.empty()) throw Failure{Reason::invalid, fmt::format("Invalid job id {}", list)};
+  }
+  return selections;
+}
+
+Queue::Queue()
+    : patience_(shims_patience()),
+      self_(must(patience_([&] { return client_.whoami(); }))),
+      user_(local_user()),
+      now_(std::chrono::floor<Seconds>(std::chrono::system_clock::now())) {}
+
+void Queue::add_records(ledger::Job job, const std::vector<TaskIndex>& wanted,
+                        std::vector<Record>& records) {
+  const bool is_own = job.tenant == self_.name &&
+                      job.member == self_.delegation.value_or(ledger::Delegation{}).member;
+  const std::string owner = job.member.empty() ? job.tenant : job.member;
+  Record whole{.status = job.status,
+               .cost = job.cost.value_or(Money{}),
+               .user = is_own ? user_ : owner,
+               .now = now_};
+  if (job.array) whole.status = {};
+  whole.job = std::make_shared<ledger::Job>(std::move(job));
+  if (!whole.job->array) {
+    if (wanted.empty()) records.push_back(std::move(whole));
+    return;
+  }
+  std::map<JobState, Record> ranges;
+  const auto add = [&](const ledger::Task& task) {
+    const auto& [index, status] = task.status;
+    if (!wanted.empty() && !std::ranges::binary_search(wanted, index)) return;
+    const bool started = status.started_at || status.exit_code;
+    Record& record = started ? records.emplace_back(whole)
+                             : ranges.try_emplace(status.state, whole).first->second;
+    record.tasks.push_back(index);
+    record.is_range = !started;
+    record.status = status;
+    record.cost = task.cost.value_or(Money{});
+  };
+  const std::string& id = whole.job->id;
+  if (wanted.empty() || wanted.size() > tasks_asked_singly) {
+    for_each_item(
+        [&](const std::string& after) {
+          return patience_([&] { return client_.tasks(id, after); });
+        },
+        add);
+  } else {
+    for (const TaskIndex index : wanted) {
+      const auto task = patience_([&] { return client_.task(id, index); });
+      if (task || task.error().reason != Reason::not_found) add(must(task));
+    }
+  }
+  for (auto& [state, record] : ranges) {
+    record.is_range = wanted.empty() || record.tasks.size() > 1;
+    records.push_back(std::move(record));
+  }
+}
+
+std::vector<Record> Queue::named(const std::vector<Selection>& selections) {
+  std::map<std::int64_t, std::vector<TaskIndex>> by_job;
+  for (const auto& [id, tasks] : selections) {
+    const auto [entry, is_new] = by_job.try_emplace(parse_integer(id).value(), tasks);
+    std::vector<TaskIndex>& wanted = entry->second;
+    if (tasks.empty()) wanted.clear();
+    if (!is_new && !wanted.empty()) wanted.insert(wanted.end(), tasks.begin(), tasks.end());
+  }
+  std::vector<Record> records;
+  for (auto& [number, wanted] : by_job) {
+    std::ranges::sort(wanted);
+    wanted.erase(std::ranges::unique(wanted).begin(), wanted.end());
+    auto job = patience_([&, id = std::to_string(number)] { return client_.job(id); });
+    if (job || job.error().reason != Reason::not_found)
+      add_records(must(std::move(job)), wanted, records);
+  }
+  return records;
+}
+
+std::vector<Record> Queue::listed(ledger::JobQuery query) {
+  std::vector<Record> records;
+  for_each_item(
+      [&](const std::string& after) {
+        query.after = after;
+        return patience_([&] { return client_.search(query); });
+      },
+      [&](ledger::Job& job) { add_records(std::move(job), {}, records); });
+  return records;
+}
+
+bool Queue::matches(const Record& record, const Arguments& arguments) const {
+  const ledger::Job& job = *record.job;
+  const bool is_own = record.user == user_;
+  const bool by_user = admits(arguments, "user", record.user) ||
+                       admits(arguments, "user", job.member) ||
+                       admits(arguments, "user", job.tenant) ||
+                       (is_own && admits(arguments, "user", std::to_string(geteuid())));
+  return by_user && (is_own || !arguments.has("me")) && admits(arguments, "name", job.name) &&
+         admits(arguments, "partition", job.partition) &&
+         (admits(arguments, "clusters", job.site) || admits(arguments, "clusters", "all"));
+}
+
+std::vector<Record> unfolded(const std::vector<Record>& records) {
+  std::vector<Record> singles;
+  for (Record record : records) {
+    record.is_range = false;
+    if (record.tasks.empty()) singles.push_back(record);
+    for (const TaskIndex index : std::exchange(record.tasks, {}))
+      singles.emplace_back(record).tasks = {index};
+  }
+  return singles;
+}
+
+}  // namespace spillway::cli::shims

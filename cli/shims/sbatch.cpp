@@ -1,0 +1,54 @@
+#include <fmt/core.h>
+
+#include "cli/job.hpp"
+#include "cli/post.hpp"
+#include "cli/shims/child.hpp"
+#include "cli/shims/queue.hpp"
+
+namespace spillway::cli::shims {
+namespace {
+
+constexpr int exit_bad_option = 255;
+
+sbatch::CommandLine command_line_of(const Words& words) try {
+  return read_command_line(words);
+} catch (const Failure& failure) {
+  say(to_string(failure.error));
+  throw Finished{exit_bad_option};
+}
+
+// The highest exit code of its tasks. One that a signal or Slurm ended counts as 1.
+int exit_status_after(ledger::Client& client, const std::string& id) {
+  await_job(client, {id}, false);
+  std::int64_t highest = 0;
+  for (const Record& record : Queue{}.named({{id}})) {
+    if (record.status.state != JobState::completed)
+      highest = std::max({highest, record.exit_code().code, std::int64_t{1}});
+  }
+  return static_cast<int>(highest);
+}
+
+}  // namespace
+
+int sbatch(const Words& words) {
+  const sbatch::CommandLine line = command_line_of(words);
+  if (line.help || line.version) {
+    print(line.help ? "Spillway's sbatch, for jobs on the market. It takes what `spillway submit "
+                      "--help` shows.\n"
+                    : slurm_version);
+    return 0;
+  }
+  Order order = read_shims_order(line);
+  order.tell(order.job.notices);
+  if (order.options.has("--dry-run") || order.job.test_only) {
+    dry_run(order);
+    return 0;
+  }
+  auto client = connect(order.options);
+  const ledger::Job job = post(order, client);
+  if (!order.job.quiet)
+    announce(job, fmt::format("{}{}\n", order.job.parsable ? "" : "Submitted batch job ", job.id));
+  return order.job.wait ? exit_status_after(client, job.id) : 0;
+}
+
+}  // namespace spillway::cli::shims

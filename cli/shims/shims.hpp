@@ -1,0 +1,37 @@
+// Slurm's commands, as front ends to the market. Each takes the words after its name, and returns
+// its exit status.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace spillway::cli::shims {
+
+using Words = std::vector<std::string>;
+
+// Nothing, if `name` is none of them.
+std::optional<int> run(std::string_view name, const Words& words);
+
+int sbatch(const Words& words);
+int srun(const Words& words);
+int squeue(const Words& words);
+int sacct(const Words& words);
+int scancel(const Words& words);
+int sinfo(const Words& words);
+int scontrol(const Words& words);
+
+// Tools pick their flags by the second word.
+inline constexpr const char* slurm_version = "slurm 22.05.0 (spillway " SPILLWAY_VERSION ")\n";
+
+// Beside a head's shims. As a task prolog it shows a task the market's id as its job's.
+inline constexpr const char* market_id_prolog = "market-id";
+
+// Empty if it is not set.
+std::string variable(const char* name);
+
+// Empty unless this runs inside a workflow's head.
+inline std::string folder_in_head() { return variable("SPILLWAY_SHIMS"); }
+
+}  // namespace spillway::cli::shims

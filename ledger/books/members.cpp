@@ -1,0 +1,179 @@
+// The keys that tenants grant to their members and workflows.
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "ledger/books/store.hpp"
+
+namespace spillway::ledger {
+namespace {
+
+GrantRow grant_numbered(Store& store, std::int64_t number) {
+  auto row = store.database.query(
+      "SELECT head, signed, revoked, held, paid, open_jobs FROM grants WHERE number = ?", number);
+  row.next();
+  return {.number = number,
+          .head = row.is_null(0) ? std::nullopt : std::optional{row.integer(0)},
+          .compact = row.text(1),
+          .grant = peek_grant(row.text(1)).value(),
+          .revoked = row.integer(2) != 0,
+          .held = {row.integer(3)},
+          .paid = {row.integer(4)},
+          .open_jobs = row.integer(5)};
+}
+
+Member member_numbered(Store& store, std::int64_t number) {
+  const GrantRow row = grant_numbered(store, number);
+  return {.name = row.grant.member,
+          .key = row.grant.key,
+          .expires_at = row.grant.expires_at,
+          .revoked = row.revoked,
+          .budget = row.grant.budget,
+          .spent = row.paid,
+          .held = row.held,
+          .open_jobs = row.open_jobs};
+}
+
+Result<void> check_alive(Store& store, const GrantRow& row) {
+  const auto ended = [&](const std::string& how, const char* fix) {
+    return fail(Reason::unauthenticated, fmt::format("the key of {} {}", holder_of(row.grant), how),
+                fix);
+  };
+  if (row.revoked) return ended("was revoked", "make a new one, and have the tenant add it");
+  if (row.head &&
+      !store.database.integer(
+          "SELECT 1 FROM jobs WHERE id = ? AND closed_at IS NULL AND NOT cancel_requested",
+          *row.head)) {
+    return ended(fmt::format("ended with its head, job {}", *row.head), "");
+  }
+  if (store.clock.now() < row.grant.expires_at) return {};
+  return ended("expired at " + to_rfc3339(row.grant.expires_at),
+               row.head ? "" : "have the tenant renew it with 'spillway member add'");
+}
+
+Result<Grant> open_members_grant(Store& store, const std::string& tenant,
+                                 const std::string& compact) {
+  const auto party = party_named(store, Role::tenant, tenant);
+  if (!party) return fail(party.error());
+  auto grant = open_grant(compact, party->key);
+  if (!grant) return fail(as_bad_document("the grant", grant.error()));
+  if (grant->ledger != store.id || grant->tenant != tenant || !grant->head.empty()) {
+    return fail(Reason::invalid, "the grant is for another tenant or ledger, or for a workflow",
+                "sign a new one with 'spillway member add'");
+  }
+  if (grant->expires_at > store.clock.now()) return grant;
+  return fail(Reason::invalid, "the grant expired at " + to_rfc3339(grant->expires_at),
+              "give it more time");
+}
+
+}  // namespace
+
+Result<std::vector<GrantRow>> grants_to(Store& store, const PublicKey& key) {
+  std::vector<GrantRow> grants;
+  auto row = store.database.query("SELECT issuer, number FROM grants WHERE key = ?", key.text());
+  if (!row.next()) return grants;
+  if (!row.is_null(0)) grants.push_back(grant_numbered(store, row.integer(0)));
+  grants.push_back(grant_numbered(store, row.integer(1)));
+  for (const GrantRow& each : grants) {
+    if (auto alive = check_alive(store, each); !alive) return fail(alive.error());
+  }
+  return grants;
+}
+
+Party party_of(Store& store, const std::vector<GrantRow>& grants) {
+  const GrantRow& own = grants.back();
+  Delegation delegation{.member = own.grant.member,
+                        .head = own.head ? std::to_string(*own.head) : "",
+                        .expires_at = own.grant.expires_at,
+                        .tenant_keys = keys_of(store, own.grant.tenant),
+                        .number = own.number};
+  for (const GrantRow& each : grants) {
+    delegation.expires_at = std::min(delegation.expires_at, each.grant.expires_at);
+    delegation.grants.push_back(each.compact);
+  }
+  return {.name = own.grant.tenant, .key = own.grant.key, .delegation = std::move(delegation)};
+}
+
+Result<void> add_grant(Store& store, const std::string& compact, std::optional<std::int64_t> issuer,
+                       std::optional<std::int64_t> head) {
+  const Grant grant = peek_grant(compact).value();
+  if (owner_of(store, grant.key)) {
+    return fail(Reason::conflict,
+                "the ledger already knows this key as another's, or it was revoked",
+                "make a new one with 'spillway key new'");
+  }
+  store.database.run(
+      "INSERT INTO grants (key, tenant, member, issuer, head, signed) VALUES (?, ?, ?, ?, ?, ?)",
+      grant.key.text(), grant.tenant, grant.member, issuer, head, compact);
+  return {};
+}
+
+Result<Member> Books::add_member(const std::string& tenant, const std::string& grant) {
+  Store& store = *store_;
+  return store.database.write([&]() -> Result<Member> {
+    const auto opened = open_members_grant(store, tenant, grant);
+    if (!opened) return fail(opened.error());
+    const std::string key = opened->key.text();
+    const auto renewed = store.database.run(
+        "UPDATE grants SET signed = ? WHERE key = ? AND tenant = ? AND member = ? AND head IS NULL "
+        "AND NOT revoked",
+        grant, key, tenant, opened->member);
+    if (renewed == 0) {
+      if (store.database.integer("SELECT count(*) FROM grants WHERE tenant = ? AND head IS NULL",
+                                 tenant) >= limits::member_keys) {
+        return fail(Reason::too_large,
+                    fmt::format("a tenant can add at most {} keys", limits::member_keys),
+                    "renew a member's key instead of replacing it");
+      }
+      if (auto added = add_grant(store, grant); !added) return fail(added.error());
+    }
+    return member_numbered(
+        store, store.database.integer("SELECT number FROM grants WHERE key = ?", key).value());
+  });
+}
+
+Result<std::vector<Member>> Books::revoke_member(const std::string& tenant,
+                                                 const std::string& name) {
+  Store& store = *store_;
+  return store.database.write([&]() -> Result<std::vector<Member>> {
+    std::vector<Member> keys;
+    for (auto rows = store.database.query("UPDATE grants SET revoked = 1 WHERE tenant = ? AND head "
+                                          "IS NULL AND member = ? RETURNING number",
+                                          tenant, name);
+         rows.next();) {
+      keys.push_back(member_numbered(store, rows.integer(0)));
+    }
+    if (!keys.empty()) return keys;
+    return fail(Reason::not_found, "you have no member named " + in_quotes(name),
+                "'spillway member list' shows them");
+  });
+}
+
+Result<Page<Member>> Books::members(const std::string& tenant, const std::string& after) {
+  const auto last = number_in_cursor(after, 0);
+  if (!last) return fail(last.error());
+  return store_->database.read([&]() -> Result<Page<Member>> {
+    auto rows = store_->database.query(
+        "SELECT number FROM grants WHERE tenant = ? AND head IS NULL AND number > ? ORDER BY "
+        "number",
+        tenant, *last);
+    return page_from<Member>(rows, limits::page_items,
+                             [&] { return member_numbered(*store_, rows.integer(0)); });
+  });
+}
+
+Result<Balance> Books::allowance(const PublicKey& key) {
+  return store_->database.read([&]() -> Result<Balance> {
+    const auto grants = grants_to(*store_, key);
+    if (!grants) return fail(grants.error());
+    Balance balance = balance_sheet(*store_, Role::tenant, grants->at(0).grant.tenant);
+    balance.unpaid = {};
+    for (const GrantRow& each : *grants) {
+      balance.available =
+          std::min(balance.available, std::max(each.grant.budget - each.held - each.paid, Money{}));
+      balance.held = each.held;
+    }
+    return balance;
+  });
+}
+
+}  // namespace spillway::ledger
