@@ -56,6 +56,8 @@ int pay(const Arguments& arguments) {
     balance.error().fix =
         "it may have been booked; to repeat it safely, pass --reference " + reference;
   }
+  if (balance && !arguments.has("--reference"))
+    say("its reference is " + reference + "; without --reference, a repeat would credit again");
   return show(arguments, must(std::move(balance)));
 }
 

@@ -6,9 +6,9 @@
 
 #include "adapters/files/files.hpp"
 
+#include "core/jws.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
-#include "finance/csv.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -26,8 +26,11 @@ Result<void> check_form(std::string_view line) {
     return fail(Reason::invalid, "the file's lines end with a bare carriage return",
                 "save it with Unix or Windows line ends");
   }
-  if (line == trimmed(finance::csv_header())) {
-    return fail(Reason::invalid, "the file is CSV, which has no signatures", export_again);
+  if (line.contains(',') || line.contains(';'))
+    return fail(Reason::invalid, "it is CSV or other text, which has no signature", export_again);
+  if (claimed_signer(Signed::statement, line)) {
+    return fail(Reason::invalid, "it is a statement, not a usage record",
+                "name the exported records first, and this file with --statement");
   }
   return {};
 }

@@ -22,6 +22,22 @@ std::unexpected<Error> unlinked(std::string_view field) {
                           field));
 }
 
+// The commonest cause of a gap is a sound file of another month, or of more tenants.
+std::string how_to_export(const Statement& statement) {
+  const Summary& summary = statement.summary;
+  return printable(fmt::format(
+      "unless the file starts at the first record, it must hold just what statement {} covers: "
+      "export with --site {} --period {}{}",
+      statement.number, statement.site, summary.period,
+      summary.tenant.empty() ? "" : " --tenant " + summary.tenant));
+}
+
+Result<void> check_ceiling(const UsageRecord& record, Money job_total) {
+  if (job_total <= record.ceiling) return {};
+  return fail(Reason::invalid, fmt::format("it takes its job to {}, over the ceiling of {}",
+                                           to_string(job_total), to_string(record.ceiling)));
+}
+
 Result<void> check_amount(const UsageRecord& record) {
   if (record.period != (record.corrects || record.credit
                             ? std::max(record.period, period_at(record.start))
@@ -85,10 +101,19 @@ Result<UsageRecord> Audit::add(std::string_view compact) {
   const bool covered = statement_ && covered_.covers(*record);
   all_covered_ &= covered;
   if (auto ours = check_origin(*record); !ours) return fail(ours.error());
-  if (auto placed = check_order(*record); !placed) return fail(placed.error());
+  if (auto placed = check_order(*record); !placed) {
+    if (statement_ && !all_covered_) placed.error().fix = how_to_export(*statement_);
+    return fail(placed.error());
+  }
   if (auto summed = check_amount(*record); !summed) return fail(summed.error());
-  if (auto continued = gap_ ? Result<void>{} : check_history(*record); !continued)
+  if (auto continued = gap_ ? check_ceiling(*record, record->run_total) : check_history(*record);
+      !continued)
     return fail(continued.error());
+  if (covered && record->currency != statement_->currency) {
+    return fail(Reason::invalid,
+                fmt::format("it is in {}, but statement {} is in {}", in_quotes(record->currency),
+                            printable(statement_->number), in_quotes(statement_->currency)));
+  }
   if (covered && record->seq > statement_->summary.last.seq) {
     return fail(Reason::out_of_sequence,
                 fmt::format("it is billed in {}, which statement {} had already closed",
@@ -107,6 +132,14 @@ Result<void> Audit::finish() const {
   const auto fault = [](std::string cause) {
     return fail(Reason::out_of_sequence, std::move(cause));
   };
+  if (covered_.records == 0 && head_.seq > 0) {
+    return fail(
+        Reason::out_of_sequence,
+        fmt::format("the file is cut off, or of another month or tenant: it has none of the "
+                    "records that {} covers",
+                    name),
+        how_to_export(*statement_));
+  }
   if (covered_.last.seq < stated.last.seq) {
     return fault(
         fmt::format("the file is cut off: {} covers records up to seq {}, but it ends at seq {}",
@@ -192,11 +225,7 @@ Result<void> Audit::check_history(const UsageRecord& record) {
   job_total += record.amount;
   if (job_total < Money{})
     return fail(Reason::invalid, "it gives back more than its job was charged");
-  if (job_total > record.ceiling) {
-    return fail(Reason::invalid, fmt::format("it takes its job to {}, over the ceiling of {}",
-                                             to_string(job_total), to_string(record.ceiling)));
-  }
-  return {};
+  return check_ceiling(record, job_total);
 }
 
 }  // namespace spillway

@@ -57,7 +57,8 @@ Cells cells_of(const UsageRecord& record) {
           {"kind", std::string{kind_of(record)}},
           {"corrects_period", text(record.corrects.value_or(Correction{}).period)},
           {"corrects_statement", text(record.corrects.value_or(Correction{}).statement)},
-          {"credit_reason", text(record.credit.value_or(Goodwill{}).reason)}};
+          {"credit_reason", text(record.credit.value_or(Goodwill{}).reason)},
+          {"credit_reference", text(record.credit.value_or(Goodwill{}).reference)}};
 }
 
 template <std::size_t part>

@@ -94,7 +94,7 @@ std::vector<Difference> SignedRuns::against(const std::vector<SlurmJob>& account
       matched.insert(&run);
       if (std::string what = run.selected && run.ended ? mismatch(run, row) : ""; !what.empty())
         differences.push_back({"slurm", run.name, std::move(what)});
-    } else if (did_work(row) && periods.holds(period_at(*row.start))) {
+    } else if (did_work(row) && row.end && periods.holds(period_at(*row.start))) {
       differences.push_back(
           {"slurm", first == last ? "?" : first->second.second.name,
            fmt::format("Slurm job {} of user {} ran for {} s from {}, and no record covers it",

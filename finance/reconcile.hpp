@@ -25,7 +25,8 @@ class SignedRuns {
   [[nodiscard]] std::int64_t count() const;
   [[nodiscard]] std::optional<Timestamp> earliest() const;
 
-  // A run of Slurm's counts as unsigned only if it started in the periods.
+  // A run of Slurm's counts as unsigned only if it started in the periods and has ended, since the
+  // first record of one that goes on may not be due yet.
   [[nodiscard]] std::vector<Difference> against(const std::vector<SlurmJob>& accounted,
                                                 const Periods& periods) const;
 

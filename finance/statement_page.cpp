@@ -72,6 +72,8 @@ std::string row(const StatementLine& line, bool for_tenant) {
 
 }  // namespace
 
+std::string_view statement_style() { return style; }
+
 std::string cents_text(std::int64_t cents) {
   std::string whole = std::to_string(std::abs(cents / 100));
   for (auto at = std::ssize(whole) - 3; at > 0; at -= 3) whole.insert(whole.begin() + at, ',');

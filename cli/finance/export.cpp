@@ -27,7 +27,11 @@ int export_usage(const Arguments& arguments) {
     print(finance::focus_metadata());
     return 0;
   }
-  const finance::Format format = must(finance::parse_format(arguments.get("--format", "jws")));
+  const finance::Format format = must(
+      finance::parse_format(arguments.get("--format", arguments.has("--excel") ? "csv" : "jws")));
+  if (arguments.has("--excel") && format == finance::Format::jws)
+    throw Failure{Reason::invalid, "--excel is for tables, and jws is none",
+                  "use --format csv or focus"};
   // The header waits for the first answer, so that a refused export leaves an empty file.
   std::string header = fmt::format("{}{}", arguments.has("--excel") ? finance::byte_order_mark : "",
                                    finance::export_header(format));
@@ -133,6 +137,18 @@ void print_table(const std::vector<std::string>& columns, std::vector<Sum> sums,
   print(table.text());
 }
 
+void print_csv(const std::vector<std::string>& columns, std::vector<Sum> sums, bool for_excel) {
+  const auto cells = [&](Sum sum) {
+    for (auto& [name, value] : sum.keys) value = finance::text(value);
+    finance::Cells all = cells_of(columns, sum);
+    all.emplace_back("currency", finance::text(sum.currency));
+    return all;
+  };
+  print(fmt::format("{}{}", for_excel ? finance::byte_order_mark : "",
+                    finance::header_of(cells({}))));
+  for (Sum& sum : sums) print(finance::row_of(cells(std::move(sum))));
+}
+
 int report(const Arguments& arguments) {
   constexpr std::size_t rows_max = 1'000'000;
   const auto columns = columns_of(arguments);
@@ -156,12 +172,8 @@ int report(const Arguments& arguments) {
   for (auto& [key, sum] : groups) sums.push_back(std::move(sum));
   if (arguments.has("--json")) {
     print_json(sums);
-  } else if (arguments.has("--csv")) {
-    print(finance::header_of(cells_of(columns, {})));
-    for (Sum& sum : sums) {
-      for (auto& [name, value] : sum.keys) value = finance::text(value);
-      print(finance::row_of(cells_of(columns, sum)));
-    }
+  } else if (arguments.has("--csv") || arguments.has("--excel")) {
+    print_csv(columns, std::move(sums), arguments.has("--excel"));
   } else {
     sums.empty() ? print("No usage matches.\n")
                  : print_table(columns, std::move(sums), std::move(total));
@@ -177,7 +189,7 @@ Command export_command() {
           .parameters = with_filters(
               {{option, "--format", "jws (the default), csv, focus or focus-metadata", "FORMAT"},
                {option, "--after", "Go on after this record, with no header", "SEQ"},
-               {flag, "--excel", "Start with a byte-order mark, by which Excel knows UTF-8"}}),
+               excel_flag()}),
           .example = "spillway usage export --site hilltop --period 2026-03 > march.jws",
           .run = export_usage};
 }
@@ -190,6 +202,7 @@ Command report_command() {
                 "Of period, day, site, tenant, partition, project, member, workflow, job and kind",
                 "LIST"},
                {flag, "--csv", "Print CSV"},
+               excel_flag(),
                json_flag()}),
           .example = "spillway usage report --period 2026-03 --by project,partition",
           .run = report};

@@ -128,6 +128,18 @@ std::vector<std::string> users_of(const Arguments& arguments, const Config& conf
   throw Failure{Reason::not_found, "the site serves no tenant " + tenant};
 }
 
+// What a tenant's key cannot see would be listed as missing from the ledger.
+void check_sight(const Arguments& arguments, const Config& config, ledger::Client& client) {
+  const ledger::Party self = must(client.whoami());
+  const bool own_books = self.role == ledger::Role::site || self.role == ledger::Role::tenant;
+  const std::string reads = own_books ? self.name : self.reads;
+  if (reads.empty() || reads == config.site.name || reads == arguments.get("--tenant")) return;
+  throw Failure{Reason::forbidden,
+                fmt::format("this key reads only the books of {}, but the journal has all of {}",
+                            reads, config.site.name),
+                "leave out --key to use the site's own"};
+}
+
 void reconcile_at_site(const Arguments& arguments, Reconciler& reconciler) {
   const Config config = must(load_config(config_path(arguments)));
   const SlurmSettings slurm = slurm_settings(config, must(Origin::of(config_path(arguments))));
@@ -136,8 +148,10 @@ void reconcile_at_site(const Arguments& arguments, Reconciler& reconciler) {
   for_each_record(journal, reconciler.everything(),
                   std::bind_front(&Reconciler::take, &reconciler));
   ledger::Client client{
-      {config.ledger.url, config.ledger.ca_file},
+      {arguments.get("--ledger", config.ledger.url),
+       arguments.get("--ca-file", config.ledger.ca_file)},
       arguments.has("--key") ? caller_key(arguments) : must(read_site_key(config))};
+  check_sight(arguments, config, client);
   reconciler.compare_copies(client);
   reconciler.compare_books(client);
   if (must(examine_slurm(*launcher)).has_accounting)
@@ -164,8 +178,13 @@ int reconcile(const Arguments& arguments) {
         "{}{} difference(s) in {} record(s), held against {} ended job(s) in the books{}.\n",
         table.empty() ? "" : table.text() + "\n", found.differences.size(), found.records,
         found.jobs,
-        found.runs ? fmt::format(" and {} run(s) in Slurm's accounting", *found.runs)
-                   : ". Slurm was not asked: that takes --config, and slurmdbd"));
+        found.runs ? fmt::format(" and {} run(s) in Slurm's accounting", *found.runs) : ""));
+    if (!found.runs) {
+      print(
+          arguments.has("--config")
+              ? "Nothing was held against Slurm: this cluster keeps no accounting in slurmdbd.\n"
+              : "Nothing was held against Slurm: for that, give --config on the site's machine.\n");
+    }
   }
   return found.differences.empty() ? 0 : 1;
 }

@@ -8,6 +8,26 @@
 
 namespace spillway::cli {
 
+namespace {
+
+// A journal holds one site's records, so any other site's would seem to be missing.
+std::string site_of(const Arguments& arguments) {
+  if (!arguments.has("--config")) return arguments.get("--site");
+  std::string own = must(load_config(config_path(arguments))).site.name;
+  if (arguments.get("--site", own) == own) return own;
+  throw Failure{Reason::invalid,
+                fmt::format("--config reads the journal of {}, which holds nothing of {}", own,
+                            arguments.get("--site")),
+                "leave out --config to ask the ledger"};
+}
+
+}  // namespace
+
+Parameter excel_flag() {
+  return {Parameter::Kind::flag, "--excel",
+          "Start CSV with a byte-order mark, by which Excel knows UTF-8"};
+}
+
 std::vector<Parameter> with_selection(std::vector<Parameter> parameters) {
   constexpr auto option = Parameter::Kind::option;
   parameters.insert(
@@ -19,12 +39,17 @@ std::vector<Parameter> with_selection(std::vector<Parameter> parameters) {
   return with_connection(std::move(parameters));
 }
 
+// Here and below, an empty value is most often a shell variable that was not set: it is not all.
+Periods periods_of(const Arguments& arguments) {
+  if (arguments.has("--period") && arguments.get("--period").empty()) must(start_of_period(""));
+  return must(parse_periods(arguments.get("--period")));
+}
+
 Selection Selection::of(const Arguments& arguments) {
-  // An empty value is most often a shell variable that was not set, and must not mean all.
   for (const char* name : {"--site", "--tenant"}) {
     if (arguments.has(name)) must(check_party_name(arguments.get(name)));
   }
-  if (arguments.has("--period") && arguments.get("--period").empty()) must(start_of_period(""));
+
   const auto after = parse_integer(arguments.get("--after", "0"));
   if (!after || *after < 0)
     throw Failure{Reason::invalid, "--after takes a record's seq",
@@ -32,8 +57,8 @@ Selection Selection::of(const Arguments& arguments) {
   const auto given = [&](const char* name) {
     return arguments.has(name) ? std::optional{arguments.get(name)} : std::nullopt;
   };
-  return {{arguments.get("--site"), arguments.get("--tenant"), arguments.get("--period")},
-          must(parse_periods(arguments.get("--period"))),
+  return {{site_of(arguments), arguments.get("--tenant"), arguments.get("--period")},
+          periods_of(arguments),
           given("--partition"),
           given("--project"),
           *after};
@@ -52,7 +77,12 @@ bool Selection::holds(const UsageRecord& record) const {
 }
 
 Journal journal_of(const Arguments& arguments) {
-  return must(Journal::open_to_read(Journal::path_in(state_dir(arguments))));
+  auto journal = Journal::open_to_read(Journal::path_in(state_dir(arguments)));
+  if (!journal && journal.error().reason == Reason::not_found) {
+    journal.error().cause.insert(0, "cannot read the site's journal, ");
+    journal.error().fix = "run this with sudo, on the machine where spillwayd has run";
+  }
+  return must(std::move(journal));
 }
 
 void for_each_record(Journal& journal, const Selection& selection, const TakeRecord& take) {
@@ -73,9 +103,11 @@ void for_each_record(ledger::Client& client, const Selection& selection, const T
   ledger::UsageQuery query = selection.query;
   if (selection.after > 0 && query.site.empty()) {
     const auto self = must(client.whoami());
-    if (self.role != ledger::Role::site)
+    if (self.role == ledger::Role::site) query.site = self.name;
+    if (!self.reads.empty() && must(client.balance()).role == ledger::Role::site)
+      query.site = self.reads;
+    if (query.site.empty())
       throw Failure{Reason::invalid, "each site counts its own seq", "give --site with --after"};
-    query.site = self.name;
   }
   const std::string start =
       selection.after > 0 ? fmt::format("{}.{}", query.site, selection.after) : "";

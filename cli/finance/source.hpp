@@ -11,6 +11,9 @@ namespace spillway::cli {
 // The given parameters, and those that `Selection` and the source read.
 std::vector<Parameter> with_selection(std::vector<Parameter> parameters);
 
+Parameter excel_flag();
+Periods periods_of(const Arguments& arguments);
+
 struct Selection {
   static Selection of(const Arguments& arguments);
   [[nodiscard]] bool holds(const UsageRecord& record) const;

@@ -8,6 +8,7 @@
 #include "cli/finance/source.hpp"
 #include "core/text.hpp"
 #include "daemon/admin/command.hpp"
+#include "finance/csv.hpp"
 #include "finance/statement_page.hpp"
 
 namespace spillway::cli {
@@ -71,13 +72,26 @@ int statements(const Arguments& arguments) {
   return 0;
 }
 
+finance::Cells cells_of(const ledger::MonthlyAccount& month) {
+  return {{"name", finance::text(month.name)},   {"period", finance::text(month.period)},
+          {"opening", to_string(month.opening)}, {"deposits", to_string(month.deposits)},
+          {"charges", to_string(month.charges)}, {"credits", to_string(month.credits)},
+          {"payouts", to_string(month.payouts)}, {"closing", to_string(month.closing)},
+          {"held", to_string(month.held)},       {"currency", finance::text(month.currency)}};
+}
+
 int account(const Arguments& arguments) {
-  const Periods periods = must(parse_periods(arguments.get("--period")));
+  const Periods periods = periods_of(arguments);
   auto months = must(connect(arguments).monthly_accounts(arguments.get("NAME")));
   std::erase_if(months,
                 [&](const ledger::MonthlyAccount& month) { return !periods.holds(month.period); });
   if (arguments.has("--json")) {
     print_json(months);
+    return 0;
+  }
+  if (arguments.has("--csv")) {
+    print(finance::header_of(cells_of({})));
+    for (const ledger::MonthlyAccount& month : months) print(finance::row_of(cells_of(month)));
     return 0;
   }
   Table table{{"PERIOD", ">OPENING", ">DEPOSITS", ">CHARGES", ">CREDITS", ">PAYOUTS", ">CLOSING",
@@ -108,6 +122,7 @@ Command account_command() {
           .parameters =
               with_connection({{optional_word, "NAME", "For a key that reads the whole market"},
                                {option, "--period", "Only 2026-03, or 2026-01..2026-03", "MONTHS"},
+                               {flag, "--csv", "Print CSV"},
                                json_flag()}),
           .example = "spillway account --period 2026-03",
           .run = account};

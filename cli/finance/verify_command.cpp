@@ -8,6 +8,7 @@
 #include "cli/connection.hpp"
 #include "cli/finance/finance.hpp"
 #include "cli/verify.hpp"
+#include "core/jws.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
 
@@ -37,16 +38,30 @@ void print_verified(const Verified& verified) {
   print(facts.text() + "\n" + totals.text());
 }
 
+// The wrong file is no sign of tampering, and is not reported as one.
+Result<Statement> read_statement(const std::string& path, const Lineage& keys) {
+  const std::string file = must(read_file(path, limits::statement_bytes));
+  const std::string_view text = trimmed(without_bom(file));
+  const auto wrong_file = [&](const char* what) {
+    return fail(Reason::invalid, fmt::format("{} is {}, not a signed statement", path, what),
+                "give the .jws file that `spillway statements --save` writes");
+  };
+  if (text.empty()) return wrong_file("empty");
+  if (text.starts_with('<')) return wrong_file("a page to print");
+  if (claimed_signer(Signed::usage, trimmed(text.substr(0, text.find('\n')))))
+    return wrong_file("an export of records");
+  auto opened = open_statement(text, keys);
+  if (!opened) opened.error().cause.insert(0, path + " fails verification: ");
+  return opened;
+}
+
 int verify(const Arguments& arguments) {
   Lineage keys;
   for (const std::string& file : arguments.all("--key"))
     keys.push_back(must(read_public_key(file)));
   std::optional<Statement> statement;
   if (arguments.has("--statement")) {
-    const std::string text = must(read_file(arguments.get("--statement"), limits::statement_bytes));
-    auto opened = open_statement(trimmed(without_bom(text)), keys);
-    if (!opened)
-      opened.error().cause.insert(0, arguments.get("--statement") + " fails verification: ");
+    auto opened = read_statement(arguments.get("--statement"), keys);
     if (!opened && arguments.has("--json")) print_json(Fault{.error = opened.error()});
     statement = must(std::move(opened));
   }

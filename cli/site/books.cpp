@@ -44,7 +44,9 @@ int credit_job(const Arguments& arguments) {
   JobCredit credit{.job = arguments.get("JOB"),
                    .reason = std::string{trimmed(arguments.get("--reason"))}};
   if (arguments.has("AMOUNT")) credit.amount = must(parse_money(arguments.get("AMOUNT")));
-  credit.reference = arguments.get("--reference", sha256_hex(to_json(credit)).substr(0, 16));
+  const std::string reference =
+      arguments.get("--reference", sha256_hex(to_json(credit)).substr(0, 16));
+  credit.reference = trimmed(reference);
   for (const std::string& text : {credit.reason, credit.reference}) {
     if (!text.empty() && text.size() <= limits::label_bytes && printable(text) == text &&
         is_utf8(text))

@@ -105,7 +105,7 @@ CREATE TABLE records (
   seq INTEGER NOT NULL,
   period TEXT NOT NULL,
   job TEXT NOT NULL,
-  reference TEXT,  -- Of a credit.
+  reference TEXT COLLATE NOCASE,  -- Of a credit.
   signed TEXT NOT NULL,
   UNIQUE (market, seq)
 ) STRICT;

@@ -97,7 +97,7 @@ Result<Balance> Books::credit(const Credit& credit) {
               credit.amount,
               {},
               {},
-              credit.reference});
+              std::string{trimmed(credit.reference)}});
 }
 
 Result<Balance> Books::withdraw(Role role, const Withdrawal& withdrawal) {
@@ -109,13 +109,13 @@ Result<Balance> Books::withdraw(Role role, const Withdrawal& withdrawal) {
               withdrawal.amount,
               {},
               {},
-              withdrawal.reference});
+              std::string{trimmed(withdrawal.reference)}});
 }
 
 Result<Balance> Books::reverse(const std::string& reference) {
   Store& store = *store_;
   return store.database.write([&]() -> Result<Balance> {
-    const auto payment = payment_named(store, reference);
+    const auto payment = payment_named(store, std::string{trimmed(reference)});
     if (!payment) {
       return fail(Reason::not_found,
                   fmt::format("no payment has the reference {}", in_quotes(reference)),

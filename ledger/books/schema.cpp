@@ -72,7 +72,7 @@ CREATE TABLE transfers (
   amount INTEGER NOT NULL CHECK (amount > 0),
   job INTEGER REFERENCES jobs,
   seq INTEGER,     -- Of the usage record that caused it.
-  reference TEXT,  -- Of the payment that caused it.
+  reference TEXT COLLATE NOCASE,  -- Of the payment that caused it.
   reverses INTEGER REFERENCES transfers
 ) STRICT;
 CREATE UNIQUE INDEX transfers_by_reversed ON transfers (reverses) WHERE reverses IS NOT NULL;

@@ -92,8 +92,11 @@ def check_month(stack, clerk, month, credits):
     assert totals(rows_of(export("csv")), "tenant", "amount") == due
     assert totals(rows_of(export("focus")), "BillingAccountId", "EffectiveCost") == due
     assert totals(clerk.json("usage", "report", "--period", month), "tenant", "amount") == due
+    report = rows_of(clerk("usage", "report", "--period", month, "--csv"))
+    assert totals(report, "tenant", "amount") == due and report[0]["currency"] == "USD"
     for name, amount in (due | {"hilltop": sum(due.values())}).items():
         (account,) = clerk.json("account", name, "--period", month)
+        assert rows_of(clerk("account", name, "--period", month, "--csv")) == [account]
         assert micros(account["charges"]) - micros(account["credits"]) == amount
 
     books = stack.dir / f"books-{month}"
@@ -129,6 +132,18 @@ def check_tampering(stack, lines, statement):
             assert done.returncode == 1 and where in done.stderr and what in done.stderr, at
 
 
+def check_wrong_files(stack, lines, statement):
+    focus = stack.site("usage", "export", "--format", "focus").splitlines()
+    for records, against, words in (
+        (lines, statement.with_suffix(".html"), "a page to print"),
+        (lines, stack.dir / "all.jws", "an export of records"),
+        (statement.read_text().splitlines(), statement, "this file with --statement"),
+        (focus, statement, "CSV"),
+    ):
+        done = verify(stack, records, against)
+        assert done.returncode == 1 and words in done.stderr
+
+
 @pytest.mark.slow
 def test_three_tenants_across_a_month_end_agree_everywhere(fresh):
     clock = Clock(fresh)
@@ -160,7 +175,10 @@ def test_three_tenants_across_a_month_end_agree_everywhere(fresh):
     close(stack, MARCH)
     march = stack.site("usage", "export", "--period", MARCH)
     straddler.completes()
-    stack.daemon.site("credit", formula.id, "0.000020", "--reason", "late")
+    for spelling in ("case-7", "CASE-7 "):
+        stack.daemon.site(
+            "credit", formula.id, "0.000020", "--reason=late", "--reference", spelling
+        )
     stack.acme.submit("sleep 1").completes()
     stack.daemon.site("close", MARCH)
     assert stack.site("usage", "export", "--period", MARCH) == march
@@ -179,6 +197,7 @@ def test_three_tenants_across_a_month_end_agree_everywhere(fresh):
     page = (stack.dir / "statements/hilltop-2030-03-acme.html").read_text()
     assert "Hilltop Computing Ltd" in page and "PO-1042" in page and "<disk>" not in page
     assert rows_of(stack.acme("usage", "export", "--format", "csv"))[0]["name"] == "'=1+1"
+    check_wrong_files(stack, march.splitlines(), stack.dir / "statements/hilltop-2030-03.jws")
 
     clock.set(unix_time("2030-05-01T00:01:00Z"))
     close(stack, APRIL)
@@ -203,6 +222,9 @@ def test_finance_reads_its_own_books_and_changes_nothing(stack):
     of_acme = clerk_of(stack, "acme-books", "--for", "acme")
     assert of_site.usage() == lines and of_acme.usage() == lines[::2]
     assert of_site("usage", "export", "--site", "hilltop", "--after", 1).splitlines() == lines[1:]
+    assert of_site("usage", "export", "--after", 1).splitlines() == lines[1:]
+    assert "--site" in of_acme.refusal("usage", "export", "--after", 1)
+    assert of_site("usage", "export", "--excel").startswith("\ufeffsite,seq,")
     assert of_acme.json("usage", "reconcile") == {
         "records": 2,
         "jobs": 2,
@@ -218,14 +240,30 @@ def test_finance_reads_its_own_books_and_changes_nothing(stack):
         ("submit", "--wrap", "true"),
     ):
         of_acme.refusal(*words)
+    for words in (("account", "acme"), ("ledger", "export", stack.dir / "books")):
+        assert "month" in stack.admin.refusal(*words, "--period", "")
 
-    for _ in range(2):
-        stack.admin("ledger", "refund", "zenith", 100, "--reference", "wire-1")
+    stack.client_env["SLURM_CONF"] = str(stack.lab.conf)
+    assert "keeps no accounting" in stack.site("usage", "reconcile", "--config", stack.daemon.file)
+    at_site = ("usage", "reconcile", "--config", stack.daemon.file)
+    assert "only the books of acme" in stack.site.refusal(*at_site, "--key", of_acme.key)
+    assert "0 difference(s) in 2" in stack.site(*at_site, "--key", of_acme.key, "--tenant", "acme")
+    assert "holds nothing of valley" in stack.site.refusal(*at_site, "--site", "valley")
+    (stack.dir / "books").mkdir()
+    (stack.dir / "books/trial-balance.csv").touch()
+    stack.admin.refusal("ledger", "export", stack.dir / "books")
+    assert not (stack.dir / "books/entries.csv").exists()
+
+    for spelling in ("wire-1", "wire-1", "WIRE-1", " wire-1\r"):
+        stack.admin("ledger", "refund", "zenith", 100, "--reference", spelling)
         stack.admin("ledger", "payout", "hilltop", "0.000002", "--reference", "wire-2")
     assert stack.zenith.json("account")[-1]["payouts"] == "100.000000"
     assert of_site.json("account")[-1]["payouts"] == "0.000002"
     for reference in ("wire-1", "wire-2"):
         stack.admin("ledger", "reverse", reference)
+    stack.admin("ledger", "export", stack.dir / "all-books", "--excel")
+    entries = rows_of((stack.dir / "all-books/entries.csv").read_text().removeprefix("\ufeff"))
+    assert [each["reference"] for each in entries if each["reverses"]] == ["wire-1", "wire-2"]
     stack.audit()
 
     stack.ledger.stop()
@@ -243,6 +281,13 @@ def test_reconcile_lists_what_slurm_and_the_ledger_see_otherwise(fresh):
     unbilled = stack.zenith.submit().running()
     number = unbilled.slurm_id
     stack.daemon.stop()
+
+    def under_way():
+        seen = [each for each in stack.lab.runs() if each.seconds > 0]
+        return len(seen) == 2
+
+    wait_for("accounting to have the running job", under_way)
+    stack.site("usage", "reconcile", "--config", stack.daemon.file)
     unbilled.release()
     stack.ledger.stop()
     run(*stack.ledger.command("--restore", backup))

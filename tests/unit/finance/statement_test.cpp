@@ -56,10 +56,10 @@ struct History {
                                      std::optional<Statement> against = {}) const {
     Audit audit{first_key, std::move(against)};
     for (const std::string& line : file) {
-      if (const auto added = audit.add(line); !added) return added.error().cause;
+      if (const auto added = audit.add(line); !added) return to_string(added.error());
     }
     const auto whole = audit.finish();
-    return whole ? "" : whole.error().cause;
+    return whole ? "" : to_string(whole.error());
   }
 
   Lineage first_key{key_named("old").public_key()};
@@ -114,10 +114,23 @@ TEST_CASE_METHOD(History, "No other list of a month's records passes for it") {
   CHECK(has(fault_in(only({1, 5}), march), "missing"));
 }
 
+TEST_CASE_METHOD(History, "A file that does not suit its statement is told how to export one") {
+  CHECK(has(fault_in(only({7, 8}), statement("2026-04", "b")), "--period 2026-04 --tenant b"));
+  CHECK(has(fault_in(only({7, 8}), statement("2026-03", "")), "--site hilltop --period 2026-03"));
+  CHECK(has(fault_in(only({1, 3, 5}), statement("2026-03", "b")), "another month or tenant"));
+}
+
+TEST_CASE_METHOD(History, "A run over its ceiling is caught in a month that is verified alone") {
+  records.back().ceiling = {2499};
+  lines.back() = sign_usage(records.back(), key_named("new"));
+  CHECK(has(fault_in(only({7, 8}), statement("2026-04", "")), "over the ceiling of 0.002499"));
+}
+
 TEST_CASE_METHOD(History, "A statement that the site signed wrongly is caught") {
   Statement march = statement("2026-03", "");
   SECTION("its total") { march.summary.total += Money{1}; }
   SECTION("a line") { march.summary.lines.front().amount += Money{1}; }
+  SECTION("its currency") { march.currency = "EUR"; }
   SECTION("its digest") { march.summary.digest = sha256_hex(""); }
   SECTION("its end") { march.summary.last.seq = 5; }
   CHECK_FALSE(fault_in(lines, march).empty());
