@@ -7,5 +7,5 @@ foreach(name ${files})
 endforeach()
 file(CONFIGURE OUTPUT files.inc CONTENT "@table@" @ONLY)
 
-spillway_library(portal portal.cpp PUBLIC spillway::http_server)
+spillway_library(portal portal.cpp PUBLIC spillway::http_server PRIVATE spillway::finance)
 target_include_directories(spillway_portal PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,13 +1,24 @@
 #include "ledger/portal/portal.hpp"
 
+#include <algorithm>
+#include <boost/algorithm/hex.hpp>
+
+#include "core/crypto.hpp"
+#include "finance/statement_page.hpp"
+
 namespace spillway::ledger {
 namespace {
 
-// No script or style but our own files, no text turned into markup, no form and no framing.
-constexpr const char* content_policy =
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-    "require-trusted-types-for 'script'; trusted-types 'none'";
+// No script or style but our own files, no text turned into markup, no form and no framing. A
+// statement opens in a tab that inherits this policy, so its style is named by its hash.
+std::string content_policy() {
+  std::string hash = to_base64url(boost::algorithm::unhex(sha256_hex(finance::statement_style())));
+  std::ranges::replace(hash, '-', '+');
+  std::ranges::replace(hash, '_', '/');
+  return "default-src 'none'; script-src 'self'; style-src 'self' 'sha256-" + hash +
+         "='; img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
+         "frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
+}
 
 const char* type_of(std::string_view name) {
   if (name.ends_with(".js")) return "text/javascript; charset=utf-8";
@@ -28,7 +39,7 @@ std::optional<http::Response> portal_file(const http::Head& head) {
                         : files.end();
   if (file == files.end() || (head.method != "GET" && head.method != "HEAD")) return std::nullopt;
   return http::Response{.headers = {{"Content-Type", type_of(file->first)},
-                                    {"Content-Security-Policy", content_policy},
+                                    {"Content-Security-Policy", content_policy()},
                                     {"Cross-Origin-Opener-Policy", "same-origin"},
                                     {"Cross-Origin-Resource-Policy", "same-origin"},
                                     {"Referrer-Policy", "no-referrer"},

@@ -18,7 +18,7 @@ export const base64url = (text) => Buffer.from(text).toString("base64url");
 export const timeIn = (seconds) =>
   new Date(Date.now() + seconds * 1000).toISOString().replace(/\.\d+/, "");
 
-function newKey() {
+export function newKey() {
   const pair = generateKeyPairSync("ed25519");
   return { ...pair, id: pair.publicKey.export({ format: "jwk" }).x };
 }
@@ -53,6 +53,7 @@ export const offering = {
 export class Ledger {
   // Sees each exchange: { method, target, call, body, response, answer }.
   observe = () => {};
+  env = process.env;
 
   constructor(test) {
     this.folder = mkdtempSync(join(tmpdir(), "spillway-"));
@@ -75,7 +76,9 @@ export class Ledger {
   }
 
   async start(...options) {
-    this.process = spawn(program, ["--data", this.data, ...this.serving, ...options]);
+    this.process = spawn(program, ["--data", this.data, ...this.serving, ...options], {
+      env: this.env,
+    });
     const lines = createInterface(this.process.stderr);
     const [line] = await once(lines, "line");
     this.url = line.match(/listening on (\S+)/)?.[1];

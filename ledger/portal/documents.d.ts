@@ -1,0 +1,192 @@
+// What the portal reads of the documents in ledger/openapi.json.
+declare namespace Api {
+  type Money = string;
+  type Time = string;
+  type Role = "admin" | "site" | "tenant" | "finance";
+  type ByGpuType<T> = Record<string, T>;
+
+  interface Page<T> {
+    items: T[];
+    next: string | null;
+  }
+  interface Problem {
+    reason: string;
+    cause: string;
+    fix?: string;
+  }
+  interface Info {
+    currency: string;
+    version: string;
+    now: Time;
+  }
+  interface Party {
+    role: Role;
+    name: string;
+    reads?: string;
+  }
+  interface Balance {
+    name: string;
+    role: Role;
+    available: Money;
+    held: Money;
+    unpaid: Money;
+  }
+
+  interface Member {
+    name: string;
+    key: string;
+    expires_at: Time;
+    revoked: boolean;
+    budget: Money;
+    spent: Money;
+    held: Money;
+    open_jobs: number;
+  }
+
+  interface Bounds {
+    amounts?: Record<string, number>;
+    walltime_seconds?: number;
+    queue_seconds?: number;
+    array_size?: number;
+  }
+  interface NodeShape {
+    count: number;
+    cpus: number;
+    memory_mib: number;
+    gpus: ByGpuType<number>;
+    features: string[];
+  }
+  interface Partition {
+    name: string;
+    default: boolean;
+    prices: { cpu_hour: Money; memory_gib_hour: Money; gpu_hour: ByGpuType<Money> };
+    max_nodes: number;
+    max_minutes: number;
+    whole_nodes?: boolean;
+    preemptible?: boolean;
+    shapes: NodeShape[];
+    free?: { cpus: number; memory_mib: number; gpus?: ByGpuType<number> };
+    limits?: Bounds;
+    hours?: string;
+    closed?: string;
+    tenants?: string[];
+  }
+  interface Offer {
+    site: string;
+    currency: string;
+    online: boolean;
+    description?: string;
+    partitions: Partition[];
+    storage?: { home_bytes: number; scratch_bytes: number; retention_seconds: number };
+    open_to_all?: boolean;
+    classes?: { name: string; default?: boolean; price_factor: Money; preemptible?: boolean }[];
+    limits?: Bounds;
+    draining?: boolean;
+    maintenance?: { start: Time; end: Time; reason?: string }[];
+  }
+
+  interface Status {
+    state: string;
+    reason: string | null;
+    exit_code: number | null;
+    slurm_job_id: number | null;
+    started_at: Time | null;
+    ended_at: Time | null;
+    expected_start?: Time;
+    cost: Money | null;
+  }
+  interface Task extends Status {
+    task: number;
+  }
+  interface Resources {
+    nodes?: number;
+    nodes_max?: number;
+    tasks?: number;
+    tasks_per_node?: number;
+    cpus_per_task?: number;
+    cpus_per_gpu?: number;
+    memory?: { mib: number; per: string };
+    gpus?: { type?: string; count: number; per: string };
+    minutes?: number;
+    exclusive?: boolean;
+    constraint?: string;
+  }
+  interface Job extends Status {
+    id: string;
+    name: string;
+    project: string;
+    tenant: string;
+    member?: string;
+    parent?: string;
+    workflow?: boolean;
+    site: string;
+    partition: string;
+    request: string;
+    resources: Resources;
+    array: { indexes: string; throttle?: number } | null;
+    conditions?: { dependencies?: { kind: string; job: string }[] };
+    cancel_requested: boolean;
+    on_hold: boolean;
+    held: Money;
+    ceiling: Money;
+    posted_at: Time;
+    timeline?: { at: Time; state: string; reason: string }[];
+  }
+  interface Log {
+    data: string;
+    size: number;
+    more: boolean;
+    fresh: boolean;
+    complete: boolean;
+    truncated: boolean;
+  }
+  interface FileEntry {
+    path: string;
+    kind: "file" | "folder" | "link" | "special";
+    size?: number;
+    modified_ns?: number;
+    closed?: boolean;
+    target?: string;
+  }
+  interface ErrandAnswer {
+    error?: Problem;
+    entries?: FileEntry[];
+    more?: boolean;
+  }
+
+  interface DailyUse {
+    day: string;
+    key: string;
+    amount: Money;
+    cpu_seconds: number;
+    gpu_seconds: number;
+  }
+  interface MonthlyAccount {
+    period: string;
+    opening: Money;
+    deposits: Money;
+    charges: Money;
+    credits: Money;
+    payouts: Money;
+    held: Money;
+    closing: Money;
+  }
+  interface Statement {
+    number: string;
+    site: string;
+    seq: number;
+    period: string;
+    tenant: string;
+    payer: { name: string };
+    records: number;
+    total: Money;
+    rounding: Money;
+  }
+  interface Chain {
+    site: string;
+    head: { seq: number; hash: string };
+    last_use: Time | null;
+    closed_through: string;
+    keys: string[];
+  }
+}

@@ -1,0 +1,147 @@
+// Follows the end of a task's log.
+import { call, fromBase64url } from "./api.js";
+import { h, patch } from "./dom.js";
+import { downloads } from "./download.js";
+import { live } from "./live.js";
+import { asPlainText } from "./terminal.js";
+import { button, card, choice, notice } from "./widgets.js";
+import { size } from "./wording.js";
+
+const shownBytes = 128 * 1024;
+const pastAnyEnd = 2 ** 40;
+
+/** @param {Api.Job} job @param {AbortSignal} leaving */
+export function logCard(job, leaving) {
+  let place = { task: Number.parseInt(job.array?.indexes ?? "0", 10), stream: "out" };
+  const unread = () => ({
+    offset: -1,
+    output: "",
+    isCut: false,
+    wasFresh: false,
+    decoder: new TextDecoder(),
+  });
+  let reading = unread();
+  const text = new Text();
+  const screen = h(
+    "pre",
+    { class: "log", tabindex: 0, role: "region", "aria-label": "The log's text", hidden: true },
+    text,
+  );
+  const title = h("span");
+  const saving = downloads(leaving);
+
+  /** @param {import("./api.js").Query} query @param {AbortSignal} signal @returns {Promise<Api.Log>} */
+  const read = (query, signal) => call(`jobs/${job.id}/log`, { query, signal });
+
+  /** @param {AbortSignal} signal */
+  async function load(signal) {
+    const own = reading;
+    const isFirst = own.offset < 0;
+    const log = await read(
+      isFirst ? { ...place, offset: pastAnyEnd } : { ...place, offset: own.offset, wait: 2 },
+      signal,
+    );
+    signal.throwIfAborted();
+    const tail = Math.max(0, log.size - shownBytes);
+    if (own.offset < tail) {
+      Object.assign(own, unread(), { offset: tail, isCut: tail > 0 });
+      if (log.size > 0) return load(signal);
+    }
+    own.wasFresh ||= log.fresh;
+    const bytes = fromBase64url(log.data);
+    own.offset += bytes.length;
+    own.output += own.decoder.decode(bytes, { stream: !log.complete || log.more });
+    own.isCut ||= own.output.length > shownBytes;
+    own.output = own.output.slice(-shownBytes);
+    return log;
+  }
+
+  /** @param {Api.Log} log */
+  function draw(log) {
+    const { output, isCut } = reading;
+    const plain = asPlainText(
+      isCut ? output.slice(output.slice(0, 1000).indexOf("\n") + 1) : output,
+    );
+    const follows = screen.scrollHeight - screen.scrollTop - screen.clientHeight < 8;
+    // Appending keeps what the user has selected.
+    if (plain.startsWith(text.data)) text.appendData(plain.slice(text.length));
+    else text.data = plain;
+    screen.hidden = !plain;
+    if (follows) screen.scrollTop = screen.scrollHeight;
+    const ended =
+      place.stream === "err"
+        ? "Nothing here. Errors are in the output, unless the job has an --error file."
+        : "The job printed nothing.";
+    const waiting = reading.wasFresh
+      ? "No output yet. It appears here as the job prints it."
+      : "Asking the site for the log…";
+    return [
+      !plain && h("p", { class: "padded quiet" }, log.complete ? ended : waiting),
+      isCut && notice("plain", `This is the end of ${size(log.size)}. The download has it all.`),
+      log.truncated &&
+        notice(
+          "warn",
+          "The ledger has only the start of this log. The whole file is among the results.",
+        ),
+    ];
+  }
+
+  const status = live(leaving, {
+    load,
+    draw,
+    seconds: (log) => (log.complete && !log.more ? null : 0.5),
+  });
+
+  /** @param {Partial<typeof place>} change */
+  function turnTo(change) {
+    place = { ...place, ...change };
+    reading = unread();
+    text.data = "";
+    screen.hidden = true;
+    patch(title, job.array ? `Log of task ${place.task}` : "Log");
+    status.reload();
+  }
+
+  function download() {
+    const wanted = place;
+    saving.start(
+      `job-${job.id}${job.array ? `_${wanted.task}` : ""}.${wanted.stream}`,
+      async function* (signal) {
+        for (let offset = 0, more = true; more; ) {
+          const log = await read({ ...wanted, offset }, signal);
+          const bytes = fromBase64url(log.data);
+          yield bytes;
+          offset += bytes.length;
+          more = log.more;
+        }
+      },
+    );
+  }
+
+  patch(title, job.array ? `Log of task ${place.task}` : "Log");
+  const streams = choice(
+    "Stream",
+    [
+      ["out", "Output"],
+      ["err", "Errors"],
+    ],
+    "out",
+    (stream) => turnTo({ stream }),
+  );
+  const node = card(
+    title,
+    [streams, button("Download", download, { "aria-label": "Download the log" })],
+    saving.node,
+    status.node,
+    screen,
+  );
+  node.tabIndex = -1;
+  return {
+    node,
+    /** @param {number} task */
+    showTask(task) {
+      turnTo({ task });
+      node.focus();
+    },
+  };
+}

@@ -1,0 +1,107 @@
+"""The portal in headless Chromium. The browser's side of each test is in tests/portal."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from harness.bills import unix_time
+from harness.clock import Clock
+from harness.market import Party
+from harness.system import CHECKOUT, DEADLINE, PATH, eventually, wait_for
+
+GPU = ("-p", "gpu", "--gres=gpu:t4:1")
+MONTH_END = unix_time("2030-04-01T00:00:00Z")
+
+
+def play(stack, scenario, *more_parties, **actions):
+    """Runs the scenario, and answers each line that it prints with that action's result."""
+    parties = {each.name: each for each in (stack.admin, stack.site, *stack.credit, *more_parties)}
+
+    def cli(party, *words):
+        """Its output with the line ends as they are."""
+        with parties[party].in_background(*words) as command:
+            command.stdout.reconfigure(newline="")
+            output = command.stdout.read()
+            assert command.wait(DEADLINE) == 0, command.stderr.read()
+        return output
+
+    actions |= {"url": lambda: stack.ledger.url, "cli": cli}
+    wishes = {
+        key: os.environ[key] for key in ("CHROMIUM", "SPILLWAY_SCREENSHOTS") if key in os.environ
+    }
+    with subprocess.Popen(
+        ["node", CHECKOUT / f"tests/portal/{scenario}.mjs"],
+        env=PATH | wishes | {"HOME": str(stack.dir)},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as browser:
+        for line in browser.stdout:
+            name, *arguments = json.loads(line)
+            print(json.dumps(actions[name](*arguments)), file=browser.stdin, flush=True)
+    assert browser.returncode == 0, "the scenario failed, and its standard error says how"
+
+
+@pytest.mark.slow
+def test_a_tenant_follows_fetches_and_cancels_jobs_whose_markup_stays_text(stack):
+    def release(id):
+        next(job for job in stack.scripts if job.id == id).release()
+
+    play(stack, "tenant", submit=lambda *words: stack.acme.submit(*words).id, release=release)
+    stack.audit()
+
+
+@pytest.mark.slow
+def test_charts_statements_and_downloads_agree_with_the_command_line(fresh):
+    clock = Clock(fresh)
+    clock.set(MONTH_END - 30 * 3600)
+    for env in (fresh.lab.env, fresh.daemon.env, fresh.ledger.env, fresh.client_env):
+        env |= clock.env
+    fresh.config["tenants"]["acme"]["legal_name"] = "Acme & <i>Co</i>"
+    stack = fresh.up("SlurmdTimeout=0")
+    clerk, own = Party(stack, "clerk"), Party(stack, "zenith-books")
+    stack.admin("ledger", "add-finance", clerk.name, clerk.public_key)
+    stack.admin("ledger", "add-finance", own.name, own.public_key, "--for", "zenith")
+
+    for start in (MONTH_END - 29 * 3600, MONTH_END + 3600):
+        clock.set(start)
+        jobs = [
+            stack.acme.submit("linger", "--time=4:00:00", "--job-name==1+1 é", *GPU),
+            stack.zenith.submit("linger", "--time=4:00:00", "-c2"),
+            stack.acme.submit("linger", "--time=4:00:00"),
+        ]
+        for job in jobs:
+            job.running()
+        clock.set(start + 3 * 3600)
+        for job in jobs:
+            job.completes()
+        stack.daemon.site("credit", jobs[0].id, "0.25", "--reason", "slow <disk>")
+    eventually(lambda: stack.daemon.site("close", "2030-03"))
+    wait_for("the statements", lambda: len(stack.site.json("statements")) == 3)
+    saved = stack.dir / "statements"
+    stack.site("statements", "--save", saved)
+
+    play(stack, "books", clerk, own, saved=lambda name: (saved / name).read_text())
+
+
+def test_members_and_the_jobs_of_a_workflow(fresh, prefix):
+    fresh.bin = prefix / "bin"
+    stack = fresh.up()
+    ci = Party(stack, "ci")
+    stack.acme("member", "add", ci.name, ci.public_key, "--budget=50", "--expires=1d")
+    head = ci.submit("sbatch --wait -J step -t 1 --wrap 'sleep 1'", "--workflow", "--budget=5")
+    head.reaches("completed")
+    stack.acme.submit("true").completes()
+    play(stack, "team")
+
+
+def test_links_sessions_other_sites_and_outages(fresh):
+    fresh.config["site"]["description"] = "<marquee>Fast</marquee>"
+    fresh.config["limits"]["max_cpus"] = 24
+    fresh.config["maintenance"] = [{"start": "2099-03-01T06:00:00Z", "end": "2099-03-01T18:00:00Z"}]
+    stack = fresh.up()
+    job = stack.acme.submit("linger", *GPU).running()
+    play(stack, "guards", stop_ledger=stack.ledger.stop, start_ledger=stack.ledger.start)
+    job.completes()
