@@ -28,3 +28,5 @@ add_subdirectory(process)
 add_subdirectory(slurm)
 
 add_subdirectory(workspace)
+
+add_subdirectory(kubernetes)

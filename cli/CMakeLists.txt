@@ -7,6 +7,7 @@ spillway_library(cli
 
 spillway_program(spillway
   main.cpp dry_run.cpp files.cpp jobs.cpp key.cpp ledger.cpp logs.cpp manual.cpp market.cpp order.cpp submit.cpp
+  translate.cpp
   finance/books.cpp finance/export.cpp finance/reconcile.cpp finance/source.cpp
   finance/statements.cpp finance/verify_command.cpp site/books.cpp
   site/audit.cpp site/checkup_job.cpp site/checkup_slurm.cpp site/commands.cpp site/doctor.cpp
@@ -14,4 +15,4 @@ spillway_program(spillway
   member.cpp post.cpp shims/child.cpp shims/flags.cpp shims/install.cpp shims/layout.cpp
   shims/queue.cpp shims/record.cpp shims/sacct.cpp shims/sbatch.cpp shims/scancel.cpp
   shims/scontrol.cpp shims/sinfo.cpp shims/squeue.cpp shims/srun.cpp shims/times.cpp
-  LINK spillway::cli spillway::sbatch spillway::engine spillway::settings ${CCTZ_LIBRARY})
+  LINK spillway::cli spillway::kubernetes spillway::sbatch spillway::engine spillway::settings ${CCTZ_LIBRARY})

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "cli/wording.hpp"
 #include "core/text.hpp"
 
@@ -19,11 +21,31 @@ std::unexpected<Error> no_offer(std::span<const ledger::Offer> offers, const std
               fmt::format("choose from {}", fmt::join(sites, ", ")));
 }
 
+const PriorityClass* class_meant_by(const std::string& qos, const Offering& offering) {
+  if (const PriorityClass* own = find_class(offering, lower_case(qos))) return own;
+  for (const PriorityClass& each : offering.classes) {
+    if (std::ranges::count(each.aliases, lower_case(qos), lower_case) > 0) return &each;
+  }
+  return nullptr;
+}
+
+// A manifest names a GPU by its resource, device class or product, which the site maps to a type.
+JobSpec with_gpu_type(JobSpec spec, const Offering& offering, const std::string& any_gpu) {
+  auto& gpus = spec.resources.gpus;
+  if (!gpus || !offering.containers || spec.images.empty()) return spec;
+  const auto& types = offering.containers->gpu_types;
+  const auto type = types.find(gpus->type.empty() ? any_gpu : gpus->type);
+  if (type == types.end()) return spec;
+  gpus->type = type->second;
+  for (Gpus& more : spec.resources.more_gpus) more.type = type->second;
+  return spec;
+}
+
 // A home cluster's QOS is no reason to refuse a script.
 Result<Quote> quote_for(JobSpec spec, const Offering& offering, const Lineage& tenant,
                         const std::string& qos) {
   const bool by_qos = spec.priority_class.empty() && !qos.empty();
-  const PriorityClass* named = by_qos ? find_class(offering, lower_case(qos)) : nullptr;
+  const PriorityClass* named = by_qos ? class_meant_by(qos, offering) : nullptr;
   if (named) spec.priority_class = named->name;
   auto quoted = quote(std::move(spec), tenant.empty() ? offering : offered_to(offering, tenant));
   if (!quoted || !by_qos) return quoted;
@@ -64,7 +86,8 @@ std::vector<ledger::Offer> all_offers(ledger::Client& client) {
 }
 
 Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> offers,
-                           const std::string& site, const Lineage& tenant, const std::string& qos) {
+                           const std::string& site, const Lineage& tenant, const std::string& qos,
+                           const std::string& any_gpu) {
   std::optional<Choice> best;
   bool served = false;
   bool online = false;
@@ -74,7 +97,8 @@ Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> o
   std::vector<std::pair<std::string, Error>> refusals;
   for (const ledger::Offer& offer : offers) {
     if (!site.empty() && offer.offering.site != site) continue;
-    auto quoted = quote_for(spec, offer.offering, tenant, qos);
+    auto quoted =
+        quote_for(with_gpu_type(spec, offer.offering, any_gpu), offer.offering, tenant, qos);
     if (!quoted) {
       refusals.emplace_back(offer.offering.site, quoted.error());
       continue;

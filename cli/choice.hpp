@@ -22,6 +22,6 @@ std::vector<ledger::Offer> all_offers(ledger::Client& client);
 // each site's reason.
 Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> offers,
                            const std::string& site, const Lineage& tenant = {},
-                           const std::string& qos = {});
+                           const std::string& qos = {}, const std::string& any_gpu = {});
 
 }  // namespace spillway::cli

@@ -7,6 +7,7 @@
 namespace spillway::cli {
 
 Group submit_group();
+Command translate_command();
 Group job_group();
 Group log_group();
 Group results_group();

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "adapters/files/files.hpp"
+#include "adapters/kubernetes/translate.hpp"
 #include "adapters/sbatch/conditions.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
@@ -29,6 +30,44 @@ void read_workflow(Order& order) {
   order.job.spec.workflow = options.has("--workflow");
   if (order.job.spec.workflow)
     order.budget = value_of("--budget", parse_money(options.get("--budget")));
+}
+
+// A manifest becomes a script first, so options override it as they would #SBATCH lines.
+void read_job(Order& order, sbatch::CommandLine line, const sbatch::Environment& variables) {
+  kubernetes::Translation source{read_script(line)};
+  if (kubernetes::is_manifest(source.script, line.file)) {
+    const std::string file = line.file.empty() ? "standard input" : line.file;
+    source = must(kubernetes::translate(source.script, file, order.options.get("--workload")));
+    line.file = file + " as translated";
+  } else if (order.options.has("--workload")) {
+    throw Failure{Reason::invalid, "--workload picks from a manifest, and this is a script",
+                  "leave it out"};
+  }
+  order.job = must(sbatch::read_job(line, source.script, variables));
+  order.job.notices.insert(order.job.notices.begin(), source.notices.begin(), source.notices.end());
+}
+
+// Those of a translated script, which only some options may override.
+void read_needs(Order& order) {
+  JobSpec& spec = order.job.spec;
+  auto needs = kubernetes::needs_of(spec.script.data);
+  if (needs.images.empty()) return;
+  const auto refuse_if = [](bool given, const char* what, const char* fix) {
+    if (given) throw Failure{Reason::invalid, fmt::format("a manifest takes no {}", what), fix};
+  };
+  refuse_if(!spec.arguments.empty(), "arguments",
+            "put options before the file's name, and arguments in its args");
+  refuse_if(order.options.has("--image"), "--image", "change the image in the file");
+  refuse_if(order.options.has("--workflow"), "--workflow", "a workflow's head is a script");
+  refuse_if(spec.signal.has_value(), "--signal",
+            "leave it out: containers get SIGTERM at the time limit");
+  refuse_if(!spec.input.empty(), "--input", "have the command open the file");
+  if (spec.resources.nodes < needs.nodes) {
+    throw Failure{Reason::invalid, fmt::format("the manifest's pods need {} nodes", needs.nodes),
+                  "leave --nodes and --ntasks out"};
+  }
+  spec.images = std::move(needs.images);
+  order.any_gpu = std::move(needs.any_gpu);
 }
 
 void read_own_options(Order& order) {
@@ -112,11 +151,16 @@ void Order::tell(const std::vector<std::string>& notices) const {
   for (const std::string& notice : notices) say(notice);
 }
 
+Parameter workload_option() {
+  return {option, "--workload", "Which of a manifest's workloads, if it has several", "NAME"};
+}
+
 std::vector<Parameter> own_parameters() {
   return with_connection(
       {{option, "--site", "Where to run; by default the cheapest site that fits", "NAME"},
        {option, "--send", "Put this file or folder into the job's folder; repeatable", "PATH"},
        {option, "--image", "Run the script inside this container image", "IMAGE"},
+       workload_option(),
        {option, "--secret", "Pass this variable, sealed to the site's key; repeatable", "NAME"},
        {option, "--site-key", "Seal to this key, not to the one that the ledger names", "FILE"},
        {option, "--request-id", "A repeat with this id returns the first job", "ID"},
@@ -145,7 +189,8 @@ Order read_order(const sbatch::CommandLine& line) {
   for (const auto& [name, values] : line.own) order.options.given["--" + name] = values;
   read_own_options(order);
   const sbatch::Environment variables = environment();
-  order.job = must(sbatch::read_job(line, read_script(line), variables));
+  read_job(order, line, variables);
+  read_needs(order);
   JobSpec& spec = order.job.spec;
   spec.project = order.options.get("--project");
   spec.priority_class = lower_case(order.options.get("--class"));
@@ -180,8 +225,8 @@ void resolve_dependencies(Order& order, ledger::Client& client) {
 }
 
 Choice choose(const Order& order, ledger::Client& client) {
-  Choice choice = must(
-      choose_site(order.job.spec, all_offers(client), order.site, order.tenant, order.job.qos));
+  Choice choice = must(choose_site(order.job.spec, all_offers(client), order.site, order.tenant,
+                                   order.job.qos, order.any_gpu));
   order.tell(choice.quote.notices);
   Money& ceiling = choice.quote.ceiling;
   if (order.ceiling && *order.ceiling < ceiling) {

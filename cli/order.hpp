@@ -15,7 +15,8 @@ inline constexpr std::chrono::days usual_lifetime{7};
 struct Order {
   Arguments options;
   sbatch::Submission job;
-  std::string site;  // Empty for the cheapest.
+  std::string site;     // Empty for the cheapest.
+  std::string any_gpu;  // A manifest's name for its GPUs, if it gives them no type.
   std::optional<Seconds> lifetime;
   std::optional<Money> ceiling;
   std::optional<Money> budget;  // For a workflow.
@@ -32,6 +33,7 @@ sbatch::Environment environment();
 
 // Ours, beside sbatch's.
 std::vector<Parameter> own_parameters();
+Parameter workload_option();
 sbatch::CommandLine read_command_line(const std::vector<std::string>& words);
 Order read_order(const sbatch::CommandLine& line);
 

@@ -43,7 +43,7 @@ Group submit_group() {
   return {
       .commands = {
           {.name = "submit",
-           .summary = "Post a batch script as a job, and print its id",
+           .summary = "Post a batch script or a Kubernetes manifest as a job, and print its id",
            .parameters = parameters,
            .example = "spillway submit --time=30 --mem=4G --send input.dat job.sh input.dat",
            .run = submit,
@@ -51,7 +51,8 @@ Group submit_group() {
                       "Both kinds of option may be mixed before FILE. They override SBATCH_* "
                       "variables,\nwhich override the script's #SBATCH lines. With no FILE, or "
                       "with -, the script is read\nfrom standard input; --wrap=COMMAND needs none.",
-           .parses_itself = true}}};
+           .parses_itself = true},
+          translate_command()}};
 }
 
 }  // namespace spillway::cli

@@ -10,6 +10,7 @@ declare sw_apptainer sw_options sw_gpu_options sw_exec sw_run sw_mount sw_variab
 #   --env NAME=VALUE
 #   --mount SOURCE TARGET ro|rw
 #   --workdir FOLDER
+#   --spare FOLDER              becomes the working folder if the image lacks that
 #   --gpus FIRST COUNT          only these of the job's GPUs on this node
 #   --pod                       hide Slurm's layout, by which some libraries would set themselves up
 sw_die() {
@@ -17,7 +18,7 @@ sw_die() {
     exit 125
 }
 
-sw_verb=exec sw_workdir=$PWD sw_first_gpu=0 sw_gpus=65000 sw_given=() sw_mounts=()
+sw_verb=exec sw_workdir=$PWD sw_spare='' sw_first_gpu=0 sw_gpus=65000 sw_given=() sw_mounts=()
 sw_names=("${!SLURM@}" "${!PMI@}")
 while [[ $1 == --* ]]; do
     case $1 in
@@ -25,6 +26,7 @@ while [[ $1 == --* ]]; do
     --env) sw_given+=("$2") && shift ;;
     --mount) sw_mounts+=("$2" "$3" "$4") && shift 3 ;;
     --workdir) sw_workdir=$2 && shift ;;
+    --spare) sw_spare=$2 && shift ;;
     --gpus) sw_first_gpu=$2 sw_gpus=$3 && shift 2 ;;
     --pod) sw_names=(SLURM_JOB_ID SLURM_ARRAY_TASK_ID SLURMD_NODENAME) ;;
     *) sw_die "the container launcher has no option $1" ;;
@@ -41,7 +43,7 @@ shift
 
 # Of two settings of one name, the later counts.
 sw_settings=()
-for sw_name in "${sw_names[@]}" SPILLWAY_HOME SPILLWAY_JOB_DIR; do
+for sw_name in "${sw_names[@]}" SPILLWAY_HOME SPILLWAY_JOB_DIR SPILLWAY_JOB_ID; do
     [[ ! -v $sw_name ]] || sw_settings+=("$sw_name=${!sw_name}")
 done
 for sw_name in CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES; do
@@ -58,21 +60,44 @@ for sw_name in "${sw_passed[@]}"; do
 done
 sw_settings+=("${sw_given[@]}")
 
-# A runtime makes a mount point in the image, but not inside an earlier mount.
+# It looks on PATH for its helpers.
+[[ $sw_apptainer != /* ]] || PATH=$PATH:${sw_apptainer%/*}
+
 sw_job=${SPILLWAY_JOB_DIR:-$PWD}
-sw_mounts+=("$HOME" "$HOME" rw "$sw_job" "$sw_job" rw)
-for ((sw_at = 0; sw_at < ${#sw_mounts[@]}; sw_at += 3)); do
-    for ((sw_outer = sw_at - 3; sw_outer >= 0; sw_outer -= 3)); do
-        [[ ${sw_mounts[sw_at + 1]} == "${sw_mounts[sw_outer + 1]}"/* ]] || continue
-        sw_point=${sw_mounts[sw_outer]}${sw_mounts[sw_at + 1]#"${sw_mounts[sw_outer + 1]}"}
-        if [[ -d ${sw_mounts[sw_at]} ]]; then
-            mkdir -p -- "$sw_point"
-        else
-            mkdir -p -- "${sw_point%/*}" && : >>"$sw_point"
-        fi
-        break
+sw_mounts+=("$HOME" "$HOME" rw)
+[[ $sw_job == "$HOME" ]] || sw_mounts+=("$sw_job" "$sw_job" rw)
+# A workflow's job may start in its head's folder.
+[[ $PWD/ == "$sw_job"/* || $PWD/ == "$HOME"/* ]] || sw_mounts+=("$PWD" "$PWD" rw)
+
+# Prints where a PATH of the container lies outside it, if that is in one of the mounts before END.
+sw_outside() {
+    local at
+    for ((at = $2 - 3; at >= 0; at -= 3)); do
+        [[ $1/ == "${sw_mounts[at + 1]}"/* ]] || continue
+        echo "${sw_mounts[at]}${1#"${sw_mounts[at + 1]}"}"
+        return
     done
+    return 1
+}
+
+# A runtime makes a mount point in the image, but not inside an earlier mount.
+for ((sw_at = 0; sw_at < ${#sw_mounts[@]}; sw_at += 3)); do
+    [[ -e ${sw_mounts[sw_at]} ]] || mkdir -p -- "${sw_mounts[sw_at]}"
+    sw_point=$(sw_outside "${sw_mounts[sw_at + 1]}" "$sw_at") || continue
+    if [[ -d ${sw_mounts[sw_at]} ]]; then
+        mkdir -p -- "$sw_point"
+    elif [[ ! -e $sw_point ]]; then
+        mkdir -p -- "${sw_point%/*}" && : >"$sw_point"
+    fi
 done
+
+# Other runtimes make a missing working folder themselves.
+if sw_point=$(sw_outside "$sw_workdir" "${#sw_mounts[@]}"); then
+    mkdir -p -- "$sw_point"
+elif [[ $sw_spare && ${#sw_exec[@]} == 0 && " ${sw_mounts[*]}" != *" $sw_workdir/"* ]]; then
+    "$sw_apptainer" --silent exec --contain "$sw_image" test -d "$sw_workdir" 2>/dev/null
+    (($? != 1)) || { mkdir -p -- "$sw_spare" && sw_mounts+=("$sw_spare" "$sw_workdir" rw); }
+fi
 
 # Adds words to the command. It fills in each {placeholder} in one pass, so a value stays as it is.
 declare -A sw_values=([image]=$sw_image [workdir]=$sw_workdir)
@@ -118,8 +143,6 @@ if ((${#sw_exec[@]} == 0)); then
         sw_command[2]='exec'
     fi
     sw_command+=("$sw_image" "$@")
-    # It looks on PATH for its helpers.
-    [[ $sw_apptainer != /* ]] || PATH=$PATH:${sw_apptainer%/*}
 else
     [[ $sw_verb == exec ]] || sw_exec=("${sw_run[@]}")
     for sw_word in "${sw_exec[@]}"; do

@@ -1,0 +1,50 @@
+#include "adapters/kubernetes/translate.hpp"
+
+#include "adapters/kubernetes/groups.hpp"
+#include "adapters/kubernetes/script.hpp"
+#include "adapters/sbatch/sbatch.hpp"
+#include "core/text.hpp"
+
+namespace spillway::kubernetes {
+
+bool is_manifest(std::string_view bytes, std::string_view file) {
+  if (without_bom(bytes).starts_with("#!")) return false;
+  const std::string name = lower_case(file);
+  return name.ends_with(".yaml") || name.ends_with(".yml") || name.ends_with(".json") ||
+         (bytes.contains("apiVersion") && !bytes.contains("#SBATCH"));
+}
+
+Result<Translation> translate(std::string_view bytes, std::string_view file,
+                              std::string_view workload) try {
+  Reading reading{printable(file)};
+  const auto documents = read_documents(bytes, reading.file);
+  if (!documents) return fail(documents.error());
+  const Objects objects = read_objects(*documents, reading);
+  const Plan plan = plan_job(objects, reading.file, workload);
+  std::string script = script_of(plan, directives_of(plan));
+
+  auto job = sbatch::read_job({.file = "its script"}, script, {});
+  if (job) job->spec.images = needs_of(script).images;
+  if (auto checked = job ? check_spec(job->spec) : fail(job.error()); !checked) {
+    checked.error().cause.insert(0, reading.file + ": ");
+    return fail(checked.error());
+  }
+  return Translation{std::move(script), std::move(reading.notices)};
+} catch (const Refusal& refusal) {
+  return fail(refusal.error);
+}
+
+Needs needs_of(std::string_view script) {
+  Needs needs;
+  while (script.starts_with('#')) {
+    const std::string_view line = script.substr(0, script.find('\n'));
+    script.remove_prefix(std::min(line.size() + 1, script.size()));
+    const auto after = [&](std::string_view start) { return trimmed(line.substr(start.size())); };
+    if (line.starts_with(image_line)) needs.images.emplace_back(after(image_line));
+    if (line.starts_with(gpu_line)) needs.any_gpu = after(gpu_line);
+    if (line.starts_with(nodes_line)) needs.nodes = parse_integer(after(nodes_line)).value_or(0);
+  }
+  return needs;
+}
+
+}  // namespace spillway::kubernetes
