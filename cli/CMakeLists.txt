@@ -15,4 +15,5 @@ spillway_program(spillway
   member.cpp post.cpp shims/child.cpp shims/flags.cpp shims/install.cpp shims/layout.cpp
   shims/queue.cpp shims/record.cpp shims/sacct.cpp shims/sbatch.cpp shims/scancel.cpp
   shims/scontrol.cpp shims/sinfo.cpp shims/squeue.cpp shims/srun.cpp shims/times.cpp
-  LINK spillway::cli spillway::kubernetes spillway::sbatch spillway::engine spillway::settings ${CCTZ_LIBRARY})
+  chain/connection.cpp chain/jobs.cpp chain/keys.cpp chain/submit.cpp
+  LINK spillway::chain spillway::cli spillway::kubernetes spillway::sbatch spillway::engine spillway::settings ${CCTZ_LIBRARY})

@@ -92,6 +92,12 @@ int dispatch(CLI::App& root, const Commands& commands, std::vector<std::string> 
 
   const Command& command = *commands.at(app);
   if (command.parses_itself) return command.run({.unparsed = words, .help = app->help(parents)});
+  std::vector<std::string> program;
+  if (const auto dashes = std::ranges::find(words, "--");
+      command.takes_program && dashes != words.end()) {
+    program.assign(dashes + 1, words.end());
+    words.erase(dashes, words.end());
+  }
   try {
     app->parse(std::vector<std::string>{words.rbegin(), words.rend()});
   } catch (const CLI::CallForHelp&) {
@@ -100,7 +106,7 @@ int dispatch(CLI::App& root, const Commands& commands, std::vector<std::string> 
   } catch (const CLI::ParseError& error) {
     return bad_usage(error.what(), path());
   }
-  return command.run(arguments_of(*app, command));
+  return command.run({arguments_of(*app, command).given, program});
 }
 
 }  // namespace

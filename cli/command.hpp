@@ -70,6 +70,7 @@ struct Command {
   int (*run)(const Arguments&);  // Returns the exit status.
   std::string details{};
   bool parses_itself = false;  // Its parameters then serve only its help.
+  bool takes_program = false;  // What follows `--` is left as it was typed, in `unparsed`.
 };
 
 // The commands of a group without a name stand directly after `spillway`.

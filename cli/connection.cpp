@@ -14,12 +14,12 @@ using std::chrono::steady_clock;
 constexpr Millis pause_min{200};
 constexpr Millis pause_max{3000};
 
+}  // namespace
+
 std::string setting(const Arguments& arguments, const std::string& option, const char* variable) {
   const char* value = secure_getenv(variable);
   return arguments.get(option, value == nullptr ? "" : value);
 }
-
-}  // namespace
 
 std::vector<Parameter> with_connection(std::vector<Parameter> parameters) {
   constexpr auto option = Parameter::Kind::option;

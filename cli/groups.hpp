@@ -19,6 +19,7 @@ Group member_group();
 Group key_group();
 Group ledger_group();
 Group site_group();
+Group chain_group();
 Group manual_group();
 
 inline std::vector<Group> all_groups() {
@@ -36,6 +37,7 @@ inline std::vector<Group> all_groups() {
           key_group(),
           ledger_group(),
           site_group(),
+          chain_group(),
           manual_group()};
 }
 

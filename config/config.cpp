@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "adapters/files/files.hpp"
+#include "config/chain.hpp"
 #include "config/containers.hpp"
 #include "config/policy.hpp"
 
@@ -152,7 +153,8 @@ Result<Config> parse_config(std::string_view text, const std::string& path) try 
   Config config;
   const Value whole{&root, "", &path};
   read_keys(whole, Keys{{"site", required, site(config.site)},
-                        {"ledger", required, ledger(config.ledger)},
+                        {"ledger", optional, ledger(config.ledger)},
+                        {"chain", optional, chain_table(config.chain)},
                         {"slurm", optional, slurm(config.slurm)},
                         {"metering", optional, metering(config.metering)},
                         {"storage", optional, storage(config.storage)},
@@ -163,6 +165,7 @@ Result<Config> parse_config(std::string_view text, const std::string& path) try 
                         {"maintenance", optional, maintenance(config.maintenance)}} +
                        policy_tables(config));
   check_policy(config, whole);
+  check_markets(config, whole);
   return config;
 } catch (const toml::parse_error& error) {
   return fail(Reason::invalid,

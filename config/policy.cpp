@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "config/chain.hpp"
 #include "config/limit_keys.hpp"
 
 namespace spillway::settings {
@@ -107,7 +108,8 @@ Keys terms_keys(Config::Tenant& into) {
 
 Reader tenant(Config::Tenant& into) {
   return [&into](const Value& value) {
-    read_keys(value, Keys{{"key", required, path(into.key)},
+    read_keys(value, Keys{{"key", optional, path(into.key)},
+                          {"addresses", optional, chain_addresses(into.addresses)},
                           {"user", required, unix_user(into.user)},
                           {"account", optional, text(into.account, "acme")},
                           {"allow_own_jobs", optional, flag(into.allow_own_jobs)},

@@ -3,7 +3,8 @@ spillway_library(journal
   journal/statements.cpp journal/waits.cpp
   PUBLIC spillway::sqlite)
 spillway_library(admin admin/socket.cpp admin/status.cpp PUBLIC spillway::process Threads::Threads)
-spillway_library(settings settings.cpp PUBLIC spillway::config spillway::slurm spillway::workspace)
+spillway_library(settings settings.cpp
+  PUBLIC spillway::chain_keys spillway::config spillway::slurm spillway::workspace)
 
 # The engine reaches the world only through core's ports, so the simulator can run it whole.
 spillway_library(engine
@@ -18,6 +19,6 @@ spillway_library(engine
 
 find_package(CLI11 REQUIRED)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
-spillway_program(spillwayd desk.cpp main.cpp metrics.cpp reload.cpp startup.cpp
+spillway_program(spillwayd desk.cpp main.cpp markets.cpp metrics.cpp reload.cpp startup.cpp
   LINK spillway::engine spillway::settings spillway::http_client spillway::http_server
-       spillway::ledger_market PkgConfig::prometheus PkgConfig::systemd CLI11::CLI11)
+       spillway::chain_market spillway::ledger_market PkgConfig::prometheus PkgConfig::systemd CLI11::CLI11)

@@ -304,9 +304,12 @@ Result<AdminAnswer> Engine::answer(const AdminCommand& command) {
   if (command.verb > Verb::limits) {
     // The latest view may hold the last of a month's use.
     if (command.verb == Verb::close_month && !save()) return fail(journal_outage_.error());
-    auto message = command.verb > Verb::reload
-                       ? keep_books(context_, links_.at(ledger_market), command)
-                       : console_.obey(command);
+    const auto link = links_.find(command.market.empty() ? ledger_market : command.market);
+    if (command.verb > Verb::reload && link == links_.end())
+      return fail(Reason::not_found, "the daemon does not sell on that market",
+                  "restart it if its config has changed");
+    auto message = command.verb > Verb::reload ? keep_books(context_, link->second, command)
+                                               : console_.obey(command);
     if (!message) return fail(message.error());
     return AdminAnswer{.message = std::move(*message)};
   }

@@ -69,20 +69,31 @@ Need need_of(const JobRequest& request, Allocation largest, std::span<const Offe
   return need;
 }
 
+// Whose signature makes the request the tenant's, if the site serves it on this market.
+std::optional<PublicKey> signer_of(const FeedEntry& entry, const Terms& terms, const Site& site) {
+  const auto key = site.tenant_keys.find(entry.tenant);
+  const bool has_key = key != site.tenant_keys.end();
+  if (!terms.notary) return has_key ? std::optional{key->second} : std::nullopt;
+  // A lease is for the market on which it was taken.
+  const auto tenant = site.config.tenants.find(entry.tenant);
+  const bool mapped = tenant != site.config.tenants.end() && !tenant->second.addresses.empty();
+  return mapped || (has_key && key->second == terms.notary) ? terms.notary : std::nullopt;
+}
+
 Result<void> verify(Job& job, const FeedEntry& entry, const Terms& terms, const Site& site,
                     Journal& journal) {
   const std::string& name = site.config.site.name;
   if (!is_plain_id(entry.job))
     return fail(Reason::invalid, "the market gave the job an unusable id");
-  const auto key = site.tenant_keys.find(entry.tenant);
-  if (key == site.tenant_keys.end()) {
+  const auto signer = signer_of(entry, terms, site);
+  if (!signer) {
     return fail(Reason::forbidden,
                 fmt::format("site '{}' does not serve tenant {}", name, in_quotes(entry.tenant)),
                 site.config.pool.users.empty()
                     ? "ask its operator to add your public key"
                     : "its pool of users is used up; ask its operator to enlarge it");
   }
-  auto request = open_tenants_request(entry, key->second);
+  auto request = open_tenants_request(entry, *signer);
   if (!request && request.error().reason == Reason::unauthenticated) {
     return fail(Reason::forbidden,
                 fmt::format("the request is not signed with the key that site '{}' has for '{}'",

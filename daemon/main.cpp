@@ -6,13 +6,13 @@
 #include <CLI/Formatter.hpp>
 #include <csignal>
 
-#include "adapters/http/client.hpp"
 #include "adapters/log/log.hpp"
 #include "adapters/slurm/scheduler.hpp"
 #include "adapters/workspace/workspace.hpp"
 #include "daemon/admin/socket.hpp"
 #include "daemon/courier.hpp"
 #include "daemon/desk.hpp"
+#include "daemon/markets.hpp"
 #include "daemon/metrics.hpp"
 #include "ledger/client/market.hpp"
 
@@ -42,8 +42,10 @@ void take_signals(const std::stop_token& done, sigset_t signals, Loop& loop, Des
   loop.post([&] { stop = true; });
 }
 
-void run_courier(const std::stop_token& stop, const Started& started,
-                 const ledger::Endpoint& endpoint, Courier::Tenancy tenancy) {
+void run_courier(const std::stop_token& stop, const Started& started, Courier::Tenancy tenancy) {
+  const ledger::Endpoint endpoint{started.site.config.ledger.url,
+                                  started.site.config.ledger.ca_file};
+  if (endpoint.url.empty()) return;  // Files travel only through a ledger.
   Loop loop;
   const std::stop_callback wake{stop, [&] { loop.post([] {}); }};
   const SystemClock clock;
@@ -75,10 +77,6 @@ Result<void> run(const std::string& config_path) {
   auto started = start_up(config_path);
   if (!started) return fail(started.error());
   const Config& config = started->site.config;
-  const ledger::Endpoint endpoint{config.ledger.url, config.ledger.ca_file};
-  if (auto usable = http::check_url(endpoint.url); !usable) {
-    return fail(Reason::invalid, "[ledger] url: " + usable.error().cause, usable.error().fix);
-  }
   auto journal = Journal::open(Journal::path_in(config.site.state_dir));
   if (!journal) return fail(journal.error());
 
@@ -88,13 +86,16 @@ Result<void> run(const std::string& config_path) {
   const SystemClock clock;
   const auto scheduler = make_slurm_scheduler(loop, *started->launcher);
   const auto workspace = make_workspace(loop, *started->launcher);
-  const auto market = ledger::make_market(loop, endpoint, started->site.key);
+  const auto markets = open_markets(loop, *started, [&] { return board.read(); });
+  if (!markets) return fail(markets.error());
+  std::map<std::string, Market*> market_ports;
+  for (const auto& [name, market] : *markets) market_ports[name] = market.get();
   const auto engine =
       Engine::start(started->site, {.clock = clock,
                                     .journal = *journal,
                                     .scheduler = *scheduler,
                                     .workspace = *workspace,
-                                    .markets = {{ledger_market, market.get()}},
+                                    .markets = market_ports,
                                     .random_token = [] { return random_hex(8); },
                                     .announce = [&](const Site& site) { board.pin(site); }});
   if (!engine) return fail(engine.error());
@@ -108,7 +109,7 @@ Result<void> run(const std::string& config_path) {
   const std::jthread signal_taker{take_signals, signals, std::ref(loop), std::ref(desk),
                                   std::ref(stop)};
   const std::jthread courier{
-      run_courier, std::cref(*started), endpoint,
+      run_courier, std::cref(*started),
       Courier::Tenancy{[&] { return board.read(); }, std::bind_front(&Desk::lease, &desk)}};
 
   log::info("spillwayd {} serves site {} for {} tenant(s)", SPILLWAY_VERSION, config.site.name,
@@ -135,7 +136,7 @@ Result<void> run(const std::string& config_path) {
 }  // namespace spillway
 
 int main(int argc, char** argv) try {
-  CLI::App app{"Takes jobs from a ledger, runs them on this site's Slurm and signs their usage.",
+  CLI::App app{"Takes jobs from a market, runs them on this site's Slurm and signs their usage.",
                "spillwayd"};
   std::string config_path = spillway::usual_config_path;
   app.add_option("--config", config_path, "The site's settings")

@@ -17,7 +17,8 @@ void add_leases(Site& site, const Controls& controls) {
   const Config::Pool& pool = site.config.pool;
   const std::set<std::string> users{pool.users.begin(), pool.users.end()};
   for (const auto& [name, lease] : controls.leases) {
-    if (!users.contains(lease.user) || !site.tenant_keys.emplace(name, lease.key).second) continue;
+    if (!users.contains(lease.user) || site.config.tenants.contains(name)) continue;
+    site.tenant_keys.emplace(name, lease.key);
     (site.config.tenants[name] = pool.terms).user = lease.user;
   }
 }
@@ -94,7 +95,8 @@ void Regime::adopt(Controls controls) {
 }
 
 std::optional<std::string> Regime::vacancy_for(const std::string& tenant) const {
-  if (site_.tenant_keys.contains(tenant) || controls_.leases.contains(tenant)) return std::nullopt;
+  if (site_.config.tenants.contains(tenant) || controls_.leases.contains(tenant))
+    return std::nullopt;
   std::set<std::string_view> leased;
   for (const auto& [name, lease] : controls_.leases) leased.insert(lease.user);
   const std::vector<std::string>& users = site_.config.pool.users;

@@ -54,6 +54,7 @@ std::string_view needs_restart(const Config& old, const Config& next) {
   if (old.storage.home_dir != next.storage.home_dir) return "[storage] home_dir";
   if (old.ledger.url != next.ledger.url) return "[ledger] url";
   if (old.ledger.ca_file != next.ledger.ca_file) return "[ledger] ca_file";
+  if (old.chain != next.chain) return "[chain]";
   return old.metrics.listen != next.metrics.listen ? "[metrics] listen" : "";
 }
 

@@ -58,6 +58,7 @@ Result<Config> parse_served(std::string_view text, const Origin& origin,
 Result<std::map<std::string, PublicKey>> read_tenant_keys(const Config& config) {
   std::map<std::string, PublicKey> keys;
   for (const auto& [name, tenant] : config.tenants) {
+    if (tenant.key.empty()) continue;
     const auto key = read_public_key(tenant.key);
     if (!key) return in_table(fmt::format("[tenants.{}] key", name), key.error());
     keys.emplace(name, *key);
@@ -68,6 +69,11 @@ Result<std::map<std::string, PublicKey>> read_tenant_keys(const Config& config) 
 Result<SecretKey> read_site_key(const Config& config) {
   auto key = read_secret_key(credential_or(config.site.key));
   return key ? std::move(key) : in_table("[site] key", key.error());
+}
+
+Result<chain::Key> read_chain_key(const Config& config) {
+  auto key = chain::Key::from_file(credential_or(config.chain->key));
+  return key ? std::move(key) : in_table("[chain] key", key.error());
 }
 
 Result<void> check_users(const Config& config) {

@@ -6,6 +6,7 @@
 #include "adapters/process/launcher.hpp"
 #include "adapters/slurm/scheduler.hpp"
 #include "adapters/workspace/settings.hpp"
+#include "chain/key.hpp"
 #include "daemon/site.hpp"
 
 namespace spillway {
@@ -26,6 +27,7 @@ Result<Config> parse_served(std::string_view text, const Origin& origin,
 // These need root's rights.
 Result<std::map<std::string, PublicKey>> read_tenant_keys(const Config& config);
 Result<SecretKey> read_site_key(const Config& config);
+Result<chain::Key> read_chain_key(const Config& config);
 
 // A user that the directory does not know just now passes: its jobs wait, and are checked then.
 Result<void> check_users(const Config& config);

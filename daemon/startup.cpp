@@ -110,6 +110,12 @@ Result<Started> start_up(const std::string& config_path) {
   if (!launcher) return fail(launcher.error());
   auto site = with_keys(std::move(*config));
   if (!site) return fail(site.error());
+  std::optional<chain::Key> chain_key;
+  if (site->config.chain) {
+    auto key = read_chain_key(site->config);
+    if (!key) return fail(key.error());
+    chain_key = std::move(*key);
+  }
 
   if (origin->own_user.empty()) {
     if (auto dropped = give_up_root(site->config); !dropped) return fail(dropped.error());
@@ -121,7 +127,8 @@ Result<Started> start_up(const std::string& config_path) {
                                      site->config.site.state_dir);
   }
   if (!lock) return fail(lock.error());
-  return Started{std::move(*launcher), std::move(*site), std::move(*lock), std::move(*origin)};
+  return Started{std::move(*launcher), std::move(*site), std::move(*lock), std::move(*origin),
+                 std::move(chain_key)};
 }
 
 }  // namespace spillway

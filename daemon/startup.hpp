@@ -12,6 +12,7 @@ struct Started {
   Site site;
   Fd state_lock;
   Origin origin;
+  std::optional<chain::Key> chain_key;
 };
 
 // Reads the config, forks the launcher, reads the keys, gives up root and locks the state folder.

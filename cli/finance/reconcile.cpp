@@ -5,9 +5,12 @@
 
 #include <algorithm>
 
+#include "chain/customer.hpp"
+#include "chain/provider/settings.hpp"
 #include "cli/finance/finance.hpp"
 #include "cli/finance/source.hpp"
 #include "cli/site/site.hpp"
+#include "daemon/admin/command.hpp"
 #include "daemon/regime.hpp"
 #include "daemon/settings.hpp"
 
@@ -85,6 +88,33 @@ class Reconciler {
     }
   }
 
+  // Slurm's accounting also has the runs that were sold on the other market.
+  void take_foreign(const std::string&, const UsageRecord& record) { runs_.add(record, false); }
+
+  void compare_chain(const Config::Chain& table) {
+    std::map<std::int64_t, Charges> by_number;
+    for (const auto& [request, job] : jobs_) {
+      Charges& sum = by_number[chain::number_of(chain::Series::job, job.id).value_or(0)];
+      sum = {job.id, bounded(sum.amount + job.amount), sum.selected || job.selected};
+    }
+    const SystemClock clock;
+    chain::Nodes nodes{{table.id, table.rpc, table.ca_file}, clock};
+    for (const auto& [number, job] : by_number) {
+      if (!job.selected) continue;
+      std::optional<chain::Purchase> seen;
+      must(nodes.visit(
+          [&](const chain::View& view) { seen = purchase_of(view, number, table.denom); }));
+      if (!is_final(seen->posting.head.state)) continue;
+      ++found.jobs;
+      if (const std::int64_t owed = chain::in_coins(job.amount, table.rate); owed != seen->paid) {
+        found.differences.push_back(
+            {chain_market, job.id,
+             fmt::format("{0} is signed, which is {1}{3}, but the chain has paid {2}{3}",
+                         to_string(job.amount), owed, seen->paid, table.denom)});
+      }
+    }
+  }
+
   void compare_slurm(const Launcher& launcher, std::vector<std::string> users) {
     Loop loop;
     const auto scheduler = make_slurm_scheduler(loop, launcher);
@@ -145,15 +175,24 @@ void reconcile_at_site(const Arguments& arguments, Reconciler& reconciler) {
   const SlurmSettings slurm = slurm_settings(config, must(Origin::of(config_path(arguments))));
   const auto launcher = must(Launcher::start({slurm_role(slurm)}));
   Journal journal = journal_of(arguments);
-  for_each_record(journal, reconciler.everything(),
+  const std::string market = market_of(arguments);
+  for_each_record(journal, market, reconciler.everything(),
                   std::bind_front(&Reconciler::take, &reconciler));
-  ledger::Client client{
-      {arguments.get("--ledger", config.ledger.url),
-       arguments.get("--ca-file", config.ledger.ca_file)},
-      arguments.has("--key") ? caller_key(arguments) : must(read_site_key(config))};
-  check_sight(arguments, config, client);
-  reconciler.compare_copies(client);
-  reconciler.compare_books(client);
+  for_each_record(journal, market == chain_market ? ledger_market : chain_market,
+                  reconciler.everything(), std::bind_front(&Reconciler::take_foreign, &reconciler));
+  if (market == chain_market ? !config.chain : config.ledger.url.empty())
+    throw Failure{Reason::invalid, fmt::format("the config has no table [{}] to ask", market)};
+  if (market == chain_market) {
+    reconciler.compare_chain(*config.chain);
+  } else {
+    ledger::Client client{
+        {arguments.get("--ledger", config.ledger.url),
+         arguments.get("--ca-file", config.ledger.ca_file)},
+        arguments.has("--key") ? caller_key(arguments) : must(read_site_key(config))};
+    check_sight(arguments, config, client);
+    reconciler.compare_copies(client);
+    reconciler.compare_books(client);
+  }
   if (must(examine_slurm(*launcher)).has_accounting)
     reconciler.compare_slurm(*launcher, users_of(arguments, config, slurm, journal));
 }

@@ -35,7 +35,8 @@ std::vector<Parameter> with_selection(std::vector<Parameter> parameters) {
       {{option, "--period", "Only what is billed in 2026-03, or in 2026-01..2026-03", "MONTHS"},
        {option, "--site", "Only this site's", "NAME"},
        {option, "--tenant", "Only this tenant's", "NAME"},
-       {option, "--config", "Read the journal of the site that has these settings", "FILE"}});
+       {option, "--config", "Read the journal of the site that has these settings", "FILE"},
+       market_option()});
   return with_connection(std::move(parameters));
 }
 
@@ -45,7 +46,25 @@ Periods periods_of(const Arguments& arguments) {
   return must(parse_periods(arguments.get("--period")));
 }
 
+Parameter market_option() {
+  return {Parameter::Kind::option, "--market",
+          "With --config: ledger or chain, for a site that has both (ledger)", "NAME"};
+}
+
+std::string market_of(const Arguments& arguments) {
+  const Config config = must(load_config(config_path(arguments)));
+  std::string market = lower_case(
+      arguments.get("--market", config.ledger.url.empty() ? chain_market : ledger_market));
+  // A chain's records stay in the journal when the site leaves it.
+  if (market == chain_market || market == ledger_market) return market;
+  throw Failure{Reason::invalid, fmt::format("{} is not a market", in_quotes(market)),
+                "write ledger or chain"};
+}
+
 Selection Selection::of(const Arguments& arguments) {
+  if (arguments.has("--market") && !arguments.has("--config"))
+    throw Failure{Reason::invalid, "--market chooses among the records in a site's journal",
+                  "give --config with it"};
   for (const char* name : {"--site", "--tenant"}) {
     if (arguments.has(name)) must(check_party_name(arguments.get(name)));
   }
@@ -85,10 +104,11 @@ Journal journal_of(const Arguments& arguments) {
   return must(std::move(journal));
 }
 
-void for_each_record(Journal& journal, const Selection& selection, const TakeRecord& take) {
+void for_each_record(Journal& journal, const std::string& market, const Selection& selection,
+                     const TakeRecord& take) {
   for (std::int64_t after = selection.after;;) {
     const auto page = must(journal.read([&]() -> Result<std::vector<std::string>> {
-      return journal.records_after(ledger_market, after, selection.periods);
+      return journal.records_after(market, after, selection.periods);
     }));
     if (page.empty()) return;
     for (const std::string& compact : page) {
@@ -123,7 +143,7 @@ void for_each_record(const Arguments& arguments, const TakeRecord& take) {
   const Selection selection = Selection::of(arguments);
   if (arguments.has("--config")) {
     Journal journal = journal_of(arguments);
-    return for_each_record(journal, selection, take);
+    return for_each_record(journal, market_of(arguments), selection, take);
   }
   auto client = connect(arguments);
   for_each_record(client, selection, take);

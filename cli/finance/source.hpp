@@ -30,7 +30,13 @@ struct Selection {
 using TakeRecord = std::function<void(const std::string& compact, const UsageRecord& record)>;
 
 Journal journal_of(const Arguments& arguments);
-void for_each_record(Journal& journal, const Selection& selection, const TakeRecord& take);
+
+// Which of the site's markets a command means.
+Parameter market_option();
+std::string market_of(const Arguments& arguments);
+
+void for_each_record(Journal& journal, const std::string& market, const Selection& selection,
+                     const TakeRecord& take);
 void for_each_record(ledger::Client& client, const Selection& selection, const TakeRecord& take);
 void for_each_record(const Arguments& arguments, const TakeRecord& take);
 

@@ -25,9 +25,10 @@ void for_each_statement(const Arguments& arguments, const Selection& selection,
         [&](const std::string& after) { return client.statements(selection.query, after); }, take);
   }
   Journal journal = journal_of(arguments);
+  const std::string market = market_of(arguments);
   for (std::int64_t after = 0;;) {
     const auto page = must(journal.read([&]() -> Result<std::vector<std::string>> {
-      return journal.statements_after(ledger_market, after);
+      return journal.statements_after(market, after);
     }));
     if (page.empty()) return;
     after += std::ssize(page);

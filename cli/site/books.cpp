@@ -14,13 +14,14 @@ using enum Parameter::Kind;
 int close_month(const Arguments& arguments) {
   const std::string period = arguments.get("MONTH");
   const std::string folder = state_dir(arguments);
-  must(ask_daemon(folder, {Verb::close_month, period}));
+  const std::string market = market_of(arguments);
+  must(ask_daemon(folder, {Verb::close_month, period, "", market}));
 
   std::map<std::string, Summary> by_tenant;
   Summary whole{.period = period};
   Journal journal = journal_of(arguments);
   for_each_record(
-      journal, {.periods = {period, period}},
+      journal, market, {.periods = {period, period}},
       [&](const std::string& compact, const UsageRecord& record) {
         const std::string hash = sha256_hex(compact);
         by_tenant.try_emplace(record.tenant, period, record.tenant).first->second.add(record, hash);
@@ -28,15 +29,15 @@ int close_month(const Arguments& arguments) {
       });
   Table table{{"TENANT", ">RECORDS", ">TOTAL"}};
   const auto sign = [&](const Summary& summary) {
-    must(ask_daemon(folder, {Verb::sign_statement, period, to_json(summary)}));
+    must(ask_daemon(folder, {Verb::sign_statement, period, to_json(summary), market}));
     table.add({summary.tenant.empty() ? "Total" : summary.tenant, std::to_string(summary.records),
                to_string(summary.total)});
   };
   for (const auto& [tenant, summary] : by_tenant) sign(summary);
   sign(whole);  // Last, since it marks the close as finished.
   print(fmt::format(
-      "{}\n{} is closed. 'spillway statements --period {} --save DIR' writes its statements.\n",
-      table.text(), period, period));
+      "{}\n{} is closed. 'spillway statements --period {}{} --save DIR' writes its statements.\n",
+      table.text(), period, period, market == chain_market ? " --config FILE --market chain" : ""));
   return 0;
 }
 
@@ -55,9 +56,9 @@ int credit_job(const Arguments& arguments) {
                   fmt::format("{} cannot be a reason or a reference", in_quotes(text)),
                   fmt::format("use 1 to {} printable characters", limits::label_bytes)};
   }
-  print(printable(
-            must(ask_daemon(state_dir(arguments), {Verb::credit_job, credit.job, to_json(credit)}))
-                .message) +
+  print(printable(must(ask_daemon(state_dir(arguments), {Verb::credit_job, credit.job,
+                                                         to_json(credit), market_of(arguments)}))
+                      .message) +
         "\n");
   return 0;
 }
@@ -69,7 +70,8 @@ Command close_command() {
       .name = "close",
       .summary = "Close a month for good, with a signed statement for each tenant and for the site",
       .parameters = {{word, "MONTH", "One that has ended in UTC, such as 2026-03"},
-                     config_option()},
+                     config_option(),
+                     market_option()},
       .example = "sudo spillway site close 2026-03",
       .run = close_month,
       .details =
@@ -86,7 +88,8 @@ Command credit_command() {
                      {required_option, "--reason", "The tenant sees it on its statement", "TEXT"},
                      {option, "--reference",
                       "A repeat of it credits nothing; by default, a hash of the rest", "TEXT"},
-                     config_option()},
+                     config_option(),
+                     market_option()},
       .example = "sudo spillway site credit 1234 2.50 --reason 'slow file system'",
       .run = credit_job};
 }

@@ -2,8 +2,10 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include "adapters/loop/loop.hpp"
 #include "adapters/process/users.hpp"
 #include "adapters/workspace/workspace.hpp"
+#include "chain/nodes.hpp"
 #include "cli/output.hpp"
 #include "cli/site/checkup.hpp"
 #include "cli/site/site.hpp"
@@ -45,6 +47,7 @@ void check_mode(Checkup& checkup, const std::string& path, bool secret, const st
 void check_files(Checkup& checkup, const Config& config, const Origin& origin) {
   check_mode(checkup, origin.config_path, false, "run commands as root");
   check_mode(checkup, config.site.key, true, "sign usage in the site's name");
+  if (config.chain) check_mode(checkup, config.chain->key, true, "spend the site's coins");
   check_mode(checkup, config.site.state_dir, true, "read the journal, or give the daemon orders");
   check_mode(checkup, config.slurm.token_file, true, "act in Slurm as anyone");
   check_mode(checkup, config.site.setup_script, false, "run commands as every tenant");
@@ -103,6 +106,23 @@ void check_ledger(Checkup& checkup, const Config& config) {
           config.site.name, config.site.key));
 }
 
+void check_chain(Checkup& checkup, const Config& config) {
+  const Config::Chain& table = *config.chain;
+  const auto key = read_chain_key(config);
+  if (!checkup.need("chain", key)) return;
+  const SystemClock clock;
+  chain::Nodes nodes{{table.id, table.rpc, table.ca_file}, clock};
+  bool funded = false;
+  const auto visited = nodes.visit(
+      [&](const chain::View& view) { funded = view.account(key->address()).has_value(); });
+  if (!checkup.need("chain", visited)) return;
+  for (const std::string& fault : nodes.faults())
+    checkup.warn("chain", fault, "repair it, or take it out of [chain] rpc");
+  if (!funded)
+    checkup.fail("chain", key->address() + " cannot pay fees", "send it some " + table.denom);
+  checkup.otherwise("chain", fmt::format("{} has the account {}", table.id, key->address()));
+}
+
 void check_daemon(Checkup& checkup, const Config& config) {
   const auto answer = ask_daemon(config.site.state_dir, {Verb::status});
   if (!answer) return checkup.warn("daemon", answer.error().cause, answer.error().fix);
@@ -132,7 +152,8 @@ void check_all(Checkup& checkup, const Arguments& arguments) {
       Launcher::start({slurm_role(slurm_settings(*config, origin)), workspace_role(workspace)}));
   check_files(checkup, *config, origin);
   check_people(checkup, *config, origin);
-  check_ledger(checkup, *config);
+  if (!config->ledger.url.empty()) check_ledger(checkup, *config);
+  if (config->chain) check_chain(checkup, *config);
   check_daemon(checkup, *config);
   const auto cluster = check_slurm(checkup, *config, *launcher);
   if (!cluster || workspace.tenants.empty() || patience == Seconds{}) {

@@ -24,6 +24,9 @@ bool has_offer(ledger::Client& client, const std::string& site) {
 
 int enrol(const Arguments& arguments) {
   const Config config = must(load_config(config_path(arguments)));
+  if (config.ledger.url.empty())
+    throw Failure{Reason::invalid, "the config has no [ledger]",
+                  "on a chain, spillwayd registers the site itself"};
   const Money credit = must(parse_money(arguments.get("--credit", "0")));
   const std::string beside =
       std::filesystem::path{config_path(arguments)}.replace_filename("admin.key");

@@ -28,7 +28,7 @@ def payload_of(compact):
 
 def job_of(run):
     """The id of the job whose folder the run was given."""
-    match = re.search(r"/jobs/(\d+)-[0-9a-f]{8}$", run.work_dir)
+    match = re.search(r"/jobs/((?:JOB-)?\d+)-[0-9a-f]{8}$", run.work_dir)
     return match and match[1]
 
 

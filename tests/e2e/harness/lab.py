@@ -128,7 +128,10 @@ class Lab:
 
     def jobs(self):
         """What `scontrol show job` says of each job, by field."""
-        lines = self("scontrol", "--details", "--oneliner", "show", "job").splitlines()
+        # A job's arguments can hold line ends.
+        lines = re.split(
+            r"\n(?=JobId=)", self("scontrol", "--details", "--oneliner", "show", "job")
+        )
         return [dict(re.findall(r"(\S+?)=(\S*)", x)) for x in lines if x.startswith("JobId=")]
 
     def job(self, number):

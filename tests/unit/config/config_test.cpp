@@ -108,6 +108,25 @@ TEST_CASE("An operator's order sets a limit as the file would, or lifts it") {
   CHECK(has(why(apply_override(config, "partitions.batch.max_cpus", "-1")), "cannot be -1"));
 }
 
+TEST_CASE("A site sells on a ledger, a chain or both") {
+  const std::string address = "ve1tpnes659eezmh853e3m6vvdh63mqkfx6sewvn4";
+  const std::string both =
+      smallest + ("addresses = ['" + address) +
+      "']\n[containers]\n[chain]\nid = 'test-1'\nrpc = ['https://n']\nkey = 'c'\n";
+  const std::string ledger = "[ledger]\nurl = \"http://127.0.0.1:7420\"";
+  const std::string alone = replaced(replaced(both, ledger, ""), "key = \"acme.key.pub\"", "");
+  CHECK(ok(parse(alone)).chain ==
+        Config::Chain{.id = "test-1", .rpc = {"https://n"}, .key = "/etc/sw/c"});
+  CHECK(ok(parse(both + "currency = 'USD'\nrate = '2.5'")).chain->rate == Money{2'500'000});
+  CHECK(has(why(parse(both)), "lacks the key 'currency'"));
+  CHECK(has(why(parse(replaced(smallest, ledger, ""))), "has no [ledger]"));
+  CHECK(has(why(parse(replaced(alone, "[containers]", ""))), "needs containers"));
+  CHECK(has(why(parse(replaced(alone, "sewvn4", "sewvn5"))), "wrong character"));
+  CHECK(has(why(parse(replaced(alone, "'" + address + "'", ""))), "lacks the key 'key'"));
+  CHECK(has(why(parse(alone + "[tenants.b]\nuser = 'b'\naddresses = ['" + address + "']")),
+            "also acme's"));
+}
+
 TEST_CASE("Hours follow the site's wall clock, past midnight and into summer time") {
   const Hours hours = ok(parse_hours({"mon,Wed-Friday 18:00-07:00", "Sun"}));
   const auto open_at = [&](const char* utc) {

@@ -1,0 +1,167 @@
+#include "chain/customer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "core/text.hpp"
+
+namespace spillway::chain {
+namespace {
+
+constexpr int attempts_max = 10;
+constexpr Millis look_interval{400};
+constexpr Seconds outage_max{60};
+constexpr Seconds flight_max{600};
+
+bool holds_money(const Escrow& escrow) {
+  return escrow.state == "pending" || escrow.state == "active" || escrow.state == "disputed";
+}
+
+}  // namespace
+
+Purchase purchase_of(const View& view, std::int64_t job, const std::string& denom) {
+  Purchase purchase{view.job(job), view.escrow(id_of(Series::job, job))};
+  if (!purchase.escrow) return purchase;
+  purchase.paid = view.paid(*purchase.escrow, denom);
+  if (holds_money(*purchase.escrow))
+    purchase.held = amount_of(purchase.escrow->balance, denom).value_or(limits::chain::coins);
+  return purchase;
+}
+
+Customer::Customer(const Network& network, const Key& key, const Fees& fees, const Clock& clock)
+    : clock_(clock),
+      nodes_(network, clock),
+      sender_(key, network.chain_id, fees),
+      address_(key.address()),
+      denom_(fees.denom) {}
+
+Result<Fate> Customer::attempt(const Message& message) {
+  std::optional<Flight> flight;
+  Fate fate;
+  const Ticks start = clock_.ticks();
+  for (Ticks heard = start;
+       clock_.ticks() - heard < outage_max && clock_.ticks() - start < flight_max;) {
+    const auto visited = nodes_.visit([&](const View& view) {
+      if (!flight) {
+        auto prepared = sender_.prepare(view, {message});
+        if (!prepared) {
+          fate = std::move(prepared.error());
+          return;
+        }
+        flight = std::move(*prepared);
+      }
+      fate = sender_.pursue(view, *flight);
+      if (fate.kind == Fate::Kind::expired) nodes_.shun(fate.why);
+    });
+    if (fate.kind != Fate::Kind::open) return fate;
+    if (!flight) return fail(visited.error());
+    if (visited) heard = clock_.ticks();
+    std::this_thread::sleep_for(look_interval);
+  }
+  return fail(
+      Reason::unavailable,
+      fmt::format("no node has told whether transaction {} landed", hash_of(flight->bytes.data)),
+      "look at 'spillway chain jobs' before you try again");
+}
+
+Result<std::string> Customer::transact(const Message& message) {
+  for (int attempts = 1;; ++attempts) {
+    const auto fate = attempt(message);
+    if (!fate) return fail(fate.error());
+    if (fate->kind == Fate::Kind::landed) return fate->answer.value;
+    if (fate->kind == Fate::Kind::refused)
+      return fail(Reason::invalid, "the chain refuses it: " + fate->why);
+    if (attempts == attempts_max)
+      return fail(Reason::unavailable, "the chain does not take it: " + fate->why,
+                  "try again later");
+    std::this_thread::sleep_for(limits::chain::poll_interval * attempts);
+  }
+}
+
+Result<std::int64_t> Customer::post(Job job) {
+  job.customer_address = address_;
+  const auto data = transact(submit_job(job));
+  if (!data) return fail(data.error());
+  const auto number = number_of(Series::job, parse_new_id(*data).value_or(""));
+  if (!number)
+    return fail(Reason::unavailable, "the job is posted, but the node did not give its id",
+                "find it with 'spillway chain jobs', and run 'spillway chain fund'");
+  return *number;
+}
+
+Result<Purchase> Customer::own_job(std::int64_t job) {
+  std::optional<Purchase> found;
+  const auto visited = nodes_.visit([&](const View& view) {
+    if (job < view.next(Series::job)) found = purchase_of(view, job, denom_);
+  });
+  if (!visited) return fail(visited.error());
+  if (found && found->posting.head.customer_address == address_) return std::move(*found);
+  return fail(Reason::not_found, fmt::format("{} has no job {}", address_, id_of(Series::job, job)),
+              "see 'spillway chain jobs'");
+}
+
+Result<void> Customer::fund(std::int64_t job, Seconds patience) {
+  const auto purchase = own_job(job);
+  if (!purchase) return fail(purchase.error());
+  const auto& [head, whole] = purchase->posting;
+  if (is_final(head.state)) {
+    return fail(Reason::conflict, fmt::format("{} is {} already: {}", head.job_id,
+                                              name_of(head.state), printable(head.status_message)));
+  }
+  if (!whole) return fail(whole.error());
+  Escrow escrow = purchase->escrow.value_or(Escrow{.order_id = head.job_id,
+                                                   .depositor = address_,
+                                                   .amount = whole->agreed_price,
+                                                   .state = "pending"});
+  if (escrow.depositor != address_ ||
+      (escrow.state != "pending" && escrow.recipient != head.provider_address) ||
+      !holds_money(escrow)) {
+    return fail(
+        Reason::conflict,
+        fmt::format("{} has an escrow that is closed, or not from you to its site", head.job_id),
+        "end it with 'spillway chain cancel', and submit again");
+  }
+  if (escrow.state != "pending") return {};
+  if (!purchase->escrow) {
+    const Seconds walltime =
+        std::clamp(Seconds{whole->max_runtime_seconds}, Seconds{}, limits::chain::escrow_max);
+    const auto data = transact(
+        create_escrow(escrow, std::clamp(walltime + patience + 2 * limits::chain::escrow_margin,
+                                         limits::chain::escrow_min, limits::chain::escrow_max)));
+    if (!data) return fail(data.error());
+    const auto id = parse_new_id(*data);
+    if (!id) return fail(id.error());
+    escrow.escrow_id = *id;
+  }
+  escrow.recipient = head.provider_address;
+  const auto activated = transact(activate_escrow(escrow));
+  if (activated) return {};
+  // Anyone can name a pending escrow's recipient. If another has, the money is at risk.
+  if (activated.error().reason == Reason::invalid) std::ignore = cancel(job, true);
+  return fail(activated.error());
+}
+
+Result<void> Customer::cancel(std::int64_t job, bool withdraw) {
+  auto purchase = own_job(job);
+  if (!purchase) return fail(purchase.error());
+  if (!is_final(purchase->posting.head.state)) {
+    const auto sent = transact(cancel_job(purchase->posting.head));
+    purchase = own_job(job);
+    if (!purchase) return fail(purchase.error());
+    if (!sent && !is_final(purchase->posting.head.state)) return fail(sent.error());
+  }
+  const JobHead& head = purchase->posting.head;
+  const auto& escrow = purchase->escrow;
+  if (!escrow || escrow->depositor != address_ || !holds_money(*escrow)) return {};
+  if (!withdraw && head.queued_at && escrow->recipient == head.provider_address) return {};
+  const auto sent = transact(refund_escrow(address_, *escrow, "the job was cancelled"));
+  if (sent) return {};
+  // The site may have been quicker.
+  const auto after = own_job(job);
+  return after && after->escrow && !holds_money(*after->escrow) ? Result<void>{}
+                                                                : fail(sent.error());
+}
+
+}  // namespace spillway::chain

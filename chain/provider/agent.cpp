@@ -1,0 +1,253 @@
+#include "chain/provider/agent.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+#include "adapters/log/log.hpp"
+#include "chain/provider/review.hpp"
+
+namespace spillway::chain {
+namespace {
+
+constexpr std::int64_t entries_per_round = 256;  // Of each series, in the search for ours.
+constexpr std::int64_t orders_per_round = 64;
+constexpr std::int64_t instalments_per_round = 16;  // For each job.
+constexpr std::size_t offers_max = 4 * limits::partitions;
+
+// Reads on from `next`, and says whether it has reached the end.
+bool read_on(const View& view, Series series, std::int64_t& next,
+             const std::function<void(std::int64_t)>& read) {
+  const std::int64_t end = view.next(series);
+  if (end < next)
+    throw NodeFault{{Reason::unavailable,
+                     "it lacks " + id_of(series, next - 1) + ", which this site has seen"}};
+  for (const std::int64_t stop = std::min(end, next + entries_per_round); next < stop; ++next) {
+    if (!unless_too_large([&] { read(next); }))
+      log::warn("{} is too large to read, and is passed over", id_of(series, next));
+  }
+  return next == end;
+}
+
+// The most that comes to no more than `coins`.
+Money worth_of(std::int64_t coins, Money rate) {
+  const __int128 micros = (__int128{coins + 1} * unit_factor.micros - 1) / rate.micros;
+  return {static_cast<std::int64_t>(std::min<__int128>(micros, money_max.micros))};
+}
+
+}  // namespace
+
+Agent::Agent(Shared& shared, const ProviderSettings& settings, const Clock& clock)
+    : shared_(shared),
+      settings_(settings),
+      nodes_(settings.network, clock, &shared.closing),
+      porter_(shared, nodes_, settings, clock) {}
+
+bool Agent::search_listing(const View& view, Cursors& cursors) const {
+  const std::string& address = settings_.key.address();
+  std::vector<std::int64_t>& clusters = cursors.clusters.ours;
+  const bool all_clusters =
+      read_on(view, Series::cluster, cursors.clusters.next, [&](std::int64_t number) {
+        if (!clusters.empty()) return;
+        const Cluster cluster = view.cluster(number);
+        if (cluster.provider_address == address && cluster.name == settings_.site &&
+            cluster.state != "deregistered")
+          clusters = {number};
+      });
+  if (!all_clusters) return false;
+  if (clusters.empty()) {
+    // Then nothing that the chain holds so far is for this site.
+    cursors.offers.next = view.next(Series::offer);
+    cursors.next_job = view.next(Series::job);
+    return true;
+  }
+  return read_on(view, Series::offer, cursors.offers.next, [&](std::int64_t number) {
+    if (view.offer(number).cluster_id == id_of(Series::cluster, clusters.front()) &&
+        cursors.offers.ours.size() < offers_max)
+      cursors.offers.ours.push_back(number);
+  });
+}
+
+void Agent::read_listing(const View& view, const Cursors& cursors) {
+  Listing listed;
+  for (const std::int64_t number : cursors.clusters.ours) listed.cluster = view.cluster(number);
+  for (const std::int64_t number : cursors.offers.ours) listed.offers.push_back(view.offer(number));
+  if (listed.cluster && !listed_.cluster)
+    log::info("the chain lists this site as {}, of {}", listed.cluster->cluster_id,
+              settings_.key.address());
+  listed_ = std::move(listed);
+}
+
+// Returns whether all of the site's listing is known.
+bool Agent::search(const View& view) {
+  Cursors before;
+  shared_.with_book([&](Book& book) { before = book.cursors(); });
+  Cursors cursors = before;
+  std::vector<std::int64_t> found;
+  const bool listed = search_listing(view, cursors);
+  if (listed) read_listing(view, cursors);
+  searched_ = listed && read_on(view, Series::job, cursors.next_job, [&](std::int64_t number) {
+                if (view.job(number).head.cluster_id == listed_.cluster.value().cluster_id)
+                  found.push_back(number);
+              });
+  if (cursors == before) return listed;
+  shared_.with_book([&](Book& book) {
+    for (const std::int64_t number : found) book.note(number, settings_.rate);
+    book.save(cursors);
+  });
+  return listed;
+}
+
+// Those that are owed a message come first, and then the next part of the sweep.
+std::vector<std::int64_t> Agent::next_orders(bool may_send) {
+  std::vector<std::int64_t> due;
+  std::vector<std::int64_t> open;
+  shared_.with_book([&](Book& book) {
+    if (may_send) due = book.due_after(served_to_, orders_per_round);
+    open = book.open_after(swept_to_, orders_per_round);
+  });
+  const auto mark = [](const std::vector<std::int64_t>& page) {
+    return std::ssize(page) == orders_per_round ? page.back() : 0;
+  };
+  if (may_send) served_to_ = mark(due);
+  swept_to_ = mark(open);
+  std::erase_if(open, [&](std::int64_t number) { return std::ranges::binary_search(due, number); });
+  due.insert(due.end(), open.begin(), open.end());
+  return due;
+}
+
+void Agent::close(const Order& order, const Sighting& seen, std::int64_t paid) const {
+  const std::string& job = seen.posting.head.job_id;
+  const std::int64_t owed = in_coins(order.total, order.rate);
+  if (paid == owed) return;
+  log::warn(
+      "job {}: its signed usage comes to {}{}, but the chain has paid {}{} and cannot settle the "
+      "difference",
+      job, owed, settings_.fees.denom, paid, settings_.fees.denom);
+}
+
+std::vector<Step> Agent::look_at(const View& view, std::int64_t number) {
+  const std::string id = id_of(Series::job, number);
+  if (number >= view.next(Series::job)) return {};
+  std::optional<Posting> posting;
+  if (!unless_too_large([&] { posting = view.job(number); })) {
+    log::warn("job {}: has grown too large to read, and is given up", id);
+    shared_.with_book([&](Book& book) {
+      Order order = book.order(number).value();
+      order.open = order.due = false;
+      book.save(order);
+    });
+    return {};
+  }
+  Sighting seen{std::move(*posting), view.escrow(id), view.time()};
+  const auto offer =
+      std::ranges::find(listed_.offers, seen.posting.head.offering_id, &Offer::offering_id);
+  if (offer != listed_.offers.end()) seen.partition = partition_of(*offer);
+  const bool ours = seen.posting.head.provider_address == settings_.key.address();
+  const bool to_us = seen.escrow && seen.escrow->recipient == settings_.key.address();
+  const std::int64_t paid = to_us ? view.paid(*seen.escrow, settings_.fees.denom) : 0;
+
+  std::vector<Step> steps;
+  shared_.with_book([&](Book& book) {
+    const Order before = book.order(number).value();
+    Order order = before;
+    if (const auto news = review(order, seen, shared_.offering, settings_))
+      book.add_to_feed(number, news->kind, news->signed_request);
+    if (ours)
+      steps = steps_for(order, seen, paid,
+                        book.instalments(number, worth_of(paid, order.rate), instalments_per_round),
+                        settings_);
+    order.due = !steps.empty();
+    order.open = order.due || !is_final(order.status.state) || may_get_escrow(seen, settings_);
+    if (order == before) return;
+    book.save(order);
+    if (order.stage != before.stage && order.stage > Stage::handed)
+      log::info("job {}: not run: {}", id, order.status.reason);
+    if (order.stop != before.stop) log::info("job {}: is being stopped, since {}", id, order.stop);
+    if (!order.open) close(order, seen, paid);
+  });
+  porter_.absolve([&](const std::string& subject) {
+    return subject.ends_with(" " + id) && std::ranges::count(steps, subject, &Step::subject) == 0;
+  });
+  return steps;
+}
+
+void Agent::work(const View& view) {
+  time_ = view.time();
+  if (view.height() == height_ && searched_ && swept_to_ == 0 && !told_) return;
+  const bool may_send = !porter_.in_flight(view);
+  if (!search(view)) return;
+
+  std::vector<Step> steps;
+  {
+    const std::scoped_lock lock(shared_.mutex);
+    if (shared_.offering) steps = steps_for(listed_, *shared_.offering, settings_);
+  }
+  porter_.absolve([&](const std::string& subject) {
+    return subject.contains("listing") && std::ranges::count(steps, subject, &Step::subject) == 0;
+  });
+  for (const std::int64_t number : next_orders(may_send))
+    std::ranges::move(look_at(view, number), std::back_inserter(steps));
+  if (may_send) porter_.send(view, steps);
+  height_ = view.height();
+  told_ = false;
+}
+
+void Agent::tell(const Result<void>& outcome) {
+  Backlog backlog{.problems = porter_.problems()};
+  {
+    const std::scoped_lock lock(shared_.mutex);
+    if (!outcome) {
+      shared_.standing = fail(outcome.error());
+    } else if (shared_.standing && shared_.standing->has_value()) {
+      shared_.standing = time_;
+    } else {
+      // The daemon may start jobs once it has been answered, so it must know of every cancel first.
+      shared_.standing.reset();
+      if (searched_ && swept_to_ == 0) shared_.standing = time_;
+    }
+    backlog.unsent =
+        shared_.book.read([&]() -> Result<std::int64_t> { return shared_.book.due_count(); })
+            .value_or(0);
+  }
+  shared_.changed.notify_all();
+  const std::scoped_lock lock(shared_.backlog_mutex);
+  shared_.backlog = std::move(backlog);
+}
+
+void Agent::round() {
+  Result<void> outcome;
+  try {
+    outcome = nodes_.visit([&](const View& view) {
+      const std::int64_t swept_to = swept_to_;
+      try {
+        work(view);
+      } catch (const NodeFault&) {
+        swept_to_ = swept_to;
+        throw;
+      }
+    });
+  } catch (const BookFault& fault) {
+    outcome = fail(fault.error);
+  }
+  if (!outcome) height_ = swept_to_ = 0;
+  const std::vector<std::string> faults = nodes_.faults();
+  if (outcome && faults.size() > node_faults_) {
+    for (const std::string& fault : faults) log::warn("avoiding the node {}", fault);
+  }
+  if (outcome) node_faults_ = faults.size();
+  if (!shared_.closing) tell(outcome);
+  hurry_ = outcome && (!searched_ || swept_to_ != 0);
+}
+
+void Agent::run() {
+  while (!shared_.closing) {
+    round();
+    std::unique_lock lock(shared_.mutex);
+    if (!hurry_)
+      shared_.changed.wait_for(lock, limits::chain::poll_interval,
+                               [&] { return shared_.closing || shared_.told; });
+    told_ |= std::exchange(shared_.told, false);
+  }
+}
+
+}  // namespace spillway::chain

@@ -1,0 +1,43 @@
+// Keeps the book and the chain in step. Each round reads the chain at one height, tells the book
+// what is new, and sends the chain what it lacks.
+#pragma once
+
+#include "chain/provider/listing.hpp"
+#include "chain/provider/porter.hpp"
+
+namespace spillway::chain {
+
+class Agent {
+ public:
+  Agent(Shared& shared, const ProviderSettings& settings, const Clock& clock);
+
+  // Returns once `shared.closing` is set.
+  void run();
+
+ private:
+  void round();
+  void work(const View& view);
+  bool search(const View& view);
+  bool search_listing(const View& view, Cursors& cursors) const;
+  void read_listing(const View& view, const Cursors& cursors);
+  std::vector<std::int64_t> next_orders(bool may_send);
+  std::vector<Step> look_at(const View& view, std::int64_t number);
+  void close(const Order& order, const Sighting& seen, std::int64_t paid) const;
+  void tell(const Result<void>& outcome);
+
+  Shared& shared_;
+  const ProviderSettings& settings_;
+  Nodes nodes_;
+  Porter porter_;
+  Listing listed_;
+  std::size_t node_faults_ = 0;
+  Timestamp time_;
+  std::int64_t height_ = 0;  // Of the last round that was finished.
+  bool told_ = false;
+  bool hurry_ = false;
+  bool searched_ = false;       // To the chain's newest job.
+  std::int64_t swept_to_ = 0;   // The open orders up to this have been looked at; 0 between sweeps.
+  std::int64_t served_to_ = 0;  // The same for those that are due.
+};
+
+}  // namespace spillway::chain

@@ -1,0 +1,29 @@
+// From a chain's job and its escrow to an ordinary request. No I/O.
+#pragma once
+
+#include "chain/provider/settings.hpp"
+#include "core/offering.hpp"
+#include "core/request.hpp"
+
+namespace spillway::chain {
+
+// One job as the chain has it at one height.
+struct Sighting {
+  Posting posting;
+  std::optional<Escrow> escrow;
+  Timestamp now;
+  std::string partition;  // That its offer sells.
+};
+
+// Without its expiry, which the escrow decides. An error is the reason that the customer reads.
+Result<JobRequest> request_of(const Sighting& seen, const Offering& offering,
+                              const ProviderSettings& settings, Money rate);
+
+// The customer has yet to create the escrow, or to name its recipient.
+bool awaits_escrow(const Sighting& seen);
+
+// When the job must have started, if the escrow covers a full run.
+Result<Timestamp> check_escrow(const Sighting& seen, const JobRequest& request,
+                               const std::string& denom, Money rate);
+
+}  // namespace spillway::chain

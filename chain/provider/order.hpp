@@ -1,0 +1,50 @@
+// What the site knows of one of the chain's jobs.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/market.hpp"
+
+namespace spillway::chain {
+
+enum class Stage {
+  found,      // It waits for its escrow.
+  accepted,   // It waits for the chain to show it queued, which outlasts any loss of ours.
+  handed,     // The daemon has it.
+  declined,   // The daemon never will.
+  forgotten,  // The site took it once, and has lost its record of that.
+};
+constexpr auto names_of(Stage) {
+  return words("found", "accepted", "handed", "declined", "forgotten");
+}
+
+struct Order {
+  std::int64_t number = 0;
+  Stage stage = Stage::found;
+  bool open = true;  // The chain may yet change it, or be owed a message.
+  bool due = false;  // It is owed one now.
+  Status status;     // The site's.
+  std::string stop;  // Why the daemon was told to end it.
+
+  Digest digest;
+  std::string tenant;
+  Timestamp posted_at;
+  Money rate;  // As when it was found.
+
+  // The sums of its signed records, and the signature and end of the last.
+  Money total;
+  Quantities used;
+  std::int64_t seconds = 0;
+  std::string signature;
+  Timestamp signed_at;
+  bool operator==(const Order&) const = default;
+};
+
+// A signed record, and the job's total with it.
+struct Instalment {
+  std::string record;
+  Money total;
+};
+
+}  // namespace spillway::chain

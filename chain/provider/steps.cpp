@@ -1,0 +1,102 @@
+#include "chain/provider/steps.hpp"
+
+#include <utility>
+
+namespace spillway::chain {
+namespace {
+
+State state_of(const Order& order) {
+  switch (order.status.state) {
+    case JobState::posted:
+    case JobState::waiting:
+    case JobState::pending:
+      return order.stage == Stage::found ? State::pending : State::queued;
+    case JobState::running:
+      return State::running;
+    case JobState::completed:
+      return State::completed;
+    case JobState::timeout:
+      return State::timeout;
+    case JobState::cancelled:
+      return State::cancelled;
+    default:
+      return State::failed;
+  }
+}
+
+Progress ending_of(const Order& order, Progress progress) {
+  const Status& status = order.status;
+  const bool stopped = status.state == JobState::cancelled && !order.stop.empty();
+  progress.state = state_of(order);
+  progress.message = stopped ? "stopped, since " + order.stop : status.reason;
+  progress.exit_code = status.exit_code.value_or(0);
+  progress.seconds = order.seconds;
+  progress.cpu_seconds = order.used.cpu_seconds;
+  progress.memory_gib_seconds = order.used.memory_mib_seconds / 1024;
+  for (const auto& [type, seconds] : order.used.gpu_seconds) progress.gpu_seconds += seconds;
+  progress.signature = order.signature;
+  progress.signed_at = order.signed_at;
+  return progress;
+}
+
+// The chain lets no state be skipped or repeated.
+std::vector<Message> reports_for(const Order& order, const Posting& posting) {
+  const JobHead& head = posting.head;
+  const State goal = state_of(order);
+  const bool ran = goal == State::running || goal == State::completed || goal == State::timeout ||
+                   (is_final(goal) && order.status.started_at);
+  Progress progress;
+  if (order.status.slurm_job_id)
+    progress.slurm_job_id = std::to_string(std::to_underlying(*order.status.slurm_job_id));
+  std::vector<Message> reports;
+  if (is_final(head.state) || (head.state == State::pending && !posting.job)) return reports;
+  if (head.state < State::queued && (ran || goal == State::queued))
+    reports.push_back(report_progress(head, progress));
+  progress.state = State::running;
+  if (head.state < State::running && ran) reports.push_back(report_progress(head, progress));
+  if (is_final(goal)) reports.push_back(report_progress(head, ending_of(order, progress)));
+  return reports;
+}
+
+}  // namespace
+
+bool can_pay(const Sighting& seen, const ProviderSettings& settings) {
+  return seen.escrow && seen.escrow->state == "active" &&
+         seen.escrow->recipient == settings.key.address() &&
+         seen.now < seen.escrow->expires_at.second &&
+         amount_of(seen.escrow->amount, settings.fees.denom);
+}
+
+std::vector<Step> steps_for(const Order& order, const Sighting& seen, std::int64_t paid,
+                            std::span<const Instalment> unpaid, const ProviderSettings& settings) {
+  const JobHead& head = seen.posting.head;
+  const std::string& denom = settings.fees.denom;
+  const bool pays = can_pay(seen, settings);
+  const std::int64_t funds = pays ? *amount_of(seen.escrow->amount, denom) : 0;
+  // The chain cannot give money back, so a rebate comes off what is still to be paid.
+  const std::int64_t owed = std::min(in_coins(order.total, order.rate), funds);
+
+  Step payment{"the payment for " + head.job_id};
+  for (const auto& [compact, total] : unpaid) {
+    const std::int64_t reached = std::min(in_coins(total, order.rate), owed);
+    if (reached <= paid) continue;
+    const UsageRecord record = peek_usage(compact).value();
+    const std::string signature = from_base64url(compact.substr(compact.rfind('.') + 1)).value();
+    payment.messages.push_back(
+        record_usage(*seen.escrow, {reached - paid, denom, record.start, record.end, signature}));
+    payment.messages.push_back(settle_order(*seen.escrow));
+    paid = reached;
+  }
+  // With more to pay in the next transaction, the job's end waits for that one.
+  if (paid < owed && !payment.messages.empty()) return {payment};
+
+  Step refund{"the refund for " + head.job_id, {}, payment.subject};
+  if (pays && is_final(order.status.state) && order.stage != Stage::forgotten && paid < funds)
+    refund.messages = {refund_escrow(settings.key.address(), *seen.escrow, "the job has ended")};
+  std::vector<Step> steps{
+      payment, {"the state of " + head.job_id, reports_for(order, seen.posting)}, refund};
+  std::erase_if(steps, [](const Step& step) { return step.messages.empty(); });
+  return steps;
+}
+
+}  // namespace spillway::chain

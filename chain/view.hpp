@@ -1,0 +1,82 @@
+// The chain as one node has it at one height.
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <string>
+
+#include "adapters/http/client.hpp"
+#include "chain/replies.hpp"
+#include "chain/stored.hpp"
+#include "chain/wire.hpp"
+
+namespace spillway::chain {
+
+// Whatever goes wrong with a node ends the whole visit to it, so it is thrown. `Nodes` catches it.
+struct NodeFault : std::exception {
+  explicit NodeFault(Error why) : error(std::move(why)) {}
+  Error error;
+};
+
+template <class T>
+T sound(Result<T> result) {
+  if (!result) throw NodeFault{std::move(result.error())};
+  return std::move(*result);
+}
+
+// Anyone can make an entry too large to read, and that must not hide those after it.
+bool unless_too_large(const auto& read) try {
+  read();
+  return true;
+} catch (const NodeFault& fault) {
+  if (fault.error.reason != Reason::too_large) throw;
+  return false;
+}
+
+NodeStatus status_of(http::Client& node);
+
+// A job's head, and all of it unless that cannot be read.
+struct Posting {
+  JobHead head;
+  Result<Job> job;
+};
+Result<Posting> parse_job(std::string_view value);
+
+class View {
+ public:
+  View(http::Client& node, const NodeStatus& status);
+
+  [[nodiscard]] std::int64_t height() const { return height_; }
+  [[nodiscard]] Timestamp time() const { return time_; }
+
+  [[nodiscard]] std::int64_t next(Series series) const;
+
+  // A number must be below `next`.
+  [[nodiscard]] Cluster cluster(std::int64_t number) const;
+  [[nodiscard]] Offer offer(std::int64_t number) const;
+  [[nodiscard]] Posting job(std::int64_t number) const;
+
+  [[nodiscard]] std::optional<Escrow> escrow(const std::string& job_id) const;
+  // All that has been settled from it.
+  [[nodiscard]] std::int64_t paid(const Escrow& escrow, const std::string& denom) const;
+  // Unset for one that was never sent a coin.
+  [[nodiscard]] std::optional<Account> account(const std::string& address) const;
+
+  // These are of the node's present, not of this height.
+  [[nodiscard]] Answer simulate(const std::string& transaction) const;
+  [[nodiscard]] Answer broadcast(const std::string& transaction) const;
+  [[nodiscard]] std::optional<Answer> find(const std::string& transaction) const;
+
+ private:
+  [[nodiscard]] Answer query(std::string_view path, std::string_view data,
+                             std::int64_t height) const;
+  [[nodiscard]] Answer stored(std::string_view module, std::string_view key) const;
+  [[nodiscard]] std::string entry(Series series, std::int64_t number) const;
+
+  http::Client& node_;
+  Timestamp time_;
+  std::int64_t height_ = 0;
+  std::int64_t next_job_ = 0;
+};
+
+}  // namespace spillway::chain

@@ -1,0 +1,15 @@
+// The table [chain], and the tenants' addresses on it.
+#pragma once
+
+#include "config/config.hpp"
+#include "config/reader.hpp"
+
+namespace spillway::settings {
+
+Reader chain_table(std::optional<Config::Chain>& into);
+Reader chain_addresses(std::vector<std::string>& into);
+
+// That the site has a market, and that its tables agree on how it sells there.
+void check_markets(const Config& config, const Value& root);
+
+}  // namespace spillway::settings

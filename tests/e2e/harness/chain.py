@@ -1,0 +1,237 @@
+"""The stand-in chain, a site that sells on it, and its customers."""
+
+import http.client
+import json
+import subprocess
+from collections import Counter
+
+from . import bills
+from .images import IMAGE, offer_containers
+from .system import CHECKOUT, DEADLINE, PATH, eventually, run, wait_for
+
+STAND_IN = CHECKOUT / "tests/standin"
+CHAIN_ID = "stand-in-1"
+FUNDS = 10**9
+FINAL = ("completed", "failed", "cancelled", "timeout")
+
+# Each job notes its own start, and can `linger` until the test releases it.
+PRELUDE = """cd "$SPILLWAY_HOME"; echo >>{0}.starts
+linger() {{ until [ -e {0}.released ]; do sleep 0.5; done; }}
+"""
+LINGER = "sleep 1; linger"
+
+
+class Chain:
+    """Making one starts the node, and adds it to the site's config. acme is a customer."""
+
+    def __init__(self, stack):
+        self.stack = stack
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        node = stack.cleanup.enter_context(
+            subprocess.Popen(["node", STAND_IN / "main.mjs"], env=PATH, **pipes)
+        )
+        self.url = node.stdout.readline().strip()
+        assert self.url, "the stand-in did not start; run 'npm --prefix tests/standin ci'"
+        self.jobs = []
+        self.site, self.acme = Account(self, "hilltop"), Account(self, "acme")
+        self.rate = 1
+        offer_containers(stack)
+        stack.config["chain"] = {"id": CHAIN_ID, "rpc": [self.url + "/first"], "key": self.site.key}
+        stack.config["tenants"]["acme"]["addresses"] = [self.acme.address]
+
+    def up(self, **lab_options):
+        """Starts a site that has no ledger."""
+        del self.stack.config["ledger"], self.stack.config["tenants"]["acme"]["key"]
+        self.stack.start_slurm(**lab_options).daemon.start()
+        return self.listed()
+
+    def up_beside_a_ledger(self, rate, **lab_options):
+        self.rate = rate
+        self.stack.config["chain"] |= {"currency": "USD", "rate": str(rate)}
+        self.stack.up(**lab_options)
+        return self.listed()
+
+    def listed(self):
+        wait_for("the site's offers", lambda: len(self.offers()) == 2)
+        return self
+
+    def offers(self):
+        return {each["name"].removeprefix("hilltop/"): each for each in self.acme.json("offers")}
+
+    def control(self, verb, **given):
+        connection = http.client.HTTPConnection(self.url.removeprefix("http://"), timeout=DEADLINE)
+        try:
+            connection.request("POST", "/control/" + verb, json.dumps(given))
+            return json.load(connection.getresponse())
+        finally:
+            connection.close()
+
+    def all(self, kind, **wanted):
+        return [each for each in self.control("dump")[kind] if wanted.items() <= each.items()]
+
+    def inject(self, account, *kinds, message=None):
+        only = {"message": message} if message else {}
+        self.control(
+            "faults", faults=[{"kind": kind, "signer": account.address} | only for kind in kinds]
+        )
+
+    def blocks(self, count):
+        goal = self.control("dump")["height"] + count
+        wait_for("more blocks", lambda: self.control("dump")["height"] >= goal)
+
+    def finance(self, *words, check=True):
+        stack = self.stack
+        where = ("--config", stack.daemon.file, "--market", "chain")
+        return run(stack.bin / "spillway", *words, *where, env=stack.daemon.env, check=check)
+
+    def verified_records(self):
+        file = self.stack.dir / "chain-usage.jws"
+        file.write_text(self.finance("usage", "export", "--format", "jws").stdout)
+        lines = file.read_text().splitlines()
+        if lines:
+            self.stack.admin("usage", "verify", file, "--key", self.stack.site.public_key)
+        return {line: bills.payload_of(line) for line in lines}
+
+    def signed(self):
+        totals = Counter()
+        for record in self.verified_records().values():
+            totals[record["job"]] += bills.micros(record["amount"])
+        return totals
+
+    def audit(self):
+        """All jobs end, none starts twice, and each has paid once for what Slurm shows."""
+
+        def check():
+            state = self.control("dump")
+            assert all(job["state"] in FINAL for job in state["jobs"])
+            assert not [
+                each
+                for each in state["escrows"]
+                if each["balance"] and each.get("recipient") == self.site.address
+            ]
+            signed, paid = self.signed(), Counter()
+            for payment in state["payments"]:
+                assert not payment["is_final"]
+                paid[payment["order_id"]] += payment["amount"]
+            assert paid == Counter({job: amount * self.rate for job, amount in signed.items()})
+            charges = bills.charges(self.stack.lab.runs(), self.stack.config["partitions"])
+            assert signed == Counter({job: cost for job, cost in charges.items() if "JOB" in job})
+            signatures = [each["provider_signature"] for each in state["usage"]]
+            assert len(set(signatures)) == len(signatures) == len(state["payments"])
+
+        eventually(check)
+        assert all(job.starts <= 1 for job in self.jobs)
+
+
+class Account:
+    """A funded key, and `spillway chain` as its holder runs it."""
+
+    def __init__(self, chain, name):
+        self.chain = chain
+        self.name = name
+        self.key = chain.stack.dir / f"{name}.chain.key"
+        self.address = self("new-key", self.key).strip()
+        chain.control("fund", address=self.address, uve=FUNDS)
+
+    def attempt(self, *arguments, check=False):
+        env = {
+            "SPILLWAY_CHAIN_ID": CHAIN_ID,
+            "SPILLWAY_CHAIN_RPC": self.chain.url + "/customers",
+            "SPILLWAY_CHAIN_KEY": str(self.key),
+        }
+        return run(self.chain.stack.bin / "spillway", "chain", *arguments, env=env, check=check)
+
+    def __call__(self, *arguments):
+        return self.attempt(*arguments, check=True).stdout
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json"))
+
+    def refusal(self, *arguments):
+        done = self.attempt(*arguments)
+        assert done.returncode > 0 and done.stdout == ""
+        return done.stderr
+
+    def order(self, partition="batch", price="900000uve"):
+        offer = self.chain.offers()[partition]["offering_id"]
+        return "submit", "--offer", offer, "--image", IMAGE, "--time=10m", "--max-price", price
+
+    def submit(self, body=LINGER, *options):
+        job = Job(self)
+        job.id = self(*self.order(), *options, "--", "sh", "-c", job.prelude + body).strip()
+        return job
+
+    def plant(self, body="sleep 1", workload=(), escrow=(), **fields):
+        """Posts and funds a job as another client might. `escrow=None` leaves it unfunded."""
+        chain, job = self.chain, Job(self)
+        spec = {"container_image": IMAGE, "command": "sh", "arguments": ["-c", job.prelude + body]}
+        message = {
+            "customer_address": self.address,
+            "offering_id": "OFF-1",
+            "queue_name": "batch",
+            "workload_spec": spec | dict(workload),
+            "resources": {"nodes": 1},
+            "max_runtime_seconds": 600,
+        }
+        job.id = chain.control("apply", name="MsgSubmitJob", **message | fields)["job_id"]
+        if escrow is not None:
+            terms = {
+                "sender": self.address,
+                "order_id": job.id,
+                "lease_id": job.id,
+                "recipient": chain.site.address,
+                "amount": [{"denom": "uve", "amount": "900000"}],
+                "expires_in": 86400,
+            } | dict(escrow)
+            terms |= chain.control("apply", name="MsgCreateEscrow", **terms)
+            chain.control("apply", name="MsgActivateEscrow", **terms)
+        return job
+
+
+class Job:
+    def __init__(self, account):
+        self.chain = account.chain
+        self.id = None
+        self.marks = self.chain.stack.workspace / account.name / f"home/job{len(self.chain.jobs)}"
+        self.prelude = PRELUDE.format(self.marks.name)
+        self.chain.jobs.append(self)
+
+    @property
+    def starts(self):
+        file = self.marks.with_suffix(".starts")
+        return len(file.read_text()) if file.exists() else 0
+
+    @property
+    def stored(self):
+        return self.chain.all("jobs", job_id=self.id)[0]
+
+    @property
+    def escrow(self):
+        return self.chain.all("escrows", order_id=self.id)[0]
+
+    @property
+    def payments(self):
+        return [each["amount"] for each in self.chain.all("payments", order_id=self.id)]
+
+    def release(self):
+        self.marks.with_suffix(".released").touch()
+
+    def reaches(self, state):
+        wait_for(f"{self.id} to be {state}", lambda: self.stored["state"] in (state, *FINAL))
+        assert self.stored["state"] == state, self.stored
+        return self.stored
+
+    def running(self):
+        self.reaches("running")
+        wait_for(f"{self.id}'s command to start", lambda: self.starts)
+        return self
+
+    def completes(self):
+        self.release()
+        return self.reaches("completed")
+
+    def never_ran(self):
+        """It is failed with a reason, which is returned."""
+        reason = self.reaches("failed")["status_message"]
+        assert not self.starts and not self.payments
+        return reason

@@ -1,0 +1,143 @@
+"""Whatever goes wrong between the site and the chain, each job is reported and paid for once."""
+
+import shutil
+
+import pytest
+
+from harness.chain import Account, Chain
+from harness.system import stays, wait_for
+
+FAULTS = ("wrong_sequence", "full_mempool", "never_lands", "lost_reply")
+
+
+@pytest.fixture
+def chain(fresh):
+    return Chain(fresh)
+
+
+@pytest.mark.slow
+def test_faults_of_each_kind_strike_every_kind_of_transaction(chain):
+    for message in ("MsgRegisterCluster", "MsgRecordUsage"):
+        chain.inject(chain.site, *FAULTS, message=message)
+    chain.inject(chain.site, "wrong_sequence", "lost_reply", message="MsgReportJobStatus")
+    chain.inject(chain.acme, *FAULTS, message="MsgSubmitJob")
+    chain.inject(chain.acme, "lost_reply", message="MsgCreateEscrow")
+    job = chain.up().acme.submit().running()
+    chain.control("rules", minGasPrice=0.09)
+    job.completes()
+    chain.audit()
+    assert chain.all("faults") == []
+    assert len(chain.all("jobs")) == len(chain.all("clusters")) == len(job.payments) == 1
+    assert all(tx["verdict"]["code"] == 0 for tx in chain.all("transactions"))
+
+
+@pytest.mark.parametrize("lost", [None, "journal", "book"])
+def test_a_payment_that_lands_after_a_kill_is_not_sent_again(chain, lost):
+    stack = chain.up().stack
+    stack.daemon.site("backup", stack.dir / "backup.db")
+    job = chain.acme.submit().running()
+    chain.inject(chain.site, "stall", message="MsgRecordUsage")
+    job.release()
+    wait_for("the payment to be in the mempool", lambda: not chain.all("faults"))
+    stack.daemon.kill()
+    if lost == "journal":
+        stack.daemon.site("restore", stack.dir / "backup.db")
+    for file in stack.state.glob("chain.db*") if lost == "book" else ():
+        file.unlink()
+    stack.daemon.start()
+    chain.blocks(5)
+    chain.control("rules", stalled="")
+    wait_for("the payment", lambda: job.payments)
+    chain.blocks(10)
+    assert job.payments == [chain.signed()[job.id]] and job.starts == 1
+    chain.acme.submit("sleep 1").reaches("completed")
+    assert len(chain.all("clusters")) == 1 and len(chain.all("payments")) == 2
+
+
+def test_a_site_that_lost_its_state_does_not_run_a_job_again(chain):
+    stack = chain.up().stack
+    job = chain.acme.submit().running()
+    stack.daemon.kill()
+    shutil.rmtree(stack.state)
+    stack.daemon.start()
+    assert "lost its record" in job.reaches("failed")["status_message"]
+    assert job.starts == 1 and len(chain.all("offerings")) == 2
+    assert chain.acme.json("cancel", job.id, "--withdraw")["escrow"] == "refunded"
+
+
+def test_a_report_that_the_chain_refuses_blocks_no_other(chain):
+    daemon = chain.up().stack.daemon
+    jobs = [chain.acme.plant("sleep 1; linger") for _ in range(3)]
+    unreported, unpaid, sound = (job.running() for job in jobs)
+    refused = [
+        {"name": "MsgReportJobStatus", "job": unreported.id},
+        {"name": "MsgSettleOrder", "job": unpaid.id, "unforeseen": True},
+    ]
+    chain.control("rules", refused=refused)
+    for job in jobs:
+        job.release()
+    sound.reaches("completed")
+    unpaid.reaches("completed")
+    wait_for("the payments", lambda: sound.payments and unreported.payments)
+    daemon.complains("refuses the state of job-1")
+    daemon.complains("refuses the payment for job-2")
+    assert unpaid.escrow["state"] == "active" and not unpaid.payments
+    chain.control("rules", refused=[])
+    chain.audit()
+    daemon.healthy()
+
+
+def test_nodes_that_are_down_behind_or_on_another_chain_are_passed_over(chain):
+    quirks = {
+        "other": {"chainId": "other-1"},
+        "syncing": {"catchingUp": True},
+        "garbled": {"garbled": True},
+        "stuck": {"frozen": True},
+        "first": {},
+        "spare": {},
+    }
+    for name, quirk in quirks.items():
+        chain.control("endpoint", name=name, **quirk)
+    chain.stack.config["chain"]["rpc"] = [f"{chain.url}/{name}" for name in quirks]
+    daemon = chain.up().stack.daemon
+    job = chain.acme.submit().running()
+    chain.control("endpoint", name="first", down=True)
+    job.completes()
+    for words in ("on the chain 'other-1'", "catching up", "not CometBFT's", "behind"):
+        assert words in daemon.log
+
+    chain.control("endpoint", name="spare", down=True)
+    daemon.complains("no node of the chain serves")
+    waiting = chain.acme.submit("sleep 1")
+    stays("the job waits", lambda: not waiting.starts)
+    chain.control("endpoint", name="first")
+    waiting.reaches("completed")
+    chain.audit()
+    daemon.healthy()
+
+
+def test_a_site_without_coins_for_fees_says_so_and_starts_nothing(chain):
+    daemon = chain.up().stack.daemon
+    coins = chain.all("accounts", address=chain.site.address)[0]["uve"]
+    chain.control("fund", address=chain.site.address, uve=-coins)
+    job = chain.acme.plant()
+    daemon.complains("insufficient funds")
+    assert not job.starts
+    chain.control("fund", address=chain.site.address, uve=coins)
+    job.reaches("completed")
+    chain.audit()
+
+
+def test_a_flood_of_jobs_that_cannot_run_holds_up_no_other(chain):
+    daemon, stranger = chain.up().stack.daemon, Account(chain, "stranger")
+    daemon.stop()
+    huge = chain.acme.plant(workload={"arguments": ["x" * 300_000]})
+    for _ in range(300):
+        stranger.plant(escrow=None)
+    job = chain.acme.plant()
+    daemon.start()
+    job.reaches("completed")
+    wait_for("the flood to be failed", lambda: len(chain.all("jobs", state="failed")) == 300)
+    assert huge.stored["state"] == "pending" and huge.escrow["state"] == "refunded"
+    assert len(chain.all("transactions")) < 60
+    daemon.healthy()

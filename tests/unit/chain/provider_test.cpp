@@ -1,0 +1,188 @@
+#include <fmt/format.h>
+
+#include "chain/provider/listing.hpp"
+#include "chain/provider/review.hpp"
+#include "tests/unit/catch.hpp"
+
+namespace spillway::chain {
+namespace {
+
+using namespace std::chrono_literals;
+using test::has;
+using test::ok;
+
+// A job of ten minutes on one CPU, which costs 1000 coins a minute.
+struct Sale {
+  Sale() {
+    job.job_id = "JOB-1";
+    job.provider_address = settings.key.address();
+    job.customer_address = "ve1customer";
+    job.created_at = {now};
+    job.queue_name = "batch";
+    job.workload_spec = {
+        .container_image = "busybox", .command = "echo $(id)", .arguments = {"a b"}};
+    job.resources.nodes = 1;
+    job.max_runtime_seconds = 541;
+  }
+
+  [[nodiscard]] Sighting seen() const { return {{job, job}, escrow, now, "batch"}; }
+  std::optional<News> look() { return review(order, seen(), offering, settings); }
+
+  std::string refusal() {
+    CHECK_FALSE(look());
+    CHECK(order.status.state == JobState::rejected);
+    return order.status.reason;
+  }
+
+  JobRequest hand_over() {
+    CHECK_FALSE(look());
+    job.state = State::queued;
+    job.queued_at = {now};
+    return ok(open_request(look().value().signed_request, settings.key.notary().public_key()));
+  }
+
+  // The steps' messages by their types' names, with records that bring the total to each of these.
+  std::string steps(std::int64_t paid = 0, const std::vector<std::int64_t>& totals = {}) {
+    std::vector<Instalment> unpaid;
+    unpaid.reserve(totals.size());
+    for (const std::int64_t total : totals)
+      unpaid.push_back({sign_usage({}, settings.key.notary()), order.total = {total}});
+    std::string names;
+    for (const Step& step : last_steps = steps_for(order, seen(), paid, unpaid, settings)) {
+      for (const Message& message : step.messages)
+        names += message.type_url.substr(message.type_url.rfind("Msg") + 3, 6) + " ";
+    }
+    return names;
+  }
+
+  [[nodiscard]] bool charges(std::size_t message, std::int64_t coins) const {
+    const std::string compact = sign_usage({}, settings.key.notary());
+    const Charge charge{
+        coins, "uve", {}, {}, ok(from_base64url(compact.substr(compact.rfind('.') + 1)))};
+    return last_steps.front().messages.at(message).value == record_usage(*escrow, charge).value;
+  }
+
+  Timestamp now = from_unix(1'800'000'000);
+  ProviderSettings settings{.key = Key::generate(),
+                            .site = "hilltop",
+                            .currency = "VE",
+                            .tenant_of = [](const std::string&) { return "acme"; }};
+  Offering offering{.site = "hilltop",
+                    .currency = "VE",
+                    .partitions = {{.name = "batch",
+                                    .prices = {.cpu_hour = {60'000}},
+                                    .max_nodes = 1,
+                                    .max_minutes = 600,
+                                    .default_minutes = 10,
+                                    .default_memory = {100, Per::cpu},
+                                    .shapes = {{.count = 1, .cpus = 8, .memory_mib = 8000}}}},
+                    .containers = ContainerTerms{}};
+  Job job;
+  std::optional<Escrow> escrow = Escrow{
+      "escrow-1",         "JOB-1",  "ve1customer", settings.key.address(), {{"uve", "10000"}},
+      {{"uve", "10000"}}, "active", {now + 1h}};
+  Order order{.number = 1, .rate = unit_factor};
+  std::vector<Step> last_steps;
+};
+
+TEST_CASE_METHOD(Sale, "A job becomes a request once the chain shows it queued") {
+  const JobRequest request = hand_over();
+  CHECK(request.tenant == "acme");
+  CHECK(request.spec.arguments == std::vector<std::string>{"echo $(id)", "a b"});
+  CHECK(request.spec.script.data.empty());
+  CHECK(request.spec.container == Container{"docker.io/library/busybox:latest", Runs::command});
+  CHECK(request.ceiling == Money{10'000});
+  CHECK(request.expires_at == now + 40min);
+  CHECK_FALSE(look());
+}
+
+TEST_CASE("What the site cannot run, or would not be paid for, is failed with the reason") {
+  const std::vector<std::pair<std::string, void (*)(Sale&)>> cases{
+      {"no queue", [](Sale& sale) { sale.job.queue_name = "gpu"; }},
+      {"preconfigured", [](Sale& sale) { sale.job.workload_spec.is_preconfigured = true; }},
+      {"data references", [](Sale& sale) { sale.job.data_references.emplace_back(); }},
+      {"negative", [](Sale& sale) { sale.job.resources.gpus_per_node = -1; }},
+      {"storage", [](Sale& sale) { sale.job.resources.storage_gb = 1; }},
+      {"does not fit", [](Sale& sale) { sale.job.resources.cpu_cores_per_node = 9; }},
+      {"out of range", [](Sale& sale) { sale.job.max_runtime_seconds = INT64_MAX; }},
+      {"NUL", [](Sale& sale) { sale.job.workload_spec.command = {'a', '\0'}; }},
+      {"variable", [](Sale& sale) { sale.job.workload_spec.environment["A;B"] = ""; }},
+      {"max_price", [](Sale& sale) { sale.job.agreed_price = {{"uve", "9999"}}; }},
+      {"max_price", [](Sale& sale) { sale.job.agreed_price = {{"other", "99999"}}; }},
+      {"not its customer's", [](Sale& sale) { sale.escrow->depositor = "ve1other"; }},
+      {"another recipient", [](Sale& sale) { sale.escrow->recipient = "ve1other"; }},
+      {"could cost 20000uve", [](Sale& sale) { sale.order.rate = {2'000'000}; }},
+      {"partly spent", [](Sale& sale) { sale.escrow->amount = {{"uve", "10001"}}; }},
+      {"expires too soon", [](Sale& sale) { sale.escrow->expires_at = {sale.now + 20min}; }},
+      {"is refunded", [](Sale& sale) { sale.escrow->state = "refunded"; }}};
+  for (const auto& [words, change] : cases) {
+    Sale sale;
+    change(sale);
+    CAPTURE(words);
+    CHECK(has(sale.refusal(), words));
+  }
+}
+
+TEST_CASE_METHOD(Sale, "A job waits for its escrow, but not for ever") {
+  escrow.reset();
+  CHECK_FALSE(look());
+  CHECK(steps().empty());
+  now += settings.escrow_wait;
+  CHECK(has(refusal(), "no active escrow"));
+  CHECK(steps() == "Report ");
+}
+
+TEST_CASE_METHOD(Sale,
+                 "A job that the site took and has forgotten is not run again, nor refunded") {
+  job.state = State::queued;
+  job.queued_at = {now};
+  CHECK_FALSE(look());
+  CHECK(order.status.state == JobState::lost);
+  CHECK(steps(0, {70}) == "Record Settle Report ");
+}
+
+TEST_CASE_METHOD(Sale, "A job is stopped when the chain or its escrow no longer backs it") {
+  hand_over();
+  FeedKind kind = FeedKind::closed;
+  SECTION("cancelled") { job.state = State::cancelled, kind = FeedKind::cancel; }
+  SECTION("timed out") { job.state = State::timeout; }
+  SECTION("withdrawn") { escrow->state = "refunded"; }
+  SECTION("disputed") { escrow->state = "disputed"; }
+  SECTION("about to expire") { now += 56min; }
+  CHECK(look().value().kind == kind);
+  CHECK_FALSE(look());
+}
+
+TEST_CASE_METHOD(Sale,
+                 "Each record is paid once, and a rebate comes off what is still to be paid") {
+  hand_over();
+  CHECK(steps(0, {100, 250}) == "Record Settle Record Settle ");
+  CHECK((charges(0, 100) && charges(2, 150)));
+  CHECK(steps(250, {100, 250}).empty());
+  CHECK(steps(100, {250, 130}) == "Record Settle ");
+  CHECK(charges(0, 30));
+  CHECK(steps(250, {250, 0}).empty());
+}
+
+TEST_CASE_METHOD(Sale,
+                 "A job's end goes through each state, with its last payment and its refund") {
+  hand_over();
+  order.status.state = JobState::completed;
+  CHECK(steps(0, {70}) == "Record Settle Report Report Refund ");
+  CHECK(steps(0, {10'000}) == "Record Settle Report Report ");
+  job.state = State::cancelled;
+  CHECK(steps(0, {70}) == "Record Settle Refund ");
+}
+
+TEST_CASE_METHOD(Sale, "An offer whose partition is no longer sold is switched off") {
+  const Offer old{.offering_id = "OFF-1", .queue_options = {{"gone"}}, .active = true};
+  const auto listing = steps_for({Cluster{}, {old}}, offering, settings);
+  Offer off = old;
+  off.active = false;
+  REQUIRE(listing.size() == 3);
+  CHECK(listing.back().messages.front().value == update_offer(off).value);
+  CHECK(steps_for({Cluster{}, {off}}, offering, settings).size() == 2);
+}
+
+}  // namespace
+}  // namespace spillway::chain
