@@ -74,7 +74,7 @@ constexpr auto fields = std::to_array<Field<Nodes>>({
     {'g', "groups",        "GROUPS",          [](R) { return Text{"all"}; }},
     {'t', "statecompact",  "STATE",           [](R r) { return Text{r.state.code}; }},
     {'T', "statelong",     "STATE",           [](R r) { return Text{r.state.word}; }},
-    {'N', "nodelist",      "NODELIST",        site},
+    {'N', "nodelist",      "NODELIST",        [](R r) { return r.idle + r.busy > 0 ? site(r) : ""; }},
     {'V', "cluster",       "CLUSTER",         site},
     {'c', "cpus",          "CPUS",            [](R r) { return to_string(r.shape->cpus); }},
     {'m', "memory",        "MEMORY",          [](R r) { return to_string(r.shape->memory_mib); }},
@@ -88,7 +88,8 @@ constexpr auto fields = std::to_array<Field<Nodes>>({
 });
 // clang-format on
 
-void add_nodes(const ledger::Offer& offer, const Partition& partition, std::vector<Nodes>& all) {
+std::vector<Nodes> nodes_of(const ledger::Offer& offer, const Partition& partition) {
+  std::vector<Nodes> all;
   Allocation free = partition.free;
   std::vector<Nodes> idle;
   for (const NodeShape& shape : partition.shapes) {
@@ -113,6 +114,7 @@ void add_nodes(const ledger::Offer& offer, const Partition& partition, std::vect
     if (count > 0) all.push_back({&offer, &partition, each.shape, state, 0, count, left, cpus});
   }
   std::ranges::copy_if(idle, std::back_inserter(all), [](R each) { return each.idle > 0; });
+  return all;
 }
 
 // Those that the layout cannot tell apart share a line.
@@ -171,19 +173,23 @@ int sinfo(const Words& words) {
   if (arguments.has("states")) arguments.given["states"] = {lower_case(arguments.get("states"))};
   Queue queue;
   const std::vector<ledger::Offer> offers = offers_for(queue);
+  const NodeShape no_shape;
   std::vector<Nodes> all;
   for (const ledger::Offer& offer : offers) {
     if (!admits(arguments, "clusters", offer.offering.site) &&
         !admits(arguments, "clusters", "all"))
       continue;
     for (const Partition& partition : offer.offering.partitions) {
-      if (admits(arguments, "partition", partition.name)) add_nodes(offer, partition, all);
+      if (!admits(arguments, "partition", partition.name)) continue;
+      std::vector<Nodes> own = nodes_of(offer, partition);
+      std::erase_if(own, [&](R nodes) {
+        return !admits(arguments, "states", nodes.state.word) &&
+               !admits(arguments, "states", nodes.state.code);
+      });
+      if (own.empty()) own.push_back({&offer, &partition, &no_shape, {"n/a", "n/a"}});
+      all.insert(all.end(), own.begin(), own.end());
     }
   }
-  std::erase_if(all, [&](R nodes) {
-    return !admits(arguments, "states", nodes.state.word) &&
-           !admits(arguments, "states", nodes.state.code);
-  });
   if (arguments.has("long") && !arguments.has("noheader")) print(date_line(queue.now()));
   print_rows<Nodes>(layout, fields, merged(all, layout), !arguments.has("noheader"));
   return 0;

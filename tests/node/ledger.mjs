@@ -23,7 +23,9 @@ export function newKey() {
   return { ...pair, id: pair.publicKey.export({ format: "jwk" }).x };
 }
 
-export const keys = { admin: newKey(), site: newKey(), tenant: newKey(), next: newKey() };
+export const keys = Object.fromEntries(
+  ["admin", "site", "tenant", "next", "member"].map((role) => [role, newKey()]),
+);
 
 export function sign(role, type, payload) {
   return new CompactSign(Buffer.from(JSON.stringify(payload)))

@@ -92,6 +92,23 @@ async function closeTheMonth(ledger, report) {
   await ledger.call("next", "GET", "/v1/whoami", undefined, 401);
 }
 
+async function grantToMember(ledger) {
+  const request = await ledger.request("granted", { output: "log" });
+  const terms = { v: 1, ledger: request.ledger, tenant: "acme", member: "ana", budget: "70" };
+  const payload = { ...terms, key: keys.member.id, expires_at: request.expires_at };
+  conform(payload, named("Grant"));
+  const grant = await sign("tenant", "grant", payload);
+  await ledger.call("tenant", "POST", "/v1/members", { grant });
+  const { grants } = (await ledger.call("member", "GET", "/v1/whoami")).delegation;
+  const signed_request = await sign("member", "request", { ...request, grants });
+  const job = await ledger.call("member", "POST", "/v1/jobs", { signed_request });
+  assert.equal(job.member, "ana");
+  await ledger.call("member", "GET", `/v1/jobs?parent=${job.id}&since=${timeIn(0)}`);
+  await ledger.call("member", "GET", "/v1/members", undefined, 403);
+  await ledger.call("tenant", "POST", "/v1/members/ana/revoke");
+  assert.equal((await ledger.call("tenant", "GET", "/v1/members")).items[0].held, job.ceiling);
+}
+
 test("the OpenAPI file is valid, and each of its schemas compiles", async () => {
   const result = await new Validator().validate(structuredClone(api));
   assert.ok(result.valid, JSON.stringify(result.errors));
@@ -160,6 +177,7 @@ test("every route answers as the OpenAPI file says, to calls that jose signs", a
   await ledger.call("site", "GET", "/v1/balances", undefined, 403);
   await ledger.call("tenant", "GET", "/v1/jobs/99", undefined, 404);
   assert.equal((await report(9, [], 409)).reason, "out_of_sequence");
+  await grantToMember(ledger);
   await closeTheMonth(ledger, report);
   assert.deepEqual([...untried], []);
 });

@@ -39,6 +39,25 @@ TEST_CASE("Shares follow the weights, whatever the sizes and lengths of the jobs
   CHECK(hall.most_cpus[""] == limit);
 }
 
+TEST_CASE("No head or large job in line keeps a running head's children out") {
+  MarketHall hall{"[limits]\nmax_cpus = 8\n"};
+  hall.post("a", {.cpus = 2, .seconds = 1000, .track = Track::head}, 5);
+  hall.run(1);
+  hall.post(GENERATE("a", "b"), {.cpus = 8});
+  const Digest last = hall.post("a", {.cpus = 4, .track = Track::child}, 3);
+  hall.run(40);
+  CHECK(hall.admitted.contains(last));
+  CHECK(hall.cpus_now["a"] == 4);
+}
+
+TEST_CASE("Heads take at most half of a partition that has no limit, but one always fits") {
+  MarketHall hall{""};
+  const std::int64_t cpus = GENERATE(25, 60);
+  hall.post("a", {.cpus = cpus, .track = Track::head}, 4);
+  hall.run(3);
+  CHECK(hall.cpus_now["a"] == (cpus == 25 ? 50 : 60));
+}
+
 TEST_CASE("Three tenants share two places by their weights") {
   MarketHall hall{fmt::format("[limits]\nmax_jobs = 2\n{}", weighted)};
   for (const char* tenant : {"a", "b", "c"}) hall.post(tenant, {}, 200);

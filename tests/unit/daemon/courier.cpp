@@ -1,6 +1,7 @@
 // The market only relays errands, so it must be unable to forge or repeat one.
 #include "daemon/courier.hpp"
 
+#include "core/grant.hpp"
 #include "core/jws.hpp"
 #include "core/secrets.hpp"
 #include "tests/unit/catch.hpp"
@@ -24,8 +25,8 @@ struct Desk final : ErrandSource, FileKeeper, Clock {
 
   ErrandAnswer relay(const std::string& tenant, const Errand& errand, const SecretKey& key) {
     courier.step();
-    waiting(
-        wrap({to_json(Consignment{"1", tenant}), sign_jws(Signed::errand, to_json(errand), key)}));
+    waiting(wrap({to_json(Consignment{.id = "1", .tenant = tenant, .grants = grants}),
+                  sign_jws(Signed::errand, to_json(errand), key)}));
     return last;
   }
 
@@ -46,6 +47,7 @@ struct Desk final : ErrandSource, FileKeeper, Clock {
   Reply<std::string> waiting;
   ErrandAnswer last;
   std::vector<std::string> served;
+  std::vector<std::string> grants;
 };
 
 TEST_CASE("An errand runs once, and only for the tenant that signed it") {
@@ -60,6 +62,18 @@ TEST_CASE("An errand runs once, and only for the tenant that signed it") {
   CHECK(desk.relay("acme", errand, desk.acme).ticket.empty());
   CHECK_FALSE(desk.relay("acme", errand, desk.acme).ticket.empty());
   CHECK(desk.served == std::vector<std::string>{"acme"});
+}
+
+TEST_CASE("A member's errand needs a live grant from that very tenant") {
+  Desk desk;
+  const SecretKey ana = SecretKey::generate();
+  const auto is_let_in = [&](const SecretKey& issuer, Seconds life) {
+    desk.grants = {sign_grant({"L", "acme", "ana", ana.public_key(), desk.now() + life}, issuer)};
+    return !desk.relay("acme", {}, ana).error;
+  };
+  CHECK(is_let_in(desk.acme, Seconds{1}));
+  CHECK_FALSE(is_let_in(desk.acme, Seconds{0}));
+  CHECK_FALSE(is_let_in(desk.bolt, Seconds{1}));
 }
 
 TEST_CASE("A stranger gets a user of the pool for an upload, but not for a look") {

@@ -1,6 +1,8 @@
 #include "daemon/intake.hpp"
 
+#include "core/grant.hpp"
 #include "core/quote.hpp"
+#include "daemon/job/billing.hpp"
 #include "daemon/offer.hpp"
 #include "tests/unit/catch.hpp"
 
@@ -69,6 +71,52 @@ SCENARIO("A site takes only what an accepted tenant signed for it, once") {
     CHECK(take(acme).row.user == "acme-user");
   }
   THEN("the ledger cannot forge one") { CHECK(has(refusal(SecretKey::generate()), "not signed")); }
+  GIVEN("a member's key") {
+    const SecretKey ana = SecretKey::generate();
+    Grant grant{"L", "acme", "ana", ana.public_key(), request.expires_at, request.ceiling};
+    request.grants = {sign_grant(grant, acme)};
+    THEN("its request is taken, and its records name it") {
+      CHECK_FALSE(take(ana).stop.has_value());
+      CHECK(blank_record(take(ana)).member == "ana");
+    }
+    THEN("nobody else can use the grant") {
+      CHECK(has(refusal(SecretKey::generate()), "not signed"));
+    }
+    THEN("the ledger cannot grant") {
+      request.grants = {sign_grant(grant, ana)};
+      CHECK(has(refusal(ana), "not signed"));
+    }
+    THEN("its job cannot start after the grant's end") {
+      request.expires_at += Seconds{1};
+      CHECK(has(refusal(ana), "ends at"));
+    }
+    THEN("the site keeps to the budget, whatever the ledger lets through") {
+      JobTable jobs{journal};
+      const Digest first = jobs.add(take(ana)).row.digest;
+      request.request_id = "r2";
+      CHECK(has(refusal(ana), "left of its budget"));
+      journal.note_end(first, {});
+      CHECK_FALSE(take(ana).stop.has_value());
+      journal.add_record("ledger", 1, {.seq = 1, .tenant = "acme", .request = first, .amount = {1}},
+                         "signed");
+      CHECK(has(refusal(ana), "left of its budget"));
+    }
+    THEN("it can grant only to a workflow whose head the site has") {
+      const SecretKey next = SecretKey::generate();
+      const JobRow head = take(ana).row;
+      request.request_id = "r2";
+      grant.key = next.public_key();
+      request.grants.push_back(sign_grant(grant, ana));
+      CHECK(has(refusal(next), "only to a workflow"));
+      grant.head = "r1";
+      request.grants.back() = sign_grant(grant, ana);
+      CHECK(has(refusal(next), "not at this site"));
+      journal.save_job(head);
+      CHECK(take(next).parent == "7");
+      journal.note_end(head.digest, Timestamp{} - std::chrono::days{2});
+      CHECK(has(refusal(next), "ended long ago"));
+    }
+  }
   THEN("an unknown tenant is told whom to ask") {
     entry.tenant = "stranger";
     CHECK(has(refusal(acme), "operator"));

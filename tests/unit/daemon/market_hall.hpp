@@ -30,6 +30,7 @@ struct Wish {
   Money ceiling;
   std::string partition = "batch";
   bool held = false;
+  Track track = Track::ordinary;
 };
 
 class MarketHall final : public Clock {
@@ -37,6 +38,7 @@ class MarketHall final : public Clock {
   explicit MarketHall(const std::string& tables)
       : context(site_with(tables), {*this, journal, ports, ports}) {
     context.regime.adopt(Controls{});
+    context.capacity["batch"][resource::cpus] = 100;
     restart();
   }
 
@@ -48,7 +50,7 @@ class MarketHall final : public Clock {
                                      [this](const Digest& digest) { return let_in(digest); }});
     admission_->reload_queues();
     admission_->reload_submits();
-    for (const Job* job : context.jobs.active()) context.jobs.touch(*job);
+    for (Job* job : context.jobs.active()) context.jobs.touch(*job);
   }
 
   Digest post(const std::string& tenant, const Wish& wish, std::int64_t copies = 1) {
@@ -59,7 +61,8 @@ class MarketHall final : public Clock {
       const Need need{.largest = {1, wish.cpus, 100, wish.gpus},
                       .minutes = 60,
                       .tasks = wish.tasks,
-                      .ceiling = wish.ceiling};
+                      .ceiling = wish.ceiling,
+                      .track = wish.track};
       Job job{.row = {.digest = digest,
                       .tenant = tenant,
                       .partition = wish.partition,

@@ -1,6 +1,6 @@
 spillway_test(ledger
   auth_test.cpp conservation_test.cpp feed_test.cpp finance_test.cpp jobs_test.cpp logs_test.cpp
-  listing_test.cpp running.cpp server_test.cpp settlement_test.cpp transport_test.cpp world.cpp
+  listing_test.cpp members_test.cpp running.cpp server_test.cpp settlement_test.cpp transport_test.cpp world.cpp
   LINK spillway::ledger_server spillway::ledger_market spillway::http_client spillway::files
        spillway::log)
 target_compile_definitions(ledger-tests

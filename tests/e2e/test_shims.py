@@ -1,0 +1,258 @@
+"""Spillway's sbatch, squeue and the rest, held against Slurm's own for the same jobs.
+
+Both count their jobs from 1, so the ids agree for as long as jobs go to Slurm in order and
+an array comes last.
+"""
+
+import re
+import shutil
+import signal
+import subprocess
+
+import pytest
+from harness import bills
+from harness.stack import USERS
+from harness.system import PATH, as_user, eventually, run, wait_for
+
+USER = USERS["acme"]
+ZONE = {"TZ": "Asia/Kolkata"}
+
+
+class Commands:
+    """Runs either kind as the tenant's user."""
+
+    def __init__(self, stack):
+        self.stack = stack
+        self.folder = stack.dir / "shims"
+        stack.acme("shims", self.folder)
+        shutil.chown(stack.acme.key, USER)
+        self.env = ZONE | {"SPILLWAY_LEDGER": stack.ledger.url, "SPILLWAY_KEY": str(stack.acme.key)}
+
+    def shim(self, name, *words, env=None, check=False):
+        return run(self.folder / name, *words, env=self.env | (env or {}), user=USER, check=check)
+
+    def real(self, name, *words, env=None, user=USER):
+        env = ZONE | {"SLURM_CONF": str(self.stack.lab.conf)} | (env or {})
+        return run(name, *words, env=env, user=user, check=False, cwd=self.stack.marks)
+
+    def sbatch(self, body, *options, reaches):
+        job = self.stack.acme.prepare(body)
+        job.id = self.shim("sbatch", "--parsable", *options, job.script, check=True).stdout.strip()
+        job.reaches(reaches)
+        assert str(job.slurm_id) == job.id
+        return job
+
+    def agree(self, name, *words, env=None, tidy=lambda text: text):
+        def check():
+            ours, theirs = (each(name, *words, env=env) for each in (self.shim, self.real))
+            assert tidy(alike(ours.stdout)) == tidy(alike(theirs.stdout)), (name, *words)
+            assert ours.returncode == theirs.returncode, (name, *words, ours.stderr, theirs.stderr)
+            return ours.stdout
+
+        return eventually(check, 20)
+
+
+def alike(text):
+    """The site stands for the nodes. The name here is as long as one of theirs."""
+    return re.sub(r"\b[cg](\d|\[\d-\d\])(?![\w-])", "up", text)
+
+
+@pytest.fixture
+def site(fresh, prefix):
+    fresh.bin = prefix / "bin"
+    fresh.site.name = fresh.config["site"]["name"] = "up"
+    return fresh
+
+
+@pytest.fixture
+def commands(site):
+    return Commands(site.up())
+
+
+def test_squeue_and_scontrol_show_a_queue_as_slurms_own_do(commands):
+    commands.sbatch("linger", "-J", "a-long-job-name", "-c2", "--mem=1G", reaches="running")
+    commands.sbatch("linger", "-N2", "-n4", "-t90", "--mem=500M", reaches="running")
+    commands.sbatch("linger", "-pgpu", "--gres=gpu:t4:2", "-c2", "-t1-0", reaches="running")
+    commands.sbatch("linger", "-pgpu", "--gres=gpu:t4:3", "-c2", reaches="pending")
+    array = commands.sbatch("linger", "-Jsweep", "-c2", "--array=1-9%2", reaches="running")
+    array.task_reaches(2, "running")
+
+    assert "5_[3-9%2]" in commands.agree("squeue", "-S", "P,t,i")
+    for words in (
+        ["-j1"],
+        ["-j", "4"],
+        ["-h", "-j", "1,3", "-o", "%i|%T|%j|%u|%P|%l|%D|%C|%m|%b|%S|%e|%R|%N|%r"],
+        ["-o", "%.10i %9P %.4j|%2t|%.3D %% %F %K", "-Si"],
+        ["-O", "JobID:8,Name:.12|,State,StateCompact:,NumNodes:4,NumCPUs", "-j", "1,2", "-Si"],
+        ["-h", "-t", "PD", "-o", "%i %t %r", "-Si"],
+        ["--noheader", "--states=running", "--format=%i", "--sort=-i", "--partition=gpu"],
+        ["-h", "-u", USER, "-o", "%i", "-Si"],
+        ["-h", "--me", "-n", "sweep", "-r", "-o", "%i %T", "-Si"],
+        ["-u", "root"],
+        ["-h", "-j", "5_2", "-o", "%i %T"],
+        ["-h", "-j", "5_7", "-r", "-o", "%i %T"],
+        ["-h", "-j", "999"],
+        ["-h", "-j", "999,1", "-o%i"],
+        ["-t", "SLEEPING"],
+        ["-j", "twelve"],
+        ["--no-such-option"],
+    ):
+        commands.agree("squeue", *words)
+    commands.agree("squeue", "-l", "-j2", tidy=lambda text: text.partition("\n")[2])
+    commands.agree("squeue", "-hj1", env={"SQUEUE_FORMAT": "%i %S", "SLURM_TIME_FORMAT": "%s"})
+
+    keys = "JobId JobName UserId JobState Reason ExitCode TimeLimit StartTime EndTime Partition"
+    keys += " NumCPUs NumTasks CPUs/Task"
+
+    def fields(text):
+        found = dict(re.findall(r"(\S+?)=(\S*)", text))
+        return {key: found[key] for key in keys.split()}, text.count("\n") == 1
+
+    commands.agree("scontrol", "show", "job", "1", tidy=fields)
+    commands.agree("scontrol", "-o", "show", "job=2", tidy=fields)
+    commands.agree("scontrol", "show", "job", "999")
+    commands.agree("scontrol", "hold", "999")
+
+    commands.shim("scontrol", "hold", "4", check=True)
+    wait_for("the hold", lambda: commands.agree("squeue", "-hj4", "-o%r") == "JobHeldUser\n")
+    commands.shim("scontrol", "release", "4", check=True)
+    wait_for("the release", lambda: commands.agree("squeue", "-hj4", "-o%r") == "Resources\n")
+
+    for words in (["999"], [], ["twelve"]):
+        commands.agree("scancel", *words)
+    for words, left in (
+        (["5_[4-9]", "5_1"], "1 2 3 4 5_2 5_3"),
+        (["-t", "PENDING", "-p", "gpu"], "1 2 3 5_2 5_3"),
+        (["--name=sweep"], "1 2 3"),
+        (["1,2"], "3"),
+        (["-u", USER], ""),
+    ):
+        commands.shim("scancel", *words, check=True)
+        wait_for(
+            left, lambda: commands.real("squeue", "-ho%i", "-Si").stdout.split() == left.split()
+        )
+        commands.agree("squeue", "-ho%i", "-Si")
+    commands.agree("scancel", "1")
+    commands.agree("scontrol", "hold", "1")
+    commands.stack.audit()
+
+
+def test_sacct_tells_how_jobs_ended_as_slurms_own_does(site):
+    commands = Commands(site.up(accounting=True))
+    commands.sbatch("sleep 1", "-J", "a-long-job-name", "-c2", "--mem=1G", reaches="completed")
+    commands.sbatch("exit 3", "-N2", "-n4", "--mem=500M", reaches="failed")
+    commands.sbatch("kill -KILL $$", "-c2", reaches="failed")
+    cancelled = commands.sbatch("linger", "-c2", reaches="running").running()
+    commands.shim("scancel", cancelled.id, check=True)
+    cancelled.reaches("cancelled")
+    commands.sbatch("linger", "-pgpu", "--gres=gpu:t4:4", "-c2", reaches="running")
+    commands.sbatch("linger", "-pgpu", "--gres=gpu:t4:1", "-c2", reaches="pending")
+    commands.sbatch("exit $SLURM_ARRAY_TASK_ID", "-c2", "--array=0-2", reaches="failed")
+
+    def anonymous(text):
+        """Slurm adds who cancelled, which at a site is always the daemon."""
+        return re.sub(r"CANCELLED by \d+", "CANCELLED", text).replace("CANCELLED+", " CANCELLED")
+
+    every = "JobID,JobName,Partition,AllocCPUS,State,ExitCode,User,Start,End,Timelimit,NNodes"
+    for words in (
+        [],
+        ["-X", "-b"],
+        ["-P", "-o", every],
+        ["-o", every, "-j", "1,2,3"],
+        ["-X", "-P", "-n", "-j", "1", "-o", "elapsed,elapsedraw,cputime,reqmem,nodelist,jobidraw"],
+        ["-np", "--format=jobid,state", "-j", "7"],
+        ["-n", "--parsable2", "--delimiter=;", "-o", "jobid,stat,exit", "-j", "7_1"],
+        ["--format", "JobID%20,JobName%-5,State%4", "-j1"],
+        ["-nXP", "-o", "jobid", "-s", "F,CD", "-S", "now-1hour", "-E", "now"],
+        ["-nXP", "-o", "jobid", "-u", USER, "--name=a-long-job-name"],
+        ["-nXP", "-o", "jobid", "-S", "2001-01-01", "-E", "2001-01-02T12:00"],
+        ["-j", "999"],
+        ["-o", "NoSuchField"],
+    ):
+        commands.agree("sacct", *words, tidy=anonymous)
+    assert commands.agree("sacct", "-nXPo", "state,exitcode", "-j2") == "FAILED|3:0\n"
+
+    commands.shim("scancel", "--me", check=True)
+    total = site.check_books().total()
+    assert sum(map(bills.micros, commands.shim("sacct", "-nXPo", "cost").stdout.split())) == total
+
+
+def test_sinfo_shows_the_offer_as_slurms_own_shows_the_cluster(commands):
+    for words in (
+        [],
+        ["-s"],
+        ["-o", "%P"],
+        ["-h", "-p", "batch", "-o", "%R|%a|%l|%D|%c|%m|%G|%f|%T|%C|%F|%A"],
+        ["-h", "-p", "gpu", "-o", "%.12P %20G %D"],
+        ["-O", "PartitionName,Nodes:7,Time:.12,CPUs"],
+        ["-h", "-t", "alloc"],
+        ["-h", "-o", "%D"],
+    ):
+        commands.agree("sinfo", *words)
+    commands.sbatch("linger", "-c2", reaches="running")
+    wait_for("the next offer", lambda: " mix " in commands.shim("sinfo").stdout)
+    commands.agree("sinfo")
+    commands.agree("sinfo", "-h", "-o", "%P %C")
+
+
+def test_sbatch_prints_and_exits_as_slurms_own_does(site):
+    site.config["tenants"]["acme"]["allow_own_jobs"] = True
+    commands = Commands(site.up())
+    for words in (
+        ["--wrap=true"],
+        ["--parsable", "--wrap=true"],
+        ["-Q", "--wrap=true"],
+        ["--wait", "--wrap=exit 7"],
+        ["-W", "--parsable", "--wrap=kill -KILL $$"],
+        ["--wait", "--array=1-3", "--wrap=exit $SLURM_ARRAY_TASK_ID"],
+        ["--no-such-option"],
+        ["/no/such/script"],
+        ["--partition=none", "--wrap=true"],
+    ):
+        commands.agree("sbatch", *words, tidy=lambda text: re.sub(r"\d+", "N", text))
+
+    pattern = ("-o", "%x.%4j.%N.log", "-Jnamed")
+    done = commands.shim("sbatch", "--parsable", "-W", *pattern, "--wrap=true", check=True)
+    id = int(done.stdout)
+    (log,) = site.workspace.glob(f"acme/jobs/{id}-*/*.log")
+    assert re.fullmatch(rf"named\.{id:04}\.[^%]+\.log", log.name)
+    assert site.acme.json("show", id)["slurm_job_id"] != id
+
+
+def test_srun_streams_a_commands_output_and_returns_its_status(commands):
+    script = 'echo "$1 $SLURM_PROCID $SLURMD_NODENAME"; echo oops >&2; exit 5'
+    done = commands.shim("srun", "-N2", "-l", "sh", "-c", script, "sh", "a  'b' $c")
+    assert done.returncode == 5
+    assert sorted(done.stdout.splitlines()) == ["0: a  'b' $c 0 c1", "1: a  'b' $c 1 c2"]
+    assert "1: oops" in done.stderr
+    assert commands.shim("srun", "true").returncode == 0
+    assert commands.shim("srun", "sh", "-c", "kill -KILL $$").returncode == 137
+
+    command = [commands.folder / "srun", "sh", "-c", "echo early; sleep 600"]
+    how = {"env": PATH | commands.env, "text": True, "stdout": subprocess.PIPE, **as_user(USER)}
+    with subprocess.Popen(command, **how) as srun:
+        assert srun.stdout.readline() == "early\n"
+        srun.send_signal(signal.SIGINT)
+        assert srun.wait(60) == 130
+    assert commands.stack.final_jobs()["4"]["state"] == "cancelled"
+    commands.stack.audit()
+
+
+def test_what_needs_a_node_is_refused_by_name_with_the_alternative(commands):
+    for name, words, named in (("salloc", ["-N1"], "salloc"), ("srun", ["--pty", "sh"], "--pty")):
+        done = commands.shim(name, *words)
+        assert done.returncode == 1
+        assert all(part in done.stderr for part in (named, "the job, not the node", "sbatch"))
+    assert "show job" in commands.shim("scontrol", "update", "JobId=1").stderr
+    assert "--signal" in commands.shim("scancel", "-sUSR1", "1").stderr
+    assert commands.stack.jobs() == {}
+
+
+def test_shims_replace_only_themselves(fresh):
+    folder = fresh.dir / "bin"
+    fresh.acme("shims", folder)
+    fresh.acme("shims", folder)
+    (folder / "squeue").unlink()
+    (folder / "squeue").write_text("Slurm's own")
+    assert "squeue exists" in fresh.acme.refusal("shims", folder)
+    assert (folder / "squeue").read_text() == "Slurm's own"

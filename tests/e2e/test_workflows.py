@@ -1,0 +1,228 @@
+"""Members' keys, and workflows whose head submits through the shims."""
+
+import shutil
+from collections import Counter
+
+import pytest
+from harness import bills
+from harness.market import Party
+from harness.system import stays, wait_for
+
+HEAD = ("--workflow", "--budget", "1", "--time=10")
+SUBMITIT = "/opt/spillway-submitit"
+
+SNAKEFILE = """
+rule all:
+    input: "total.txt", "broken.txt"
+rule square:
+    input: "numbers/{n}"
+    output: "squares/{n}"
+    resources: runtime=5, mem_mb=200
+    shell: "echo $(( $(cat {input}) ** 2 )) >{output}"
+rule total:
+    input: expand("squares/{n}", n=["a", "b"])
+    output: "total.txt"
+    resources: runtime=5, mem_mb=200
+    shell: "cat {input} | awk '{{ sum += $1 }} END {{ print sum }}' >{output}"
+rule broken:
+    input: "total.txt"
+    output: "broken.txt"
+    resources: runtime=5, mem_mb=200
+    shell: "exit 3"
+"""
+
+PIPELINE = """
+import submitit
+
+def square(number):
+    return number * number
+
+executor = submitit.AutoExecutor(folder="logs")
+executor.update_parameters(timeout_min=5, mem_gb=1)
+squares = [job.result() for job in executor.map_array(square, [3, 4])]
+total = executor.submit(sum, squares)
+print("total", total.result(), type(total).__name__)
+broken = executor.submit(square, None)
+print("broken", type(broken.exception()).__name__, "TypeError" in str(broken.exception()))
+while broken.get_info(mode="force")["State"] == "RUNNING":
+    pass
+print("state", broken.state)
+"""
+
+
+@pytest.fixture
+def site(fresh, prefix):
+    fresh.bin = prefix / "bin"
+    return fresh
+
+
+def add_member(stack, name, budget="5", expires="1h"):
+    member = Party(stack, name)
+    stack.acme("member", "add", name, member.public_key, "--budget", budget, "--expires", expires)
+    member.name = stack.acme.name  # Its jobs' folders are the tenant's.
+    return member
+
+
+def children_of(stack, head):
+    return stack.acme.json("jobs", "--parent", head)
+
+
+def work_as_outsider(stack, party, files):
+    """As a user that can read nothing at the site."""
+    desk = party.work_in(files)
+    party.user = "nobody"
+    for path in (desk, party.key):
+        shutil.chown(path, party.user)
+    return desk
+
+
+def check_bill(stack, head):
+    """The tenant paid for the head and its children, and for nothing else."""
+    stack.audit()
+    family = [stack.acme.json("show", head), *children_of(stack, head)]
+    spent = bills.micros(stack.credit[stack.acme]) - stack.acme.balance()[0]
+    assert spent == sum(bills.micros(job["cost"]) for job in family) > 0
+    assert {each.get("parent") for each in stack.verified_records() if each["job"] != head} == {
+        head
+    }
+
+
+def test_a_member_spends_within_its_budget_and_time_until_it_is_revoked(stack):
+    ana, ben = add_member(stack, "ana", "0.01"), add_member(stack, "ben")
+    ana.work_in({"data": "sent by ana"})
+    job = ana.submit("cat data; sleep 1; linger", "--send", "data").running()
+    assert "member ana has" in ana.refusal("submit", job.script)
+    assert ben.json("jobs") == [] and "no job" in ben.refusal("cancel", job.id)
+    assert "tenant's own key" in ben.refusal("usage", "export")
+    assert "tenant's own key" in ben.refusal("member", "revoke", "ana")
+    job.completes()
+    assert job.logs() == "sent by ana"
+    ben.submit("sleep 2").completes()
+    stack.acme.submit("sleep 1").completes()
+
+    costs = stack.check_books()
+    expected = {"ana": costs["1"], "ben": costs["2"], "": costs["3"]}
+    report = stack.acme.json("usage", "report", "--by", "member")
+    assert {row["member"]: bills.micros(row["amount"]) for row in report} == expected
+    for member in stack.acme.json("member", "list"):
+        assert bills.micros(member["spent"]) == expected[member["name"]]
+    assert "acme/ana" in stack.acme("jobs")
+
+    stack.acme("member", "revoke", "ben")
+    assert "was revoked" in ben.refusal("submit", job.script)
+    brief = add_member(stack, "brief", expires="2s")
+    wait_for("its end", lambda: "expired" in brief.attempt("balance").stderr)
+
+
+def test_a_heads_children_share_its_folder_and_variables_but_not_its_key(site):
+    site.up()
+    ana = add_member(site, "ana")
+    head = ana.submit(
+        """
+        export FROM_HEAD='a  b'
+        mkdir sub
+        command -v sbatch srun
+        first=$(sbatch --parsable -N2 --wrap='srun printenv SLURMD_NODENAME | sort >nodes; env')
+        sbatch -W -D sub -o "$PWD/%x.log" -Jsecond -d afterok:$first --wrap='cat ../nodes; pwd'
+        srun sh -c 'echo "$FROM_HEAD" >from-srun'
+        sbatch --workflow --budget=1 --wrap=true || echo refused a head
+        sbatch --time=1-0 --exclusive --wrap=true || echo refused the dear one
+        sacct -nXPo jobname,state
+        cp "$SPILLWAY_KEY" key""",
+        *HEAD,
+    )
+    head.completes()
+    log = head.logs()
+    assert log.startswith(f"{head.control}/bin/sbatch\n{head.control}/bin/srun\n")
+    assert "refused a head" in log and "the workflow has" in log and "refused the dear one" in log
+    assert "second|COMPLETED\nsh|COMPLETED\n" in log
+    assert (head.folder / "second.log").read_text() == f"c1\nc2\n{head.folder}/sub\n"
+    assert (head.folder / "from-srun").read_text() == "a  b\n"
+    inherited = ana("logs", "2")
+    assert inherited == (head.folder / "slurm-2.out").read_text()
+    assert "FROM_HEAD=a  b" in inherited
+    assert "SPILLWAY_KEY" not in inherited and f"{head.control}/bin" not in inherited
+
+    assert [job["member"] for job in children_of(site, head.id)] == ["ana"] * 3
+    assert "\\_ second" in site.acme("jobs")
+    assert "ended with its head" in ana.refusal("jobs", "--key", head.folder / "key")
+    check_bill(site, head.id)
+
+
+@pytest.mark.parametrize("ending", ["cancelled", "failed"])
+def test_children_end_with_a_head_that_does_not_complete(site, ending):
+    site.up()
+    head = site.acme.submit(
+        "sbatch --wrap='sleep 600'; sbatch --hold --wrap=true; linger; exit 1", *HEAD
+    )
+    wait_for(
+        "both children",
+        lambda: [job["state"] for job in children_of(site, head.id)] == ["running", "waiting"],
+    )
+    site.daemon.kill()
+    head.cancel() if ending == "cancelled" else head.release()
+    site.daemon.start()
+    head.reaches(ending)
+    site.audit()
+    for child in children_of(site, head.id):
+        assert child["state"] == "cancelled" and "head" in child["reason"]
+
+
+def test_heads_leave_room_for_their_children(site):
+    site.config["limits"] = {"max_jobs": 2, "max_cpus": 8}
+    site.up()
+    heads = [site.acme.submit("linger; sbatch --wait --wrap=true", *HEAD) for _ in range(3)]
+    heads[0].running()
+    heads[1].says("no more workflows")
+    stays("the others wait", lambda: not heads[1].starts and not heads[2].starts, 2)
+    for head in heads:
+        head.completes()
+
+    assert "half" in site.acme.submit("true", "-c6", *HEAD).never_ran("rejected")
+    greedy = site.acme.submit("sbatch --wait -c8 --wrap=true", *HEAD)
+    greedy.reaches("failed")
+    assert "heads of workflows leave only 6 CPUs" in greedy.logs()
+    site.audit()
+
+
+@pytest.mark.parametrize("key", ["ledger_url", "program"])
+def test_a_node_that_cannot_run_a_head_says_what_the_site_must_do(site, key):
+    unused_port = site.lab.port + 2  # Reserved for a slurmrestd that is not started.
+    wrong = {"ledger_url": f"http://127.0.0.1:{unused_port}", "program": site.dir / "absent"}
+    site.config["workflows"] = {key: wrong[key]}
+    head = site.up().acme.submit("true", *HEAD)
+    head.reaches("failed")
+    assert not head.starts
+    assert "operator" in head.logs() and f"[workflows] {key}" in head.logs()
+
+
+@pytest.mark.slow
+def test_snakemake_runs_a_workflow_and_reports_its_failing_step(site):
+    site.up()
+    script = "#!/bin/sh\nsnakemake --slurm --jobs 4 --keep-going --default-resources\n"
+    files = {"Snakefile": SNAKEFILE, "numbers/a": "3", "numbers/b": "4", "head.sh": script}
+    desk = work_as_outsider(site, site.acme, files)
+    sending = ("--send", "Snakefile", "--send", "numbers")
+    head = site.acme("submit", *HEAD, *sending, "head.sh").strip()
+    assert site.acme.attempt("wait", head, timeout=600).returncode == 1
+    log = site.acme("logs", head)
+    assert "Error in rule broken" in log and "SLURM status is: 'FAILED'" in log
+    site.acme("get", head, "results")
+    assert (desk / "results/total.txt").read_text() == "25\n"
+    assert Counter(job["state"] for job in children_of(site, head)) == {"completed": 3, "failed": 1}
+    assert site.workspace.joinpath("acme").stat().st_mode & 0o077 == 0
+    check_bill(site, head)
+
+
+@pytest.mark.slow
+def test_submitit_runs_a_pipeline_and_reports_its_failing_step(site):
+    site.up()
+    script = f"#!/bin/sh\nPYTHONPATH={SUBMITIT} /usr/bin/python3 pipeline.py\n"
+    work_as_outsider(site, site.acme, {"pipeline.py": PIPELINE, "head.sh": script})
+    head = site.acme("submit", *HEAD, "--send", "pipeline.py", "head.sh").strip()
+    done = site.acme.attempt("wait", head, timeout=600)
+    log = site.acme("logs", head)
+    assert done.returncode == 0, log
+    assert "total 25 SlurmJob\nbroken FailedJobError True\nstate FAILED\n" in log
+    assert [job["state"] for job in children_of(site, head)] == ["completed", "completed", "failed"]
+    check_bill(site, head)
