@@ -3,7 +3,7 @@ find_package(CLI11 REQUIRED)
 spillway_library(cli
   choice.cpp command.cpp connection.cpp job.cpp output.cpp verify.cpp wording.cpp
   transfer/download.cpp transfer/progress.cpp transfer/remote.cpp transfer/upload.cpp
-  PUBLIC spillway::files spillway::finance spillway::ledger_client PRIVATE CLI11::CLI11)
+  PUBLIC spillway::files spillway::finance spillway::ledger_client PRIVATE spillway::sqlite CLI11::CLI11)
 
 spillway_program(spillway
   main.cpp dry_run.cpp files.cpp jobs.cpp key.cpp ledger.cpp logs.cpp manual.cpp market.cpp order.cpp submit.cpp

@@ -4,7 +4,11 @@
 
 #include <istream>
 
+#include <deque>
+#include <future>
+
 #include "adapters/files/files.hpp"
+#include "adapters/sqlite/database.hpp"
 
 #include "core/jws.hpp"
 #include "core/limits.hpp"
@@ -14,6 +18,7 @@ namespace spillway::cli {
 namespace {
 
 constexpr std::size_t line_bytes_max = limits::usage_record_bytes + 64;  // Room for blanks.
+constexpr std::size_t batch_lines = 256;                                 // One thread's at a time.
 constexpr const char* export_again = "write it with `spillway usage export --format jws`";
 
 // A file in the wrong form is no sign of tampering, and is not reported as one.
@@ -33,6 +38,77 @@ Result<void> check_form(std::string_view line) {
                 "name the exported records first, and this file with --statement");
   }
   return {};
+}
+
+struct Line {
+  std::int64_t number = 0;
+  std::string text;
+  std::optional<Opened> opened;
+};
+using Batch = std::vector<Line>;
+
+// Gives the lines before the first that cannot be a record.
+class Reader {
+ public:
+  explicit Reader(std::istream& file) : file_(&file) {}
+
+  [[nodiscard]] bool is_done() const { return fault_ || file_->eof(); }
+  [[nodiscard]] const std::optional<Fault>& fault() const { return fault_; }
+
+  Batch next_batch() {
+    Batch batch;
+    while (!is_done() && batch.size() < batch_lines) {
+      if (const std::string_view line = next_line(); !fault_ && !line.empty())
+        batch.push_back({number_, std::string{line}});
+    }
+    return batch;
+  }
+
+ private:
+  std::string_view next_line() {
+    ++number_;
+    file_->getline(buffer_.data(), std::ssize(buffer_));
+    if (file_->bad()) {
+      fault_ = {.error = {Reason::invalid, "it cannot be read: " + errno_text()}};
+      return {};
+    }
+    const auto length = static_cast<std::size_t>(file_->gcount() - (file_->good() ? 1 : 0));
+    const std::string_view line = trimmed(without_bom({buffer_.data(), length}));
+    if (auto form = check_form(line); !form) {
+      fault_ = {number_, {}, form.error()};
+    } else if (file_->fail() && !file_->eof()) {
+      fault_ = {number_,
+                {},
+                {Reason::too_large,
+                 fmt::format("it is longer than a record's {} bytes", limits::usage_record_bytes),
+                 export_again}};
+    }
+    return line;
+  }
+
+  std::istream* file_;
+  std::string buffer_ = std::string(line_bytes_max + 1, '\0');
+  std::int64_t number_ = 0;
+  std::optional<Fault> fault_;
+};
+
+Batch opened_with(Batch batch, const PublicKey& key) {
+  for (Line& line : batch) line.opened.emplace(line.text, key);
+  return batch;
+}
+
+// Ids mostly rise, so in this order the pages in use stay few.
+JobTotals totals_on_disk() {
+  const auto totals = std::make_shared<sqlite::Database>(
+      sqlite::Database::scratch("CREATE TABLE totals (job INTEGER, request TEXT, amount INTEGER, "
+                                "PRIMARY KEY (job, request)) WITHOUT ROWID"));
+  return [totals](const UsageRecord& record) {
+    const auto earlier = totals->integer("SELECT amount FROM totals WHERE job = ? AND request = ?",
+                                         record.job, record.request);
+    const Money total = Money{earlier.value_or(0)} + record.amount;
+    totals->run("REPLACE INTO totals VALUES (?, ?, ?)", record.job, record.request, total.micros);
+    return total;
+  };
 }
 
 Result<void> add_up(Verified& sums, const UsageRecord& record) {
@@ -101,29 +177,23 @@ void describe(Json& json, Fault& fault) {
 
 std::expected<Verified, Fault> verify_records(std::istream& file, const Lineage& site_keys,
                                               const std::optional<Statement>& statement) {
-  Audit audit{site_keys, statement};
+  Audit audit{site_keys, statement, totals_on_disk()};
   Verified sums;
-  std::string buffer(line_bytes_max + 1, '\0');
-  for (std::int64_t number = 1; !file.eof(); ++number) {
-    file.getline(buffer.data(), std::ssize(buffer));
-    if (file.bad()) {
-      return std::unexpected(
-          Fault{.error = {Reason::invalid, "it cannot be read: " + errno_text()}});
+  Reader reader{file};
+  std::deque<std::future<Batch>> batches;
+  while (!reader.is_done() || !batches.empty()) {
+    while (!reader.is_done() && batches.size() <= std::thread::hardware_concurrency()) {
+      batches.push_back(
+          std::async(std::launch::async, opened_with, reader.next_batch(), audit.key()));
     }
-    const auto length = static_cast<std::size_t>(file.gcount() - (file.good() ? 1 : 0));
-    const std::string_view line = trimmed(without_bom({buffer.data(), length}));
-    if (auto form = check_form(line); !form)
-      return std::unexpected(Fault{number, {}, form.error()});
-    if (file.fail() && !file.eof()) {
-      const auto cause =
-          fmt::format("it is longer than a record's {} bytes", limits::usage_record_bytes);
-      return std::unexpected(Fault{number, {}, {Reason::too_large, cause, export_again}});
+    for (auto& [number, line, opened] : batches.front().get()) {
+      const auto record = audit.add(line, std::move(*opened));
+      const auto added = record ? add_up(sums, *record) : fail(record.error());
+      if (!added) return std::unexpected(bad_record(number, line, added.error(), sums));
     }
-    if (line.empty()) continue;
-    const auto record = audit.add(line);
-    const auto added = record ? add_up(sums, *record) : fail(record.error());
-    if (!added) return std::unexpected(bad_record(number, line, added.error(), sums));
+    batches.pop_front();
   }
+  if (reader.fault()) return std::unexpected(*reader.fault());
   if (auto whole = audit.finish(); !whole) return std::unexpected(Fault{.error = whole.error()});
   if (statement)
     std::tie(sums.statement, sums.site, sums.currency) =

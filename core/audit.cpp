@@ -63,16 +63,26 @@ Result<void> check_amount(const UsageRecord& record) {
 
 }  // namespace
 
-Audit::Audit(Lineage site_keys, std::optional<Statement> statement)
-    : keys_(std::move(site_keys)), statement_(std::move(statement)) {
+Opened::Opened(std::string_view compact, const PublicKey& tried)
+    : key(tried), record(open_usage(compact, tried)), hash(sha256_hex(compact)) {}
+
+JobTotals totals_in_memory() {
+  return [totals = std::map<Digest, Money>{}](const UsageRecord& record) mutable {
+    return totals[record.request] += record.amount;
+  };
+}
+
+Audit::Audit(Lineage site_keys, std::optional<Statement> statement, JobTotals totals)
+    : keys_(std::move(site_keys)),
+      statement_(std::move(statement)),
+      job_totals_(std::move(totals)) {
   if (!statement_) return;
   std::ignore = extend(keys_, statement_->handovers);
   covered_ = {.period = statement_->summary.period, .tenant = statement_->summary.tenant};
   origin_ = statement_->site + " on ledger " + statement_->ledger;
 }
 
-Result<UsageRecord> Audit::open(std::string_view compact) {
-  auto record = open_usage(compact, key());
+Result<UsageRecord> Audit::follow_key(std::string_view compact, Result<UsageRecord> record) {
   if (record || record.error().reason != Reason::unauthenticated) return record;
   const auto signer = claimed_signer(Signed::usage, compact);
   const auto claimed = peek_usage(compact);
@@ -95,8 +105,9 @@ Result<UsageRecord> Audit::open(std::string_view compact) {
   return open_usage(compact, key());
 }
 
-Result<UsageRecord> Audit::add(std::string_view compact) {
-  auto record = open(compact);
+Result<UsageRecord> Audit::add(std::string_view compact, Opened opened) {
+  auto record = follow_key(
+      compact, opened.key == key() ? std::move(opened.record) : open_usage(compact, key()));
   if (!record) return record;
   const bool covered = statement_ && covered_.covers(*record);
   all_covered_ &= covered;
@@ -119,7 +130,7 @@ Result<UsageRecord> Audit::add(std::string_view compact) {
                 fmt::format("it is billed in {}, which statement {} had already closed",
                             record->period, printable(statement_->number)));
   }
-  head_ = {record->seq, sha256_hex(compact)};
+  head_ = {record->seq, std::move(opened.hash)};
   tenant_heads_[record->tenant] = {record->tenant_seq, head_.hash};
   if (covered) covered_.add(*record, head_.hash);
   return record;
@@ -221,8 +232,7 @@ Result<void> Audit::check_history(const UsageRecord& record) {
     }
     if (record.last) open_runs_.erase(run);
   }
-  Money& job_total = job_totals_[record.request];
-  job_total += record.amount;
+  const Money job_total = job_totals_(record);
   if (job_total < Money{})
     return fail(Reason::invalid, "it gives back more than its job was charged");
   return check_ceiling(record, job_total);

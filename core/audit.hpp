@@ -16,15 +16,30 @@ namespace spillway {
 enum class Coverage { site, tenant, statement };
 constexpr auto names_of(Coverage) { return words("site", "tenant", "statement"); }
 
+// The part of a record's check that needs no other record, and so can run on any thread.
+struct Opened {
+  Opened(std::string_view compact, const PublicKey& tried);
+  PublicKey key;
+  Result<UsageRecord> record;
+  std::string hash;
+};
+
+// Adds a record's amount to its job's, and returns the sum. A job can get a record at any later
+// time.
+using JobTotals = std::function<Money(const UsageRecord&)>;
+JobTotals totals_in_memory();
+
 class Audit {
  public:
   // The site's first key, and any later one that no handover leads to. The statement must have been
   // opened with the same.
-  explicit Audit(Lineage site_keys, std::optional<Statement> statement = {});
+  explicit Audit(Lineage site_keys, std::optional<Statement> statement = {},
+                 JobTotals totals = totals_in_memory());
 
   // Takes the next record. It checks the signature, both sequences and hashes, that the amounts
   // follow from the quantities and prices, and that the job stays under its ceiling.
-  Result<UsageRecord> add(std::string_view compact);
+  Result<UsageRecord> add(std::string_view compact) { return add(compact, {compact, key()}); }
+  Result<UsageRecord> add(std::string_view compact, Opened opened);
 
   // After the last record: whether they are all that the statement covers, and add up to it.
   [[nodiscard]] Result<void> finish() const;
@@ -34,7 +49,7 @@ class Audit {
   [[nodiscard]] const ChainHead& head() const { return head_; }
 
  private:
-  Result<UsageRecord> open(std::string_view compact);
+  Result<UsageRecord> follow_key(std::string_view compact, Result<UsageRecord> record);
   Result<void> check_origin(const UsageRecord& record);
   Result<void> check_links(const UsageRecord& record);
   Result<void> check_order(const UsageRecord& record);
@@ -52,7 +67,7 @@ class Audit {
   ChainHead head_;
   std::map<std::string, ChainHead> tenant_heads_;
   std::map<std::tuple<Digest, TaskIndex, std::int64_t>, Quantities> open_runs_;
-  std::map<Digest, Money> job_totals_;
+  JobTotals job_totals_;
 };
 
 }  // namespace spillway

@@ -20,7 +20,19 @@ using RawKey = std::array<unsigned char, 32>;
 using Bio = std::unique_ptr<BIO, decltype(&BIO_free)>;
 using Pkey = std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)>;
 
-constexpr int base64url = sodium_base64_VARIANT_URLSAFE_NO_PADDING;
+// Turns a letter of either base64 alphabet into the other's, and all else into one of neither.
+constexpr auto other_alphabet = [] {
+  constexpr std::string_view shared =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+  std::array<char, 256> table{};
+  table.fill('!');
+  for (const char letter : shared) table.at(static_cast<std::size_t>(letter)) = letter;
+  table['+'] = '-';
+  table['/'] = '_';
+  table['-'] = '+';
+  table['_'] = '/';
+  return table;
+}();
 
 [[gnu::constructor]] void start_sodium() {
   if (sodium_init() < 0) std::abort();
@@ -202,20 +214,28 @@ std::string random_hex(std::size_t bytes) {
   return to_hex(random);
 }
 
+// libsodium's codec takes constant time, and five times as long. No key passes through these.
 std::string to_base64url(std::string_view data) {
-  std::string text(sodium_base64_encoded_len(data.size(), base64url) - 1, '\0');
-  sodium_bin2base64(text.data(), text.size() + 1, bytes_of(data), data.size(), base64url);
+  std::string text((data.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(writable(text), bytes_of(data), static_cast<int>(data.size()));
+  text.resize((data.size() * 4 + 2) / 3);
+  for (char& letter : text) letter = other_alphabet[static_cast<unsigned char>(letter)];
   return text;
 }
 
 Result<std::string> from_base64url(std::string_view text) {
-  std::string data(text.size() * 3 / 4, '\0');
-  std::size_t size = 0;
-  if (!text.empty() && sodium_base642bin(writable(data), data.size(), text.begin(), text.size(),
-                                         nullptr, &size, nullptr, base64url) != 0) {
+  std::string usual((text.size() + 3) / 4 * 4, 'A');
+  std::ranges::transform(text, usual.begin(),
+                         [](unsigned char letter) { return other_alphabet[letter]; });
+  std::string data(usual.size() / 4 * 3, '\0');
+  const int size = EVP_DecodeBlock(writable(data), bytes_of(usual), static_cast<int>(usual.size()));
+  // Stray bits at the end would give one signature a second spelling.
+  const std::size_t end = text.size() * 3 / 4;
+  if (size != std::ssize(data) || text.contains('+') || text.contains('/') ||
+      text.size() % 4 == 1 || data.find_first_not_of('\0', end) != std::string::npos) {
     return fail(Reason::invalid, "the text is not base64url without padding");
   }
-  data.resize(size);
+  data.resize(end);
   return data;
 }
 

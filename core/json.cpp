@@ -32,18 +32,33 @@ void as_text(Json& json, T& value, Print print, Parse parse) {
   value = std::move(*parsed);
 }
 
-// Counted before parsing, since each level costs the parser far more than its one byte.
-bool is_too_deep(std::string_view text) {
-  std::int64_t depth = 0;
-  bool in_string = false;
-  for (std::size_t at = 0; at < text.size() && depth <= limits::json_depth; ++at) {
-    const char each = text[at];
-    if (each == '\\') ++at;
-    if (each == '"') in_string = !in_string;
-    if (!in_string && (each == '[' || each == '{')) ++depth;
-    if (!in_string && (each == ']' || each == '}')) --depth;
+constexpr std::size_t values_allowed = 1'000'000;
+constexpr std::size_t bytes_per_further_value = 8;
+
+std::size_t end_of_string(std::string_view text, std::size_t start) {
+  for (std::size_t at = start; (at = text.find('"', at + 1)) != std::string_view::npos;) {
+    const std::size_t backslashes = at - 1 - text.find_last_not_of('\\', at - 1);
+    if (backslashes % 2 == 0) return at;
   }
-  return depth > limits::json_depth;
+  return text.size();
+}
+
+// Counted before parsing, since each level and value costs the parser far more than its bytes.
+Result<void> check_size(std::string_view text) {
+  const std::size_t values_max = values_allowed + text.size() / bytes_per_further_value;
+  std::int64_t depth = 0;
+  std::size_t values = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char each = text[at];
+    if (each == '"') at = end_of_string(text, at);
+    if (each == ']' || each == '}') --depth;
+    if ((each == '[' || each == '{') && ++depth > limits::json_depth)
+      return fail(Reason::too_large,
+                  fmt::format("the JSON is nested more than {} deep", limits::json_depth));
+    if ((each == ',' || each == '[') && ++values > values_max)
+      return fail(Reason::too_large, fmt::format("the JSON has more than {} values", values_max));
+  }
+  return {};
 }
 
 // How much of the text's start is UTF-8.
@@ -112,10 +127,7 @@ std::string Json::write(const Visit& visit, Layout layout) {
 }
 
 Result<void> Json::read(std::string_view text, const Visit& visit, UnknownFields unknown) {
-  if (is_too_deep(text)) {
-    return fail(Reason::too_large,
-                fmt::format("the JSON is nested more than {} deep", limits::json_depth));
-  }
+  if (auto sized = check_size(text); !sized) return sized;
   const auto not_json = [](std::size_t at) {
     return fail(Reason::invalid, fmt::format("the text is not JSON from byte {}", at + 1));
   };

@@ -81,9 +81,9 @@ Result<std::string> verify_jws(Signed type, std::string_view compact, const Publ
 }
 
 std::optional<PublicKey> claimed_signer(Signed type, std::string_view compact) {
-  const auto peeked = peek_jws(type, compact);
-  if (!peeked) return std::nullopt;
-  const auto key = PublicKey::from_text(peeked->key_id);
+  const auto envelope = split(type, compact);
+  if (!envelope) return std::nullopt;
+  const auto key = PublicKey::from_text(envelope->key_id);
   return key ? std::optional{*key} : std::nullopt;
 }
 

@@ -226,6 +226,16 @@ void Dispatcher::act() {
   }
 }
 
+bool Dispatcher::is_busy() const { return flights_.size() > submits_max; }
+
+void Dispatcher::submit_first_attempts() {
+  for (const Digest& digest : std::deque{flights_}) {
+    if (submitting_ >= submits_max || !context_.slurm_answers()) return;
+    Job& job = *context_.jobs.find(digest);
+    if (job.flight == Flight::prepared && !job.stop && job.attempts.size() == 1) submit(job);
+  }
+}
+
 void Dispatcher::prepare(Job& job) {
   job.flight = Flight::preparing;
   // A job in flight is active, so it stays in memory.

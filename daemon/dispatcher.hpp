@@ -34,6 +34,10 @@ class Dispatcher {
   // After a commit, which is what lets a new attempt leave the daemon.
   void act();
 
+  // While this holds, each reply would otherwise cost a commit. First attempts need none to go on.
+  [[nodiscard]] bool is_busy() const;
+  void submit_first_attempts();
+
   [[nodiscard]] std::vector<std::string> problems() const;
 
  private:

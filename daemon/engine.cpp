@@ -17,6 +17,7 @@ namespace {
 
 constexpr Millis pause_max{1000};
 constexpr Millis troubled_pause{250};
+constexpr Millis busy_pause{15};        // Replies gather for so long, and then share a commit.
 constexpr Seconds survey_interval{15};  // How fresh the free capacity on offer is.
 
 // Only as its own user can a job be cancelled or its claims read.
@@ -113,6 +114,12 @@ bool Engine::save() {
 }
 
 Millis Engine::step() {
+  if (const Millis early = stepped_at_ + busy_pause - context_.ticks();
+      early > Millis{} && dispatcher_.is_busy() && !journal_outage_.active()) {
+    dispatcher_.submit_first_attempts();
+    return early;
+  }
+  stepped_at_ = context_.ticks();
   if (journal_outage_.may_try(context_.ticks()) && save()) {
     dispatcher_.act();
     inspector_.act();
@@ -134,7 +141,8 @@ Millis Engine::step() {
     if (link.outage().active()) pause = std::min(pause, troubled_pause);
     if (link.has_work() && !journal_outage_.active()) pause = {};
   }
-  return std::clamp(watcher_.next_view_at() - context_.ticks(), Millis{}, pause);
+  const Ticks work_at = journal_outage_.active() ? Ticks::max() : admission().next_work_at();
+  return std::clamp(std::min(watcher_.next_view_at(), work_at) - context_.ticks(), Millis{}, pause);
 }
 
 void Engine::decide() {

@@ -75,6 +75,7 @@ class Engine {
   std::map<std::string, std::vector<Draft>> drafts_;  // By market, until they are committed.
   bool surveying_ = false;
   Ticks survey_at_{};
+  Ticks stepped_at_{};
   std::optional<Cluster> cluster_;
   std::vector<std::string> offer_problems_;
   std::string reload_problem_;

@@ -26,10 +26,10 @@ Job* JobTable::find(const Digest& digest) {
   return found == jobs_.end() ? nullptr : &found->second;
 }
 
-std::vector<Job*> JobTable::jobs_of(const std::set<Digest>& digests) {
+std::vector<Job*> JobTable::jobs_of(const Subset& subset) {
   std::vector<Job*> found;
-  found.reserve(digests.size());
-  for (const Digest& digest : digests) found.push_back(&jobs_.at(digest));
+  found.reserve(subset.size());
+  for (const auto& [digest, job] : subset) found.push_back(job);
   return found;
 }
 
@@ -37,7 +37,7 @@ void JobTable::set_phase(Job& job, Phase phase) {
   job.row.phase = phase;
   job.dirty = true;
   if (phase == Phase::active) {
-    active_.insert(job.row.digest);
+    active_.try_emplace(job.row.digest, &job);
   } else {
     active_.erase(job.row.digest);
   }
@@ -52,7 +52,7 @@ Job* JobTable::load(const Digest& digest, std::int64_t next_view) {
     Job read = read_job(journal_, std::move(*row));
     read.first_useful_view = next_view;
     job = &jobs_.emplace(digest, std::move(read)).first->second;
-    if (job->row.phase == Phase::active) active_.insert(digest);
+    if (job->row.phase == Phase::active) active_.try_emplace(job->row.digest, job);
   }
   touch(*job);
   return job->row.phase == Phase::finished ? nullptr : job;
@@ -88,7 +88,7 @@ void JobTable::save_touched() {
 }
 
 void JobTable::committed() {
-  for (Job* job : touched()) {
+  for (Job* job : jobs_of(std::exchange(touched_, {}))) {
     if (job->row.phase != Phase::active) {
       jobs_.erase(Digest{job->row.digest});
       continue;
@@ -97,7 +97,6 @@ void JobTable::committed() {
     job->signed_request = std::string{};
     for (auto& [index, task] : job->tasks) task.dirty = false;
   }
-  touched_.clear();
 }
 
 }  // namespace spillway

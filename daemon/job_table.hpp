@@ -4,6 +4,7 @@
 
 #include <map>
 #include <set>
+#include <unordered_map>
 #include <vector>
 
 #include "daemon/job/job.hpp"
@@ -23,7 +24,7 @@ class JobTable {
   std::vector<Job*> active() { return jobs_of(active_); }
 
   // Asks for the job to be looked at in this step.
-  void touch(const Job& job) { touched_.insert(job.row.digest); }
+  void touch(Job& job) { touched_.try_emplace(job.row.digest, &job); }
   std::vector<Job*> touched() { return jobs_of(touched_); }
   [[nodiscard]] bool has_touched() const { return !touched_.empty(); }
   void set_phase(Job& job, Phase phase);
@@ -37,12 +38,13 @@ class JobTable {
   void committed();
 
  private:
-  std::vector<Job*> jobs_of(const std::set<Digest>& digests);
+  using Subset = std::map<std::string_view, Job*>;  // By the digest in the job's own row.
+  static std::vector<Job*> jobs_of(const Subset& subset);
 
   Journal& journal_;
-  std::map<Digest, Job> jobs_;
-  std::set<Digest> active_;
-  std::set<Digest> touched_;
+  std::unordered_map<Digest, Job> jobs_;
+  Subset active_;
+  Subset touched_;
 };
 
 }  // namespace spillway

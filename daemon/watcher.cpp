@@ -16,6 +16,17 @@ constexpr Millis interval_max{60'000};
 constexpr int interval_per_cost = 50;  // So that our queries take 2% of the controller's time.
 constexpr Millis probe_interval{1000};
 constexpr std::size_t probes_max = 256;
+// A job that just lies in the queue is looked at only so often, for its deadlines.
+constexpr std::int64_t views_per_review = 4;
+
+// All that can change about a single job while it does.
+std::optional<std::pair<std::string, std::optional<Timestamp>>> queued_look(const Job& job) {
+  const Task& task = job.tasks.begin()->second;
+  if (job.request.spec.array || !job.in_view || job.dirty || job.stop || !task.queued ||
+      task.dirty || !task.runs.empty())
+    return std::nullopt;
+  return std::pair{job.queue_reason, job.expected_start};
+}
 
 }  // namespace
 
@@ -55,7 +66,8 @@ void Watcher::watch() {
           interventions_.clear();
           for (Job* job : context_.jobs.active()) doubt_live_runs(*job);
         }
-        for (const Job* job : context_.jobs.active()) context_.jobs.touch(*job);
+        if (view && !was_out && number % views_per_review != 0) return;
+        for (Job* job : context_.jobs.active()) context_.jobs.touch(*job);
       });
 }
 
@@ -75,8 +87,11 @@ void Watcher::take(QueueView& view, std::int64_t number) {
   for (Job* job : context_.jobs.active()) {
     auto rows = grouped.extract(job->row.digest);
     if (job->flight == Flight::none && number >= job->first_useful_view) {
+      const auto before = queued_look(*job);
       take(*job, rows ? std::move(rows.mapped()) : std::vector<const SlurmJob*>{});
+      if (before && before == queued_look(*job)) continue;
     }
+    context_.jobs.touch(*job);
   }
   for (const auto& [digest, rows] : grouped) take_strays(digest, rows);
 }

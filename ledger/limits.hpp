@@ -32,6 +32,8 @@ inline constexpr std::int64_t chart_days = 400;
 inline constexpr std::size_t chart_series = 6;
 
 inline constexpr Seconds long_poll{60};
+inline constexpr std::int64_t calls_per_second = 1000;  // Of one party, by default.
+inline constexpr Seconds call_burst{200};  // It may use so many seconds' worth at once.
 
 inline constexpr std::int64_t member_keys = 10'000;    // Of one tenant, revoked ones too.
 inline constexpr std::int64_t open_children = 10'000;  // Of one head. One commit cancels them all.

@@ -22,6 +22,7 @@ struct Options {
   std::string admin_key_file;
   std::string currency;
   std::string site_timeout = "7d";
+  std::int64_t calls_per_second = limits::calls_per_second;
   http::ServerOptions server;
   std::optional<std::string> backup;
   std::optional<std::string> restore;
@@ -44,6 +45,9 @@ void declare(CLI::App& app, Options& options) {
                "Allow plain HTTP beyond loopback, for a proxy that adds TLS");
   option("--site-timeout", "TIME", options.site_timeout,
          "End a site's jobs after this long without a call (default 7d)");
+  option("--calls-per-second", "COUNT", options.calls_per_second,
+         "Of each party, over time (default 1000)")
+      ->check(CLI::Range(1, 1'000'000));
   auto* backup = option("--backup", "FILE", options.backup,
                         "Copy the books to a new file and exit; the ledger may be running");
   auto* restore = option("--restore", "FILE", options.restore,
@@ -101,7 +105,7 @@ Result<void> serve(const Options& options) {
   if (!books) return fail(books.error());
 
   allow_many_connections();
-  Service service(*books, clock, **server);
+  Service service(*books, clock, **server, options.calls_per_second);
   log::info("ledger {} in {} is listening on {}", books->id(), books->currency(), (*server)->url());
   sd_notify(0, "READY=1");
   (*server)->every(Seconds{5}, [] { sd_notify(0, "WATCHDOG=1"); });

@@ -20,3 +20,4 @@ foreach(suite IN LISTS suites)
 endforeach()
 
 add_subdirectory(sim)
+add_subdirectory(bench)

@@ -32,13 +32,26 @@ constexpr Millis accept_retry{100};
 
 class Connection;
 
+// The connections of one address, or of all.
+struct Crowd {
+  std::size_t connections = 0;
+  std::list<Connection*> idle;  // Those without an admitted request, the oldest first.
+};
+
+// The admitted requests of one client.
+struct Share {
+  std::size_t calls = 0;
+  std::size_t large_bodies_bytes = 0;
+};
+
 struct Shared {
   ServerOptions options;
   std::optional<asio::ssl::context> tls;
   Handler* handler = nullptr;
-  std::size_t connections = 0;
+  Crowd all;
+  std::map<asio::ip::address, Crowd> by_address;
   std::size_t large_bodies_bytes = 0;
-  std::list<Connection*> idle;  // Those without an admitted request, the oldest first.
+  std::map<std::string, Share> by_client;
 };
 
 std::optional<Head> head_of(const wire::request_header<>& header) {
@@ -54,15 +67,18 @@ std::optional<Head> head_of(const wire::request_header<>& header) {
 
 class Connection final : public Exchange, public std::enable_shared_from_this<Connection> {
  public:
-  Connection(Shared& shared, tcp::socket socket) : shared_(shared), tcp_(std::move(socket)) {
-    ++shared_.connections;
+  Connection(Shared& shared, tcp::socket socket, const asio::ip::address& from)
+      : shared_(shared), from_(shared.by_address.try_emplace(from).first), tcp_(std::move(socket)) {
+    ++shared_.all.connections;
+    ++from_->second.connections;
     buffer_.reserve(read_buffer_bytes);
   }
 
   ~Connection() override {
-    --shared_.connections;
+    --shared_.all.connections;
     set_idle(false);
-    release_body();
+    release_share();
+    if (--from_->second.connections == 0) shared_.by_address.erase(from_);
   }
 
   void start() {
@@ -83,7 +99,7 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
   }
 
   void respond(Response response) override {
-    release_body();
+    release_share();
     response_ = {};
     response_.result(static_cast<unsigned>(response.status));
     for (const auto& [name, value] : response.headers) response_.set(name, value);
@@ -111,12 +127,44 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
   }
 
   void set_idle(bool idle) {
-    if (idle_place_) shared_.idle.erase(*idle_place_);
-    idle_place_.reset();
-    if (idle) idle_place_ = shared_.idle.insert(shared_.idle.end(), this);
+    std::list<Connection*>& all = shared_.all.idle;
+    std::list<Connection*>& own = from_->second.idle;
+    if (idle_places_) {
+      all.erase(idle_places_->first);
+      own.erase(idle_places_->second);
+    }
+    idle_places_.reset();
+    if (idle) idle_places_ = {all.insert(all.end(), this), own.insert(own.end(), this)};
   }
 
-  void release_body() { shared_.large_bodies_bytes -= std::exchange(large_body_bytes_, 0); }
+  // Refuses the request if its client, or all together, hold too much already.
+  bool take_share(std::size_t body_bytes) {
+    const ServerOptions& options = shared_.options;
+    Share& share = (*(share_ = shared_.by_client.try_emplace(admission_.client).first))->second;
+    large_body_bytes_ = body_bytes > small_body_bytes ? body_bytes : 0;
+    share.large_bodies_bytes += large_body_bytes_;
+    shared_.large_bodies_bytes += large_body_bytes_;
+    if (++share.calls > options.calls_per_client_max) {
+      refuse(429, Reason::unavailable,
+             fmt::format("{} of your calls are under way, which is the limit",
+                         options.calls_per_client_max),
+             "make fewer at a time");
+    } else if (share.large_bodies_bytes > options.large_bodies_per_client_bytes_max) {
+      refuse(429, Reason::unavailable, "too many of your large calls are under way",
+             "make fewer at a time");
+    } else if (shared_.large_bodies_bytes > options.large_bodies_bytes_max) {
+      refuse(503, Reason::unavailable, "too many large calls are under way", "try again");
+    }
+    return share_.has_value();
+  }
+
+  void release_share() {
+    if (!share_) return;
+    const auto entry = *std::exchange(share_, std::nullopt);
+    shared_.large_bodies_bytes -= large_body_bytes_;
+    entry->second.large_bodies_bytes -= large_body_bytes_;
+    if (--entry->second.calls == 0) shared_.by_client.erase(entry);
+  }
 
   void allow_time_for(std::size_t bytes) {
     tcp_.expires_after(shared_.options.patience +
@@ -166,17 +214,11 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
     if (!admission) return respond(std::move(admission.error()));
     admission_ = std::move(*admission);
     set_idle(false);
-    if (parser_->is_done()) return got_body({});
-
-    const std::size_t bytes = parser_->content_length().value_or(admission_.body_bytes_max);
+    const std::size_t bytes =
+        parser_->is_done() ? 0 : parser_->content_length().value_or(admission_.body_bytes_max);
     if (bytes > admission_.body_bytes_max) return refuse_large_body();
-    if (bytes > small_body_bytes) {
-      if (shared_.large_bodies_bytes + bytes > shared_.options.large_bodies_bytes_max) {
-        return refuse(503, Reason::unavailable, "too many large calls are under way", "try again");
-      }
-      large_body_bytes_ = bytes;
-      shared_.large_bodies_bytes += bytes;
-    }
+    if (!take_share(bytes)) return;
+    if (parser_->is_done()) return got_body({});
     parser_->body_limit(admission_.body_bytes_max);
     allow_time_for(bytes);
     on_stream([&](auto& stream) {
@@ -207,6 +249,7 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
   }
 
   Shared& shared_;
+  std::map<asio::ip::address, Crowd>::iterator from_;
   beast::tcp_stream tcp_;
   std::optional<asio::ssl::stream<beast::tcp_stream&>> tls_;
   // The cap also bounds a chunk's header and trailer, which no limit of the parser does.
@@ -214,7 +257,9 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
   std::optional<wire::request_parser<wire::string_body>> parser_;
   Admission admission_;
   wire::response<wire::string_body> response_;
-  std::optional<std::list<Connection*>::iterator> idle_place_;
+  std::optional<std::pair<std::list<Connection*>::iterator, std::list<Connection*>::iterator>>
+      idle_places_;
+  std::optional<std::map<std::string, Share>::iterator> share_;
   std::size_t large_body_bytes_ = 0;
 };
 
@@ -323,16 +368,27 @@ class BeastServer final : public Server {
     timer->async_wait([timer, work = std::move(work)](Fault) { work(); });
   }
 
+  static bool evict_from(Crowd& crowd) {
+    if (crowd.idle.empty()) return false;
+    crowd.idle.front()->evict();
+    return true;
+  }
+
+  bool make_room_for(const asio::ip::address& from) {
+    const ServerOptions& options = shared_.options;
+    const auto known = shared_.by_address.find(from);
+    if (!options.plain_beyond_loopback && known != shared_.by_address.end() &&
+        known->second.connections >= options.connections_per_address_max)
+      return evict_from(known->second);
+    return shared_.all.connections < options.connections_max || evict_from(shared_.all);
+  }
+
   void accept() {
-    acceptor_.async_accept([this](Fault fault, tcp::socket socket) {
-      const bool full = fault == asio::error::no_descriptors ||
-                        shared_.connections >= shared_.options.connections_max;
-      const bool make_room = full && !shared_.idle.empty();
-      if (make_room) shared_.idle.front()->evict();
-      if (fault && !make_room) return after(accept_retry, [this] { accept(); });
-      if (!fault && (!full || make_room)) {
-        std::make_shared<Connection>(shared_, std::move(socket))->start();
-      }
+    acceptor_.async_accept(peer_, [this](Fault fault, tcp::socket socket) {
+      if (fault && (fault != asio::error::no_descriptors || !evict_from(shared_.all)))
+        return after(accept_retry, [this] { accept(); });
+      if (!fault && make_room_for(peer_.address()))
+        std::make_shared<Connection>(shared_, std::move(socket), peer_.address())->start();
       accept();
     });
   }
@@ -340,6 +396,7 @@ class BeastServer final : public Server {
   Shared shared_;  // Connections use it until `io_` has destroyed them.
   asio::io_context io_{1};
   tcp::acceptor acceptor_{io_};
+  tcp::endpoint peer_;
   std::optional<asio::signal_set> signals_;
   std::optional<asio::signal_set> hang_ups_;
 };

@@ -36,6 +36,7 @@ class Exchange {
 struct Admission {
   std::size_t body_bytes_max = 0;
   std::function<void(std::string body, std::shared_ptr<Exchange> exchange)> handle;
+  std::string client;  // Whose share of the server the request takes. Empty for anyone's.
 };
 
 class Handler {
@@ -53,10 +54,13 @@ struct ServerOptions {
   std::string tls_key_file;
   bool plain_beyond_loopback = false;
 
-  // At the limit a new connection takes the place of the one that has been idle longest.
-  std::size_t connections_max = 4096;
+  // At either limit a new connection takes the place of the one that has been idle longest.
+  std::size_t connections_max = 8192;
+  std::size_t connections_per_address_max = 2048;  // Not behind a proxy.
+  std::size_t calls_per_client_max = 1024;         // Under way at one time.
   std::uint32_t header_bytes_max = 16 * limits::kib;
   std::size_t large_bodies_bytes_max = 512 * limits::mib;  // All that are held at one time.
+  std::size_t large_bodies_per_client_bytes_max = 128 * limits::mib;
   Millis patience = Seconds{10};  // For a handshake, a first header, and the start of each body.
   Millis idle_max = Seconds{120};
   std::size_t bytes_per_second_min = 16 * limits::kib;  // A body gets the time that this takes.

@@ -67,12 +67,19 @@ Result<Database> Database::open(const std::string& path, const Schema& schema) {
     // In WAL mode only FULL syncs at each commit.
     database.parts_->connection.exec(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-        "PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY");
+        "PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY; PRAGMA cache_size = "
+        "-8192");
     if (auto done = database.migrate(schema, true); !done) return fail(done.error());
     return database;
   } catch (const SQLite::Exception& exception) {
     return failure(path, exception);
   }
+}
+
+Database Database::scratch(const char* tables) {
+  Database database{std::make_unique<Parts>("", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE)};
+  database.parts_->connection.exec(fmt::format("PRAGMA journal_mode = OFF; {}; BEGIN", tables));
+  return database;
 }
 
 Result<Database> Database::open_to_read(const std::string& path, const Schema& schema) {

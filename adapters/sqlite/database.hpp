@@ -72,6 +72,9 @@ class Database {
   // Changes nothing, and works beside a running writer.
   static Result<Database> open_to_read(const std::string& path, const Schema& schema);
 
+  // A nameless file for what would not fit into memory. Nothing of it lasts.
+  static Database scratch(const char* tables);
+
   Database(Database&&) noexcept;
   Database& operator=(Database&&) noexcept;
   ~Database();

@@ -11,6 +11,8 @@ constexpr Seconds round_interval{1};
 
 // A partition can open and close with each view, and each time is a report for every waiting job.
 constexpr Millis review_pause_per_job{50};
+constexpr std::int64_t reviews_per_part = 128;
+constexpr Millis part_interval{100};
 
 std::string known_delay(const Delays& delays, const Digest& digest, const QueueKey& queue) {
   if (const auto own = delays.by_job.find(digest); own != delays.by_job.end())
@@ -30,6 +32,7 @@ void Admission::begin() {
   shares_.accrue();
   changed_ |= holdings_.refresh();
   notice_changes();
+  review_some();
 }
 
 // Waiting jobs lie on disk, and must be told why they wait, and whether they still can fit.
@@ -43,8 +46,19 @@ void Admission::notice_changes() {
   if (version == reviewed_version_ && !reopened_or_closed) return;
   reviewed_version_ = version;
   reviewed_closures_ = std::move(closures);
-  next_review_at_ = context_.ticks() + context_.ports.journal.wake_waiting() * review_pause_per_job;
+  next_review_at_ = context_.ticks();
+  reviewed_through_ = 0;
   changed_ = true;
+}
+
+// A part at a time, so that a long backlog does not hold up what is at its front.
+void Admission::review_some() {
+  if (!reviewed_through_ || context_.ticks() < next_part_at_) return;
+  const auto woken = context_.ports.journal.wake_waiting(*reviewed_through_, reviews_per_part);
+  const bool more = std::ssize(woken) == reviews_per_part;
+  reviewed_through_ = more ? std::optional{woken.back()} : std::nullopt;
+  if (more) next_part_at_ = context_.ticks() + part_interval;
+  next_review_at_ += std::ssize(woken) * review_pause_per_job;
 }
 
 // Money has its ceiling, but nothing else bounds the runs of a job that requeues itself.

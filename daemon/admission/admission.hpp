@@ -30,9 +30,13 @@ class Admission {
   [[nodiscard]] bool has_waiting(const QueueKey& queue) const { return queues_.contains(queue); }
 
   std::vector<LimitUse> limits();
+  [[nodiscard]] Ticks next_work_at() const {
+    return reviewed_through_ ? next_part_at_ : Ticks::max();
+  }
 
  private:
   void notice_changes();
+  void review_some();
   void limit_requeues(Job& job);
 
   Context& context_;
@@ -47,6 +51,9 @@ class Admission {
   std::int64_t reviewed_version_ = -1;
   std::string reviewed_closures_;
   Ticks next_review_at_{};
+  std::optional<std::int64_t>
+      reviewed_through_;  // A position, while the backlog is being reviewed.
+  Ticks next_part_at_{};
 };
 
 }  // namespace spillway

@@ -150,7 +150,8 @@ class Journal {
   std::vector<AuditEntry> audit_after(std::int64_t number, std::int64_t limit);
   std::int64_t last_audit();
   std::int64_t recall(const std::string& tenant);
-  std::int64_t wake_waiting();
+  std::vector<std::int64_t> wake_waiting(std::int64_t after,
+                                         std::int64_t limit);  // Gives their positions.
   std::vector<Admitted> admitted_since(Timestamp time);
   std::map<std::string, Spending> spent_since(const std::string& tenant,
                                               Timestamp day);  // By partition.

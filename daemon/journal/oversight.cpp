@@ -71,8 +71,17 @@ std::int64_t Journal::recall(const std::string& tenant) {
   return count;
 }
 
-std::int64_t Journal::wake_waiting() {
-  return database_.run("REPLACE INTO alarms SELECT digest, 0 FROM jobs WHERE phase = 0");
+std::vector<std::int64_t> Journal::wake_waiting(std::int64_t after, std::int64_t limit) {
+  std::vector<std::int64_t> positions;
+  auto rows = database_.query(
+      "SELECT position, digest FROM jobs INDEXED BY jobs_by_position WHERE phase < 2 AND phase = 0 "
+      "AND position > ? ORDER BY position LIMIT ?",
+      after, limit);
+  while (rows.next()) {
+    positions.push_back(rows.integer(0));
+    set_alarm(rows.text(1), {});
+  }
+  return positions;
 }
 
 std::vector<Admitted> Journal::admitted_since(Timestamp time) {

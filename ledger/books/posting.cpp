@@ -121,7 +121,7 @@ Result<void> check_acceptable(Store& store, const JobRequest& request) {
   }
   const auto offering = offering_of(store, request.site);
   if (!offering) return fail(offering.error());
-  if (auto terms = check_terms(request, *offering); !terms) return fail(terms.error());
+  if (auto terms = check_terms(request, **offering); !terms) return fail(terms.error());
   if (auto known = check_dependencies(store, request); !known) return known;
   const Money available = balance_of(store, account(Kind::available, request.tenant));
   if (available < request.ceiling) {

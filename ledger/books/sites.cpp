@@ -27,7 +27,7 @@ Millis silence_of(Store& store, const std::string& site) {
   return store.clock.ticks() - store.sites.at(site).heard_at;
 }
 
-Result<Offering> offering_of(Store& store, const std::string& site) {
+Result<const Offering*> offering_of(Store& store, const std::string& site) {
   constexpr const char* fix = "choose a site that 'spillway offers' shows as online";
   auto rows = store.database.query("SELECT offering FROM offerings WHERE site = ?", site);
   if (!rows.next()) {
@@ -40,7 +40,9 @@ Result<Offering> offering_of(Store& store, const std::string& site) {
                             format_duration(store.settings.site_timeout)),
                 fix);
   }
-  return stored<Offering>(rows.text(0));
+  auto& known = store.sites.at(site).offering;
+  if (std::string text = rows.text(0); text != known.first) known = {text, stored<Offering>(text)};
+  return &known.second;
 }
 
 Result<Greeting> Books::greet(const std::string& site) {

@@ -15,7 +15,8 @@ namespace spillway::ledger {
 // A site as this boot knows it.
 struct Presence {
   Ticks heard_at;
-  std::int64_t handed_through = 0;  // The site may have seen its jobs up to this id.
+  std::int64_t handed_through = 0;            // The site may have seen its jobs up to this id.
+  std::pair<std::string, Offering> offering;  // The last that was read, and its text.
 };
 
 // A task whose log the site was lately asked for.
@@ -135,7 +136,7 @@ Balance balance_sheet(Store& store, Role role, const std::string& name);
 // sites.cpp
 void heard_from(Store& store, const std::string& site);
 Millis silence_of(Store& store, const std::string& site);
-Result<Offering> offering_of(Store& store, const std::string& site);
+Result<const Offering*> offering_of(Store& store, const std::string& site);
 
 // jobs.cpp
 struct JobRow {

@@ -14,6 +14,8 @@ namespace {
 constexpr Millis tick_period{250};  // How exactly a long poll keeps its deadline.
 constexpr Seconds sweep_period{1};
 constexpr Seconds trouble_log_period{30};
+constexpr std::size_t writes_per_turn = 64;
+constexpr std::size_t bytes_per_turn = limits::mib;
 
 http::Response response_of(int status, const char* content_type, std::string body) {
   return {.status = status,
@@ -86,12 +88,14 @@ std::invoke_result_t<Work> contained(Work work) {
 
 }  // namespace
 
-Service::Service(Books& books, const Clock& clock, http::Server& server)
+Service::Service(Books& books, const Clock& clock, http::Server& server,
+                 std::int64_t calls_per_second)
     : books_(books),
       clock_(clock),
       server_(server),
       gate_(books, clock),
-      relay_(clock, [this](std::string topic) { news_.insert(std::move(topic)); }) {
+      relay_(clock, [this](std::string topic) { news_.insert(std::move(topic)); }),
+      throttle_(calls_per_second) {
   books_.listen({.feed_grew = [this](const std::string& site) { news_.insert(feed_topic(site)); },
                  .job_changed = [this](const std::string& job) { news_.insert(job_topic(job)); }});
   server_.every(tick_period, [this] { tick(); });
@@ -112,6 +116,14 @@ std::expected<http::Admission, http::Response> Service::admit(http::Head head) {
     auto checked = gate_.check(head);
     if (!checked) return std::unexpected(response_of(checked.error()));
     pass = std::move(*checked);
+    if (!throttle_.allows(pass.party.name, clock_.ticks())) {
+      auto response = refusal(429, {Reason::unavailable,
+                                    fmt::format("'{}' is over the limit of {} calls a second",
+                                                pass.party.name, throttle_.per_second()),
+                                    "call less often"});
+      response.headers.emplace_back("Retry-After", "1");
+      return std::unexpected(std::move(response));
+    }
     if (std::ranges::count(route.roles, pass.party.role) == 0) {
       return turn_away(wrong_role(route, pass.party));
     }
@@ -125,6 +137,7 @@ std::expected<http::Admission, http::Response> Service::admit(http::Head head) {
           {Reason::forbidden, "a session of the portal cannot do this", "use the command line"});
     }
   }
+  std::string client = pass.party.name;
   auto viewer = books_.viewer_for(pass.party);
   if (!viewer) return turn_away(viewer.error());
   const auto wait = count_in(head, "wait");
@@ -146,17 +159,36 @@ std::expected<http::Admission, http::Response> Service::admit(http::Head head) {
                              respond(pending, fail(Reason::unauthenticated,
                                                    "the body is not the one that was signed"));
                            }
-                         }};
+                         },
+                         std::move(client)};
 }
 
 void Service::arrive(Pending pending) {
-  if (pending.route->method == "GET" || pending.route->relays) {
-    read(std::move(pending));
-    wake_parked();  // Reading a log asks the site for it, and the relay has news too.
-    return;
+  if (lines_.empty()) server_.soon([this] { take_turns(); });
+  lines_[pending.visit.caller.name].push_back(std::move(pending));
+}
+
+// A party's turn is some writes, and one read.
+void Service::take_turns() {
+  std::vector<Pending> writes;
+  for (auto& [party, line] : lines_) {
+    std::size_t bytes = 0;
+    for (std::size_t taken = 0; !line.empty() && taken < writes_per_turn && bytes < bytes_per_turn;
+         ++taken) {
+      Pending pending = std::move(line.front());
+      line.pop_front();
+      if (pending.route->method == "GET" || pending.route->relays) {
+        read(std::move(pending));
+        break;
+      }
+      bytes += pending.visit.body.size();
+      writes.push_back(std::move(pending));
+    }
   }
-  if (writes_.empty()) server_.soon([this] { commit_writes(); });
-  writes_.push_back(std::move(pending));
+  std::erase_if(lines_, [](const auto& entry) { return entry.second.empty(); });
+  if (!lines_.empty()) server_.soon([this] { take_turns(); });
+  wake_parked();  // Reading a log asks the site for it, and the relay has news too.
+  if (!writes.empty()) commit(std::move(writes));
 }
 
 void Service::read(Pending pending) {
@@ -168,8 +200,7 @@ void Service::read(Pending pending) {
   }
 }
 
-void Service::commit_writes() {
-  std::vector<Pending> writes = std::exchange(writes_, {});
+void Service::commit(std::vector<Pending> writes) {
   std::vector<Result<Answer>> answers;
   const auto committed = books_.together([&] {
     for (Pending& each : writes) {

@@ -1,7 +1,9 @@
-// Serves the books over HTTP, on the server's one thread. Writes that arrive together share a
-// commit and are answered after it. A long poll is parked until its topic has news.
+// Serves the books over HTTP, on the server's one thread. The parties take turns, so a flood of
+// calls delays only its own. A turn's writes share a commit and are answered after it. A long poll
+// is parked until its topic has news.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <set>
@@ -10,12 +12,14 @@
 
 #include "ledger/server/gate.hpp"
 #include "ledger/server/routes.hpp"
+#include "ledger/server/throttle.hpp"
 
 namespace spillway::ledger {
 
 class Service final : public http::Handler {
  public:
-  Service(Books& books, const Clock& clock, http::Server& server);
+  Service(Books& books, const Clock& clock, http::Server& server,
+          std::int64_t calls_per_second = limits::calls_per_second);
 
   std::expected<http::Admission, http::Response> admit(http::Head head) override;
   http::Response refusal(int status, Error error) override;
@@ -30,7 +34,8 @@ class Service final : public http::Handler {
 
   void arrive(Pending pending);
   void read(Pending pending);
-  void commit_writes();
+  void take_turns();
+  void commit(std::vector<Pending> writes);
   void wake_parked();
   void tick();
   void sweep();
@@ -43,8 +48,9 @@ class Service final : public http::Handler {
   http::Server& server_;
   Gate gate_;
   Relay relay_;
+  Throttle throttle_;
   // The limit on connections bounds both.
-  std::vector<Pending> writes_;
+  std::map<std::string, std::deque<Pending>> lines_;  // By party.
   std::multimap<std::string, Pending> parked_;
   std::set<std::string> news_;
   std::optional<Ticks> trouble_logged_at_;

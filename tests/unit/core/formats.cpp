@@ -2,6 +2,7 @@
 #include <rapidcheck.h>
 
 #include "core/jws.hpp"
+#include "core/patterns.hpp"
 #include "core/request.hpp"
 #include "core/text.hpp"
 #include "tests/unit/catch.hpp"
@@ -113,6 +114,28 @@ SCENARIO("A signed request opens only as its tenant wrote it") {
     request.spec.output = GENERATE("/etc/passwd", "../x", "a/../../x", "..");
     CHECK(has(why(open_request(sign_request(request, key), key.public_key())), "outside"));
   }
+}
+
+TEST_CASE("JSON of tiny values is refused before it is parsed, and text counts as none") {
+  std::string values = "[0";
+  for (int count = 0; count < 2'000'000; ++count) values += ",0";
+  CHECK(has(why(from_json<std::vector<std::int64_t>>(values + "]")), "values"));
+  CHECK(ok(from_json<std::vector<std::string>>(R"(["\\", "\")" + values + "\"]")).size() == 2);
+}
+
+TEST_CASE("Bytes have one spelling in base64url") {
+  CHECK(to_base64url("\xfb\xff") == "-_8");
+  for (std::string data; data.size() < 300; data += static_cast<char>(data.size() * 7))
+    CHECK(ok(from_base64url(to_base64url(data))) == data);
+  for (const char* other :
+       {"+_8", "-/8", "-_9", "-_8=", " -_8", "-_8\n", "QR", "A", "QUJD----\xff", "    "})
+    CHECK_FALSE(from_base64url(other));
+}
+
+TEST_CASE("A stream's name gets the market's id where Slurm would put its own") {
+  CHECK(with_job_id("%x-%j.%4A.%%j.%a%", "12", false) == "%x-12.0012.%%j.%a%");
+  CHECK(with_job_id("%j/%A_%a", "12", true) == "12_%a/12_%a");
+  CHECK(with_job_id("\\%j", "12", false) == "\\%j");
 }
 
 }  // namespace spillway::test

@@ -65,7 +65,7 @@ void Running::start(http::ServerOptions options) {
   options.listen = url.empty() ? "127.0.0.1:0" : url.substr(url.rfind('/') + 1);
   server = ok(http::Server::listen(std::move(options)));
   url = server->url();
-  service.emplace(*books, clock, *server);
+  service.emplace(*books, clock, *server, calls_per_second);
   thread = std::jthread([this] { server->run(*service); });
 }
 

@@ -40,6 +40,7 @@ struct Running : World {
   static std::string head_for(const Call& call, const std::string& name,
                               const std::string& more = {});
 
+  std::int64_t calls_per_second = limits::calls_per_second;
   std::string url;
   std::unique_ptr<http::Server> server;
   std::optional<Service> service;

@@ -137,13 +137,74 @@ TEST_CASE_METHOD(Running, "A client that stalls is dropped") {
 }
 
 TEST_CASE_METHOD(Running, "At the connection limit the longest idle one makes room") {
-  start({.connections_max = 2, .patience = 1h});
+  const bool of_address = GENERATE(false, true);
+  start({.connections_max = of_address ? 9U : 2U,
+         .connections_per_address_max = of_address ? 2U : 9U,
+         .patience = 1h});
   const Socket oldest = Socket::to(url);
   const Socket newer = Socket::to(url);
   CHECK(reason_of(client("acme").balance()) == "success");
   CHECK(oldest.read_until() == "<closed>");
   newer.write("GET /healthz HTTP/1.1\r\n\r\n");
   CHECK(has(newer.read_until("}"), "200 OK"));
+}
+
+TEST_CASE_METHOD(Running, "A party's slow calls use up its own share of the server, and no more") {
+  const std::size_t bytes = GENERATE(std::size_t{10}, limits::mib);
+  start({.calls_per_client_max = bytes == 10 ? 1U : 9U,
+         .large_bodies_per_client_bytes_max = limits::mib,
+         .patience = 1h});
+  const auto stalled = [&](const std::string& name) {
+    const std::string head =
+        head_for(call("POST", "/v1/jobs"), name, fmt::format("Content-Length: {}\r\n", bytes));
+    Socket socket = Socket::to(url);
+    socket.write(head);
+    ok(client("hilltop").balance());  // By its answer the server has read the head.
+    return socket;
+  };
+  const Socket first = stalled("acme");
+  CHECK(has(stalled("acme").read_until(), "429"));
+  const Socket others = stalled("bolt");
+  others.write(std::string(bytes, ' '));
+  CHECK(has(others.read_until("}"), "not the one that was signed"));
+}
+
+TEST_CASE_METHOD(Running,
+                 "A party that calls too often is refused until time has passed, and alone") {
+  calls_per_second = 1;
+  start();
+  Client flooding = client("acme");
+  for (Seconds used{}; used < limits::call_burst; ++used) ok(flooding.balance());
+  CHECK(has(why(flooding.balance()), "1 calls a second"));
+  CHECK(reason_of(flooding.balance()) == "unavailable");
+  ok(client("bolt").balance());
+  clock.advance(1s);
+  ok(flooding.balance());
+}
+
+TEST_CASE_METHOD(Running, "A call goes before most of the flood that was there first") {
+  start();
+  const auto posting = [&](const std::string& tenant, int number) {
+    JobRequest asked = request(std::to_string(number));
+    asked.tenant = tenant;
+    const std::string body = to_json(Posting{sign_request(asked, key_of(tenant))});
+    return head_for(call("POST", "/v1/jobs", body), tenant,
+                    fmt::format("Content-Length: {}\r\n", body.size())) +
+           body;
+  };
+  constexpr int flood = 200;
+  ok(client("admin").credit("acme", units(10L * flood), "more"));
+  std::vector<std::pair<Socket, std::string>> calls;
+  for (int number = 0; number <= flood; ++number)
+    calls.emplace_back(Socket::to(url), posting(number < flood ? "acme" : "bolt", number));
+  ok(client("hilltop").balance());
+
+  std::promise<void> written;
+  server->soon([all = written.get_future().share()] { all.wait(); });
+  for (const auto& [socket, text] : calls) socket.write(text);
+  written.set_value();
+  for (const auto& [socket, text] : calls) CHECK(has(socket.read_until("\r\n"), "200"));
+  CHECK(std::stoi(ok(client("bolt").jobs("")).items.at(0).id) < flood);
 }
 
 }  // namespace spillway::ledger

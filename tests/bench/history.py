@@ -1,0 +1,64 @@
+"""Gives a stopped ledger and daemon a past, far faster than running it could.
+
+The records are real, and form the site's chain. Each has a job's row in both databases, but no
+request's text and no transfers.
+"""
+
+import hashlib
+import sqlite3
+import time
+from contextlib import closing, contextmanager
+
+PERIOD = "2026-01"
+ENDED = 1767225660
+TERMS = (
+    '{"partition":"batch","resources":{"minutes":1},"ceiling":"1.000000",'
+    '"posted_at":"2026-01-01T00:00:00Z"}'
+)
+
+
+@contextmanager
+def opened(path):
+    with closing(sqlite3.connect(path)) as database, database:
+        database.executescript("PRAGMA synchronous = OFF; PRAGMA cache_size = -2000000")
+        database.create_function("digest", 1, lambda id: hashlib.sha256(b"%d" % id).hexdigest())
+        yield database
+
+
+def add_history(rig, count):
+    with opened(rig.ledger.data / "ledger.db") as books:
+        (ledger,) = books.execute("SELECT id FROM ledger").fetchone()
+        lines = rig.write_records(count, ledger).read_text().splitlines()
+        books.executemany(
+            f"INSERT INTO records VALUES ('hilltop', ?, 'acme', '{PERIOD}', ?)", enumerate(lines, 1)
+        )
+        books.execute(
+            "INSERT INTO jobs (id, tenant, site, request_id, request, is_array, expires_at, status,"
+            " on_hold, held, paid, closed_at, logs_dropped) SELECT seq, 'acme', 'hilltop',"
+            ' digest(-seq), digest(seq), 0, ?1, \'{"state":"completed"}\', 0, 0, 0, ?1, 1'
+            " FROM records",
+            [ENDED],
+        )
+        books.execute("INSERT INTO requests SELECT id, '', ?, '' FROM jobs", [TERMS])
+        books.execute("UPDATE sites SET last_report = ?", [count])
+
+    with opened(rig.state / "journal.db") as journal:
+        journal.executemany(
+            f"INSERT INTO records VALUES ('ledger', ?1, '{PERIOD}', ?1, NULL, ?2)",
+            enumerate(lines, 1),
+        )
+        journal.execute(
+            "INSERT INTO reports (market, number, seq) SELECT market, seq, seq FROM records"
+        )
+        journal.execute(
+            "INSERT INTO jobs (digest, market, id, tenant, request_id, partition, track, user,"
+            " position, phase, expires_at, history_lost, name, blocked, staging, need, progress,"
+            " admitted_at, ended_at, ended_before) SELECT digest(seq), market, job, 'acme',"
+            " digest(-seq), 'batch', 0, '', seq, 2, ?1, 0, '', 0, 0, '', '', ?1, ?1, seq + 1"
+            " FROM records",
+            [int(time.time()) - 3600],  # Too young to be pruned.
+        )
+        head = (count, hashlib.sha256(lines[-1].encode()).hexdigest())
+        for tenant in ("", "acme"):
+            journal.execute("INSERT INTO heads VALUES ('ledger', ?3, ?1, ?2, ?1)", (*head, tenant))
+        journal.execute("UPDATE markets SET last_report = ?1, delivered = ?1", [count])
