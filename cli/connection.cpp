@@ -1,5 +1,7 @@
 #include "cli/connection.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <thread>
@@ -13,6 +15,7 @@ using std::chrono::steady_clock;
 
 constexpr Millis pause_min{200};
 constexpr Millis pause_max{3000};
+constexpr std::size_t pages_max = 200'000;
 
 }  // namespace
 
@@ -83,6 +86,13 @@ bool Patience::pause_after(const Error& error) {
 void Patience::answered() {
   reached_ = true;
   down_since_.reset();
+}
+
+void Cursors::pass(const std::string& cursor) {
+  if (hashes_.size() < pages_max && hashes_.insert(std::hash<std::string>{}(cursor)).second) return;
+  throw Failure{Reason::invalid,
+                fmt::format("the ledger's list repeats a page, or has over {} pages", pages_max),
+                "check that no proxy caches its answers, or ask for less"};
 }
 
 void Pace::wait() {

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <functional>
+#include <set>
 
 #include "cli/command.hpp"
 #include "cli/output.hpp"
@@ -66,11 +67,22 @@ class Patience {
   bool told_ = false;
 };
 
+// Ends a list that would go on for ever, as one does behind a cache that ignores the query.
+class Cursors {
+ public:
+  void pass(const std::string& cursor);
+
+ private:
+  std::set<std::size_t> hashes_;
+};
+
 // Hands `each` the items of a list, in order. `fetch` takes a page's cursor.
 template <class Fetch, class Each>
 void for_each_item(const Fetch& fetch, const Each& each) {
   Patience patience = Patience::brief();  // NOLINT(misc-const-correctness): calling it changes it
+  Cursors cursors;
   for (std::optional<std::string> after = ""; after;) {
+    cursors.pass(*after);
     // An outage before the first page has cost nothing, and is reported at once.
     auto page = must(after->empty() ? fetch(*after) : patience([&] { return fetch(*after); }));
     for (auto& item : page.items) each(item);

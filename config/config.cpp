@@ -146,9 +146,35 @@ Reader metering(Config::Metering& into) {
   };
 }
 
+// toml++ bounds the nesting of values, but overflows the stack on a key of very many parts.
+Result<void> check_depth(std::string_view text, const std::string& path) {
+  constexpr std::size_t key_parts_max = 256;
+  std::size_t line = 1;
+  std::size_t parts = 1;
+  char previous = 0;
+  for (const char each : text) {
+    if (each == '\n') ++line;
+    if (each == '\n' || each == ',' || each == '=') parts = 1;
+    if (std::exchange(previous, each) == '.' || each != '.' || ++parts <= key_parts_max) continue;
+    return fail(Reason::too_large,
+                fmt::format("{}:{}: a key has more than {} parts", path, line, key_parts_max),
+                "check that it is the right file");
+  }
+  return {};
+}
+
+Result<void> check_line_ends(std::string_view text, const std::string& path) {
+  if (text.contains('\n') || !text.contains('\r')) return {};
+  return fail(Reason::invalid, path + ": its lines end with a bare carriage return",
+              "save it with Unix or Windows line ends");
+}
+
 }  // namespace
 
 Result<Config> parse_config(std::string_view text, const std::string& path) try {
+  for (const auto check : {check_line_ends, check_depth}) {
+    if (const auto checked = check(text, path); !checked) return fail(checked.error());
+  }
   const toml::table root = toml::parse(text, path);
   Config config;
   const Value whole{&root, "", &path};

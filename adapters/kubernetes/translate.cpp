@@ -1,11 +1,28 @@
 #include "adapters/kubernetes/translate.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
 #include "adapters/kubernetes/groups.hpp"
 #include "adapters/kubernetes/script.hpp"
 #include "adapters/sbatch/sbatch.hpp"
 #include "core/text.hpp"
 
 namespace spillway::kubernetes {
+namespace {
+
+// Text that is pasted from a web page has them, and they look like the blanks that YAML needs.
+std::unexpected<Error> with_no_break_hint(Error error, std::string_view bytes) {
+  const std::size_t found = bytes.find("\u00a0");
+  if (found == std::string_view::npos || error.reason == Reason::too_large) return fail(error);
+  error.fix += fmt::format("{}line {} has a no-break space, which to YAML is no blank",
+                           error.fix.empty() ? "" : "; ",
+                           1 + std::ranges::count(bytes.substr(0, found), '\n'));
+  return fail(error);
+}
+
+}  // namespace
 
 bool is_manifest(std::string_view bytes, std::string_view file) {
   if (without_bom(bytes).starts_with("#!")) return false;
@@ -18,7 +35,7 @@ Result<Translation> translate(std::string_view bytes, std::string_view file,
                               std::string_view workload) try {
   Reading reading{printable(file)};
   const auto documents = read_documents(bytes, reading.file);
-  if (!documents) return fail(documents.error());
+  if (!documents) return with_no_break_hint(documents.error(), bytes);
   const Objects objects = read_objects(*documents, reading);
   const Plan plan = plan_job(objects, reading.file, workload);
   std::string script = script_of(plan, directives_of(plan));
@@ -31,7 +48,7 @@ Result<Translation> translate(std::string_view bytes, std::string_view file,
   }
   return Translation{std::move(script), std::move(reading.notices)};
 } catch (const Refusal& refusal) {
-  return fail(refusal.error);
+  return with_no_break_hint(refusal.error, bytes);
 }
 
 Needs needs_of(std::string_view script) {

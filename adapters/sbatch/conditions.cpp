@@ -132,6 +132,10 @@ Result<void> read_dependencies(std::string_view text, Conditions& into) {
     for (const std::string_view id : ids) {
       const auto dependency = dependency_on(id, *kind);
       if (!dependency) return bad_dependency(item);
+      if (std::ssize(into.dependencies) == limits::dependencies) {
+        return fail(Reason::too_large, fmt::format("names more than {} jobs", limits::dependencies),
+                    "depend on an array, or on a job that depends on some of them");
+      }
       into.dependencies.push_back(*dependency);
     }
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "adapters/sbatch/conditions.hpp"
+#include "core/limits.hpp"
 #include "core/text.hpp"
 
 namespace spillway::sbatch::effects {
@@ -65,6 +66,10 @@ Result<void> exclusive(Draft& draft, std::string_view value) {
 Result<void> exports(Draft& draft, std::string_view value) {
   const auto items = split_exports(value);
   if (!items) return fail(items.error());
+  if (std::ssize(*items) > limits::variables + 1) {  // One may be ALL.
+    return fail(Reason::too_large, fmt::format("names more than {} variables", limits::variables),
+                "send the others in a file");
+  }
   draft.exports_all = false;
   for (const std::string_view item : *items) {
     const std::size_t equals = item.find('=');
