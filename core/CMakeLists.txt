@@ -7,3 +7,8 @@ spillway_library(core
   spec.cpp spelling.cpp status.cpp text.cpp time.cpp usage.cpp workspace.cpp
   PUBLIC fmt::fmt
   PRIVATE PkgConfig::rapidjson PkgConfig::sodium OpenSSL::Crypto)
+
+# RapidJSON 1.1.0 has an ill-formed member template that nothing uses, which clang 19 and later refuse.
+# It also adds to a null pointer to see whether its stack must grow, which clang's UBSan reports.
+set_source_files_properties(json.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:Clang>:-fdelayed-template-parsing;-fno-sanitize=pointer-overflow>")

@@ -19,5 +19,6 @@ foreach(suite IN LISTS suites)
   add_subdirectory(${folder})
 endforeach()
 
+add_subdirectory(fuzz)
 add_subdirectory(sim)
 add_subdirectory(bench)

@@ -1,0 +1,25 @@
+option(SPILLWAY_FUZZ "Link the targets to libFuzzer, as tests/fuzz/run does" OFF)
+
+# fuzz_target(NAME targets...) builds NAME.cpp. Without libFuzzer it replays inputs/NAME as a test.
+function(fuzz_target name)
+  add_executable(fuzz-${name} ${name}.cpp)
+  target_link_libraries(fuzz-${name} PRIVATE ${ARGN})
+  if(SPILLWAY_FUZZ)
+    target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_link_libraries(fuzz-${name} PRIVATE spillway::fuzz_replay)
+    target_compile_options(fuzz-${name} PRIVATE -O0)
+    add_test(NAME fuzz-${name} COMMAND fuzz-${name} ${CMAKE_CURRENT_SOURCE_DIR}/inputs/${name})
+    set_tests_properties(fuzz-${name} PROPERTIES TIMEOUT 900)
+  endif()
+endfunction()
+
+spillway_library(fuzz_replay replay.cpp PUBLIC spillway::core)
+
+fuzz_target(chain spillway::chain)
+fuzz_target(documents spillway::core)
+fuzz_target(envelope spillway::core)
+fuzz_target(manifest spillway::kubernetes spillway::sbatch)
+fuzz_target(offering spillway::core)
+fuzz_target(quantities spillway::kubernetes spillway::sbatch)
+fuzz_target(sbatch spillway::sbatch)

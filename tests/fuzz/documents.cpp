@@ -1,0 +1,77 @@
+// An input is the JSON inside a JWS. Whoever holds a key can sign anything, so it is signed here.
+#include "core/audit.hpp"
+#include "core/errand.hpp"
+#include "core/grant.hpp"
+#include "tests/fuzz/target.hpp"
+
+namespace spillway::fuzz {
+namespace {
+
+const SecretKey signer = SecretKey::from_seed("signer");
+const PublicKey key = signer.public_key();
+
+void try_request(std::string_view text) {
+  if (!document<JobRequest>(text)) return;
+  const std::string compact = sign_jws(Signed::request, text, signer);
+  const auto request = open_request(compact, key);
+  if (!accepted(request)) return;
+  require(check_spec(request->spec).has_value(), "an opened request is well formed", text);
+  require(!tasks_of(request->spec).empty(), "it has a task", text);
+  require(peek_request(compact) == request, "peeking and opening read alike", text);
+  require(open_request(sign_request(*request, signer), key) == request, "it can be signed", text);
+  if (const auto grants = open_grants(request->grants, key); accepted(grants)) {
+    accepted(check_granted(*request, *grants, key));
+  }
+}
+
+void try_grant(std::string_view text) {
+  if (!document<Grant>(text)) return;
+  const std::vector chain{sign_jws(Signed::grant, text, signer)};
+  const auto grants = open_grants(chain, key);
+  if (!accepted(grants)) return;
+  const Grant& grant = grants->front();
+  require(grant.budget >= Money{} && grant.budget <= money_max, "a budget is in range", text);
+  require_readable(over_budget(grant, money_max, money_max).error().cause);
+}
+
+void try_usage(std::string_view text) {
+  const auto record = document<UsageRecord>(text);
+  if (!record) return;
+  require(open_usage(sign_usage(*record, signer), key) == *record, "a record can be signed", text);
+  const std::string compact = sign_jws(Signed::usage, text, signer);
+  Audit audit{{key}};
+  if (!accepted(audit.add(compact))) return;
+  accepted(audit.finish());
+  require(!accepted(audit.add(compact)), "no record counts twice", text);
+}
+
+void try_statement(std::string_view text) {
+  if (!document<Statement>(text)) return;
+  const auto statement = open_statement(sign_jws(Signed::statement, text, signer), {key});
+  if (accepted(statement)) accepted(Audit{{key}, *statement}.finish());
+}
+
+void try_files(std::string_view text) {
+  document<Errand>(text);
+  const auto page = document<ManifestPage>(text);
+  if (!page) return;
+  for (const ManifestItem& item : page->items) {
+    const std::string& path = item.entry.path.data;
+    if (!is_plain_path(path)) continue;
+    require(!path.starts_with('/') && !('/' + path + '/').contains("/../") && !path.contains('\0'),
+            "a plain path stays inside", path);
+    require(!is_contained_link(item.entry) || !item.entry.target.data.starts_with('/'),
+            "a contained link is relative", path);
+  }
+}
+
+}  // namespace
+}  // namespace spillway::fuzz
+
+int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace spillway::fuzz;
+  for (const auto attempt : {try_request, try_grant, try_usage, try_statement, try_files}) {
+    attempt(text_of(data, size));
+  }
+  return 0;
+}
