@@ -130,13 +130,14 @@ class Program:
         self.log_file = log
         self.env = {}
         self.user = None
+        self.launcher = ()  # Words that go before the command.
         self.process = None
 
     def launch(self, *command):
         assert not self.running
         with open(self.log_file, "a") as log:
             self.process = subprocess.Popen(
-                [str(word) for word in command],
+                [str(word) for word in (*self.launcher, *command)],
                 env=PATH | self.env,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
