@@ -3,6 +3,7 @@
 #include <openssl/evp.h>
 #include <sodium.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 namespace spillway::chain {
@@ -42,6 +43,9 @@ std::string to_base64(std::string_view bytes) {
 }
 
 std::optional<std::string> from_base64(std::string_view text) {
+  // libsodium 1.0.18 reads any byte that is not ASCII as the alphabet's last letter.
+  if (std::ranges::any_of(text, [](unsigned char each) { return each >= 0x80; }))
+    return std::nullopt;
   std::string bytes(text.size(), '\0');
   std::size_t size = 0;
   if (!text.empty() && sodium_base642bin(writable(bytes), bytes.size(), text.begin(), text.size(),

@@ -1,5 +1,6 @@
 // An input is a node's reply, and also the value in one: a store's JSON or a protobuf message.
 #include "chain/address.hpp"
+#include "chain/bytes.hpp"
 #include "chain/limits.hpp"
 #include "chain/replies.hpp"
 #include "chain/wire.hpp"
@@ -52,6 +53,9 @@ void try_stored(std::string_view text) {
 }
 
 void try_protobuf(const std::string& bytes) {
+  if (const auto decoded = from_base64(bytes)) {
+    require(to_base64(*decoded) == bytes, "bytes have one spelling in base64", bytes);
+  }
   if (const auto account = parse_account(bytes); accepted(account)) {
     require(account->number >= 0 && account->sequence >= 0, "an account's numbers", bytes);
   }
