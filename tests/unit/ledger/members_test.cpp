@@ -105,15 +105,15 @@ TEST_CASE_METHOD(Team, "A member sees its own jobs, and a workflow its children"
   ok(add("ana", 100));
   ok(add("ben", 100));
   const Job own = posted();
-  const Job head = ok(post_head("ana", "flow", 50));
+  const Job leader = ok(post_head("ana", "flow", 50));
   const Job bens = ok(post_as("ben"));
-  CHECK(ok(post_as("flow")).parent == head.id);
+  CHECK(ok(post_as("flow")).parent == leader.id);
   CHECK(ids_seen_by("acme") == "1234");
-  CHECK(ids_seen_by("acme", {.parent = head.id}) == "4");
+  CHECK(ids_seen_by("acme", {.parent = leader.id}) == "4");
   CHECK(ids_seen_by("ana") == "24");
   CHECK(ids_seen_by("ben") == "3");
   CHECK(ids_seen_by("flow", {.only_open = true}) == "4");
-  CHECK(reason_of(books->jobs(ok(caller("ben")).value(), {.parent = head.id})) == "not_found");
+  CHECK(reason_of(books->jobs(ok(caller("ben")).value(), {.parent = leader.id})) == "not_found");
   CHECK(reason_of(books->job(ok(caller("flow")).value(), bens.id)) == "not_found");
   CHECK(reason_of(post_as("ben", request(own.request_id))) == "conflict");
 
@@ -134,7 +134,7 @@ TEST_CASE_METHOD(Team, "A workflow's jobs count against its own budget and its m
 }
 
 TEST_CASE_METHOD(Team, "Children outlive only a head that completes, and its key never does") {
-  const Job head = ok(post_head("acme", "flow", 50));
+  const Job leader = ok(post_head("acme", "flow", 50));
   CHECK(reason_of(post_head("flow", "inner", 1)) == "forbidden");
   const Job at_site = ok(post_as("flow"));
   news();
@@ -142,9 +142,9 @@ TEST_CASE_METHOD(Team, "Children outlive only a head that completes, and its key
   const JobState end =
       GENERATE(JobState::completed, JobState::failed, JobState::timeout, JobState::cancelled);
   if (end == JobState::cancelled) {
-    ok(books->cancel("acme", head.id));
+    ok(books->cancel("acme", leader.id));
   } else {
-    set_state(head, end);
+    set_state(leader, end);
   }
   const bool orphaned = end != JobState::completed;
   CHECK(seen(at_site).cancel_requested == orphaned);

@@ -155,10 +155,10 @@ TEST_CASE_METHOD(Running, "A party's slow calls use up its own share of the serv
          .large_bodies_per_client_bytes_max = limits::mib,
          .patience = 1h});
   const auto stalled = [&](const std::string& name) {
-    const std::string head =
+    const std::string text =
         head_for(call("POST", "/v1/jobs"), name, fmt::format("Content-Length: {}\r\n", bytes));
     Socket socket = Socket::to(url);
-    socket.write(head);
+    socket.write(text);
     ok(client("hilltop").balance());  // By its answer the server has read the head.
     return socket;
   };
