@@ -193,8 +193,8 @@ void Json::finish() {
     return;
   }
   if (unknown_ == UnknownFields::skip || !in_->value.IsObject()) return;
-  const auto first_unknown = std::find(known_.begin(), known_.end(), false) - known_.begin();
-  if (first_unknown == in_->value.MemberCount()) return;
+  const auto first_unknown = std::ranges::find(known_, false) - known_.begin();
+  if (std::cmp_equal(first_unknown, in_->value.MemberCount())) return;
   const std::string name{text_of(in_->value.MemberBegin()[first_unknown].name)};
   refuse(fmt::format(std::ranges::count(keys(), name) > 1
                          ? fmt::runtime("has the field {} twice")

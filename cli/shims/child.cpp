@@ -27,7 +27,7 @@ bool is_inherited(const std::string& name, const std::string& value) {
 
 // Sealed, since the head's own secrets are among them.
 void inherit_variables(Order& order) {
-  JobSpec& spec = order.job.spec;
+  const JobSpec& spec = order.job.spec;
   for (auto [name, value] : environment()) {
     if (spec.environment.contains(name) || !is_inherited(name, value)) continue;
     if (name == "PATH") {  // Inside a child, srun is the real one.

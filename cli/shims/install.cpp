@@ -54,6 +54,7 @@ void check_free(const fs::path& link, const fs::path& program) {
 void install(const fs::path& folder, bool for_head) try {
   const fs::path program = fs::read_symlink("/proc/self/exe");
   std::vector<fs::path> links;
+  links.reserve(all_shims.size() + 1);
   for (const Shim& shim : all_shims) links.push_back(folder / shim.name);
   if (for_head) links.push_back(folder / "spillway");
   for (const fs::path& link : links) check_free(link, program);
@@ -125,7 +126,7 @@ std::string shims::variable(const char* name) {
 }
 
 std::optional<int> shims::run(std::string_view name, const Words& words) try {
-  const auto shim = std::ranges::find(all_shims, name, &Shim::name);
+  const auto* const shim = std::ranges::find(all_shims, name, &Shim::name);
   if (shim == all_shims.end()) return std::nullopt;
   const int status = shim->run(words);
   flush();

@@ -79,7 +79,7 @@ std::string Record::id() const {
 }
 
 State Record::state() const {
-  const auto exact = std::ranges::find(states, status.slurm_says, &State::word);
+  const auto* const exact = std::ranges::find(states, status.slurm_says, &State::word);
   if (status.state >= JobState::running && exact != states.end()) return *exact;
   return *std::ranges::find(states, state_codes.at(static_cast<std::size_t>(status.state)),
                             &State::code);

@@ -130,7 +130,7 @@ constexpr auto items = std::to_array<Item>({
 Item item_named(std::string_view word) {
   const std::size_t mark = word.find('%');
   const Text name = lower_case(trimmed(word.substr(0, mark)));
-  const auto found = std::ranges::find_if(
+  const auto* const found = std::ranges::find_if(
       items, [&](const Item& each) { return lower_case(each.name).starts_with(name); });
   if (found == items.end()) {
     throw Failure{Reason::invalid, fmt::format("Invalid field requested: \"{}\"", word),
@@ -157,7 +157,7 @@ std::vector<Item> items_of(Arguments arguments) {
 }
 
 template <class Cell>
-void print_line(const std::vector<Item>& chosen, const Arguments& arguments, Cell cell) {
+void print_line(const std::vector<Item>& chosen, const Arguments& arguments, const Cell& cell) {
   const bool parsable = arguments.has("parsable") || arguments.has("parsable2");
   const Text gap = parsable ? arguments.get("delimiter", "|") : " ";
   Words cells;

@@ -135,9 +135,9 @@ void sort(std::vector<Record>& records, std::string_view order) {
     if (letter == ',' || letter == '+' || letter == '-') continue;
     const Field<Record>& field = field_of<Record>({.letter = letter}, fields);
     const bool falls = at > 0 && order[at - 1] == '-';
-    std::ranges::stable_sort(records, [&](R left, R right) {
-      return falls ? comes_before(letter, field, right, left)
-                   : comes_before(letter, field, left, right);
+    std::ranges::stable_sort(records, [&](R one, R other) {
+      return falls ? comes_before(letter, field, other, one)
+                   : comes_before(letter, field, one, other);
     });
   }
 }

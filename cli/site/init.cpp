@@ -60,8 +60,8 @@ std::string limits_table(const Partition& partition) {
 
 std::optional<UnixUser> trial_user(const Arguments& arguments) {
   const char* behind_sudo = secure_getenv("SUDO_USER");
-  const std::string own =
-      geteuid() == 0 ? (behind_sudo ? behind_sudo : "") : must(find_user(geteuid())).name;
+  std::string own = behind_sudo ? behind_sudo : "";
+  if (geteuid() != 0) own = must(find_user(geteuid())).name;
   const auto user =
       find_tenant_user(arguments.get("--trial-user", own), Config::Site{}.min_tenant_uid);
   if (arguments.has("--trial-user")) return must(user);

@@ -17,6 +17,20 @@ bool may_be_at_site(Store& store, const JobRow& job) {
          job.status.state != JobState::posted || job.paid;
 }
 
+void set_status(Store& store, JobRow& job, Status status, Timestamp at) {
+  if (status.state != job.status.state || status.reason != job.status.reason) {
+    add_event(store, job.id, {at, status.state, status.reason});
+  }
+  job.status = std::move(status);
+  if (is_final(job.status.state)) {
+    book(store, {Purpose::release, account(Kind::held, job.tenant),
+                 account(Kind::available, job.tenant), std::exchange(job.held, {}), job.id});
+    job.paid = job.paid.value_or(Money{});
+    job.closed_at = store.clock.now();
+  }
+  save(store, job);
+}
+
 void close_by_ledger(Store& store, JobRow& job, JobState state, std::string reason) {
   const Timestamp now = store.clock.now();
   Status status = job.status;
@@ -25,7 +39,7 @@ void close_by_ledger(Store& store, JobRow& job, JobState state, std::string reas
   status.ended_at = now;
   status.slurm_says.clear();
   job.closed_by_ledger = true;
-  change_status(store, job, std::move(status), now);
+  set_status(store, job, std::move(status), now);
   add_to_feed(store, FeedKind::closed, job);
 }
 
@@ -82,7 +96,7 @@ void close_jobs_of_vanished(Store& store, const std::string& site, std::vector<C
   for (const std::int64_t id :
        ids_in(store.database.query(open_jobs, site), closings_per_sweep - closed.size())) {
     JobRow job = *job_numbered(store, id);
-    if (is_final(job.status.state)) continue;  // With its head.
+
     const bool lost = may_be_at_site(store, job);
     close_by_ledger(store, job, lost ? JobState::lost : JobState::cancelled,
                     silence + (lost ? ", so the job's end is unknown" : ", and never got the job"));
@@ -123,18 +137,9 @@ void add_event(Store& store, std::int64_t job, const Event& event) {
 }
 
 void change_status(Store& store, JobRow& job, Status status, Timestamp at) {
-  if (status.state != job.status.state || status.reason != job.status.reason) {
-    add_event(store, job.id, {at, status.state, status.reason});
-  }
-  job.status = std::move(status);
-  if (is_final(job.status.state)) {
-    book(store, {Purpose::release, account(Kind::held, job.tenant),
-                 account(Kind::available, job.tenant), std::exchange(job.held, {}), job.id});
-    job.paid = job.paid.value_or(Money{});
-    job.closed_at = store.clock.now();
-    if (job.status.state != JobState::completed) cancel_children(store, job);
-  }
-  save(store, job);
+  set_status(store, job, std::move(status), at);
+  if (is_final(job.status.state) && job.status.state != JobState::completed)
+    cancel_children(store, job);
 }
 
 Result<Job> Books::cancel(const std::string& tenant, const std::string& id) {

@@ -41,7 +41,8 @@ Result<const Offering*> offering_of(Store& store, const std::string& site) {
                 fix);
   }
   auto& known = store.sites.at(site).offering;
-  if (std::string text = rows.text(0); text != known.first) known = {text, stored<Offering>(text)};
+  if (const std::string text = rows.text(0); text != known.first)
+    known = {text, stored<Offering>(text)};
   return &known.second;
 }
 

@@ -35,7 +35,7 @@ def test_a_throttle_holds_and_single_tasks_can_be_cancelled(fresh, accounting):
     wait_for("two tasks", lambda: len(job.starts) == 2)
     stays("two tasks have started", lambda: job.starts.keys() == {0, 1}, seconds=2)
     job.says("the rest wait: the array's throttle")
-    assert job.task(4)["reason"].startswith("the array's throttle is reached")
+    assert job.task(4)["reason"].startswith("the array's throttle, or the site's limit on it, is")
     stack.acme("cancel", f"{job.id}_3", f"{job.id}_0")
     for index in (0, 3):
         job.task_reaches(index, "cancelled")

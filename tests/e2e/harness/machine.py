@@ -6,7 +6,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from .system import DEADLINE, PATH, descendants, run, wait_for
+from .system import BUILD, CHECKOUT, DEADLINE, PATH, descendants, run, wait_for
 
 # Its systemd gets a cgroup of its own, and none of the units that set up a real machine.
 BOOT = """
@@ -48,6 +48,8 @@ def booted():
     command += "--overlay-src / --tmp-overlay / --proc /proc --dev /dev --tmpfs /run".split()
     command += "--ro-bind /sys /sys --ro-bind /proc/sys /proc/sys --tmpfs /sys/fs/cgroup".split()
     command += "--perms 1777 --tmpfs /tmp --cap-add ALL --die-with-parent --as-pid-1".split()
+    for folder in (CHECKOUT, BUILD):  # They may lie in /tmp, or on another file system.
+        command += ["--ro-bind", folder, folder]
     command += [f"--unshare-{each}" for each in ("pid", "net", "ipc", "uts", "cgroup")]
     with subprocess.Popen([*command, "sh", "-ec", BOOT], env=PATH, cwd="/") as outer:
         first = wait_for("its first process", lambda: descendants(outer.pid))[0]

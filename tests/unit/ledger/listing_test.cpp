@@ -14,8 +14,10 @@ std::string ids_in(const Result<Page<Job>>& found) {
 
 }  // namespace
 
-TEST_CASE_METHOD(World, "A search finds ids, names, projects and tenants, within the caller's sight") {
-  for (const auto& [name, project] : {std::pair{"Train 100%", ""}, {"", "ATLAS"}, {"retrain", "x"}}) {
+TEST_CASE_METHOD(World,
+                 "A search finds ids, names, projects and tenants, within the caller's sight") {
+  for (const auto& [name, project] :
+       {std::pair{"Train 100%", ""}, {"", "ATLAS"}, {"retrain", "x"}}) {
     JobRequest wanted = request(std::string{name} + project);
     wanted.spec.name = name;
     wanted.spec.project = project;
@@ -37,7 +39,8 @@ TEST_CASE_METHOD(World, "A search finds ids, names, projects and tenants, within
 
 TEST_CASE_METHOD(World, "The unsuccessful jobs are those that went wrong") {
   using enum JobState;
-  for (const JobState state : {running, completed, failed, timeout, cancelled, rejected, lost}) set_state(fetched(), state);
+  for (const JobState state : {running, completed, failed, timeout, cancelled, rejected, lost})
+    set_state(fetched(), state);
   CHECK(ids_in(books->jobs(acme, {.only_unsuccessful = true})) == "3 4 6 7");
   CHECK(ids_in(books->jobs(acme, {.limit = 2, .only_unsuccessful = true})) == "3 4 >4");
   CHECK(ids_in(books->jobs(acme, {.only_unsuccessful = true, .text = "6"})) == "6");
