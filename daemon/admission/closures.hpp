@@ -14,7 +14,7 @@ std::string partition_closure(const Context& context, const std::string& partiti
 std::string own_closure(const Context& context, const QueueKey& queue);
 
 inline std::string closure(const Context& context, const QueueKey& queue) {
-  std::string why = site_closure(context);
+  const std::string why = site_closure(context);
   return why.empty() ? own_closure(context, queue) : why;
 }
 
