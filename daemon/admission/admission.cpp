@@ -112,7 +112,7 @@ void Admission::settle(const Job& job, bool charged) {
 }
 
 std::string Admission::delay_of(const Job& job) const {
-  std::string why = closure(context_, queue_of(job));
+  const std::string why = closure(context_, queue_of(job));
   return why.empty() ? known_delay(delays_, job.row.digest, queue_of(job)) : why;
 }
 

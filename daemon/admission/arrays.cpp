@@ -22,9 +22,11 @@ void Arrays::track(const Job& job) {
 
 std::vector<Job*> Arrays::all() const {
   std::vector<Job*> jobs;
+  jobs.reserve(active_.size());
   for (const Digest& digest : active_) {
-    if (Job* job = context_.jobs.find(digest)) jobs.push_back(job);
+    jobs.push_back(context_.jobs.find(digest));
   }
+  std::erase(jobs, nullptr);
   std::ranges::sort(jobs, {}, [](const Job* job) { return job->row.position; });
   return jobs;
 }

@@ -68,8 +68,9 @@ void Holdings::add(const Entry& entry, int sign) {
     for (const auto& [name, amount] : entry.amounts) {
       Tally& tally = tallies_[{scope, name}];
       tally.total += sign * Sum{amount};
-      if ((tally.by_tenant[entry.tenant] += sign * Sum{amount}) == 0)
-        tally.by_tenant.erase(entry.tenant);
+      Sum& own = tally.by_tenant[entry.tenant];
+      own += sign * Sum{amount};
+      if (own == 0) tally.by_tenant.erase(entry.tenant);
     }
   }
 }

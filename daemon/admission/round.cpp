@@ -213,7 +213,8 @@ void Round::widen(Candidate candidate, bool borrows) {
   const std::int64_t more =
       std::clamp<std::int64_t>(line_.empty() ? room : room / widening_steps, 1, candidate.wish);
   arrays_.set_width(*candidate.array, candidate.array->width + more);
-  if ((candidate.wish -= more) > 0) enter(std::move(candidate));
+  candidate.wish -= more;
+  if (candidate.wish > 0) enter(std::move(candidate));
 }
 
 void Round::hold_back(const Candidate& candidate, const Limit& obstacle) {
