@@ -1,5 +1,6 @@
 // The baseline: submits COUNT jobs through bare libslurm, one after another, and prints the
 // seconds.
+#include <fmt/core.h>
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
 #include <unistd.h>
@@ -39,13 +40,13 @@ int main(int argc, char** argv) try {
     job.time_limit = 1;
     submit_response_msg_t* reply = nullptr;
     if (slurm_submit_batch_job(&job, &reply) != SLURM_SUCCESS) {
-      std::fprintf(stderr, "bench-floor: %s\n", slurm_strerror(errno));
+      fmt::print(stderr, "bench-floor: {}\n", slurm_strerror(errno));
       return 1;
     }
     slurm_free_submit_response_response_msg(reply);
   }
-  std::printf("%f\n",
-              std::chrono::duration<double>{std::chrono::steady_clock::now() - began}.count());
+  fmt::print("{:.6f}\n",
+             std::chrono::duration<double>{std::chrono::steady_clock::now() - began}.count());
   return 0;
 } catch (const std::exception& problem) {
   std::fputs(problem.what(), stderr);
