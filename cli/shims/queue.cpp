@@ -54,8 +54,9 @@ std::vector<Selection> selections_in(const Words& lists) {
   return selections;
 }
 
-Queue::Queue()
-    : patience_(shims_patience()),
+Queue::Queue(const Arguments& options)
+    : client_(connect(options)),
+      patience_(shims_patience()),
       self_(must(patience_([&] { return client_.whoami(); }))),
       user_(local_user()),
       now_(std::chrono::floor<Seconds>(std::chrono::system_clock::now())) {}

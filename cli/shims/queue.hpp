@@ -18,7 +18,7 @@ std::vector<Selection> selections_in(const Words& lists);
 
 class Queue {
  public:
-  Queue();
+  explicit Queue(const Arguments& options = {});
 
   // Those that the ledger does not have for this key are left out.
   std::vector<Record> named(const std::vector<Selection>& selections);
@@ -39,7 +39,7 @@ class Queue {
   void add_records(ledger::Job job, const std::vector<TaskIndex>& wanted,
                    std::vector<Record>& records);
 
-  ledger::Client client_ = connect({});
+  ledger::Client client_;
   Patience patience_;
   ledger::Party self_;
   std::string user_;

@@ -18,10 +18,10 @@ sbatch::CommandLine command_line_of(const Words& words) try {
 }
 
 // The highest exit code of its tasks. One that a signal or Slurm ended counts as 1.
-int exit_status_after(ledger::Client& client, const std::string& id) {
+int exit_status_after(ledger::Client& client, const Arguments& options, const std::string& id) {
   await_job(client, {id}, false);
   std::int64_t highest = 0;
-  for (const Record& record : Queue{}.named({{id}})) {
+  for (const Record& record : Queue{options}.named({{id}})) {
     if (record.status.state != JobState::completed)
       highest = std::max({highest, record.exit_code().code, std::int64_t{1}});
   }
@@ -48,7 +48,7 @@ int sbatch(const Words& words) {
   const ledger::Job job = post(order, client);
   if (!order.job.quiet)
     announce(job, fmt::format("{}{}\n", order.job.parsable ? "" : "Submitted batch job ", job.id));
-  return order.job.wait ? exit_status_after(client, job.id) : 0;
+  return order.job.wait ? exit_status_after(client, order.options, job.id) : 0;
 }
 
 }  // namespace spillway::cli::shims

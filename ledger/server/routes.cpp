@@ -140,6 +140,13 @@ Result<Answer> send_errand(Visit& visit) {
       return fail(Reason::not_found, fmt::format("there is no site {}", in_quotes(site)),
                   "'spillway offers' lists the sites");
     }
+    // A workflow's site holds its key, and must not reach the tenant's files at another.
+    if (const auto& granted = visit.caller.delegation; granted && !granted->head.empty()) {
+      const auto head = visit.books.job(visit.caller, granted->head);
+      if (!head) return fail(head.error());
+      if (head->site != site)
+        return fail(Reason::forbidden, "a workflow can reach files only at its own site");
+    }
     if (visit.session && visit.session->pass.empty()) {
       return fail(Reason::forbidden, "this session may not read files",
                   "run 'spillway login' without --no-files");

@@ -211,6 +211,10 @@ def test_sbatch_prints_and_exits_as_slurms_own_does(site):
     ):
         commands.agree("sbatch", *words, tidy=lambda text: re.sub(r"\d+", "N", text))
 
+    elsewhere = {"SPILLWAY_KEY": "/no/such/key"}
+    words = ("--key", site.acme.key, "-W", "--wrap=exit 7")
+    assert commands.shim("sbatch", *words, env=elsewhere).returncode == 7
+
     pattern = ("-o", "%x.%4j.%N.log", "-Jnamed")
     done = commands.shim("sbatch", "--parsable", "-W", *pattern, "--wrap=true", check=True)
     id = int(done.stdout)

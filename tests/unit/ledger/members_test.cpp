@@ -1,11 +1,11 @@
 // Keys that a tenant grants to, and the workflows that use them.
 #include "core/grant.hpp"
-#include "tests/unit/ledger/world.hpp"
+#include "tests/unit/ledger/running.hpp"
 
 namespace spillway::ledger {
 namespace {
 
-struct Team : World {
+struct Team : Running {
   Grant grant_to(const std::string& name, std::int64_t budget) {
     return {
         books->id(),  "acme", name, key_of(name).public_key(), clock.now() + std::chrono::days{60},
@@ -152,6 +152,12 @@ TEST_CASE_METHOD(Team, "Children outlive only a head that completes, and its key
   CHECK(std::ranges::count(news(), FeedKind::orphaned, &FeedEntry::kind) == (orphaned ? 1 : 0));
   CHECK(has(why(post_as("flow")), "ended with its head"));
   CHECK(balanced());
+}
+
+TEST_CASE_METHOD(Team, "A workflow's key sends no errand to another site") {
+  ok(post_head("acme", "flow", 50));
+  start();
+  CHECK(has(why(client("flow").send_errand("valley", "list")), "only at its own site"));
 }
 
 TEST_CASE_METHOD(Team, "A vanished site's workflow frees each escrow once") {
