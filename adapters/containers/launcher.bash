@@ -169,6 +169,7 @@ unset "${!SPILLWAY_HELD_@}"
 for sw_setting in "${sw_exports[@]}"; do
     [[ ${sw_setting%%=*} =~ ^[A-Za-z_][A-Za-z0-9_]*$ ]] ||
         sw_die "this site's container runtime cannot set the variable ${sw_setting%%=*}"
+    unset -v "${sw_setting%%=*}" # Or bash would evaluate the value of OPTIND, RANDOM and their kind.
 done
 ((${#sw_exports[@]} == 0)) || export "${sw_exports[@]}"
 exec "$@"

@@ -67,6 +67,16 @@ def test_another_runtime_is_started_from_its_templates(fresh):
     assert stack.acme("logs", job) == "the test's image\ntemplate {image}\n"
 
 
+def test_a_variable_that_a_runtime_takes_by_name_stays_text(fresh):
+    start = ["awk", 'BEGIN { print ENVIRON["OPTIND"] }', "{workdir}", "{mounts}", "{variables}"]
+    start += ["{image}", "{arguments}"]
+    runtime = {"exec": start, "run": start, "mount": ["{source}:{target}"], "variable": ["{name}"]}
+    stack = offer_containers(fresh, runtime=runtime).up()
+    env = {"OPTIND": "a[$(echo 0)]"}
+    job = stack.acme("submit", "-W", "--image", IMAGE, "--export=OPTIND", "--wrap=true", env=env)
+    assert stack.acme("logs", job.strip()) == env["OPTIND"] + "\n"
+
+
 def test_a_node_without_the_runtime_says_so(fresh):
     stack = offer_containers(fresh, apptainer=fresh.dir / "missing").up()
     done = stack.acme.attempt("submit", "-W", "--image", IMAGE, "--wrap=true")
