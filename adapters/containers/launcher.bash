@@ -51,6 +51,7 @@ for sw_name in CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES; do
     ((${#sw_devices[@]} > 0)) || continue
     sw_settings+=("$sw_name=$(IFS=, && echo "${sw_devices[*]:sw_first_gpu:sw_gpus}")")
 done
+sw_settings+=("${sw_given[@]}")
 sw_job_gpus=$SLURM_JOB_GPUS$SLURM_STEP_GPUS${CUDA_VISIBLE_DEVICES/NoDevFiles/}
 [[ $sw_job_gpus && $sw_gpus != 0 ]] || sw_gpu_options=()
 for sw_name in "${sw_passed[@]}"; do
@@ -58,7 +59,6 @@ for sw_name in "${sw_passed[@]}"; do
     [[ $sw_name == SLURM* || $sw_name == SPILLWAY_* ]] && [[ -v $sw_name ]] && sw_held=$sw_name
     sw_settings+=("$sw_name=${!sw_held-${!sw_name}}")
 done
-sw_settings+=("${sw_given[@]}")
 
 # It looks on PATH for its helpers.
 [[ $sw_apptainer != /* ]] || PATH=$PATH:${sw_apptainer%/*}
@@ -122,6 +122,9 @@ sw_add_mounts() {
     done
 }
 
+# In the runtime's own environment these would steer the runtime, or bash could not set them.
+sw_unfit='^([0-9].*|.*[^A-Za-z0-9_].*|HOME|PATH|TMPDIR|(LD|XDG|DOCKER|CONTAINERS?)_.*|E?UID|PPID|BASH.*|SHELLOPTS)$'
+
 sw_exports=()
 if ((${#sw_exec[@]} == 0)); then
     sw_command=("$sw_apptainer" --silent "$sw_verb" --no-eval --cleanenv --pid --no-mount cwd
@@ -153,8 +156,14 @@ else
         '{variables}')
             for sw_setting in "HOME=$HOME" "${sw_settings[@]}"; do
                 sw_values[name]=${sw_setting%%=*} sw_values[value]=${sw_setting#*=}
+                if [[ ${sw_variable[*]} != *'{value}'* ]]; then
+                    if [[ ${sw_values[name]} =~ $sw_unfit ]]; then
+                        sw_values[name]=$sw_setting
+                    else
+                        sw_exports+=("$sw_setting")
+                    fi
+                fi
                 sw_add "${sw_variable[@]}"
-                [[ ${sw_variable[*]} == *'{value}'* ]] || sw_exports+=("$sw_setting")
             done
             ;;
         *) sw_add "$sw_word" ;;
@@ -167,8 +176,6 @@ sw_program=$(type -P -- "${sw_command[0]}") ||
 set -- "$sw_program" "${sw_command[@]:1}"
 unset "${!SPILLWAY_HELD_@}"
 for sw_setting in "${sw_exports[@]}"; do
-    [[ ${sw_setting%%=*} =~ ^[A-Za-z_][A-Za-z0-9_]*$ ]] ||
-        sw_die "this site's container runtime cannot set the variable ${sw_setting%%=*}"
     unset -v "${sw_setting%%=*}" # Or bash would evaluate the value of OPTIND, RANDOM and their kind.
 done
 ((${#sw_exports[@]} == 0)) || export "${sw_exports[@]}"

@@ -79,6 +79,56 @@ Unit chosen_among(std::vector<Unit> units, const std::string& file, std::string_
                  fmt::format("pick one of {} with --workload", fmt::join(titles, ", "))}};
 }
 
+Field workload_reference(const Object& group) {
+  const Field spec = group.spec();
+  return spec["workloadRef"] ? spec["workloadRef"] : spec["podGroupTemplateRef"]["workload"];
+}
+
+// Pods that were meant for a group would otherwise run without its gang, its time and its class.
+void check_groups_are_joined(const Objects& objects, const std::vector<Unit>& units) {
+  for (const Object& object : objects) {
+    const auto is_its_group = [&](const Object& other) {
+      return other.kind == Kind::pod_group && other.space == object.space &&
+             workload_reference(other)["workloadName"].text() == object.name;
+    };
+    const char* fix = nullptr;
+    if (object.kind == Kind::workload && std::ranges::none_of(objects, is_its_group)) {
+      fix = "add a PodGroup whose workloadRef names it, or remove it";
+    } else if (std::ranges::count(units, &object, &Unit::group) > 0) {
+      continue;
+    } else if (object.kind == Kind::pod_group) {
+      fix = "name it in its pods' spec.schedulingGroup.podGroupName, or remove it";
+    } else if (object.kind == Kind::coscheduling_group) {
+      fix = "name it in its pods' label scheduling.x-k8s.io/pod-group, or remove it";
+    }
+    if (fix == nullptr) continue;
+    object.root["metadata"]["name"].refuse(
+        fmt::format("is of {}, which nothing in its namespace joins", object.title), fix);
+  }
+}
+
+void expect_group_fields(const Field& spec, std::string_view read) {
+  spec.expect(
+      read,
+      {{"disruptionMode priority preemptionPolicy", "the site's priority class decides that"},
+       {"schedulingConstraints parentCompositePodGroupName", "Slurm places the job", "remove it"},
+       {"resourceClaims", "sites have no resource claims", "ask for nvidia.com/gpu"}});
+}
+
+// A controller would have copied the template into the group, so the group's own policy counts.
+Field template_of(const Object& workload, const Field& reference) {
+  workload.spec().expect("controllerRef podGroupTemplates");
+  const Field name = reference[reference["templateName"] ? "templateName" : "podGroupTemplateName"];
+  if (!name) return {};
+  for (const Field& each : workload.spec()["podGroupTemplates"].items(objects_max)) {
+    if (each["name"].text() != name.text()) continue;
+    expect_group_fields(each, "name schedulingPolicy priorityClassName");
+    return each;
+  }
+  name.refuse(fmt::format("names a template that {} does not have", workload.title),
+              "use a name from its podGroupTemplates", Reason::not_found);
+}
+
 // Returns the field with the least number of pods, which is absent if they need not start together.
 Field read_group(Plan& plan, const Unit& unit, const Objects& objects) {
   const Object& group = *unit.group;
@@ -90,23 +140,18 @@ Field read_group(Plan& plan, const Unit& unit, const Objects& objects) {
                               {"scheduleTimeoutSeconds", "--expires bounds the wait"}});
     return spec["minMember"].required();
   }
-  spec.expect(
-      "schedulingPolicy podGroupTemplateRef workloadRef priorityClassName",
-      {{"disruptionMode priority preemptionPolicy", "the site's priority class decides that"},
-       {"schedulingConstraints parentCompositePodGroupName", "Slurm places the job", "remove it"},
-       {"resourceClaims", "sites have no resource claims", "ask for nvidia.com/gpu"}});
+  expect_group_fields(spec, "schedulingPolicy podGroupTemplateRef workloadRef priorityClassName");
   plan.priority_class = spec["priorityClassName"];
   for (const Object* member : unit.members) {
     if (member->kind != Kind::pod) plan.annotated.push_back(member);
   }
   spec["podGroupTemplateRef"].expect("workload");
-  const Field reference =
-      spec["workloadRef"] ? spec["workloadRef"] : spec["podGroupTemplateRef"]["workload"];
-  if (reference) {
+  if (const Field reference = workload_reference(group)) {
     reference.expect("workloadName podGroupTemplateName templateName");
     const Object* workload =
         find_object(objects, Kind::workload, group.space, reference["workloadName"]);
-    workload->spec().expect("controllerRef podGroupTemplates");
+    const Field pattern = template_of(*workload, reference);
+    if (!plan.priority_class) plan.priority_class = pattern["priorityClassName"];
     plan.annotated.push_back(workload);
     plan.labelled.push_back(workload);
   }
@@ -161,7 +206,9 @@ void add_service(Plan& plan, const Object& service) {
 }  // namespace
 
 Plan plan_job(const Objects& objects, const std::string& file, std::string_view only) {
-  const Unit unit = chosen_among(units_in(objects), file, only);
+  const std::vector<Unit> units = units_in(objects);
+  const Unit unit = chosen_among(units, file, only);
+  check_groups_are_joined(objects, units);
   Plan plan{.name = unit.name, .title = unit.title, .labelled = unit.members};
   plan.annotated = {unit.members.front()};
   const Field least = unit.group ? read_group(plan, unit, objects) : unit.kueue_count;

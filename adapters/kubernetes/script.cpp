@@ -59,7 +59,7 @@ std::string start_of(const PodContainer& container, bool shares_gpus) {
   return fmt::format("{} || return\n", fmt::join(lines, " \\\n        "));
 }
 
-std::string steps_of(const Pod& pod, const Directives& directives) {
+std::string steps_of(const Plan& plan, const Pod& pod, const Directives& directives) {
   std::string steps;
   for (const Volume& volume : pod.volumes) {
     steps += fmt::format("    sw_volume {} || return # {}\n", volume.in_memory ? "memory" : "disk",
@@ -69,8 +69,12 @@ std::string steps_of(const Pod& pod, const Directives& directives) {
                            file.is_base64 ? "base64" : "text", bash_word(file.content));
     }
   }
+  // Each of a gang's nodes has the GPUs of its largest pod.
+  const bool has_spare_gpus = std::ranges::any_of(
+      plan.roles, [&](const Role& role) { return role.pod.size.gpus.count > pod.size.gpus.count; });
   const bool shares_gpus =
-      pod.size.gpus.count > 0 && pod.containers.size() > 1 && !directives.gpus_are_annotated;
+      !directives.gpus_are_annotated &&
+      (has_spare_gpus || (pod.size.gpus.count > 0 && pod.containers.size() > 1));
   for (const PodContainer& container : pod.containers) steps += start_of(container, shares_gpus);
   return steps;
 }
@@ -96,7 +100,7 @@ std::string functions_of(const Plan& plan, std::size_t at, const Directives& dir
       fmt::join(role.after, " "), number(role.retries), number(role.retries_per_index),
       role.pod.restarts_in_place, number(keeps_time ? role.pod.deadline_seconds : std::nullopt),
       word_of(identity.host), word_of(identity.subdomain), bash_word(identity.space),
-      fmt::join(role.services, " "), steps_of(role.pod, directives));
+      fmt::join(role.services, " "), steps_of(plan, role.pod, directives));
 }
 
 std::vector<std::string> images_in(const Plan& plan) {

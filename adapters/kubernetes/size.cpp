@@ -143,10 +143,13 @@ Size read_size(const Field& spec, std::span<const Field> fields,
   Size size;
   Amounts running;
   Amounts peak;
+  Field unsized;
   for (std::size_t at = 0; at < fields.size(); ++at) {
     const Amounts own = read_amounts(stated_in(fields[at]["resources"]), size);
     containers[at].first_gpu = running.gpus;
     containers[at].gpus = own.gpus;
+    if (containers[at].part == PodContainer::Part::main && own.memory == Quantity{})
+      unsized = fields[at];
     peak = most_of(peak, running + own);
     if (containers[at].part != PodContainer::Part::init) running = running + own;
   }
@@ -160,6 +163,12 @@ Size read_size(const Field& spec, std::span<const Field> fields,
   size.cpus = cpus_in(peak.cpu + overhead["cpu"].quantity().value_or(Quantity{}), spec);
   size.memory_mib =
       mebibytes_in(peak.memory + overhead["memory"].quantity().value_or(Quantity{}), spec);
+  if (unsized && peak.memory != Quantity{} && whole.memory == Quantity{}) {
+    unsized.notice(
+        fmt::format("states no memory, so it must fit in the {} MiB of the pod's other containers; "
+                    "state its own if it needs more",
+                    size.memory_mib));
+  }
   size.gpus.count = peak.gpus;
   read_selector(spec["nodeSelector"], size);
   return size;

@@ -67,14 +67,15 @@ def test_another_runtime_is_started_from_its_templates(fresh):
     assert stack.acme("logs", job) == "the test's image\ntemplate {image}\n"
 
 
-def test_a_variable_that_a_runtime_takes_by_name_stays_text(fresh):
-    start = ["awk", 'BEGIN { print ENVIRON["OPTIND"] }', "{workdir}", "{mounts}", "{variables}"]
-    start += ["{image}", "{arguments}"]
+def test_a_variable_that_a_runtime_takes_by_name_stays_text_and_does_not_steer_it(fresh):
+    show = 'BEGIN { print ENVIRON["OPTIND"] "|" ENVIRON["XDG_DATA_HOME"]; '
+    show += "for (at = 1; at < ARGC; at++) if (ARGV[at] ~ /^(OPTIND|XDG)/) print ARGV[at] }"
+    start = ["awk", show, "{workdir}", "{mounts}", "{variables}", "{image}", "{arguments}"]
     runtime = {"exec": start, "run": start, "mount": ["{source}:{target}"], "variable": ["{name}"]}
     stack = offer_containers(fresh, runtime=runtime).up()
-    env = {"OPTIND": "a[$(echo 0)]"}
-    job = stack.acme("submit", "-W", "--image", IMAGE, "--export=OPTIND", "--wrap=true", env=env)
-    assert stack.acme("logs", job.strip()) == env["OPTIND"] + "\n"
+    export = "--export=OPTIND=a[$(echo 0)],XDG_DATA_HOME=/app"
+    job = stack.acme("submit", "-W", "--image", IMAGE, export, "--wrap=true")
+    assert stack.acme("logs", job.strip()) == "a[$(echo 0)]|\nOPTIND\nXDG_DATA_HOME=/app\n"
 
 
 def test_a_node_without_the_runtime_says_so(fresh):

@@ -182,7 +182,7 @@ def test_commands_and_variables_follow_kubernetes_and_stay_text(site):
     steps = [
         container(name="default"),
         container(name="words", args=words, env=env, envFrom=env_from),
-        container('echo "$A"; echo "$TOKEN"', name="value", env=env[:1]),
+        container('echo "$A"; echo "$TOKEN"', name="value", env=env[:1] + variables(TOKEN="own")),
     ]
     last = container(command=["env"], envFrom=env_from)
     site.client_env["TOKEN"] = "s3cret"

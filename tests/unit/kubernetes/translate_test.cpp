@@ -207,6 +207,43 @@ TEST_CASE("A built-in PodGroup is one allocation, and Workload beats Job beats P
           "names the PodGroup 'g', which this file does not have");
 }
 
+TEST_CASE("A group that nothing joins is refused, as is a template that cannot be honoured") {
+  const Text version = "scheduling.k8s.io/v1alpha2";
+  const auto workload = [&](const Text& pattern) {
+    return object(version, "Workload", "name: w", "podGroupTemplates: [{" + pattern + "}]");
+  };
+  const Text group =
+      object(version, "PodGroup", "name: g",
+             "workloadRef: {workloadName: w, templateName: t}, schedulingPolicy: {basic: {}}");
+  const Text member = pod("schedulingGroup: {podGroupName: g},");
+  CHECK(has(script(workload("name: t, priorityClassName: quick") + group + member), "quick"));
+  refused(workload("name: t") + pod(), "Workload/w, which nothing in its namespace joins");
+  refused(workload("name: t") + group + pod(), "PodGroup/g, which nothing");
+  refused(object("scheduling.x-k8s.io/v1alpha1", "PodGroup", "name: g", "minMember: 1") + pod(),
+          "PodGroup/g, which nothing");
+  refused(workload("name: u") + group + member, "a template that Workload/w does not have");
+  refused(workload("name: t, resourceClaims: [{name: c}]") + group + member,
+          "podGroupTemplates[0].resourceClaims");
+}
+
+TEST_CASE("A container that states no memory is told when another's bounds it") {
+  const Text init = "initContainers: [{name: i, image: box, " + limits("memory: 64Mi") + "}],";
+  CHECK(has(notices(pod(init)), "containers[0] states no memory, so it must fit in the 64 MiB"));
+  CHECK(notices(pod(init, limits("memory: 1Gi"))).empty());
+  CHECK(notices(pod(init + limits("memory: 1Gi"))).empty());
+}
+
+TEST_CASE("A gang's member sees only the GPUs that it asked for") {
+  const auto member = [](const Text& name, const Text& gpus) {
+    return pod("", limits("nvidia.com/gpu: " + gpus),
+               "labels: {scheduling.x-k8s.io/pod-group: g}, name: " + name);
+  };
+  const Text text =
+      script(object("scheduling.x-k8s.io/v1alpha1", "PodGroup", "name: g", "minMember: 3") +
+             member("a", "0") + member("b", "1") + member("c", "2"));
+  CHECK((has(text, "--gpus 0 0 ") && has(text, "--gpus 0 1 ") && !has(text, "--gpus 0 2 ")));
+}
+
 TEST_CASE("A coscheduling PodGroup alone is annotated, and each node fits its largest member") {
   const Text label = "labels: {scheduling.x-k8s.io/pod-group: g},";
   const Text manifest =
