@@ -7,10 +7,13 @@
 
 #include "core/text.hpp"
 
+#include "core/crypto.hpp"
+
 namespace spillway::chain {
 namespace {
 
 constexpr int attempts_max = 10;
+constexpr std::size_t memo_bytes = 8;
 constexpr Millis look_interval{400};
 constexpr Seconds outage_max{60};
 constexpr Seconds flight_max{600};
@@ -45,7 +48,8 @@ Result<Fate> Customer::attempt(const Message& message) {
        clock_.ticks() - heard < outage_max && clock_.ticks() - start < flight_max;) {
     const auto visited = nodes_.visit([&](const View& view) {
       if (!flight) {
-        auto prepared = sender_.prepare(view, {message});
+        // Without a memo, two like commands at one moment would sign the very same transaction.
+        auto prepared = sender_.prepare(view, {message}, random_hex(memo_bytes));
         if (!prepared) {
           fate = std::move(prepared.error());
           return;
@@ -105,7 +109,7 @@ Result<Purchase> Customer::own_job(std::int64_t job) {
 Result<void> Customer::fund(std::int64_t job, Seconds patience) {
   const auto purchase = own_job(job);
   if (!purchase) return fail(purchase.error());
-  const auto& [head, whole] = purchase->posting;
+  const auto& [head, whole, bytes] = purchase->posting;
   if (is_final(head.state)) {
     return fail(Reason::conflict, fmt::format("{} is {} already: {}", head.job_id,
                                               name_of(head.state), printable(head.status_message)));

@@ -11,7 +11,7 @@ inline constexpr std::size_t addresses = 64;  // Of one tenant.
 
 // Anyone can post a job of 1 MiB, which grows sixfold in JSON and by a third in base64.
 inline constexpr std::size_t reply_bytes = 32 * mib;
-// Of a larger job only the head is read. Each report pays gas for all of a job, so it gets none.
+// Of a larger job only the head is read.
 inline constexpr std::size_t job_bytes = 128 * kib;
 inline constexpr std::size_t id_bytes = 128;
 inline constexpr std::size_t log_bytes = 512;                  // What we repeat of a node's words.
@@ -28,6 +28,9 @@ inline constexpr Millis poll_interval{1000};
 inline constexpr std::int64_t tx_blocks = 20;  // After so many, a transaction can no longer land.
 inline constexpr std::int64_t gas = 1'000'000'000;
 inline constexpr std::int64_t gas_margin_percent = 140;
+// A report reads and writes all of its job, at the SDK's 3 and 30 a byte, and has the margin on
+// top.
+inline constexpr std::int64_t gas_per_job_byte = 60;
 inline constexpr std::int64_t fee_surge = 10;  // A node's minimum price rises tenfold under load.
 
 inline constexpr Seconds runtime_min{60};

@@ -28,7 +28,8 @@ void describe(Json& json, Flight& flight) {
   json.field("timeout_height", flight.timeout_height);
 }
 
-std::expected<Flight, Fate> Sender::prepare(const View& view, std::vector<Message> messages) const {
+std::expected<Flight, Fate> Sender::prepare(const View& view, std::vector<Message> messages,
+                                            std::string memo) const {
   const auto account = view.account(key_.address());
   if (!account) {
     return std::unexpected(
@@ -38,7 +39,8 @@ std::expected<Flight, Fate> Sender::prepare(const View& view, std::vector<Messag
   Transaction transaction{.messages = std::move(messages),
                           .chain_id = chain_id_,
                           .account = *account,
-                          .timeout_height = view.height() + limits::chain::tx_blocks};
+                          .memo = std::move(memo),
+                          .timeout_height = view.latest_height() + limits::chain::tx_blocks};
   // Paying a fee takes gas too, so the trial pays one.
   if (fees_.gas_price > Money{}) transaction.fee = {{fees_.denom, "1"}};
   Answer trial = view.simulate(sign(transaction, key_).bytes);

@@ -44,8 +44,8 @@ class Sender {
 
   // It takes the account's sequence at the view's height. So it can land only if no transaction of
   // ours has since, and messages that were worked out from the same view cannot take effect twice.
-  [[nodiscard]] std::expected<Flight, Fate> prepare(const View& view,
-                                                    std::vector<Message> messages) const;
+  [[nodiscard]] std::expected<Flight, Fate> prepare(const View& view, std::vector<Message> messages,
+                                                    std::string memo = {}) const;
 
   // Broadcasts the same bytes at each call, until a block holds them or none can.
   Fate pursue(const View& view, Flight& flight);

@@ -45,12 +45,14 @@ NodeStatus status_of(http::Client& node) { return call(node, "status", "", parse
 
 Result<Posting> parse_job(std::string_view value) {
   if (value.size() <= limits::chain::job_bytes) {
-    if (auto job = from_json<Job>(value)) return Posting{*job, *job};
+    if (auto job = from_json<Job>(value)) return Posting{*job, *job, value.size()};
   }
   const auto head = from_json<JobHead>(value);
   if (!head) return fail(head.error());
-  return Posting{*head, fail(Reason::invalid, "the job's record is too large or malformed",
-                             fmt::format("keep it within {} bytes", limits::chain::job_bytes))};
+  return Posting{*head,
+                 fail(Reason::invalid, "the job's record is too large or malformed",
+                      fmt::format("keep it within {} bytes", limits::chain::job_bytes)),
+                 value.size()};
 }
 
 // A node announces a block before its application has it, so the height is the application's.
@@ -152,6 +154,8 @@ std::optional<Account> View::account(const std::string& address) const {
   expect(found.address, address);
   return found;
 }
+
+std::int64_t View::latest_height() const { return std::max(height_, status_of(node_).height); }
 
 Answer View::simulate(const std::string& transaction) const {
   return query(simulate_path, simulate_query(transaction), 0);

@@ -39,6 +39,7 @@ NodeStatus status_of(http::Client& node);
 struct Posting {
   JobHead head;
   Result<Job> job;
+  std::size_t bytes = 0;
 };
 Result<Posting> parse_job(std::string_view value);
 
@@ -63,6 +64,7 @@ class View {
   [[nodiscard]] std::optional<Account> account(const std::string& address) const;
 
   // These are of the node's present, not of this height.
+  [[nodiscard]] std::int64_t latest_height() const;
   [[nodiscard]] Answer simulate(const std::string& transaction) const;
   [[nodiscard]] Answer broadcast(const std::string& transaction) const;
   [[nodiscard]] std::optional<Answer> find(const std::string& transaction) const;

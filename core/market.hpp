@@ -108,6 +108,8 @@ class Market {
   // Set for a market in the daemon's own process, which finds out itself who ordered a job. This
   // key then signs its requests, in place of the tenants'.
   [[nodiscard]] virtual std::optional<PublicKey> notary() const { return std::nullopt; }
+  // Whether a job's money stays held while the site is out of touch, so that it may still start.
+  [[nodiscard]] virtual bool keeps_escrow() const { return true; }
   [[nodiscard]] virtual Backlog backlog() const { return {}; }
 
   virtual void greet(Reply<Greeting> reply) = 0;

@@ -221,6 +221,7 @@ void MarketLink::follow() {
     if (page && page->entries.size() > limits::feed_page_entries) {
       page = fail(Reason::too_large, "it sent a feed page of too many entries");
     }
+    if (!page && !market_.keeps_escrow()) caught_up_ = false;
     if (!page) return failed(Call::follow, page.error());
     if (!open()) caught_up_ = false;
     heard(page->now);

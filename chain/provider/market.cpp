@@ -32,6 +32,8 @@ class ChainMarket final : public Market {
 
   [[nodiscard]] std::optional<PublicKey> notary() const override { return notary_; }
 
+  [[nodiscard]] bool keeps_escrow() const override { return false; }
+
   [[nodiscard]] Backlog backlog() const override {
     const std::scoped_lock lock(shared_.backlog_mutex);
     return shared_.backlog;

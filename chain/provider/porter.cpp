@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "adapters/log/log.hpp"
 
@@ -85,11 +86,14 @@ void Porter::send(const View& view, const std::vector<Step>& steps) {
     std::size_t bytes = 0;
     for (const Step& step : steps) {
       if (count == width_ || bytes > transaction_bytes) break;
-      const bool waits = std::ranges::count(steps, step.needs, &Step::subject) >
-                         std::ranges::count(subjects, step.needs);
+      const auto needed = std::ranges::find(steps, step.needs, &Step::subject);
+      const bool waits = needed != steps.end() &&
+                         std::ranges::count(subjects, step.needs) < std::ssize(needed->messages);
       if (waits || set_aside(step.subject)) continue;
       ++count;
-      for (const Message& message : step.messages) {
+      // It may have been refused for the gas that all of its messages take together.
+      const std::size_t most = setbacks_.contains(step.subject) ? step.grain : step.messages.size();
+      for (const Message& message : step.messages | std::views::take(most)) {
         messages.push_back(message);
         subjects.push_back(step.subject);
         bytes += message.value.size();

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "chain/limits.hpp"
+
 namespace spillway::chain {
 namespace {
 
@@ -40,7 +42,7 @@ Progress ending_of(const Order& order, Progress progress) {
 }
 
 // The chain lets no state be skipped or repeated.
-std::vector<Message> reports_for(const Order& order, const Posting& posting) {
+std::vector<Message> reports_for(const Order& order, const Posting& posting, const Fees& fees) {
   const JobHead& head = posting.head;
   const State goal = state_of(order);
   const bool ran = goal == State::running || goal == State::completed || goal == State::timeout ||
@@ -49,7 +51,11 @@ std::vector<Message> reports_for(const Order& order, const Posting& posting) {
   if (order.status.slurm_job_id)
     progress.slurm_job_id = std::to_string(std::to_underlying(*order.status.slurm_job_id));
   std::vector<Message> reports;
-  if (is_final(head.state) || (head.state == State::pending && !posting.job)) return reports;
+  // A stranger could otherwise leave the site with a report that it can never send.
+  const bool too_dear =
+      !posting.job &&
+      std::cmp_greater(posting.bytes, fees.max_gas / limits::chain::gas_per_job_byte);
+  if (is_final(head.state) || (head.state == State::pending && too_dear)) return reports;
   if (head.state < State::queued && (ran || goal == State::queued))
     reports.push_back(report_progress(head, progress));
   progress.state = State::running;
@@ -76,7 +82,7 @@ std::vector<Step> steps_for(const Order& order, const Sighting& seen, std::int64
   // The chain cannot give money back, so a rebate comes off what is still to be paid.
   const std::int64_t owed = std::min(in_coins(order.total, order.rate), funds);
 
-  Step payment{"the payment for " + head.job_id};
+  Step payment{.subject = "the payment for " + head.job_id, .grain = 2};
   for (const auto& [compact, total] : unpaid) {
     const std::int64_t reached = std::min(in_coins(total, order.rate), owed);
     if (reached <= paid) continue;
@@ -87,14 +93,16 @@ std::vector<Step> steps_for(const Order& order, const Sighting& seen, std::int64
     payment.messages.push_back(settle_order(*seen.escrow));
     paid = reached;
   }
-  // With more to pay in the next transaction, the job's end waits for that one.
-  if (paid < owed && !payment.messages.empty()) return {payment};
+  const bool owes_more = paid < owed && !payment.messages.empty();
 
   Step refund{"the refund for " + head.job_id, {}, payment.subject};
-  if (pays && is_final(order.status.state) && order.stage != Stage::forgotten && paid < funds)
+  if (pays && !owes_more && is_final(order.status.state) && order.stage != Stage::forgotten &&
+      paid < funds)
     refund.messages = {refund_escrow(settings.key.address(), *seen.escrow, "the job has ended")};
   std::vector<Step> steps{
-      payment, {"the state of " + head.job_id, reports_for(order, seen.posting)}, refund};
+      payment,
+      {"the state of " + head.job_id, reports_for(order, seen.posting, settings.fees)},
+      refund};
   std::erase_if(steps, [](const Step& step) { return step.messages.empty(); });
   return steps;
 }

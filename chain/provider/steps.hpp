@@ -14,7 +14,8 @@ namespace spillway::chain {
 struct Step {
   std::string subject;  // "the payment for JOB-7"
   std::vector<Message> messages;
-  std::string needs;  // The subject of a step that must not be left behind.
+  std::string needs;      // The subject of a step that must not be left behind.
+  std::size_t grain = 1;  // So many of its messages can go without the rest.
 };
 
 // Whether the escrow can pay the site just now.

@@ -1,6 +1,7 @@
 """Whatever goes wrong between the site and the chain, each job is reported and paid for once."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -132,12 +133,51 @@ def test_a_flood_of_jobs_that_cannot_run_holds_up_no_other(chain):
     daemon, stranger = chain.up().stack.daemon, Account(chain, "stranger")
     daemon.stop()
     huge = chain.acme.plant(workload={"arguments": ["x" * 300_000]})
-    for _ in range(300):
+    large = chain.acme.plant(workload={"arguments": ["x" * 140_000]})
+    for _ in range(299):
         stranger.plant(escrow=None)
     job = chain.acme.plant()
     daemon.start()
     job.reaches("completed")
     wait_for("the flood to be failed", lambda: len(chain.all("jobs", state="failed")) == 300)
+    assert "too large" in large.stored["status_message"]
     assert huge.stored["state"] == "pending" and huge.escrow["state"] == "refunded"
     assert len(chain.all("transactions")) < 60
     daemon.healthy()
+
+
+def test_no_job_starts_while_its_escrow_cannot_be_seen(chain):
+    chain.stack.config["limits"] = {"max_jobs": 1}
+    daemon = chain.up().stack.daemon
+    first = chain.acme.submit().running()
+    second = chain.acme.submit("sleep 1")
+    wait_for("its turn to wait", lambda: f"job {second.id}: waiting" in daemon.log)
+    chain.control("endpoint", name="first", down=True)
+    daemon.complains("no node of the chain serves")
+    chain.acme("cancel", second.id, "--withdraw")
+    first.release()
+    wait_for("the first to end", lambda: f"job {first.id}: completed" in daemon.log)
+    stays("the second stays out", lambda: len(chain.stack.lab.runs()) == 1 and not second.starts, 4)
+    chain.control("endpoint", name="first")
+    chain.audit()
+    assert not second.starts
+
+
+def test_reports_that_together_need_too_much_gas_go_one_at_a_time(chain):
+    chain.stack.config["chain"]["max_gas"] = 7_000_000
+    daemon = chain.up().stack.daemon
+    job = chain.acme.plant("sleep 1", workload={"environment": {"BALLAST": "x" * 90_000}})
+    job.reaches("queued")
+    chain.control("rules", refused=[{"name": "MsgReportJobStatus", "job": job.id}])
+    wait_for("its end", lambda: f"job {job.id}: completed" in daemon.log)
+    chain.control("rules", refused=[])
+    job.reaches("completed")
+    chain.audit()
+
+
+def test_like_submits_at_one_moment_are_each_a_job(chain):
+    order = (*chain.up().acme.order(), "--", "sleep", "1")
+    with ThreadPoolExecutor() as pool:
+        ids = set(pool.map(lambda _: chain.acme(*order), range(2)))
+    assert len(ids) == len(chain.all("jobs")) == 2
+    chain.audit()
