@@ -13,7 +13,7 @@ spillway_library(engine
   market_link.cpp offer.cpp outage.cpp outbox.cpp regime.cpp sentry.cpp sequencer.cpp stager.cpp
   watcher.cpp
   admission/admission.cpp admission/arrays.cpp admission/closures.cpp admission/holdings.cpp
-  admission/round.cpp admission/rules.cpp admission/shares.cpp
+  admission/room.cpp admission/round.cpp admission/rules.cpp admission/shares.cpp
   job/billing.cpp job/dependency.cpp job/evidence.cpp job/job.cpp job/summary.cpp job/verdict.cpp
   PUBLIC spillway::admin spillway::config spillway::journal spillway::log)
 

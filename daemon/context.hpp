@@ -82,7 +82,7 @@ struct Context {
   bool survey_owed = false;
   std::map<std::string, std::int64_t> local_pending;  // By partition, in the latest view.
 
-  std::map<std::string, Amounts> capacity;  // By partition, in the latest survey.
+  std::vector<Partition> partitions;  // In the latest survey.
   std::vector<AuditEntry> unsaved_audit;
   std::map<std::string, std::int64_t> events;  // Since the start, by the audit log's word.
 };

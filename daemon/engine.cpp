@@ -17,7 +17,7 @@ namespace {
 
 constexpr Millis pause_max{1000};
 constexpr Millis troubled_pause{250};
-constexpr Millis busy_pause{15};        // Replies gather for so long, and then share a commit.
+constexpr Millis busy_pause{50};        // Replies gather for so long, and then share a commit.
 constexpr Seconds survey_interval{15};  // How fresh the free capacity on offer is.
 
 // Only as its own user can a job be cancelled or its claims read.
@@ -291,7 +291,7 @@ void Engine::survey() {
     if (owed) context_.survey_owed = false;
 
     cluster_ = std::move(*cluster);
-    context_.capacity = capacity_of(*cluster_);
+    context_.partitions = cluster_->partitions;
     offer();
   });
 }

@@ -95,17 +95,4 @@ Offering make_offering(const Config& config, const Cluster& cluster,
   return offering;
 }
 
-std::map<std::string, Amounts> capacity_of(const Cluster& cluster) {
-  std::map<std::string, Amounts> all;
-  for (const Partition& partition : cluster.partitions) {
-    Amounts& sum = all[partition.name];
-    for (const NodeShape& shape : partition.shapes) {
-      sum[resource::cpus] += shape.count * shape.cpus;
-      sum[resource::memory] += shape.count * shape.memory_mib;
-      for (const auto& [type, count] : shape.gpus) sum[resource::gpus] += shape.count * count;
-    }
-  }
-  return all;
-}
-
 }  // namespace spillway

@@ -15,7 +15,4 @@ Offering make_offering(const Config& config, const Cluster& cluster,
 // Adds whom the site serves, and whether it takes work just now.
 void add_access(Offering& offering, const Context& context);
 
-// What all the nodes of each partition have.
-std::map<std::string, Amounts> capacity_of(const Cluster& cluster);
-
 }  // namespace spillway

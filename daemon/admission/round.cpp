@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "daemon/admission/closures.hpp"
+#include "daemon/admission/room.hpp"
 
 namespace spillway {
 namespace {
@@ -26,7 +27,7 @@ bool is_needed_by_all(const Gauge& gauge) {
 Delays Round::run(std::set<QueueKey>& queues) {
   std::erase_if(queues, [&](const QueueKey& queue) {
     if (!closure(context_, queue).empty()) return false;
-    const bool room_is_known = queue.track == Track::ordinary || !context_.capacity.empty();
+    const bool room_is_known = queue.track == Track::ordinary || !context_.partitions.empty();
     if (room_is_known && door_.is_clear(queue)) return !enter_next(queue, 0, 0);
     cut_short_ = true;
     return false;
@@ -41,6 +42,8 @@ Delays Round::run(std::set<QueueKey>& queues) {
       line_.emplace(rank, std::move(candidate));
     } else if (reject_if_crowded_out(candidate)) {
       enter_next(candidate.queue, candidate.position, candidate.passed_over);
+    } else if (!fits_beside_heads(candidate)) {
+      keep_out(candidate);
     } else if (const Limit* obstacle = obstacle_of(candidate, rank.borrows)) {
       hold_back(candidate, *obstacle);
     } else if (candidate.array) {
@@ -89,7 +92,7 @@ void Round::enter(Candidate candidate) {
       limits_on(context_.site.config, candidate.queue.tenant, candidate.queue.partition);
   if (candidate.queue.track == Track::head) {
     std::ranges::move(limits_on_heads(candidate.limits), std::back_inserter(candidate.limits));
-    for (Limit& half : limits_on_heads(capacity_of(candidate.queue.partition))) {
+    for (Limit& half : limits_on_heads(size_of(candidate.queue.partition))) {
       // One head always fits, since its children may run in another partition.
       half.most = std::max(half.most, amount_of(candidate.amounts, half.gauge.resource));
       candidate.limits.push_back(std::move(half));
@@ -102,21 +105,53 @@ void Round::enter(Candidate candidate) {
   line_.emplace(rank, std::move(candidate));
 }
 
-std::vector<Limit> Round::capacity_of(const std::string& partition) const {
+const Partition* Round::surveyed(const std::string& partition) const {
+  const auto found = std::ranges::find(context_.partitions, partition, &Partition::name);
+  return found == context_.partitions.end() ? nullptr : &*found;
+}
+
+std::vector<Limit> Round::size_of(const std::string& partition) const {
   std::vector<Limit> all;
-  if (const auto found = context_.capacity.find(partition); found != context_.capacity.end()) {
-    for (const auto& [name, most] : found->second)
+  if (const Partition* found = surveyed(partition)) {
+    for (const auto& [name, most] : capacity_of(*found))
       all.push_back({{{Level::partition, partition}, name}, most});
   }
   return all;
 }
 
+bool Round::fits_beside_heads(const Candidate& candidate) {
+  if (candidate.array || candidate.queue.track == Track::head) return true;
+  const auto held = [&](const char* name) {
+    return holdings_.use(of_heads({{Level::partition, candidate.queue.partition}, name}));
+  };
+  Allocation heads{.cpus = held(resource::cpus)};
+  const Partition* partition = surveyed(candidate.queue.partition);
+  if (heads.cpus == 0 || !partition) return true;
+  heads.memory_mib = held(resource::memory);
+  heads.gpus[untyped_gpu] = held(resource::gpus);
+  const Job* job = context_.load(candidate.digest);
+  return !job || !never_sent(*job) || fits_beside(heads, job->request.spec.resources, *partition);
+}
+
+// In Slurm it would pend until heads end, and hold limits that their children need.
+void Round::keep_out(const Candidate& candidate) {
+  if (candidate.queue.track == Track::child) {
+    context_.stop(*context_.load(candidate.digest), JobState::rejected,
+                  "it does not fit the nodes beside the running heads of workflows; ask for fewer "
+                  "nodes, or less of each");
+    enter_next(candidate.queue, candidate.position, candidate.passed_over);
+    return;
+  }
+  if (candidate.passed_over < look_ahead)
+    enter_next(candidate.queue, candidate.position, candidate.passed_over + 1);
+  delays_.by_job[candidate.digest] = {candidate.queue,
+                                      "it needs nodes on which heads of workflows are running"};
+}
+
 // A child that cannot run until heads end would keep its own head waiting until its time limit.
 bool Round::reject_if_crowded_out(const Candidate& candidate) {
   if (candidate.queue.track != Track::child || candidate.array) return false;
-  std::vector<Limit> limits = capacity_of(candidate.queue.partition);
-  std::ranges::copy(candidate.limits, std::back_inserter(limits));
-  for (const auto& [gauge, most, soft] : limits) {
+  for (const auto& [gauge, most, soft] : candidate.limits) {
     const std::int64_t heads = holdings_.use(of_heads(gauge));
     const std::int64_t left = std::max<std::int64_t>(most - heads - holdings_.spent(gauge), 0);
     const std::int64_t needed = amount_of(candidate.amounts, gauge.resource);

@@ -56,7 +56,10 @@ class Round {
   bool enter_next(const QueueKey& queue, std::int64_t after, std::int64_t passed_over);
   void enter_array(Job& job);
   void enter(Candidate candidate);
-  [[nodiscard]] std::vector<Limit> capacity_of(const std::string& partition) const;
+  [[nodiscard]] const Partition* surveyed(const std::string& partition) const;
+  [[nodiscard]] std::vector<Limit> size_of(const std::string& partition) const;
+  bool fits_beside_heads(const Candidate& candidate);
+  void keep_out(const Candidate& candidate);
   bool reject_if_crowded_out(const Candidate& candidate);
   Rank rank_of(const Candidate& candidate);
   std::int64_t room_for(const Candidate& candidate, const Limit& limit);

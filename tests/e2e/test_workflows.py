@@ -185,6 +185,21 @@ def test_heads_leave_room_for_their_children(site):
     site.audit()
 
 
+def test_a_job_that_needs_a_heads_node_neither_pends_nor_blocks_the_children(site):
+    site.config["limits"] = {"max_jobs": 2}
+    site.up()
+    body = "linger; sbatch -W -N2 --mem=15500 --wrap=true; sbatch -W --exclusive --wrap=true"
+    head = site.acme.submit(body, "--mem=1000", *HEAD).running()
+    whole = site.acme.submit("true", "-N2", "--exclusive")
+    whole.says("heads of workflows are running")
+    site.acme.submit("true").reaches("completed")
+    head.completes()
+    assert "does not fit the nodes beside the running heads" in head.logs()
+    assert [job["state"] for job in children_of(site, head.id)] == ["rejected", "completed"]
+    whole.reaches("completed")
+    site.audit()
+
+
 @pytest.mark.parametrize("key", ["ledger_url", "program"])
 def test_a_node_that_cannot_run_a_head_says_what_the_site_must_do(site, key):
     unused_port = site.lab.port + 2  # Reserved for a slurmrestd that is not started.

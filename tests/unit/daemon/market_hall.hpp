@@ -38,7 +38,9 @@ class MarketHall final : public Clock {
   explicit MarketHall(const std::string& tables)
       : context(site_with(tables), {*this, journal, ports, ports}) {
     context.regime.adopt(Controls{});
-    context.capacity["batch"][resource::cpus] = 100;
+    context.partitions = {{.name = "batch",
+                           .max_nodes = 1,
+                           .shapes = {{.count = 1, .cpus = 100, .memory_mib = 1 << 20}}}};
     restart();
   }
 

@@ -1,0 +1,16 @@
+// What the running heads of workflows leave of a partition's nodes.
+#pragma once
+
+#include "core/bounds.hpp"
+#include "core/offering.hpp"
+
+namespace spillway {
+
+// What all the nodes of a partition have.
+Amounts capacity_of(const Partition& partition);
+
+// Whether Slurm could start the job while the heads run. We are not told where they lie, so this
+// takes them to be packed, as Slurm packs jobs, onto whichever kind of node suits the job best.
+bool fits_beside(const Allocation& heads, const Resources& asked, const Partition& partition);
+
+}  // namespace spillway
