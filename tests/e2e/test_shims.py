@@ -57,6 +57,17 @@ def alike(text):
     return re.sub(r"\b[cg](\d|\[\d-\d\])(?![\w-])", "up", text)
 
 
+def with_steps_timed_as_their_jobs(text):
+    """Slurm reads the clock again for a step, and a cancelled one outlives its job."""
+    time = r"\d{4}-\d\d-\d\dT[\d:]{8}"
+    lines = text.splitlines(keepends=True)
+    for at, line in enumerate(lines):
+        if at > 0 and re.match(r"[\d_]+\.ba", line):
+            times = iter(re.findall(time, lines[at - 1]))
+            lines[at] = re.sub(time, lambda _: next(times), line)
+    return "".join(lines)
+
+
 @pytest.fixture
 def site(fresh, prefix):
     fresh.bin = prefix / "bin"
@@ -151,7 +162,8 @@ def test_sacct_tells_how_jobs_ended_as_slurms_own_does(site):
 
     def anonymous(text):
         """Slurm adds who cancelled, which at a site is always the daemon."""
-        return re.sub(r"CANCELLED by \d+", "CANCELLED", text).replace("CANCELLED+", " CANCELLED")
+        text = re.sub(r"CANCELLED by \d+", "CANCELLED", text).replace("CANCELLED+", " CANCELLED")
+        return with_steps_timed_as_their_jobs(text)
 
     every = "JobID,JobName,Partition,AllocCPUS,State,ExitCode,User,Start,End,Timelimit,NNodes"
     for words in (
@@ -221,6 +233,23 @@ def test_sbatch_prints_and_exits_as_slurms_own_does(site):
     (log,) = site.workspace.glob(f"acme/jobs/{id}-*/*.log")
     assert re.fullmatch(rf"named\.{id:04}\.[^%]+\.log", log.name)
     assert site.acme.json("show", id)["slurm_job_id"] != id
+
+
+def test_srun_prints_and_exits_as_slurms_own_does(site):
+    site.config["tenants"]["acme"]["allow_own_jobs"] = True
+    commands = Commands(site.up())
+    for words in (
+        ["echo", "a  'b' $c", "-n"],
+        ["-N2", "-n4", "-l", "sh", "-c", "echo $SLURM_PROCID $SLURM_NTASKS $SLURM_NNODES"],
+        ["-c2", "-Jnamed", "printenv", "SLURM_CPUS_PER_TASK", "SLURM_JOB_NAME"],
+        ["-n2", "sh", "-c", "exit $((SLURM_PROCID + 3))"],
+        ["sh", "-c", "kill -KILL $$"],
+        ["no-such-program"],
+        ["--partition=none", "true"],
+        ["--no-such-option", "true"],
+        [],
+    ):
+        commands.agree("srun", *words, tidy=lambda text: sorted(text.splitlines()))
 
 
 def test_srun_streams_a_commands_output_and_returns_its_status(commands):
