@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "adapters/loop/loop.hpp"
 #include "cli/wording.hpp"
 #include "core/text.hpp"
 
@@ -59,7 +60,7 @@ Result<Quote> quote_for(JobSpec spec, const Offering& offering, const Lineage& t
 
 // Why a job that is posted now would wait.
 std::string pause_of(const Offering& offering, const Quote& quoted) {
-  const auto now = std::chrono::floor<Seconds>(std::chrono::system_clock::now());
+  const auto now = SystemClock{}.now();
   if (const Maintenance* window = window_at(offering.maintenance, now))
     return "it is down for maintenance until " + to_rfc3339(window->end);
   return offering.draining ? "it is draining"

@@ -15,11 +15,11 @@ namespace spillway::cli {
 // The given parameters, and those that `connect` reads.
 std::vector<Parameter> with_connection(std::vector<Parameter> parameters);
 
+// Empty if none is named.
 std::string key_path(const Arguments& arguments);
 
 // An option, or else the variable that stands in for it.
 std::string setting(const Arguments& arguments, const std::string& option, const char* variable);
-// Empty if none is named.
 SecretKey caller_key(const Arguments& arguments);
 template <class T>
 T value_of(const std::string& option, const Result<T>& parsed) {

@@ -64,8 +64,6 @@ void print_quote(const Choice& choice, std::optional<Money> budget) {
   print(facts.text() + "Nothing was posted.\n");
 }
 
-}  // namespace
-
 void dry_run(Order& order) {
   const bool depends = !order.job.spec.conditions.dependencies.empty();
   auto client = connect(order.options, depends ? Caller::known : Caller::anyone);
@@ -78,6 +76,15 @@ void dry_run(Order& order) {
   }
   for (const std::string& notice : run.choice.quote.notices) run.notices.push_back(notice);
   print_json(run);
+}
+
+}  // namespace
+
+bool ends_in_dry_run(Order& order) {
+  order.tell(order.job.notices);
+  if (!order.options.has("--dry-run") && !order.job.test_only) return false;
+  dry_run(order);
+  return true;
 }
 
 }  // namespace spillway::cli

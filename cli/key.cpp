@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "adapters/files/keys.hpp"
+#include "adapters/loop/loop.hpp"
 #include "cli/connection.hpp"
 #include "cli/groups.hpp"
 #include "core/errand.hpp"
@@ -49,8 +50,7 @@ int rotate(const Arguments& arguments) {
   if (access(next_path.c_str(), F_OK) != 0)
     replace_file(next_path, SecretKey::generate().pem(), 0600);
   const PublicKey next = must(read_secret_key(next_path)).public_key();
-  handovers.push_back(
-      sign_handover(old, next, std::chrono::floor<Seconds>(std::chrono::system_clock::now())));
+  handovers.push_back(sign_handover(old, next, SystemClock{}.now()));
   announce(arguments, {handovers.back()});
 
   if (handovers.size() == 1) replace_file(path + ".first.pub", old.public_key().pem(), 0644);

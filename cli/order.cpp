@@ -5,6 +5,7 @@
 
 #include "adapters/files/files.hpp"
 #include "adapters/kubernetes/translate.hpp"
+#include "adapters/loop/loop.hpp"
 #include "adapters/sbatch/conditions.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
@@ -209,7 +210,7 @@ Order read_order(const sbatch::CommandLine& line) {
                                                 order.job.qos, order.options.get("--budget")}));
   if (order.upload) spec.inputs = order.upload->inputs();
   if (!order.job.begin.empty()) {
-    const auto now = std::chrono::floor<Seconds>(std::chrono::system_clock::now());
+    const auto now = SystemClock{}.now();
     spec.conditions.begin = must(sbatch::parse_begin(order.job.begin, now));
   }
   return order;

@@ -43,6 +43,7 @@ void resolve_dependencies(Order& order, ledger::Client& client);
 Choice choose(const Order& order, ledger::Client& client);
 Timestamp expiry_of(const Order& order, Timestamp now);
 
-void dry_run(Order& order);
+// Tells the order's notices. If it asks only for a dry run, shows that and returns true.
+bool ends_in_dry_run(Order& order);
 
 }  // namespace spillway::cli

@@ -18,11 +18,7 @@ int submit(const Arguments& arguments) {
     return 0;
   }
   Order order = read_order(line);
-  order.tell(order.job.notices);
-  if (order.options.has("--dry-run") || order.job.test_only) {
-    dry_run(order);
-    return 0;
-  }
+  if (ends_in_dry_run(order)) return 0;
   auto client = connect(order.options);
   const ledger::Job job = post(order, client);
   const bool json = order.options.has("--json");

@@ -196,7 +196,7 @@ Command export_command() {
 
 Command report_command() {
   return {.name = "report",
-          .summary = "Add usage up by month, tenant, site, partition or project",
+          .summary = "Add usage up by month, tenant, site, project, member and more",
           .parameters = with_filters(
               {{option, "--by",
                 "Of period, day, site, tenant, partition, project, member, workflow, job and kind",

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "adapters/loop/loop.hpp"
 #include "adapters/process/users.hpp"
 #include "core/text.hpp"
 
@@ -59,7 +60,7 @@ Queue::Queue(const Arguments& options)
       patience_(shims_patience()),
       self_(must(patience_([&] { return client_.whoami(); }))),
       user_(local_user()),
-      now_(std::chrono::floor<Seconds>(std::chrono::system_clock::now())) {}
+      now_(SystemClock{}.now()) {}
 
 void Queue::add_records(ledger::Job job, const std::vector<TaskIndex>& wanted,
                         std::vector<Record>& records) {

@@ -22,7 +22,7 @@ Words lines_of(const Record& record) {
   const Resources& asked = job.resources;
   const Allocation size = record.size();
   const Memory memory = asked.memory.value_or(Memory{});
-  const auto or_null = [](const std::string& text) { return text.empty() ? "(null)" : text; };
+
   const std::string array =
       job.array ? fmt::format(" ArrayJobId={} ArrayTaskId={}", job.id, record.task_ids()) : "";
   return {

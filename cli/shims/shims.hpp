@@ -28,6 +28,8 @@ inline constexpr const char* slurm_version = "slurm 22.05.0 (spillway " SPILLWAY
 // Beside a head's shims. As a task prolog it shows a task the market's id as its job's.
 inline constexpr const char* market_id_prolog = "market-id";
 
+inline std::string or_null(const std::string& text) { return text.empty() ? "(null)" : text; }
+
 // Empty if it is not set.
 std::string variable(const char* name);
 

@@ -47,16 +47,14 @@ Text availability(R r) {
 }
 Text site(R r) { return r.offer->offering.site; }
 Text minutes(std::int64_t count) { return brief_duration(std::chrono::minutes{count}); }
-Text or_null(const Words& words) {
-  return words.empty() ? "(null)" : fmt::to_string(fmt::join(words, ","));
-}
-Text features(R r) { return or_null(r.shape->features); }
+Text listed(const Words& words) { return or_null(fmt::to_string(fmt::join(words, ","))); }
+Text features(R r) { return listed(r.shape->features); }
 
 Text gres(R r) {
   Words items;
   for (const auto& [type, count] : r.shape->gpus)
     items.push_back(fmt::format("gpu:{}{}", type == untyped_gpu ? "" : type + ":", count));
-  return or_null(items);
+  return listed(items);
 }
 
 constexpr std::string_view summed_letters = "DAFC";

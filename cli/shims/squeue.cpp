@@ -38,7 +38,6 @@ constexpr auto flags = std::to_array<Flag>({{"all", 'a'},
                                             {"user", 'u', value}});
 
 Text null(R) { return "(null)"; }
-Text or_null(const Text& text) { return text.empty() ? "(null)" : text; }
 
 Text nodes_or_reason(R r) {
   const bool shows_reason = !r.status.started_at || r.status.state == JobState::failed ||

@@ -133,11 +133,7 @@ int srun(const Words& words) {
     order.job.notices.emplace_back(
         "standard input does not travel to the site; use --send and --input");
   }
-  order.tell(order.job.notices);
-  if (order.options.has("--dry-run") || order.job.test_only) {
-    dry_run(order);
-    return 0;
-  }
+  if (ends_in_dry_run(order)) return 0;
   auto client = connect(order.options);
   sigset_t endings{};
   const std::string id = post(order, client, [&] { endings = hold_back_endings(); }).id;

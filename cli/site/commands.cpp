@@ -66,7 +66,7 @@ int restore(const Arguments& arguments) {
   const std::string folder = must(std::move(aside));
   print(fmt::format("Restored the journal from {}\n", printable(arguments.get("FILE"))));
   if (!folder.empty()) print(fmt::format("The replaced journal is in {}\n", printable(folder)));
-  print("Start spillwayd: it recovers what happened since from the ledger and from Slurm.\n");
+  print("Start spillwayd: it recovers what happened since from its markets and from Slurm.\n");
   return 0;
 }
 
