@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "adapters/sqlite/database.hpp"
+#include "ledger/books/opened_request.hpp"
 #include "ledger/finance_api.hpp"
 
 namespace spillway::ledger {
@@ -103,6 +104,7 @@ class Books {
   // Jobs. One that `viewer` may not see is `not_found`.
   Result<Job> post(const std::string& tenant, const std::string& signed_request,
                    const std::optional<PublicKey>& signer = {});  // By default, the tenant's own.
+  Result<Job> post(const std::string& tenant, const OpenedRequest& opened);
   Result<Job> cancel(const std::string& tenant, const std::string& id);
   Result<Task> cancel_task(const std::string& tenant, const std::string& id, TaskIndex index);
   Result<Job> set_hold(const std::string& tenant, const std::string& id, bool on_hold);

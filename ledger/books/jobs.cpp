@@ -20,7 +20,10 @@ bool is_within(const Delegation& delegation, const JobRow& job) {
 }  // namespace
 
 Job summary_of(Store& store, const JobRow& job) {
-  Terms terms = terms_of(store, job.id);
+  return summary_of(store, job, terms_of(store, job.id));
+}
+
+Job summary_of(Store& store, const JobRow& job, Terms terms) {
   return {.id = std::to_string(job.id),
           .request_id = job.request_id,
           .request = job.request,

@@ -8,17 +8,13 @@
 namespace spillway::ledger {
 namespace {
 
-std::string hash_of(const JobSpec& spec) { return sha256_hex(to_json(spec)); }
-
 using Grants = std::vector<GrantRow>;
 
 std::optional<std::int64_t> signer_in(const Grants& grants) {
   return grants.empty() ? std::nullopt : std::optional{grants.back().number};
 }
 
-Result<JobRequest> open_own_request(Store& store, const std::string& tenant,
-                                    const std::string& signed_request, const PublicKey& signer) {
-  auto request = open_request(signed_request, signer);
+Result<void> check_own(Store& store, const std::string& tenant, const Result<JobRequest>& request) {
   if (!request) return fail(as_bad_document("the request", request.error()));
   if (request->ledger != store.id || request->tenant != tenant) {
     return fail(
@@ -27,11 +23,12 @@ Result<JobRequest> open_own_request(Store& store, const std::string& tenant,
                     in_quotes(request->tenant), in_quotes(request->ledger), tenant, store.id),
         "sign a new request for this ledger");
   }
-  return request;
+  return {};
 }
 
-Result<Job> repeat_of(Store& store, const JobRow& first, const JobRequest& request,
+Result<Job> repeat_of(Store& store, const JobRow& first, const OpenedRequest& opened,
                       const Grants& grants) {
+  const JobRequest& request = *opened.request;
   if (first.signer != signer_in(grants)) {
     return fail(Reason::conflict,
                 fmt::format("another key of tenant {} has used the request id {}", request.tenant,
@@ -42,7 +39,7 @@ Result<Job> repeat_of(Store& store, const JobRow& first, const JobRequest& reque
   if (!request.intent.empty() && request.intent == job.intent) return job;
   if (request.site == job.site &&
       store.database.integer("SELECT 1 FROM requests WHERE job = ? AND spec_sha256 = ?", first.id,
-                             hash_of(request.spec))) {
+                             opened.spec_sha256)) {
     return job;
   }
   return fail(Reason::conflict,
@@ -134,8 +131,8 @@ Result<void> check_acceptable(Store& store, const JobRequest& request) {
   return {};
 }
 
-JobRow add_job(Store& store, const JobRequest& request, const std::string& signed_request,
-               const Grants& grants) {
+Result<Job> add_job(Store& store, const OpenedRequest& opened, const Grants& grants) {
+  const JobRequest& request = *opened.request;
   const GrantRow own = grants.empty() ? GrantRow{} : grants.back();
   const JobSpec& spec = request.spec;
   const Timestamp now = store.clock.now();
@@ -144,56 +141,67 @@ JobRow add_job(Store& store, const JobRequest& request, const std::string& signe
       "INSERT INTO jobs (id, tenant, site, request_id, request, is_array, expires_at, status, held,"
       " on_hold, signer, member, parent) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), "
       "?)",
-      id, request.tenant, request.site, request.request_id, digest_of(signed_request),
-      spec.array.has_value(), to_unix(request.expires_at), to_json(Status{}),
-      request.ceiling.micros, spec.conditions.held, signer_in(grants), own.grant.member, own.head);
-  const Terms terms{.intent = request.intent,
-                    .name = spec.name,
-                    .project = spec.project,
-                    .partition = spec.partition,
-                    .resources = spec.resources,
-                    .array = spec.array,
-                    .ceiling = request.ceiling,
-                    .posted_at = now,
-                    .conditions = spec.conditions,
-                    .places = {spec.site_folder + spec.folder, spec.input, spec.output, spec.error},
-                    .workflow = spec.workflow};
-  store.database.run("INSERT INTO requests VALUES (?, ?, ?, ?)", id, hash_of(spec), to_json(terms),
-                     signed_request);
+      id, request.tenant, request.site, request.request_id, opened.digest, spec.array.has_value(),
+      to_unix(request.expires_at), to_json(Status{}), request.ceiling.micros, spec.conditions.held,
+      signer_in(grants), own.grant.member, own.head);
+  Terms terms{.intent = request.intent,
+              .name = spec.name,
+              .project = spec.project,
+              .partition = spec.partition,
+              .resources = spec.resources,
+              .array = spec.array,
+              .ceiling = request.ceiling,
+              .posted_at = now,
+              .conditions = spec.conditions,
+              .places = {spec.site_folder + spec.folder, spec.input, spec.output, spec.error},
+              .workflow = spec.workflow};
+  store.database.run("INSERT INTO requests VALUES (?, ?, ?, ?)", id, opened.spec_sha256,
+                     to_json(terms), opened.text);
   book(store, {Purpose::hold, account(Kind::available, request.tenant),
                account(Kind::held, request.tenant), request.ceiling, id});
-  add_event(store, id, {.at = now});
-  JobRow job = *job_numbered(store, id);
+  const Event posted{.at = now};
+  add_event(store, id, posted);
+  const JobRow job = *job_numbered(store, id);
   add_to_feed(store, FeedKind::request, job);
-  return job;
+  if (spec.workflow) {
+    if (auto granted = add_grant(store, request.head_grant, job.signer, job.id); !granted)
+      return fail(granted.error());
+  }
+  Job document = summary_of(store, job, std::move(terms));
+  document.timeline = {posted};
+  return document;
 }
 
 }  // namespace
 
 Result<Job> Books::post(const std::string& tenant, const std::string& signed_request,
                         const std::optional<PublicKey>& signer) {
+  const auto party =
+      store_->database.read([&] { return party_named(*store_, Role::tenant, tenant); });
+  if (!party) return fail(party.error());
+  return post(tenant, OpenedRequest{signed_request, signer.value_or(party->key)});
+}
+
+Result<Job> Books::post(const std::string& tenant, const OpenedRequest& opened) {
   Store& store = *store_;
   return store.database.write([&]() -> Result<Job> {
     const auto party = party_named(store, Role::tenant, tenant);
     if (!party) return fail(party.error());
-    const PublicKey key = signer.value_or(party->key);
+    const PublicKey& key = opened.signer;
     const auto grants = key == party->key ? Grants{} : grants_to(store, key);
     if (!grants) return fail(grants.error());
     if (key != party->key && grants->empty())
       return fail(Reason::unauthenticated, "the key has just been replaced");
-    const auto request = open_own_request(store, tenant, signed_request, key);
-    if (!request) return fail(request.error());
+    const Result<JobRequest>& request = opened.request;
+    if (auto own = check_own(store, tenant, request); !own) return fail(own.error());
     // Before whatever may have changed since: the time, the offer and the credit.
     if (const auto first = job_of_tenant(store, tenant, request->request_id)) {
-      return repeat_of(store, *first, *request, *grants);
+      return repeat_of(store, *first, opened, *grants);
     }
     auto checked = check_delegation(store, *request, *grants, key);
     if (checked) checked = check_acceptable(store, *request);
     if (!checked) return fail(checked.error());
-    const JobRow job = add_job(store, *request, signed_request, *grants);
-    if (request->spec.workflow) checked = add_grant(store, request->head_grant, job.signer, job.id);
-    if (!checked) return fail(checked.error());
-    return document_of(store, job);
+    return add_job(store, opened, *grants);
   });
 }
 

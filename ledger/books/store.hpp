@@ -183,6 +183,7 @@ std::optional<JobRow> job_of_site(Store& store, const std::string& site, const D
 Result<JobRow> job_seen_by(Store& store, const Party& viewer, const std::string& id);
 Terms terms_of(Store& store, std::int64_t job);
 Job summary_of(Store& store, const JobRow& job);  // Without the timeline.
+Job summary_of(Store& store, const JobRow& job, Terms terms);
 Job document_of(Store& store, const JobRow& job);
 void save(Store& store, const JobRow& job);
 

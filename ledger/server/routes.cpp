@@ -49,10 +49,16 @@ Result<Answer> add_party(Visit& visit) {
   return with_body<Party>(visit, [&](const Party& party) { return visit.books.add_party(party); });
 }
 
+void open_posting(Visit& visit) {
+  auto posting = body_of<Posting>(visit);
+  visit.posting = posting ? Result<OpenedRequest>{std::in_place, std::move(posting->signed_request),
+                                                  visit.caller.key}
+                          : fail(posting.error());
+}
+
 Result<Answer> post(Visit& visit) {
-  return with_body<Posting>(visit, [&](const Posting& posting) {
-    return visit.books.post(visit.caller.name, posting.signed_request, visit.caller.key);
-  });
+  const Result<OpenedRequest>& opened = visit.posting.value();
+  return opened ? answer(visit.books.post(visit.caller.name, *opened)) : fail(opened.error());
 }
 
 Result<Answer> jobs(Visit& visit) {
@@ -253,7 +259,12 @@ std::span<const Route> routes() {
         {"POST", "/v1/members", {tenant}, small, add_member},
         in_portal({"GET", "/v1/members", {tenant}, 0, members}),
         {"POST", "/v1/members/{name}/revoke", {tenant}, small, revoke_member},
-        delegated({"POST", "/v1/jobs", {tenant}, limits::posting_body_bytes, post}),
+        delegated({.method = "POST",
+                   .path = "/v1/jobs",
+                   .roles = {tenant},
+                   .body_bytes_max = limits::posting_body_bytes,
+                   .serve = post,
+                   .prepare = open_posting}),
         delegated(in_portal({"GET", "/v1/jobs", everyone, 0, jobs})),
         delegated(in_portal({"GET", "/v1/jobs/{id}", everyone, 0, job})),
         delegated(in_portal({"GET", "/v1/jobs/{id}/tasks", everyone, 0, tasks})),

@@ -24,6 +24,7 @@ struct Visit {
   std::string body;
   bool site_owes_log = false;  // An earlier serving found the log not yet fresh.
   std::shared_ptr<Relay::Trip> trip;
+  std::optional<Result<OpenedRequest>> posting;
 };
 
 struct Answer {
@@ -43,6 +44,8 @@ struct Route {
   bool relays = false;        // It writes nothing, and its bodies are parcels.
   bool for_sessions = false;  // The portal may call it too.
   bool for_members = false;   // So may a key that a tenant has granted to.
+  // A write's first part. It may run on another thread, so it uses only the caller and the body.
+  void (*prepare)(Visit& visit) = nullptr;
 };
 
 inline Route in_portal(Route route) {

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <future>
+#include <ranges>
 
 #include "adapters/log/log.hpp"
 #include "core/text.hpp"
@@ -116,10 +118,12 @@ std::expected<http::Admission, http::Response> Service::admit(http::Head head) {
     auto checked = gate_.check(head);
     if (!checked) return std::unexpected(response_of(checked.error()));
     pass = std::move(*checked);
-    if (!throttle_.allows(pass.party.name, clock_.ticks())) {
+    // A runaway member must not keep its tenant from revoking it.
+    const std::string spender = pass.party.name + (pass.party.delegation ? "/members" : "");
+    if (!throttle_.allows(spender, clock_.ticks())) {
       auto response = refusal(429, {Reason::unavailable,
                                     fmt::format("'{}' is over the limit of {} calls a second",
-                                                pass.party.name, throttle_.per_second()),
+                                                spender, throttle_.per_second()),
                                     "call less often"});
       response.headers.emplace_back("Retry-After", "1");
       return std::unexpected(std::move(response));
@@ -201,12 +205,32 @@ void Service::read(Pending pending) {
 }
 
 void Service::commit(std::vector<Pending> writes) {
+  std::vector<std::packaged_task<void()>> preparations;
+  std::vector<std::future<void>> prepared;
+  for (Pending& each : writes) {
+    prepared.push_back(preparations
+                           .emplace_back([&each] {
+                             if (each.route->prepare) each.route->prepare(each.visit);
+                           })
+                           .get_future());
+  }
+  // Another core checks the later signatures while this one books the earlier jobs.
+  const auto others =
+      std::async(writes.size() > 1 ? std::launch::async : std::launch::deferred, [&] {
+        for (auto& preparation : preparations | std::views::drop(1)) preparation();
+      });
+  preparations.front()();
+
   std::vector<Result<Answer>> answers;
   const auto committed = books_.together([&] {
-    for (Pending& each : writes) {
-      answers.push_back(contained([&] { return each.route->serve(each.visit); }));
+    for (std::size_t index = 0; index < writes.size(); ++index) {
+      answers.push_back(contained([&] {
+        prepared[index].get();
+        return writes[index].route->serve(writes[index].visit);
+      }));
     }
   });
+  others.wait();
   if (!committed) answers.assign(writes.size(), fail(committed.error()));
   wake_parked();
   for (std::size_t index = 0; index < writes.size(); ++index) {

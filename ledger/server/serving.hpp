@@ -22,13 +22,18 @@ Result<Answer> answer(const Result<T>& result, const std::string& awaits = {}) {
   }
 }
 
+template <class Body>
+Result<Body> body_of(const Visit& visit) {
+  auto body = from_json<Body>(visit.body);
+  if (body) return body;
+  return fail(Reason::invalid, "in the call's body, " + body.error().cause,
+              "send what the ledger's OpenAPI file describes");
+}
+
 template <class Body, class Act>
 Result<Answer> with_body(const Visit& visit, Act act) {
-  const auto body = from_json<Body>(visit.body);
-  if (!body) {
-    return fail(Reason::invalid, "in the call's body, " + body.error().cause,
-                "send what the ledger's OpenAPI file describes");
-  }
+  const auto body = body_of<Body>(visit);
+  if (!body) return fail(body.error());
   return answer(act(*body));
 }
 

@@ -46,6 +46,16 @@ struct Team : Running {
   }
 };
 
+TEST_CASE_METHOD(Team, "A member that calls too often leaves its tenant's own calls alone") {
+  ok(add("ana", 25));
+  calls_per_second = 1;
+  start();
+  Client flooding = client("ana");
+  for (Seconds used{}; used < limits::call_burst; ++used) ok(flooding.whoami());
+  CHECK(has(why(flooding.whoami()), "1 calls a second"));
+  ok(client("acme").whoami());
+}
+
 TEST_CASE_METHOD(Team, "A member's budget counts what is paid and what is held, across a renewal") {
   ok(add("ana", 25));
   const Job first = ok(post_as("ana"));
