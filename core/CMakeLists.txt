@@ -12,3 +12,6 @@ spillway_library(core
 # It also adds to a null pointer to see whether its stack must grow, which clang's UBSan reports.
 set_source_files_properties(json.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:Clang>:-fdelayed-template-parsing;-fno-sanitize=pointer-overflow>")
+
+# Only then does g++ 12 vectorize the check for ASCII.
+set_source_files_properties(json.cpp PROPERTIES COMPILE_OPTIONS -O3)

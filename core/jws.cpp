@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "core/json.hpp"
 #include "core/text.hpp"
 
@@ -37,9 +35,10 @@ std::unexpected<Error> malformed(std::string_view detail) {
 }
 
 Result<Envelope> split(Signed type, std::string_view compact) {
-  if (std::ranges::count(compact, '.') != 2) return malformed("it must have three parts");
   const std::size_t first = compact.find('.');
   const std::size_t second = compact.rfind('.');
+  if (first == second || compact.find('.', first + 1) != second)
+    return malformed("it must have three parts");
   if (first > header_bytes_max) return malformed("its header is too long");
   const auto text = from_base64url(compact.substr(0, first));
   if (!text) return malformed("its header is not base64url");

@@ -1,6 +1,6 @@
 #include "core/time.hpp"
 
-#include <fmt/core.h>
+#include <fmt/compile.h>
 
 #include <ctime>
 
@@ -22,8 +22,8 @@ std::string to_rfc3339(Timestamp time) {
   const std::time_t seconds = to_unix(time);
   std::tm parts{};
   gmtime_r(&seconds, &parts);
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z", parts.tm_year + 1900, parts.tm_mon + 1,
-                     parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec);
+  return fmt::format(FMT_COMPILE("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z"), parts.tm_year + 1900,
+                     parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec);
 }
 
 Result<Timestamp> parse_rfc3339(std::string_view text) {

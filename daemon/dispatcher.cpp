@@ -12,9 +12,9 @@ namespace {
 
 // Each submit that meets a frozen controller becomes an attempt in doubt, so few are under way.
 constexpr std::size_t submits_max = 8;
-constexpr std::size_t flights_max = 128;
+constexpr std::size_t flights_max = 256;
 // One tenant's hung folder must leave room for the others.
-constexpr std::size_t flights_per_queue_max = 32;
+constexpr std::size_t flights_per_queue_max = 64;
 constexpr Seconds gate_pause_max{10};
 constexpr Seconds gate_hush{60};
 constexpr Seconds retry_pause_max{300};

@@ -67,8 +67,8 @@ Result<Database> Database::open(const std::string& path, const Schema& schema) {
     // In WAL mode only FULL syncs at each commit.
     database.parts_->connection.exec(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-        "PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY; PRAGMA cache_size = "
-        "-8192");
+        "PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 16777216;"
+        "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192");
     if (auto done = database.migrate(schema, true); !done) return fail(done.error());
     return database;
   } catch (const SQLite::Exception& exception) {

@@ -12,10 +12,6 @@
 namespace spillway::workspace {
 namespace {
 
-constexpr std::string_view wrapper =
-#include "wrapper.inc"
-    ;
-
 // The #! line as Linux reads it: a program and at most one argument. Running that ourselves works
 // on a file system mounted noexec, too.
 std::vector<std::string> interpreter_of(std::string_view script) {
@@ -109,10 +105,6 @@ std::vector<std::string> command_of(const JobSpec& spec, const std::string& cont
 
 }  // namespace
 
-const std::string_view start_script =
-#include "start.inc"
-    ;
-
 Launch launch_for(const Preparation& preparation, const Premises& premises, const JobPaths& paths) {
   const JobSpec& spec = preparation.spec;
   const UnixUser& user = premises.user;
@@ -120,7 +112,7 @@ Launch launch_for(const Preparation& preparation, const Premises& premises, cons
   const std::string id = job_in_folder_name(preparation.folder.name);
   const bool is_elsewhere = !spec.site_folder.empty();
   Launch launch{.work_dir = work_dir,
-                .wrapper = std::string{wrapper},
+
                 .arguments = {paths.control, preparation.token, warning_of(spec)},
                 .environment = {{"HOME", paths.home},
                                 {"USER", user.name},
@@ -129,6 +121,7 @@ Launch launch_for(const Preparation& preparation, const Premises& premises, cons
                                 {"PATH", "/usr/local/bin:/usr/bin:/bin"},
                                 {"SLURM_SUBMIT_DIR", is_elsewhere ? spec.site_folder : paths.job},
                                 {"SPILLWAY_JOB_ID", id},
+
                                 {"SPILLWAY_HOME", paths.home},
                                 {"SPILLWAY_JOB_DIR", paths.job},
                                 {"SPILLWAY_WORK_DIR", is_elsewhere ? spec.site_folder : work_dir}}};

@@ -111,7 +111,7 @@ Result<Launch> prepare(const Folder& scratch, const Premises& premises,
   Launch launch = launch_for(preparation, premises, {job->path(), control->path(), home->path()});
 
   auto done = write_script(*control, "script", spec.script.data);
-  if (done) done = write_script(*control, "start", start_script);
+
   if (done && !images_of(spec).empty())
     done = write_script(*control, "container", launcher_for(spec, premises.settings.containers));
   if (done && spec.workflow) done = equip_head(*control, spec, premises.settings.heads);

@@ -1,10 +1,11 @@
 #!/bin/bash
 # Gives the tenant's script its streams and its environment, and then becomes it. wrapper.sh runs
-# this as a login shell, from the control folder, with the job's streams as descriptors 3 to 5.
+# this as a login shell, with the job's streams as descriptors 3 to 5. It travels in a variable, which
+# saves each job a file and a sync on the shared file system.
 #
-# Arguments: COMMAND...
+# Arguments: COMMAND..., and the control folder as $0
 # Names here start with sw_, so that no profile changes them.
-sw_control=${0%/*} sw_command=("$@") sw_folder=$PWD sw_path=$PATH sw_setup=$SPILLWAY_SETUP
+sw_control=$0 sw_command=("$@") sw_folder=$PWD sw_path=$PATH sw_setup=$SPILLWAY_SETUP
 sw_contained=$SPILLWAY_CONTAINED
 read -ra sw_held <<<"$SPILLWAY_HELD"
 set --
@@ -56,7 +57,7 @@ if [[ $SPILLWAY_ARRAY ]]; then
     # shellcheck disable=SC2034 # Slurm has exported them.
     read -r SLURM_ARRAY_TASK_{COUNT,MIN,MAX,STEP} <<<"$SPILLWAY_ARRAY"
 fi
-unset SPILLWAY_{ARRAY,CONTAINED,ERROR,HELD,OUTPUT,SETUP,WORK_DIR}
+unset SPILLWAY_{ARRAY,CONTAINED,ERROR,HELD,OUTPUT,SETUP,START,WORK_DIR}
 
 # env fills in the tenant's values itself, so no shell reads them and no command line shows them.
 # What Slurm or the daemon has set wins over them.

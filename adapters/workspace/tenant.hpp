@@ -30,7 +30,6 @@ struct JobPaths {
   std::string home;
 };
 Launch launch_for(const Preparation& preparation, const Premises& premises, const JobPaths& paths);
-extern const std::string_view start_script;
 
 inline Result<Folder> control_folder(const Folder& scratch, const JobFolder& job) {
   return scratch.enter_path("control/" + job.name);

@@ -18,6 +18,13 @@ constexpr std::size_t answer_bytes =
 
 constexpr std::chrono::minutes long_deadline{10};
 
+constexpr std::string_view wrapper =
+#include "wrapper.inc"
+    ;
+constexpr std::string_view start_script =
+#include "start.inc"
+    ;
+
 // A child for each tenant, for one kind of work.
 class TenantPools {
  public:
@@ -79,8 +86,11 @@ class SharedWorkspace final : public Workspace {
                Reply<Launch> reply) override {
     Pool& pool = jobs_.of(folder);
     pool.call(workspace::prepare_call, {std::move(folder), std::move(token), spec},
-              checked(std::move(reply),
-                      [](const Launch& launch) { return launch.work_dir.starts_with('/'); }));
+              checked(std::move(reply), [](Launch& launch) {
+                launch.wrapper = wrapper;
+                launch.environment["SPILLWAY_START"] = start_script;
+                return launch.work_dir.starts_with('/');
+              }));
   }
 
   void inspect(ClaimQuery query, Reply<Claims> reply) override {

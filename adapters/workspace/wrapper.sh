@@ -62,7 +62,7 @@ catch_signals() {
 }
 
 exec_script() {
-    exec env ${sw_defaults:+"$sw_defaults"} /bin/bash --login --noprofile "$sw_control/start" "$@"
+    exec env ${sw_defaults:+"$sw_defaults"} /bin/bash --login --noprofile --norc -c "$SPILLWAY_START" "$sw_control" "$@"
 }
 
 # Slurm sends some signals to this process alone and others to all of the job's. A bystander dies of

@@ -36,18 +36,26 @@ Result<std::string> Journal::restore(const std::string& state_dir, const std::st
 }
 
 void Journal::save_job(const JobRow& row) {
+  const std::int64_t admitted_at = to_unix(row.admitted_at.value_or(Timestamp{}));
+  // SQLite rewrites each index on a column that is set, whether or not its value changes.
+  const auto updated = database_.run(
+      "UPDATE jobs SET progress = ? WHERE digest = ? AND (user, position, phase, history_lost,"
+      " blocked, staging, expires_at, admitted_at) IS (?, ?, ?, ?, ?, ?, ?, nullif(?, 0))",
+      row.progress, row.digest, row.user, row.position, std::to_underlying(row.phase),
+      row.history_lost, row.blocked, row.staging, to_unix(row.expires_at), admitted_at);
+  if (updated > 0) return;
+
   database_.run(
       "INSERT INTO jobs (digest, market, id, tenant, request_id, partition, user, position, phase,"
       " expires_at, history_lost, name, blocked, staging, need, admitted_at, progress, track)"
-      " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+      " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?, ?)"
       " ON CONFLICT (digest) DO UPDATE SET user = excluded.user, position = excluded.position,"
       " phase = excluded.phase, history_lost = excluded.history_lost, blocked = excluded.blocked,"
       " staging = excluded.staging, progress = excluded.progress,"
       " expires_at = excluded.expires_at, admitted_at = excluded.admitted_at",
       row.digest, row.market, row.id, row.tenant, row.request_id, row.partition, row.user,
       row.position, std::to_underlying(row.phase), to_unix(row.expires_at), row.history_lost,
-      row.name, row.blocked, row.staging, to_json(row.need),
-      row.admitted_at ? std::optional{to_unix(*row.admitted_at)} : std::nullopt, row.progress,
+      row.name, row.blocked, row.staging, to_json(row.need), admitted_at, row.progress,
       std::to_underlying(row.need.track));
 }
 

@@ -82,7 +82,7 @@ def backlog(part):
     count = int(10_000 * part)
     bare = bare_rate(count)
     with rig() as site:
-        loop = 1000 * part / sum(site.start_slurm().shut_partition().sbatch_loop(int(1000 * part)))
+        loop = count / sum(site.start_slurm().shut_partition().sbatch_loop(count))
     with rig() as site:
         site.up().shut_partition().daemon.stop()
         began, ended = site.post(count)
@@ -94,9 +94,11 @@ def backlog(part):
 
         began = time.time()
         site.daemon.launch(*site.daemon.command())
-        rate = count / (site.await_logged(SUBMITTED, count)[-1] - began)
+        first, *_, last = site.await_logged(SUBMITTED, count)
+        rate = count / (last - began)
         what = f"A backlog of {count:,} into Slurm"
-        yield Figure(f"{what}, to libslurm", rate / bare, 1, f"{rate:,.0f} a second", at_least=True)
+        basis = f"{rate:,.0f} a second; {count / (last - first):,.0f} from the first submit on"
+        yield Figure(f"{what}, to libslurm", rate / bare, 1, basis, at_least=True)
         basis = f"the loop {loop:,.0f} a second"
         yield Figure(f"{what}, to an `sbatch` loop", rate / loop, 5, basis, at_least=True)
         if part == 1:

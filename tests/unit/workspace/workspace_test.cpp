@@ -27,7 +27,7 @@ TEST_CASE("Preparing makes a private folder of the tenant's and a clean environm
   for (const auto& [name, value] : launch.environment) names += name + " ";
   CHECK(names ==
         "HOME LOGNAME PATH SHELL SLURM_SUBMIT_DIR SPILLWAY_HOME SPILLWAY_JOB_DIR "
-        "SPILLWAY_JOB_ID SPILLWAY_WORK_DIR "
+        "SPILLWAY_JOB_ID SPILLWAY_START SPILLWAY_WORK_DIR "
         "USER ");
 }
 
@@ -58,7 +58,7 @@ TEST_CASE("Preparing again keeps the script's file, the claims and the output") 
   CHECK(bench.output() == "ran\n");
   CHECK(owner_and_mode(bench.root + "/acme").ends_with(" 700"));
   CHECK(ok(shell(fmt::format("ls '{}'", bench.control))) ==
-        "exit.0.0\nlogs.0\nowner\nrun.0.0\nscript\nstart");
+        "exit.0.0\nlogs.0\nowner\nrun.0.0\nscript");
 }
 
 TEST_CASE("A script of the largest size is written whole") {
@@ -79,7 +79,7 @@ TEST_CASE("Preparing fails while nothing can be written, even when the script is
   REQUIRE(prlimit(launcher, RLIMIT_FSIZE, &no_room, nullptr) == 0);
   bench.workspace = make_workspace(bench.loop, *bench.launcher);
   CHECK(has(why(bench.prepare("spillway.b")), "cannot write " + bench.control + "/script"));
-  CHECK(ok(shell(fmt::format("ls '{}'", bench.control))) == "owner\nscript\nstart");
+  CHECK(ok(shell(fmt::format("ls '{}'", bench.control))) == "owner\nscript");
   CHECK(fs::read_symlink(bench.control + "/owner") == "1 spillway.a");
 }
 
