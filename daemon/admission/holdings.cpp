@@ -43,6 +43,9 @@ Amounts holdings_of(const Job& job) {
   if (is_head || is_parked(job)) {
     for (const auto& [name, amount] : held) all[parked(name)] = amount;
   }
+  if (is_head && !is_parked(job)) {
+    for (const auto& [name, amount] : held) all[seated(name)] = amount;
+  }
   return all;
 }
 

@@ -16,6 +16,9 @@ std::int64_t tasks_at_once(const Job& job);
 // and so may not give it back for months. A workflow's head counts too: it waits for its children.
 inline std::string parked(const std::string& resource) { return "parked." + resource; }
 
+// The part that is held by heads which run, or will as soon as Slurm has room.
+inline std::string seated(const std::string& resource) { return "seated." + resource; }
+
 // All of it belongs inside a transaction.
 class Holdings {
  public:

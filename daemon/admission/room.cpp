@@ -45,6 +45,13 @@ Amounts capacity_of(const Partition& partition) {
   return sum;
 }
 
+bool leaves_nodes(const Allocation& heads, std::int64_t nodes, const Partition& partition) {
+  return std::ranges::all_of(partition.shapes, [&](const NodeShape& shape) {
+    const std::int64_t spare = shape.count - nodes;
+    return heads.cpus <= spare * shape.cpus && heads.memory_mib <= spare * shape.memory_mib;
+  });
+}
+
 bool fits_beside(const Allocation& heads, const Resources& asked, const Partition& partition) {
   const auto implied = spelled_out(asked);
   // Then it is not the heads that keep it out.

@@ -120,15 +120,19 @@ std::vector<Limit> Round::size_of(const std::string& partition) const {
 }
 
 bool Round::fits_beside_heads(const Candidate& candidate) {
-  if (candidate.array || candidate.queue.track == Track::head) return true;
+  if (candidate.array) return true;
+  // Otherwise workflows that overlap could keep a large job out for ever.
+  if (candidate.queue.track == Track::head) return !awaited_.contains(candidate.queue.partition);
   const auto held = [&](const char* name) {
-    return holdings_.use(of_heads({{Level::partition, candidate.queue.partition}, name}));
+    return holdings_.use({{Level::partition, candidate.queue.partition}, seated(name)});
   };
   Allocation heads{.cpus = held(resource::cpus)};
   const Partition* partition = surveyed(candidate.queue.partition);
   if (heads.cpus == 0 || !partition) return true;
   heads.memory_mib = held(resource::memory);
   heads.gpus[untyped_gpu] = held(resource::gpus);
+  // Most jobs need not be read from the journal for this.
+  if (leaves_nodes(heads, amount_of(candidate.amounts, resource::nodes), *partition)) return true;
   const Job* job = context_.load(candidate.digest);
   return !job || !never_sent(*job) || fits_beside(heads, job->request.spec.resources, *partition);
 }
@@ -142,6 +146,12 @@ void Round::keep_out(const Candidate& candidate) {
     enter_next(candidate.queue, candidate.position, candidate.passed_over);
     return;
   }
+  if (candidate.queue.track == Track::head) {
+    delays_.by_queue[candidate.queue] = "a job ahead of it waits for the running workflows to end";
+    delays_.by_job[candidate.digest] = {candidate.queue, delays_.by_queue[candidate.queue]};
+    return;
+  }
+  awaited_.insert(candidate.queue.partition);
   if (candidate.passed_over < look_ahead)
     enter_next(candidate.queue, candidate.position, candidate.passed_over + 1);
   delays_.by_job[candidate.digest] = {candidate.queue,

@@ -75,6 +75,7 @@ class Round {
   const Door& door_;
   std::multimap<Rank, Candidate> line_;
   std::map<Gauge, bool> reserved_;  // Whether against arrays that want to widen, too.
+  std::set<std::string> awaited_;   // Partitions in which a job waits for heads to end.
   std::vector<Shortage> shortages_;
   Shares::Contests contests_;
   Delays delays_;

@@ -186,17 +186,21 @@ def test_heads_leave_room_for_their_children(site):
 
 
 def test_a_job_that_needs_a_heads_node_neither_pends_nor_blocks_the_children(site):
-    site.config["limits"] = {"max_jobs": 2}
+    site.config["limits"] = {"max_jobs": 4}
     site.up()
     body = "linger; sbatch -W -N2 --mem=15500 --wrap=true; sbatch -W --exclusive --wrap=true"
     head = site.acme.submit(body, "--mem=1000", *HEAD).running()
-    whole = site.acme.submit("true", "-N2", "--exclusive")
-    whole.says("heads of workflows are running")
+    large = [site.acme.submit("true", "-N2", "--exclusive") for _ in range(3)]
+    for job in large:
+        job.says("heads of workflows are running")
+    later = site.acme.submit("true", *HEAD)
+    later.says("a job ahead of it waits")
     site.acme.submit("true").reaches("completed")
     head.completes()
     assert "does not fit the nodes beside the running heads" in head.logs()
     assert [job["state"] for job in children_of(site, head.id)] == ["rejected", "completed"]
-    whole.reaches("completed")
+    for job in (*large, later):
+        job.reaches("completed")
     site.audit()
 
 
