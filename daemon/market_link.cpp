@@ -28,7 +28,10 @@ MarketLink::MarketLink(Context& context, std::string name, Market& market)
       row_(journal_.market(name_)),
       offerings_(intact(from_json<std::vector<Offering>>(row_.offerings))) {}
 
-bool MarketLink::open() const { return caught_up_ && context_.ticks() - heard_at_ < silence_max; }
+bool MarketLink::open() const {
+  return caught_up_ && (greeted_ || market_.keeps_escrow()) &&
+         context_.ticks() - heard_at_ < silence_max;
+}
 
 std::optional<Timestamp> MarketLink::agreed_time() const {
   if (!heard_time_) return std::nullopt;
@@ -221,7 +224,7 @@ void MarketLink::follow() {
     if (page && page->entries.size() > limits::feed_page_entries) {
       page = fail(Reason::too_large, "it sent a feed page of too many entries");
     }
-    if (!page && !market_.keeps_escrow()) caught_up_ = false;
+
     if (!page) return failed(Call::follow, page.error());
     if (!open()) caught_up_ = false;
     heard(page->now);

@@ -1,5 +1,6 @@
 #include "chain/provider/review.hpp"
 
+#include "chain/provider/steps.hpp"
 #include "core/text.hpp"
 
 namespace spillway::chain {
@@ -25,6 +26,9 @@ std::string why_stop(const Sighting& seen) {
 
 std::optional<News> judge(Order& order, const Sighting& seen, const Offering& offering,
                           const ProviderSettings& settings) {
+  if (is_too_dear(seen.posting, settings.fees))
+    return end(order, Stage::declined, JobState::rejected,
+               "a report on so large a job would need more than max_gas");
   auto request = request_of(seen, offering, settings, order.rate);
   if (request && may_get_escrow(seen, settings)) return std::nullopt;
   const auto expiry = request ? check_escrow(seen, *request, settings.fees.denom, order.rate)

@@ -51,11 +51,8 @@ std::vector<Message> reports_for(const Order& order, const Posting& posting, con
   if (order.status.slurm_job_id)
     progress.slurm_job_id = std::to_string(std::to_underlying(*order.status.slurm_job_id));
   std::vector<Message> reports;
-  // A stranger could otherwise leave the site with a report that it can never send.
-  const bool too_dear =
-      !posting.job &&
-      std::cmp_greater(posting.bytes, fees.max_gas / limits::chain::gas_per_job_byte);
-  if (is_final(head.state) || (head.state == State::pending && too_dear)) return reports;
+  if (is_final(head.state) || (head.state == State::pending && is_too_dear(posting, fees)))
+    return reports;
   if (head.state < State::queued && (ran || goal == State::queued))
     reports.push_back(report_progress(head, progress));
   progress.state = State::running;
@@ -65,6 +62,10 @@ std::vector<Message> reports_for(const Order& order, const Posting& posting, con
 }
 
 }  // namespace
+
+bool is_too_dear(const Posting& posting, const Fees& fees) {
+  return std::cmp_greater(posting.bytes, fees.max_gas / limits::chain::gas_per_job_byte);
+}
 
 bool can_pay(const Sighting& seen, const ProviderSettings& settings) {
   return seen.escrow && seen.escrow->state == "active" &&

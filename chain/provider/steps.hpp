@@ -18,6 +18,9 @@ struct Step {
   std::size_t grain = 1;  // So many of its messages can go without the rest.
 };
 
+// Whether a report on the job would need more than `max_gas`, so that none is ever tried.
+bool is_too_dear(const Posting& posting, const Fees& fees);
+
 // Whether the escrow can pay the site just now.
 bool can_pay(const Sighting& seen, const ProviderSettings& settings);
 

@@ -165,10 +165,13 @@ def test_no_job_starts_while_its_escrow_cannot_be_seen(chain):
 
 def test_reports_that_together_need_too_much_gas_go_one_at_a_time(chain):
     chain.stack.config["chain"]["max_gas"] = 7_000_000
+    chain.stack.config["limits"] = {"max_jobs": 1}
     daemon = chain.up().stack.daemon
+    first = chain.acme.submit().running()
     job = chain.acme.plant("sleep 1", workload={"environment": {"BALLAST": "x" * 90_000}})
     job.reaches("queued")
     chain.control("rules", refused=[{"name": "MsgReportJobStatus", "job": job.id}])
+    first.release()
     wait_for("its end", lambda: f"job {job.id}: completed" in daemon.log)
     chain.control("rules", refused=[])
     job.reaches("completed")
@@ -177,7 +180,11 @@ def test_reports_that_together_need_too_much_gas_go_one_at_a_time(chain):
 
 def test_like_submits_at_one_moment_are_each_a_job(chain):
     order = (*chain.up().acme.order(), "--", "sleep", "1")
+    chain.control("rules", halted=True)
     with ThreadPoolExecutor() as pool:
-        ids = set(pool.map(lambda _: chain.acme(*order), range(2)))
+        calls = [pool.submit(chain.acme, *order) for _ in range(2)]
+        stays("both wait for a block", lambda: not any(call.done() for call in calls), 3)
+        chain.control("rules", halted=False)
+    ids = {call.result() for call in calls}
     assert len(ids) == len(chain.all("jobs")) == 2
     chain.audit()

@@ -38,6 +38,8 @@ export class Chain {
     aheadSeconds: 0,
     /** Blocks take no transaction of this signer. */
     stalled: "",
+    /** No block is made. */
+    halted: false,
     /** Messages that fail: of this type, for this job, perhaps only in a block. @type {{name: string, job: string, unforeseen?: boolean}[]} */
     refused: [],
   };

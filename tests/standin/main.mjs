@@ -78,7 +78,7 @@ const server = createServer(async (request, response) => {
 });
 
 await once(server.listen(0, "127.0.0.1"), "listening");
-setInterval(() => chain.makeBlock(), BLOCK_MS);
+setInterval(() => chain.rules.halted || chain.makeBlock(), BLOCK_MS);
 process.stdin.on("end", () => process.exit()).resume();
 console.log(
   `http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (server.address()).port}`,

@@ -25,7 +25,7 @@ struct Sale {
     job.max_runtime_seconds = 541;
   }
 
-  [[nodiscard]] Sighting seen() const { return {{job, job}, escrow, now, "batch"}; }
+  [[nodiscard]] Sighting seen() const { return {{job, job, bytes}, escrow, now, "batch"}; }
   std::optional<News> look() { return review(order, seen(), offering, settings); }
 
   std::string refusal() {
@@ -82,6 +82,7 @@ struct Sale {
       "escrow-1",         "JOB-1",  "ve1customer", settings.key.address(), {{"uve", "10000"}},
       {{"uve", "10000"}}, "active", {now + 1h}};
   Order order{.number = 1, .rate = unit_factor};
+  std::size_t bytes = 1000;
   std::vector<Step> last_steps;
 };
 
@@ -121,6 +122,13 @@ TEST_CASE("What the site cannot run, or would not be paid for, is failed with th
     CAPTURE(words);
     CHECK(has(sale.refusal(), words));
   }
+}
+
+TEST_CASE_METHOD(Sale, "A job that no report could be paid for is only refunded") {
+  bytes = 100'000;
+  settings.fees.max_gas = 3'000'000;
+  CHECK(has(refusal(), "max_gas"));
+  CHECK(steps() == "Refund ");
 }
 
 TEST_CASE_METHOD(Sale, "A job waits for its escrow, but not for ever") {
@@ -170,6 +178,12 @@ TEST_CASE_METHOD(Sale,
   order.status.state = JobState::completed;
   CHECK(steps(0, {70}) == "Record Settle Report Report Refund ");
   CHECK(steps(0, {10'000}) == "Record Settle Report Report ");
+  // More records are unpaid than one round reads.
+  const auto part =
+      steps_for(order, seen(), 0,
+                std::vector<Instalment>{{sign_usage({}, settings.key.notary()), {70}}}, settings);
+  REQUIRE(part.size() == 2);
+  CHECK(part.back().subject == "the state of JOB-1");
   job.state = State::cancelled;
   CHECK(steps(0, {70}) == "Record Settle Refund ");
 }
