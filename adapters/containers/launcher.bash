@@ -123,7 +123,8 @@ sw_add_mounts() {
 }
 
 # In the runtime's own environment these would steer the runtime, or bash could not set them.
-sw_unfit='^([0-9].*|.*[^A-Za-z0-9_].*|HOME|PATH|TMPDIR|(LD|XDG|DOCKER|CONTAINERS?)_.*|E?UID|PPID|BASH.*|SHELLOPTS)$'
+sw_unfit='^([0-9].*|.*[^A-Za-z0-9_].*|E?UID|PPID|BASH.*|SHELLOPTS|HOME|PATH|TMPDIR|(LD|XDG)_.*'
+sw_unfit+='|(DOCKER|CONTAINER)_(HOST|CONFIG|CONTEXT|CONNECTION)|CONTAINERS_.*CONF)$'
 
 sw_exports=()
 if ((${#sw_exec[@]} == 0)); then
