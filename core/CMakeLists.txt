@@ -14,4 +14,4 @@ set_source_files_properties(json.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:Clang>:-fdelayed-template-parsing;-fno-sanitize=pointer-overflow>")
 
 # Only then does g++ 12 vectorize the check for ASCII.
-set_source_files_properties(json.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_property(SOURCE json.cpp APPEND PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-O3>)

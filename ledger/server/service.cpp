@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <future>
-#include <ranges>
 
 #include "adapters/log/log.hpp"
 #include "core/text.hpp"
@@ -215,11 +214,15 @@ void Service::commit(std::vector<Pending> writes) {
                            .get_future());
   }
   // Another core checks the later signatures while this one books the earlier jobs.
-  const auto others =
-      std::async(writes.size() > 1 ? std::launch::async : std::launch::deferred, [&] {
-        for (auto& preparation : preparations | std::views::drop(1)) preparation();
-      });
-  preparations.front()();
+  const auto prepare_all = [&] {
+    for (auto& preparation : preparations) preparation();
+  };
+  std::future<void> helper;
+  if (std::ranges::count_if(writes, [](const Pending& each) { return each.route->prepare; }) > 1) {
+    helper = std::async(std::launch::async, prepare_all);
+  } else {
+    prepare_all();
+  }
 
   std::vector<Result<Answer>> answers;
   const auto committed = books_.together([&] {
@@ -230,7 +233,7 @@ void Service::commit(std::vector<Pending> writes) {
       }));
     }
   });
-  others.wait();
+  if (helper.valid()) helper.wait();
   if (!committed) answers.assign(writes.size(), fail(committed.error()));
   wake_parked();
   for (std::size_t index = 0; index < writes.size(); ++index) {
