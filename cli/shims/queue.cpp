@@ -114,7 +114,7 @@ std::vector<Record> Queue::named(const std::vector<Selection>& selections) {
     const auto [entry, is_new] = by_job.try_emplace(parse_integer(id).value(), tasks);
     std::vector<TaskIndex>& wanted = entry->second;
     if (tasks.empty()) wanted.clear();
-    if (!is_new && !wanted.empty()) wanted.insert(wanted.end(), tasks.begin(), tasks.end());
+    if (!is_new && !wanted.empty()) std::ranges::copy(tasks, std::back_inserter(wanted));
   }
   std::vector<Record> records;
   for (auto& [number, wanted] : by_job) {

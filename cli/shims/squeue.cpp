@@ -132,7 +132,7 @@ void sort(std::vector<Record>& records, std::string_view order) {
   for (std::size_t at = order.size(); at-- > 0;) {
     const char letter = order[at];
     if (letter == ',' || letter == '+' || letter == '-') continue;
-    const Field<Record>& field = field_of<Record>({.letter = letter}, fields);
+    const Field<Record> field = field_of<Record>({.letter = letter}, fields);
     const bool falls = at > 0 && order[at - 1] == '-';
     std::ranges::stable_sort(records, [&](R one, R other) {
       return falls ? comes_before(letter, field, other, one)

@@ -14,9 +14,9 @@ void check_shares(MarketHall& hall) {
     return static_cast<double>(hall.cpu_seconds[tenant]) /
            static_cast<double>(hall.cpu_seconds[""]);
   };
-  CHECK(share("a") == Approx(1.0 / 6).epsilon(0.1));
-  CHECK(share("b") == Approx(2.0 / 6).epsilon(0.1));
-  CHECK(share("c") == Approx(3.0 / 6).epsilon(0.1));
+  CHECK_THAT(share("a"), Catch::Matchers::WithinRel(1.0 / 6, 0.1));
+  CHECK_THAT(share("b"), Catch::Matchers::WithinRel(2.0 / 6, 0.1));
+  CHECK_THAT(share("c"), Catch::Matchers::WithinRel(3.0 / 6, 0.1));
 }
 
 TEST_CASE("Shares follow the weights, whatever the sizes and lengths of the jobs") {
