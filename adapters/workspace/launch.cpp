@@ -127,6 +127,7 @@ Launch launch_for(const Preparation& preparation, const Premises& premises, cons
                                 {"SPILLWAY_WORK_DIR", is_elsewhere ? spec.site_folder : work_dir}}};
   std::ranges::move(command_of(spec, paths.control), std::back_inserter(launch.arguments));
   if (!spec.images.empty()) launch.environment["SPILLWAY_CONTAINER"] = paths.control + "/container";
+  if (spec.append) launch.environment["SPILLWAY_APPEND"] = "1";
   if (spec.container) launch.environment["SPILLWAY_CONTAINED"] = "1";
   set_streams(launch, spec, id);
   if (spec.workflow) set_up_head(launch, premises.settings.heads, paths.control);

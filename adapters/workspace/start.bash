@@ -44,8 +44,10 @@ if [[ $SPILLWAY_ERROR ]]; then sw_expand "$SPILLWAY_ERROR" && exec 5>>"$sw_log" 
 # Logs are opened for appending, for the sake of other runs. But one that is older than the script
 # came with the inputs, and sbatch would empty it.
 for sw_log in /proc/self/fd/{4,5}; do
-    if [[ $SLURM_OPEN_MODE != a && -s $sw_log && $sw_log -ot $sw_control/script ]]; then : >"$sw_log"; fi
+    if [[ ! $SPILLWAY_APPEND && -s $sw_log && $sw_log -ot $sw_control/script ]]; then : >"$sw_log"; fi
 done
+# Newer releases of Slurm tell the job of our mode, and its srun would then append too.
+[[ $SPILLWAY_APPEND ]] || unset SLURM_OPEN_MODE
 
 # This node may know the workspace by another path, which the first of the three reveals.
 {
@@ -57,7 +59,7 @@ if [[ $SPILLWAY_ARRAY ]]; then
     # shellcheck disable=SC2034 # Slurm has exported them.
     read -r SLURM_ARRAY_TASK_{COUNT,MIN,MAX,STEP} <<<"$SPILLWAY_ARRAY"
 fi
-unset SPILLWAY_{ARRAY,CONTAINED,ERROR,HELD,OUTPUT,SETUP,START,WORK_DIR}
+unset SPILLWAY_{APPEND,ARRAY,CONTAINED,ERROR,HELD,OUTPUT,SETUP,START,WORK_DIR}
 
 # env fills in the tenant's values itself, so no shell reads them and no command line shows them.
 # What Slurm or the daemon has set wins over them.

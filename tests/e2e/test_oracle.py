@@ -12,7 +12,7 @@ from oracle_cases import CASES
 SHARDS = 8
 BODY = """
 exec >{marks}/$SLURM_JOB_ID.env
-env | grep -E '^(SLURM|CUDA_VISIBLE)'
+env | grep -E '^(SLURM|CUDA_VISIBLE|OMPI_|PRTE_)'
 for each; do echo "ARGUMENT_$((i += 1))=$each"; done
 """
 

@@ -42,6 +42,9 @@ inline const char* reason_word(std::uint32_t reason) {
 inline constexpr std::string_view gpu_tres = SPILLWAY_SLURM_SINCE(23, 11) ? "gres/gpu" : "gres:gpu";
 inline constexpr std::string_view gpu_bind_name = SPILLWAY_SLURM_SINCE(23, 11) ? "gres/gpu" : "gpu";
 
+inline constexpr bool knows_external_launchers = SPILLWAY_SLURM_SINCE(23, 11);
+inline constexpr bool passes_tres_per_task = SPILLWAY_SLURM_SINCE(24, 11);
+
 #if SPILLWAY_SLURM_SINCE(26, 5)
 inline constexpr int queue_is_full = ESLURM_MAX_JOB_COUNT;
 inline constexpr auto free_conf = slurm_free_conf;

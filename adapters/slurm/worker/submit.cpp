@@ -1,5 +1,5 @@
 // Fills in a job description as sbatch would, and submits it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -63,6 +63,7 @@ class Description {
     set_memory(submission.spec.resources);
     set_gpus(submission.spec.resources);
     set_placement(submission.spec.resources.placement);
+    if (passes_tres_per_task) set_tres_per_task(submission.spec.resources);
     if (submission.held) job_.priority = 0;
     set_command(submission);
   }
@@ -204,6 +205,26 @@ class Description {
     if (asked.gres_flags == "disable-binding") job_.bitflags |= GRES_DISABLE_BIND;
   }
 
+  // Newer releases hand srun a task's CPUs and GPUs in one list, and bind each task to its GPUs.
+  void set_tres_per_task(const Resources& asked) {
+    std::vector<std::string> shares;
+    if (asked.cpus_per_task) shares.push_back(fmt::format("cpu={}", *asked.cpus_per_task));
+    const auto share = [&](const Gpus& gpus) {
+      if (gpus.per != Per::task) return;
+      shares.push_back(
+          fmt::format("{}{}{}={}", gpu_tres, gpus.type.empty() ? "" : ":", gpus.type, gpus.count));
+      if (job_.tres_bind == nullptr)
+        job_.tres_bind = keep(fmt::format("{}:per_task:{}", gpu_tres, gpus.count));
+    };
+    if (asked.gpus) share(*asked.gpus);
+    std::ranges::for_each(asked.more_gpus, share);
+    job_.tres_per_task = keep(fmt::to_string(fmt::join(shares, ",")));
+    variables_.erase("SLURM_GPUS_PER_TASK");
+    variables_.erase("SLURM_GPU_BIND");
+    if (job_.tres_per_task != nullptr) variables_["SLURM_TRES_PER_TASK"] = job_.tres_per_task;
+    if (job_.tres_bind != nullptr) variables_["SLURM_TRES_BIND"] = job_.tres_bind;
+  }
+
   void set_command(const Submission& submission) {
     const Launch& launch = submission.launch;
     job_.script = keep(launch.wrapper);
@@ -226,6 +247,11 @@ class Description {
     variables_["SLURM_SUBMIT_HOST"] = host_name();
     variables_["SLURM_UMASK"] = "0022";
     variables_["SLURM_PRIO_PROCESS"] = "0";
+    if (knows_external_launchers) {
+      // Open MPI starts its daemons with srun, which must leave them the job's whole nodes.
+      variables_["OMPI_MCA_plm_slurm_args"] = "--external-launcher";
+      variables_["PRTE_MCA_plm_slurm_args"] = "--external-launcher";
+    }
     // A script must find the srun of a Slurm that lives in its own prefix.
     std::string& path = variables_["PATH"];
     if (!fmt::format(":{}:", path).contains(":" SPILLWAY_SLURM_BIN ":")) {

@@ -109,7 +109,7 @@ TEST_CASE("Each way of asking gets what sbatch gets, and is metered within its q
   Site site{with_accounting ? accounting_lab() : plain_lab(),
             with_accounting ? Auth::jwt : Auth::munge};
   const std::string show =
-      "env | grep -E '^SLURM_(N[PT]|[CG]PUS(=|_PER)|MEM|JOB_N[AU]|TASKS_P|OPEN)' | sort";
+      "env | grep -E '^SLURM_(N[PT]|[CG]PUS(=|_PER)|MEM|JOB_N[AU]|TASKS_P|TRES_)' | sort";
   Offering offering{"lab", "USD", 1001, survey(site).partitions};
   offering.partitions.resize(2);
   for (Partition& partition : offering.partitions) partition.default_minutes = 10;
