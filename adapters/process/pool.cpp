@@ -54,10 +54,12 @@ std::optional<Pool::Work> Pool::next() {
 void Pool::serve() {
   std::optional<Child> child;
   std::int64_t generation = 0;
+  std::size_t calls = 0;
   while (const auto work = next()) {
     if (const auto now = launcher_.generation(); std::exchange(generation, now) != now)
       child.reset();
-    if (!work->finish(ask(child, *work))) child.reset();
+    calls = child ? calls + 1 : 1;
+    if (!work->finish(ask(child, *work)) || calls >= plan_.calls_per_child) child.reset();
   }
 }
 

@@ -21,6 +21,7 @@ struct PoolPlan {
   // Words the failure of a child, from what it did ("ended") and the last that it printed.
   std::function<Error(const std::string& what, const std::string& output)> explain;
   Millis idle_after = Seconds{30};
+  std::size_t calls_per_child = 10'000;  // It bounds whatever libslurm or an NSS module leaks.
   bool keep_one = false;  // The last child never retires, so that no call waits for a start.
 };
 

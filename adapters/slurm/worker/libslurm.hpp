@@ -9,7 +9,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #define SPILLWAY_SLURM_SINCE(year, month) \
@@ -19,6 +21,7 @@ static_assert(SPILLWAY_SLURM_SINCE(22, 5), "Spillway needs Slurm 22.05 or later"
 
 // Exported by libslurm, but in no installed header.
 extern "C" void slurm_free_stats_response_msg(stats_info_response_msg_t* statistics);
+extern "C" void slurm_xfree(void** pointer);
 extern "C" const char* slurm_job_reason_string(int reason);
 extern "C" const char* slurm_job_state_reason_string(int reason);
 
@@ -102,6 +105,18 @@ inline slurm_step_id_t step_id(std::uint32_t job, std::uint32_t step) {
   id.step_het_comp = NO_VAL;
   id.step_id = step;
   return id;
+}
+
+// Slurm's own function forgets these fields before 23.11, and each of our jobs has the first.
+inline void free_jobs(job_info_msg_t* jobs) {
+  for (slurm_job_info_t& job : std::span{jobs->job_array, jobs->record_count}) {
+    for (char** field : {&job.admin_comment, &job.cluster_features, &job.cronspec, &job.prefer,
+                         &job.system_comment}) {
+      void* text = std::exchange(*field, nullptr);
+      slurm_xfree(&text);
+    }
+  }
+  slurm_free_job_info_msg(jobs);
 }
 
 template <auto Free>

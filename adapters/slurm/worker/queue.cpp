@@ -124,7 +124,7 @@ Result<QueueView> load_queue(Session& session, const std::vector<std::string>& u
   if (slurm_load_jobs(0, &answer, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS || answer == nullptr) {
     return session.failure("list Slurm's jobs");
   }
-  const Owned<job_info_msg_t, slurm_free_job_info_msg> owned{answer};
+  const Owned<job_info_msg_t, free_jobs> owned{answer};
   QueueView view{.now = from_unix(answer->last_update),
                  .took = SystemClock{}.ticks() - asked,
                  .marks_jobs = marks_jobs()};

@@ -167,6 +167,18 @@ TEST_CASE("An idle child retires, unless the pool keeps one") {
   CHECK((stage.pid() == first) == chosen.keep_one);
 }
 
+TEST_CASE("A busy child is replaced after so many calls") {
+  PoolPlan chosen = plan();
+  chosen.calls_per_child = 2;
+  Stage stage{chosen};
+  const std::array pids{stage.pid(), stage.pid(), stage.pid(), stage.pid(), stage.pid()};
+  CHECK(pids[0] == pids[1]);
+  CHECK(pids[1] != pids[2]);
+  CHECK(pids[2] == pids[3]);
+  CHECK(pids[3] != pids[4]);
+  CHECK(eventually([&] { return is_gone(pids[0]); }));
+}
+
 TEST_CASE("The launcher and its children outlive a SIGINT") {
   Stage stage;
   const pid_t child = stage.pid();
