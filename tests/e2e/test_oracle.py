@@ -44,7 +44,7 @@ def tasks_of(stack, number):
         for stream in ("StdOut", "StdErr"):
             path = fields[stream].replace(fields["WorkDir"], "")
             fields[stream] = re.sub(rf"(?<!\d)0*({own_id}|{number})(?!\d)", "ID", path)
-        if re.fullmatch(r"gres:gpu(:[a-z]\w*)?", fields.get("TresPerNode", "")):
+        if re.fullmatch(r"gres[:/]gpu(:[a-z]\w*)?", fields.get("TresPerNode", "")):
             fields["TresPerNode"] += ":1"
         kept = {key: text for key, text in fields.items() if not OF_THE_MOMENT.fullmatch(key)}
         tasks[fields.get("ArrayTaskId")] = kept
