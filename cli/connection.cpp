@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <thread>
 
 #include "adapters/files/keys.hpp"
+#include "adapters/process/environment.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -20,8 +20,7 @@ constexpr std::size_t pages_max = 200'000;
 }  // namespace
 
 std::string setting(const Arguments& arguments, const std::string& option, const char* variable) {
-  const char* value = secure_getenv(variable);
-  return arguments.get(option, value == nullptr ? "" : value);
+  return arguments.get(option, environment_variable(variable));
 }
 
 std::vector<Parameter> with_connection(std::vector<Parameter> parameters) {

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "adapters/files/mounts.hpp"
+#include "adapters/process/environment.hpp"
 #include "adapters/process/users.hpp"
 #include "core/limits.hpp"
 
@@ -21,15 +22,10 @@ std::unexpected<Error> in_table(const std::string& table, const Error& error) {
   return fail(error.reason, fmt::format("{}: {}", table, error.cause), error.fix);
 }
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
-  return value ? value : "";
-}
-
 }  // namespace
 
 Result<Origin> Origin::of(const std::string& config_path) {
-  Origin origin{fs::absolute(config_path), variable("SLURM_CONF")};
+  Origin origin{fs::absolute(config_path), environment_variable("SLURM_CONF")};
   if (!origin.slurm_conf.empty()) origin.slurm_conf = fs::absolute(origin.slurm_conf);
   if (geteuid() == 0) return origin;
   const auto self = find_user(geteuid());

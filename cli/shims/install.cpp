@@ -88,7 +88,7 @@ void check_ledger_is_reachable() try {
 
 [[noreturn]] void become(shims::Words command, const fs::path& folder) {
   const std::string path =
-      fmt::format("{}:{}", fs::absolute(folder).string(), shims::variable("PATH"));
+      fmt::format("{}:{}", fs::absolute(folder).string(), environment_variable("PATH"));
   setenv("PATH", path.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): there is one thread.
   std::signal(SIGPIPE, SIG_DFL);
   execvp(command.front().c_str(), shims::argv_of(command).data());
@@ -119,11 +119,6 @@ int install_shims(const Arguments& arguments) {
 }
 
 }  // namespace
-
-std::string shims::variable(const char* name) {
-  const char* value = secure_getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 std::optional<int> shims::run(std::string_view name, const Words& words) try {
   const auto* const shim = std::ranges::find(all_shims, name, &Shim::name);

@@ -69,9 +69,9 @@ Layout layout_of(const Arguments& arguments, const std::string& variable_name,
   if (arguments.has("format")) return layout_by_letters(arguments.get("format"));
   if (arguments.has("Format")) return layout_by_names(arguments.get("Format"));
   if (arguments.has("long") || arguments.has("summarize")) return layout_by_letters(usual);
-  if (const std::string format = variable(variable_name.c_str()); !format.empty())
+  if (const std::string format = environment_variable(variable_name.c_str()); !format.empty())
     return layout_by_letters(format);
-  const std::string format = variable((variable_name + "2").c_str());
+  const std::string format = environment_variable((variable_name + "2").c_str());
   return format.empty() ? layout_by_letters(usual) : layout_by_names(format);
 }
 

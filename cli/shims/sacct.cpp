@@ -148,7 +148,7 @@ std::vector<Item> items_of(Arguments arguments) {
   Words& lists = arguments.given["format"];
   std::ranges::copy(arguments.all("fields"), std::back_inserter(lists));
   if (arguments.has("brief")) lists.emplace_back("jobid,state,exitcode");
-  if (lists.empty()) lists.push_back(variable("SACCT_FORMAT"));
+  if (lists.empty()) lists.push_back(environment_variable("SACCT_FORMAT"));
   if (lists.front().empty())
     lists.front() = "jobid,jobname,partition,account,alloccpus,state,exitcode";
   std::vector<Item> chosen;

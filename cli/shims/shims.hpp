@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "adapters/process/environment.hpp"
+
 namespace spillway::cli::shims {
 
 using Words = std::vector<std::string>;
@@ -30,10 +32,7 @@ inline constexpr const char* market_id_prolog = "market-id";
 
 inline std::string or_null(const std::string& text) { return text.empty() ? "(null)" : text; }
 
-// Empty if it is not set.
-std::string variable(const char* name);
-
 // Empty unless this runs inside a workflow's head.
-inline std::string folder_in_head() { return variable("SPILLWAY_SHIMS"); }
+inline std::string folder_in_head() { return environment_variable("SPILLWAY_SHIMS"); }
 
 }  // namespace spillway::cli::shims

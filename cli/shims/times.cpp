@@ -33,7 +33,7 @@ std::optional<Seconds> parse_offset(std::string_view text) {
 }  // namespace
 
 std::string local_time(std::optional<Timestamp> time, const char* if_unknown) {
-  static const std::string chosen = variable("SLURM_TIME_FORMAT");
+  static const std::string chosen = environment_variable("SLURM_TIME_FORMAT");
   return time ? formatted(chosen.contains('%') ? chosen : "%Y-%m-%dT%H:%M:%S", *time) : if_unknown;
 }
 

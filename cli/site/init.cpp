@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <set>
 
+#include "adapters/process/environment.hpp"
 #include "adapters/process/users.hpp"
 #include "cli/output.hpp"
 #include "cli/site/site.hpp"
@@ -59,8 +60,7 @@ std::string limits_table(const Partition& partition) {
 }
 
 std::optional<UnixUser> trial_user(const Arguments& arguments) {
-  const char* behind_sudo = secure_getenv("SUDO_USER");
-  std::string own = behind_sudo ? behind_sudo : "";
+  std::string own = environment_variable("SUDO_USER");
   if (geteuid() != 0) own = must(find_user(geteuid())).name;
   const auto user =
       find_tenant_user(arguments.get("--trial-user", own), Config::Site{}.min_tenant_uid);
