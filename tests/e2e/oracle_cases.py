@@ -170,7 +170,7 @@ GPUS = directives(
     --gpus-per-socket=1 --sockets-per-node=1
     -N2 -G4 --gpus-per-node=2
     -n2 -G2 --gpus-per-task=1
-    --gres=gpu:2 --ntasks-per-node=2 --gpus-per-task=1
+    -N1 --gres=gpu:2 --ntasks-per-node=2 --gpus-per-task=1
     -G4 --gpus-per-task=1
     -G4 --gpus-per-node=2
     -n4 --gpus-per-node=4 --gpus-per-task=1

@@ -16,6 +16,12 @@ def pending_job(stack, *options):
     return job
 
 
+def with_association(fresh):
+    """Without one, 24.11 mostly fails to move a job to another partition."""
+    fresh.start_slurm(accounting=True).lab.add_account("market", [OWNER])
+    return fresh.start_market().start_site()
+
+
 def resume_nodes(stack):
     stack.lab.update("NodeName=c[1-2],g[1-2]", "State=RESUME")
 
@@ -86,14 +92,16 @@ def test_a_renamed_job_is_still_followed_and_billed_under_its_signed_name(stack)
         ("-p gpu --gres=gpu:t4:1", "Gres=gpu:t4:4"),
     ],
 )
-def test_a_job_that_its_owner_enlarges_is_cancelled(stack, options, change):
+def test_a_job_that_its_owner_enlarges_is_cancelled(fresh, options, change):
+    stack = with_association(fresh) if change.startswith("Partition") else fresh.up()
     job = pending_job(stack, *options.split())
     stack.lab.update(f"JobId={job.slurm_id}", change, user=OWNER)
     job.never_ran("cancelled")
     stack.audit()
 
 
-def test_a_job_enlarged_while_the_daemon_was_away_is_stopped_within_its_ceiling(stack):
+def test_a_job_enlarged_while_the_daemon_was_away_is_stopped_within_its_ceiling(fresh):
+    stack = with_association(fresh)
     job = pending_job(stack, "--time=1")
     number = job.slurm_id
     stack.daemon.stop()

@@ -19,7 +19,7 @@ for each; do echo "ARGUMENT_$((i += 1))=$each"; done
 # They differ between any two runs of sbatch itself.
 OF_THE_MOMENT = re.compile(
     r"(Array)?JobId|\w+Time|LastSchedEval|Priority|Scheduler|AllocNode:Sid"
-    r"|SLURM_(ARRAY_)?JOB_?ID|SLURM_TASK_PID"
+    r"|SLURM_(ARRAY_)?JOB_?ID|SLURM_TASK_PID|SLURM_JOB_(START|END)_TIME"
 )
 
 

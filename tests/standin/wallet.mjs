@@ -3,7 +3,9 @@ import { createCipheriv } from "node:crypto";
 import { Random } from "@cosmjs/crypto";
 import { fromHex, toBase64, toHex } from "@cosmjs/encoding";
 import { DirectSecp256k1Wallet } from "@cosmjs/proto-signing";
-import { argon2id } from "@noble/hashes/argon2.js";
+
+// CosmJS requires this module, which Node 20 refuses while an import of it is still under way.
+const { argon2id } = await import("@noble/hashes/argon2.js");
 
 /** OpenPGP's CRC-24. @param {Uint8Array} bytes */
 function checksum(bytes) {

@@ -46,6 +46,7 @@ inline constexpr std::string_view gpu_tres = SPILLWAY_SLURM_SINCE(23, 11) ? "gre
 inline constexpr std::string_view gpu_bind_name = SPILLWAY_SLURM_SINCE(23, 11) ? "gres/gpu" : "gpu";
 
 inline constexpr bool knows_external_launchers = SPILLWAY_SLURM_SINCE(23, 11);
+inline constexpr bool counts_nodes_from_tasks = SPILLWAY_SLURM_SINCE(23, 11);
 inline constexpr bool passes_tres_per_task = SPILLWAY_SLURM_SINCE(24, 11);
 
 #if SPILLWAY_SLURM_SINCE(26, 5)
@@ -63,6 +64,12 @@ inline constexpr unsigned one_task_per_core = SELECT_ONE_TASK_PER_CORE;
 inline constexpr unsigned by_socket = CR_SOCKET;
 inline constexpr unsigned one_task_per_core = CR_ONE_TASK_PER_CORE;
 #endif
+
+// In 24.11 a fresh description says "no" to this, which would overrule the site's OOMKillStep.
+template <class Description>
+void leave_oom_kills_to_the_site(Description& job) {
+  if constexpr (requires { job.oom_kill_step; }) job.oom_kill_step = NO_VAL16;
+}
 
 // Of a submit's reply or of a controller's job record.
 template <class Record>

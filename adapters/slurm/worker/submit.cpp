@@ -51,6 +51,7 @@ class Description {
   Description(const Submission& submission, const UnixUser& user)
       : variables_(submission.launch.environment) {
     slurm_init_job_desc_msg(&job_);
+    leave_oom_kills_to_the_site(job_);
     job_.user_id = user.uid;
     job_.group_id = user.gid;
     job_.account = keep(submission.account);
@@ -122,6 +123,8 @@ class Description {
     if (asked.nodes || asked.nodes_max) {
       set(job_.min_nodes, least);
       set(job_.max_nodes, most);
+    } else if (counts_nodes_from_tasks && asked.tasks && asked.tasks_per_node) {
+      set(job_.min_nodes, (*asked.tasks + *asked.tasks_per_node - 1) / *asked.tasks_per_node);
     }
     if (asked.tasks_per_node) {
       set(job_.ntasks_per_node, *asked.tasks_per_node, "SLURM_NTASKS_PER_NODE");
@@ -162,10 +165,13 @@ class Description {
   void set_implied(const Resources& implied) {
     if (implied.tasks && job_.num_tasks == NO_VAL) set(job_.num_tasks, *implied.tasks);
     if (implied.tasks_per_node) set(job_.ntasks_per_node, *implied.tasks_per_node);
-    if (implied.nodes && job_.min_nodes == NO_VAL) {
+    if (implied.nodes && job_.max_nodes == NO_VAL) {
       set(job_.min_nodes, *implied.nodes);
       job_.max_nodes = job_.min_nodes;
     }
+    const bool is_a_task_a_node = implied.gpus && implied.gpus->per == Per::task && implied.nodes &&
+                                  job_.min_nodes == job_.max_nodes;
+    if (is_a_task_a_node && job_.num_tasks == NO_VAL) job_.num_tasks = job_.min_nodes;
   }
 
   void count_gpus(const Gpus& gpus) {

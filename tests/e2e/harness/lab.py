@@ -176,7 +176,9 @@ class Lab:
     def controllers_runs(self):
         runs = []
         for job in self.jobs():
-            cpus, memory_mib, _ = allocation_of(job["TRES"])
+            # 22.05 has one field, which is the request until the job starts.
+            shown = (job.get(name, "") for name in ("TRES", "AllocTRES", "ReqTRES"))
+            cpus, memory_mib, _ = allocation_of(next(tres for tres in shown if "=" in tres))
             gpus = re.findall(r"gpu:(\w+):(\d+)", job.get("JOB_GRES", ""))
             runs.append(
                 Run(
