@@ -194,7 +194,8 @@ std::string growth(const Job& job, const Attempt& attempt, const SlurmJob& row) 
     return fmt::format("it asks for {} nodes", now.nodes);
   if (over(&Demand::cpus, job.row.need.largest.cpus))
     return fmt::format("it asks for {} CPUs", now.cpus);
-  if (over(&Demand::memory_mib, job.row.need.largest.memory_mib)) {
+  const bool has_all_memory = spec.resources.memory && spec.resources.memory->mib == 0;
+  if (!has_all_memory && over(&Demand::memory_mib, job.row.need.largest.memory_mib)) {
     return fmt::format("it asks for {} MiB", now.memory_mib);
   }
   return {};

@@ -100,6 +100,19 @@ def test_a_job_that_its_owner_enlarges_is_cancelled(fresh, options, change):
     stack.audit()
 
 
+def test_a_default_for_each_gpu_neither_enlarges_a_job_nor_hides_its_growth(fresh):
+    stack = fresh.up("DefMemPerGPU=3000")
+    options = ("--partition=gpu", "--gres=gpu:t4:4", "--mem=100M")
+    first = stack.acme.submit("linger", *options).running()
+    second = stack.acme.submit("linger", *options)
+    second.says("resources")
+    stack.lab.update(f"JobId={second.slurm_id}", "MinMemoryNode=8000", user=OWNER)
+    assert "8000 MiB" in second.reaches("cancelled")["reason"]
+    first.release()
+    first.reaches("completed")
+    stack.audit()
+
+
 def test_a_job_enlarged_while_the_daemon_was_away_is_stopped_within_its_ceiling(fresh):
     stack = with_association(fresh)
     job = pending_job(stack, "--time=1")

@@ -100,6 +100,8 @@ def test_the_ceiling_covers_a_full_run_of_what_slurm_really_allocates(fresh, sit
         "-p gpu --gres=gpu:t4:3 --cpus-per-gpu=1",
         "-p gpu --gres=gpu:2 --mem-per-gpu=1G",
         "-p gpu --gres=gpu:t4:3 --mem=1G",
+        "-p gpu --gres=gpu:t4:1 --mem=0",
+        "-p gpu --gres=gpu:t4:1 -c2 --mem-per-cpu=200M",
         "-p gpu -N2 -n5 --gpus=4",
         "-p gpu --exclusive",
         "-p gpu --gres=gpu:t4:1 --exclusive",

@@ -42,10 +42,13 @@ Demand demand_of(const slurm_job_info_t& record) {
                           gpus_in(record.tres_per_socket) * demand.nodes});
   demand.cpus = std::max(demand.cpus, asked_per_gpu(record.cpus_per_tres) * demand.gpus);
 
-  // "All of each node's" is 0 here: how much that is shows only in the allocation.
+  // "All of each node's" is 0 here, or a guess: how much that is shows only in the allocation.
   const auto mib = static_cast<std::int64_t>(record.pn_min_memory & ~MEM_PER_CPU);
   if (const std::int64_t per_gpu = asked_per_gpu(record.mem_per_tres); per_gpu > 0) {
     demand.memory_mib = per_gpu * demand.gpus;
+  } else if (!text(record.mem_per_tres).empty()) {
+    // From 24.11 on, libslurm puts the site's default for a GPU in place of the job's own figure.
+    demand.memory_mib = asked.memory_mib;
   } else if (record.pn_min_memory < NO_VAL64) {
     const bool per_cpu = (record.pn_min_memory & MEM_PER_CPU) != 0;
     // No node has 2 PiB, and an owner's wild figure must not overflow.
