@@ -271,8 +271,8 @@ TEST_CASE("An array shows its pending tasks in full, and is cancelled task by ta
 TEST_CASE("A job that can never start is told from one that is held, and its growth shows") {
   Site site{accounting_lab()};
   // With accounting, 24.11 moves a job to another partition only if its user has an association.
-  site.lab.run(fmt::format(
-      "sacctmgr -i add account market; sacctmgr -i add user {} account=market", site.user));
+  site.lab.run(fmt::format("sacctmgr -i add account market; sacctmgr -i add user {} account=market",
+                           site.user));
   const SlurmJobId id = site.submit(script("true", {.minutes = 2000}));
   const SlurmJob stuck =
       site.once(id, [](const SlurmJob& job) { return job.reason == "PartitionTimeLimit"; });
