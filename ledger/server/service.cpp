@@ -206,6 +206,7 @@ void Service::read(Pending pending) {
 void Service::commit(std::vector<Pending> writes) {
   std::vector<std::packaged_task<void()>> preparations;
   std::vector<std::future<void>> prepared;
+  prepared.reserve(writes.size());
   for (Pending& each : writes) {
     prepared.push_back(preparations
                            .emplace_back([&each] {
