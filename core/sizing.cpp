@@ -11,7 +11,6 @@ namespace {
 
 using Count = std::int64_t;
 
-Count divide_up(Count amount, Count unit) { return (amount + unit - 1) / unit; }
 Count round_up(Count amount, Count unit) { return divide_up(amount, unit) * unit; }
 
 // Nodes of one shape that the job could use, and what each would hold.

@@ -7,6 +7,10 @@
 
 namespace spillway {
 
+constexpr std::int64_t divide_up(std::int64_t amount, std::int64_t unit) {
+  return (amount + unit - 1) / unit;
+}
+
 // An upper bound on what one task of the job is given, or nothing if no set of the partition's
 // nodes can hold it. `asked` is spelled out, and has its memory settled. Where the GPU type is
 // open, the dearest counts.

@@ -7,6 +7,7 @@
 
 #include "adapters/kubernetes/directives.hpp"
 #include "adapters/kubernetes/pod.hpp"
+#include "core/sizing.hpp"
 #include "core/text.hpp"
 
 namespace spillway::kubernetes {
@@ -96,8 +97,7 @@ Role read_job(const Field& spec, Identity identity, bool is_indexed, bool is_gan
     policy.refuse("cannot be Always in a Job", "write Never or OnFailure");
 
   auto& deadline = role.pod.deadline_seconds;
-  if (deadline && is_gang)
-    *deadline *= (role.completions + role.parallelism - 1) / role.parallelism;
+  if (deadline && is_gang) *deadline *= divide_up(role.completions, role.parallelism);
   deadline = sooner(deadline, read_deadline(spec["activeDeadlineSeconds"]));
   if (!is_gang && role.completions > 1 && spec["activeDeadlineSeconds"])
     spec["activeDeadlineSeconds"].notice("limits each pod, not the Job as a whole");

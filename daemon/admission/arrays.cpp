@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/sizing.hpp"
 #include "daemon/admission/closures.hpp"
 
 namespace spillway {
@@ -93,7 +94,7 @@ std::int64_t Arrays::narrow(Job& job, const Gauge& gauge, std::int64_t amount) {
   const std::int64_t each = per_task(job, gauge);
   if (amount <= 0 || each == 0 || !is_settled(job)) return 0;
   const std::int64_t width = std::min(job.width, open_tasks(job));
-  const std::int64_t fewer = std::min((amount + each - 1) / each, width - 1);
+  const std::int64_t fewer = std::min(divide_up(amount, each), width - 1);
   if (fewer <= 0) return 0;
   set_width(job, width - fewer);
   return fewer * each;

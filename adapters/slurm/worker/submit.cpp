@@ -11,6 +11,7 @@
 #include "adapters/slurm/worker/codes.hpp"
 #include "adapters/slurm/worker/session.hpp"
 
+#include "core/sizing.hpp"
 #include "core/text.hpp"
 
 namespace spillway::slurm {
@@ -124,7 +125,7 @@ class Description {
       set(job_.min_nodes, least);
       set(job_.max_nodes, most);
     } else if (counts_nodes_from_tasks && asked.tasks && asked.tasks_per_node) {
-      set(job_.min_nodes, (*asked.tasks + *asked.tasks_per_node - 1) / *asked.tasks_per_node);
+      set(job_.min_nodes, divide_up(*asked.tasks, *asked.tasks_per_node));
     }
     if (asked.tasks_per_node) {
       set(job_.ntasks_per_node, *asked.tasks_per_node, "SLURM_NTASKS_PER_NODE");
