@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <system_error>
 
+#include "adapters/process/environment.hpp"
 #include "core/limits.hpp"
 
 namespace spillway {
@@ -77,9 +78,8 @@ Result<void> write_new_file(const std::string& path, std::string_view content, m
 
 std::string credential_or(const std::string& path) {
   namespace fs = std::filesystem;
-  const char* folder =
-      std::getenv("CREDENTIALS_DIRECTORY");  // NOLINT(concurrency-mt-unsafe): nothing sets any.
-  if (folder == nullptr || fs::path{path}.parent_path() != "/etc/spillway") return path;
+  const std::string folder = environment_variable("CREDENTIALS_DIRECTORY");
+  if (folder.empty() || fs::path{path}.parent_path() != "/etc/spillway") return path;
   const fs::path credential = folder / fs::path{path}.filename();
   return access(credential.c_str(), F_OK) == 0 ? credential.string() : path;
 }

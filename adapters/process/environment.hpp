@@ -7,7 +7,8 @@ namespace spillway {
 
 // Empty if it is not set.
 inline std::string environment_variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): none is set while there are several threads.
+  const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
 }
 
