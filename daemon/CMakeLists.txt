@@ -14,7 +14,8 @@ spillway_library(engine
   watcher.cpp
   admission/admission.cpp admission/arrays.cpp admission/closures.cpp admission/holdings.cpp
   admission/room.cpp admission/round.cpp admission/rules.cpp admission/shares.cpp
-  job/billing.cpp job/dependency.cpp job/evidence.cpp job/job.cpp job/summary.cpp job/verdict.cpp
+  job/billing.cpp job/changes.cpp job/dependency.cpp job/evidence.cpp job/job.cpp job/summary.cpp
+  job/verdict.cpp
   PUBLIC spillway::admin spillway::config spillway::journal spillway::log)
 
 find_package(CLI11 REQUIRED)
