@@ -240,4 +240,7 @@ PRECEDENCE = [
     Case("#SBATCH -C slow", ("--constraint=fast",)),
 ]
 
+# The sbatch of 24.11 refuses this.
+ONLY_22_05 = directives("-p gpu --gres=gpu:2 --ntasks-per-node=2 --gpus-per-task=1")
+
 CASES = WORDS + LINES + TIMES + MEMORY + TASKS + PLACEMENT + GPUS + ARRAYS + STREAMS + PRECEDENCE

@@ -7,7 +7,7 @@ import pytest
 
 from harness.stack import USERS
 from harness.system import CHECKOUT, run, wait_for
-from oracle_cases import CASES
+from oracle_cases import CASES, ONLY_22_05
 
 SHARDS = 8
 BODY = """
@@ -83,7 +83,8 @@ def test_slurm_sees_the_same_job_as_from_sbatch(fresh, shard):
     stack.start_market().start_site()
 
     listed, unlisted = listed_differences(), []
-    for case in CASES[shard::SHARDS]:
+    cases = CASES + ONLY_22_05 if stack.lab.is_22_05 else CASES
+    for case in cases[shard::SHARDS]:
         found = differences(stack, case, stack.marks / "script.sh")
         if rest := {key: pair for key, pair in found.items() if key not in listed}:
             unlisted.append(f"{case}\n    (sbatch, ours): {rest}")

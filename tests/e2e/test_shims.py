@@ -27,7 +27,6 @@ class Commands:
         stack.acme("shims", self.folder)
         shutil.chown(stack.acme.key, USER)
         self.env = ZONE | {"SPILLWAY_LEDGER": stack.ledger.url, "SPILLWAY_KEY": str(stack.acme.key)}
-        self.is_22_05 = " 22.05." in stack.lab("sinfo", "--version")
 
     def shim(self, name, *words, env=None, check=False):
         return run(self.folder / name, *words, env=self.env | (env or {}), user=USER, check=check)
@@ -46,7 +45,7 @@ class Commands:
     def agree(self, name, *words, env=None, tidy=lambda text: text):
         def check():
             ours, theirs = (each(name, *words, env=env) for each in (self.shim, self.real))
-            expected = theirs.stdout if self.is_22_05 else as_in_22_05(theirs.stdout)
+            expected = theirs.stdout if self.stack.lab.is_22_05 else as_in_22_05(theirs.stdout)
             assert tidy(alike(ours.stdout)) == tidy(alike(expected)), (name, *words)
             assert ours.returncode == theirs.returncode, (name, *words, ours.stderr, theirs.stderr)
             return ours.stdout

@@ -5,6 +5,7 @@ import re
 import signal
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from .system import CHECKOUT, is_alive, run, wait_for
@@ -76,6 +77,10 @@ class Lab:
         """Runs one of Slurm's commands, and returns its output."""
         env = {"SLURM_CONF": str(self.conf), "SLURM_TIME_FORMAT": "%s"} | self.env
         return run(*command, env=env, **how).stdout
+
+    @cached_property
+    def is_22_05(self):
+        return " 22.05." in self("sinfo", "--version")
 
     def pid(self, daemon):
         return int((self.dir / f"run/{daemon}.id").read_text().split()[0])
