@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(spillway VERSION 0.1.0 LANGUAGES CXX)
+project(spillway VERSION 0.2.0 LANGUAGES CXX)
 
 include(CTest)
 include(GNUInstallDirs)

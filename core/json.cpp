@@ -266,6 +266,21 @@ void Json::scalar(bool& value) {
   value = in_->value.GetBool();
 }
 
+std::optional<std::string> Json::attempt(const std::function<void()>& visit) {
+  try {
+    visit();
+    return std::nullopt;
+  } catch (const Refusal& refusal) {
+    return refusal.what();
+  }
+}
+
+std::string Json::source() const {
+  Out out;
+  in_->value.Accept(out.writer);
+  return mended({out.buffer.GetString(), out.buffer.GetSize()});
+}
+
 bool Json::is_null() const { return in_->value.IsNull(); }
 
 void Json::version(std::int64_t current) {
@@ -302,7 +317,8 @@ void describe(Json& json, PublicKey& key) {
 }
 
 void describe(Json& json, Error& value) {
-  json.field("reason", value.reason);
+  // A reason that this version does not know stays `internal`.
+  json.attempt([&] { json.field("reason", value.reason); });
   json.field("cause", value.cause);
   json.sparse("fix", value.fix);
 }

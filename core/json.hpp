@@ -62,6 +62,11 @@ class Json {
   // Ends the reading with an error that names this value's path.
   [[noreturn]] void refuse(std::string_view problem) const;
 
+  // For reading a part that a newer program may have written. Returns why `visit` failed, if it
+  // did, and the rest of the document is read all the same.
+  std::optional<std::string> attempt(const std::function<void()>& visit);
+  [[nodiscard]] std::string source() const;  // The value that is being read, as JSON.
+
   // The primitives under the `describe` overloads below.
   void scalar(std::string& value);
   void scalar(std::int64_t& value);

@@ -10,11 +10,12 @@
 namespace spillway {
 
 // The header's "typ". It keeps a signature made for one purpose from passing for another.
-enum class Signed { request, usage, call, errand, handover, statement, pass, grant };
+enum class Signed { request, usage, call, errand, handover, statement, pass, grant, answer, head };
 constexpr auto names_of(Signed) {
   return words("spillway-request+jws", "spillway-usage+jws", "spillway-call+jws",
                "spillway-errand+jws", "spillway-handover+jws", "spillway-statement+jws",
-               "spillway-pass+jws", "spillway-grant+jws");
+               "spillway-pass+jws", "spillway-grant+jws", "spillway-answer+jws",
+               "spillway-head+jws");
 }
 
 std::string sign_jws(Signed type, std::string_view payload, const SecretKey& key);

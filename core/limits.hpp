@@ -45,6 +45,7 @@ inline constexpr std::int64_t per_node = 65'000;  // CPUs, tasks or GPUs; Slurm 
 inline constexpr std::int64_t memory_mib = std::int64_t{1} << 27;  // 128 TiB a node.
 inline constexpr std::int64_t minutes = std::int64_t{366} * 24 * 60;
 inline constexpr std::chrono::seconds request_lifetime = std::chrono::days{90};
+inline constexpr std::size_t features = 256;
 inline constexpr std::size_t partitions = 256;
 inline constexpr std::size_t priority_classes = 32;
 inline constexpr std::size_t maintenance_windows = 256;
@@ -52,6 +53,7 @@ inline constexpr std::size_t node_shapes = 256;  // For each partition, as are G
 
 inline constexpr std::size_t feed_page_entries = 256;  // A page also ends once it holds 4 MiB.
 inline constexpr std::size_t report_batch = 256;
+inline constexpr std::size_t returned_jobs = 256;  // A call also ends once it holds 4 MiB.
 inline constexpr std::size_t tasks_per_status = 500;
 inline constexpr std::size_t log_chunk_bytes = 512 * kib;
 inline constexpr std::int64_t log_bytes = 16 * mib;  // For each task and stream.

@@ -10,9 +10,11 @@ void describe(Json& json, Greeting& greeting) {
   json.field("last_report", greeting.last_report);
   json.field("usage", greeting.usage);
   json.sparse("statements", greeting.statements);
+  json.sparse("version", greeting.version);
+  json.sparse("features", greeting.features);
 }
 
-void describe(Json& json, FeedEntry& entry) {
+static void describe_known(Json& json, FeedEntry& entry) {
   json.field("kind", entry.kind);
   json.field("job", entry.job);
   json.field("request", entry.request);
@@ -24,6 +26,20 @@ void describe(Json& json, FeedEntry& entry) {
   json.sparse("task", entry.task);
   json.sparse("held", entry.held);
   json.sparse("precedents", entry.precedents);
+  json.sparse("cancelled_at", entry.cancelled_at);
+}
+
+void describe(Json& json, FeedEntry& entry) {
+  const auto problem = json.attempt([&] { describe_known(json, entry); });
+  if (!problem) return;
+  entry = {.unreadable = Unreadable{*problem, json.source()}};
+  // So much lets a site reject a request that it does not understand.
+  json.attempt([&] {
+    json.field("job", entry.job);
+    json.field("kind", entry.kind);
+    json.field("tenant", entry.tenant);
+    json.field("signed_request", entry.signed_request);
+  });
 }
 
 void describe(Json& json, FeedPage& page) {
@@ -35,14 +51,33 @@ void describe(Json& json, FeedPage& page) {
 
 void describe(Json& json, Report& report) {
   json.field("number", report.number);
-  json.sparse("status", report.status);
-  json.sparse("usage", report.usage);
-  json.sparse("statement", report.statement);
+  auto problem = json.attempt([&] {
+    json.sparse("status", report.status);
+    json.sparse("usage", report.usage);
+    json.sparse("statement", report.statement);
+  });
+  if (!json.reading()) return;
+  if (!problem && !report.status && report.usage.empty() && report.statement.empty())
+    problem = "it is of a kind that this version does not know";
+  if (problem)
+    report = {.number = report.number, .unreadable = Unreadable{*problem, json.source()}};
 }
 
 void describe(Json& json, ReportBatch& batch) {
   json.field("after", batch.after);
   json.field("reports", batch.reports);
+  json.sparse("cursor", batch.cursor);
+  json.sparse("heads", batch.heads);
+}
+
+void describe(Json& json, ReturnedJob& job) {
+  json.field("job", job.job);
+  json.field("request", job.request);
+  json.sparse("signed_request", job.signed_request);
+  json.sparse("posted_at", job.posted_at);
+  json.sparse("ended", job.ended);
+  json.sparse("held", job.held);
+  json.sparse("handovers", job.handovers);
 }
 
 void describe(Json& json, LogChunk& chunk) {

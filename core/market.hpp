@@ -22,6 +22,8 @@ struct Greeting {
   std::int64_t last_report = 0;
   ChainHead usage;
   std::int64_t statements = 0;
+  std::string version;
+  Features features;
 };
 void describe(Json& json, Greeting& greeting);
 
@@ -33,10 +35,18 @@ enum class FeedKind {
   cancel_task,  // The tenant wants this task of an array ended.
   hold,         // The tenant has held or released the job.
   orphaned,     // Its workflow's head was cancelled or has failed.
+  handover,     // A tenant has a new key. It names no job, and needs `Feature::tenant_keys`.
 };
 constexpr auto names_of(FeedKind) {
-  return words("request", "cancel", "closed", "logs", "cancel_task", "hold", "orphaned");
+  return words("request", "cancel", "closed", "logs", "cancel_task", "hold", "orphaned",
+               "handover");
 }
+
+// What a newer program sent, and this one cannot read. It is set aside, and the rest flows on.
+struct Unreadable {
+  std::string cause;
+  std::string text;
+};
 
 struct FeedEntry {
   FeedKind kind = FeedKind::request;
@@ -52,7 +62,9 @@ struct FeedEntry {
   // does not know, such as one that was cancelled before the site fetched it.
   std::vector<JobState> precedents;
   Timestamp posted_at;  // For `request`: maintenance since then postpones its expiry.
-  std::vector<std::string> handovers;  // For `request`: of the tenant's keys.
+  std::vector<std::string> handovers;     // For `request` and `handover`: of the tenant's keys.
+  std::optional<Timestamp> cancelled_at;  // When the market took the cancel.
+  std::optional<Unreadable> unreadable;   // Then only `job` and a request's own text may be set.
 };
 void describe(Json& json, FeedEntry& entry);
 
@@ -71,14 +83,29 @@ struct Report {
   std::optional<StatusReport> status;
   std::string usage;
   std::string statement;
+  std::optional<Unreadable> unreadable;  // Then only the number is set.
 };
 void describe(Json& json, Report& report);
 
 struct ReportBatch {
   std::int64_t after = 0;  // The last report that the site knows the market to have.
   std::vector<Report> reports;
+  std::string cursor;              // How far the site has read the feed.
+  std::vector<std::string> heads;  // Signed, of the site's chains as these reports leave them.
 };
 void describe(Json& json, ReportBatch& batch);
+
+// A job as its site remembers it, for a market that was restored from a backup.
+struct ReturnedJob {
+  std::string job;
+  Digest request;
+  std::string signed_request;  // Without it and the rest, the site only asks if the job is known.
+  Timestamp posted_at;
+  bool ended = false;
+  bool held = false;
+  std::vector<std::string> handovers;  // Of the tenant's keys.
+};
+void describe(Json& json, ReturnedJob& job);
 
 enum class Stream { out, err };
 constexpr auto names_of(Stream) { return words("out", "err"); }
@@ -120,10 +147,17 @@ class Market {
   virtual void follow(std::string cursor, bool wait, Reply<FeedPage> reply) = 0;
 
   // Takes all of the batch or none, and a repeat is a success. It is `out_of_sequence` if the
-  // market lacks `after`, or a record is neither next in the chain nor the same as the one it
-  // holds. Nothing else about a well-signed report is an error: the first final state stands, and a
-  // status of an unknown job is dropped.
+  // market lacks `after` or `cursor`, or a record is neither next in the chain nor the same as the
+  // one it holds. Nothing else about a well-signed report is an error: the first final state
+  // stands, and a status of an unknown job is dropped.
   virtual void report(ReportBatch batch, Reply<void> reply) = 0;
+
+  // For a market with `Feature::hand_back`. It takes back the jobs that it has lost, and answers
+  // with those that it still lacks.
+  // NOLINTNEXTLINE(performance-unnecessary-value-param)
+  virtual void hand_back(std::vector<ReturnedJob> /*jobs*/, Reply<std::vector<Digest>> reply) {
+    reply(fail(Reason::invalid, "this market takes back no jobs"));
+  }
 
   // A page of the site's own signed records, those after `seq`.
   virtual void records_after(std::int64_t seq, Reply<std::vector<std::string>> reply) = 0;

@@ -108,6 +108,12 @@ Result<void> check_offering(const Offering& offering) {
     return fail(Reason::too_large, "the site's description is too long",
                 fmt::format("keep it within {} bytes", limits::description_bytes));
   }
+  if (offering.features.size() > limits::features ||
+      offering.trouble.size() > limits::reason_bytes ||
+      offering.version.size() > limits::label_bytes ||
+      !std::ranges::all_of(offering.features, is_label)) {
+    return fail(Reason::too_large, "the offering's version, features or trouble are too long");
+  }
   for (const Partition& partition : offering.partitions) {
     const bool repeated = find_partition(offering, partition.name) != &partition;
     if (const auto fault = repeated ? "name" : fault_of(partition); !fault.empty()) {
@@ -147,6 +153,7 @@ Offering terms_of(Offering offering) {
   offering.open_to_all = offering.draining = false;
   offering.limits = {};
   offering.maintenance.clear();
+  offering.version = offering.trouble = "";
   for (Partition& partition : offering.partitions) {
     partition.free = {};
     partition.limits = {};
@@ -235,6 +242,9 @@ void describe(Json& json, Offering& offering) {
   json.sparse("draining", offering.draining);
   json.sparse("maintenance", offering.maintenance);
   json.sparse("containers", offering.containers);
+  json.sparse("version", offering.version);
+  json.sparse("features", offering.features);
+  json.sparse("trouble", offering.trouble);
 }
 
 }  // namespace spillway

@@ -8,6 +8,7 @@
 #include "core/bounds.hpp"
 #include "core/containers.hpp"
 #include "core/crypto.hpp"
+#include "core/features.hpp"
 #include "core/maintenance.hpp"
 #include "core/prices.hpp"
 #include "core/spec.hpp"
@@ -87,6 +88,9 @@ struct Offering {
   bool draining = false;
   std::vector<Maintenance> maintenance;
   std::optional<ContainerTerms> containers;  // Unset where a site runs none.
+  std::string version;                       // Of the site's daemon.
+  Features features;
+  std::string trouble;  // Why the site is not working: it can neither start jobs nor end them.
   bool operator==(const Offering&) const = default;
 };
 void describe(Json& json, Offering& offering);

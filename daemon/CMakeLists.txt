@@ -14,9 +14,8 @@ spillway_library(engine
   watcher.cpp
   admission/admission.cpp admission/arrays.cpp admission/closures.cpp admission/holdings.cpp
   admission/room.cpp admission/round.cpp admission/rules.cpp admission/shares.cpp
-  job/billing.cpp job/changes.cpp job/dependency.cpp job/evidence.cpp job/job.cpp job/summary.cpp
-  job/verdict.cpp
   PUBLIC spillway::admin spillway::config spillway::journal spillway::log)
+add_subdirectory(job)
 
 find_package(CLI11 REQUIRED)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)

@@ -301,6 +301,8 @@ void Engine::offer() {
   std::vector<std::string> problems;
   Offering offering = make_offering(context_.site.config, *cluster_, problems);
   add_access(offering, context_);
+  offering.version = SPILLWAY_VERSION;
+  offering.features = own_features();
   if (problems != offer_problems_) {
     for (const std::string& problem : problems) log::warn("{}", problem);
   }
@@ -327,6 +329,21 @@ Result<AdminAnswer> Engine::answer(const AdminCommand& command) {
     AdminAnswer answer{.status = std::move(*current)};
     if (command.verb == Verb::limits) console_.mark_changes(answer.limits = admission().limits());
     return answer;
+  });
+}
+
+Result<std::optional<JobAuthor>> Engine::author_of(const std::string& tenant,
+                                                   const std::string& folder_name) {
+  Journal& journal = context_.ports.journal;
+  return journal.read([&]() -> Result<std::optional<JobAuthor>> {
+    for (const Digest& digest :
+         journal.digests_from(folder_name.substr(folder_name.rfind('-') + 1))) {
+      const auto row = journal.job(digest);
+      if (row->tenant != tenant || folder_of(*row).name != folder_name) continue;
+      const JobRequest request = read_request(journal, digest);
+      return JobAuthor{request.request_id, last_grant_of(request)};
+    }
+    return std::nullopt;
   });
 }
 

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "daemon/archivist.hpp"
+#include "daemon/author.hpp"
 #include "daemon/console.hpp"
 #include "daemon/dispatcher.hpp"
 #include "daemon/housekeeper.hpp"
@@ -43,6 +44,10 @@ class Engine {
     context_.lease(tenant, key);
     return context_.site.tenant_keys.contains(tenant);
   }
+
+  // Nothing for a folder whose job the journal does not have.
+  Result<std::optional<JobAuthor>> author_of(const std::string& tenant,
+                                             const std::string& folder_name);
 
  private:
   Engine(const Site& site, Ports ports);

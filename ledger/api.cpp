@@ -9,6 +9,7 @@ void describe(Json& json, Info& info) {
   json.field("now", info.now);
   json.field("epoch", info.epoch);
   json.field("uptime_ms", info.uptime);
+  json.sparse("features", info.features);
 }
 
 void describe(Json& json, Delegation& delegation) {
@@ -55,6 +56,7 @@ void describe(Json& json, Balance& balance) {
   json.field("available", balance.available);
   json.field("held", balance.held);
   json.field("unpaid", balance.unpaid);
+  json.sparse("owed", balance.owed);
 }
 
 void describe(Json& json, Credit& credit) {
@@ -68,6 +70,7 @@ void describe(Json& json, TrialBalance& trial) {
   json.field("deposits", trial.deposits);
   json.field("tenants_available", trial.tenants_available);
   json.field("tenants_held", trial.tenants_held);
+  json.sparse("tenants_owed", trial.tenants_owed);
   json.field("sites_earned", trial.sites_earned);
   json.field("unpaid", trial.unpaid);
   json.field("balanced", trial.balanced);
@@ -78,6 +81,7 @@ void describe(Json& json, Offer& offer) {
   json.field("key", offer.key);
   json.field("published_at", offer.published_at);
   json.field("online", offer.online);
+  json.sparse("handovers", offer.handovers);
 }
 
 void describe(Json& json, Posting& posting) {

@@ -17,6 +17,7 @@ struct Info {
   Timestamp now;
   std::string epoch;  // New at each start. With `uptime` it dates a signed call.
   Millis uptime{};
+  Features features;
 };
 void describe(Json& json, Info& info);
 
@@ -68,6 +69,7 @@ struct Balance {
   Money available;  // A tenant's free credit, or what a site has earned.
   Money held;       // In escrow for a tenant's open jobs.
   Money unpaid;     // Signed usage that no escrow covered.
+  Money owed;       // Credits that a site gave after a payout, until its earnings cover them.
 };
 void describe(Json& json, Balance& balance);
 
@@ -85,6 +87,7 @@ struct TrialBalance {
   Money deposits;  // Less refunds and payouts.
   Money tenants_available;
   Money tenants_held;
+  Money tenants_owed;  // By sites, whose earnings are lower by as much.
   Money sites_earned;
   Money unpaid;
   bool balanced = false;
@@ -95,7 +98,8 @@ struct Offer {
   Offering offering;  // In JSON its fields stand beside the others.
   PublicKey key;      // The site's, as the ledger has it.
   Timestamp published_at;
-  bool online = false;  // The site has called lately.
+  bool online = false;                 // The site has called lately, and says that it works.
+  std::vector<std::string> handovers;  // Of the site's keys.
 };
 void describe(Json& json, Offer& offer);
 

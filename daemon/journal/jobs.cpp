@@ -125,6 +125,11 @@ std::vector<std::pair<TaskIndex, std::string>> Journal::tasks(const Digest& dige
   return found;
 }
 
+std::vector<Digest> Journal::digests_from(const std::string& prefix) {
+  return first_column(database_.query(
+      "SELECT digest FROM jobs WHERE digest >= ?1 AND digest < ?1 || 'g' LIMIT 16", prefix));
+}
+
 std::vector<Digest> Journal::active_jobs() {
   return first_column(database_.query("SELECT digest FROM jobs WHERE phase = 1 ORDER BY position"));
 }

@@ -136,6 +136,7 @@ class Journal {
   std::optional<std::string> job_with_request_id(const JobRow& like, Timestamp open_since = {});
   std::string request(const Digest& digest);
   std::vector<std::pair<TaskIndex, std::string>> tasks(const Digest& digest);
+  std::vector<Digest> digests_from(const std::string& prefix);  // The first few.
   std::vector<Digest> active_jobs();
   std::int64_t waiting_count();
   std::int64_t last_position();

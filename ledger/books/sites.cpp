@@ -89,7 +89,8 @@ Result<Page<Offer>> Books::offers(const std::string& after) {
       return Offer{.offering = stored<Offering>(rows.text(2)),
                    .key = party_named(*store_, Role::site, rows.text(0)).value().key,
                    .published_at = from_unix(rows.integer(1)),
-                   .online = silence < std::min(online_silence_max, store_->settings.site_timeout)};
+                   .online = silence < std::min(online_silence_max, store_->settings.site_timeout),
+                   .handovers = handovers_of(*store_, rows.text(0))};
     });
   });
 }
