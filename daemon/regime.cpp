@@ -47,6 +47,11 @@ static void describe(Json& json, Lease& lease) {
   json.field("key", lease.key);
 }
 
+static void describe(Json& json, Intrusions& intrusions) {
+  json.field("searched_until", intrusions.searched_until);
+  json.sparse("audited", intrusions.audited);
+}
+
 void describe(Json& json, Controls& controls) {
   json.object();
   json.sparse("draining", controls.draining);
@@ -55,6 +60,7 @@ void describe(Json& json, Controls& controls) {
   json.sparse("leases", controls.leases);
   json.sparse("begun", controls.begun);
   json.sparse("first_admissions", controls.first_admissions);
+  json.sparse("intrusions", controls.intrusions);
 }
 
 Site Regime::with(Site filed) const {
@@ -121,6 +127,11 @@ void Regime::lease(const std::string& tenant, Lease lease) {
 
 void Regime::note_admission(const std::string& user, Timestamp now) {
   unsaved_ |= controls_.first_admissions.try_emplace(user, now).second;
+}
+
+void Regime::note_intrusions(Intrusions intrusions) {
+  unsaved_ |= intrusions != controls_.intrusions;
+  controls_.intrusions = std::move(intrusions);
 }
 
 void Regime::note_maintenance(Timestamp now) {

@@ -15,6 +15,13 @@ struct Lease {
   PublicKey key;  // The one that the tenant first came with.
 };
 
+// What the sentry must remember, to audit each job that came past the market once.
+struct Intrusions {
+  Timestamp searched_until;                  // Jobs that ended before then have been looked at.
+  std::map<std::string, Timestamp> audited;  // When each was last met, by Slurm's job id.
+  bool operator==(const Intrusions&) const = default;
+};
+
 // The part that lives in the journal.
 struct Controls {
   bool draining = false;
@@ -23,6 +30,7 @@ struct Controls {
   std::map<std::string, Lease> leases;
   std::vector<Maintenance> begun;  // They still count for timers once the file drops them.
   std::map<std::string, Timestamp> first_admissions;  // By user.
+  Intrusions intrusions;
 };
 void describe(Json& json, Controls& controls);
 
@@ -49,6 +57,7 @@ class Regime {
   void lease(const std::string& tenant, Lease lease);
   void note_admission(const std::string& user, Timestamp now);
   void note_maintenance(Timestamp now);
+  void note_intrusions(Intrusions intrusions);
 
   [[nodiscard]] bool unsaved() const { return unsaved_; }
   void committed() { unsaved_ = false; }

@@ -66,7 +66,7 @@ void check_people(Checkup& checkup, const Config& config, const Origin& origin) 
                  "this is not root, so a daemon started like this would not isolate tenants",
                  "run the daemon and this command as root");
   } else if (const std::string own = config.site.user.value_or("spillway"); !find_user(own)) {
-    checkup.warn("users", fmt::format("there is no user {} for the daemon", own),
+    checkup.fail("users", fmt::format("there is no user {} for the daemon", own),
                  "useradd --system " + own);
   }
   checkup.need("users", check_users(config));
