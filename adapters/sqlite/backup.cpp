@@ -48,7 +48,7 @@ bool give_to_owner_of(const Fd& folder, const std::string& path) {
 }  // namespace
 
 Result<void> back_up(const std::string& path, const Schema& schema, const std::string& file) {
-  auto database = Database::open_to_read(path, schema);
+  auto database = Database::open_to_copy(path, schema);
   if (!database) return fail(database.error());
   return database->back_up(file);
 }
@@ -56,7 +56,7 @@ Result<void> back_up(const std::string& path, const Schema& schema, const std::s
 Result<std::string> restore(const std::string& path, const Schema& schema, const std::string& file,
                             const std::function<Result<void>(const std::string&)>& adjust) {
   const std::string folder = fs::path{path}.parent_path();
-  auto backup = Database::open_to_read(file, schema);
+  auto backup = Database::open_to_copy(file, schema);
   if (!backup) return fail(backup.error());
   const auto lock = lock_folder(folder);
   if (!lock) return fail(lock.error());

@@ -8,7 +8,8 @@
 
 namespace spillway::sqlite {
 
-// Works beside a running writer, and never replaces a file.
+// Works beside a running writer, and never replaces a file. The copy has the version of the
+// original, so the program that wrote that can restore it.
 Result<void> back_up(const std::string& path, const Schema& schema, const std::string& file);
 
 // It is a `conflict` while a program has the folder locked. `adjust` may change the copy, given its

@@ -3,9 +3,11 @@
 #include <SQLiteCpp/Backup.h>
 #include <SQLiteCpp/Database.h>
 #include <SQLiteCpp/Statement.h>
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sqlite3.h>
 
+#include <filesystem>
 #include <unordered_map>
 
 #include "adapters/files/files.hpp"
@@ -25,6 +27,12 @@ std::unexpected<Error> failure(const std::string& path, const SQLite::Exception&
               fmt::format("{}: {}", path, exception.what()),
               damaged ? "check that it is the right file, or restore it from a backup"
                       : "check the disk's free space and the file's permissions");
+}
+
+// One step reads one snapshot, and in WAL mode holds up no writer.
+void copy_pages(SQLite::Database& from, SQLite::Database& to) {
+  if (SQLite::Backup(to, from).executeStep() != SQLITE_DONE)
+    throw SQLite::Exception("the database is busy", SQLITE_BUSY);
 }
 
 }  // namespace
@@ -48,9 +56,15 @@ void Rows::bind(int index, Blob value) {
 }
 
 struct Database::Parts {
-  Parts(const std::string& path, int flags)
-      : connection(path, flags | SQLITE_OPEN_NOMUTEX, busy_timeout_ms) {}
+  Parts(const std::string& path, int flags, const Schema& its_schema = {})
+      : name(path),
+        schema(its_schema),
+        connection(path, flags | SQLITE_OPEN_NOMUTEX, busy_timeout_ms) {}
 
+  [[nodiscard]] std::int64_t newest() const { return std::ssize(schema.migrations); }
+
+  std::string name;  // For messages. A nameless copy has its original's.
+  Schema schema;
   SQLite::Database connection;
   std::unordered_map<const char*, SQLite::Statement> statements;
   int depth = 0;
@@ -63,13 +77,15 @@ Database::~Database() = default;
 
 Result<Database> Database::open(const std::string& path, const Schema& schema) {
   try {
-    Database database{std::make_unique<Parts>(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE)};
+    Database database{
+        std::make_unique<Parts>(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, schema)};
     // In WAL mode only FULL syncs at each commit.
     database.parts_->connection.exec(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
         "PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 16777216;"
         "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192");
-    if (auto done = database.migrate(schema, true); !done) return fail(done.error());
+    if (auto kept = database.keep_copy(); !kept) return fail(kept.error());
+    if (auto done = database.migrate(); !done) return fail(done.error());
     return database;
   } catch (const SQLite::Exception& exception) {
     return failure(path, exception);
@@ -82,10 +98,10 @@ Database Database::scratch(const char* tables) {
   return database;
 }
 
-Result<Database> Database::open_to_read(const std::string& path, const Schema& schema) {
+Result<Database> Database::open_to_copy(const std::string& path, const Schema& schema) {
   try {
-    Database database{std::make_unique<Parts>(path, SQLITE_OPEN_READONLY)};
-    if (auto done = database.migrate(schema, false); !done) return fail(done.error());
+    Database database{std::make_unique<Parts>(path, SQLITE_OPEN_READONLY, schema)};
+    if (const auto found = database.version(false); !found) return fail(found.error());
     return database;
   } catch (const SQLite::Exception& exception) {
     return fail(Reason::not_found, fmt::format("{}: {}", path, exception.what()),
@@ -93,32 +109,72 @@ Result<Database> Database::open_to_read(const std::string& path, const Schema& s
   }
 }
 
-Result<void> Database::migrate(const Schema& schema, bool may_write) {
-  SQLite::Database& connection = parts_->connection;
-  const auto newest = std::ssize(schema.migrations);
-  const auto work = [&]() -> Result<void> {
-    const std::int64_t version = integer("PRAGMA user_version").value_or(0);
-    const bool blank = may_write && integer("SELECT count(*) FROM sqlite_schema") == 0;
-    if (!blank && integer("PRAGMA application_id") != schema.application_id) {
+Result<Database> Database::open_to_read(const std::string& path, const Schema& schema) {
+  auto file = open_to_copy(path, schema);
+  if (!file || file->version(false) == file->parts_->newest()) return file;
+  try {
+    Database copy{std::make_unique<Parts>("", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, schema)};
+    copy.parts_->name = "the temporary copy of " + path;
+    copy_pages(file->parts_->connection, copy.parts_->connection);
+    copy.parts_->connection.exec("PRAGMA foreign_keys = ON");
+    if (auto done = copy.migrate(); !done) return fail(done.error());
+    copy.parts_->connection.exec("PRAGMA query_only = ON");
+    return copy;
+  } catch (const SQLite::Exception& exception) {
+    return failure("the temporary copy of " + path, exception);
+  }
+}
+
+// 0 for a blank file.
+Result<std::int64_t> Database::version(bool may_be_blank) {
+  return read([&]() -> Result<std::int64_t> {
+    if (may_be_blank && integer("SELECT count(*) FROM sqlite_schema") == 0) return 0;
+    const std::int64_t found = integer("PRAGMA user_version").value_or(0);
+    if (found < 1 || integer("PRAGMA application_id") != parts_->schema.application_id) {
       return fail(Reason::invalid,
-                  fmt::format("{} is not a Spillway {}", connection.getFilename(), schema.what),
+                  fmt::format("{} is not a Spillway {}", parts_->name, parts_->schema.what),
                   "check the path");
     }
-    if (version > newest) {
-      return fail(Reason::invalid,
-                  fmt::format("{} has format version {}, but this program knows only up to {}",
-                              connection.getFilename(), version, newest),
-                  "use the newer Spillway that wrote it");
+    if (found <= parts_->newest()) return found;
+    return fail(Reason::invalid,
+                fmt::format("{} has format version {}, but this program knows only up to {}",
+                            parts_->name, found, parts_->newest()),
+                "use the newer Spillway that wrote it");
+  });
+}
+
+// It replaces the copy of an earlier try, since the older program may have run on after that.
+Result<void> Database::keep_copy() {
+  const auto found = version(true);
+  if (!found) return fail(found.error());
+  if (*found == 0 || *found == parts_->newest()) return {};
+  const std::string path = fmt::format("{}.before-v{}", parts_->name, parts_->newest());
+  const std::string part = path + ".part";
+  for (const char* suffix : {"-journal", "-wal", "-shm", ""}) unlink((part + suffix).c_str());
+  auto done = back_up(part);
+  const Fd folder{
+      ::open(std::filesystem::absolute(path).parent_path().c_str(), O_RDONLY | O_CLOEXEC)};
+  if (done && (rename(part.c_str(), path.c_str()) != 0 || fsync(folder.get()) != 0)) {
+    done = fail(Reason::unavailable, fmt::format("{}: {}", path, errno_text()),
+                "check the folder and its permissions");
+  }
+  if (!done) done.error().cause.insert(0, "cannot copy the database before its upgrade: ");
+  return done;
+}
+
+Result<void> Database::migrate() {
+  const Schema& schema = parts_->schema;
+  return write([&]() -> Result<void> {
+    const auto found = version(true);
+    if (!found) return fail(found.error());
+    if (*found == parts_->newest()) return {};
+    for (const char* script : schema.migrations.subspan(static_cast<std::size_t>(*found))) {
+      parts_->connection.exec(script);
     }
-    if (!may_write || version == newest) return {};
-    for (const char* script : schema.migrations.subspan(static_cast<std::size_t>(version))) {
-      connection.exec(script);
-    }
-    connection.exec(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
-                                schema.application_id, newest));
+    parts_->connection.exec(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
+                                        schema.application_id, parts_->newest()));
     return {};
-  };
-  return may_write ? write(work) : read(work);
+  });
 }
 
 Result<void> Database::transact(bool writing, const std::function<bool()>& work) {
@@ -128,7 +184,7 @@ Result<void> Database::transact(bool writing, const std::function<bool()>& work)
   // On a full disk SQLite may undo the outer transaction by itself. Going on would commit the rest
   // of it piece by piece.
   if (nested && !in_transaction()) {
-    return fail(Reason::unavailable, fmt::format("{}: a write failed", connection.getFilename()),
+    return fail(Reason::unavailable, fmt::format("{}: a write failed", parts_->name),
                 "check the disk's free space");
   }
   const auto undo = [&] {
@@ -148,7 +204,7 @@ Result<void> Database::transact(bool writing, const std::function<bool()>& work)
   } catch (const SQLite::Exception& exception) {
     undo();
     --parts_->depth;
-    return failure(connection.getFilename(), exception);
+    return failure(parts_->name, exception);
   } catch (...) {
     undo();
     --parts_->depth;
@@ -166,10 +222,7 @@ Result<void> Database::back_up(const std::string& path) {
   if (auto made = write_new_file(path, "", 0600); !made) return made;
   try {
     SQLite::Database copy(path, SQLITE_OPEN_READWRITE);
-    // One step reads one snapshot, and in WAL mode holds up no writer.
-    if (SQLite::Backup(copy, parts_->connection).executeStep() != SQLITE_DONE) {
-      throw SQLite::Exception("the database is busy", SQLITE_BUSY);
-    }
+    copy_pages(parts_->connection, copy);
     copy.exec("PRAGMA journal_mode = DELETE");
     return {};
   } catch (const SQLite::Exception& exception) {
@@ -187,10 +240,8 @@ Result<void> Database::restore(Database& backup) {
                   "use another backup");
     }
     parts_->statements.clear();
-    if (SQLite::Backup(parts_->connection, source).executeStep() != SQLITE_DONE) {
-      throw SQLite::Exception("the database is busy", SQLITE_BUSY);
-    }
-    return {};
+    copy_pages(source, parts_->connection);
+    return migrate();
   } catch (const SQLite::Exception& exception) {
     return failure(source.getFilename(), exception);
   }

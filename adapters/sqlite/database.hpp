@@ -66,11 +66,15 @@ inline std::vector<std::string> first_column(Rows rows) {
 // that into an `unavailable` error.
 class Database {
  public:
-  // Creates or upgrades the file, and refuses one of another kind or a newer version. The path
+  // Creates or upgrades the file, and refuses one of another kind or a newer version. An upgrade
+  // first leaves a backup as PATH.before-vN, so the caller must be the only writer. The path
   // ":memory:" gives a database for tests.
   static Result<Database> open(const std::string& path, const Schema& schema);
-  // Changes nothing, and works beside a running writer.
+  // Changes nothing, and works beside a running writer. A file of an older version is read through
+  // a nameless copy that is upgraded, and so shows nothing that is written later.
   static Result<Database> open_to_read(const std::string& path, const Schema& schema);
+  // For `back_up` and `restore` alone: its tables may be those of an older version.
+  static Result<Database> open_to_copy(const std::string& path, const Schema& schema);
 
   // A nameless file for what would not fit into memory. Nothing of it lasts.
   static Database scratch(const char* tables);
@@ -119,7 +123,8 @@ class Database {
   // Writes a consistent copy to a new file, for its owner alone.
   Result<void> back_up(const std::string& path);
 
-  // Replaces the content with that of another database, which must pass SQLite's integrity check.
+  // Replaces the content with that of another database, which must pass SQLite's integrity check,
+  // and upgrades it.
   Result<void> restore(Database& backup);
 
  private:
@@ -135,7 +140,9 @@ class Database {
   }
 
   Result<void> transact(bool writing, const std::function<bool()>& work);
-  Result<void> migrate(const Schema& schema, bool may_write);
+  Result<std::int64_t> version(bool may_be_blank);
+  Result<void> keep_copy();
+  Result<void> migrate();
   SQLite::Statement& prepared(const char* sql);
   std::int64_t changes();
 
