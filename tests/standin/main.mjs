@@ -9,6 +9,7 @@ import { Chain, handlers } from "./chain.mjs";
 import * as hpc from "./hpc.mjs";
 import { LostReply, Rpc, RpcError } from "./rpc.mjs";
 import * as settlement from "./settlement.mjs";
+import { State } from "./state.mjs";
 
 /** @import {Fields} from "./state.mjs" */
 
@@ -26,6 +27,13 @@ const controls = {
   },
   // Applies a message unsigned, as another client than ours might send it.
   apply: ({ name, ...message }) => handlers[name](chain.state, message),
+  // The state of one node for another, whose clock then runs on from `aheadSeconds`.
+  save: () => ({ ...chain.state, entries: [...chain.state.entries] }),
+  load: ({ entries, height, time, aheadSeconds }) => {
+    chain.state = new State(new Map(entries), height, time);
+    chain.rules.aheadSeconds = aheadSeconds;
+    chain.makeBlock();
+  },
   dump: () => ({
     height: chain.state.height,
     accounts: chain.state.all("auth/"),

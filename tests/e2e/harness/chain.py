@@ -24,8 +24,10 @@ LINGER = "sleep 1; linger"
 class Chain:
     """Making one starts the node, and adds it to the site's config. acme is a customer."""
 
-    def __init__(self, stack):
+    def __init__(self, stack, seed_of=None):
+        """`seed_of` gives a name's key as hex digits. Without it keys are random."""
         self.stack = stack
+        self.seed_of = seed_of
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         node = stack.cleanup.enter_context(
             subprocess.Popen(["node", STAND_IN / "main.mjs"], env=PATH, **pipes)
@@ -130,7 +132,11 @@ class Account:
         self.chain = chain
         self.name = name
         self.key = chain.stack.dir / f"{name}.chain.key"
-        self.address = self("new-key", self.key).strip()
+        if chain.seed_of:
+            self.key.with_suffix(".hex").write_text(chain.seed_of(self.key.name))
+            self.address = self("import-key", self.key.with_suffix(".hex"), self.key).strip()
+        else:
+            self.address = self("new-key", self.key).strip()
         chain.control("fund", address=self.address, uve=FUNDS)
 
     def attempt(self, *arguments, check=False):
@@ -138,7 +144,7 @@ class Account:
             "SPILLWAY_CHAIN_ID": CHAIN_ID,
             "SPILLWAY_CHAIN_RPC": self.chain.url + "/customers",
             "SPILLWAY_CHAIN_KEY": str(self.key),
-        }
+        } | self.chain.stack.client_env
         return run(self.chain.stack.bin / "spillway", "chain", *arguments, env=env, check=check)
 
     def __call__(self, *arguments):

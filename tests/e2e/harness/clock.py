@@ -16,6 +16,7 @@ class Clock:
         self.offset_by(0)
 
     def offset_by(self, seconds):
+        self.offset = seconds
         self.file.with_suffix(".new").write_text(f"{seconds:+d}\n")
         self.file.with_suffix(".new").replace(self.file)
 

@@ -24,6 +24,7 @@ class Relay(socketserver.ThreadingTCPServer):
         self.tunnels = []
         self.requests = []
         self.mishaps = []
+        self.sent = None  # A bytearray here gathers all that clients send.
         self.clients = set()
         self.unstalled = threading.Event()
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -75,4 +76,6 @@ class Connection(socketserver.BaseRequestHandler):
                 if isinstance(fate, bytes):
                     client.sendall(fate)
                     return
+                if relay.sent is not None:
+                    relay.sent += data
                 ledger.sendall(data)
