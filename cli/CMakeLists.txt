@@ -1,13 +1,13 @@
 find_package(CLI11 REQUIRED)
 
 spillway_library(cli
-  choice.cpp command.cpp connection.cpp job.cpp output.cpp verify.cpp wording.cpp
+  choice.cpp command.cpp connection.cpp job.cpp known_sites.cpp output.cpp trust.cpp verify.cpp wording.cpp
   transfer/download.cpp transfer/progress.cpp transfer/remote.cpp transfer/upload.cpp
   PUBLIC spillway::files spillway::finance spillway::ledger_client PRIVATE spillway::sqlite CLI11::CLI11)
 
 spillway_program(spillway
   main.cpp dry_run.cpp files.cpp jobs.cpp key.cpp ledger.cpp logs.cpp manual.cpp market.cpp order.cpp submit.cpp
-  translate.cpp
+  translate.cpp trust_commands.cpp
   finance/books.cpp finance/export.cpp finance/reconcile.cpp finance/source.cpp
   finance/statements.cpp finance/verify_command.cpp site/books.cpp
   site/audit.cpp site/checkup_job.cpp site/checkup_slurm.cpp site/commands.cpp site/doctor.cpp

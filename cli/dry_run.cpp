@@ -69,7 +69,7 @@ void dry_run(Order& order) {
   auto client = connect(order.options, depends ? Caller::known : Caller::anyone);
   order.tenant = caller_if_known(order.options);
   resolve_dependencies(order, client);
-  DryRun run{choose(order, client), order.job.notices};
+  DryRun run{choose(order, all_offers(client)), order.job.notices};
   if (!order.options.has("--json")) {
     print_quote(run.choice, order.budget);
     return;

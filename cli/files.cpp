@@ -32,24 +32,41 @@ std::string only_site(ledger::Client& client, const Lineage& tenant) {
                 fmt::format("choose one with --site: {}", fmt::join(sites, ", "))};
 }
 
-// An array's tasks share one folder.
-ledger::Job job_named(ledger::Client& client, const std::string& text) {
-  const std::string id = must(parse_job_name(text)).id;
-  return must(Patience::brief()([&] { return client.job(id); }));
-}
+// A command's way to one site's files.
+class Reach {
+ public:
+  explicit Reach(const Arguments& arguments)
+      : arguments_(arguments), client_(connect(arguments)), trust_(arguments, client_) {}
 
-Remote folder_of(const Arguments& arguments, ledger::Client& client, const ledger::Job& job) {
-  return {client, caller_key(arguments), job.site, folder_name(job.id, job.request)};
-}
+  // An array's tasks share one folder.
+  ledger::Job job_named(const std::string& text) {
+    const std::string id = must(parse_job_name(text)).id;
+    ledger::Job job = must(Patience::brief()([&] { return client_.job(id); }));
+    trust_.check_job(id, job);
+    return job;
+  }
 
-Remote reach(const Arguments& arguments, ledger::Client& client) {
-  if (arguments.has("--job"))
-    return folder_of(arguments, client, job_named(client, arguments.get("--job")));
-  const SecretKey key = caller_key(arguments);
-  return {client, key,
-          arguments.has("--site") ? arguments.get("--site")
-                                  : only_site(client, caller_if_known(arguments))};
-}
+  Remote folder_of(const ledger::Job& job) {
+    return at(job.site, folder_name(job.id, job.request));
+  }
+
+  // The folder of --job, or else the home.
+  Remote remote() {
+    if (arguments_.has("--job")) return folder_of(job_named(arguments_.get("--job")));
+    return at(arguments_.has("--site") ? arguments_.get("--site")
+                                       : only_site(client_, caller_if_known(arguments_)),
+              "");
+  }
+
+ private:
+  Remote at(const std::string& site, std::string folder) {
+    return {client_, trust_, caller_key(arguments_), trust_.site(site), std::move(folder)};
+  }
+
+  const Arguments& arguments_;
+  ledger::Client client_;
+  Trust trust_;
+};
 
 // Empty for the top.
 std::string remote_path(const std::string& text) {
@@ -67,13 +84,13 @@ bool names_a_folder(const std::string& text) {
 }
 
 int get_results(const Arguments& arguments) {
-  auto client = connect(arguments);
-  const ledger::Job job = job_named(client, arguments.get("ID"));
+  Reach reach{arguments};
+  const ledger::Job job = reach.job_named(arguments.get("ID"));
   if (!is_final(job.status.state)) {
     say(fmt::format("job {} is {}, so its files may still change", job.id,
                     name_of(job.status.state)));
   }
-  Remote remote = folder_of(arguments, client, job);
+  Remote remote = reach.folder_of(job);
   return download(remote, "", arguments.get("DIR"), arguments.has("--quiet"));
 }
 
@@ -84,8 +101,8 @@ int put(const Arguments& arguments) {
       local,
       remote_path(names_a_folder(target) ? "./" + remote_path(target) + "/" + last_name(local)
                                          : target)}};
-  auto client = connect(arguments);
-  Remote remote = reach(arguments, client);
+  Reach reach{arguments};
+  Remote remote = reach.remote();
   const Upload upload{sources, key_path(arguments), arguments.has("--quiet")};
   for (const std::string& notice : upload.notices()) say(notice);
   const std::string summary = upload.send(remote, Upload::Into::home);
@@ -96,8 +113,8 @@ int put(const Arguments& arguments) {
 int get(const Arguments& arguments) {
   const std::string path = remote_path(arguments.get("REMOTE"));
   std::filesystem::path local = arguments.get("LOCAL", ".");
-  auto client = connect(arguments);
-  Remote remote = reach(arguments, client);
+  Reach reach{arguments};
+  Remote remote = reach.remote();
   if (!path.empty()) {
     const auto entries = remote.run({.deed = Deed::list, .path = {path}}).entries;
     const bool is_file = !entries.empty() && entries.front().kind != FileKind::folder;
@@ -132,8 +149,8 @@ std::vector<std::string> row_of(const Listed& listed) {
 int list(const Arguments& arguments) {
   const std::string path = remote_path(arguments.get("REMOTE"));
   const bool json = arguments.has("--json");
-  auto client = connect(arguments);
-  Remote remote = reach(arguments, client);
+  Reach reach{arguments};
+  Remote remote = reach.remote();
   JsonArray array;
   Table table{{">SIZE", "MODIFIED", "PATH"}};
   remote.list(path, arguments.has("--recursive"), [&](std::vector<FileEntry>& entries) {
@@ -157,16 +174,16 @@ int remove_files(const Arguments& arguments) {
                     "name what to remove; a job's whole folder goes with --job ID -r ."};
     }
   }
-  auto client = connect(arguments);
+  Reach reach{arguments};
   // A job that has not ended needs its folder.
   if (arguments.has("--job") && std::ranges::count(paths, "") > 0) {
-    const ledger::Job job = job_named(client, arguments.get("--job"));
+    const ledger::Job job = reach.job_named(arguments.get("--job"));
     if (!is_final(job.status.state)) {
       throw Failure{Reason::conflict, fmt::format("job {} has not ended", job.id),
                     "cancel it first"};
     }
   }
-  Remote remote = reach(arguments, client);
+  Remote remote = reach.remote();
   for (const std::string& path : paths)
     remote.run({.deed = Deed::remove, .path = {path}, .recursive = recursive});
   return 0;
@@ -182,8 +199,8 @@ void describe(Json& json, Quotas& quotas) {
 }
 
 int quota(const Arguments& arguments) {
-  auto client = connect(arguments);
-  const auto found = reach(arguments, client).run({.deed = Deed::measure});
+  Reach reach{arguments};
+  const auto found = reach.remote().run({.deed = Deed::measure});
   Table table{{"FOLDER", ">USED", ">QUOTA"}};
   table.add({"home", format_bytes(found.home.used), format_bytes(found.home.quota)});
   table.add({"scratch", format_bytes(found.scratch.used), format_bytes(found.scratch.quota)});
@@ -198,9 +215,11 @@ Parameter quiet_flag() { return {flag, "--quiet", "Show no progress", "", 'q'}; 
 Group results_group() {
   return {.commands = {{.name = "get",
                         .summary = "Fetch a job's folder, with its results and logs",
-                        .parameters = with_connection({{word, "ID", "The job"},
-                                                       {word, "DIR", "Where to; it is created"},
-                                                       quiet_flag()}),
+                        .parameters = with_connection(
+                            {{word, "ID", "The job"},
+                             {word, "DIR", "Where to; it is created"},
+                             {option, "--site", "Fail unless the job is at this site", "NAME"},
+                             quiet_flag()}),
                         .example = "spillway get 12 results",
                         .run = get_results,
                         .details = "Run it again to go on after a break. `spillway files get "

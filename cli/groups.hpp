@@ -17,6 +17,7 @@ Command login_command();
 Command shims_command();
 Group member_group();
 Group key_group();
+Group trust_group();
 Group ledger_group();
 Group site_group();
 Group chain_group();
@@ -35,6 +36,7 @@ inline std::vector<Group> all_groups() {
            "Export, add up, verify and reconcile signed usage",
            {export_command(), report_command(), verify_command(), reconcile_command()}},
           key_group(),
+          trust_group(),
           ledger_group(),
           site_group(),
           chain_group(),

@@ -163,7 +163,8 @@ std::vector<Parameter> own_parameters() {
        {option, "--image", "Run the script inside this container image", "IMAGE"},
        workload_option(),
        {option, "--secret", "Pass this variable, sealed to the site's key; repeatable", "NAME"},
-       {option, "--site-key", "Seal to this key, not to the one that the ledger names", "FILE"},
+       {option, "--site-key", "Trust this key of the site for this job, whatever is remembered",
+        "FILE"},
        {option, "--request-id", "A repeat with this id returns the first job", "ID"},
        {option, "--project", "Your own tag, repeated in the job's usage records", "TEXT"},
        {option, "--class", "A priority class that `spillway offers` shows", "NAME"},
@@ -225,9 +226,9 @@ void resolve_dependencies(Order& order, ledger::Client& client) {
   }
 }
 
-Choice choose(const Order& order, ledger::Client& client) {
-  Choice choice = must(choose_site(order.job.spec, all_offers(client), order.site, order.tenant,
-                                   order.job.qos, order.any_gpu));
+Choice choose(const Order& order, std::span<const ledger::Offer> offers) {
+  Choice choice = must(
+      choose_site(order.job.spec, offers, order.site, order.tenant, order.job.qos, order.any_gpu));
   order.tell(choice.quote.notices);
   Money& ceiling = choice.quote.ceiling;
   if (order.ceiling && *order.ceiling < ceiling) {
@@ -237,8 +238,6 @@ Choice choose(const Order& order, ledger::Client& client) {
                   "raise it, or ask for less time or fewer resources"};
   }
   ceiling = order.ceiling.value_or(ceiling);
-  if (order.options.has("--site-key"))
-    choice.key = value_of("--site-key", read_public_key(order.options.get("--site-key")));
   return choice;
 }
 

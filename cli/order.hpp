@@ -40,7 +40,7 @@ Order read_order(const sbatch::CommandLine& line);
 // Binds each dependency to its job's request, and the order to that job's site.
 void resolve_dependencies(Order& order, ledger::Client& client);
 
-Choice choose(const Order& order, ledger::Client& client);
+Choice choose(const Order& order, std::span<const ledger::Offer> offers);
 Timestamp expiry_of(const Order& order, Timestamp now);
 
 // Tells the order's notices. If it asks only for a dry run, shows that and returns true.

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/grant.hpp"
 #include "core/text.hpp"
 
@@ -27,7 +29,7 @@ std::optional<ledger::Job> earlier_job(const Order& order, ledger::Client& clien
 
 // Nobody should wait for an upload only to hear that the job is too dear.
 void send_files(const Order& order, const Choice& choice, ledger::Client& client,
-                Patience& patience) {
+                Patience& patience, Remote remote) {
   const Money available = must(patience([&] { return client.balance(); })).available;
   if (available < choice.quote.ceiling) {
     throw Failure{
@@ -36,24 +38,26 @@ void send_files(const Order& order, const Choice& choice, ledger::Client& client
                     with_currency(choice.quote.ceiling, choice.currency), to_string(available)),
         "ask for less, or have the ledger's admin add credit"};
   }
-  Remote remote{client, caller_key(order.options), choice.site};
   order.tell({order.upload->send(remote, Upload::Into::job)});
 }
 
 // The key exists only here and, sealed to the site, in the request.
-void give_head_a_key(JobRequest& request, Order& order, const ledger::Delegation& delegation) {
+void give_head_a_key(JobRequest& request, Order& order, const ledger::Delegation& delegation,
+                     const TrustedSite& site) {
   const SecretKey key = SecretKey::generate();
   const Timestamp latest_end =
       request.expires_at + std::chrono::minutes{request.spec.resources.minutes.value_or(0)};
   order.secrets[head_key_variable] = key.pem();
+  order.secrets[heads_site_variable] = to_json(HeadsSite{key.public_key(), site});
   request.head_grant =
       sign_grant({request.ledger, request.tenant, delegation.member, key.public_key(),
                   latest_end + usual_lifetime, *order.budget, request.request_id},
                  caller_key(order.options));
 }
 
-std::string signed_form(Order& order, Choice choice, const ledger::Party& tenant,
-                        const ledger::Info& info, const std::string& request_id) {
+std::string signed_form(Order& order, Choice choice, const TrustedSite& site,
+                        const ledger::Party& tenant, const ledger::Info& info,
+                        const std::string& request_id) {
   const auto delegation =
       tenant.delegation.value_or(ledger::Delegation{.expires_at = Timestamp::max()});
   const Timestamp expiry = expiry_of(order, info.now);
@@ -75,8 +79,8 @@ std::string signed_form(Order& order, Choice choice, const ledger::Party& tenant
                               to_rfc3339(request.expires_at)),
                   "begin earlier, or have the tenant renew the key"};
   }
-  if (order.budget) give_head_a_key(request, order, delegation);
-  must(seal_secrets(request, order.secrets, choice.key));
+  if (order.budget) give_head_a_key(request, order, delegation, site);
+  must(seal_secrets(request, order.secrets, site.key));
   must(check_spec(request.spec));
   return sign_request(request, caller_key(order.options));
 }
@@ -101,11 +105,17 @@ ledger::Job post(Order& order, ledger::Client& client, const std::function<void(
   }
   order.tenant = lineage_for(tenant, order.options);
   resolve_dependencies(order, client);
-  Choice choice = choose(order, client);
-  if (order.upload) send_files(order, choice, client, patience);
+  const auto offers = all_offers(client);
+  Choice choice = choose(order, offers);
+  Trust trust{order.options, client};
+  const TrustedSite site = trust.site(*std::ranges::find(
+      offers, choice.site, [](const ledger::Offer& each) { return each.offering.site; }));
+  if (order.upload)
+    send_files(order, choice, client, patience, {client, trust, caller_key(order.options), site});
   const std::string request_id = order.options.get("--request-id", random_hex(16));
-  const std::string signed_request = signed_form(
-      order, std::move(choice), tenant, must(patience([&] { return client.info(); })), request_id);
+  const std::string signed_request =
+      signed_form(order, std::move(choice), site, tenant,
+                  must(patience([&] { return client.info(); })), request_id);
   last_moment();
   auto job = patience([&] { return client.post(signed_request); });
   if (!job && job.error().reason == Reason::unavailable) {
@@ -113,6 +123,7 @@ ledger::Job post(Order& order, ledger::Client& client, const std::function<void(
         "the job may have been posted; to repeat the command safely, pass --request-id " +
         request_id;
   }
+  if (job) trust.note_job(job->id, site.name, digest_of(signed_request));
   return must(std::move(job));
 }
 

@@ -1,6 +1,25 @@
 #include "core/errand.hpp"
 
+#include "core/jws.hpp"
+
 namespace spillway {
+namespace {
+
+constexpr std::size_t voucher_bytes_max = 1024;
+
+struct Voucher {
+  std::string errand_sha256;
+  std::string answer_sha256;
+  bool operator==(const Voucher&) const = default;
+};
+
+void describe(Json& json, Voucher& voucher) {
+  json.version(1);
+  json.field("errand_sha256", voucher.errand_sha256);
+  json.field("answer_sha256", voucher.answer_sha256);
+}
+
+}  // namespace
 
 std::string wrap(const Parcel& parcel) {
   std::string text;
@@ -16,6 +35,25 @@ Parcel unwrap(std::string_view text) {
 }
 
 std::string refusal_parcel(Error error) { return to_json(ErrandAnswer{.error = std::move(error)}); }
+
+std::string sign_answer(std::string_view errand, std::string_view parcel, const SecretKey& key) {
+  const Voucher voucher{sha256_hex(errand), sha256_hex(parcel)};
+  return wrap({sign_jws(Signed::answer, to_json(voucher), key), parcel});
+}
+
+bool is_signed_answer(std::string_view text) { return !text.starts_with('{'); }
+
+Result<std::string_view> open_answer(std::string_view errand, std::string_view text,
+                                     const PublicKey& key) {
+  if (!is_signed_answer(text)) return fail(Reason::unauthenticated, "it has no signature");
+  const auto [line, parcel] = unwrap(text);
+  const auto payload = verify_jws(Signed::answer, line.substr(0, voucher_bytes_max), key);
+  const auto voucher =
+      payload ? from_json<Voucher>(*payload, UnknownFields::refuse) : fail(payload.error());
+  if (!voucher) return fail(Reason::unauthenticated, voucher.error().cause);
+  if (*voucher == Voucher{sha256_hex(errand), sha256_hex(parcel)}) return parcel;
+  return fail(Reason::unauthenticated, "it was changed on the way, or answers another call");
+}
 
 void describe(Json& json, Chunk& chunk) {
   json.field("sha256", chunk.sha256);
@@ -42,6 +80,8 @@ void describe(Json& json, Errand& errand) {
   json.sparse("page", errand.page);
   json.sparse("home_bytes", errand.home_bytes);
   json.sparse("scratch_bytes", errand.scratch_bytes);
+  json.sparse("challenge", errand.challenge);
+  json.sparse("delegate", errand.delegate);
 }
 
 void describe(Json& json, Occupancy& occupancy) {

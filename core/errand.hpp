@@ -2,6 +2,7 @@
 // stores neither. Each is small and safe to repeat, so a transfer of any size is a series of them.
 #pragma once
 
+#include "core/crypto.hpp"
 #include "core/manifest.hpp"
 #include "core/reply.hpp"
 
@@ -58,6 +59,11 @@ struct Errand {
   std::string page;
   std::int64_t home_bytes = 0;  // To reserve, as for the next.
   std::int64_t scratch_bytes = 0;
+  // Random text that asks for a signed answer, and that no earlier answer fits. It needs
+  // `Feature::signed_answers`.
+  std::string challenge;
+  // Set by the site, for a key that is not the tenant's own: a plain name for who holds it.
+  std::string delegate;
 };
 void describe(Json& json, Errand& errand);
 
@@ -82,6 +88,14 @@ void describe(Json& json, ErrandAnswer& answer);
 
 // The parcel that answers an errand with an error.
 std::string refusal_parcel(Error error);
+
+// Puts a line before the answer's parcel, by which the site vouches for it as its answer to that
+// signed errand.
+std::string sign_answer(std::string_view errand, std::string_view parcel, const SecretKey& key);
+bool is_signed_answer(std::string_view text);
+// The parcel in `text`, if `key` vouches for it.
+Result<std::string_view> open_answer(std::string_view errand, std::string_view text,
+                                     const PublicKey& key);
 
 // A tenant's signed leave for the market to list and read its jobs' folders, for a while. A browser
 // has no key to sign errands with.

@@ -16,6 +16,8 @@ constexpr std::size_t under_way_max = 32;
 // One tenant's hung folder must leave room for the others.
 constexpr std::size_t under_way_per_tenant = 8;
 constexpr std::size_t tickets_per_tenant = 256;
+// So that a market cannot hold an errand back, and have it run days later.
+constexpr std::chrono::minutes ticket_idle_max{10};
 constexpr Millis retry_pause{1000};
 
 // The payload, if the pinned key signed it, or one that the label's handovers and grants lead to.
@@ -30,6 +32,16 @@ Result<std::string> verified(const Consignment& label, const PublicKey& pinned, 
   return verify_jws(
       type, proof,
       grants->empty() ? signer_among(pinned, label.handovers, type, proof) : grants->back().key);
+}
+
+// A member has the jobs that it posted, with their children. A workflow has its head and children.
+bool is_own(const JobAuthor& author, const Grant& grant) {
+  if (author.grant.member != grant.member) return false;
+  return grant.head.empty() || grant.head == author.request_id || grant.head == author.grant.head;
+}
+
+std::string delegate_of(const Grant& grant) {
+  return sha256_hex(to_json(std::vector{grant.member, grant.head})).substr(0, 32);
 }
 
 }  // namespace
@@ -80,8 +92,8 @@ Result<Errand> Courier::open_by_pass(std::string_view pass, const Consignment& l
               "use 'spillway files' for the rest");
 }
 
-Result<Errand> Courier::open(const Site& site, const Consignment& label,
-                             std::string_view line) const {
+Result<Courier::Opened> Courier::open(const Site& site, const Consignment& label,
+                                      std::string_view line) const {
   const std::string& tenant = label.tenant;
   const bool by_pass = !label.pass.empty();
   const Signed type = by_pass ? Signed::pass : Signed::errand;
@@ -99,45 +111,76 @@ Result<Errand> Courier::open(const Site& site, const Consignment& label,
                             site.config.site.name, in_quotes(tenant)),
                 "ask its operator to add your public key");
   }
-  return by_pass ? open_by_pass(*payload, label, line)
-                 : from_json<Errand>(*payload, UnknownFields::refuse);
+  auto errand = by_pass ? open_by_pass(*payload, label, line)
+                        : from_json<Errand>(*payload, UnknownFields::refuse);
+  if (!errand) return fail(errand.error());
+  Opened opened{std::move(*errand)};
+  if (!label.grants.empty()) opened.grant = peek_grant(label.grants.back()).value();
+  opened.errand.delegate = opened.grant ? delegate_of(*opened.grant) : "";
+  return opened;
+}
+
+Result<void> Courier::check_reach(const std::string& tenant, const Grant& grant,
+                                  const std::string& folder) {
+  if (folder.empty()) return {};
+  auto& known = customers_[tenant].last_author;
+  if (!known || known->first != folder) {
+    auto author = tenancy_.author_of(tenant, folder);
+    if (!author) return fail(author.error());
+    known.reset();
+    if (*author) known = {folder, std::move(**author)};
+  }
+  if (known && is_own(known->second, grant)) return {};
+  return fail(Reason::not_found,
+              fmt::format("the site knows no job of {} with that folder", holder_of(grant)),
+              "wait until the site has the job; the tenant's own key reaches every folder");
 }
 
 void Courier::take(const Consignment& consignment, const Parcel& parcel) {
   ++under_way_;
+  const std::string& tenant = consignment.tenant;
   const std::shared_ptr<const Site> site = tenancy_.site();
-  const auto errand = open(*site, consignment, parcel.line);
-  if (!errand) return answer(consignment.id, refusal_parcel(errand.error()));
-  Customer& customer = customers_[consignment.tenant];
-  if (consignment.pass.empty() && !punch(customer, *errand)) {
-    return answer(consignment.id, to_json(ErrandAnswer{.ticket = issue(customer)}));
-  }
-  if (customer.under_way == under_way_per_tenant) {
-    return answer(consignment.id, refusal_parcel({Reason::unavailable,
-                                                  "the site is busy with your other transfers"}));
+  const auto opened = open(*site, consignment, parcel.line);
+  if (!opened) return answer(consignment.id, refusal_parcel(opened.error()));
+  const Errand& errand = opened->errand;
+  const auto reply =
+      [this, site, id = consignment.id,
+       asked = std::string{errand.challenge.empty() ? "" : parcel.line}](Result<std::string> done) {
+        std::string text = done ? std::move(*done) : refusal_parcel(done.error());
+        answer(id, asked.empty() ? std::move(text) : sign_answer(asked, text, site->key));
+      };
+  Customer& customer = customers_[tenant];
+  if (consignment.pass.empty() && !punch(customer, errand))
+    return reply(to_json(ErrandAnswer{.ticket = issue(customer)}));
+  if (customer.under_way == under_way_per_tenant)
+    return reply(fail(Reason::unavailable, "the site is busy with your other transfers"));
+  if (opened->grant) {
+    if (auto within = check_reach(tenant, *opened->grant, errand.job_folder); !within)
+      return reply(fail(within.error()));
   }
   ++customer.under_way;
-  keeper_.run(consignment.tenant, site->config.tenants.at(consignment.tenant).user, *errand,
-              parcel.data, [this, &customer, consignment](Result<std::string> done) {
+  keeper_.run(tenant, site->config.tenants.at(tenant).user, errand, parcel.data,
+              [&customer, tenant, reply](Result<std::string> done) {
                 --customer.under_way;
                 if (!done)
-                  log::debug("an errand of tenant {} failed: {}", consignment.tenant,
-                             done.error().cause);
-                answer(consignment.id, done ? std::move(*done) : refusal_parcel(done.error()));
+                  log::debug("an errand of tenant {} failed: {}", tenant, done.error().cause);
+                reply(std::move(done));
               });
 }
 
-bool Courier::punch(Customer& customer, const Errand& errand) {
+bool Courier::punch(Customer& customer, const Errand& errand) const {
   const auto found = std::ranges::find(customer.tickets, errand.ticket, &Ticket::text);
-  if (found == customer.tickets.end() || errand.number <= found->last_number) return false;
+  if (found == customer.tickets.end() || errand.number <= found->last_number ||
+      clock_.ticks() - found->used_at > ticket_idle_max)
+    return false;
   customer.tickets.erase(found);
-  customer.tickets.push_back({errand.ticket, errand.number});
+  customer.tickets.push_back({errand.ticket, clock_.ticks(), errand.number});
   return true;
 }
 
-std::string Courier::issue(Customer& customer) {
+std::string Courier::issue(Customer& customer) const {
   if (customer.tickets.size() == tickets_per_tenant) customer.tickets.pop_front();
-  return customer.tickets.emplace_back(random_hex(16)).text;
+  return customer.tickets.emplace_back(random_hex(16), clock_.ticks()).text;
 }
 
 // The tenant repeats an errand whose answer is lost.

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "core/errand.hpp"
+#include "daemon/author.hpp"
 #include "daemon/site.hpp"
 
 namespace spillway {
@@ -19,6 +20,9 @@ class Courier {
     std::function<std::shared_ptr<const Site>()> site;
     std::function<bool(const std::string& tenant, const PublicKey& key)>
         lease;  // Whether the tenant has a user now, or soon will.
+    std::function<Result<std::optional<JobAuthor>>(const std::string& tenant,
+                                                   const std::string& folder)>
+        author_of;
   };
 
   Courier(Tenancy tenancy, const Clock& clock, ErrandSource& source, FileKeeper& keeper)
@@ -30,22 +34,31 @@ class Courier {
  private:
   struct Ticket {
     std::string text;
+    Ticks used_at;
     std::int64_t last_number = 0;
   };
   struct Customer {
     std::deque<Ticket> tickets;  // The one used last is the last.
     std::size_t under_way = 0;
+    // Of the last folder that a delegate asked for, so that a download asks the engine only once.
+    std::optional<std::pair<std::string, JobAuthor>> last_author;
+  };
+  struct Opened {
+    Errand errand;
+    std::optional<Grant> grant;  // To the key that signed it, unless that is the tenant's own.
   };
 
   void take(const Consignment& consignment, const Parcel& parcel);
-  [[nodiscard]] Result<Errand> open(const Site& site, const Consignment& label,
+  [[nodiscard]] Result<Opened> open(const Site& site, const Consignment& label,
                                     std::string_view line) const;
   [[nodiscard]] Result<Errand> open_by_pass(std::string_view pass, const Consignment& label,
                                             std::string_view line) const;
   [[nodiscard]] std::optional<Error> welcome(const Consignment& label,
                                              std::string_view signed_errand) const;
-  static bool punch(Customer& customer, const Errand& errand);
-  static std::string issue(Customer& customer);
+  Result<void> check_reach(const std::string& tenant, const Grant& grant,
+                           const std::string& folder);
+  bool punch(Customer& customer, const Errand& errand) const;
+  std::string issue(Customer& customer) const;
   void answer(const std::string& id, std::string parcel);
 
   Tenancy tenancy_;

@@ -34,6 +34,14 @@ bool Desk::lease(const std::string& tenant, const PublicKey& key) {
   return on_loop([&]() -> Result<bool> { return engine_.lease(tenant, key); }).value_or(true);
 }
 
+Result<std::optional<JobAuthor>> Desk::author_of(const std::string& tenant,
+                                                 const std::string& folder) try {
+  return on_loop([&] { return engine_.author_of(tenant, folder); });
+} catch (const std::runtime_error&) {  // One damaged row must not end the courier's thread.
+  return fail(Reason::internal, "the site cannot read its record of that job",
+              "use the tenant's own key, and tell the site's operator");
+}
+
 Result<AdminAnswer> Desk::reload(const std::string& by) {
   const std::scoped_lock lock(reloading_);
   auto next = reread(*started_.launcher, started_.origin, started_.site);

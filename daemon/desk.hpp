@@ -17,6 +17,7 @@ class Desk {
 
   Result<AdminAnswer> answer(const AdminCommand& command);
   bool lease(const std::string& tenant, const PublicKey& key);
+  Result<std::optional<JobAuthor>> author_of(const std::string& tenant, const std::string& folder);
 
  private:
   template <class Work>

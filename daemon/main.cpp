@@ -55,7 +55,7 @@ void run_courier(const std::stop_token& stop, const Started& started, Courier::T
   while (!stop.stop_requested()) loop.run_ready(courier.step());
 }
 
-// The settings in force, for the courier's thread.
+// The settings in force, for the courier's and the chain's threads.
 class Noticeboard {
  public:
   void pin(const Site& site) {
@@ -72,6 +72,17 @@ class Noticeboard {
   std::shared_ptr<const Site> site_;
 };
 
+// A ledger shows a new journal that it has had an earlier one. The chain's book may be as new as
+// the journal, so whatever it first offers may be running already.
+Result<void> doubt_new_history(Journal& journal) {
+  return journal.write([&]() -> Result<void> {
+    MarketRow row = journal.market(chain_market);
+    row.history_lost = true;
+    if (row.id.empty()) journal.save_market(chain_market, row);
+    return {};
+  });
+}
+
 Result<void> run(const std::string& config_path) {
   std::signal(SIGHUP, SIG_IGN);  // Until it can be acted on.
   auto started = start_up(config_path);
@@ -79,10 +90,13 @@ Result<void> run(const std::string& config_path) {
   const Config& config = started->site.config;
   auto journal = Journal::open(Journal::path_in(config.site.state_dir));
   if (!journal) return fail(journal.error());
+  if (auto noted = config.chain ? doubt_new_history(*journal) : Result<void>{}; !noted)
+    return noted;
 
   const sigset_t signals = block_signals();
   Loop loop;
   Noticeboard board;
+  board.pin(started->site);  // The chain's thread starts before the engine.
   const SystemClock clock;
   const auto scheduler = make_slurm_scheduler(loop, *started->launcher);
   const auto workspace = make_workspace(loop, *started->launcher);
@@ -110,7 +124,8 @@ Result<void> run(const std::string& config_path) {
                                   std::ref(stop)};
   const std::jthread courier{
       run_courier, std::cref(*started),
-      Courier::Tenancy{[&] { return board.read(); }, std::bind_front(&Desk::lease, &desk)}};
+      Courier::Tenancy{[&] { return board.read(); }, std::bind_front(&Desk::lease, &desk),
+                       std::bind_front(&Desk::author_of, &desk)}};
 
   log::info("spillwayd {} serves site {} for {} tenant(s)", SPILLWAY_VERSION, config.site.name,
             config.tenants.size());

@@ -62,6 +62,10 @@ std::string hidden_name(const FileEntry& entry) {
   return fmt::format(".spillway-{:.16}.part", sha256_hex(identity));
 }
 
+std::string hidden_path(const FileEntry& entry) {
+  return fmt::format("{}/{}", split_last(entry.path.data).first, hidden_name(entry));
+}
+
 Result<void> put_in_place(const Folder& parent, const FileEntry& entry) {
   const std::string hidden = hidden_name(entry);
   const std::string name = split_last(entry.path.data).second;
@@ -177,9 +181,13 @@ Result<void> TreeWriter::make(const FileEntry& entry) const {
 }
 
 std::int64_t TreeWriter::bytes_written(const FileEntry& file) const {
-  const auto part =
-      entry_at(root_, fmt::format("{}/{}", split_last(file.path.data).first, hidden_name(file)));
+  const auto part = entry_at(root_, hidden_path(file));
   return part ? std::min(part->size, file.size) : 0;
+}
+
+Result<std::string> TreeWriter::read_written(const FileEntry& file, std::int64_t offset,
+                                             std::size_t bytes) const {
+  return root_.read(hidden_path(file), offset, bytes);
 }
 
 void TreeWriter::discard(const FileEntry& file) const {

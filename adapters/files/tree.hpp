@@ -42,6 +42,9 @@ class TreeWriter {
   [[nodiscard]] std::int64_t bytes_written(const FileEntry& file) const;
   [[nodiscard]] bool has_whole(const FileEntry& file) const;  // By its size and time.
 
+  [[nodiscard]] Result<std::string> read_written(const FileEntry& file, std::int64_t offset,
+                                                 std::size_t bytes) const;
+
   // `offset` is at most `bytes_written`.
   [[nodiscard]] Result<void> write(const FileEntry& file, std::int64_t offset,
                                    std::string_view data) const;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "adapters/files/tree.hpp"
 #include "adapters/workspace/uploads.hpp"
 #include "core/limits.hpp"
@@ -51,8 +53,18 @@ class Runner {
                 "`spillway files ls` shows what there is; links are not followed");
   }
 
+  [[nodiscard]] Result<Folder> open_home(Missing missing) const {
+    auto home = premises_.home(missing);
+    std::error_code apart;
+    if (errand_.delegate.empty() ||
+        !std::filesystem::equivalent(premises_.settings.home_dir, premises_.settings.dir, apart))
+      return home;
+    return fail(Reason::forbidden, "at this site the home holds every job's folder",
+                "use the tenant's own key, or have the operator unset [storage] home_dir");
+  }
+
   [[nodiscard]] Result<Folder> open_root() const {
-    if (errand_.job_folder.empty()) return premises_.home(Missing::fail);
+    if (errand_.job_folder.empty()) return open_home(Missing::fail);
     if (!is_plain_name(errand_.job_folder)) return bad_path(errand_.job_folder);
     const auto scratch = premises_.scratch(Missing::fail);
     auto folder =
@@ -146,9 +158,10 @@ class Runner {
   Result<void> upload(std::string_view data) {
     const auto scratch = premises_.scratch(Missing::create);
     if (!scratch) return fail(scratch.error());
-    if (errand_.deed == Deed::store) return store_uploads(*scratch, quotas_, errand_.chunks, data);
+    if (errand_.deed == Deed::store)
+      return store_uploads(*scratch, quotas_, errand_.chunks, data, errand_.delegate);
     if (errand_.deed == Deed::look_up) {
-      auto missing = missing_uploads(*scratch, errand_.chunks);
+      auto missing = missing_uploads(*scratch, errand_.chunks, errand_.delegate);
       if (!missing) return fail(missing.error());
       answer_.missing = std::move(*missing);
       return {};
@@ -160,8 +173,9 @@ class Runner {
                  ? quotas_.check_room(Area::scratch, errand_.scratch_bytes)
                  : room;
     }
-    const auto home = premises_.home(Missing::create);
-    return home ? unpack(*scratch, errand_.page, *home, Area::home, quotas_) : fail(home.error());
+    const auto home = open_home(Missing::create);
+    return home ? unpack(*scratch, errand_.page, *home, Area::home, quotas_, errand_.delegate)
+                : fail(home.error());
   }
 
   const Premises& premises_;

@@ -14,16 +14,39 @@ constexpr const char* uploads_name = "uploads";
 
 std::chrono::nanoseconds time_now() { return std::chrono::system_clock::now().time_since_epoch(); }
 
-Result<std::string> read_chunk(const Folder& uploads, const std::string& hash) {
+// The chunks as one sender sees them.
+struct Store {
+  const Folder& uploads;
+  const std::string& delegate;
+
+  [[nodiscard]] std::string mark_of(const std::string& hash) const { return hash + "." + delegate; }
+
+  // It then counts as used just now.
+  [[nodiscard]] bool touch(const std::string& name) const {
+    return utimensat(uploads.fd(), name.c_str(), nullptr, AT_SYMLINK_NOFOLLOW) == 0;
+  }
+
+  [[nodiscard]] bool shows(const std::string& hash) const {
+    return delegate.empty() || touch(mark_of(hash));
+  }
+};
+
+std::unexpected<Error> missing_chunk() {
+  return fail(Reason::not_found, "part of the upload is missing or damaged at the site",
+              "send it again");
+}
+
+Result<std::string> read_chunk(const Store& store, const std::string& hash) {
   if (!is_sha256(hash)) return fail(Reason::invalid, in_quotes(hash) + " is no SHA-256");
+  if (!store.shows(hash)) return missing_chunk();
+  const Folder& uploads = store.uploads;
   const auto entry = entry_at(uploads, hash);
   const auto size =
       static_cast<std::size_t>(entry ? std::min(entry->size, limits::chunk_bytes) : 0);
   auto data = uploads.read(hash, 0, size);
   if (data ? sha256_hex(*data) == hash : data.error().reason != Reason::not_found) return data;
   unlinkat(uploads.fd(), hash.c_str(), 0);
-  return fail(Reason::not_found, "part of the upload is missing or damaged at the site",
-              "send it again");
+  return missing_chunk();
 }
 
 // The bytes of its file that an item holds.
@@ -39,8 +62,8 @@ std::int64_t growth_by(const ManifestItem& item, const Folder& target) {
              : weight;
 }
 
-Result<ManifestPage> read_page(const Folder& uploads, const std::string& hash) {
-  const auto text = read_chunk(uploads, hash);
+Result<ManifestPage> read_page(const Store& store, const std::string& hash) {
+  const auto text = read_chunk(store, hash);
   if (!text) return fail(text.error());
   auto page = from_json<ManifestPage>(*text, UnknownFields::refuse);
   if (!page) return fail(Reason::invalid, "in the manifest, " + page.error().cause);
@@ -58,8 +81,7 @@ Result<ManifestPage> read_page(const Folder& uploads, const std::string& hash) {
   return page;
 }
 
-Result<void> unpack_file(const Folder& uploads, const ManifestItem& item,
-                         const TreeWriter& writer) {
+Result<void> unpack_file(const Store& store, const ManifestItem& item, const TreeWriter& writer) {
   const FileEntry& file = item.entry;
   if (item.offset > writer.bytes_written(file)) {
     if (writer.has_whole(file)) return {};  // The page is a repeat.
@@ -69,7 +91,7 @@ Result<void> unpack_file(const Folder& uploads, const ManifestItem& item,
   if (file.size == 0) return writer.write(file, 0, "");
   std::int64_t offset = item.offset;
   for (const std::string& hash : item.chunks) {
-    const auto data = read_chunk(uploads, hash);
+    const auto data = read_chunk(store, hash);
     if (!data) return fail(data.error());
     if (data->empty() || std::ssize(*data) != std::min(file.size - offset, limits::chunk_bytes)) {
       return fail(Reason::invalid,
@@ -84,23 +106,23 @@ Result<void> unpack_file(const Folder& uploads, const ManifestItem& item,
 }  // namespace
 
 Result<std::vector<std::string>> missing_uploads(const Folder& scratch,
-                                                 const std::vector<Chunk>& chunks) {
+                                                 const std::vector<Chunk>& chunks,
+                                                 const std::string& delegate) {
   const auto uploads = scratch.make(uploads_name);
   if (!uploads) return fail(uploads.error());
+  const Store store{*uploads, delegate};
   std::vector<std::string> missing;
   for (const auto& [hash, size] : chunks) {
     if (!is_sha256(hash)) return fail(Reason::invalid, in_quotes(hash) + " is no SHA-256");
     const auto entry = entry_at(*uploads, hash);
-    if (!entry || entry->size != size ||
-        utimensat(uploads->fd(), hash.c_str(), nullptr, AT_SYMLINK_NOFOLLOW) != 0) {
+    if (!entry || entry->size != size || !store.shows(hash) || !store.touch(hash))
       missing.push_back(hash);
-    }
   }
   return missing;
 }
 
 Result<void> store_uploads(const Folder& scratch, Quotas& quotas, const std::vector<Chunk>& chunks,
-                           std::string_view data) {
+                           std::string_view data, const std::string& delegate) {
   const auto uploads = scratch.make(uploads_name);
   if (!uploads) return fail(uploads.error());
   const TreeWriter writer{*uploads, TreeWriter::Sync::never};  // Damage shows when it is read.
@@ -115,16 +137,21 @@ Result<void> store_uploads(const Folder& scratch, Quotas& quotas, const std::vec
     if (done)
       done = writer.write({.path = {hash}, .size = size, .modified_ns = time_now().count()}, 0,
                           content);
+    if (done && !delegate.empty()) {
+      const std::string mark = Store{*uploads, delegate}.mark_of(hash);
+      done = writer.write({.path = {mark}, .modified_ns = time_now().count()}, 0, "");
+    }
     if (!done) return done;
   }
   return {};
 }
 
 Result<void> unpack(const Folder& scratch, const std::string& page, const Folder& target, Area area,
-                    Quotas& quotas) {
+                    Quotas& quotas, const std::string& delegate) {
   const auto uploads = scratch.make(uploads_name);
   if (!uploads) return fail(uploads.error());
-  const auto listed = read_page(*uploads, page);
+  const Store store{*uploads, delegate};
+  const auto listed = read_page(store, page);
   if (!listed) return fail(listed.error());
   std::int64_t bytes = 0;
   for (const ManifestItem& item : listed->items) bytes += growth_by(item, target);
@@ -132,7 +159,7 @@ Result<void> unpack(const Folder& scratch, const std::string& page, const Folder
   const TreeWriter writer{target, TreeWriter::Sync::each_file};
   for (const ManifestItem& item : listed->items) {
     if (!done) break;
-    done = item.entry.kind == FileKind::file ? unpack_file(*uploads, item, writer)
+    done = item.entry.kind == FileKind::file ? unpack_file(store, item, writer)
                                              : writer.make(item.entry);
   }
   return done;

@@ -123,17 +123,30 @@ class Download {
     return done;
   }
 
+  // A larger file may have grown, or have been written anew. Only reading it again tells.
+  bool starts_as_before(const Wanted& wanted) {
+    for (std::int64_t offset = 0; offset < wanted.offset; offset += limits::chunk_bytes) {
+      const std::int64_t size = std::min(wanted.offset - offset, limits::chunk_bytes);
+      const auto again =
+          remote_.run({.deed = Deed::read, .pieces = {{wanted.at_site, offset, size}}});
+      if (writer().read_written(wanted.file, offset, static_cast<std::size_t>(size)) != again.data)
+        return false;
+    }
+    return true;
+  }
+
   // Returns whether the file needs no more.
   bool store(Wanted& wanted, const FileEntry& now, std::string_view data) {
     const FileEntry& file = wanted.file;
     // A log that is being written would otherwise never come.
     const bool grew = now.size > file.size;
-    if (now.closed || (!grew && (now.size != file.size || now.modified_ns != file.modified_ns))) {
+    const bool last = wanted.offset + std::ssize(data) >= file.size;
+    if (now.closed || (grew ? last && !starts_as_before(wanted)
+                            : now.size != file.size || now.modified_ns != file.modified_ns)) {
       writer().discard(file);
       leave_out(wanted.at_site, "it changed while it was read; fetch it again", true);
       return true;
     }
-    const bool last = wanted.offset + std::ssize(data) >= file.size;
     if (last) keep_newer(file);
     if (auto written = writer().write(file, wanted.offset, data); !written) {
       if (written.error().reason == Reason::unavailable) throw Failure{written.error()};

@@ -1,16 +1,43 @@
 #include "cli/transfer/remote.hpp"
 
+#include <fmt/core.h>
+
 #include "core/jws.hpp"
 
 namespace spillway::cli {
+
+// A refusal needs no signature: the ledger has its own, and can always withhold an answer.
+Result<std::string_view> Remote::vouched(std::string_view errand, std::string_view text) {
+  if (!site_.signs) return text;
+  if (!is_signed_answer(text)) {
+    auto refusal = from_json<ErrandAnswer>(unwrap(text).line).value_or(ErrandAnswer{}).error;
+    if (refusal && refusal->reason == Reason::invalid) {
+      refusal->fix = fmt::format(
+          "if its operator confirms that the site runs version 0.1.0, run 'spillway trust accept "
+          "--unsigned {} FILE'",
+          site_.name);
+    }
+    if (refusal) return fail(std::move(*refusal));
+  } else if (claimed_signer(Signed::answer, unwrap(text).line) != site_.key) {
+    site_.key = trust_.site(site_.name).key;  // It may have been handed over meanwhile.
+  }
+  const auto parcel = open_answer(errand, text, site_.key);
+  if (parcel) return parcel;
+  return fail(
+      Reason::unauthenticated,
+      fmt::format("this answer is not from site '{}': {}", site_.name, parcel.error().cause),
+      "tell the site's operator and the ledger's admin");
+}
 
 Result<Remote::Answer> Remote::attempt(Errand& errand, std::string_view data) {
   // The first try may only fetch a ticket, as after a restart of the site.
   for (int tries = 0; tries < 2; ++tries) {
     errand.ticket = ticket_;
     errand.number = ++number_;
-    const auto parcel =
-        client_.send_errand(site_, wrap({sign_jws(Signed::errand, to_json(errand), key_), data}));
+    if (site_.signs) errand.challenge = random_hex(16);
+    const std::string asked = sign_jws(Signed::errand, to_json(errand), key_);
+    const auto text = client_.send_errand(site_.name, wrap({asked, data}));
+    const auto parcel = text ? vouched(asked, *text) : fail(text.error());
     if (!parcel) return fail(parcel.error());
     const auto [line, content] = unwrap(*parcel);
     auto answer = from_json<ErrandAnswer>(line);

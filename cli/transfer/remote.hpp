@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "cli/connection.hpp"
+#include "cli/trust.hpp"
 #include "core/errand.hpp"
 
 namespace spillway::cli {
@@ -15,9 +15,13 @@ class Remote {
   };
 
   // Paths start in the job's folder, or without one in the home.
-  Remote(ledger::Client& client, const SecretKey& key, std::string site,
+  Remote(ledger::Client& client, Trust& trust, const SecretKey& key, TrustedSite site,
          std::string job_folder = {})
-      : client_(client), key_(key), site_(std::move(site)), job_folder_(std::move(job_folder)) {}
+      : client_(client),
+        trust_(trust),
+        key_(key),
+        site_(std::move(site)),
+        job_folder_(std::move(job_folder)) {}
 
   // Repeats the errand through an outage, and throws the site's refusal.
   Answer run(Errand errand, std::string_view data = {});
@@ -26,14 +30,16 @@ class Remote {
   void list(const std::string& path, bool recursive,
             const std::function<void(std::vector<FileEntry>&)>& each);
 
-  [[nodiscard]] const std::string& site() const { return site_; }
+  [[nodiscard]] const std::string& site() const { return site_.name; }
 
  private:
   Result<Answer> attempt(Errand& errand, std::string_view data);
+  Result<std::string_view> vouched(std::string_view errand, std::string_view text);
 
   ledger::Client& client_;
+  Trust& trust_;
   SecretKey key_;
-  std::string site_;
+  TrustedSite site_;
   std::string job_folder_;
   std::string ticket_;
   std::int64_t number_ = 0;

@@ -51,6 +51,15 @@ void try_statement(std::string_view text) {
   if (accepted(statement)) accepted(Audit{{key}, *statement}.finish());
 }
 
+void try_answer(std::string_view text) {
+  document<ErrandAnswer>(text);
+  require(open_answer("asked", sign_answer("asked", text, signer), key) == text, "an answer opens",
+          text);
+  require(!accepted(open_answer("asked", text, key)), "no answer opens unsigned", text);
+  const std::string vouched = wrap({sign_jws(Signed::answer, text, signer), text});
+  require(!accepted(open_answer("asked", vouched, key)), "no text holds its own hash", text);
+}
+
 void try_files(std::string_view text) {
   document<Errand>(text);
   const auto page = document<ManifestPage>(text);
@@ -70,7 +79,8 @@ void try_files(std::string_view text) {
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace spillway::fuzz;
-  for (const auto attempt : {try_request, try_grant, try_usage, try_statement, try_files}) {
+  for (const auto attempt :
+       {try_request, try_grant, try_usage, try_statement, try_answer, try_files}) {
     attempt(text_of(data, size));
   }
   return 0;

@@ -1,10 +1,12 @@
-"""What can stand between a client and the ledger: a proxy, or a network that loses things."""
+"""What can stand between a client and the ledger: a proxy, a network that loses things, a liar."""
 
+import http.client
+import http.server
 import select
 import socket
 import socketserver
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 
 
 class Relay(socketserver.ThreadingTCPServer):
@@ -79,3 +81,41 @@ class Connection(socketserver.BaseRequestHandler):
                 if relay.sent is not None:
                     relay.sent += data
                 ledger.sendall(data)
+
+
+class Liar(http.server.ThreadingHTTPServer):
+    """Answers as the ledger does, but for what `lie` makes of each reply.
+
+    `lie` gets the path and the ledger's reply, and returns None or a reply to give with success.
+    """
+
+    def __init__(self, stack):
+        super().__init__(("127.0.0.1", 0), Lie)
+        self.target = stack.ledger.port
+        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        self.lie = lambda path, reply: None
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+        for end in (self.server_close, self.shutdown):
+            stack.cleanup.callback(end)
+
+
+class Lie(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_GET(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        del self.headers["Expect"], self.headers["Accept-Encoding"]
+        with closing(http.client.HTTPConnection("127.0.0.1", self.server.target)) as ledger:
+            ledger.request(self.command, self.path, body, dict(self.headers))
+            truth = ledger.getresponse()
+            reply = truth.read()
+        lie = self.server.lie(self.path.partition("?")[0], reply)
+        self.send_response(truth.status if lie is None else 200)
+        self.send_header("Content-Length", str(len(reply if lie is None else lie)))
+        self.end_headers()
+        self.wfile.write(reply if lie is None else lie)
+
+    do_POST = do_PUT = do_GET
+
+    def log_message(self, *_):
+        pass

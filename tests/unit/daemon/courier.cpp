@@ -12,16 +12,18 @@ namespace {
 struct Desk final : ErrandSource, FileKeeper, Clock {
   void fetch(Reply<std::string> reply) override { waiting = std::move(reply); }
   void answer(std::string, std::string parcel, Reply<void> reply) override {
-    last = ok(from_json<ErrandAnswer>(parcel));
+    text = std::move(parcel);
+    last = ok(from_json<ErrandAnswer>(is_signed_answer(text) ? unwrap(text).data : text));
     reply({});
   }
-  void run(const std::string& tenant, const std::string&, const Errand&, std::string_view,
+  void run(const std::string& tenant, const std::string&, const Errand& errand, std::string_view,
            Reply<std::string> reply) override {
     served.push_back(tenant);
+    delegate = errand.delegate;
     reply("{}");
   }
   [[nodiscard]] Timestamp now() const override { return {}; }
-  [[nodiscard]] Ticks ticks() const override { return {}; }
+  [[nodiscard]] Ticks ticks() const override { return time; }
 
   ErrandAnswer relay(const std::string& tenant, const Errand& errand, const SecretKey& key) {
     courier.step();
@@ -30,22 +32,39 @@ struct Desk final : ErrandSource, FileKeeper, Clock {
     return last;
   }
 
+  bool serves(const SecretKey& key, Errand errand) {
+    errand.ticket = relay("acme", errand, key).ticket;
+    errand.number = 1;
+    served.clear();
+    relay("acme", errand, key);
+    return !served.empty();
+  }
+
   SecretKey acme = SecretKey::generate();
   SecretKey bolt = SecretKey::generate();
   Site site{.config = {.tenants = {{"acme", {}}, {"bolt", {}}}},
             .key = SecretKey::generate(),
             .tenant_keys = {{"acme", acme.public_key()}, {"bolt", bolt.public_key()}}};
   std::vector<std::string> leased;
-  Courier courier{{[this] { return std::make_shared<const Site>(site); },
-                   [this](const std::string& tenant, const PublicKey&) {
-                     leased.push_back(tenant);
-                     return true;
-                   }},
-                  *this,
-                  *this,
-                  *this};
+  Courier courier{
+      {[this] { return std::make_shared<const Site>(site); },
+       [this](const std::string& tenant, const PublicKey&) {
+         leased.push_back(tenant);
+         return true;
+       },
+       [this](const std::string&, const std::string& folder) -> Result<std::optional<JobAuthor>> {
+         if (folder == "unreadable") return fail(Reason::unavailable, "stalled");
+         return authors.contains(folder) ? std::optional{authors.at(folder)} : std::nullopt;
+       }},
+      *this,
+      *this,
+      *this};
   Reply<std::string> waiting;
+  std::string text;
   ErrandAnswer last;
+  Ticks time{};
+  std::map<std::string, JobAuthor> authors;
+  std::string delegate;
   std::vector<std::string> served;
   std::vector<std::string> grants;
 };
@@ -74,6 +93,80 @@ TEST_CASE("A member's errand needs a live grant from that very tenant") {
   CHECK(is_let_in(desk.acme, Seconds{1}));
   CHECK_FALSE(is_let_in(desk.acme, Seconds{0}));
   CHECK_FALSE(is_let_in(desk.bolt, Seconds{1}));
+}
+
+TEST_CASE("An errand that the market has held back for long does not run") {
+  Desk desk;
+  Errand errand{.deed = Deed::remove, .number = 1};
+  errand.ticket = desk.relay("acme", errand, desk.acme).ticket;
+  for (; errand.number < 3; ++errand.number) {
+    desk.time += std::chrono::minutes{9};
+    CHECK(desk.relay("acme", errand, desk.acme).ticket.empty());
+  }
+  desk.time += std::chrono::minutes{11};
+  CHECK_FALSE(desk.relay("acme", errand, desk.acme).ticket.empty());
+  CHECK(desk.served.size() == 2);
+}
+
+TEST_CASE("An answer is signed for its errand alone, and only if that asks") {
+  Desk desk;
+  Errand errand;
+  desk.relay("acme", errand, desk.acme);
+  CHECK_FALSE(is_signed_answer(desk.text));
+  errand.challenge = "1";
+  desk.relay("acme", errand, desk.acme);
+  const auto asked = [&] { return sign_jws(Signed::errand, to_json(errand), desk.acme); };
+  const PublicKey site = desk.site.key.public_key();
+  CHECK(ok(open_answer(asked(), desk.text, site)) == to_json(desk.last));
+  CHECK_FALSE(open_answer(asked(), desk.text + "\nmore", site));
+  CHECK_FALSE(open_answer(asked(), desk.text, desk.bolt.public_key()));
+  errand.challenge = "2";
+  CHECK_FALSE(open_answer(asked(), desk.text, site));
+}
+
+TEST_CASE("A member reaches its own jobs' folders, and a workflow its head's and children's") {
+  Desk desk;
+  const SecretKey ana = SecretKey::generate();
+  const SecretKey head = SecretKey::generate();
+  const Grant member{"L", "acme", "ana", ana.public_key(), desk.now() + Seconds{9}};
+  Grant workflow = member;
+  workflow.key = head.public_key();
+  workflow.head = "h";
+  desk.authors = {{"tenant", {"t"}},
+                  {"ben", {"b", {.member = "ben"}}},
+                  {"ben-child", {"c", {.member = "ben", .head = "h"}}},
+                  {"ana", {"a", member}},
+                  {"head", {"h", member}},
+                  {"child", {"d", workflow}},
+                  {"other-child", {"e", {.member = "ana", .head = "i"}}}};
+  const auto reach_of = [&](const SecretKey& key) {
+    std::string reached;
+    for (const char* folder : {"", "tenant", "ben", "ben-child", "ana", "head", "child",
+                               "other-child", "unknown", "unreadable"}) {
+      if (desk.serves(key, {.job_folder = folder, .delegate = "chosen"}))
+        reached += std::string{"/"} + folder;
+    }
+    return reached;
+  };
+  CHECK(has(reach_of(desk.acme), "/ben/ben-child/ana/head/child/other-child/unknown"));
+  CHECK(desk.delegate.empty());
+  desk.grants = {sign_grant(member, desk.acme)};
+  CHECK(reach_of(ana) == "//ana/head/child/other-child");
+  const std::string anas = desk.delegate;
+  CHECK(anas.size() == 32);
+
+  // The market would write the errand, and a member could sign the pass.
+  desk.courier.step();
+  const std::string pass =
+      sign_jws(Signed::pass, to_json(ReadingPass{"acme", member.expires_at}), ana);
+  desk.waiting(
+      wrap({to_json(Consignment{.id = "1", .tenant = "acme", .pass = pass, .grants = desk.grants}),
+            to_json(Errand{.job_folder = "ben"})}));
+  CHECK(has(desk.last.error.value().cause, "no job of member ana"));
+
+  desk.grants.push_back(sign_grant(workflow, ana));
+  CHECK(reach_of(head) == "//head/child");
+  CHECK(desk.delegate != anas);
 }
 
 TEST_CASE("A stranger gets a user of the pool for an upload, but not for a look") {
