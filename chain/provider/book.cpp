@@ -76,6 +76,7 @@ static void describe(Json& json, Order& order) {
   json.field("due", order.due);
   json.field("status", order.status);
   json.sparse("stop", order.stop);
+  json.sparse("receipt", order.receipt);
   json.sparse("digest", order.digest);
   json.sparse("tenant", order.tenant);
   json.sparse("posted_at", order.posted_at);

@@ -60,6 +60,19 @@ JobSpec spec_of(const Job& job, std::string image) {
   return spec;
 }
 
+JobRequest request_for(const Job& job, std::string tenant, Quote quoted,
+                       const ProviderSettings& settings) {
+  return {.ledger = settings.market_id(),
+          .site = settings.site,
+          .tenant = std::move(tenant),
+          .request_id = job.job_id,
+          .spec = std::move(quoted.spec),
+          .prices = quoted.prices,
+          .preemptible = quoted.preemptible,
+          .currency = settings.currency,
+          .ceiling = quoted.ceiling};
+}
+
 }  // namespace
 
 Result<JobRequest> request_of(const Sighting& seen, const Offering& offering,
@@ -92,15 +105,24 @@ Result<JobRequest> request_of(const Sighting& seen, const Offering& offering,
                             cost, denom),
                 "raise it, or ask for less; only what the job uses is charged");
   }
-  return JobRequest{.ledger = settings.market_id(),
-                    .site = settings.site,
-                    .tenant = *tenant,
-                    .request_id = job.job_id,
-                    .spec = std::move(quoted->spec),
-                    .prices = quoted->prices,
-                    .preemptible = quoted->preemptible,
-                    .currency = settings.currency,
-                    .ceiling = quoted->ceiling};
+  return request_for(job, *tenant, std::move(*quoted), settings);
+}
+
+std::optional<JobRequest> request_under(const Receipt& receipt, const Sighting& seen,
+                                        const ProviderSettings& settings) {
+  const auto tenant = settings.tenant_of(lower_case(seen.posting.head.customer_address));
+  if (!tenant || !seen.posting.job) return std::nullopt;
+  const Job& job = *seen.posting.job;
+  Quote quoted{
+      .spec = spec_of(job, full_image_name(job.workload_spec.container_image).value_or("")),
+      .prices = receipt.prices,
+      .preemptible = receipt.preemptible,
+      .ceiling = receipt.ceiling};
+  quoted.spec.resources = receipt.resources;
+  quoted.spec.priority_class = receipt.priority_class;
+  JobRequest request = request_for(job, *tenant, std::move(quoted), settings);
+  request.expires_at = receipt.expires_at;
+  return request;
 }
 
 bool awaits_escrow(const Sighting& seen) { return !seen.escrow || seen.escrow->state == "pending"; }

@@ -1,6 +1,7 @@
 // From a chain's job and its escrow to an ordinary request. No I/O.
 #pragma once
 
+#include "chain/provider/receipt.hpp"
 #include "chain/provider/settings.hpp"
 #include "core/offering.hpp"
 #include "core/request.hpp"
@@ -25,5 +26,9 @@ bool awaits_escrow(const Sighting& seen);
 // When the job must have started, if the escrow covers a full run.
 Result<Timestamp> check_escrow(const Sighting& seen, const JobRequest& request,
                                const std::string& denom, Money rate);
+
+// The request as the receipt has it. Only its digest shows whether it is the same.
+std::optional<JobRequest> request_under(const Receipt& receipt, const Sighting& seen,
+                                        const ProviderSettings& settings);
 
 }  // namespace spillway::chain

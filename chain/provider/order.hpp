@@ -13,7 +13,7 @@ enum class Stage {
   accepted,   // It waits for the chain to show it queued, which outlasts any loss of ours.
   handed,     // The daemon has it.
   declined,   // The daemon never will.
-  forgotten,  // The site took it once, and has lost its record of that.
+  forgotten,  // The site took it once, and can no longer tell on which terms.
 };
 constexpr auto names_of(Stage) {
   return words("found", "accepted", "handed", "declined", "forgotten");
@@ -27,6 +27,7 @@ struct Order {
   Status status;     // The site's.
   std::string stop;  // Why the daemon was told to end it.
 
+  std::string receipt;  // For the chain to keep while the job is open.
   Digest digest;
   std::string tenant;
   Timestamp posted_at;

@@ -24,6 +24,33 @@ std::string why_stop(const Sighting& seen) {
              : "";
 }
 
+News hand_over(Order& order, const Sighting& seen, const JobRequest& request, std::string compact) {
+  order.stage = Stage::handed;
+  order.digest = digest_of(compact);
+  order.tenant = request.tenant;
+  order.posted_at = seen.posting.head.created_at.second;
+  return {FeedKind::request, std::move(compact)};
+}
+
+// The daemon knows a job by its request's digest, and so never starts this one a second time.
+std::optional<News> take_back(Order& order, const Sighting& seen,
+                              const ProviderSettings& settings) {
+  const JobHead& head = seen.posting.head;
+  // Until the job has ended, only the site can write its message.
+  const auto receipt = is_final(head.state) ? std::nullopt : read_receipt(head.status_message);
+  const auto request = receipt ? request_under(*receipt, seen, settings) : std::nullopt;
+  std::string compact = request ? sign_request(*request, settings.key.notary()) : "";
+  if (!request || digest_of(compact) != receipt->request) {
+    return end(
+        order, Stage::forgotten, JobState::lost,
+        "the site has lost its record of the job, which may have run, and will not start it again");
+  }
+  order.receipt = head.status_message;
+  order.rate = receipt->rate;
+  order.stop = why_stop(seen);
+  return hand_over(order, seen, *request, std::move(compact));
+}
+
 std::optional<News> judge(Order& order, const Sighting& seen, const Offering& offering,
                           const ProviderSettings& settings) {
   if (is_too_dear(seen.posting, settings.fees))
@@ -34,16 +61,18 @@ std::optional<News> judge(Order& order, const Sighting& seen, const Offering& of
   const auto expiry = request ? check_escrow(seen, *request, settings.fees.denom, order.rate)
                               : fail(request.error());
   if (!expiry) return end(order, Stage::declined, JobState::rejected, to_string(expiry.error()));
-  order.stage = Stage::accepted;
-  if (seen.posting.head.state == State::pending) return std::nullopt;
-
   request->expires_at = *expiry;
-  News news{FeedKind::request, sign_request(*request, settings.key.notary())};
-  order.stage = Stage::handed;
-  order.digest = digest_of(news.signed_request);
-  order.tenant = request->tenant;
-  order.posted_at = seen.posting.head.created_at.second;
-  return news;
+  std::string compact = sign_request(*request, settings.key.notary());
+  order.stage = Stage::accepted;
+  order.receipt = write_receipt(*request, digest_of(compact), order.rate);
+  const JobHead& head = seen.posting.head;
+  if (head.state == State::pending) return std::nullopt;
+  // After a loss the site would hand over what the chain shows, as a second job.
+  if (read_receipt(head.status_message) && head.status_message != order.receipt) {
+    return end(order, Stage::declined, JobState::rejected,
+               "the site's terms changed while it took the job; submit it again");
+  }
+  return hand_over(order, seen, *request, std::move(compact));
 }
 
 }  // namespace
@@ -65,11 +94,8 @@ std::optional<News> review(Order& order, const Sighting& seen,
   }
   // The chain is further than this book has taken the job, so it may have run.
   if (head.started_at || !order.signature.empty() ||
-      (head.queued_at && order.stage == Stage::found)) {
-    return end(
-        order, Stage::forgotten, JobState::lost,
-        "the site has lost its record of the job, which may have run, and will not start it again");
-  }
+      (head.queued_at && order.stage == Stage::found))
+    return take_back(order, seen, settings);
   if (is_final(head.state)) return end(order, Stage::declined, JobState::cancelled, why_stop(seen));
   return offering ? judge(order, seen, *offering, settings) : std::nullopt;
 }

@@ -47,7 +47,7 @@ std::vector<Message> reports_for(const Order& order, const Posting& posting, con
   const State goal = state_of(order);
   const bool ran = goal == State::running || goal == State::completed || goal == State::timeout ||
                    (is_final(goal) && order.status.started_at);
-  Progress progress;
+  Progress progress{.message = order.receipt};
   if (order.status.slurm_job_id)
     progress.slurm_job_id = std::to_string(std::to_underlying(*order.status.slurm_job_id));
   std::vector<Message> reports;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "chain/provider/receipt.hpp"
 #include "cli/chain/chain.hpp"
 #include "cli/groups.hpp"
 #include "cli/output.hpp"
@@ -43,8 +44,9 @@ void describe(Json& json, JobLine& line) {
 }
 
 JobLine line_of(const chain::Purchase& purchase, const std::string& denom) {
-  return {purchase.posting.head,
-          purchase.escrow ? std::optional{purchase.escrow->state} : std::nullopt,
+  chain::JobHead head = purchase.posting.head;
+  if (head.status_message.starts_with(chain::receipt_prefix)) head.status_message.clear();
+  return {std::move(head), purchase.escrow ? std::optional{purchase.escrow->state} : std::nullopt,
           std::to_string(purchase.paid), std::to_string(purchase.held), denom};
 }
 

@@ -1,6 +1,5 @@
 """Whatever goes wrong between the site and the chain, each job is reported and paid for once."""
 
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -55,15 +54,33 @@ def test_a_payment_that_lands_after_a_kill_is_not_sent_again(chain, lost):
     assert len(chain.all("clusters")) == 1 and len(chain.all("payments")) == 2
 
 
-def test_a_site_that_lost_its_state_does_not_run_a_job_again(chain):
+@pytest.mark.parametrize("lost", ["chain.db*", "*"])
+def test_a_site_that_lost_its_files_takes_its_jobs_back_on_their_own_terms(chain, lost):
+    chain.stack.config["metering"]["interval"] = "2s"
+    chain.stack.config["limits"] = {"max_jobs": 2}
     stack = chain.up().stack
-    job = chain.acme.submit().running()
+    running, ending = (chain.acme.submit().running() for _ in range(2))
+    waiting = chain.acme.submit("sleep 1")
+    wait_for("its turn to wait", lambda: f"job {waiting.id}: waiting" in stack.daemon.log)
+    wait_for("a first payment", lambda: running.payments)
+    assert [job["reason"] for job in chain.acme.json("jobs")] == [""] * 3
     stack.daemon.kill()
-    shutil.rmtree(stack.state)
+    ending.release()
+    for file in stack.state.glob(lost):
+        file.unlink()
+    sold_at = dict(stack.config["partitions"]["batch"])
+    stack.config["partitions"]["batch"]["cpu_hour"] = "0.024"
     stack.daemon.start()
-    assert "lost its record" in job.reaches("failed")["status_message"]
-    assert job.starts == 1 and len(chain.all("offerings")) == 2
-    assert chain.acme.json("cancel", job.id, "--withdraw")["escrow"] == "refunded"
+    ending.reaches("completed")
+    running.completes()
+    if lost == "*":  # The offer that it was sold under went with the journal.
+        assert "price" in waiting.never_ran()
+    else:
+        waiting.reaches("completed")
+    stack.config["partitions"]["batch"] = sold_at
+    chain.audit()
+    assert running.starts == ending.starts == 1 and len(chain.all("offerings")) == 2
+    stack.daemon.healthy()
 
 
 def test_a_report_that_the_chain_refuses_blocks_no_other(chain):

@@ -16,7 +16,7 @@ endfunction()
 
 spillway_library(fuzz_replay replay.cpp PUBLIC spillway::core)
 
-fuzz_target(chain spillway::chain)
+fuzz_target(chain spillway::chain_market)
 fuzz_target(documents spillway::core)
 fuzz_target(envelope spillway::core)
 fuzz_target(manifest spillway::kubernetes spillway::sbatch)

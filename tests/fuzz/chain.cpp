@@ -2,6 +2,7 @@
 #include "chain/address.hpp"
 #include "chain/bytes.hpp"
 #include "chain/limits.hpp"
+#include "chain/provider/receipt.hpp"
 #include "chain/replies.hpp"
 #include "chain/wire.hpp"
 #include "tests/fuzz/target.hpp"
@@ -34,6 +35,13 @@ void try_stored(std::string_view text) {
   document<Cluster>(text);
   document<Offer>(text);
   document<Payment>(text);
+  if (const auto receipt = read_receipt(text)) {
+    JobRequest request{.expires_at = receipt->expires_at, .prices = receipt->prices};
+    request.spec.resources = receipt->resources;
+    const auto again = read_receipt(write_receipt(request, receipt->request, receipt->rate));
+    require(again && again->rate > Money{} && again->prices == receipt->prices,
+            "a receipt reads back", text);
+  }
   if (const auto job = document<Job>(text)) {
     require(document<JobHead>(text).has_value(), "a job's head can be read alone", text);
     if (const auto number = number_of(Series::job, job->job_id)) {

@@ -38,6 +38,7 @@ struct Sale {
     CHECK_FALSE(look());
     job.state = State::queued;
     job.queued_at = {now};
+    job.status_message = order.receipt;
     return ok(open_request(look().value().signed_request, settings.key.notary().public_key()));
   }
 
@@ -147,6 +148,43 @@ TEST_CASE_METHOD(Sale,
   CHECK_FALSE(look());
   CHECK(order.status.state == JobState::lost);
   CHECK(steps(0, {70}) == "Record Settle Report ");
+}
+
+TEST_CASE_METHOD(Sale, "A job that the book has lost becomes the same request again, or none") {
+  const JobRequest first = hand_over();
+  const Order before = std::exchange(order, {.number = 1, .rate = {5'000'000}});
+  job.state = State::running;
+  job.started_at = {now};
+  escrow->balance = {{"uve", "9000"}};
+  offering.partitions.front().prices.cpu_hour = {1};
+  offering.partitions.front().default_memory = {7, Per::cpu};
+  SECTION("whatever the site's terms are now") {
+    CHECK(ok(peek_request(look().value().signed_request)) == first);
+    CHECK(order == before);
+  }
+  SECTION("to be stopped, if its escrow is gone") {
+    escrow->state = "refunded";
+    CHECK(look().value().kind == FeedKind::request);
+    CHECK(has(order.stop, "withdrawn"));
+  }
+  SECTION("none, if it would differ") {
+    settings.tenant_of = [](const std::string&) { return "renamed"; };
+    CHECK_FALSE(look());
+    CHECK(order.stage == Stage::forgotten);
+  }
+  SECTION("none, if the customer could have written the terms") {
+    job.state = State::cancelled;
+    CHECK_FALSE(look());
+    CHECK(order.stage == Stage::forgotten);
+  }
+}
+
+TEST_CASE_METHOD(Sale, "A job is handed over only on the terms that the chain shows") {
+  CHECK_FALSE(look());
+  job.state = State::queued;
+  job.status_message = order.receipt;
+  offering.partitions.front().prices.cpu_hour = {1};
+  CHECK(has(refusal(), "terms changed"));
 }
 
 TEST_CASE_METHOD(Sale, "A job is stopped when the chain or its escrow no longer backs it") {
