@@ -27,7 +27,8 @@ std::unexpected<Error> unwritable(const std::string& path) {
 Result<void> publish(const fs::path& path, std::string_view text) {
   fs::path folder;
   for (const fs::path& name : path.parent_path()) {
-    if (mkdir((folder /= name).c_str(), 0700) != 0 && access(folder.c_str(), F_OK) != 0) break;
+    folder /= name;
+    if (mkdir(folder.c_str(), 0700) != 0 && access(folder.c_str(), F_OK) != 0) break;
   }
   const std::string draft = fmt::format("{}.{}.part", path.string(), random_hex(8));
   if (auto written = write_new_file(draft, text, 0644); !written) {
