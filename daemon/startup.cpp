@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <filesystem>
 
 #include "adapters/files/keys.hpp"
@@ -13,12 +12,6 @@
 
 namespace spillway {
 namespace {
-
-constexpr const char* default_user = "spillway";
-bool is_a_tenants(const Config& config, const std::string& user) {
-  return std::ranges::any_of(config.tenants,
-                             [&](const auto& entry) { return entry.second.user == user; });
-}
 
 Result<Config> read_config(const Origin& origin) {
   const auto text = read_file(origin.config_path, config_bytes_max);
@@ -37,21 +30,6 @@ Result<Config> read_config(const Origin& origin) {
   if (auto local = check_state_dir(*config); !local) return fail(local.error());
   if (auto sound = check_users(*config); !sound) return fail(sound.error());
   return config;
-}
-
-std::string unprivileged_user(const Config& config) {
-  std::string wanted = config.site.user.value_or(default_user);
-  if (config.site.user || find_user(wanted)) return wanted;
-  // A first trial should not need a new account.
-  for (const char* spare : {"nobody", "daemon", "bin"}) {
-    if (is_a_tenants(config, spare) || !find_user(spare)) continue;
-    log::warn(
-        "there is no user {}, so the daemon runs as {}; for production, create it with "
-        "'useradd --system {}' and give it the state folder",
-        wanted, spare, wanted);
-    return spare;
-  }
-  return wanted;
 }
 
 std::map<std::string, std::string> folder_owners(const Config& config) {
@@ -90,11 +68,13 @@ Result<Site> with_keys(Config config) {
 }
 
 Result<void> give_up_root(const Config& config) {
-  const std::string user = unprivileged_user(config);
+  const std::string user = config.site.user.value_or("spillway");
   auto dropped = drop_privilege(user, config.site.state_dir);
   if (!dropped && dropped.error().reason == Reason::not_found) {
-    dropped.error().fix =
-        fmt::format("create it with 'useradd --system {}', or set [site] user", user);
+    dropped.error().fix = fmt::format(
+        "the daemon needs a user of its own: create it with 'useradd --system {}', or name another "
+        "as [site] user",
+        user);
   }
   return dropped;
 }
