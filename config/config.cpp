@@ -130,7 +130,9 @@ Reader slurm(Config::Slurm& into) {
   return [&into](const Value& value) {
     read_keys(value, {{"auth", optional, choice(into.auth)},
                       {"token_file", optional, path(into.token_file)},
-                      {"conf", optional, path(into.conf)}});
+                      {"tenant_tokens", optional, path(into.tenant_tokens)},
+                      {"conf", optional, path(into.conf)},
+                      {"conf_server", optional, text(into.conf_server, "slurmctld:6817")}});
     if (into.auth == SlurmAuth::jwt && into.token_file.empty()) {
       value.at("auth").refuse("is \"jwt\", which needs a token",
                               "add token_file, the path of a file that holds it");

@@ -73,6 +73,8 @@ struct Config {
     SlurmAuth auth = SlurmAuth::munge;
     std::string token_file;
     std::string conf;  // Empty to find slurm.conf as Slurm's own tools do.
+    std::string conf_server;
+    std::string tenant_tokens;
   };
   struct Limits {
     Bounds bounds{{{resource::jobs, 100}}};
@@ -85,7 +87,8 @@ struct Config {
   };
   struct Partition {
     Prices prices;  // cpu_hour, memory_gib_hour and gpu_hour
-    bool preemptible = false;
+    bool lacks_cpu_price = false;
+    std::optional<bool> preemptible;  // Unset to read it from Slurm.
     Bounds bounds;
     std::optional<Seconds> default_walltime;
     std::vector<std::string> aliases;
@@ -99,7 +102,7 @@ struct Config {
     std::string qos;
     std::int64_t nice = 0;
     Money price_factor = unit_factor;
-    bool preemptible = false;
+    std::optional<bool> preemptible;
     bool is_default = false;
     std::vector<std::string> aliases;
   };

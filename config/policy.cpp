@@ -74,6 +74,7 @@ Reader partition(Config::Partition& into) {
                  {"hours", optional, hours(into.hours)},
                  {"max_local_pending", optional, count(into.max_local_pending, 0, limits::tasks)},
                  {"service_units", optional, service_units(into.service_units)}});
+    into.lacks_cpu_price = !value.table().contains("cpu_hour");
     if (into.bounds.walltime && into.default_walltime > into.bounds.walltime) {
       value.at("default_walltime").refuse("is longer than max_walltime", "shorten it");
     }

@@ -58,6 +58,10 @@ Reader path(std::string& into) {
   };
 }
 
+Reader flag(std::optional<bool>& into) {
+  return [&into](const Value& value) { flag(into.emplace())(value); };
+}
+
 Reader flag(bool& into) {
   return [&into](const Value& value) {
     if (!value.node->is_boolean()) value.refuse("must be true or false", "write it without quotes");

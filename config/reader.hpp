@@ -87,6 +87,7 @@ Reader text(std::string& into, std::string_view example);
 Reader party_name(std::string& into);
 Reader path(std::string& into);
 Reader flag(bool& into);
+Reader flag(std::optional<bool>& into);
 Reader price(Money& into);
 
 // Text of several lines.

@@ -6,6 +6,8 @@ void describe(Json& json, Cluster& cluster) {
   json.field("version", cluster.version);
   json.field("max_array_size", cluster.max_array_size);
   json.field("partitions", cluster.partitions);
+  json.sparse("unusable", cluster.unusable);
+  json.sparse("preemptible_qos", cluster.preemptible_qos);
 }
 
 void describe(Json& json, Submission& submission) {
@@ -18,6 +20,9 @@ void describe(Json& json, Submission& submission) {
   json.sparse("qos", submission.qos);
   json.sparse("nice", submission.nice);
   json.sparse("reservation", submission.reservation);
+  json.sparse("cluster", submission.cluster);
+  json.sparse("requeue_until_launch", submission.requeue_until_launch);
+  json.sparse("gpu_types", submission.gpu_types);
 }
 
 void describe(Json& json, SubmitAnswer& answer) {
@@ -37,6 +42,9 @@ void describe(Json& json, Demand& demand) {
   json.sparse("qos", demand.qos);
   json.sparse("nice", demand.nice);
   json.sparse("gpu_type", demand.gpu_type);
+  json.sparse("gpu_shares", demand.gpu_shares);
+  json.sparse("extras", demand.extras);
+  json.sparse("siblings", demand.siblings);
 }
 
 void describe(Json& json, SlurmJob& job) {
@@ -62,9 +70,19 @@ void describe(Json& json, SlurmJob& job) {
   json.sparse("expected_start", job.expected_start);
   json.sparse("submitted", job.submitted);
   json.sparse("marked", job.marked);
+  json.sparse("nodes", job.nodes);
+  json.sparse("preparing", job.preparing);
+  json.sparse("setup_seconds", job.setup_seconds);
+  json.sparse("grace", job.grace);
+  json.sparse("shrunk_at", job.shrunk_at);
+  json.sparse("stretches", job.stretches);
+  json.sparse("gpus_on_nodes", job.gpus_on_nodes);
 }
 
-void describe(Json& json, QueueQuery& query) { json.field("users", query.users); }
+void describe(Json& json, QueueQuery& query) {
+  json.field("users", query.users);
+  json.sparse("nodes", query.nodes);
+}
 
 void describe(Json& json, QueueView& view) {
   json.field("now", view.now);
@@ -74,7 +92,10 @@ void describe(Json& json, QueueView& view) {
   json.field("took_ms", view.took);
   json.sparse("foreign", view.foreign);
   json.sparse("local_pending", view.local_pending);
-  json.sparse("marks_jobs", view.marks_jobs);
+  json.sparse("cluster", view.cluster);
+  json.sparse("has_prolog", view.has_prolog);
+  json.sparse("separates_users", view.separates_users);
+  json.sparse("failed_nodes", view.failed_nodes);
   json.field("jobs", view.jobs);
 }
 
@@ -82,11 +103,13 @@ void describe(Json& json, AccountingQuery& query) {
   json.field("users", query.users);
   json.field("since", query.since);
   json.sparse("ids", query.ids);
+  json.sparse("optional", query.optional);
 }
 
 void describe(Json& json, AccountingView& view) {
   json.field("jobs", view.jobs);
   json.field("caught_up", view.caught_up);
+  json.sparse("foreign", view.foreign);
 }
 
 void describe(Json& json, Intervention& intervention) {
@@ -97,6 +120,9 @@ void describe(Json& json, Intervention& intervention) {
   json.sparse("only_pending", intervention.only_pending);
   json.field("act", intervention.act);
   json.sparse("throttle", intervention.throttle);
+  json.sparse("signal", intervention.signal);
+  json.sparse("nice", intervention.nice);
+  json.sparse("mark", intervention.mark);
 }
 
 void describe(Json& json, Probe& probe) {

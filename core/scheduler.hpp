@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/meter.hpp"
 #include "core/offering.hpp"
 #include "core/reply.hpp"
 #include "core/status.hpp"
@@ -20,8 +21,11 @@ struct Cluster {
   std::string version;
   std::int64_t max_array_size = 0;
   // All of Slurm's that have nodes, whatever their state. They have no prices, and a time that
-  // Slurm leaves unlimited or unset is 0.
+  // Slurm leaves unlimited or unset is 0. One is `preemptible` if another's jobs can end its own.
   std::vector<Partition> partitions;
+  std::map<std::string, std::string> unusable;  // Why no tenant's job could run, by partition.
+  // Those whose jobs another QOS can end. The empty name is any tenant's default.
+  std::vector<std::string> preemptible_qos;
 };
 void describe(Json& json, Cluster& cluster);
 
@@ -32,9 +36,14 @@ struct Submission {
   JobSpec spec;         // Settled by a quote, and without its script: that is in the job's folder.
   Launch launch;
   bool held = false;
-  std::string qos;  // Empty for the default.
-  std::int64_t nice = 0;
+  std::string qos;        // Empty for the default.
+  std::int64_t nice = 0;  // Its user may set none below 0.
   std::string reservation;
+  std::string cluster;  // In a federation, a job that names none may run at any sibling.
+  // Slurm cancels a job that it fails to launch, just as an operator would, unless it may requeue
+  // it. With this it may, until the wrapper takes that back.
+  bool requeue_until_launch = false;
+  std::optional<std::vector<std::string>> gpu_types;  // Nodes that have any other are kept out.
 };
 void describe(Json& json, Submission& submission);
 
@@ -54,7 +63,7 @@ struct SubmitAnswer {
 void describe(Json& json, SubmitAnswer& answer);
 
 enum class SlurmState {
-  pending,  // Also while its nodes boot.
+  pending,  // Also while its nodes boot, or the controller's prolog runs.
   running,
   suspended,
   completed,  // From here on, the run has ended.
@@ -89,10 +98,17 @@ struct Demand {
   std::int64_t throttle = 0;  // 0 for none.
   std::string qos;
   std::int64_t nice = 0;
-  std::string gpu_type;  // `untyped_gpu` for any; empty for none or several.
+  std::string gpu_type;    // `untyped_gpu` for any; empty for none or several.
+  std::string gpu_shares;  // Shards or MPS, in Slurm's words, as are the next two.
+  std::string extras;      // Licences and other generic resources.
+  std::string siblings;    // Other clusters of a federation that may run it.
   bool operator==(const Demand&) const = default;
 };
 void describe(Json& json, Demand& demand);
+
+// A job that is preempted may get some time to end. Slurm then signals its steps, not its script.
+enum class Grace { none, unsignalled, signalled };
+constexpr auto names_of(Grace) { return words("none", "unsignalled", "signalled"); }
 
 // One of Slurm's job records. All times are the controller's.
 struct SlurmJob {
@@ -113,31 +129,48 @@ struct SlurmJob {
   std::int64_t seconds = 0;        // Run so far, without suspended time.
   Allocation allocation;           // Each GPU once, by type where Slurm gives it.
   std::string host;                // Where the batch script runs.
+  std::string nodes;               // As a list of Slurm's.
   std::int64_t exit_code = 0;
   std::int64_t signal = 0;
   std::optional<std::int64_t> cpu_used_seconds;  // Only from accounting, once all steps are in.
   std::optional<Timestamp> expected_start;       // Slurm's estimate, for a pending job.
-  Timestamp submitted;                           // Not from accounting, as is the next.
+  Timestamp submitted;
   bool marked = false;  // It has our admin comment, which its user could not have set.
+
+  // Not from accounting.
+  bool preparing = false;          // It has its nodes, and waits for their boot or for a prolog.
+  std::int64_t setup_seconds = 0;  // How long it did, where the record of a live run still tells.
+  Grace grace = Grace::none;
+  std::optional<std::int64_t> shrunk_at;  // The second of the run at which it last did.
+
+  // Only from accounting.
+  std::vector<Stretch> stretches;  // If it shrank.
+  ByGpuType gpus_on_nodes;         // If the record has no GPUs, which it may just not track.
 };
 void describe(Json& json, SlurmJob& job);
 
 struct QueueQuery {
   std::vector<std::string> users;  // The tenants'.
+  std::vector<std::string> nodes;  // Lists of those that may have failed under a run.
 };
 void describe(Json& json, QueueQuery& query);
 
 struct QueueView {
   Timestamp now;
+  // It tells one controller from another. A backup's lies before it took over, perhaps by months.
   Timestamp controller_started;
+  std::string cluster;
   bool has_accounting = false;
+  bool has_prolog = false;
   bool rewrites_jobs = false;     // The site has a job submit plugin.
   Millis took{};                  // By the controller, to answer.
   std::vector<SlurmJob> jobs;     // Every record with a token.
-  std::vector<SlurmJob> foreign;  // Live records of the tenants' users that have none.
+  std::vector<SlurmJob> foreign;  // Records of the tenants' users that have none.
   std::map<std::string, std::int64_t>
-      local_pending;        // Others' jobs that wait for room, by partition.
-  bool marks_jobs = false;  // Our submits are `marked`.
+      local_pending;             // Others' jobs that wait for room, by partition.
+  bool separates_users = false;  // The tenants' users are not the daemon's own.
+  // Of the query's lists, those with a node that is down or whose prolog failed, and since when.
+  std::map<std::string, Timestamp> failed_nodes;
 };
 void describe(Json& json, QueueView& view);
 
@@ -145,21 +178,31 @@ struct AccountingQuery {
   std::vector<std::string> users;
   Timestamp since;
   std::vector<SlurmJobId> ids;  // Records' own ids; empty for all jobs of these users.
+  bool optional = false;        // A late answer is of no use.
 };
 void describe(Json& json, AccountingQuery& query);
 
 struct AccountingView {
   std::vector<SlurmJob> jobs;  // Each run with a token and an end time, requeued ones too.
   bool caught_up = false;      // Just before, the controller had nothing left to send to slurmdbd.
+  std::vector<SlurmJob> foreign;  // Those without a token.
 };
 void describe(Json& json, AccountingView& view);
 
 // A hold is of the kind that the job's user could have placed, and a release lifts no other.
-enum class Act { cancel, hold, release, throttle };
-constexpr auto names_of(Act) { return words("cancel", "hold", "release", "throttle"); }
+// A retry lifts the hold that follows a failed launch. A signal goes to the batch script alone.
+enum class Act { cancel, hold, release, throttle, retry, signal };
+constexpr auto names_of(Act) {
+  return words("cancel", "hold", "release", "throttle", "retry", "signal");
+}
 
 inline constexpr std::string_view held_by_user = "JobHeldUser";
 inline bool is_hold(std::string_view reason) { return reason.starts_with("JobHeld"); }
+
+// Slurm describes it with blanks or with underscores.
+inline bool is_held_after_failed_launch(std::string_view reason) {
+  return reason.contains("failed") && reason.ends_with("held");
+}
 
 struct Intervention {
   std::string token;
@@ -169,6 +212,10 @@ struct Intervention {
   bool only_pending = false;
   Act act = Act::cancel;
   std::int64_t throttle = 0;
+  std::int64_t signal = 0;
+  // A release can bring what the job's own user may not set.
+  std::optional<std::int64_t> nice;
+  bool mark = false;
 };
 void describe(Json& json, Intervention& intervention);
 

@@ -2,10 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <csignal>
+
 namespace spillway {
 
 std::string folder_name(std::string_view job, const Digest& request) {
   return fmt::format("{}-{:.8}", job, request);
+}
+
+// A process that does not catch these ignores them.
+std::int64_t ping_signal(const JobSpec& spec) {
+  return spec.signal && spec.signal->number == SIGWINCH ? SIGURG : SIGWINCH;
 }
 
 void describe(Json& json, JobFolder& folder) {
@@ -52,6 +59,7 @@ void describe(Json& json, Claim& claim) {
   json.sparse("slurm_job_id", claim.slurm_job_id);
   json.sparse("restart", claim.restart);
   json.sparse("note", claim.note);
+  json.sparse("alive_at", claim.alive_at);
 }
 
 void describe(Json& json, ClaimQuery& query) {

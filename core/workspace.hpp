@@ -16,6 +16,8 @@ namespace spillway {
 // Exit codes of a run that did not start the tenant's script.
 inline constexpr std::int64_t exit_claim_lost = 213;
 inline constexpr std::int64_t exit_claim_unwritable = 214;
+// What Slurm is told where the script itself exits with one of those. The note has the true code.
+inline constexpr std::int64_t exit_code_withheld = 215;
 
 struct JobFolder {
   std::string tenant;
@@ -57,8 +59,13 @@ struct Claim {
   SlurmJobId slurm_job_id{};
   std::int64_t restart = 0;
   std::optional<ExitNote> note;
+  // The wrapper's last sign of life, by the file system's clock: it gives one at each signal.
+  Timestamp alive_at;
 };
 void describe(Json& json, Claim& claim);
+
+// The signal that asks a job's wrapper for a sign of life, and that its script never gets.
+std::int64_t ping_signal(const JobSpec& spec);
 
 struct ClaimQuery {
   JobFolder folder;

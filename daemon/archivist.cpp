@@ -47,7 +47,7 @@ void Archivist::consider(Job& job) {
 }
 
 AccountingQuery Archivist::next_query(bool searching) {
-  AccountingQuery query{.since = context_.controller->now};
+  AccountingQuery query{.since = context_.controller->now, .optional = true};
   std::set<std::string> users;
   std::set<SlurmJobId> ids;
   for (Job* job : context_.jobs.active()) {
@@ -57,6 +57,7 @@ AccountingQuery Archivist::next_query(bool searching) {
             job->in_view && !task.outcome &&
             (awaits_record(run) ? searching : wants_cpu_time(run) && ids.size() < ids_max);
         if (!run.in_query) continue;
+        query.optional &= !awaits_record(run);
         users.insert(job->row.user);
         ids.insert(run.id);
         // An attempt from before a restore has no known time, but it came after the request.
@@ -71,6 +72,7 @@ AccountingQuery Archivist::next_query(bool searching) {
   query.users.assign(users.begin(), users.end());
   if (!ids.contains(SlurmJobId{}) && ids.size() <= ids_max)
     query.ids.assign(ids.begin(), ids.end());
+  query.optional &= !query.ids.empty();
   return query;
 }
 
@@ -89,17 +91,17 @@ void Archivist::act() {
   if (query.users.empty()) return;
   asked_at_ = context_.ticks();
   context_.ports.scheduler.read_accounting(
-      std::move(query), [this, searching](const Result<AccountingView>& view) {
+      query, [this, searching, optional = query.optional](const Result<AccountingView>& view) {
         // A wide search is heavy, so slurmdbd gets a rest in proportion.
         const Millis took = context_.ticks() - *std::exchange(asked_at_, std::nullopt);
         if (searching)
           search_at_ =
               context_.ticks() + std::clamp<Millis>(took * 4, search_interval, Seconds{60});
-        take(view);
+        take(view, optional);
       });
 }
 
-void Archivist::take(const Result<AccountingView>& view) {
+void Archivist::take(const Result<AccountingView>& view, bool optional) {
   if (view) {
     outage_.recovered(context_.ticks());
   } else {
@@ -108,7 +110,7 @@ void Archivist::take(const Result<AccountingView>& view) {
   auto grouped = view ? by_request(view->jobs) : decltype(by_request({})){};
   for (Job* job : context_.jobs.active()) {
     context_.jobs.touch(*job);
-    if (!view) forget_answers(*job);
+    if (!view && !optional) forget_answers(*job);
     if (!view || !job->in_view) continue;
     auto& rows = grouped[job->row.digest];
     std::erase_if(rows, [&](const SlurmJob* row) { return row->user != job->row.user; });

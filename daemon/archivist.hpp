@@ -21,7 +21,7 @@ class Archivist {
  private:
   [[nodiscard]] bool wants_cpu_time(const Run& run) const;
   [[nodiscard]] AccountingQuery next_query(bool searching);
-  void take(const Result<AccountingView>& view);
+  void take(const Result<AccountingView>& view, bool optional);
   void count_answer(Run& run, bool caught_up) const;
 
   Context& context_;

@@ -80,6 +80,8 @@ struct Context {
   std::int64_t last_view = -1;  // Of the latest that was taken.
   bool view_wanted = false;
   bool survey_owed = false;
+  bool knows_all_requests = false;  // Each market's feed has been read to its end.
+  std::string cluster;              // Slurm's name for it.
   std::map<std::string, std::int64_t> local_pending;  // By partition, in the latest view.
 
   std::vector<Partition> partitions;  // In the latest survey.

@@ -1,9 +1,11 @@
 #include "daemon/dispatcher.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "adapters/log/log.hpp"
 #include "core/secrets.hpp"
+#include "core/text.hpp"
 #include "daemon/admission/closures.hpp"
 #include "daemon/job/evidence.hpp"
 
@@ -65,6 +67,30 @@ Config::Class class_of(const Config& config, const Job& job) {
   return found == config.classes.end() ? Config::Class{} : found->second;
 }
 
+std::string unpriced_gpu_type(const JobRequest& request) {
+  const auto asked = spelled_out(request.spec.resources).value().gpus;
+  return asked && !request.prices.gpu_hour.contains(asked->type) ? asked->type : "";
+}
+
+// The types that have a price, if Slurm could give the job another.
+std::optional<std::vector<std::string>> gpu_types_for(const JobRequest& request,
+                                                      const std::vector<Partition>& partitions) {
+  const auto& prices = request.prices.gpu_hour;
+  const auto asked = spelled_out(request.spec.resources).value().gpus;
+  const auto partition = std::ranges::find(partitions, request.spec.partition, &Partition::name);
+  const bool surveyed = partition != partitions.end();
+  const bool takes_any = request.spec.resources.exclusive || (asked && asked->type.empty()) ||
+                         (surveyed && partition->whole_nodes);
+  const auto is_priced = [&](const NodeShape& shape) {
+    return std::ranges::all_of(shape.gpus,
+                               [&](const auto& gpus) { return prices.contains(gpus.first); });
+  };
+  if (!takes_any || (surveyed && std::ranges::all_of(partition->shapes, is_priced)))
+    return std::nullopt;
+  const auto types = std::views::keys(prices);
+  return std::vector<std::string>{types.begin(), types.end()};
+}
+
 bool starts_held(const Job& job) {
   return std::ranges::any_of(job.tasks, [&](const auto& entry) {
     return !entry.second.outcome && must_hold(job, entry.second);
@@ -106,6 +132,8 @@ bool Dispatcher::may_send(const QueueKey& queue) {
 }
 
 void Dispatcher::dispatch() {
+  context_.knows_all_requests =
+      std::ranges::all_of(std::views::keys(context_.ports.markets), is_open_);
   if (!context_.slurm_answers()) return;
   std::erase_if(ready_, [&](const Digest& digest) {
     Job* job = context_.jobs.find(digest);
@@ -183,6 +211,11 @@ void Dispatcher::begin_attempt(Job& job) {
       !allowed && never_sent(job)) {
     return context_.stop(job, JobState::rejected, to_string(allowed.error()));
   }
+  if (const std::string type = unpriced_gpu_type(job.request); !type.empty() && never_sent(job)) {
+    return context_.stop(
+        job, JobState::rejected,
+        fmt::format("GPUs of type {} have no price, so they are not on offer", in_quotes(type)));
+  }
   if (!job.barred.empty()) return context_.stop(job, JobState::rejected, job.barred);
   if (never_sent(job)) job.row.user = tenant->second.user;
   const Controller& controller = *context_.controller;
@@ -190,13 +223,16 @@ void Dispatcher::begin_attempt(Job& job) {
   const std::int64_t number = ++job.attempts_made;
   job.attempts.push_back({
       .number = number,
-      .token = make_token(job.row.digest, number, context_.ports.random_token()),
+      .token = sealed(make_token(job.row.digest, number, context_.ports.random_token()),
+                      job.row.user, context_.site.key),
       .sent_at = controller.now,
       .controller_started = controller.started,
       .after_restart =
-          controller.now - controller.started < context_.site.config.metering.lost_after,
+          controller.now - controller.in_charge_since < context_.site.config.metering.lost_after,
       .qos = context_.site.config.classes.empty() ? std::nullopt : std::optional{priority.qos},
       .nice = priority.nice,
+      .requeues_failed_launch = controller.has_prolog || job.request.spec.requeue,
+      .answers_pings = true,
   });
   for (auto& [index, task] : job.tasks) {
     task.finding.reset();
@@ -261,15 +297,20 @@ void Dispatcher::submit(Job& job) {
   job.flight = Flight::submitting;
   ++submitting_;
   const Config::Tenant& tenant = context_.site.config.tenants.at(job.row.tenant);
-  Submission submission{.token = job.attempts.back().token,
+  const Attempt& attempt = job.attempts.back();
+  Submission submission{.token = attempt.token,
                         .user = job.row.user,
                         .account = tenant.account,
                         .spec = spec_to_submit(job),
                         .launch = std::exchange(job.launch, {}),
-                        .held = starts_held(job),
-                        .qos = job.attempts.back().qos.value_or(""),
-                        .nice = job.attempts.back().nice,
-                        .reservation = tenant.reservation};
+                        // A nice value below 0 comes with the release.
+                        .held = starts_held(job) || attempt.nice < 0,
+                        .qos = attempt.qos.value_or(""),
+                        .nice = std::max<std::int64_t>(attempt.nice, 0),
+                        .reservation = tenant.reservation,
+                        .cluster = context_.cluster,
+                        .requeue_until_launch = attempt.requeues_failed_launch,
+                        .gpu_types = gpu_types_for(job.request, context_.partitions)};
   context_.ports.scheduler.submit(std::move(submission), [this, &job](Result<SubmitAnswer> answer) {
     --submitting_;
     if (answer) return take_answer(job, *answer);

@@ -17,15 +17,24 @@ constexpr Seconds claims_patience{5};
 constexpr std::size_t tasks_per_query = 2000;
 // A run that loses its claim exits at once.
 constexpr std::int64_t rival_seconds = 10;
+// After a restart of the controller, a run without a claim may be one whose prolog takes its time.
+constexpr std::chrono::minutes prolog_patience{10};
+constexpr std::int64_t pings_before_doubt = 2;
 
 bool is_rival(const Run& run) {
-  return is_live(run) && run.eviction == Eviction::none && run.seconds > rival_seconds;
+  return is_live(run) && run.eviction == Eviction::none &&
+         run.seconds - run.setup_seconds > rival_seconds;
 }
 
 bool has_doubtful_live_run(const Task& task) {
   return std::ranges::count_if(task.runs, is_rival) > 1 ||
          std::ranges::any_of(task.runs,
                              [](const Run& run) { return is_live(run) && run.node_silent; });
+}
+
+bool holds_claim(const Run& run, const Finding& finding) {
+  return finding.claim && finding.claim->token == run.token &&
+         finding.claim->slurm_job_id == run.id;
 }
 
 bool needs_claims(const Task& task) {
@@ -38,6 +47,7 @@ bool needs_claims(const Task& task) {
 std::vector<TaskIndex> Inspector::conclude(Job& job) {
   std::vector<TaskIndex> ended;
   const bool unsent = never_sent(job);
+  if (!to_fence_early(job).empty()) to_fence_.insert(job.row.digest);
   if (job.flight != Flight::none || (!unsent && !job.in_view)) return ended;
   for (auto& [index, task] : job.tasks) {
     if (task.outcome || (unsent && !stop_of(job, task))) continue;
@@ -64,11 +74,14 @@ std::optional<Status> Inspector::conclude(Job& job, Task& task) {
     context_.await_view(job);  // It may have landed since the last view.
     return std::nullopt;
   }
-  if (archivist_.holds_up(task)) return std::nullopt;
+  const auto awaits_nodes = [](const Run& run) { return run.node_checks > 0; };
+  if (archivist_.holds_up(task) || std::ranges::any_of(task.runs, awaits_nodes))
+    return std::nullopt;
   if (!task.finding) {
     return claims_overdue(job) ? judge_without_claims(job, task, controller) : std::nullopt;
   }
 
+  learn_from_claim(job, task, *task.finding);
   Verdict verdict = judge(job, task, *task.finding, controller);
   task.needs_attempt = verdict.kind == Verdict::Kind::never_started;
   if (verdict.kind == Verdict::Kind::ended) return std::move(verdict.status);
@@ -84,7 +97,60 @@ std::optional<Status> Inspector::conclude(Job& job, Task& task) {
   return std::nullopt;
 }
 
+// Slurm may start a job in the moment that it can be reached again, before any cancel does.
+std::vector<TaskIndex> Inspector::to_fence_early(const Job& job) const {
+  std::vector<TaskIndex> tasks;
+  const auto is_out_of_reach = [&](const Attempt& attempt) {
+    return !attempt.superseded && (!attempt.job || context_.slurm.active());
+  };
+  if ((job.flight != Flight::none && job.flight != Flight::submitting) ||
+      std::ranges::none_of(job.attempts, is_out_of_reach)) {
+    return tasks;
+  }
+  for (const auto& [index, task] : job.tasks) {
+    if (stop_of(job, task) && !task.outcome && !task.fenced_early && task.runs.empty() &&
+        tasks.size() < tasks_per_query)
+      tasks.push_back(index);
+  }
+  return tasks;
+}
+
+void Inspector::fence_early(Job& job) {
+  const std::vector<TaskIndex> tasks = to_fence_early(job);
+  if (tasks.empty()) return;
+  for (const TaskIndex index : tasks) job.tasks.at(index).fenced_early = true;
+  context_.ports.workspace.inspect({folder_of(job.row), tasks, tasks},
+                                   [this, tasks, digest = job.row.digest,
+                                    tenant = job.row.tenant](const Result<Claims>& claims) {
+                                     note_answer(tenant, claims);
+                                     Job* fenced = context_.jobs.find(digest);
+                                     if (!fenced) return;
+                                     for (const TaskIndex index : tasks)
+                                       fenced->tasks.at(index).fenced_early = claims.has_value();
+                                     context_.jobs.touch(*fenced);
+                                   });
+}
+
+void Inspector::note_answer(const std::string& tenant, const Result<Claims>& claims) {
+  Outage& outage =
+      outages_.try_emplace(tenant, fmt::format("the workspace of tenant {}", tenant), Seconds{10})
+          .first->second;
+  if (claims) {
+    outage.recovered(context_.ticks());
+  } else {
+    outage.failed(claims.error(), context_.ticks());
+  }
+}
+
 void Inspector::act() {
+  std::erase_if(to_fence_, [&](const Digest& digest) {
+    Job* job = context_.jobs.find(digest);
+    if (!job) return true;
+    const auto outage = outages_.find(job->row.tenant);
+    if (outage != outages_.end() && !outage->second.may_try(context_.ticks())) return false;
+    fence_early(*job);
+    return true;
+  });
   std::erase_if(wanted_, [&](const Digest& digest) {
     Job* job = context_.jobs.find(digest);
     if (!job || !job->in_view || job->flight != Flight::none) return true;
@@ -114,24 +180,16 @@ void Inspector::inspect(Job& job) {
   job.inspecting = true;
   if (!job.claims_late_since) job.claims_late_since = context_.ticks();
 
-  context_.ports.workspace.inspect(query, [this, query, digest = job.row.digest,
-                                           asked_under =
-                                               *context_.controller](Result<Claims> claims) {
-    const std::string& tenant = query.folder.tenant;
-    Outage& outage =
-        outages_.try_emplace(tenant, fmt::format("the workspace of tenant {}", tenant), Seconds{10})
-            .first->second;
-    if (claims) {
-      outage.recovered(context_.ticks());
-    } else {
-      outage.failed(claims.error(), context_.ticks());
-    }
-    Job* asked_for = context_.jobs.find(digest);
-    if (!asked_for) return;
-    asked_for->inspecting = false;
-    context_.jobs.touch(*asked_for);
-    if (claims) take(*asked_for, query, *claims, asked_under);
-  });
+  context_.ports.workspace.inspect(query,
+                                   [this, query, digest = job.row.digest,
+                                    asked_under = *context_.controller](Result<Claims> claims) {
+                                     note_answer(query.folder.tenant, claims);
+                                     Job* asked_for = context_.jobs.find(digest);
+                                     if (!asked_for) return;
+                                     asked_for->inspecting = false;
+                                     context_.jobs.touch(*asked_for);
+                                     if (claims) take(*asked_for, query, *claims, asked_under);
+                                   });
 }
 
 void Inspector::take(Job& job, const ClaimQuery& query, const Claims& claims,
@@ -159,29 +217,53 @@ void Inspector::take(Job& job, const ClaimQuery& query, const Claims& claims,
     if (std::exchange(task.inspecting, false)) {
       task.finding = std::move(finding);
     } else if (has_doubtful_live_run(task)) {
-      check_live_runs(task, finding, asked_under);
+      check_live_runs(job, task, finding, asked_under);
       job.inspection_at = context_.ticks() + recheck_interval;
     }
   }
 }
 
-void Inspector::check_live_runs(Task& task, const Finding& finding,
+// With no word from the node, a note or a missing claim gives most dead runs away, and a wrapper
+// that does not answer a ping the rest.
+void Inspector::judge_presence(const Job& job, Task& task, Run& run, const Finding& finding,
+                               const Controller& asked_under) const {
+  const Seconds patience = context_.site.config.metering.lost_after;
+  if (!finding.intact) return learn_presence(task, run, true, asked_under, patience);
+  const bool holds = holds_claim(run, finding);
+  if (asked_under.has_prolog &&
+      (!finding.claim || (holds && finding.claim->restart < run.restart))) {
+    run.node_silent = false;
+    if (asked_under.now - std::max(*run.start, asked_under.in_charge_since) < prolog_patience)
+      return;
+  } else if (std::exchange(run.preparing, false)) {
+    run.node_silent = false;  // No prolog keeps it, so from now on its node's word counts.
+    return;
+  } else if (holds && !finding.claim->note) {
+    if (!run.pulse) run.pulse = finding.claim->alive_at;
+    const Attempt* attempt = find_attempt(job, run.token);
+    if (!attempt || !attempt->answers_pings || run.pulse != finding.claim->alive_at) {
+      return learn_presence(task, run, true, asked_under, patience);
+    }
+    if (run.state == SlurmState::suspended) {
+      run.pings = 0;
+      run.gone_since.reset();
+    }
+    run.node_silent = false;
+    if (run.pings < pings_before_doubt) return;
+  }
+  learn_presence(task, run, false, asked_under, patience);
+}
+
+void Inspector::check_live_runs(const Job& job, Task& task, const Finding& finding,
                                 const Controller& asked_under) const {
-  const auto holds_claim = [&](const Run& run) {
-    return finding.claim && finding.claim->token == run.token &&
-           finding.claim->slurm_job_id == run.id;
-  };
   const auto rank = [&](const Run& run) {
-    return std::tuple{is_rival(run), holds_claim(run), run.seconds};
+    return std::tuple{is_rival(run), holds_claim(run, finding), run.seconds};
   };
   const Run* const keeper = &*std::ranges::max_element(task.runs, {}, rank);
 
   for (Run& run : task.runs) {
     if (is_live(run) && run.node_silent) {
-      // With no word from the node, a note or a missing claim still gives away most such runs.
-      const bool may_be_alive = !finding.intact || (holds_claim(run) && !finding.claim->note);
-      learn_presence(task, run, may_be_alive, asked_under,
-                     context_.site.config.metering.lost_after);
+      judge_presence(job, task, run, finding, asked_under);
     } else if (is_rival(run) && &run != keeper && !is_suspect(run, asked_under)) {
       run.eviction = Eviction::second_run;
       task.dirty = true;

@@ -27,13 +27,20 @@ class Inspector {
  private:
   std::optional<Status> conclude(Job& job, Task& task);
   [[nodiscard]] bool claims_overdue(const Job& job) const;
+  [[nodiscard]] std::vector<TaskIndex> to_fence_early(const Job& job) const;
+  void fence_early(Job& job);
+  void note_answer(const std::string& tenant, const Result<Claims>& claims);
   void inspect(Job& job);
   void take(Job& job, const ClaimQuery& query, const Claims& claims, const Controller& asked_under);
-  void check_live_runs(Task& task, const Finding& finding, const Controller& asked_under) const;
+  void check_live_runs(const Job& job, Task& task, const Finding& finding,
+                       const Controller& asked_under) const;
+  void judge_presence(const Job& job, Task& task, Run& run, const Finding& finding,
+                      const Controller& asked_under) const;
 
   Context& context_;
   const Archivist& archivist_;
   std::set<Digest> wanted_;
+  std::set<Digest> to_fence_;
   std::map<std::string, Outage> outages_;  // By tenant.
 };
 

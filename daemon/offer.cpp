@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/text.hpp"
 #include "daemon/admission/closures.hpp"
 
 namespace spillway {
@@ -24,6 +25,34 @@ std::vector<std::string> marks_of(const Site& site,
   }
   std::ranges::sort(marks);
   return marks;
+}
+
+bool is_preemptible(const Cluster& cluster, const std::string& qos) {
+  return std::ranges::count(cluster.preemptible_qos, lower_case(qos)) > 0;
+}
+
+// What has no price is not on offer. Where every job gets whole nodes, nor are its nodes.
+void leave_out_unpriced_gpus(Partition& partition) {
+  const auto is_unpriced = [&](const auto& gpus) {
+    return !partition.prices.gpu_hour.contains(gpus.first);
+  };
+  if (partition.whole_nodes) {
+    std::erase_if(partition.shapes, [&](const NodeShape& shape) {
+      return std::ranges::any_of(shape.gpus, is_unpriced);
+    });
+  }
+  for (NodeShape& shape : partition.shapes) std::erase_if(shape.gpus, is_unpriced);
+  std::erase_if(partition.free.gpus, is_unpriced);
+}
+
+// Empty if it can be offered.
+std::string why_withheld(const Partition& partition, const Config::Partition& wanted,
+                         const Cluster& cluster) {
+  if (cluster.unusable.contains(partition.name)) return cluster.unusable.at(partition.name);
+  if (wanted.lacks_cpu_price) return "it has no cpu_hour; set one, where \"0\" gives its CPUs away";
+  if (partition.shapes.empty())
+    return "its jobs get whole nodes, whose GPUs have no price; add them to its gpu_hour";
+  return {};
 }
 
 }  // namespace
@@ -52,9 +81,12 @@ Offering make_offering(const Config& config, const Cluster& cluster,
                     .maintenance = config.maintenance,
                     .containers = terms_of(config.containers)};
   for (const auto& [name, each] : config.classes) {
-    offering.classes.push_back(
-        {name, each.is_default, each.price_factor, each.preemptible, each.aliases});
+    offering.classes.push_back({name, each.is_default, each.price_factor,
+                                each.preemptible.value_or(is_preemptible(cluster, each.qos)),
+                                each.aliases});
   }
+  const bool has_classless_jobs =
+      std::ranges::none_of(offering.classes, &PriorityClass::is_default);
   for (const auto& [name, wanted] : config.partitions) {
     const auto found = std::ranges::find(cluster.partitions, name, &Partition::name);
     if (found == cluster.partitions.end()) {
@@ -66,7 +98,13 @@ Offering make_offering(const Config& config, const Cluster& cluster,
     }
     Partition partition = *found;
     partition.prices = wanted.prices;
-    partition.preemptible = wanted.preemptible;
+    leave_out_unpriced_gpus(partition);
+    if (const std::string why = why_withheld(partition, wanted, cluster); !why.empty()) {
+      problems.push_back(fmt::format("partition '{}' is not offered, since {}", name, why));
+      continue;
+    }
+    partition.preemptible = wanted.preemptible.value_or(
+        partition.preemptible || (has_classless_jobs && is_preemptible(cluster, "")));
     partition.aliases = wanted.aliases;
     partition.limits = wanted.bounds;
     partition.limits.walltime.reset();

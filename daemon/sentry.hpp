@@ -2,7 +2,7 @@
 // from a job. They would run unpaid and beyond every limit.
 #pragma once
 
-#include <set>
+#include <map>
 
 #include "daemon/context.hpp"
 
@@ -12,19 +12,35 @@ class Sentry {
  public:
   explicit Sentry(Context& context) : context_(context) {}
 
-  // The users whose every job should be ours.
-  [[nodiscard]] QueueQuery query() const;
+  // Those whose every job should be ours.
+  [[nodiscard]] std::vector<std::string> users() const;
 
   // Takes those that only pose as ours out of the view. Returns what to cancel.
   std::vector<Intervention> screen(QueueView& view);
 
+  // Now and then, for those that came and went between two views.
+  void search_accounting();
+
  private:
-  [[nodiscard]] std::map<std::string, std::string> guarded() const;  // Tenants by user.
-  [[nodiscard]] bool is_own_attempt(const SlurmJob& row) const;
+  // `forgotten` is a token of this site's for a request that the journal does not have.
+  enum class Source { market, forgotten, tenant };
+  using Tenants = std::map<std::string, std::string>;  // By user.
+
+  [[nodiscard]] Tenants guarded() const;
+  [[nodiscard]] Source source_of(const SlurmJob& row);
+  [[nodiscard]] Timestamp searched_until() const;
+  [[nodiscard]] bool intrudes(const SlurmJob& row, const Tenants& tenants) const;
+  std::vector<Intervention> sift(std::vector<SlurmJob>& with_tokens, std::vector<SlurmJob> others);
+  void audit(const SlurmJob& row, const std::string& tenant, Intrusions& intrusions);
+  void finish_search(Timestamp asked_at);
 
   Context& context_;
-  std::set<std::pair<SlurmJobId, Timestamp>> reported_;
-  bool marks_survive_ = false;  // The site's submit plugin leaves our mark alone.
+  bool on_guard_ = false;
+  std::map<SlurmJobId, std::string> own_;  // The tokens of jobs that are known to be ours.
+  std::map<std::string, std::pair<Timestamp, SlurmJobId>> first_own_;  // By user.
+  Timestamp viewed_at_;
+  Ticks search_at_{};
+  bool searching_ = false;
 };
 
 }  // namespace spillway

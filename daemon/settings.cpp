@@ -25,7 +25,8 @@ std::unexpected<Error> in_table(const std::string& table, const Error& error) {
 }  // namespace
 
 Result<Origin> Origin::of(const std::string& config_path) {
-  Origin origin{fs::absolute(config_path), environment_variable("SLURM_CONF")};
+  Origin origin{fs::absolute(config_path), environment_variable("SLURM_CONF"),
+                environment_variable("SLURM_CONF_SERVER")};
   if (!origin.slurm_conf.empty()) origin.slurm_conf = fs::absolute(origin.slurm_conf);
   if (geteuid() == 0) return origin;
   const auto self = find_user(geteuid());
@@ -112,7 +113,10 @@ SlurmSettings slurm_settings(const Config& config, const Origin& origin) {
       .users = config.pool.users,
       .token_file = config.slurm.auth == SlurmAuth::jwt ? config.slurm.token_file : "",
       .conf = config.slurm.conf.empty() ? origin.slurm_conf : config.slurm.conf,
-      .gpu_command = config.idle.gpu_command};
+      .gpu_command = config.idle.gpu_command,
+      .conf_server =
+          config.slurm.conf_server.empty() ? origin.slurm_conf_server : config.slurm.conf_server,
+      .tenant_tokens = config.slurm.tenant_tokens};
   for (const auto& [name, tenant] : config.tenants) slurm.users.push_back(tenant.user);
   return slurm;
 }
@@ -121,7 +125,7 @@ WorkspaceSettings workspace_settings(const Config& config) {
   const Config::Storage& storage = config.storage;
   const auto terms_of = [&](const Config::Tenant& tenant) -> WorkspaceSettings::Tenant {
     return {tenant.user, tenant.home_quota.value_or(storage.home_quota),
-            tenant.scratch_quota.value_or(storage.scratch_quota)};
+            tenant.scratch_quota.value_or(storage.scratch_quota), tenant.allow_own_jobs};
   };
   WorkspaceSettings workspace{
       .dir = config.site.workspace_dir,

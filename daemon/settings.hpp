@@ -17,6 +17,7 @@ struct Origin {
 
   std::string config_path;
   std::string slurm_conf;
+  std::string slurm_conf_server;
   std::string own_user;  // Empty for root.
 };
 

@@ -28,6 +28,32 @@ std::optional<std::pair<std::string, std::optional<Timestamp>>> queued_look(cons
   return std::pair{job.queue_reason, job.expected_start};
 }
 
+bool needs_probe(const Run& run, const Controller& controller) {
+  return is_live(run) && !run.node_silent && run.eviction == Eviction::none &&
+         (is_suspect(run, controller) ||
+          (run.preparing && !run.prolog_hidden && controller.has_prolog));
+}
+
+// What the view adds to what was asked about the nodes of a job's runs.
+void take_news_of_nodes(Job& job, const QueueView& view, std::int64_t number) {
+  for (auto& [index, task] : job.tasks) {
+    for (Run& run : task.runs) {
+      // A node also knows nothing of a run that has ended, but the controller would have heard.
+      if (run.unlaunched_at && number >= run.unlaunched_at->second) {
+        if (is_live(run) && run.preparing)
+          run.setup_seconds = std::max(run.setup_seconds, run.unlaunched_at->first);
+        run.unlaunched_at.reset();
+      }
+      if (run.node_checks == 0) continue;
+      --run.node_checks;
+      const auto failed = view.failed_nodes.find(run.nodes);
+      if (failed == view.failed_nodes.end() || failed->second < run.start) continue;
+      run.excused = task.dirty = true;
+      run.node_checks = 0;
+    }
+  }
+}
+
 }  // namespace
 
 std::map<Digest, std::vector<const SlurmJob*>> by_request(const std::vector<SlurmJob>& rows) {
@@ -49,13 +75,25 @@ Ticks Watcher::next_view_at() const {
   return *viewed_at_ + std::clamp(polite, interval, interval_max);
 }
 
+QueueQuery Watcher::query() const {
+  std::set<std::string> nodes;
+  for (const Job* job : context_.jobs.active()) {
+    for (const auto& [index, task] : job->tasks) {
+      for (const Run& run : task.runs) {
+        if (run.node_checks > 0) nodes.insert(run.nodes);
+      }
+    }
+  }
+  return {sentry_.users(), {nodes.begin(), nodes.end()}};
+}
+
 void Watcher::watch() {
   if (context_.ticks() < next_view_at()) return;
   watching_ = true;
   context_.view_wanted = false;
   const bool was_out = context_.slurm.active();
   context_.ports.scheduler.watch(
-      sentry_.query(), [this, was_out, number = context_.next_view++](Result<QueueView> view) {
+      query(), [this, was_out, number = context_.next_view++](Result<QueueView> view) {
         watching_ = false;
         viewed_at_ = context_.ticks();
         if (view) {
@@ -64,7 +102,6 @@ void Watcher::watch() {
         } else {
           context_.slurm.failed(view.error(), context_.ticks());
           interventions_.clear();
-          for (Job* job : context_.jobs.active()) doubt_live_runs(*job);
         }
         if (view && !was_out && number % views_per_review != 0) return;
         for (Job* job : context_.jobs.active()) context_.jobs.touch(*job);
@@ -72,12 +109,18 @@ void Watcher::watch() {
 }
 
 void Watcher::take(QueueView& view, std::int64_t number) {
-  if (context_.controller && context_.controller->started != view.controller_started) {
-    log::warn("slurmctld restarted at {}; checking what it remembers",
-              to_rfc3339(view.controller_started));
+  Timestamp in_charge_since = view.controller_started;
+  if (const auto& before = context_.controller;
+      before && before->started == view.controller_started) {
+    in_charge_since = before->in_charge_since;
+  } else if (before) {
+    // A backup may have been started long before it took over.
+    in_charge_since = view.controller_started >= before->now ? view.controller_started : view.now;
+    log::warn("slurmctld restarted, or its backup took over; checking what it remembers");
   }
-  context_.controller = {view.now, view.controller_started, view.has_accounting,
-                         view.rewrites_jobs};
+  context_.controller = {view.now,           view.controller_started, view.has_accounting,
+                         view.rewrites_jobs, view.has_prolog,         in_charge_since};
+  context_.cluster = view.cluster;
   recent_costs_.at(static_cast<std::size_t>(number) % recent_costs_.size()) = view.took;
   context_.last_view = number;
   context_.local_pending = std::move(view.local_pending);
@@ -89,6 +132,7 @@ void Watcher::take(QueueView& view, std::int64_t number) {
     if (job->flight == Flight::none && number >= job->first_useful_view) {
       const auto before = queued_look(*job);
       take(*job, rows ? std::move(rows.mapped()) : std::vector<const SlurmJob*>{});
+      take_news_of_nodes(*job, view, number);
       if (before && before == queued_look(*job)) continue;
     }
     context_.jobs.touch(*job);
@@ -101,6 +145,9 @@ void Watcher::take(Job& job, std::vector<const SlurmJob*> rows) {
   if (std::ranges::any_of(rows, [](const SlurmJob* row) { return row->user.empty(); })) return;
   std::erase_if(rows, [&](const SlurmJob* row) { return row->user != job.row.user; });
 
+  const auto& classes = context_.site.config.classes;
+  if (const auto own = classes.find(job.request.spec.priority_class); own != classes.end())
+    job.least_nice = std::min<std::int64_t>(own->second.nice, 0);
   for (Intervention& each : observe(job, rows, *context_.controller)) {
     interventions_.push_back(std::move(each));
   }
@@ -151,17 +198,30 @@ void Watcher::take_strays(const Digest& digest, const std::vector<const SlurmJob
 void Watcher::act() {
   if (!intervening_ && !interventions_.empty() && intervention_outage_.may_try(context_.ticks())) {
     intervening_ = true;
-    context_.ports.scheduler.intervene(
-        std::exchange(interventions_, {}), [this](Result<void> done) {
-          intervening_ = false;
-          if (done) {
-            intervention_outage_.recovered(context_.ticks());
-          } else {
-            intervention_outage_.failed(done.error(), context_.ticks());
-          }
-        });
+    const auto orders = std::exchange(interventions_, {});
+    context_.ports.scheduler.intervene(orders, [this, orders](Result<void> done) {
+      intervening_ = false;
+      if (done) {
+        count_pings(orders);
+        intervention_outage_.recovered(context_.ticks());
+      } else {
+        intervention_outage_.failed(done.error(), context_.ticks());
+      }
+    });
   }
   if (!probing_ && context_.slurm_answers() && context_.ticks() >= probe_at_) probe();
+  sentry_.search_accounting();
+}
+
+void Watcher::count_pings(const std::vector<Intervention>& done) {
+  for (const Intervention& order : done) {
+    Job* job =
+        order.act == Act::signal ? context_.jobs.find(parse_token(order.token)->digest) : nullptr;
+    if (!job) continue;
+    for (Run& run : job->tasks.at(order.tasks.empty() ? 0 : order.tasks.front()).runs) {
+      if (run.pulse && run.token == order.token) ++run.pings;
+    }
+  }
 }
 
 void Watcher::probe() {
@@ -171,10 +231,10 @@ void Watcher::probe() {
   for (const Job* job : context_.jobs.active()) {
     for (const auto& [index, task] : job->tasks) {
       for (const Run& run : task.runs) {
-        if (job->in_view && !task.outcome && is_suspect(run, *context_.controller) &&
-            !run.node_silent && run.eviction == Eviction::none && probes.size() < probes_max) {
+        if (job->in_view && !task.outcome && needs_probe(run, *context_.controller) &&
+            probes.size() < probes_max) {
           probes.push_back({run.id, run.host});
-          suspects.push_back({job->row.digest, index, run.id, run.start});
+          suspects.push_back({job->row.digest, index, run.id, run.start, run.seconds});
         }
       }
     }
@@ -198,7 +258,16 @@ void Watcher::take_presence(const Suspect& suspect, Presence presence, const Con
   Task& task = job->tasks.at(suspect.task);
   for (Run& run : task.runs) {
     if (run.id != suspect.id || run.start != suspect.start || !is_live(run)) continue;
-    if (presence == Presence::unknown) {
+    if (run.preparing) {
+      if (presence == Presence::gone && !run.prolog_hidden && !run.unlaunched_at)
+        run.unlaunched_at = {suspect.seconds, context_.next_view};
+      run.prolog_hidden |= presence == Presence::unknown;
+      task.dirty |= presence == Presence::alive;
+      run.preparing = presence != Presence::alive;
+    }
+    if (!is_suspect(run, asked)) continue;
+    // Only the claims can tell a run that is gone from one that is not there yet.
+    if (presence == Presence::unknown || run.preparing) {
       run.node_silent = true;
     } else {
       learn_presence(task, run, presence == Presence::alive, asked,

@@ -1,5 +1,5 @@
 // Asks the controller for all jobs at once, cancels what should not go on, and after a restart of
-// the controller asks the nodes which runs are real.
+// the controller asks the nodes which runs are real. It also asks them when a prolog has ended.
 #pragma once
 
 #include <array>
@@ -32,11 +32,14 @@ class Watcher {
     TaskIndex task = 0;
     SlurmJobId id{};
     std::optional<Timestamp> start;
+    std::int64_t seconds = 0;
   };
 
+  [[nodiscard]] QueueQuery query() const;
   void take(QueueView& view, std::int64_t number);
   void take(Job& job, std::vector<const SlurmJob*> rows);
   void take_strays(const Digest& digest, const std::vector<const SlurmJob*>& rows);
+  void count_pings(const std::vector<Intervention>& done);
   void probe();
   void take_presence(const Suspect& suspect, Presence presence, const Controller& asked);
 

@@ -37,7 +37,7 @@ void SignedRuns::add(const UsageRecord& record, bool selected) {
     found = runs_.emplace(
         key, std::pair{record.run, Run{record.task ? fmt::format("{}_{}", record.job, *record.task)
                                                    : record.job,
-                                       record.start}});
+                                       record.start, record.slurm_job_id}});
   }
   Run& run = found->second.second;
   run.seconds += record.seconds;
@@ -63,11 +63,14 @@ std::optional<Timestamp> SignedRuns::earliest() const {
 }
 
 std::string SignedRuns::mismatch(const Run& run, const SlurmJob& row) {
-  // What a job runs past its walltime is free, and Slurm's limits are whole minutes.
-  const bool overran = row.state == SlurmState::timeout && run.seconds % 60 == 0;
+  // A prolog is free, and so is what a job runs past its walltime, which is whole minutes.
+  const std::int64_t setup = (run.start - *row.start).count();
+  const bool overran = run.seconds > 0 && run.seconds % 60 == 0;
   const std::int64_t seconds =
-      overran || run.relief ? std::min(row.seconds, run.seconds) : row.seconds;
-  Quantities expected = held_for(row.allocation, seconds);
+      overran || run.relief ? std::min(row.seconds - setup, run.seconds) : row.seconds - setup;
+  const auto stretches =
+      row.stretches.empty() ? std::vector<Stretch>{{0, row.allocation}} : row.stretches;
+  Quantities expected = held_for(stretches, setup + seconds) - held_for(stretches, setup);
   // Accounting has GPUs, and their types, only where the site tracks them.
   const bool untyped =
       expected.gpu_seconds.contains(untyped_gpu) &&
@@ -87,8 +90,14 @@ std::vector<Difference> SignedRuns::against(const std::vector<SlurmJob>& account
     const Digest digest = row.token.substr(token_prefix.size(), digest_bytes);
     if (!row.start || !is_sha256(digest)) continue;
     const auto [first, last] = runs_.equal_range({digest, row.tasks.front()});
-    const auto found = std::find_if(
+    auto found = std::find_if(
         first, last, [&](const auto& each) { return each.second.second.start == row.start; });
+    if (found == last) {  // Its records start where its prologs ended.
+      found = std::find_if(first, last, [&](const auto& each) {
+        const Run& run = each.second.second;
+        return run.id == row.id && run.start > row.start && run.start <= row.end;
+      });
+    }
     if (found != last && (did_work(row) || mismatch(found->second.second, row).empty())) {
       const Run& run = found->second.second;
       matched.insert(&run);

@@ -34,6 +34,7 @@ class SignedRuns {
   struct Run {
     std::string name;
     Timestamp start;
+    SlurmJobId id{};
     std::int64_t seconds = 0;
     Quantities quantities;
     std::optional<Relief> relief;

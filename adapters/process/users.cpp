@@ -84,6 +84,26 @@ Result<void> become(const UnixUser& user) {
   return {};
 }
 
+Result<void> act_as(const UnixUser& user, const std::function<void()>& work) {
+  const uid_t own_uid = geteuid();
+  const gid_t own_gid = getegid();
+  int death_signal = 0;  // A change of ids clears it.
+  prctl(PR_GET_PDEATHSIG, &death_signal);
+  Result<void> done;
+  if (setegid(user.gid) == 0 && seteuid(user.uid) == 0) {
+    prctl(PR_SET_PDEATHSIG, death_signal);
+    work();
+  } else {
+    done = fail(Reason::forbidden,
+                fmt::format("cannot act as the user {}: {}", in_quotes(user.name), errno_text()),
+                "start the daemon as root, with CAP_SETUID and CAP_SETGID");
+  }
+  if (seteuid(own_uid) != 0 || setegid(own_gid) != 0) std::abort();
+  prctl(PR_SET_DUMPABLE, 0);
+  prctl(PR_SET_PDEATHSIG, death_signal);
+  return done;
+}
+
 Result<void> drop_privilege(const std::string& user, const std::string& state_dir) {
   namespace fs = std::filesystem;
   if (geteuid() != 0) return {};

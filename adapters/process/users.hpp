@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "core/error.hpp"
@@ -28,6 +29,10 @@ Result<UnixUser> find_tenant_user(const std::string& name, std::int64_t least_ui
 // Takes the user's ids and groups for good, and shuts out that user's debuggers. An ordinary user
 // can become only itself.
 Result<void> become(const UnixUser& user);
+
+// Does the work under the user's effective ids, by which munged and sackd know their caller. Its
+// real ids stay, so that the user cannot stop this process. No other thread may run.
+Result<void> act_as(const UnixUser& user, const std::function<void()>& work);
 
 // As root: gives `state_dir` to the user if it is new or empty, and becomes that user; `not_found`
 // means that there is no such user. As anyone else it does nothing.

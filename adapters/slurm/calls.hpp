@@ -7,9 +7,9 @@
 
 namespace spillway::slurm {
 
-// The worker's command line: this, the token file (empty for munge), the GPU command in JSON, then
-// the tenants' users.
-inline constexpr std::string_view serve_option = "--serve-v1";
+// The worker's command line: this, the token file (empty for munge), the folder of the tenants'
+// tokens (or empty), the GPU command in JSON, then the tenants' users.
+inline constexpr std::string_view serve_option = "--serve-v2";
 
 inline constexpr Call<Nothing, Cluster> survey_call{"survey"};
 inline constexpr Call<Submission, SubmitAnswer> submit_call{"submit"};

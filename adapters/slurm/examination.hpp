@@ -32,6 +32,8 @@ struct Examination {
   bool enforces_limits = false;
   bool hides_jobs = false;
   bool preempts = false;
+  bool hides_prolog = false;              // Only a job's node knows that it is still running one.
+  std::vector<std::string> sbatch_hooks;  // Rules that sbatch applies, and the controller does not.
   std::string process_tracking;
   std::string task_plugins;
   std::string use_gathering;
@@ -51,6 +53,8 @@ inline void describe(Json& json, Examination& found) {
   json.field("enforces_limits", found.enforces_limits);
   json.field("hides_jobs", found.hides_jobs);
   json.field("preempts", found.preempts);
+  json.field("hides_prolog", found.hides_prolog);
+  json.field("sbatch_hooks", found.sbatch_hooks);
   json.field("process_tracking", found.process_tracking);
   json.field("task_plugins", found.task_plugins);
   json.field("use_gathering", found.use_gathering);

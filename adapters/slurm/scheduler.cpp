@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "adapters/process/environment.hpp"
 #include "adapters/process/pool.hpp"
 #include "adapters/slurm/calls.hpp"
 #include "adapters/slurm/strings.hpp"
@@ -18,10 +19,13 @@ constexpr std::size_t answer_bytes = 512 * limits::mib;  // About a million job 
 
 [[noreturn]] void exec_worker(const SlurmSettings& settings) {
   std::vector<std::string> command{settings.worker, std::string{slurm::serve_option},
-                                   settings.token_file, to_json(settings.gpu_command)};
+                                   settings.token_file, settings.tenant_tokens,
+                                   to_json(settings.gpu_command)};
   command.insert(command.end(), settings.users.begin(), settings.users.end());
   std::vector<std::string> environment;
   if (!settings.conf.empty()) environment.push_back("SLURM_CONF=" + settings.conf);
+  if (!settings.conf_server.empty())
+    environment.push_back("SLURM_CONF_SERVER=" + settings.conf_server);
   execve(settings.worker.c_str(), pointers_to(command).data(), pointers_to(environment).data());
   refuse_service({Reason::unavailable,
                   fmt::format("cannot run {}: {}", settings.worker, errno_text()),
@@ -58,7 +62,7 @@ class SlurmScheduler final : public Scheduler {
         submits_(loop, launcher, plan("submit", deadlines.controller, submits_in_flight)),
         watches_(loop, launcher, plan("watch", deadlines.controller)),
         searches_(loop, launcher, plan("accounting", deadlines.accounting)),
-        look_ups_(loop, launcher, plan("accounting-by-id", deadlines.accounting_by_id)),
+        look_ups_(loop, launcher, plan("optional-accounting", deadlines.optional_accounting)),
         cancels_(loop, launcher, plan("cancel", deadlines.controller)),
         probes_(loop, launcher, plan("probe", deadlines.controller)),
         measures_(loop, launcher, plan("measure", deadlines.accounting)) {}
@@ -76,7 +80,7 @@ class SlurmScheduler final : public Scheduler {
   }
 
   void read_accounting(AccountingQuery query, Reply<AccountingView> reply) override {
-    Pool& pool = query.ids.empty() ? searches_ : look_ups_;
+    Pool& pool = query.optional ? look_ups_ : searches_;
     pool.call(slurm::accounting_call, std::move(query), std::move(reply));
   }
 
@@ -107,10 +111,9 @@ class SlurmScheduler final : public Scheduler {
 
 Role slurm_role(SlurmSettings settings) {
   namespace fs = std::filesystem;
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): roles are made before any thread.
-  if (const char* conf = std::getenv("SLURM_CONF"); conf != nullptr && settings.conf.empty()) {
-    settings.conf = conf;
-  }
+  if (settings.conf.empty()) settings.conf = environment_variable("SLURM_CONF");
+  if (settings.conf_server.empty())
+    settings.conf_server = environment_variable("SLURM_CONF_SERVER");
   if (settings.worker.empty()) {
     settings.worker = fs::read_symlink("/proc/self/exe").replace_filename("spillway-worker");
   }

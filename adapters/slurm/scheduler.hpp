@@ -18,6 +18,8 @@ struct SlurmSettings {
   std::string conf;                // Empty for SLURM_CONF, or else libslurm's own search.
   std::string worker;              // Empty for spillway-worker beside the running program.
   std::vector<std::string> gpu_command;
+  std::string conf_server;    // Empty for SLURM_CONF_SERVER.
+  std::string tenant_tokens;  // A folder, where Slurm makes none.
 };
 
 // For `Launcher::start`.
@@ -29,7 +31,7 @@ Result<Examination> examine_slurm(const Launcher& launcher);
 struct SlurmDeadlines {
   Millis controller = Seconds{60};  // Above MessageTimeout, so that libslurm can say what failed.
   Millis accounting = Seconds{120};
-  Millis accounting_by_id = Seconds{3};
+  Millis optional_accounting = Seconds{3};
 };
 
 std::unique_ptr<Scheduler> make_slurm_scheduler(Loop& loop, const Launcher& launcher,

@@ -49,6 +49,20 @@ std::optional<std::int64_t> parse_cpu_millis(std::string_view text) {
   return std::llround((static_cast<double>(*days) * 86400 + seconds) * 1000);
 }
 
+template <class Test>
+std::string gres_named(std::string_view gres, Test is_wanted) {
+  std::string found;
+  for (std::string_view item : items_of(gres)) {
+    if (!remove_prefix(item, "gres:") && !remove_prefix(item, "gres/")) continue;
+    if (item.ends_with(":0") || item.ends_with("=0")) continue;
+    if (is_wanted(item.substr(0, item.find_first_of(":="))))
+      found.append(found.empty() ? "" : ",").append(item);
+  }
+  return found;
+}
+
+bool is_gpu_share(std::string_view name) { return name == "shard" || name == "mps"; }
+
 struct JwtClaims {
   std::int64_t exp = 0;
 };
@@ -97,7 +111,12 @@ ByGpuType parse_gres(std::string_view gres) {
   ByGpuType gpus;
   for (std::string_view item : items_of(gres)) {
     if (!remove_prefix(item, "gres:")) remove_prefix(item, "gres/");
-    std::string plain{item.substr(0, item.find('('))};
+    std::string plain{item};
+    // That is the type of GPUs that have none, where gres.conf names their cores.
+    constexpr std::string_view no_type = ":(null)";
+    if (const auto at = plain.find(no_type); at != std::string::npos)
+      plain.erase(at, no_type.size());
+    plain.resize(std::min(plain.size(), plain.find('(')));
     std::ranges::replace(plain, '=', ':');
     auto parts = split_at(plain, ':');
     std::erase(parts, "no_consume");
@@ -109,6 +128,13 @@ ByGpuType parse_gres(std::string_view gres) {
     gpus[typed ? std::string{parts[1]} : untyped_gpu] += count.value_or(1);
   }
   return gpus;
+}
+
+std::string gpu_shares_in(std::string_view gres) { return gres_named(gres, is_gpu_share); }
+
+std::string other_gres_in(std::string_view gres) {
+  return gres_named(gres,
+                    [](std::string_view name) { return name != "gpu" && !is_gpu_share(name); });
 }
 
 std::vector<TaskIndex> parse_tasks(std::string_view text) {
@@ -140,8 +166,7 @@ bool is_unstartable(std::string_view reason) {
   // Limits for each user, account or group pass once other jobs end. Those on one job do not.
   const bool is_maximum = reason.starts_with("AssocMax") || reason.starts_with("QOSMax");
   if (is_maximum) return reason.contains("PerJob") || reason.ends_with("PerNode");
-  // The second is how a hold after a failed launch is described, with blanks or underscores.
-  return reason.starts_with("QOSMin") || (reason.contains("failed") && reason.ends_with("held"));
+  return reason.starts_with("QOSMin") || is_held_after_failed_launch(reason);
 }
 
 std::map<SlurmJobId, Use> parse_step_use(std::string_view output) {

@@ -21,6 +21,10 @@ Allocation parse_tres(std::string_view tres, const std::map<std::string, std::st
 // A node's or a job's "gpu:a100:2(S:0-1),gpu:1", or a request's "gres:gpu:2" or "gres/gpu:t4=2".
 ByGpuType parse_gres(std::string_view gres);
 
+// The items of a request's GRES that are no whole GPUs: shares of one, or else anything else.
+std::string gpu_shares_in(std::string_view gres);
+std::string other_gres_in(std::string_view gres);
+
 // The tasks of an array's pending record: "0-8:2,11%4", or accounting's mask "0x1F".
 std::vector<TaskIndex> parse_tasks(std::string_view text);
 

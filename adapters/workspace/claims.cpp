@@ -1,5 +1,7 @@
 // Reads the claims and notes that wrapper.sh leaves, and takes claims ahead of it.
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -33,6 +35,18 @@ std::optional<std::int64_t> number_up_to(std::string_view text, std::int64_t mos
   return number && *number >= 0 && *number <= most ? number : std::nullopt;
 }
 
+// An NFS client must ask its server, since a stale answer would make a live run look dead.
+Timestamp touched_at(const Folder& control, const std::string& name) {
+  struct statx fresh{};
+  if (statx(control.fd(), name.c_str(), AT_SYMLINK_NOFOLLOW | AT_STATX_FORCE_SYNC, STATX_MTIME,
+            &fresh) != 0) {
+    struct stat status{};
+    fstatat(control.fd(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW);
+    fresh.stx_mtime.tv_sec = status.st_mtime;
+  }
+  return from_unix(std::clamp<std::int64_t>(fresh.stx_mtime.tv_sec, 0, UINT32_MAX));
+}
+
 std::map<TaskIndex, LastRun> last_runs(const std::vector<std::string>& names) {
   std::map<TaskIndex, LastRun> runs;
   for (const std::string& name : names) {
@@ -57,10 +71,13 @@ Result<void> read_claim(const Folder& control, TaskIndex task, LastRun last,
   }
   const auto id = run->size() == 3 ? number_up_to((*run)[1], UINT32_MAX) : std::nullopt;
   if (!id || run->front().size() > limits::label_bytes) return tampered();
-  claims.push_back({.task = task,
-                    .token = run->front(),
-                    .slurm_job_id = static_cast<SlurmJobId>(*id),
-                    .restart = restart});
+  claims.push_back(
+      {.task = task,
+       .token = run->front(),
+       .slurm_job_id = static_cast<SlurmJobId>(*id),
+       .restart = restart,
+       .alive_at =
+           touched_at(control, fmt::format("{}.{}.{}", has_note ? "exit" : "run", task, restart))});
 
   if (has_note) {
     const auto note = words_in(control, fmt::format("exit.{}.{}", task, restart));

@@ -65,7 +65,6 @@ void set_up_head(Launch& launch, const WorkspaceSettings::Heads& heads,
                  const std::string& control) {
   launch.environment["SPILLWAY_PROGRAM"] = heads.program;
   launch.environment["SPILLWAY_LEDGER"] = heads.ledger_url;
-  launch.environment["SPILLWAY_KEY"] = control + "/key";
   launch.environment["SPILLWAY_SHIMS"] = control + "/bin";
   if (!heads.ca.empty()) launch.environment["SPILLWAY_CA_FILE"] = control + "/ca";
 }
@@ -121,7 +120,8 @@ Launch launch_for(const Preparation& preparation, const Premises& premises, cons
                                 {"PATH", "/usr/local/bin:/usr/bin:/bin"},
                                 {"SLURM_SUBMIT_DIR", is_elsewhere ? spec.site_folder : paths.job},
                                 {"SPILLWAY_JOB_ID", id},
-
+                                {"SPILLWAY_PING", std::to_string(ping_signal(spec))},
+                                {"SPILLWAY_UID", std::to_string(user.uid)},
                                 {"SPILLWAY_HOME", paths.home},
                                 {"SPILLWAY_JOB_DIR", paths.job},
                                 {"SPILLWAY_WORK_DIR", is_elsewhere ? spec.site_folder : work_dir}}};
@@ -131,15 +131,22 @@ Launch launch_for(const Preparation& preparation, const Premises& premises, cons
   if (spec.container) launch.environment["SPILLWAY_CONTAINED"] = "1";
   set_streams(launch, spec, id);
   if (spec.workflow) set_up_head(launch, premises.settings.heads, paths.control);
+  if (!paths.guards.empty()) launch.environment["SPILLWAY_GUARDS"] = paths.guards;
   if (spec.array) launch.environment["SPILLWAY_ARRAY"] = shape_of_array(spec);
   if (const std::string& setup = premises.settings.setup_script; !setup.empty()) {
     launch.environment["SPILLWAY_SETUP"] = setup;
   }
   // Under other names they can steer neither slurmd nor our scripts, and no profile overrides them.
   for (const auto& [name, value] : spec.environment) {
-    if (spec.workflow && name == head_key_variable) continue;
+    if (spec.workflow && name == head_key_variable) {
+      launch.environment[name] = value;  // The wrapper takes it out.
+      continue;
+    }
     launch.environment["SPILLWAY_HELD"] += name + " ";
     launch.environment["SPILLWAY_HELD_" + name] = value;
+    // A workflow's job has its head's PATH.
+    if (name == "PATH" && is_elsewhere && !spec.container && !paths.guards.empty())
+      launch.environment["SPILLWAY_HELD_PATH"].insert(0, paths.guards + ":");
   }
   return launch;
 }

@@ -81,11 +81,27 @@ std::string launcher_for(const JobSpec& spec, const std::optional<ContainerSetti
 
 Result<void> equip_head(const Folder& control, const JobSpec& spec,
                         const WorkspaceSettings::Heads& heads) {
-  const auto key = spec.environment.find(head_key_variable);
-  if (key == spec.environment.end()) return fail(Reason::invalid, "the workflow's head has no key");
-  if (auto written = write_script(control, "key", key->second); !written || heads.ca.empty())
-    return written;
-  return write_script(control, "ca", heads.ca);
+  if (!spec.environment.contains(head_key_variable))
+    return fail(Reason::invalid, "the workflow's head has no key");
+  return heads.ca.empty() ? Result<void>{} : write_script(control, "ca", heads.ca);
+}
+
+// A job that got past this would be cancelled, with no word to its script.
+Result<std::string> make_guards(const Folder& scratch) {
+  constexpr std::string_view sbatch = R"(#!/bin/sh
+echo "sbatch: error: only the head of a workflow can submit jobs at this site; submit its script with 'spillway submit --workflow --budget AMOUNT'" >&2
+exit 1
+)";
+  const auto guards = scratch.make("guards");
+  // What the tenant has put in the way is no outage.
+  if (!guards)
+    return guards.error().reason == Reason::not_found ? Result<std::string>{}
+                                                      : fail(guards.error());
+  if (faccessat(guards->fd(), "sbatch", F_OK, 0) != 0) {
+    const auto written = write_script(*guards, "sbatch", sbatch);
+    if (!written && written.error().reason != Reason::not_found) return fail(written.error());
+  }
+  return guards->path();
 }
 
 bool is_token(std::string_view token) {
@@ -108,7 +124,11 @@ Result<Launch> prepare(const Folder& scratch, const Premises& premises,
   if (!control) return fail(control.error());
   const auto home = premises.home(Premises::Missing::create);
   if (!home) return fail(home.error());
-  Launch launch = launch_for(preparation, premises, {job->path(), control->path(), home->path()});
+  const bool may_submit = spec.workflow || premises.terms.may_call_sbatch;
+  const auto guards = may_submit ? Result<std::string>{} : make_guards(scratch);
+  if (!guards) return fail(guards.error());
+  Launch launch =
+      launch_for(preparation, premises, {job->path(), control->path(), home->path(), *guards});
 
   auto done = write_script(*control, "script", spec.script.data);
 

@@ -16,6 +16,7 @@ struct WorkspaceSettings {
     std::string user;
     std::int64_t home_quota = std::numeric_limits<std::int64_t>::max();
     std::int64_t scratch_quota = std::numeric_limits<std::int64_t>::max();
+    bool may_call_sbatch = false;
   };
 
   // What a workflow's head needs on a compute node.

@@ -6,7 +6,7 @@
 # Arguments: COMMAND..., and the control folder as $0
 # Names here start with sw_, so that no profile changes them.
 sw_control=$0 sw_command=("$@") sw_folder=$PWD sw_path=$PATH sw_setup=$SPILLWAY_SETUP
-sw_contained=$SPILLWAY_CONTAINED
+sw_contained=$SPILLWAY_CONTAINED sw_guards=$SPILLWAY_GUARDS
 read -ra sw_held <<<"$SPILLWAY_HELD"
 set --
 
@@ -59,7 +59,10 @@ if [[ $SPILLWAY_ARRAY ]]; then
     # shellcheck disable=SC2034 # Slurm has exported them.
     read -r SLURM_ARRAY_TASK_{COUNT,MIN,MAX,STEP} <<<"$SPILLWAY_ARRAY"
 fi
-unset SPILLWAY_{APPEND,ARRAY,CONTAINED,ERROR,HELD,OUTPUT,SETUP,START,WORK_DIR}
+unset SPILLWAY_{APPEND,ARRAY,CONTAINED,ERROR,GUARDS,HELD,NO_REQUEUE,OUTPUT,PING,SETUP,START,UID,WORK_DIR}
+
+# slurmd raises this limit as far as it can, and each crash would fill the shared file system.
+ulimit -S -c 0
 
 # env fills in the tenant's values itself, so no shell reads them and no command line shows them.
 # What Slurm or the daemon has set wins over them.
@@ -94,6 +97,13 @@ if declare -F module; then
     "sh "*) sw_command=(/bin/bash --posix "${sw_command[@]:1}") ;;
     "env sh") sw_command=(/bin/bash --posix "${sw_command[@]:2}") ;;
     esac
+fi
+
+# The function outlasts a change of PATH, and works on a file system mounted noexec.
+if [[ $sw_guards ]]; then
+    PATH=$sw_guards:$PATH
+    eval "sbatch() { /bin/sh $(printf %q "$sw_guards")/sbatch; }"
+    export -f sbatch
 fi
 
 if [[ $SPILLWAY_SHIMS ]]; then

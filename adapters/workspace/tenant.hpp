@@ -28,6 +28,7 @@ struct JobPaths {
   std::string job;
   std::string control;
   std::string home;
+  std::string guards;  // The folder of commands that the job must not call; empty for none.
 };
 Launch launch_for(const Preparation& preparation, const Premises& premises, const JobPaths& paths);
 

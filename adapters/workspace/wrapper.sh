@@ -28,6 +28,9 @@ held_by_token() {
     case $sw_holder in "1 $sw_token "*) ;; *) return 1 ;; esac
 }
 
+# The daemon submits as the tenant. Should Slurm start the job as anyone else, nothing runs.
+[ "$(id -u)" = "$SPILLWAY_UID" ] || unwritable
+
 # Opening the folder also makes an NFS client drop what it has cached of it.
 true <"$sw_control" || unwritable
 cd -- "$SPILLWAY_WORK_DIR" || unwritable
@@ -44,9 +47,25 @@ else
 fi
 if [ "$sw_restart" -gt 0 ]; then
     held_by_token || lost
+    [ ! -e "$sw_control/once.$sw_task" ] || lost
     claim "$sw_restart"
 fi
 [ "$sw_holder" = "$sw_self" ] || lost
+
+# Slurm was allowed to requeue the job only in case its prolog failed.
+if [ -n "$SPILLWAY_NO_REQUEUE" ]; then
+    sw_job=${SLURM_ARRAY_JOB_ID:+${SLURM_ARRAY_JOB_ID}_$sw_task}
+    scontrol update JobId="${sw_job:-$SLURM_JOB_ID}" Requeue=0 || true >"$sw_control/once.$sw_task"
+fi
+
+# A workflow's key stays in this node's memory, in a file without a name.
+if [ -n "$SPILLWAY_HEAD_KEY" ] && sw_key=$(mktemp /dev/shm/spillway.XXXXXXXX); then
+    exec 8>"$sw_key"
+    rm -- "$sw_key"
+    printf %s "$SPILLWAY_HEAD_KEY" >&8
+    export SPILLWAY_KEY=/proc/$$/fd/8
+fi
+unset SPILLWAY_HEAD_KEY
 
 # A shell starts background commands with SIGINT and SIGQUIT ignored, and dash cannot undo that.
 sw_defaults=--default-signal
@@ -54,7 +73,7 @@ env "$sw_defaults" || sw_defaults=
 
 catch_signals() {
     sw_caught=''
-    for sw_signal in $sw_warning HUP INT QUIT ABRT USR1 USR2 ALRM XCPU; do
+    for sw_signal in $sw_warning $SPILLWAY_PING HUP INT QUIT ABRT USR1 USR2 ALRM XCPU; do
         # shellcheck disable=SC2064 # Each trap is to name its own signal.
         trap "sw_caught=\"\$sw_caught $sw_signal\"" "$sw_signal"
     done
@@ -62,7 +81,7 @@ catch_signals() {
 }
 
 exec_script() {
-    exec env ${sw_defaults:+"$sw_defaults"} /bin/bash --login --noprofile --norc -c "$SPILLWAY_START" "$sw_control" "$@"
+    exec env ${sw_defaults:+"$sw_defaults"} /bin/bash --login --noprofile --norc -c "$SPILLWAY_START" "$sw_control" "$@" 8>&-
 }
 
 # Slurm sends some signals to this process alone and others to all of the job's. A bystander dies of
@@ -78,13 +97,17 @@ start_bystander() {
 pass_on_signals() {
     sleep 0.2 # Slurm signals one process after another.
     sw_signals=$sw_caught sw_caught=''
+    # This is all that the daemon's ping asks for. It needs no room on the disk.
+    touch -ch -- "$sw_control/run.$sw_task.$sw_restart" &
     if ! kill -0 "$sw_bystander"; then
         start_bystander
         return
     fi
     sw_script=$(grep -l "^PPid:.$sw_parent\$" /proc/[0-9]*/status)
     sw_script=${sw_script#/proc/}
-    for sw_signal in $sw_signals; do kill -"$sw_signal" "${sw_script%%/*}"; done
+    for sw_signal in $sw_signals; do
+        [ "$sw_signal" = "$SPILLWAY_PING" ] || kill -"$sw_signal" "${sw_script%%/*}"
+    done
 }
 
 where_logs_are() { readlink /proc/self/fd/6 /proc/self/fd/4 /proc/self/fd/5 6<"$sw_control"; }
@@ -127,6 +150,9 @@ if [ -z "$SPILLWAY_OUTPUT$SPILLWAY_ERROR" ] && [ "$(where_logs_are)" != "$sw_log
 fi
 
 ln -sn -- "1 $sw_status $sw_terminated" "$sw_control/exit.$sw_task.$sw_restart"
+
+# No script can pass for a run that did not start.
+case $sw_status in 213 | 214) exit 215 ;; esac
 
 # A shell reports a death by signal N as 128 + N. SIGHUP is left as 129, because Slurm records its
 # own failure to launch a job as signal 1.

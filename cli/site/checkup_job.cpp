@@ -103,19 +103,34 @@ void check_workspace(Checkup& checkup, const Config& config, const Cluster& clus
   spec->script = {};
   const auto named = config.tenants.find(tenant.tenant);
   const Config::Tenant& terms = named == config.tenants.end() ? config.pool.terms : named->second;
+  const auto view = await<QueueView>(loop, [&](const auto& reply) { scheduler->watch({}, reply); });
+  // Only root's mark keeps a running daemon from taking the job for one that the tenant smuggled
+  // in.
+  const bool marks = geteuid() == 0;
   const Submission submission{.token = token,
                               .user = tenant.user,
                               .account = terms.account,
                               .spec = *spec,
                               .launch = *launch,
-                              .reservation = terms.reservation};
+                              .held = marks,
+                              .reservation = terms.reservation,
+                              .cluster = view ? view->cluster : ""};
   auto answer =
       await<SubmitAnswer>(loop, [&](const auto& reply) { scheduler->submit(submission, reply); });
   if (answer && answer->answer != Answer::accepted) {
     answer =
         fail(Reason::forbidden,
              fmt::format("Slurm did not take a job of user {}: {}", tenant.user, answer->message),
-             "let that user submit to partition " + spec->partition);
+             fmt::format("let that user submit to partition {} from this host; job_submit.lua sees "
+                         "the daemon's jobs as that user's own",
+                         spec->partition));
+  }
+  if (answer && marks) {
+    const Intervention release{
+        .token = token, .user = tenant.user, .job = answer->job, .act = Act::release, .mark = true};
+    checkup.need(check, await<void>(loop, [&](const auto& reply) {
+                   scheduler->intervene({release}, reply);
+                 }));
   }
   const auto job = answer ? follow(loop, *scheduler, {token, tenant.user, answer->job}, patience)
                           : fail(answer.error());

@@ -35,18 +35,20 @@ void check_partitions(Checkup& checkup, const Config& config, const Cluster& clu
   const Offering offering = make_offering(config, cluster, problems);
   for (const std::string& problem : problems)
     checkup.fail("partitions", problem, "compare with 'sinfo --summarize'");
-  for (const Partition& partition : offering.partitions) {
+  for (const Partition& partition : cluster.partitions) {
+    const auto wanted = config.partitions.find(partition.name);
+    if (wanted == config.partitions.end()) continue;
     std::set<std::string> unpriced;
     for (const NodeShape& shape : partition.shapes) {
       for (const auto& [type, count] : shape.gpus) {
-        if (!partition.prices.gpu_hour.contains(type)) unpriced.insert(type);
+        if (!wanted->second.prices.gpu_hour.contains(type)) unpriced.insert(type);
       }
     }
     if (unpriced.empty()) continue;
     checkup.warn("partitions",
-                 fmt::format("in {}, GPUs of type {} have no price, so they are free",
+                 fmt::format("in {}, GPUs of type {} have no price, so they are not on offer",
                              partition.name, fmt::join(unpriced, ", ")),
-                 "add them to its gpu_hour");
+                 "add them to its gpu_hour, where \"0\" gives them away");
   }
   checkup.otherwise("partitions",
                     fmt::format("Slurm has the {} on offer", offering.partitions.size()));
@@ -74,7 +76,7 @@ void check_classes(Checkup& checkup, const Config& config, const Examination& sl
                    fmt::format("Slurm has no QOS {}, which class {} names", each.qos, name),
                    "sacctmgr add qos " + each.qos);
     }
-    if (each.preemptible && !slurm.preempts) {
+    if (each.preemptible == true && !slurm.preempts) {
       checkup.warn("classes",
                    fmt::format("class {} is sold as preemptible, but Slurm preempts nothing", name),
                    "set PreemptType and PreemptMode in slurm.conf");
@@ -151,6 +153,22 @@ void check_hard_bounds(Checkup& checkup, const Examination& slurm) {
   checkup.otherwise("hard bounds", "cgroups, association limits and PrivateData are set");
 }
 
+void check_site_rules(Checkup& checkup, const Config& config, const Examination& slurm) {
+  for (const std::string& hook : slurm.sbatch_hooks) {
+    checkup.warn(
+        "site rules",
+        fmt::format("tenants' jobs do not go through sbatch, so they meet no rule at submit of {}",
+                    hook),
+        "put the rules that must bind them into job_submit.lua");
+  }
+  if (slurm.hides_prolog && config.slurm.auth == SlurmAuth::jwt) {
+    checkup.warn("prolog",
+                 "under JWT the daemon cannot see when a node's Prolog ends, so a job pays for one "
+                 "that succeeds",
+                 "set PrologFlags=Alloc in slurm.conf, without NoHold");
+  }
+}
+
 void check_extras(Checkup& checkup, const Config& config, const Examination& slurm) {
   std::set<std::string> reservations{config.pool.terms.reservation};
   for (const auto& [name, tenant] : config.tenants) reservations.insert(tenant.reservation);
@@ -189,6 +207,7 @@ std::optional<Cluster> check_slurm(Checkup& checkup, const Config& config,
   check_partitions(checkup, config, *cluster);
   check_purge_age(checkup, *slurm);
   check_classes(checkup, config, *slurm);
+  check_site_rules(checkup, config, *slurm);
   check_extras(checkup, config, *slurm);
   if (slurm->has_accounting) check_accounts(checkup, config, *slurm);
   check_hard_bounds(checkup, *slurm);

@@ -95,6 +95,7 @@ void tell_next_steps(const Arguments& arguments, const fs::path& file, bool has_
   const std::string config = file == usual_config_path ? "" : " --config " + file.string();
   const bool own = !arguments.has("--ledger");
   print(fmt::format("Wrote {}. Its prices are placeholders, so read it. Next:\n\n", file.string()));
+  if (geteuid() == 0 && !find_user("spillway")) print("  sudo useradd --system spillway\n");
   if (config.empty()) {
     print(
         fmt::format("  sudo systemctl enable --now {}spillwayd\n", own ? "spillway-ledger " : ""));
@@ -127,8 +128,8 @@ int init(const Arguments& arguments) {
     return given.empty() ? given : fs::absolute(given).lexically_normal().string();
   };
   const std::string token = absolute("--token-file", "");
-  const auto launcher =
-      must(Launcher::start({slurm_role({.token_file = token, .conf = origin.slurm_conf})}));
+  const auto launcher = must(Launcher::start({slurm_role(
+      {.token_file = token, .conf = origin.slurm_conf, .conf_server = origin.slurm_conf_server})}));
   Loop loop;
   const auto scheduler = make_slurm_scheduler(loop, *launcher);
   const Cluster cluster =
@@ -152,6 +153,8 @@ int init(const Arguments& arguments) {
                         : fmt::format("auth = \"jwt\"\ntoken_file = {}\n", toml_string(token));
   if (!origin.slurm_conf.empty())
     text += fmt::format("conf = {}\n", toml_string(origin.slurm_conf));
+  if (!origin.slurm_conf_server.empty())
+    text += fmt::format("conf_server = {}\n", toml_string(origin.slurm_conf_server));
   text += limits_table(offered);
   for (const Partition& partition : cluster.partitions)
     text += partition_table(partition, &partition == &offered);

@@ -10,8 +10,9 @@ constexpr Seconds submit_window{61};
 
 std::int64_t live_tasks(const Job& job) {
   return std::ranges::count_if(job.tasks, [](const auto& entry) {
-    return std::ranges::any_of(entry.second.runs,
-                               [](const Run& run) { return is_live(run) || run.completing; });
+    return entry.second.configuring || std::ranges::any_of(entry.second.runs, [](const Run& run) {
+             return is_live(run) || run.completing;
+           });
   });
 }
 
@@ -19,7 +20,8 @@ std::int64_t live_tasks(const Job& job) {
 const Allocation* final_allocation(const Job& job) {
   if (job.request.spec.array || job.request.spec.requeue || !job.in_view) return nullptr;
   const std::vector<Run>& runs = job.tasks.begin()->second.runs;
-  if (runs.size() != 1 || !is_live(runs[0]) || runs[0].stretches.empty()) return nullptr;
+  if (runs.size() != 1 || !is_live(runs[0]) || runs[0].preparing || runs[0].stretches.empty())
+    return nullptr;
   return &runs[0].stretches.back().allocation;
 }
 

@@ -13,14 +13,25 @@ bool shows_true_end(const Run& run) {
 }
 
 std::int64_t shown_seconds(const Run& run) {
-  return shows_true_end(run) ? run.seconds : run.vouched_seconds;
+  if (is_excused(run)) return 0;
+  const std::int64_t seconds = shows_true_end(run) ? run.seconds : run.vouched_seconds;
+  return std::max<std::int64_t>(seconds - run.setup_seconds, 0);
+}
+
+std::vector<Stretch> stretches_after_setup(const Run& run) {
+  std::vector<Stretch> stretches = run.stretches;
+  for (Stretch& each : stretches)
+    each.from_second = std::max<std::int64_t>(each.from_second - run.setup_seconds, 0);
+  return stretches;
 }
 
 // Of the attempts at one execution, the one that Slurm shows running longest.
 template <class Runs>
 auto* billed_run(Runs& runs, std::int64_t slot) {
   decltype(runs.data()) longest = nullptr;
-  const auto rank = [](const Run& run) { return std::pair{shown_seconds(run), !declined(run)}; };
+  const auto rank = [](const Run& run) {
+    return std::tuple{shown_seconds(run), !is_excused(run), !declined(run)};
+  };
   for (auto& run : runs) {
     if (run.slot == slot && run.start && (!longest || rank(run) > rank(*longest))) longest = &run;
   }
@@ -28,8 +39,11 @@ auto* billed_run(Runs& runs, std::int64_t slot) {
 }
 
 std::optional<Relief> relief_of(const Job& job, const Run& run) {
-  if (run.state == SlurmState::node_failed) return Relief::node_failure;
-  if (run.state == SlurmState::preempted && !job.request.preemptible) return Relief::preemption;
+  if (run.state == SlurmState::node_failed || is_excused(run)) return Relief::node_failure;
+  // Without accounting, a run that was requeued has no record of its end.
+  const bool preempted =
+      run.state == SlurmState::preempted || (run.vanished && run.grace != Grace::none);
+  if (preempted && !job.request.preemptible) return Relief::preemption;
   if (is_ghost(run) || run.unvouched_end) return Relief::process_gone;
   return std::nullopt;
 }
@@ -39,13 +53,14 @@ Reading reading_of(const Job& job, TaskIndex index, const Run& run) {
   const bool free = relief && relief != Relief::process_gone;
   const std::int64_t seconds = std::min(shown_seconds(run), walltime_seconds(job));
   const Timestamp until = shows_true_end(run) ? run.until : run.vouched_until;
+  const Timestamp start = *run.start + Seconds{run.setup_seconds};
   return {.task = index,
           .run = run.slot,
           .slurm_job_id = run.id,
-          .start = *run.start,
-          .until = std::max(*run.start, until - Seconds{shown_seconds(run) - seconds}),
+          .start = start,
+          .until = std::max(start, until - Seconds{shown_seconds(run) - seconds}),
           .seconds = free ? 0 : seconds,
-          .stretches = run.stretches,
+          .stretches = stretches_after_setup(run),
           .exact = shows_true_end(run) || free,
           .relief = relief,
           .cpu_used_seconds = run.cpu_used_seconds};
@@ -60,7 +75,7 @@ std::set<std::int64_t> slots_of(const Task& task) {
 // Slurm has gone on to a later run, and has no more to say of this one.
 bool is_past(const Task& task, std::int64_t slot) {
   const auto unsettled = [&](const Run& run) {
-    return run.slot == slot && (is_live(run) || awaits_record(run));
+    return run.slot == slot && (is_live(run) || awaits_record(run) || run.node_checks > 0);
   };
   const auto later = [&](const Run& run) { return run.slot > slot && run.start; };
   return std::ranges::none_of(task.runs, unsettled) && std::ranges::any_of(task.runs, later);
@@ -68,7 +83,7 @@ bool is_past(const Task& task, std::int64_t slot) {
 
 bool is_due(const Run& run, const Reading& reading, const Controller& controller,
             Seconds interval) {
-  if (reading.seconds <= run.read_seconds) return false;
+  if (reading.seconds <= run.read_seconds || run.preparing) return false;
   const Timestamp since = run.read_at.value_or(*run.start);
   return controller.now - since >= interval || run.state == SlurmState::suspended ||
          (is_live(run) && start_of_month(controller.now) > since);
@@ -107,7 +122,7 @@ Money accrued(const Job& job) {
     for (const std::int64_t slot : slots_of(task)) {
       const Run* run = billed_run(task.runs, slot);
       // Accounting may yet show that a vanished run was free.
-      if (!run || awaits_record(*run)) continue;
+      if (!run || awaits_record(*run) || run->node_checks > 0) continue;
       const Reading reading = reading_of(job, index, *run);
       total += cost_of(held_for(reading.stretches, reading.seconds), job.request.prices);
       total = std::min(total, money_max);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/text.hpp"
 #include "daemon/job/changes.hpp"
 
 namespace spillway {
@@ -15,17 +16,18 @@ constexpr std::size_t stretches_max = 64;
 constexpr Seconds completing_patience{60};
 // A run's progress is journaled this often, as the least that a crash can leave of it.
 constexpr std::int64_t progress_step_seconds = 30;
-// What a wrapper needs to give up. Such a run of an old attempt is not worth keeping.
-constexpr std::int64_t trivial_seconds = 5;
+// A node is drained a moment after it has had its job requeued.
+constexpr std::int64_t node_checks = 4;
+constexpr std::int64_t failed_launches_max = 5;
+constexpr Seconds ping_interval{2};
 constexpr Seconds estimate_slack{60};
 
 bool is_placeholder(const Run& run) { return !run.start && !has_ended(run.state); }
 
 bool is_held(const SlurmJob& row) { return is_hold(row.reason); }
 
-bool is_trivial(const Run& run) {
-  return !run.start || (declined(run) && run.seconds <= trivial_seconds);
-}
+// Such a run of an old attempt is not worth keeping.
+bool is_trivial(const Run& run) { return !run.start || (declined(run) && is_brief(run)); }
 
 // Whatever was concluded from the claims predates this.
 void stir(Task& task) {
@@ -46,7 +48,8 @@ Attempt* attempt_for(Job& job, const SlurmJob& row) {
       return nullptr;
     }
     job.attempts_made = std::max(job.attempts_made, number);
-    found = job.attempts.insert(job.attempts.begin(), {.number = number, .token = row.token});
+    found = job.attempts.insert(job.attempts.begin(),
+                                {.number = number, .token = row.token, .nice = job.least_nice});
   }
   if (found->job != row.job) {
     found->job = row.job;
@@ -58,12 +61,24 @@ Attempt* attempt_for(Job& job, const SlurmJob& row) {
 Run& add_run(Task& task, Run run) {
   // A later attempt must not land in a slot that is already closed, or it would run for free.
   const auto sibling = std::ranges::find(task.runs, run.token, &Run::token);
-  run.slot = run.restart +
-             (sibling == task.runs.end() ? task.closed_slots : sibling->slot - sibling->restart);
+  run.slot = run.restart + (sibling == task.runs.end() ? std::max(task.closed_slots, task.next_slot)
+                                                       : sibling->slot - sibling->restart);
   if (task.runs.size() >= runs_per_task_max) task.runs.erase(task.runs.begin());
   task.dirty = true;
   stir(task);
   return task.runs.emplace_back(std::move(run));
+}
+
+// A run that Slurm requeued from its set-up has only a placeholder until accounting tells of it.
+std::optional<Timestamp> last_seen_preparing(const Task& task, const std::string& token,
+                                             std::int64_t restart) {
+  if (task.setup && task.setup->token == token && task.setup->restart == restart)
+    return task.setup->seen_at;
+  for (const Run& run : task.runs) {
+    if (is_placeholder(run) && run.preparing && run.token == token && run.restart == restart)
+      return run.until;
+  }
+  return std::nullopt;
 }
 
 bool expect_run(Task& task, const std::string& token, SlurmJobId id, std::int64_t restart) {
@@ -71,7 +86,13 @@ bool expect_run(Task& task, const std::string& token, SlurmJobId id, std::int64_
     return run.token == token && run.restart == restart && (run.id == id || is_placeholder(run));
   };
   if (std::ranges::any_of(task.runs, same)) return false;
-  add_run(task, {.token = token, .id = id, .restart = restart, .vanished = true});
+  const auto seen_at = last_seen_preparing(task, token, restart);
+  add_run(task, {.token = token,
+                 .id = id,
+                 .restart = restart,
+                 .until = seen_at.value_or(Timestamp{}),
+                 .preparing = seen_at.has_value(),
+                 .vanished = true});
   return true;
 }
 
@@ -102,7 +123,8 @@ Run* find_run(Task& task, const SlurmJob& row) {
 }
 
 // Slurm names a GPU's type only in some of its records, and in accounting often not the GPU at all.
-Allocation with_gpu_types(const Job& job, const Run& run, Allocation allocation) {
+Allocation with_gpu_types(const Job& job, const Run& run, Allocation allocation,
+                          const ByGpuType& on_nodes) {
   const bool untyped = allocation.gpus.size() == 1 && allocation.gpus.contains(untyped_gpu);
   if (!untyped && !allocation.gpus.empty()) return allocation;
   const Resources resources = spelled_out(job.request.spec.resources).value();
@@ -112,8 +134,15 @@ Allocation with_gpu_types(const Job& job, const Run& run, Allocation allocation)
     if (!untyped || gpu_count(before) == gpu_count(allocation)) allocation.gpus = before.gpus;
     return allocation;
   }
+  const bool has_whole_nodes =
+      resources.exclusive || (!asked && gpu_count(job.row.need.largest) > 0);
+  if (has_whole_nodes && !on_nodes.empty()) {
+    allocation.gpus = on_nodes;
+    return allocation;
+  }
   if (!asked) return allocation;
   std::string type = asked->type;
+  if (type.empty() && on_nodes.size() == 1) type = on_nodes.begin()->first;
   const auto& prices = job.request.prices.gpu_hour;
   if (type.empty() && (prices.empty() || prices.contains(untyped_gpu))) type = untyped_gpu;
   if (type.empty()) {
@@ -127,41 +156,104 @@ Allocation with_gpu_types(const Job& job, const Run& run, Allocation allocation)
   return allocation;
 }
 
-void update(const Job& job, Task& task, Run& run, const SlurmJob& row, Timestamp now) {
-  if (row.start && row.allocation.cpus > 0) {
-    Allocation held = with_gpu_types(job, run, row.allocation);
-    // A record of the end may show an allocation that is already being given back.
-    const bool resized = !run.stretches.empty() && run.stretches.back().allocation != held &&
-                         !has_ended(row.state) && run.stretches.size() < stretches_max;
-    if (run.stretches.empty() || resized) {
-      run.stretches.push_back({resized ? run.seconds : 0, std::move(held)});
-      task.dirty = true;
-    }
+// What a run held before it shrank unseen, for want of accounting: as much on each of the nodes
+// that it asked for.
+Allocation before_shrinking(const Job& job, Allocation held) {
+  const std::int64_t now = std::max<std::int64_t>(held.nodes, 1);
+  const std::int64_t before = std::max(job.request.spec.resources.nodes.value_or(now), now);
+  for (auto& [type, count] : held.gpus) count = count * before / now;
+  return {before, held.cpus * before / now, held.memory_mib * before / now, std::move(held.gpus)};
+}
+
+void note_sizes(const Job& job, Task& task, Run& run, const SlurmJob& row) {
+  if (!row.start || row.allocation.cpus <= 0) return;
+  if (!row.stretches.empty()) {
+    const Run unseen;
+    run.stretches = row.stretches;
+    run.stretches.resize(std::min(run.stretches.size(), stretches_max));
+    // The GPUs on the nodes are those of its last size only.
+    const ByGpuType one_type =
+        job.request.spec.resources.exclusive ? ByGpuType{} : row.gpus_on_nodes;
+    for (Stretch& each : run.stretches)
+      each.allocation = with_gpu_types(job, unseen, each.allocation, one_type);
+    task.dirty = true;
+    return;
   }
-  task.dirty |= run.state != row.state || run.vanished ||
+  Allocation held = with_gpu_types(job, run, row.allocation, row.gpus_on_nodes);
+  if (run.stretches.empty()) {
+    run.stretches.push_back({0, row.shrunk_at ? before_shrinking(job, held) : held});
+    task.dirty = true;
+  }
+  // A record of the end may show an allocation that is already being given back.
+  if (run.stretches.back().allocation != held && (row.shrunk_at || !has_ended(row.state)) &&
+      run.stretches.size() < stretches_max) {
+    const std::int64_t from =
+        std::max(row.shrunk_at.value_or(run.seconds), run.stretches.back().from_second);
+    run.stretches.push_back({from, std::move(held)});
+    task.dirty = true;
+  }
+}
+
+// Up to 23.11, a run that ends in its grace time is recorded as any other.
+SlurmState state_of(const Run& run, const SlurmJob& row) {
+  const bool may_hide_preemption = row.state == SlurmState::completed ||
+                                   row.state == SlurmState::failed ||
+                                   row.state == SlurmState::requeued;
+  return run.grace != Grace::none && may_hide_preemption ? SlurmState::preempted : row.state;
+}
+
+void update(const Job& job, Task& task, Run& run, const SlurmJob& row, Timestamp now) {
+  note_sizes(job, task, run, row);
+  const SlurmState state = state_of(run, row);
+  task.dirty |= run.state != state || run.vanished ||
                 run.seconds / progress_step_seconds != row.seconds / progress_step_seconds;
-  run.state = row.state;
+  run.state = state;
   run.vanished = run.searched = false;
   run.until = row.end.value_or(now);
   run.seconds = std::max<std::int64_t>(row.seconds, 0);
+  run.setup_seconds = std::min(run.setup_seconds, run.seconds);
   run.host = row.host;
+  if (!has_ended(state) || run.nodes.empty()) run.nodes = row.nodes;
   run.exit_code = row.exit_code;
   run.signal = row.signal;
 }
 
-Run& record_run(Task& task, const SlurmJob& row) {
+// Only a run that was seen in its grace time can be known to have had no signal.
+void note_grace(Task& task, Run& run, const SlurmJob& row) {
+  const bool unseen = has_ended(row.state) && run.grace == Grace::none;
+  const Grace grace = row.grace == Grace::none ? Grace::none
+                      : unseen                 ? Grace::signalled
+                                               : std::max(run.grace, row.grace);
+  task.dirty |= std::exchange(run.grace, grace) != grace;
+}
+
+// A restarted controller may have brought the run back from the dead, unless it came after that.
+bool began_under(const Attempt& attempt, const Run& run, const Controller& controller) {
+  // One from before a restored journal has no known controller.
+  if (attempt.controller_started == Timestamp{}) return run.start > controller.in_charge_since;
+  return attempt.controller_started == controller.started && run.start > controller.started;
+}
+
+Run& record_run(const Job& job, Task& task, const SlurmJob& row, const Controller& controller) {
   if (Run* known = find_run(task, row)) return *known;
+  const auto seen_at = last_seen_preparing(task, row.token, row.restart);
   expect_earlier_runs(task, row);
   drop_placeholder(task, row);
-  return add_run(task,
-                 {.token = row.token, .id = row.id, .restart = row.restart, .start = row.start});
+  Run run{.token = row.token, .id = row.id, .restart = row.restart, .start = row.start};
+  run.preparing = row.start && controller.has_prolog;
+  // An owner who lowers the time limit can blur what the record tells of the set-up.
+  if (row.demand.minutes * 60 == walltime_seconds(job)) run.setup_seconds = row.setup_seconds;
+  if (seen_at && row.start) {
+    run.setup_seconds = std::max(run.setup_seconds, (*seen_at - *row.start).count());
+    run.preparing = true;
+  }
+  return add_run(task, std::move(run));
 }
 
 // A run with no process can only be timed out or cancelled.
 bool ended_unvouched(const Run& run, const Controller& controller) {
   return (run.state == SlurmState::timeout || run.state == SlurmState::cancelled) && run.start &&
-         *run.start <= controller.started && run.vouched_under != controller.started &&
-         (run.doubted || controller.started <= run.until);
+         run.vouched_under != controller.started;
 }
 
 // One view of one job.
@@ -173,10 +265,12 @@ class Observation {
     job_.queue_reason.clear();
     job_.shown_width.reset();
     for (const Attempt& attempt : job_.attempts) {
-      if (attempt.seen_under == controller_.started) remembered_.insert(attempt.token);
+      const bool took_it = attempt.controller_started == controller_.started &&
+                           attempt.sent_at > controller_.started;
+      if (took_it || attempt.seen_under == controller_.started) remembered_.insert(attempt.token);
     }
     for (auto& [index, task] : job_.tasks) {
-      if (std::exchange(task.queued, false)) were_queued_.insert(index);
+      task.queued = task.configuring = false;
       for (Run& run : task.runs) run.completing = false;
     }
     for (const SlurmJob* row : rows) take(*row);
@@ -196,7 +290,9 @@ class Observation {
   void take(const SlurmJob& row) {
     Attempt* attempt = attempt_for(job_, row);
     if (!attempt) return;
-    job_.dirty |= std::exchange(attempt->seen_under, controller_.started) != controller_.started;
+    // In its first second, a controller cannot be told from the next.
+    if (controller_.now > controller_.started)
+      job_.dirty |= std::exchange(attempt->seen_under, controller_.started) != controller_.started;
     if (!has_ended(row.state)) {
       live_jobs_.emplace(row.token, row.job);
       check_size(*attempt, row);
@@ -207,22 +303,32 @@ class Observation {
     unwanted.only_pending = row.state == SlurmState::pending;
     Intervention misheld = unwanted;
     misheld.act = is_held(row) ? Act::release : Act::hold;
+    // Its own user cannot give it such a nice value, so it was submitted held.
+    if (is_held(row) && row.restart == 0 && attempt->nice < 0 && row.demand.nice > attempt->nice)
+      misheld.nice = attempt->nice;
+    Intervention retry = unwanted;
+    retry.act = Act::retry;
+    const bool may_retry =
+        is_held_after_failed_launch(row.reason) && row.restart < failed_launches_max;
     for (const TaskIndex index : row.tasks) {
       const auto found = job_.tasks.find(index);
       Task* task = found == job_.tasks.end() ? nullptr : &found->second;
       const bool wanted =
           task && !task->outcome && take(*attempt, row, index, *task) && !task->stop;
       if (!wanted && !has_ended(row.state)) unwanted.tasks.push_back(index);
-      if (wanted && is_misheld(row, *task)) misheld.tasks.push_back(index);
+      if (wanted && is_misheld(row, *task, misheld.nice.has_value()))
+        misheld.tasks.push_back(index);
+      if (wanted && may_retry && !must_hold(job_, *task)) retry.tasks.push_back(index);
     }
     order(std::move(unwanted));
     order(std::move(misheld));
+    order(std::move(retry));
   }
 
   // An operator's hold is not ours to lift, nor is one that came with a requeue.
-  bool is_misheld(const SlurmJob& row, Task& task) const {
+  bool is_misheld(const SlurmJob& row, Task& task, bool awaits_nice) const {
     const bool held = is_held(row);
-    if (!job_.uses_holds || row.state != SlurmState::pending ||
+    if ((!job_.uses_holds && !awaits_nice) || row.state != SlurmState::pending ||
         (held && row.reason != held_by_user))
       return false;
     if (row.restart == 0) return must_hold(job_, task) != held;
@@ -275,12 +381,59 @@ class Observation {
                               .throttle = job_.width});
   }
 
+  void note_pending(Task& task, const SlurmJob& row) const {
+    if (row.preparing) {
+      const auto step_of = [](Timestamp time) { return to_unix(time) / progress_step_seconds; };
+      task.dirty |= !task.setup || step_of(task.setup->seen_at) != step_of(controller_.now);
+      task.configuring = true;
+      task.setup = Setup{row.token, row.restart, controller_.now};
+    }
+    // Until the nodes are done with it, a requeued job still shows that it was preempted.
+    for (Run& run : task.runs) {
+      if (row.grace != Grace::none && run.token == row.token && run.restart == row.restart - 1)
+        note_grace(task, run, row);
+    }
+  }
+
+  void note_setup(Task& task, Run& run, const SlurmJob& row) const {
+    if (row.preparing) {
+      task.dirty |= !std::exchange(run.preparing, true);
+      run.setup_seconds = run.seconds;
+    } else if (run.preparing && !is_brief(run) && (run.prolog_hidden || !controller_.has_prolog)) {
+      run.preparing = false;
+      task.dirty = true;
+    }
+  }
+
+  // Slurm hands out any GPU that a partition has, also one that came after the submit.
+  void check_gpus(Run& run) {
+    for (const auto& [type, count] : allocation_of(run).value_or(Allocation{}).gpus) {
+      if (job_.request.prices.gpu_hour.contains(type)) continue;
+      run.excused = is_brief(run);
+      request_stop(job_, JobState::cancelled,
+                   "Slurm gave it a GPU of type " + in_quotes(type) + ", which is not on offer");
+    }
+  }
+
+  void ping(TaskIndex index, Run& run, const SlurmJob& row) {
+    if (!run.pulse || controller_.now - run.pinged_at < ping_interval) return;
+    run.pinged_at = controller_.now;
+    order({.token = row.token,
+           .user = row.user,
+           .job = row.job,
+           .tasks = {index},
+           .act = Act::signal,
+           .signal = ping_signal(job_.request.spec)});
+  }
+
   // Returns whether the record should live on.
   bool take(const Attempt& attempt, const SlurmJob& row, TaskIndex index, Task& task) {
+    if (row.restart > 0) restarts_[index] = std::max(restarts_[index], row.restart);
     if (row.state == SlurmState::pending) {
       if (attempt.superseded && row.restart == 0) return false;
       drop_placeholder(task, row);
       expect_earlier_runs(task, row);
+      note_pending(task, row);
       stir(task);
       task.queued = true;
       if (job_.queue_reason.empty()) job_.queue_reason = row.reason;
@@ -295,32 +448,38 @@ class Observation {
         !find_run(task, row)) {
       return true;
     }
-    // It may be one that we dropped as trivial, and that a crashed controller then brought back.
-    const bool dropped = attempt.superseded && !find_run(task, row);
-    Run& run = record_run(task, row);
-    run.doubted |= dropped;
+    const bool is_new = !find_run(task, row);
+    Run& run = record_run(job_, task, row, controller_);
+    // A new run of an old attempt may be one that we dropped as trivial, and that a crashed
+    // controller then brought back.
+    if (run.vouched_under == Timestamp{} && !has_ended(run.state) &&
+        (began_under(attempt, run, controller_) ||
+         (is_new && !attempt.superseded && remembered_.contains(row.token)))) {
+      run.vouched_under = controller_.started;
+    }
     shown_.emplace(index, row.token, row.id, row.start);
     // A killed controller comes back with runs that it had already seen end.
-    if (has_ended(run.state) && !has_ended(row.state) && run.until <= controller_.started) {
-      return false;
-    }
-    if (!has_ended(run.state) || !has_ended(row.state)) {
+    if (has_ended(run.state) && !has_ended(row.state)) return false;
+    if (!has_ended(run.state)) {
+      note_grace(task, run, row);
       update(job_, task, run, row, controller_.now);
+      run.shrunk = has_ended(run.state) && row.shrunk_at && controller_.has_accounting;
       run.unvouched_end = ended_unvouched(run, controller_);
       stir(task);
     }
     run.completing = row.completing && controller_.now - run.until < completing_patience;
     if (has_ended(run.state)) return true;
 
-    const bool suspect = is_suspect(run, controller_);
-    task.dirty |= std::exchange(run.doubted, suspect) != suspect;
-    if (!suspect) {
+    note_setup(task, run, row);
+    if (is_new) check_gpus(run);
+    if (is_suspect(run, controller_)) {
+      ping(index, run, row);
+    } else {
       run.vouched_seconds = run.seconds;
       run.vouched_until = run.until;
     }
-    const bool limit_raised =
-        row.demand.minutes * 60 > walltime_seconds(job_) || row.demand.minutes == 0;
-    if (limit_raised && run.vouched_seconds > walltime_seconds(job_) &&
+    // Slurm may let it go on: OverTimeLimit does, and so does a limit that was raised.
+    if (run.vouched_seconds - run.setup_seconds > walltime_seconds(job_) &&
         run.eviction == Eviction::none) {
       run.eviction = Eviction::walltime;
       task.dirty = true;
@@ -334,29 +493,29 @@ class Observation {
     for (Run& run : task.runs) {
       if (is_live(run) && !shown_.contains({index, run.token, run.id, run.start})) {
         run.vanished = task.dirty = true;
+        if (!run.nodes.empty() && restarts_[index] > run.restart) run.node_checks = node_checks;
       }
     }
     for (const Attempt& attempt : job_.attempts) {
       if (attempt.job && !attempt.superseded && !task.queued &&
           std::ranges::count(task.runs, attempt.token, &Run::token) == 0) {
         expect_run(task, attempt.token, {}, 0);
-        // Slurm keeps no record of a pending task that was cancelled by its index. Without
-        // accounting, one that we have not just seen may as well have been purged.
-        task.runs.back().left_queue = job_.request.spec.array &&
-                                      remembered_.contains(attempt.token) &&
-                                      (controller_.has_accounting || were_queued_.contains(index));
+        // Slurm keeps no record of a pending task that was cancelled by its index, and purges that
+        // of a whole job. Only a crash loses one that nobody took out.
+        task.runs.back().left_queue = remembered_.contains(attempt.token);
       }
     }
     if (controller_.has_accounting) return;
-    for (Run& run : task.runs) run.searched = run.vanished;
+    for (Run& run : task.runs) run.searched = run.vanished || run.shrunk;
   }
 
   Job& job_;
   const Controller& controller_;
   std::set<std::tuple<TaskIndex, std::string, SlurmJobId, std::optional<Timestamp>>> shown_;
   std::set<std::pair<std::string, SlurmJobId>> live_jobs_;
-  std::set<std::string> remembered_;  // Attempts that this very controller has shown before.
-  std::set<TaskIndex> were_queued_;
+  std::set<std::string>
+      remembered_;  // Attempts that this very controller took, or has shown before.
+  std::map<TaskIndex, std::int64_t> restarts_;  // The highest in this view.
   std::optional<Timestamp> estimate_;
   std::vector<Intervention> interventions_;
 };
@@ -381,11 +540,20 @@ void learn_from_accounting(Job& job, Rows rows, const Controller& controller) {
       Run* run = find_run(task, *row);
       if (run && is_live(*run)) continue;
       if (!run && searching.contains(index) && attempt_for(job, *row))
-        run = &record_run(task, *row);
+        run = &record_run(job, task, *row, controller);
       if (!run) continue;
+      if (run->shrunk && !row->stretches.empty()) {
+        note_sizes(job, task, *run, *row);
+        run->shrunk = false;
+      }
       if (!has_ended(run->state)) {
+        const Attempt* attempt = find_attempt(job, run->token);
+        if (run->vouched_under == Timestamp{} && attempt && began_under(*attempt, *run, controller))
+          run->vouched_under = controller.started;
         update(job, task, *run, *row, *row->end);
         run->unvouched_end = ended_unvouched(*run, controller);
+        if (run->state == SlurmState::requeued && !run->nodes.empty())
+          run->node_checks = node_checks;
       }
       run->cpu_used_seconds = row->cpu_used_seconds;
       run->cpu_looked_up = true;
@@ -393,10 +561,31 @@ void learn_from_accounting(Job& job, Rows rows, const Controller& controller) {
   }
 }
 
-void doubt_live_runs(Job& job) {
-  for (auto& [index, task] : job.tasks) {
-    for (Run& run : task.runs) {
-      if (is_live(run)) task.dirty |= !std::exchange(run.doubted, true);
+void learn_from_claim(const Job& job, Task& task, const Finding& finding) {
+  const Claim* claim = finding.claim && !finding.claim->fenced ? &*finding.claim : nullptr;
+  for (Run& run : task.runs) {
+    if (!run.start || !has_ended(run.state)) continue;
+    const bool is_its_attempts =
+        claim && claim->token == run.token && claim->slurm_job_id == run.id;
+    const bool holds = is_its_attempts && claim->restart == run.restart;
+    const ExitNote* note = holds && claim->note ? &*claim->note : nullptr;
+    const bool unlaunched = finding.intact && !(is_its_attempts && claim->restart >= run.restart) &&
+                            (declined(run) || (run.preparing && !ended_by_itself(run)));
+    if (unlaunched && is_brief(run)) task.dirty |= !std::exchange(run.excused, true);
+    // The next attempt must not hide this one's time, or a script could run five times for one.
+    if (gave_up(run) && !claim && !is_brief(run))
+      task.next_slot = std::max(task.next_slot, run.slot + 1);
+    if (!holds) continue;
+
+    // The wrapper was there when Slurm ended the run.
+    if (claim->alive_at >= run.until) task.dirty |= std::exchange(run.unvouched_end, false);
+    // Nothing told the script to stop, so it has finished its work.
+    if (run.state == SlurmState::preempted && run.grace == Grace::unsignalled && note &&
+        !note->terminated && !job.request.spec.signal) {
+      run.state = note->status == 0 ? SlurmState::completed : SlurmState::failed;
+      run.exit_code = note->status;  // A record that says PREEMPTED has none.
+      run.signal = 0;
+      task.dirty = true;
     }
   }
 }
@@ -406,7 +595,8 @@ void learn_presence(Task& task, Run& run, bool alive, const Controller& controll
   run.node_silent = false;
   if (alive) {
     run.gone_since.reset();
-    run.doubted = false;
+    run.pulse.reset();
+    run.pings = 0;
     run.vouched_under = controller.started;
   } else if (!run.gone_since) {
     run.gone_since = controller.now;

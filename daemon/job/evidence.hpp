@@ -16,8 +16,9 @@ std::vector<Intervention> observe(Job& job, Rows rows, const Controller& control
 // Takes accounting's records of this job. They only fill in what the controller no longer shows.
 void learn_from_accounting(Job& job, Rows rows, const Controller& controller);
 
-// The controller does not answer, so it may have crashed.
-void doubt_live_runs(Job& job);
+// Takes what its claim adds to the ended runs of a quiet task. It can confirm what Slurm recorded,
+// but free no run for longer than a wrapper needs to give up.
+void learn_from_claim(const Job& job, Task& task, const Finding& finding);
 
 // Takes what the node or the claims say of a suspect run. It counts as gone only when it has been
 // missing for `patience`, since its end may be on its way to the controller.

@@ -23,6 +23,8 @@ static void describe(Json& json, Attempt& attempt) {
   json.sparse("nice", attempt.nice);
 
   json.sparse("granted", attempt.granted);
+  json.sparse("requeues_failed_launch", attempt.requeues_failed_launch);
+  json.sparse("answers_pings", attempt.answers_pings);
 }
 
 static void describe(Json& json, Stop& stop) {
@@ -47,7 +49,6 @@ static void describe(Json& json, Run& run) {
   json.sparse("vouched_under", run.vouched_under);
   json.sparse("vouched_until", run.vouched_until);
   json.sparse("vouched_seconds", run.vouched_seconds);
-  json.sparse("doubted", run.doubted);
   json.sparse("unvouched_end", run.unvouched_end);
   json.sparse("vanished", run.vanished);
   json.sparse("searched", run.searched);
@@ -55,6 +56,19 @@ static void describe(Json& json, Run& run) {
   json.sparse("eviction", run.eviction);
   json.sparse("read_at", run.read_at);
   json.sparse("read_seconds", run.read_seconds);
+  json.sparse("nodes", run.nodes);
+  json.sparse("setup_seconds", run.setup_seconds);
+  json.sparse("preparing", run.preparing);
+  json.sparse("excused", run.excused);
+  json.sparse("grace", run.grace);
+  json.sparse("shrunk", run.shrunk);
+  json.sparse("node_checks", run.node_checks);
+}
+
+static void describe(Json& json, Setup& setup) {
+  json.field("token", setup.token);
+  json.sparse("restart", setup.restart);
+  json.field("seen_at", setup.seen_at);
 }
 
 void describe(Json& json, Task& task) {
@@ -65,6 +79,8 @@ void describe(Json& json, Task& task) {
   json.sparse("stop", task.stop);
   json.sparse("held_again", task.held_again);
   json.sparse("cleared", task.cleared);
+  json.sparse("setup", task.setup);
+  json.sparse("next_slot", task.next_slot);
 }
 
 void describe(Json& json, Job& job) {
@@ -86,6 +102,15 @@ void describe(Json& json, Job& job) {
 
 std::string make_token(const Digest& digest, std::int64_t number, const std::string& random) {
   return fmt::format("{}{}.{}.{}", token_prefix, digest, number, random);
+}
+
+std::string sealed(const std::string& token, const std::string& user, const SecretKey& key) {
+  return fmt::format("{}.{:.16}", token,
+                     sha256_hex(key.sign(fmt::format("job token {} {}", token, user))));
+}
+
+bool has_seal(const std::string& token, const std::string& user, const SecretKey& key) {
+  return token == sealed(token.substr(0, token.rfind('.')), user, key);
 }
 
 std::optional<TokenParts> parse_token(std::string_view token) {
@@ -122,9 +147,18 @@ bool declined(const Run& run) {
           (run.exit_code == exit_claim_lost || run.exit_code == exit_claim_unwritable));
 }
 
+bool is_brief(const Run& run) {
+  constexpr std::int64_t seconds_max = 5;
+  return run.seconds - run.setup_seconds <= seconds_max;
+}
+
+bool is_excused(const Run& run) {
+  const bool put_back = run.state == SlurmState::requeued || run.vanished;
+  return run.excused || (is_brief(run) && (gave_up(run) || (run.preparing && put_back)));
+}
+
 bool is_suspect(const Run& run, const Controller& controller) {
-  return is_live(run) && run.start && *run.start <= controller.started &&
-         run.vouched_under != controller.started;
+  return is_live(run) && run.start && run.vouched_under != controller.started;
 }
 
 bool is_quiet(const Task& task) {
@@ -136,8 +170,9 @@ bool is_quiet(const Task& task) {
 bool has_started(const Job& job) {
   return std::ranges::any_of(job.tasks, [](const auto& entry) {
     return (entry.second.outcome && entry.second.outcome->exit_code) ||
-           std::ranges::any_of(entry.second.runs,
-                               [](const Run& run) { return run.start && !declined(run); });
+           std::ranges::any_of(entry.second.runs, [](const Run& run) {
+             return run.start && !declined(run) && (!is_excused(run) || !is_brief(run));
+           });
   });
 }
 

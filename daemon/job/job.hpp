@@ -28,7 +28,9 @@ struct Attempt {
   // Where the site sells priority: as submitted, or else as Slurm first showed it.
   std::optional<std::string> qos;
   std::int64_t nice = 0;
-  std::optional<Demand> granted;  // What the site's submit plugin made of the request.
+  std::optional<Demand> granted;        // What the site's submit plugin made of the request.
+  bool requeues_failed_launch = false;  // So a run that ends as cancelled was cancelled by someone.
+  bool answers_pings = false;           // Its wrapper is known to.
 };
 
 // Why the daemon itself ends a run.
@@ -51,6 +53,7 @@ struct Run {
   std::int64_t seconds = 0;
   std::vector<Stretch> stretches;
   std::string host;
+  std::string nodes;
   std::int64_t exit_code = 0;
   std::int64_t signal = 0;
   std::optional<std::int64_t> cpu_used_seconds;
@@ -60,14 +63,19 @@ struct Run {
   Timestamp vouched_under;
   Timestamp vouched_until;
   std::int64_t vouched_seconds = 0;
-  // Its controller went silent or restarted, and it has not been found alive since. It may then
-  // have been ended by a controller that came and went unseen.
-  bool doubted = false;
   bool unvouched_end = false;  // The controller ended it before it was found alive.
 
-  bool vanished = false;    // The controller no longer shows it, and never showed its end.
-  bool searched = false;    // Accounting has no end for it either.
-  bool left_queue = false;  // It is an array's task, and went missing from a sound controller.
+  // Slurm counts a run from its allocation. The tenant pays from when the script could start.
+  std::int64_t setup_seconds = 0;
+  bool preparing = false;  // Its prologs are not known to have ended.
+  bool excused = false;    // The site's fault spoilt it, so it is free.
+  Grace grace = Grace::none;
+  bool shrunk = false;  // It has ended, and accounting has yet to tell its sizes.
+
+  std::int64_t node_checks = 0;  // Views left that may show why Slurm requeued it.
+  bool vanished = false;         // The controller no longer shows it, and never showed its end.
+  bool searched = false;         // Accounting has no end for it either.
+  bool left_queue = false;  // It went missing from a sound controller, and was never seen to start.
   Eviction eviction = Eviction::none;
   std::optional<Timestamp> read_at;
   std::int64_t read_seconds = 0;
@@ -80,6 +88,12 @@ struct Run {
   std::optional<Ticks> first_caught_up;
   bool node_silent = false;
   std::optional<Timestamp> gone_since;
+  std::optional<Timestamp> pulse;  // Its claim's sign of life, from before it was pinged.
+  Timestamp pinged_at;
+  std::int64_t pings = 0;  // That the controller has taken.
+  // Its node had not launched it by this second, if the view of this number still shows it alive.
+  std::optional<std::pair<std::int64_t, std::int64_t>> unlaunched_at;
+  bool prolog_hidden = false;  // Its node does not say.
 };
 
 // What the claims said of a task, with nothing seen of it in Slurm since.
@@ -96,6 +110,13 @@ struct Stop {
   std::string reason;
 };
 
+// A pending record that has its nodes, and waits for their boot or for the controller's prolog.
+struct Setup {
+  std::string token;
+  std::int64_t restart = 0;
+  Timestamp seen_at;
+};
+
 struct Task {
   std::vector<Run> runs;
   std::int64_t closed_slots = 0;
@@ -104,12 +125,16 @@ struct Task {
   std::optional<Stop> stop;
   bool held_again = false;  // By us, after a requeue.
   bool cleared = false;     // Its own dependencies are met, while those of other tasks may not be.
+  std::optional<Setup> setup;
+  std::int64_t next_slot = 0;  // The least for a new attempt.
 
   // Not journaled.
   bool dirty = false;
   bool queued = false;
+  bool configuring = false;  // It counts as queued, but holds its nodes.
   bool inspecting = false;
   bool needs_attempt = false;
+  bool fenced_early = false;
   std::optional<Finding> finding;
   std::optional<Timestamp> noteless_since;
   std::string warning;  // For its tenant, while it runs.
@@ -163,7 +188,8 @@ struct Job {
   // A controller that has shown the present width cannot go back to an older one by itself.
   std::optional<Timestamp> width_seen_under;
   std::int64_t peak_since_seen = 1;
-  std::string delay;  // Why it is not in Slurm.
+  std::int64_t least_nice = 0;  // That its class may have been given.
+  std::string delay;            // Why it is not in Slurm.
 };
 
 // The journaled parts that the row's columns do not hold.
@@ -173,13 +199,20 @@ void describe(Json& json, Task& task);
 // Slurm's side of the latest view.
 struct Controller {
   Timestamp now;
-  Timestamp started;
+  Timestamp started;  // Any change means that another has taken over, perhaps after a crash.
   bool has_accounting = false;
   bool rewrites_jobs = false;
+  bool has_prolog = false;
+  Timestamp in_charge_since;
 };
 
 // "spillway.DIGEST.NUMBER.RANDOM". Naming the request lets a restored journal find its jobs again.
 std::string make_token(const Digest& digest, std::int64_t number, const std::string& random);
+
+// Only the site can make the token's last part, which also names the user whose job it is.
+std::string sealed(const std::string& token, const std::string& user, const SecretKey& key);
+bool has_seal(const std::string& token, const std::string& user, const SecretKey& key);
+
 struct TokenParts {
   Digest digest;
   std::int64_t number = 0;
@@ -197,13 +230,26 @@ inline bool is_live(const Run& run) { return !has_ended(run.state) && !run.vanis
 inline std::optional<Allocation> allocation_of(const Run& run) {
   return run.stretches.empty() ? std::nullopt : std::optional{run.stretches.back().allocation};
 }
-inline bool awaits_record(const Run& run) { return run.vanished && !run.searched; }
+inline bool awaits_record(const Run& run) { return (run.vanished || run.shrunk) && !run.searched; }
 
 // The controller showed it running with no process, and no real end has arrived after all.
 bool is_ghost(const Run& run);
 
 // It ended with one of the wrapper's own codes, or was never launched.
 bool declined(const Run& run);
+
+inline bool ended_by_itself(const Run& run) {
+  return run.state == SlurmState::completed || run.state == SlurmState::failed;
+}
+
+inline bool gave_up(const Run& run) { return run.state == SlurmState::failed && declined(run); }
+
+// After its set-up, it lasted no longer than a wrapper needs to give up.
+bool is_brief(const Run& run);
+
+// It is free: the site spoilt it, its wrapper gave up at once, or Slurm requeued it from its
+// prolog.
+bool is_excused(const Run& run);
 
 // It was running when the controller restarted, and has not been found alive since.
 bool is_suspect(const Run& run, const Controller& controller);

@@ -15,26 +15,24 @@ constexpr std::int64_t signal_base = 128;
 constexpr std::int64_t failed_starts_max = 5;
 constexpr std::int64_t attempts_max = 1000;
 constexpr std::size_t purged_attempts_max = 3;
-// No wrapper needs this long to make its claim. Retrying such a run would reward a script that
-// erases its claim with a second, free run.
+// No wrapper needs this long to make its claim, so such a run has started its script.
 constexpr std::int64_t unclaimed_seconds_max = 60;
 constexpr std::int64_t refusal_seconds_max = 10;
+constexpr std::chrono::minutes id_reuse_time{10};
 
 std::int64_t shell_status(const Run& run) {
   return run.signal != 0 ? signal_base + run.signal : run.exit_code;
 }
 
-bool ended_by_itself(const Run& run) {
-  return run.state == SlurmState::completed || run.state == SlurmState::failed;
-}
-
 bool is_evicted(const Run& run) { return is_ghost(run) || run.eviction == Eviction::second_run; }
 
-// A node cancels a job that it will not launch, as when a killed controller has reused an id. Only
-// the missing claim tells that from an operator's cancel.
-bool may_be_refused_launch(const Run& run) {
+// A node cancels a job that it will not launch and cannot have requeued, as when a killed
+// controller has just reused an id. At any other time, a cancel is someone's wish.
+bool may_be_refused_launch(const Job& job, const Run& run, const Controller& controller) {
+  const Attempt* attempt = find_attempt(job, run.token);
   return run.state == SlurmState::cancelled && run.eviction == Eviction::none && run.start &&
-         run.seconds <= refusal_seconds_max;
+         run.seconds <= refusal_seconds_max && !(attempt && attempt->requeues_failed_launch) &&
+         std::chrono::abs(*run.start - controller.in_charge_since) < id_reuse_time;
 }
 
 // Slurm's record may have been rolled back, or may be another job's end.
@@ -88,6 +86,8 @@ Status slurms_word(const Job& job, const Task& task, const Run& run) {
     case SlurmState::cancelled:
       if (run.eviction == Eviction::walltime) return timed_out();
       if (const auto& stop = stop_of(job, task)) return as(stop->state, stop->reason);
+      // A restored journal may not know that we ended it.
+      if (run.seconds - run.setup_seconds > walltime_seconds(job)) return timed_out();
       return as(JobState::cancelled,
                 "it was cancelled in Slurm, by an operator, by its node or by the job itself");
     case SlurmState::timeout:
@@ -145,6 +145,10 @@ Verdict judge_claimed(const Job& job, const Task& task, const Claim& claim, bool
                (end && !ended_by_itself(*end) &&
                 (note->status == signal_base + SIGTERM || note->status == signal_base + SIGKILL)));
   if (end && ended_by_itself(*end)) {
+    if (end->exit_code == exit_code_withheld && note &&
+        (note->status == exit_claim_lost || note->status == exit_claim_unwritable)) {
+      return {Kind::ended, script_ended(job, end, note->status, 0)};
+    }
     const bool confirmed = note ? note->status == shell_status(*end) : end->signal != 0;
     if (confirmed || !restarted) return {Kind::ended, slurms_word(job, task, *end)};
   } else if (end) {
@@ -199,8 +203,10 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
   const bool restarted = controller_restarted(job, controller);
   if (const Run* ran = last_run(task, [&](const Run& run) {
         if (run.start && ended_by_itself(run) && !declined(run) && !restarted) return true;
-        return has_ended(run.state) && run.seconds > unclaimed_seconds_max && !is_evicted(run) &&
-               run.state != SlurmState::node_failed && run.vouched_seconds > unclaimed_seconds_max;
+        return has_ended(run.state) && !is_evicted(run) && !is_excused(run) &&
+               run.state != SlurmState::node_failed &&
+               std::min(run.seconds, run.vouched_seconds) - run.setup_seconds >
+                   unclaimed_seconds_max;
       })) {
     return slurms_word(job, task, *ran);
   }
@@ -211,7 +217,7 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
         const Attempt* attempt = find_attempt(job, run.token);
         return (run.state == SlurmState::cancelled || run.state == SlurmState::deadline) &&
                run.eviction == Eviction::none && attempt && !attempt->superseded &&
-               !may_be_refused_launch(run);
+               !may_be_refused_launch(job, run, controller);
       })) {
     return slurms_word(job, task, *cancelled);
   }
@@ -219,11 +225,11 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
   if (const Run* gone =
           last_run(task, [](const Run& run) { return run.left_queue && run.searched; })) {
     return status_of(job, gone, JobState::cancelled,
-                     "it was taken out of Slurm's queue, by an operator or by the job itself");
+                     "it left Slurm's queue without starting, as when an operator cancels it");
   }
 
-  const auto failed_start = [](const Run& run) {
-    if (may_be_refused_launch(run)) return true;
+  const auto failed_start = [&](const Run& run) {
+    if (may_be_refused_launch(job, run, controller)) return true;
     return has_ended(run.state) && !is_evicted(run) && run.state != SlurmState::cancelled &&
            run.state != SlurmState::node_failed && run.state != SlurmState::preempted;
   };
@@ -259,9 +265,10 @@ std::optional<Status> judge_without_claims(const Job& job, const Task& task,
   }
   const Run& run = task.runs.front();
   const bool certain =
-      (ended_by_itself(run) && !declined(run)) || run.state == SlurmState::timeout ||
-      run.state == SlurmState::out_of_memory ||
-      (run.state == SlurmState::cancelled && (stop_of(job, task) || !may_be_refused_launch(run)));
+      (ended_by_itself(run) && !declined(run) && run.exit_code != exit_code_withheld) ||
+      run.state == SlurmState::timeout || run.state == SlurmState::out_of_memory ||
+      (run.state == SlurmState::cancelled &&
+       (stop_of(job, task) || !may_be_refused_launch(job, run, controller)));
   return certain && run.start ? std::optional{slurms_word(job, task, run)} : std::nullopt;
 }
 

@@ -61,16 +61,14 @@ def test_cancels_that_race_the_submit_and_the_start_leave_true_states(stack):
 
 def test_a_cancel_beats_a_submit_that_is_stuck_in_a_frozen_controller(fresh):
     stack = fresh.up("MessageTimeout=3")
-    # With a free node, Slurm may start the job in the moment before the daemon can reach it again.
-    stack.lab.hold_batch()
     with stack.lab.frozen("slurmctld"):
         job = stack.acme.submit()
         wait_for("the submit", stack.lab.unread_submits)
         job.cancel()
-        stack.daemon.complains("slurm")
-    job.reaches("cancelled")
-    stack.lab.open_batch()
-    wait_for("the late submit to land", stack.lab.jobs)
+        wait_for("the daemon to take its claim", (job.control / "run.0.0").is_symlink)
+        stack.daemon.kill()  # So Slurm has all the time to start it.
+    wait_for("the late submit to run", lambda: stack.lab.jobs() and not stack.lab.queue())
+    stack.daemon.start()
     stack.check_starts()
     job.never_ran("cancelled")  # Whatever the late wrapper took to give up is free.
     stack.check_books()

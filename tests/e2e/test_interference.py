@@ -3,8 +3,9 @@
 import pytest
 
 from harness.bills import micros
+from harness.lab import slurm_release
 from harness.stack import USERS
-from harness.system import run, stays, wait_for
+from harness.system import eventually, run, stays, wait_for
 
 OWNER = USERS["acme"]
 
@@ -45,6 +46,22 @@ def test_an_operators_cancel_of_a_pending_task_stands(stack):
     assert "task 2" in job.reaches("cancelled")["reason"]
     assert job.starts == {1: 1, 3: 1}
     stack.audit()
+
+
+@pytest.mark.slow
+def test_an_operators_cancel_stands_with_no_daemon_and_no_accounting_to_see_it(fresh):
+    stack = fresh.up("MinJobAge=2")
+    array, single = pending_job(stack, "--array=1-3"), stack.acme.submit()
+    numbers = f"{array.slurm_id}_2", single.slurm_id
+    stack.daemon.stop()
+    stack.lab("scancel", *numbers)
+    wait_for("the purge", lambda: not stack.lab.job(numbers[1]), 200)
+    stack.daemon.start()
+    array.release()
+    resume_nodes(stack)
+    single.never_ran("cancelled")
+    assert "task 2" in array.reaches("cancelled")["reason"] and array.starts == {1: 1, 3: 1}
+    stack.check_books()
 
 
 def test_a_started_job_that_is_requeued_and_held_ends_at_its_expiry(stack):
@@ -90,14 +107,43 @@ def test_a_renamed_job_is_still_followed_and_billed_under_its_signed_name(stack)
         ("-p batch", "MinCPUsNode=8"),
         ("-p batch --mem=100M", "MinMemoryNode=8000"),
         ("-p gpu --gres=gpu:t4:1", "Gres=gpu:t4:4"),
+        ("-p batch", "Licenses=x"),
     ],
 )
 def test_a_job_that_its_owner_enlarges_is_cancelled(fresh, options, change):
-    stack = with_association(fresh) if change.startswith("Partition") else fresh.up()
+    stack = with_association(fresh) if change.startswith("Partition") else fresh.up("Licenses=x:1")
     job = pending_job(stack, *options.split())
     stack.lab.update(f"JobId={job.slurm_id}", change, user=OWNER)
     job.never_ran("cancelled")
     stack.audit()
+
+
+def test_a_job_that_a_submit_plugin_gives_a_share_of_a_gpu_is_cancelled(fresh):
+    fresh.config["partitions"]["shared"] = {"cpu_hour": "1"}
+    stack = fresh.start_slurm(
+        "GresTypes=gpu,shard",
+        "NodeName=s1 NodeAddr=127.0.0.1 Port=1 RealMemory=1000 Gres=gpu:1,shard:4 State=DOWN",
+        "PartitionName=shared Nodes=s1",
+        job_submit='job.tres_per_node = "gres%sshard:1"'
+        % (":" if slurm_release() < (23, 11) else "/"),
+    )
+    job = stack.start_market().start_site().acme.submit("true", "-pshared")
+    assert "shard" in job.never_ran("cancelled")
+
+
+def test_a_job_in_a_federation_stays_at_the_site_or_is_cancelled(fresh):
+    lab = fresh.start_slurm(accounting=True).lab
+    lab.start("slurmctld-sibling")
+    eventually(lambda: lab("sacctmgr", "-i", "add", "federation", "both", "clusters=lab,sibling"))
+    wait_for("the federation", lambda: "Sibling:" in lab("scontrol", "show", "federation"))
+    stack = fresh.start_market().start_site()
+    stays_here, moved = pending_job(stack), stack.acme.submit()
+    assert lab.job(moved.slurm_id)["FedViableSiblings"] == "lab"
+    lab.update(f"JobId={moved.slurm_id}", "Clusters=lab,sibling", user=OWNER)
+    assert "sibling" in moved.never_ran("cancelled")
+    resume_nodes(stack)
+    stays_here.completes()
+    stack.check_books()
 
 
 def test_a_default_for_each_gpu_neither_enlarges_a_job_nor_hides_its_growth(fresh):
@@ -174,6 +220,15 @@ def test_a_script_that_exits_with_a_reserved_code_has_just_failed(stack, code):
     job = stack.acme.submit(f"sleep 1; exit {code}")
     assert job.reaches("failed")["exit_code"] == code
     stays("nothing is submitted again", lambda: len(stack.lab.jobs()) == 1, 2)
+    stack.audit()
+
+
+@pytest.mark.parametrize("code", [213, 214])
+def test_a_script_that_erases_its_claim_and_exits_as_a_wrapper_would_runs_once(stack, code):
+    erase = 'rm "$SPILLWAY_JOB_DIR"/../../control/"${SPILLWAY_JOB_DIR##*/}"/run.*'
+    job = stack.acme.submit(f"{erase} && sleep 2 && exit {code}")
+    assert micros(job.reaches("failed")["cost"]) > 0
+    assert job.starts == {0: 1} and len(stack.lab.jobs()) == 1
     stack.audit()
 
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from harness.stack import DAEMON_USER, USERS
-from harness.system import run, wait_for
+from harness.system import run, stays, wait_for
 
 POOL = ["mail", "news"]
 
@@ -58,12 +58,44 @@ def test_a_job_cannot_make_us_follow_a_link(stack, link):
     assert (victim / "file").read_text() == "PRIVATE"
 
 
+def test_sbatch_fails_in_an_ordinary_job_and_names_the_way_to_do_it(stack):
+    bash = stack.acme.prepare('PATH=/usr/bin; sbatch --wrap=true; echo "bash $?"')
+    job = stack.acme.submit('sbatch --wrap=true; echo "sh $?"')
+    bash.script.write_text(bash.script.read_text().replace("#!/bin/sh", "#!/bin/bash"))
+    for each in (job, bash.submit()):
+        each.completes()
+        assert "--workflow" in each.logs() and each.logs().endswith("sh 1\n")
+    assert len(stack.lab.jobs()) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("accounting", [True, False])
+def test_a_smuggled_job_that_ends_while_the_daemon_is_away_is_audited_once(fresh, accounting):
+    stack = fresh.up(*["MinJobAge=2"] * accounting, accounting=accounting)
+    job = stack.acme.submit("linger; /usr/bin/sbatch --parsable -o/dev/null --wrap=true >child")
+    job.running()
+    stack.daemon.stop()
+    job.release()
+    wait_for(
+        "both to end", lambda: not (stack.lab.jobs() if accounting else stack.lab.queue()), 200
+    )
+    child = (job.folder / "child").read_text().strip()
+    stack.daemon.start()
+    (entry,) = wait_for("the audit", lambda: stack.daemon.audit("intruded"))
+    assert entry["tenant"] == "acme" and f"Slurm job {child} of user games" in entry["detail"]
+    job.completes()
+    stack.daemon.stop()
+    stack.daemon.start()
+    stack.acme.submit("true").completes()
+    stays("it is audited once", lambda: stack.daemon.audit("intruded") == [entry])
+
+
 def test_a_job_that_calls_the_real_sbatch_is_found_cancelled_and_logged(fresh):
     fresh.config["tenants"]["zenith"]["allow_own_jobs"] = True
     stack = fresh.up()
     smuggle = f"""export SLURM_CONF={stack.lab.conf}
-        sbatch --parsable -o/dev/null --wrap 'sleep 600'
-        sbatch --parsable -o/dev/null --array=1-3 --hold --wrap true
+        /usr/bin/sbatch --parsable -o/dev/null --wrap 'sleep 600'
+        /usr/bin/sbatch --parsable -o/dev/null --array=1-3 --hold --wrap true
         linger"""
     job, allowed = stack.acme.submit(smuggle), stack.zenith.submit(smuggle)
     wait_for("both submits", lambda: len(job.logs().split()) == len(allowed.logs().split()) == 2)
@@ -96,9 +128,11 @@ def test_a_job_that_copies_our_token_is_still_not_ours(stack):
         }"""
     )
     run("g++", "-x", "c++", poser, "-lslurm", "-o", stack.dir / "poser")
-    number = stack.lab(stack.dir / "poser", token, user=USERS["acme"])
-    wait_for("the cancel", lambda: stack.lab.job(number)["JobState"] == "CANCELLED")
-    assert job.completes()["slurm_job_id"] != int(number) and stack.daemon.audit("intruded")
+    # The same, and what would be the next attempt's.
+    for posed in (token, token.replace(".1.", ".2.")):
+        number = stack.lab(stack.dir / "poser", posed, user=USERS["acme"])
+        wait_for("the cancel", lambda: stack.lab.job(number)["JobState"] == "CANCELLED")
+    assert job.completes()["slurm_job_id"] == 1 and len(stack.daemon.audit("intruded")) == 2
 
 
 @pytest.mark.parametrize(

@@ -104,6 +104,12 @@ def test_slurm_gets_what_the_script_and_the_options_ask_for(stack):
     assert {key: asked[key] for key in expected} == expected
 
 
+def test_a_job_dumps_no_core_unless_it_asks_to(stack):
+    job = stack.acme.submit("ulimit -c; srun sh -c 'ulimit -c'; ulimit -S -c 8 && ulimit -c")
+    job.completes()
+    assert job.logs().split() == ["0", "0", "8"]
+
+
 def test_srun_starts_tasks_on_two_nodes(stack):
     job = stack.acme.submit("srun printenv SLURMD_NODENAME; sleep 1", "-N2", "--ntasks-per-node=2")
     job.completes()

@@ -209,7 +209,8 @@ def test_a_class_sets_qos_nice_and_price_and_slurm_preempts_it(fresh):
     lab("sbatch", "--reservation=market", "--exclusive", "-t1", "-o/dev/null", "--wrap=true")
     ended = job.reaches("failed")
     assert "preempt" in ended["reason"]
-    assert bills.micros(ended["cost"]) == job.runs()[0].seconds * 8 * 500 > 0
+    (accounted,) = wait_for("accounting", lambda: [each for each in job.runs() if each.end])
+    assert bills.micros(ended["cost"]) == accounted.seconds * 8 * 500 > 0
     assert {record["class"] for record in job.records()} == {"spot"}
 
     for options, change in ((["--class=spot"], "Nice=0"), ([], "QOS=scavenger")):

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from harness import bills
-from harness.bills import micros, unix_time
+from harness.bills import micros, reconciles, unix_time
 from harness.market import LINGER
 from harness.system import stays, wait_for
 
@@ -117,7 +117,8 @@ def test_the_ceiling_covers_a_full_run_of_what_slurm_really_allocates(fresh, sit
 
 
 def test_a_partitions_defaults_for_each_gpu_apply(fresh):
-    fresh.config["partitions"]["fat"] = {"cpu_hour": "0.03", "memory_gib_hour": "0.001"}
+    prices = {"cpu_hour": "0.03", "memory_gib_hour": "0.001", "gpu_hour": {"a100": "0"}}
+    fresh.config["partitions"]["fat"] = prices
     stack = fresh.up("PartitionName=fat Nodes=g1 DefCpuPerGPU=4 DefMemPerGPU=5000")
     job = stack.acme.submit("sleep 1", "-pfat", "--gres=gpu:2")
     ceiling = micros(job.completes()["ceiling"])
@@ -184,7 +185,8 @@ def test_a_job_requeued_twice_is_billed_for_its_three_runs(fresh, watched):
 
 
 @pytest.mark.slow
-def test_a_job_that_overruns_its_limit_times_out_and_pays_only_for_its_walltime(stack):
+def test_a_job_that_overruns_its_limit_times_out_and_pays_only_for_its_walltime(fresh):
+    stack = fresh.up("OverTimeLimit=60")  # Slurm itself would let it run for another hour.
     # The script ends with 0 when Slurm stops it, which must not pass for success.
     job = stack.acme.submit("trap 'exit 0' TERM; linger", "--time=1")
     ended = job.reaches("timeout", 240)
@@ -229,6 +231,21 @@ def test_a_job_killed_for_its_memory_fails_and_is_billed(fresh):
     stack.audit()
 
 
+@pytest.mark.slow
+def test_a_reconfigure_changes_no_charge_of_a_job_that_times_out_unseen(stack):
+    """From 23.11 on it starts a new controller, which the restart stands in for before that."""
+    job = stack.acme.submit("linger", "--time=1").running()
+    deaf = stack.acme.submit("trap '' TERM; linger", "--time=1").running()
+    stack.daemon.stop()
+    stack.lab.save_state() if stack.lab.is_22_05 else stack.lab("scontrol", "reconfigure")
+    wait_for("the time limit", lambda: not stack.lab.queue(), 240)
+    stack.daemon.start()
+    for each in (job, deaf):
+        ended = each.reaches("timeout")
+        assert ended["cost"] == ended["ceiling"]
+    stack.audit()
+
+
 def fail_node(stack, job):
     node = stack.lab.job(job.slurm_id)["BatchHost"]
     stack.lab.update(f"NodeName={node}", "State=DOWN", "Reason=test")
@@ -245,9 +262,12 @@ def test_a_node_failure_gives_back_what_the_run_had_cost(metered):
     stack.audit()
 
 
-def test_a_job_requeued_after_a_node_failure_pays_only_for_its_second_run(metered):
-    stack = metered.up(accounting=True)
+@pytest.mark.parametrize("accounting", [True, False])
+def test_a_job_requeued_after_a_node_failure_pays_only_for_its_second_run(metered, accounting):
+    stack = metered.up(accounting=accounting)
     job = charged(stack.acme.submit(LINGER, "--requeue").running())
+    # The lab takes a node back into service as soon as it answers.
+    stack.lab.kill("slurmd-" + stack.lab.job(job.slurm_id)["BatchHost"])
     fail_node(stack, job)
     job.runs_again()
     charged(job, run=1).completes()
@@ -269,6 +289,7 @@ def test_a_preempted_run_is_free_unless_it_was_sold_as_preemptible(metered, pree
 
 
 def test_a_job_requeued_by_preemption_is_followed_and_its_first_run_is_free(metered):
+    metered.config["partitions"]["batch"]["preemptible"] = False
     stack = metered.up(*PREEMPTION, "PreemptMode=REQUEUE", accounting=True)
     job = charged(stack.acme.submit(LINGER, "--requeue").running())
     preempt(stack)
@@ -276,6 +297,133 @@ def test_a_job_requeued_by_preemption_is_followed_and_its_first_run_is_free(mete
     charged(job, run=1).completes()
     stack.audit()
     assert [each["relief"] for each in job.records() if each["last"]] == ["preemption", None]
+
+
+@pytest.mark.parametrize("by", ["partition", "qos"])
+def test_the_offer_says_what_slurm_may_preempt_and_that_time_is_charged(metered, by):
+    stack, lab = metered, metered.lab
+    if by == "partition":
+        stack.start_slurm(*PREEMPTION, "PreemptMode=CANCEL")
+    else:
+        stack.config["classes"] = {"usual": {"default": True}, "safe": {"qos": "urgent"}}
+        stack.start_slurm("PreemptType=preempt/qos", "PreemptMode=CANCEL", accounting=True)
+        lab("sacctmgr", "-i", "add", "qos", "urgent", "preempt=normal")
+        lab.add_account("market", ["root", "games"], "qos=normal,urgent", "defaultqos=normal")
+    (offer,) = stack.start_market().start_site().acme.json("offers")
+    parts = offer["partitions"] + offer.get("classes", [])
+    preemptible = [each["name"] for each in parts if each.get("preemptible")]
+    assert preemptible == ["batch" if by == "partition" else "usual"]
+
+    job = charged(stack.acme.submit().running())
+    rank = ["-purgent"] if by == "partition" else ["--qos=urgent", "--account=market"]
+    lab("sbatch", *rank, "-N2", "--exclusive", "-t1", "--output=/dev/null", "--wrap=true")
+    ended = job.reaches("failed")
+    assert "preempted" in ended["reason"] and job.records()[-1]["relief"] is None
+    (run,) = wait_for("its record", lambda: [each for each in job.runs() if each.end])
+    assert total(job.records(), "seconds") == run.seconds
+    stack.check_books()
+
+
+def test_a_job_that_ends_in_its_grace_time_has_finished_unless_it_was_told_to_stop(metered):
+    metered.config["partitions"]["graced"] = {"cpu_hour": "1", "preemptible": False}
+    graced = "PartitionName=graced Nodes=c1,c2 GraceTime=600"
+    stack = metered.up(*PREEMPTION, "PreemptMode=CANCEL", graced)
+    finishes = charged(stack.acme.submit(LINGER, "-pgraced").running())
+    saves = stack.acme.submit(
+        """srun sh -c 'trap "echo saved; exit 0" TERM; echo ready; while :; do sleep 0.2; done'""",
+        "-pgraced",
+    )
+    wait_for("the step", charged(saves).logs)
+    preempt(stack)
+    ended = saves.reaches("failed")
+    assert "preempted" in ended["reason"] and micros(ended["cost"]) == 0
+    assert "saved" in saves.logs()
+
+    assert stack.lab.job(finishes.slurm_id)["PreemptTime"].isdigit()
+    records = len(finishes.records())
+    wait_for("the daemon to have looked again", lambda: len(finishes.records()) > records)
+    assert micros(finishes.completes()["cost"]) > 0
+    stack.check_books()
+
+
+@pytest.mark.parametrize("accounting", [True, False])
+def test_a_run_that_shrinks_unseen_is_billed_at_each_of_its_sizes(fresh, accounting):
+    stack = fresh.up(accounting=accounting)
+    lab = stack.lab
+    seen = stack.acme.submit("linger", "-N2").running()
+    lab.hold_batch()
+    unseen = stack.acme.submit("linger", "-N2")
+    unseen.reaches("pending")
+    stack.daemon.stop()
+    lab.open_batch()
+    wait_for("both to run", lambda: unseen.starts)
+    jobs = {job: job.slurm_id for job in (seen, unseen)}
+    stays("they run on two nodes", lambda: len(lab.queue()) == 2, 3)
+    for number in jobs.values():
+        lab.update(f"JobId={number}", "NumNodes=1", user="games", cwd=stack.marks)
+    stays("they run on one", lambda: len(lab.queue()) == 2, 3)
+    for job in jobs:
+        job.release()
+    wait_for("both to end", lambda: not lab.queue())
+    stack.daemon.start()
+    for job, number in jobs.items():
+        job.completes()
+        start, cut, end = (int(lab.job(number)[at + "Time"]) for at in ("Start", "Resize", "End"))
+        assert total(job.records(), "cpu_seconds") == 4 * (cut - start) + 2 * (end - cut)
+    if accounting:
+        reconciles(stack)
+    stack.check_books()
+
+
+def test_a_gpu_without_a_price_is_not_on_offer(fresh):
+    prices = fresh.config["partitions"]["gpu"]["gpu_hour"] = {"a100": "1.51"}
+    stack = fresh.up()
+
+    def types_on_offer():
+        (offer,) = stack.acme.json("offers")
+        shapes = [shape for each in offer["partitions"] for shape in each["shapes"]]
+        return {kind for shape in shapes for kind in shape["gpus"]}
+
+    assert types_on_offer() == {"a100"}
+    assert "t4" in stack.acme.refusal("submit", "-pgpu", "--gres=gpu:t4:1", "--wrap=true")
+    stack.acme.refusal("submit", "-pgpu", "--gres=gpu:3", "--wrap=true")
+    # With the priced GPUs taken, Slurm would give these two the others.
+    first = stack.acme.submit(LINGER, "-pgpu", "--gres=gpu:a100:2").running()
+    others = [stack.acme.submit("sleep 1", "-pgpu", ask) for ask in ("--gpus=1", "--exclusive")]
+    for job in others:
+        job.reaches("pending")
+    for job in (first, *others):
+        job.completes()
+        assert job.runs()[0].gpus.keys() == {"a100"}
+
+    prices["t4"] = "0"
+    del stack.config["partitions"]["batch"]["cpu_hour"]
+    stack.daemon.reload()
+    stack.daemon.complains("'batch' is not offered, since it has no cpu_hour")
+    wait_for("the new offer", lambda: types_on_offer() == {"a100", "t4"})
+    stack.acme.refusal("submit", "-pbatch", "--wrap=true")
+    stack.acme.submit("sleep 1", "-pgpu", "--gres=gpu:t4:1").completes()
+    stack.audit()
+
+
+def test_free_gpus_without_a_type_are_counted(fresh):
+    fresh.config["partitions"]["gpu"]["gpu_hour"]["gpu"] = "1"
+    lab = fresh.start_slurm().lab
+    gres = lab.dir / "etc/gres.conf"
+    gres.write_text(gres.read_text().replace("Type=t4", "Cores=0-3"))
+    lab.conf.write_text(lab.conf.read_text().replace("gpu:t4:4", "gpu:4"))
+    lab.kill("slurmd-g2")
+    with lab.without("slurmctld"):
+        for saved in (lab.dir / "state").glob("node_state*"):
+            saved.unlink()
+    lab.start("slurmd-g2")
+    lab("sbatch", "-pgpu", "-wg2", "--gres=gpu:3", "-t5", "-o/dev/null", "--wrap=sleep 300")
+    wait_for(
+        "the GPUs to be taken", lambda: "gpu:(null):3" in lab("sinfo", "-ng2", "-OGresUsed:80")
+    )
+    (offer,) = fresh.start_market().start_site().acme.json("offers")
+    (gpu,) = [each for each in offer["partitions"] if each["name"] == "gpu"]
+    assert gpu["free"]["gpus"]["gpu"] == 1
 
 
 def test_times_are_utc_whatever_the_zones(fresh):

@@ -1,6 +1,11 @@
 """An outage of any part of Slurm, or a refusal that will pass, delays jobs and fails none."""
 
 import signal
+import socket
+import socketserver
+import threading
+import time
+from contextlib import suppress
 
 import pytest
 
@@ -153,6 +158,53 @@ def test_a_job_purged_while_the_daemon_was_away_is_settled_from_accounting(fresh
         stack.lab.start("slurmdbd")
     assert job.reaches("failed")["exit_code"] == 6
     stack.audit()
+
+
+def slow_down_accounting(stack, seconds):
+    """The daemon alone reaches slurmdbd through a proxy, which takes this long to connect."""
+
+    def pump(source, sink):
+        with suppress(OSError):
+            while data := source.recv(1 << 16):
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_WR)
+
+    class Delay(socketserver.BaseRequestHandler):
+        def handle(self):
+            time.sleep(seconds)
+            with suppress(OSError), socket.create_connection(("127.0.0.1", port)) as slurmdbd:
+                threading.Thread(target=pump, args=(self.request, slurmdbd), daemon=True).start()
+                pump(slurmdbd, self.request)
+
+    port, proxy = stack.lab.port + 1, socketserver.ThreadingTCPServer(("127.0.0.1", 0), Delay)
+    proxy.daemon_threads = True
+    threading.Thread(target=proxy.serve_forever, daemon=True).start()
+    for end in (proxy.server_close, proxy.shutdown):
+        stack.cleanup.callback(end)
+    conf = stack.config["slurm"]["conf"] = stack.lab.conf.with_name("slow.conf")
+    own_port = f"StoragePort={proxy.server_address[1]}"
+    conf.write_text(stack.lab.conf.read_text().replace(f"StoragePort={port}", own_port))
+
+
+@pytest.mark.slow
+def test_a_slow_slurmdbd_settles_purged_jobs_with_gpus_that_it_does_not_track(fresh):
+    stack = fresh.up(PURGE_SOON, "AccountingStorageTRES=cpu", accounting=True)
+    stack.lab.update("NodeName=g[1-2]", "State=DRAIN", "Reason=test")
+    jobs = [stack.acme.submit("sleep 2", "-pgpu", ask) for ask in ("--gpus=1", "--exclusive")]
+    for job in jobs:
+        job.reaches("pending")
+    stack.daemon.stop()
+    stack.lab.update("NodeName=g1", "State=RESUME")
+    purged(stack, jobs[1])
+    slow_down_accounting(stack, 4)
+    stack.daemon.start()
+    for job, gpus in zip(jobs, (1, 2)):
+        job.completes()
+        (record,) = job.records()
+        assert record["seconds"] >= 2 and record["gpu_seconds"] == {
+            "a100": gpus * record["seconds"]
+        }
+    stack.check_books()
 
 
 @pytest.mark.slow

@@ -128,6 +128,9 @@ def test_a_heads_children_share_its_folder_and_variables_but_not_its_key(site):
         sbatch --workflow --budget=1 --wrap=true || echo refused a head
         sbatch --time=1-0 --exclusive --wrap=true || echo refused the dear one
         sacct -nXPo jobname,state
+        grep -rl 'PRIVATE K[E]Y' ../.. || echo no key in the workspace
+        env | grep -q 'PRIVATE K[E]Y' || echo no key in the environment
+        sbatch -W -o child.log -Jsecond --wrap='sbatch --wrap=true' || echo refused a grandchild
         cp "$SPILLWAY_KEY" key""",
         *HEAD,
     )
@@ -137,13 +140,15 @@ def test_a_heads_children_share_its_folder_and_variables_but_not_its_key(site):
     assert "refused a head" in log and "the workflow has" in log and "refused the dear one" in log
     assert "second|COMPLETED\nsh|COMPLETED\n" in log
     assert (head.folder / "second.log").read_text() == f"c1\nc2\n{head.folder}/sub\n"
+    assert "no key in the workspace\nno key in the environment\n" in log
+    assert "refused a grandchild" in log and "--workflow" in (head.folder / "child.log").read_text()
     assert (head.folder / "from-srun").read_text() == "a  b\n"
     inherited = ana("logs", "2")
     assert inherited == (head.folder / "slurm-2.out").read_text()
     assert "FROM_HEAD=a  b" in inherited
     assert "SPILLWAY_KEY" not in inherited and f"{head.control}/bin" not in inherited
 
-    assert [job["member"] for job in children_of(site, head.id)] == ["ana"] * 3
+    assert [job["member"] for job in children_of(site, head.id)] == ["ana"] * 4
     assert "\\_ second" in site.acme("jobs")
     assert "ended with its head" in ana.refusal("jobs", "--key", head.folder / "key")
     check_bill(site, head.id)

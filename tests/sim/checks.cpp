@@ -12,6 +12,9 @@ namespace {
 
 const ledger::Party admin{.role = ledger::Role::admin};
 
+// Three views and a call, at the slowest controller.
+constexpr std::int64_t lag_seconds = 17;
+
 struct Charges {
   Money total;
   bool hit_ceiling = false;
@@ -102,8 +105,19 @@ class Checker {
   }
 
   void check_starts(const JobTruth& job, TaskIndex index, const TaskTruth& task) {
-    // A script that erases its claims has given up their protection.
-    if (job.erases_claims) return;
+    const bool is_remembered = !world_.happened("controller kills") &&
+                               !world_.happened("controller freezes") &&
+                               !world_.happened("journal restores");
+    require(job,
+            !is_remembered || task.starts.empty() ||
+                task.starts.back() <= task.cancelled_in_slurm.value_or(Ticks::max()),
+            "started after an operator had cancelled it");
+    require(job,
+            !is_attentive() ||
+                task.longest_run <= *job.request.spec.resources.minutes * 60 + lag_seconds,
+            "ran far past its walltime");
+    // A script that erases its claims has given up their protection against a second attempt.
+    if (job.erases_claims && !is_remembered) return;
     require(job, std::ssize(task.starts) <= 1 + task.requeues,
             fmt::format("ran task {} twice", index));
     require(job,
@@ -164,6 +178,14 @@ class Checker {
         is_true = job.may_be_cancelled || (controller_killed && status.reason.contains("ceiling"));
         is_true |= job.cancelled_tasks.contains(shown.task) ||
                    (status.reason.contains("never be met") && task.starts.empty());
+        // Slurm keeps no record of the controller's prolog, so one that failed unseen is billed.
+        is_true |= task.failed_to_start && slurm_.prolog == Prolog::controllers &&
+                   !is_attentive() && status.reason.contains("ceiling");
+        // A wrapper that took its time to give up is billed, since a script could have played it.
+        is_true |= task.slow_refusals > 0 && status.reason.contains("ceiling");
+        // Its failed start was purged unseen, just as the record of an operator's cancel would be.
+        is_true |= task.failed_to_start && task.starts.empty() && !slurm_.has_accounting &&
+                   status.reason.contains("without starting");
         // We had begun to end it, and the journal has lost why.
         is_true |= world_.happened("journal restores") && !task.finished &&
                    (job.unstartable || job.refused_by_slurm || controller_killed ||
@@ -200,37 +222,49 @@ class Checker {
            !world_.happened("silent journal restores");
   }
 
+  // The daemon saw Slurm, and could act on it, all the time.
+  [[nodiscard]] bool is_attentive() const {
+    return std::ranges::none_of(
+        words("daemon kills", "controller kills", "controller freezes", "full journal disks"),
+        [&](std::string_view fault) { return world_.happened(std::string{fault}); });
+  }
+
   void check_seconds(JobTruth& job, TaskIndex index, const Charges& charges) {
     const TaskTruth& task = job.tasks[index];
     const std::int64_t walltime = *job.request.spec.resources.minutes * 60;
-    std::int64_t most = 0;
+    const bool sees_prologs = is_attentive() && task.submits == 1 &&
+                              (slurm_.prolog != Prolog::nodes_hidden || slurm_.nodes_answer);
+    std::int64_t most = task.submits > 1 ? task.slow_refusals : 0;
     std::int64_t due = 0;
-    // A daemon that was away can miss a controller's whole life, and so the crash before it.
-    const bool missed_a_crash = world_.happened("controller kills") &&
-                                world_.tally["controller kills"] > 1 &&
-                                world_.happened("daemon kills");
-    for (const auto& [restart, seconds] : missed_a_crash ? task.recorded : task.billable) {
-      most += std::min(seconds, walltime);
-      due += task.waived.contains(restart) ? 0 : std::min(seconds, walltime);
+    std::int64_t least = 0;
+    for (const auto& [restart, seconds] : task.billable) {
+      const std::int64_t prolog = task.prologs.at(restart);
+      const std::int64_t billed_most = std::min(
+          seconds - (sees_prologs ? std::max<std::int64_t>(prolog - lag_seconds, 0) : 0), walltime);
+      most += billed_most;
+      if (task.waived.contains(restart)) continue;
+      due += billed_most;
+      // A run that is ended in its first moments may pass for one that was still in its prolog.
+      const bool may_be_free = slurm_.prolog != Prolog::none && seconds - prolog <= 5;
+      least += may_be_free ? 0 : std::min(seconds - prolog, walltime);
     }
     // A run that was requeued is billed, and so is the first run of the attempt after it.
-    if (task.requeues > 0 && task.submits > 1 && task.billable.contains(0))
+    if (task.billable.size() > 1 && task.submits > 1 && task.billable.contains(0))
       most += std::min(task.billable.at(0), walltime);
     const auto found = charges.seconds.find(index);
     const std::int64_t billed = found == charges.seconds.end() ? 0 : found->second;
-    const auto problem =
-        fmt::format("task {} was billed {} s, but Slurm's records give {}", index, billed, due);
+    const auto problem = fmt::format("task {} was billed {} s, but Slurm's records give {} to {}",
+                                     index, billed, least, due);
     require(job, billed >= 0 && billed <= most, problem);
-    // The moment of a wrapper that came too late, or could not claim, may go unbilled.
-    const bool gave_up =
-        task.starts.empty() && billed == 0 &&
-        (world_.happened("controller freezes") || world_.happened("full workspaces"));
-    const bool one_attempt = task.submits == 1 && !gave_up;
-    const bool lost_a_rerun = task.requeues > 0 && world_.happened("journal restores");
-    if (sees_every_run() && !lost_a_rerun && one_attempt && !job.requeued_after_end &&
-        !job.erases_claims && !charges.hit_ceiling) {
-      world_.note("charges checked to the second");
-      require(job, billed == due, problem);
+    // A wrapper that came after its job had ended is no run of that job.
+    const bool came_late =
+        task.starts.empty() && billed == 0 && world_.happened("controller freezes");
+    const bool lost_a_rerun = task.billable.size() > 1 && world_.happened("journal restores");
+    if (sees_every_run() && !lost_a_rerun && task.submits == 1 && !came_late &&
+        !job.requeued_after_end && !charges.hit_ceiling) {
+      world_.note(least == due ? "charges checked to the second"
+                               : "charges checked but for a prolog");
+      require(job, billed >= least && billed <= due, problem);
     }
   }
 

@@ -37,6 +37,14 @@ void Folders::leave_note(const std::string& folder, const Claim& self, ExitNote 
   if (found == folders_.end()) return;
   auto& claims = found->second.claims[self.task];
   if (claims.contains(self.restart)) claims.at(self.restart).note = note;
+  touch(folder, self);
+}
+
+void Folders::touch(const std::string& folder, const Claim& self) {
+  const auto found = folders_.find(folder);
+  if (found == folders_.end()) return;
+  auto& claims = found->second.claims[self.task];
+  if (claims.contains(self.restart)) claims.at(self.restart).alive_at = world_.now();
 }
 
 }  // namespace spillway::sim

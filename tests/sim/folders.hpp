@@ -18,6 +18,7 @@ class Folders {
   // What wrapper.sh does before the script: 0 if the run may go on, else its exit code.
   std::int64_t claim(const std::string& folder, const Claim& self);
   void leave_note(const std::string& folder, const Claim& self, ExitNote note);
+  void touch(const std::string& folder, const Claim& self);
   void erase(const std::string& folder) { folders_.erase(folder); }
 
   Spell full;

@@ -93,8 +93,8 @@ void SimPorts::measure(UseQuery, Reply<std::vector<Use>> reply) {
                                     [] { return out("the model measures no use"); });
 }
 
-void SimPorts::watch(QueueQuery, Reply<QueueView> reply) {
-  call_controller<QueueView>(std::move(reply), [this] { return slurm_.view(); });
+void SimPorts::watch(QueueQuery query, Reply<QueueView> reply) {
+  call_controller<QueueView>(std::move(reply), [this, query] { return slurm_.view(query); });
 }
 
 void SimPorts::read_accounting(AccountingQuery query, Reply<AccountingView> reply) {

@@ -35,6 +35,7 @@ Site make_site(World& world) {
   config.metering.lost_after = Seconds{20};
   config.partitions["batch"].prices = {.cpu_hour = {world.pick(1, 5'000'000)},
                                        .memory_gib_hour = {world.pick(0, 9999)}};
+  if (world.chance(15)) config.classes["urgent"] = {.nice = -5, .is_default = true};
   for (const std::string tenant : {"acme", "bolt"}) {
     config.tenants[tenant].user = "user-" + tenant;
     config.tenants[tenant].weight = world.pick(1, 3);
@@ -62,6 +63,7 @@ Scenario::Scenario(World& world)
       daemon_down_(world) {}
 
 void Scenario::run() {
+  for (const auto& [name, each] : site_.config.classes) slurm_.nice_sold = each.nice;
   set_up_ledger();
   start_daemon();
   jobs_to_post_ = world_.pick(3, 9);
@@ -83,6 +85,13 @@ void Scenario::run() {
     world_.run_next();
   if (!world_.violations.empty()) return;
   world_.require(settled_, "the jobs did not all end, or Slurm or the daemon still has work");
+  world_.require(journal_
+                     .read([&]() -> Result<bool> {
+                       return std::ranges::count(journal_.audit_after(0, INT32_MAX), "intruded",
+                                                 &AuditEntry::event) == 0;
+                     })
+                     .value(),
+                 "a job of ours was taken for an intruder");
   check_promises(world_, ledger_, slurm_, site_);
 }
 
@@ -217,13 +226,9 @@ bool Scenario::is_quiet() {
   const auto open = [](const auto& entry) {
     return !entry.second.final_at && !entry.second.forgotten_by_ledger;
   };
-  // Slurm can bring back a job that a restored journal has never heard of. If it cannot start, it
-  // stays.
-  const bool orphans = world_.ticks() > time_to_settle / 2 && world_.happened("journal restores") &&
-                       world_.happened("controller kills");
   if (world_.troubled || restoring_ || jobs_to_post_ > 0 || !engine_ || !slurm_.is_up() ||
       slurm_.frozen || folders_.hung || ledger_.lossy || ledger_full_ || journal_full_ ||
-      (slurm_.requests_alive() > 0 && !orphans) || std::ranges::any_of(world_.jobs, open)) {
+      slurm_.requests_alive() > 0 || std::ranges::any_of(world_.jobs, open)) {
     return false;
   }
   const SiteStatus status = engine_->status().value();

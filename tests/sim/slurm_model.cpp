@@ -29,11 +29,13 @@ SlurmModel::SlurmModel(World& world, Folders& folders)
       accounting_down(world),
       has_accounting(world.chance(70)),
       nodes_answer(world.chance(80)),
+      prolog(world.chance(70) ? Prolog::none : static_cast<Prolog>(world.pick(1, 3))),
       world_(world),
       folders_(folders),
       min_job_age_(world.chance(50) ? 300 : world.pick(5, 30)),
       running_max_(static_cast<std::size_t>(world.pick(2, 8))),
       took_(world.millis(5, 100)),
+      over_time_(world.chance(20) ? 1800 : 0),
       started_(world.now() - std::chrono::hours{1}) {
   tick();
 }
@@ -55,6 +57,7 @@ SubmitAnswer SlurmModel::submit(const Submission& submission) {
     world_.require(job && submission.user == "user-" + job->tenant && job->tenant != "stranger",
                    "a job that no accepted tenant signed, or one as the wrong user, was submitted");
   }
+  world_.require(submission.nice >= 0, "a tenant's own submit had a nice value below 0");
   if (queue_full) return {.answer = Answer::later, .message = "the queue is full"};
   if (job && job->refused_by_slurm) return {.answer = Answer::refused, .message = "bad account"};
 
@@ -62,17 +65,20 @@ SubmitAnswer SlurmModel::submit(const Submission& submission) {
   const Resources& asked = submission.spec.resources;
   const std::int64_t cpus = asked.cpus_per_task.value_or(1);
   for (const TaskIndex task : tasks_of(submission.spec)) {
-    Record record{.row = {.token = submission.token,
-                          .user = submission.user,
-                          .job = array_id,
-                          .id = SlurmJobId{state_.next_id++},
-                          .tasks = {task},
-                          .reason = submission.held ? std::string{held_by_user} : "",
-                          .unstartable = job && job->unstartable,
-                          .demand = {"batch", *asked.minutes, 1, cpus, 100, 0,
-                                     submission.spec.array.value_or(Array{}).throttle}},
-                  .folder = submission.launch.work_dir,
-                  .submitted = world_.now()};
+    Record record{
+        .row = {.token = submission.token,
+                .user = submission.user,
+                .job = array_id,
+                .id = SlurmJobId{state_.next_id++},
+                .tasks = {task},
+                .reason = submission.held ? std::string{held_by_user} : "",
+                .unstartable = job && job->unstartable,
+                .demand = {"batch", *asked.minutes, 1, cpus, 100, 0,
+                           submission.spec.array.value_or(Array{}).throttle},
+                .submitted = world_.now()},
+        .folder = submission.launch.work_dir,
+        .submitted = world_.now(),
+        .requeues_failed_launch = submission.requeue_until_launch || submission.spec.requeue};
     world_.note("submits", describe(record.row));
     ++task_of(record).submits;
     first_use_of_id_.try_emplace(record.row.id, record.row);
@@ -94,11 +100,16 @@ SlurmJob SlurmModel::shown(const Record& record) const {
   return row;
 }
 
-QueueView SlurmModel::view() {
+QueueView SlurmModel::view(const QueueQuery& query) {
   QueueView view{.now = world_.now(),
                  .controller_started = started_,
                  .has_accounting = has_accounting,
-                 .took = took_};
+                 .has_prolog = prolog != Prolog::none,
+                 .took = took_,
+                 .separates_users = true};
+  for (const std::string& node : query.nodes) {
+    if (failed_nodes_.contains(node)) view.failed_nodes[node] = failed_nodes_.at(node);
+  }
   for (const auto& [id, record] : state_.records) {
     note_billable(record);
     SlurmJob row = shown(record);
@@ -107,10 +118,19 @@ QueueView SlurmModel::view() {
       std::tie(row.token, row.user, row.tasks) = std::tie(first.token, first.user, first.tasks);
     }
     if (row.token.empty()) continue;
+    if (row.state == SlurmState::running && prolog != Prolog::nodes_hidden) {
+      row.preparing = world_.now() < record.launch_at;
+      if (prolog == Prolog::controllers && row.preparing) {
+        row.state = SlurmState::pending;
+        row.start.reset();
+      } else if (prolog == Prolog::controllers && record.suspended_seconds == 0) {
+        row.setup_seconds = (record.launch_at - *row.start).count();
+      }
+    }
     // An array's tasks that have never started share one record.
     SlurmJob* last = view.jobs.empty() ? nullptr : &view.jobs.back();
-    if (last && last->token == row.token && !last->start && !row.start &&
-        last->state == row.state && last->restart + row.restart == 0 &&
+    if (last && last->token == row.token && !last->start && !row.start && !last->preparing &&
+        !row.preparing && last->state == row.state && last->restart + row.restart == 0 &&
         last->demand == row.demand && last->reason == row.reason) {
       last->tasks.push_back(row.tasks.front());
     } else {
@@ -129,17 +149,23 @@ void SlurmModel::intervene(const Intervention& wanted) {
       if (is_ours && row.job == wanted.job) record.row.demand.throttle = wanted.throttle;
       continue;
     }
+    const bool is_configuring = prolog == Prolog::controllers && world_.now() < record.launch_at;
     if (row.job != wanted.job || has_ended(row.state) ||
         (!is_ours && world_.mutant != Mutant::no_token_check) ||
-        (wanted.only_pending && row.state != SlurmState::pending) ||
+        (wanted.only_pending && row.state != SlurmState::pending && !is_configuring) ||
         (!wanted.tasks.empty() && std::ranges::count(wanted.tasks, row.tasks.front()) == 0)) {
       continue;
     }
     world_.require(is_ours, "somebody else's job was cancelled or held");
     if (wanted.act == Act::cancel) {
       end(record, SlurmState::cancelled);
-    } else {
+    } else if (wanted.act == Act::signal) {
+      world_.note("pings", describe(row));
+      for (Process& each : processes_) each.pinged |= each.self.slurm_job_id == id;
+    } else if (!row.start &&
+               (wanted.act == Act::retry) == is_held_after_failed_launch(row.reason)) {
       world_.note("holds and releases in Slurm", describe(row));
+      record.row.demand.nice = wanted.nice.value_or(row.demand.nice);
       record.row.reason = wanted.act == Act::hold ? held_by_user : "";
     }
   }
@@ -158,7 +184,9 @@ AccountingView SlurmModel::accounting(const AccountingQuery& query) const {
 
 Presence SlurmModel::probe(SlurmJobId id) const {
   if (!nodes_answer) return Presence::unknown;
-  const auto alive = [&](const Process& each) { return each.self.slurm_job_id == id; };
+  const auto alive = [&](const Process& each) {
+    return each.self.slurm_job_id == id && world_.now() >= each.launch_at;
+  };
   return std::ranges::any_of(processes_, alive) ? Presence::alive : Presence::gone;
 }
 
@@ -239,8 +267,15 @@ void SlurmModel::schedule() {
     if (record.row.state != SlurmState::running) continue;
     ++running;
     note_billable(record);
+    if (record.prolog_fails && world_.now() >= record.launch_at) {
+      fail_launch(record);
+      continue;
+    }
     // Slurm looks at time limits only now and then.
-    if (shown(record).seconds > record.row.demand.minutes * 60 && world_.chance(10)) {
+    const Seconds extension =
+        prolog == Prolog::controllers ? record.launch_at - *record.row.start : Seconds{};
+    if (Seconds{shown(record).seconds - record.row.demand.minutes * 60} > over_time_ + extension &&
+        world_.chance(10)) {
       task_of(record).timed_out = true;
       end(record, SlurmState::timeout);
     }
@@ -259,31 +294,62 @@ void SlurmModel::start(Record& record) {
   SlurmJob& row = record.row;
   row.state = SlurmState::running;
   row.start = world_.now();
+  world_.require(row.token.empty() || row.demand.nice == nice_sold,
+                 "a job started without its class's nice value");
+  record.launch_at = world_.now();
+  row.nodes = world_.token();
   row.allocation = {.nodes = 1, .cpus = (row.demand.cpus + 1) / 2 * 2, .memory_mib = 100};
   if (world_.chance(1)) {
     task_of(record).broken = true;
     end(record, SlurmState::launch_failed);
     return;
   }
-  if (world_.chance(1)) {
-    world_.note("launches that a node refused", row.token);
-    // That also ends a first run which the controller has forgotten.
-    if (!task_of(record).starts.empty() && row.restart == 0 && job_of(row.token))
-      job_of(row.token)->may_be_cancelled = true;
-    end(record, SlurmState::cancelled);
-    return;
-  }
+  const bool may_reuse_id =
+      came_back_at_ && world_.ticks() - *came_back_at_ < std::chrono::minutes{2};
+  if (may_reuse_id && world_.chance(5)) return fail_launch(record);
   const JobTruth* job = job_of(row.token);
+  if (job && prolog != Prolog::none) {
+    record.launch_at += Seconds{world_.chance(50) ? world_.pick(0, 3) : world_.pick(4, 30)};
+    record.prolog_fails = world_.chance(10) && row.restart < 3;
+    if (record.prolog_fails) return;
+  }
   processes_.push_back({.self = {.task = row.tasks.front(),
                                  .token = row.token,
                                  .slurm_job_id = row.id,
                                  .restart = row.restart},
                         .folder = record.folder,
-                        .left = job ? job->duration : Seconds{20}});
+                        .left = job ? job->duration : Seconds{20},
+                        .launch_at = record.launch_at});
+}
+
+// Slurm requeues such a job if it may, and holds it unless it was the controller's prolog.
+void SlurmModel::fail_launch(Record& record) {
+  world_.note(record.prolog_fails ? "failed prologs" : "launches that a node refused",
+              describe(record.row));
+  TaskTruth& task = task_of(record);
+  if (!record.requeues_failed_launch) {
+    // That also ends a first run which the controller has forgotten. And a daemon that missed a
+    // takeover cannot know that ids are being reused.
+    JobTruth* job = job_of(record.row.token);
+    if (job && (!task.starts.empty() || world_.happened("takeovers"))) job->may_be_cancelled = true;
+    return end(record, SlurmState::cancelled);
+  }
+  const bool holds = !record.prolog_fails || prolog != Prolog::controllers;
+  if (record.prolog_fails && holds) failed_nodes_[record.row.nodes] = world_.now();
+  if (!task.starts.empty()) {
+    requeue(record, SlurmState::requeued);
+  } else {
+    end(record, SlurmState::requeued);
+    put_back(record);
+  }
+  if (holds) record.row.reason = "launch failed requeued held";
 }
 
 void SlurmModel::run(Process& process) {
-  if (process.exit_code || process.suspended || folders_.hung) return;
+  if (process.exit_code || process.suspended || folders_.hung || world_.now() < process.launch_at)
+    return;
+  if (std::exchange(process.pinged, false) && process.claimed)
+    folders_.touch(process.folder, process.self);
   JobTruth* job = job_of(process.self.token);
   if (job && !process.claimed) {
     if (const std::int64_t code = folders_.claim(process.folder, process.self); code != 0) {
@@ -302,17 +368,24 @@ void SlurmModel::run(Process& process) {
   if (!job) return;
   job->tasks[process.self.task].finished = true;
   folders_.leave_note(process.folder, process.self, {*process.exit_code});
+  if (job->exit_code >= exit_claim_lost) process.exit_code = exit_code_withheld;
 }
 
 void SlurmModel::note_billable(const Record& record) {
   const SlurmJob row = shown(record);
   if (!row.start) return;
-  // With silent nodes, a run that was killed without a note cannot be told from a live one.
-  const bool is_known = record.process_gone_at && nodes_answer;
+  // With silent nodes it takes the claim, and the journal's word that the wrapper answers pings.
+  const JobTruth* job = job_of(row.token);
+  const bool is_known =
+      record.process_gone_at &&
+      (nodes_answer || (job && !job->erases_claims && !world_.happened("journal restores")));
+  const std::int64_t setup = record.prolog_fails
+                                 ? row.seconds
+                                 : std::min(row.seconds, (record.launch_at - *row.start).count());
+  task_of(record).prologs[row.restart] = setup;
+  task_of(record).longest_run = std::max(task_of(record).longest_run, row.seconds - setup);
   std::int64_t& most = task_of(record).billable[row.restart];
   most = std::max(most, is_known ? *record.process_gone_at : row.seconds);
-  std::int64_t& recorded = task_of(record).recorded[row.restart];
-  recorded = std::max(recorded, row.seconds);
 }
 
 void SlurmModel::end(Record& record, SlurmState state, std::int64_t exit_code) {
@@ -325,6 +398,17 @@ void SlurmModel::end(Record& record, SlurmState state, std::int64_t exit_code) {
   if (state != SlurmState::cancelled && state != SlurmState::timeout)
     record.process_gone_at.reset();
   note_billable(record);
+  if (state == SlurmState::node_failed) failed_nodes_[record.row.nodes] = world_.now();
+  TaskTruth& task = task_of(record);
+  const bool gave_up = exit_code == exit_claim_lost || exit_code == exit_claim_unwritable;
+  task.timed_out |=
+      state == SlurmState::cancelled && shown(record).seconds > record.row.demand.minutes * 60;
+  task.failed_to_start |= record.row.start && task.starts.empty();
+  if (gave_up && record.row.start) {
+    const std::int64_t seconds = shown(record).seconds;
+    if (seconds <= 5) task.waived.insert(record.row.restart);
+    task.slow_refusals += seconds <= 5 ? 0 : seconds;
+  }
   if (state == SlurmState::node_failed || state == SlurmState::preempted) {
     world_.note("free runs");
     if (has_accounting && !world_.happened("controller kills")) {
@@ -349,6 +433,10 @@ void SlurmModel::requeue(Record& record, SlurmState recorded_as) {
   if (!has_ended(record.row.state)) end(record, recorded_as);
   world_.note("requeues", describe(record.row));
   ++task_of(record).requeues;
+  put_back(record);
+}
+
+void SlurmModel::put_back(Record& record) {
   SlurmJob& row = record.row;
   row = {.token = row.token,
          .user = row.user,
@@ -356,11 +444,13 @@ void SlurmModel::requeue(Record& record, SlurmState recorded_as) {
          .id = row.id,
          .tasks = row.tasks,
          .restart = row.restart + 1,
-         .demand = row.demand};
+         .demand = row.demand,
+         .submitted = world_.now()};
   record = {.row = row,
             .folder = record.folder,
             .submitted = world_.now(),
-            .eligible_at = world_.ticks() + world_.seconds(1, 20)};
+            .eligible_at = world_.ticks() + world_.seconds(1, 20),
+            .requeues_failed_launch = record.requeues_failed_launch};
 }
 
 void SlurmModel::kill_controller(Millis downtime) {
@@ -378,7 +468,12 @@ void SlurmModel::kill_controller(Millis downtime) {
 
 void SlurmModel::come_back() {
   needs_boot_ = false;
+  came_back_at_ = world_.ticks();
   started_ = world_.now();
+  if (world_.chance(30)) {
+    world_.note("takeovers");
+    started_ -= std::chrono::days{lives_};
+  }
   for (auto& [id, record] : state_.records) {
     const bool has_process = std::ranges::any_of(
         processes_, [&](const Process& each) { return each.self.slurm_job_id == record.row.id; });
@@ -420,6 +515,7 @@ void SlurmModel::meddle() {
     world_.note("pending jobs held, enlarged or cancelled", describe(record.row));
     const std::int64_t choice = world_.pick(0, 2);
     job->may_be_cancelled |= choice > 0;
+    if (choice == 2) note_operators_cancel(record);
     if (choice == 0) record.eligible_at = world_.ticks() + world_.seconds(5, 60);
     if (choice == 1) record.row.demand.cpus = node_cpus;
     if (choice == 2 && job->request.spec.array && record.row.restart == 0) {
@@ -430,12 +526,21 @@ void SlurmModel::meddle() {
   }
 }
 
+void SlurmModel::note_operators_cancel(const Record& record) {
+  TaskTruth& task = task_of(record);
+  if (task.submits == 1) task.cancelled_in_slurm = world_.ticks();
+}
+
 void SlurmModel::disturb_running(Record& record) {
   JobTruth& job = *job_of(record.row.token);
   constexpr std::array fates{SlurmState::node_failed,   SlurmState::preempted,
                              SlurmState::requeued,      SlurmState::cancelled,
                              SlurmState::out_of_memory, SlurmState::suspended};
-  const SlurmState fate = fates.at(static_cast<std::size_t>(world_.pick(0, std::ssize(fates) - 1)));
+  const SlurmState fate =
+      world_.now() < record.launch_at || record.prolog_fails
+          ? SlurmState::cancelled
+          : fates.at(static_cast<std::size_t>(world_.pick(0, std::ssize(fates) - 1)));
+  if (fate == SlurmState::cancelled) note_operators_cancel(record);
   if (fate != SlurmState::suspended) {
     const bool requeued = fate == SlurmState::requeued ||
                           (job.request.spec.requeue && fate != SlurmState::cancelled &&

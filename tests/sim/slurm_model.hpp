@@ -1,7 +1,7 @@
 // A Slurm with the real one's worst habits. Its controller saves every five seconds, so a kill
 // makes it forget jobs, reuse their ids, rerun finished ones and show runs whose process is gone.
 // It takes a node's word that a job has ended by id alone, and purges jobs whether or not slurmdbd
-// has them.
+// has them. Some have prologs, some let jobs overrun, and some have a backup controller.
 #pragma once
 
 #include <deque>
@@ -14,13 +14,16 @@ namespace spillway::sim {
 
 inline constexpr std::int64_t node_cpus = 8;
 
+// A node's prolog shows in the job's record only with PrologFlags=Alloc.
+enum class Prolog { none, controllers, nodes_shown, nodes_hidden };
+
 class SlurmModel {
  public:
   SlurmModel(World& world, Folders& folders);
 
   // The controller's calls. It must be up and not frozen.
   SubmitAnswer submit(const Submission& submission);
-  QueueView view();
+  QueueView view(const QueueQuery& query);
   void intervene(const Intervention& wanted);
 
   [[nodiscard]] AccountingView accounting(const AccountingQuery& query) const;
@@ -43,6 +46,8 @@ class SlurmModel {
   Spell accounting_down;
   const bool has_accounting;
   const bool nodes_answer;
+  const Prolog prolog;
+  std::int64_t nice_sold = 0;
 
  private:
   struct Record {
@@ -53,6 +58,9 @@ class SlurmModel {
     std::int64_t suspended_seconds = 0;
     std::optional<Timestamp> suspended_at;
     std::optional<std::int64_t> process_gone_at;  // In its seconds.
+    bool requeues_failed_launch = false;
+    Timestamp launch_at;  // When its prolog ends.
+    bool prolog_fails = false;
   };
 
   struct State {
@@ -64,7 +72,9 @@ class SlurmModel {
     Claim self;
     std::string folder;
     Millis left{};
+    Timestamp launch_at;
     bool claimed = false;
+    bool pinged = false;
     bool suspended = false;
     std::optional<std::int64_t> exit_code;  // Set once it has ended, until the controller hears.
   };
@@ -75,8 +85,11 @@ class SlurmModel {
   void run(Process& process);
   void end(Record& record, SlurmState state, std::int64_t exit_code = 0);
   void requeue(Record& record, SlurmState recorded_as);
+  void put_back(Record& record);
+  void fail_launch(Record& record);
   void signal_processes(SlurmJobId id, bool leave_notes);
   void come_back();
+  void note_operators_cancel(const Record& record);
   void disturb_running(Record& record);
   [[nodiscard]] SlurmJob shown(const Record& record) const;
   [[nodiscard]] bool is_throttled(const SlurmJob& task) const;
@@ -89,10 +102,12 @@ class SlurmModel {
   const Seconds min_job_age_;
   const std::size_t running_max_;
   const Millis took_;
+  const Seconds over_time_;
   State state_;
   State saved_;
   Ticks saved_at_{};
   Timestamp started_;
+  std::optional<Ticks> came_back_at_;
   std::int64_t lives_ = 0;
   bool needs_boot_ = false;
   std::optional<Timestamp> killed_at_;
@@ -100,6 +115,7 @@ class SlurmModel {
   std::deque<Record> unaccounted_;
   std::map<std::tuple<SlurmJobId, Timestamp, std::int64_t>, SlurmJob> accounted_;
   std::map<SlurmJobId, SlurmJob> first_use_of_id_;
+  std::map<std::string, Timestamp> failed_nodes_;  // Each run has a node of its own.
   TaskTruth nobodys_task_;
 };
 

@@ -29,10 +29,14 @@ struct TaskTruth {
   bool timed_out = false;
   bool outlived_record = false;  // It ran on under an id that a killed controller gave out again.
   bool broken = false;           // By its node, its memory, a preemption or a failed launch.
+  bool failed_to_start = false;  // Slurm ended a run of it that had not claimed it.
+  std::optional<Ticks> cancelled_in_slurm;  // By an operator, while it had only one attempt.
+  std::int64_t slow_refusals = 0;           // Seconds of runs that took their time to give up.
+  std::int64_t longest_run = 0;
   // By restart count: the longest that Slurm's records of a run may be billed for.
   std::map<std::int64_t, std::int64_t> billable;
-  std::map<std::int64_t, std::int64_t> recorded;  // The same, with time that had no process.
-  std::set<std::int64_t> waived;                  // The restarts that must be free.
+  std::map<std::int64_t, std::int64_t> prologs;  // How much of that passed before the launch.
+  std::set<std::int64_t> waived;                 // The restarts that must be free.
 };
 
 struct JobTruth {

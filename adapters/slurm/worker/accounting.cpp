@@ -86,7 +86,10 @@ std::optional<std::int64_t> cpu_used(const Record& record) {
 }
 
 SlurmJob job_from(const Record& record, const TresNames& names) {
-  SlurmJob job{.token = token_in(text(record.submit_line)), .end = from_unix(record.end)};
+  SlurmJob job{.token = token_in(text(record.submit_line)),
+               .end = from_unix(record.end),
+               .submitted = from_unix(record.submit),
+               .marked = text(record.admin_comment).contains(our_mark)};
   set_identity(job, record.jobid, record.array_job_id, record.array_task_id,
                text(record.array_task_str));
   const bool was_given_nodes = record.start != 0 && record.start != time_t{NO_VAL} &&
@@ -97,6 +100,7 @@ SlurmJob job_from(const Record& record, const TresNames& names) {
   if (!was_given_nodes) return job;
   job.start = from_unix(record.start);
   job.seconds = record.elapsed;
+  job.nodes = text(record.nodes);
   job.allocation = parse_tres(text(record.tres_alloc_str), names);
   job.cpu_used_seconds = cpu_used(record);
   return job;
@@ -107,8 +111,9 @@ class GpuTypes {
  public:
   explicit GpuTypes(const Session& session) : session_(session) {}
 
-  Result<void> fill_in(ByGpuType& gpus, const char* node_list) {
-    if (!gpus.contains(untyped_gpu)) return {};
+  Result<void> fill_in(SlurmJob& job, const char* node_list) {
+    ByGpuType& gpus = job.allocation.gpus;
+    if (!job.start || (!gpus.empty() && !gpus.contains(untyped_gpu))) return {};
     if (!nodes_) {
       auto loaded = session_.load_nodes();
       if (!loaded) return fail(loaded.error());
@@ -116,6 +121,10 @@ class GpuTypes {
     }
     auto [known, is_new] = types_.try_emplace(node_list);
     if (is_new) known->second = types_on(node_list);
+    if (gpus.empty()) {
+      job.gpus_on_nodes = known->second;
+      return {};
+    }
     ByGpuType unnamed = known->second;
     std::erase_if(unnamed, [&](const auto& type) { return gpus.contains(type.first); });
     if (unnamed.size() != 1 || known->second.contains(untyped_gpu)) return {};
@@ -129,7 +138,7 @@ class GpuTypes {
     auto* hosts = slurm_hostlist_create(node_list);
     for (const node_info_t& node : std::span{nodes_->node_array, nodes_->record_count}) {
       if (node.name == nullptr || slurm_hostlist_find(hosts, node.name) < 0) continue;
-      types.merge(parse_gres(text(node.gres)));
+      for (const auto& [type, count] : parse_gres(text(node.gres))) types[type] += count;
     }
     slurm_hostlist_destroy(hosts);
     return types;
@@ -140,20 +149,37 @@ class GpuTypes {
   std::map<std::string, ByGpuType> types_;
 };
 
-Result<std::vector<SlurmJob>> runs_in(Session& session, ListBody* list, const TresNames& names) {
+// Shrinking a job cuts one run into records whose spans may overlap.
+void join(SlurmJob& job, const SlurmJob& earlier, std::int64_t suspended) {
+  const std::int64_t since = (*job.end - *earlier.end).count() - suspended;
+  job.start = earlier.start;
+  job.submitted = earlier.submitted;
+  job.seconds = earlier.seconds + std::max<std::int64_t>(since, 0);
+  job.stretches = earlier.stretches;
+  if (job.stretches.empty()) job.stretches.push_back({0, earlier.allocation});
+  job.stretches.push_back({earlier.seconds, job.allocation});
+}
+
+Result<AccountingView> runs_in(Session& session, ListBody* list, const TresNames& names,
+                               const AccountingQuery& query) {
   auto records = elements_of<Record>(list);
   std::ranges::sort(records, {}, [](const Record* record) {
     return std::tuple{record->jobid, record->submit, record->db_index};
   });
-  std::vector<SlurmJob> runs;
+  AccountingView view;
   GpuTypes gpu_types{session};
   std::optional<SlurmJob> earlier;  // The record before, if it is of the same task.
   bool earlier_was_resized = false;
   for (const Record* record : records) {
     SlurmJob job = job_from(*record, names);
-    if (job.token.empty() || job.tasks.empty() || record->end == 0) continue;
+    if (job.tasks.empty() || record->end == 0) continue;
     job.user = session.name_of(record->uid);
-    if (auto typed = gpu_types.fill_in(job.allocation.gpus, record->nodes); !typed) {
+    if (job.token.empty()) {
+      view.foreign.push_back(std::move(job));
+      continue;
+    }
+    if (auto typed = query.optional ? Result<void>{} : gpu_types.fill_in(job, record->nodes);
+        !typed) {
       return fail(typed.error());
     }
     const auto key = [](const SlurmJob& of) {
@@ -161,19 +187,14 @@ Result<std::vector<SlurmJob>> runs_in(Session& session, ListBody* list, const Tr
     };
     if (earlier && key(*earlier) == key(job)) {
       job.restart = earlier->restart + (earlier_was_resized ? 0 : 1);
-      // Shrinking a job cuts one run into records whose spans may overlap.
-      if (earlier_was_resized && earlier->start) {
-        const std::int64_t since = (*job.end - *earlier->end).count() - record->suspended;
-        job.start = earlier->start;
-        job.seconds = earlier->seconds + std::max<std::int64_t>(since, 0);
-      }
+      if (earlier_was_resized && earlier->start) join(job, *earlier, record->suspended);
     }
     job.restart = restart_count_of(*record).value_or(job.restart);
     earlier = job;
     earlier_was_resized = record->state == JOB_RESIZING;
-    if (!earlier_was_resized) runs.push_back(std::move(job));
+    if (!earlier_was_resized) view.jobs.push_back(std::move(job));
   }
-  return runs;
+  return view;
 }
 
 bool controller_has_sent_all() {
@@ -213,13 +234,14 @@ Result<AccountingView> read_accounting(Session& session, const AccountingQuery& 
   const OwnedList records{slurmdb_jobs_get(connection.get(), condition.get())};
   if (!records) return session.failure("read from slurmdbd");
 
-  auto runs = runs_in(session, records.get(), names_in(tres.get()));
-  if (!runs) return fail(runs.error());
+  auto view = runs_in(session, records.get(), names_in(tres.get()), query);
+  if (!view) return view;
   if (text((*conf)->job_acct_gather_type).empty() ||
       text((*conf)->job_acct_gather_type).ends_with("none")) {
-    for (SlurmJob& run : *runs) run.cpu_used_seconds.reset();  // Nothing was measured.
+    for (SlurmJob& run : view->jobs) run.cpu_used_seconds.reset();  // Nothing was measured.
   }
-  return AccountingView{std::move(*runs), caught_up};
+  view->caught_up = caught_up;
+  return view;
 }
 
 }  // namespace spillway::slurm

@@ -1,8 +1,12 @@
 // Reads the settings and associations that bear on letting strangers in.
 #include <algorithm>
+#include <filesystem>
 #include <span>
 
+#include "adapters/files/files.hpp"
+#include "adapters/process/environment.hpp"
 #include "adapters/slurm/worker/session.hpp"
+#include "core/limits.hpp"
 #include "core/text.hpp"
 
 namespace spillway::slurm {
@@ -54,6 +58,31 @@ Result<void> add_reservations(Examination& found, const Session& session) {
   return {};
 }
 
+// SPANK's plugins are listed in a file beside slurm.conf, of which the controller knows only the
+// name.
+std::vector<std::string> sbatch_hooks(const slurm_conf_t& conf) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> hooks;
+  if (!text(conf.cli_filter_plugins).empty())
+    hooks.push_back(std::string{"CliFilterPlugins="} + conf.cli_filter_plugins);
+  const std::string own_conf = environment_variable("SLURM_CONF");
+  const fs::path stack =
+      fs::path{own_conf.empty() ? text(conf.slurm_conf) : own_conf}.parent_path() /
+      (text(conf.plugstack).empty() ? "plugstack.conf" : conf.plugstack);
+  std::error_code ignored;
+  // Debian's file only includes a folder, which is empty at first.
+  const fs::path folder = stack.string() + ".d";
+  const std::string content = read_file(stack, limits::mib).value_or("");
+  const bool lists_plugins =
+      std::ranges::any_of(split_at(content, '\n'), [&](std::string_view line) {
+        line = trimmed(line);
+        return line.starts_with("required") || line.starts_with("optional") ||
+               (line.starts_with("include") && !fs::is_empty(folder, ignored));
+      });
+  if (lists_plugins) hooks.push_back("the SPANK plugins of " + stack.string());
+  return hooks;
+}
+
 }  // namespace
 
 Result<Examination> examine(Session& session) {
@@ -69,6 +98,9 @@ Result<Examination> examine(Session& session) {
       .enforces_limits = (conf.accounting_storage_enforce & enforces_limits) != 0,
       .hides_jobs = (conf.private_data & PRIVATE_DATA_JOBS) != 0,
       .preempts = !text(conf.preempt_type).empty() && !text(conf.preempt_type).ends_with("none"),
+      .hides_prolog = prologs_of(conf).first && ((conf.prolog_flags & PROLOG_FLAG_ALLOC) == 0 ||
+                                                 (conf.prolog_flags & PROLOG_FLAG_NOHOLD) != 0),
+      .sbatch_hooks = sbatch_hooks(conf),
       .process_tracking = std::string{text(conf.proctrack_type)},
       .task_plugins = std::string{text(conf.task_plugin)},
       .use_gathering = std::string{text(conf.job_acct_gather_type)},

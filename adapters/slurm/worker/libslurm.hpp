@@ -21,6 +21,8 @@ static_assert(SPILLWAY_SLURM_SINCE(22, 5), "Spillway needs Slurm 22.05 or later"
 
 // Exported by libslurm, but in no installed header.
 extern "C" void slurm_free_stats_response_msg(stats_info_response_msg_t* statistics);
+extern "C" int slurm_bit_test(bitstr_t* bits, std::int64_t bit);
+extern "C" std::int64_t slurm_bit_size(bitstr_t* bits);
 extern "C" void slurm_xfree(void** pointer);
 extern "C" const char* slurm_job_reason_string(int reason);
 extern "C" const char* slurm_job_state_reason_string(int reason);
@@ -91,6 +93,16 @@ std::optional<std::int64_t> restart_count_of(const Record& record) {
   }
 }
 
+// Whether slurmd runs a prolog, and whether the controller does. Newer releases take several.
+template <class Conf>
+std::pair<bool, bool> prologs_of(const Conf& conf) {
+  if constexpr (requires { conf.prolog_cnt; }) {
+    return {conf.prolog_cnt > 0, conf.prolog_slurmctld_cnt > 0};
+  } else {
+    return {conf.prolog != nullptr, conf.prolog_slurmctld != nullptr};
+  }
+}
+
 // The CPUs and the MiB that jobs hold on a node.
 inline std::pair<std::int64_t, std::int64_t> allocated_on(const node_info_t& node) {
 #if SPILLWAY_SLURM_SINCE(25, 5)
@@ -112,6 +124,15 @@ inline slurm_step_id_t step_id(std::uint32_t job, std::uint32_t step) {
   id.step_het_comp = NO_VAL;
   id.step_id = step;
   return id;
+}
+
+inline int load_steps(std::uint32_t job, job_step_info_response_msg_t** steps) {
+#if SPILLWAY_SLURM_SINCE(25, 11)
+  slurm_step_id_t all = step_id(job, NO_VAL);
+  return slurm_get_job_steps(&all, steps, SHOW_ALL);
+#else
+  return slurm_get_job_steps(0, job, NO_VAL, steps, SHOW_ALL);
+#endif
 }
 
 // Slurm's own function forgets these fields before 23.11, and each of our jobs has the first.
@@ -148,6 +169,13 @@ std::vector<const T*> elements_of(ListBody* list) {
   }
   slurm_list_iterator_destroy(cursor);
   return elements;
+}
+
+inline bool is_among(const char* node_list, const char* node) {
+  auto* hosts = slurm_hostlist_create(node_list);
+  const bool found = node != nullptr && hosts != nullptr && slurm_hostlist_find(hosts, node) >= 0;
+  slurm_hostlist_destroy(hosts);
+  return found;
 }
 
 inline std::string_view text(const char* maybe_null) {

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "adapters/slurm/calls.hpp"
-#include "adapters/slurm/worker/session.hpp"
+#include "adapters/slurm/worker/submitter.hpp"
 
 namespace spillway::slurm {
 namespace {
@@ -26,18 +26,24 @@ int run(char** argv, const std::vector<std::string>& arguments) {
     fmt::print("spillway-worker {} for Slurm {}\n", SPILLWAY_VERSION, built_for());
     return 0;
   }
-  if (arguments.size() < 3 || arguments[0] != serve_option) {
+  prctl(PR_SET_DUMPABLE, 0);  // A core file would hold the token.
+  prctl(PR_SET_NAME, "spillway-worker");
+  if (arguments.size() == 3 && arguments[0] == deputy_option) {
+    serve_as_deputy(arguments[1], arguments[2]);
+    return 0;
+  }
+  if (arguments.size() < 4 || arguments[0] != serve_option) {
     fmt::print(stderr, "spillway-worker is started by the spillwayd of its own release, {}\n",
                SPILLWAY_VERSION);
     return 2;
   }
-  prctl(PR_SET_DUMPABLE, 0);  // A core file would hold the token.
-  prctl(PR_SET_NAME, "spillway-worker");
-  Session session{arguments[1], {arguments.begin() + 3, arguments.end()}};
-  const auto gpu_command = from_json<std::vector<std::string>>(arguments[2]).value();
+  Session session{arguments[1], arguments[2], {arguments.begin() + 4, arguments.end()}};
+  const auto gpu_command = from_json<std::vector<std::string>>(arguments[3]).value();
+  Submitter submitter;
   Service service;
   offer(service, session, survey_call, survey);
-  offer(service, session, submit_call, submit);
+  offer(service, session, submit_call,
+        [&](Session&, const Submission& job) { return submitter.submit(session, job); });
   offer(service, session, watch_call, watch);
   offer(service, session, accounting_call, read_accounting);
   offer(service, session, intervene_call, intervene);
@@ -47,7 +53,10 @@ int run(char** argv, const std::vector<std::string>& arguments) {
         [&](Session&, const UseQuery& query) { return measure(query, gpu_command); });
   while (has_input(channel_fd, Deadline::max())) {
     // The call stays in the socket, for the new program to answer.
-    if (session.token_changed()) return execv("/proc/self/exe", argv);
+    if (session.token_changed()) {
+      submitter.dismiss_deputy();
+      return execv("/proc/self/exe", argv);
+    }
     if (!service.answer_next()) break;
   }
   return 0;

@@ -31,10 +31,18 @@ Demand demand_of(const slurm_job_info_t& record) {
                 .qos = std::string{text(record.qos)},
                 .nice = std::int64_t{record.nice} - NICE_OFFSET};
   ByGpuType types;
+  std::string gres;
   for (const char* asked_for :
        {record.tres_per_job, record.tres_per_task, record.tres_per_node, record.tres_per_socket}) {
     types.merge(parse_gres(text(asked_for)));
+    gres.append(text(asked_for)).append(",");
   }
+  demand.gpu_shares = gpu_shares_in(gres);
+  demand.extras = other_gres_in(gres);
+  if (!text(record.licenses).empty())
+    demand.extras.append(demand.extras.empty() ? "" : ",").append(record.licenses);
+  if (text(record.fed_siblings_viable_str) != text(record.cluster))
+    demand.siblings = text(record.fed_siblings_viable_str);
   if (types.size() == 1) demand.gpu_type = types.begin()->first;
   const std::int64_t tasks = record.num_tasks < NO_VAL ? record.num_tasks : 1;
   demand.gpus = std::max({gpus_in(record.tres_per_job), gpus_in(record.tres_per_task) * tasks,
@@ -74,6 +82,31 @@ std::int64_t seconds_run(const slurm_job_info_t& record, const SlurmJob& job, ti
   return record.pre_sus_time + std::max<time_t>(until - record.suspend_time, 0);
 }
 
+// Once a job's nodes are ready, Slurm counts its time limit from then. Suspension moves that too.
+std::int64_t setup_seconds(const slurm_job_info_t& record) {
+  if (record.suspend_time != 0 || record.time_limit >= NO_VAL) return 0;
+  return std::max<time_t>(record.end_time - time_t{record.time_limit} * 60 - record.start_time, 0);
+}
+
+// A step that has ended badly, or is still there, has had the signal.
+Grace grace_of(const slurm_job_info_t& record, SlurmState state) {
+  // A job that is preempted by suspension keeps that time for good.
+  if (record.preempt_time <= record.suspend_time) return Grace::none;
+  if (has_ended(state)) return record.derived_ec == 0 ? Grace::unsignalled : Grace::signalled;
+  job_step_info_response_msg_t* steps = nullptr;
+  if (state != SlurmState::running || record.derived_ec != 0 ||
+      load_steps(job_id_of(record), &steps) != SLURM_SUCCESS || steps == nullptr) {
+    return Grace::signalled;
+  }
+  const Owned<job_step_info_response_msg_t, slurm_free_job_step_info_response_msg> owned{steps};
+  const bool has_steps = std::ranges::any_of(std::span{steps->job_steps, steps->job_step_count},
+                                             [](const job_step_info_t& step) {
+                                               return step.step_id.step_id != SLURM_BATCH_SCRIPT &&
+                                                      step.step_id.step_id != SLURM_EXTERN_CONT;
+                                             });
+  return has_steps ? Grace::signalled : Grace::unsignalled;
+}
+
 SlurmJob job_from(const slurm_job_info_t& record, time_t now) {
   SlurmJob job{.token = token_in(text(record.command)),
                .restart = record.restart_cnt,
@@ -94,11 +127,20 @@ SlurmJob job_from(const slurm_job_info_t& record, time_t now) {
   if (job.state == SlurmState::pending && record.start_time > now) {
     job.expected_start = from_unix(record.start_time);
   }
+  job.grace = grace_of(record, job.state);
+  job.preparing = (record.job_state & JOB_STATE_BASE) == JOB_RUNNING &&
+                  ((record.job_state & JOB_CONFIGURING) != 0 || record.state_reason == WAIT_PROLOG);
   if (!was_given_nodes || job.state == SlurmState::pending) return job;
 
   job.start = from_unix(record.start_time);
   job.seconds = seconds_run(record, job, now);
   job.host = text(record.batch_host);
+  job.nodes = text(record.nodes);
+  if (job.state == SlurmState::running) job.setup_seconds = setup_seconds(record);
+  if (record.resize_time >= record.start_time) {
+    const time_t since = (job.end ? record.end_time : now) - record.resize_time;
+    job.shrunk_at = std::max<std::int64_t>(job.seconds - since, 0);
+  }
   job.allocation = parse_tres(text(record.tres_alloc_str));
   // The TRES hold GPUs only as far as accounting tracks them; this has them all, by type.
   if (auto gpus = parse_gres(text(record.gres_total)); !gpus.empty()) {
@@ -130,7 +172,7 @@ Result<QueueView> load_queue(Session& session, const std::vector<std::string>& u
   const Owned<job_info_msg_t, free_jobs> owned{answer};
   QueueView view{.now = from_unix(answer->last_update),
                  .took = SystemClock{}.ticks() - asked,
-                 .marks_jobs = marks_jobs()};
+                 .separates_users = geteuid() == 0};
   for (const slurm_job_info_t& record : std::span{answer->job_array, answer->record_count}) {
     const bool has_token = text(record.command).starts_with(token_prefix);
     const auto tenant = tenants.find(record.user_id);
@@ -139,7 +181,7 @@ Result<QueueView> load_queue(Session& session, const std::vector<std::string>& u
     SlurmJob job = job_from(record, answer->last_update);
     job.user = tenant == tenants.end() ? session.name_of(record.user_id) : tenant->second;
     // An array's record is left with no task when each was cancelled by its index.
-    if (job.tasks.empty() || (!has_token && has_ended(job.state))) continue;
+    if (job.tasks.empty()) continue;
     (has_token ? view.jobs : view.foreign).push_back(std::move(job));
   }
   return view;
@@ -159,6 +201,8 @@ std::string target_of(const Intervention& order, const std::vector<const SlurmJo
     // Either would undo an operator's hold.
     if (order.act == Act::hold && is_hold(job->reason)) continue;
     if (order.act == Act::release && job->reason != held_by_user) continue;
+    if (order.act == Act::retry && !is_held_after_failed_launch(job->reason)) continue;
+    if (order.act == Act::signal && job->state != SlurmState::running) continue;
     std::ranges::copy_if(job->tasks, std::back_inserter(chosen), [&](TaskIndex task) {
       return named.empty() || std::ranges::binary_search(named, task);
     });
@@ -171,13 +215,18 @@ std::string target_of(const Intervention& order, const std::vector<const SlurmJo
 
 // As `scontrol uhold`, `release` and `update ArrayTaskThrottle` do. A task that has just started is
 // no failure.
-int update(std::string target, const Intervention& order) {
+int update(std::string target, const Intervention& order, Timestamp now) {
   job_desc_msg_t change{};
   slurm_init_job_desc_msg(&change);
   change.job_id_str = target.data();
   std::string throttle = std::to_string(order.throttle);
   if (order.act == Act::throttle) change.array_inx = throttle.data();
-  if (order.act == Act::release) change.priority = INFINITE;
+  if (order.act == Act::release || order.act == Act::retry) change.priority = INFINITE;
+  // Slurm would wait two minutes, where a node refuses a launch only in the second of the last.
+  if (order.act == Act::retry) change.begin_time = to_unix(now + Seconds{2});
+  if (order.nice) change.nice = static_cast<std::uint32_t>(NICE_OFFSET + *order.nice);
+  std::string mark = our_mark;
+  if (order.mark) change.admin_comment = mark.data();
   if (order.act == Act::hold) {
     change.priority = 0;
     change.alloc_sid = ALLOC_SID_USER_HOLD;
@@ -186,6 +235,30 @@ int update(std::string target, const Intervention& order) {
   const int result = slurm_update_job2(&change, &by_task);
   if (by_task != nullptr) slurm_free_job_array_resp(by_task);
   return result;
+}
+
+int carry_out(const std::string& target, const Intervention& order, Timestamp now) {
+  if (order.act == Act::cancel) return slurm_kill_job2(target.c_str(), SIGKILL, 0, nullptr);
+  if (order.act != Act::signal) return update(target, order, now);
+  return slurm_kill_job2(target.c_str(), static_cast<std::uint16_t>(order.signal), KILL_JOB_BATCH,
+                         nullptr);
+}
+
+Result<void> add_failed_nodes(QueueView& view, const Session& session,
+                              const std::vector<std::string>& lists) {
+  if (lists.empty()) return {};
+  const auto nodes = session.load_nodes();
+  if (!nodes) return fail(nodes.error());
+  for (const node_info_t& node : std::span{(*nodes)->node_array, (*nodes)->record_count}) {
+    if ((node.node_state & NODE_STATE_BASE) != NODE_STATE_DOWN &&
+        text(node.reason) != "Prolog error")
+      continue;
+    for (const std::string& list : lists) {
+      if (!is_among(list.c_str(), node.name)) continue;
+      view.failed_nodes[list] = std::max(view.failed_nodes[list], from_unix(node.reason_time));
+    }
+  }
+  return {};
 }
 
 }  // namespace
@@ -199,12 +272,17 @@ Result<QueueView> watch(Session& session, const QueueQuery& query) {
   const Millis took = SystemClock{}.ticks() - asked;
   const Timestamp started = from_unix((*conf)->boot_time);
   // The jobs must not be those of a controller that was replaced between the two calls.
-  if (started >= view->now) view = load_queue(session, query.users);
+  if (session.meets_new_controller(started) || started >= view->now)
+    view = load_queue(session, query.users);
   if (!view) return view;
   view->took += took;
   view->controller_started = started;
+  view->cluster = text((*conf)->cluster_name);
+  view->has_prolog = prologs_of(**conf) != std::pair{false, false};
   view->has_accounting = has_accounting(**conf);
   view->rewrites_jobs = !text((*conf)->job_submit_plugins).empty();
+  if (auto added = add_failed_nodes(*view, session, query.nodes); !added)
+    return fail(added.error());
   return view;
 }
 
@@ -228,10 +306,7 @@ Result<void> intervene(Session& session, const std::vector<Intervention>& interv
       outcome = fail(user.error());
       continue;
     }
-    const int result = order.act == Act::cancel
-                           ? slurm_kill_job2(target.c_str(), SIGKILL, 0, nullptr)
-                           : update(target, order);
-    if (result == SLURM_SUCCESS) continue;
+    if (carry_out(target, order, view->now) == SLURM_SUCCESS) continue;
     const int code = errno;
     if (code == ESLURM_ALREADY_DONE || code == ESLURM_INVALID_JOB_ID || code == ESLURM_JOB_FINISHED)
       continue;

@@ -31,6 +31,19 @@ std::string versions() {
       said.empty() ? "'slurmctld -V' shows the controller's" : "this host's scontrol is " + said);
 }
 
+Result<std::string> read_token(const std::string& path) {
+  const auto file = read_file(path, limits::key_file_bytes);
+  if (!file) {
+    return fail(Reason::unavailable, "there is no token for Slurm: " + file.error().cause,
+                renew_token);
+  }
+  auto jwt = jwt_in(*file);
+  if (!jwt) {
+    return fail(Reason::unavailable, fmt::format("{} does not hold a token", path), renew_token);
+  }
+  return std::move(*jwt);
+}
+
 }  // namespace
 
 // NOLINTBEGIN(concurrency-mt-unsafe): no other thread runs between commands.
@@ -45,7 +58,7 @@ Result<void> Session::begin_command() {
                 "name the site's slurm.conf as conf under [slurm], or in SLURM_CONF");
   }
   if (uses_jwt()) {
-    auto token = read_token();
+    auto token = token_.empty() ? read_token(token_file_) : token_;
     if (!token) return fail(token.error());
     token_ = std::move(*token);
     setenv("SLURM_JWT", token_.c_str(), 1);
@@ -57,8 +70,10 @@ Result<void> Session::begin_command() {
 }
 std::vector<std::string> tool_environment() {
   std::vector<std::string> environment{"PATH=/usr/local/bin:/usr/bin:/bin:" SPILLWAY_SLURM_BIN};
-  if (const char* conf = std::getenv("SLURM_CONF"))
-    environment.push_back(std::string{"SLURM_CONF="} + conf);
+  for (const char* name : {"SLURM_CONF", "SLURM_CONF_SERVER"}) {
+    if (const char* value = std::getenv(name))
+      environment.push_back(fmt::format("{}={}", name, value));
+  }
   return environment;
 }
 // NOLINTEND(concurrency-mt-unsafe)
@@ -80,21 +95,40 @@ std::map<uid_t, std::string> Session::by_uid(const std::vector<std::string>& nam
   return found;
 }
 
-Result<std::string> Session::read_token() const {
-  const auto file = read_file(token_file_, limits::key_file_bytes);
-  if (!file) {
-    return fail(Reason::unavailable, "there is no token for Slurm: " + file.error().cause,
-                renew_token);
-  }
-  auto jwt = jwt_in(*file);
-  if (!jwt) {
-    return fail(Reason::unavailable, fmt::format("{} does not hold a token", token_file_),
-                renew_token);
-  }
-  return std::move(*jwt);
+bool Session::token_changed() const {
+  return started_ && uses_jwt() && read_token(token_file_) != token_;
 }
 
-bool Session::token_changed() const { return started_ && uses_jwt() && read_token() != token_; }
+Result<std::string> Session::token_of(const std::string& user) {
+  constexpr Seconds lifespan{600};
+  const std::string path = tenant_tokens_ + "/" + user;
+  if (has_tenant_tokens() && access(path.c_str(), F_OK) == 0) {
+    auto token = read_token(path);
+    const auto expiry = token ? expiry_of(*token) : std::nullopt;
+    if (token && (!expiry || *expiry > SystemClock{}.now())) return token;
+    return fail(Reason::forbidden, fmt::format("{} holds no valid token", path), renew_token);
+  }
+  const Ticks now = SystemClock{}.ticks();
+  if (const auto made = made_tokens_.find(user);
+      made != made_tokens_.end() && now - made->second.second < lifespan / 2) {
+    return made->second.first;
+  }
+  if (void* made = slurm_fetch_token(std::string{user}.data(), lifespan.count())) {
+    made_tokens_[user] = {static_cast<const char*>(made), now};
+    slurm_xfree(&made);
+    return made_tokens_[user].first;
+  }
+  // Slurm does not say why, so see whether it answers at all.
+  if (const auto conf = load_conf(); !conf) return fail(conf.error());
+  if (geteuid() != 0) return token_;  // An ordinary user's daemon serves only that user.
+  return fail(
+      Reason::forbidden,
+      fmt::format("Slurm makes no token for the user {}, whose jobs must be submitted with "
+                  "one of its own",
+                  in_quotes(user)),
+      "give Slurm a jwt_key and this daemon the token of root or SlurmUser, or keep a token "
+      "for each tenant's user in [slurm] tenant_tokens");
+}
 
 Result<UnixUser> Session::tenant(const std::string& name) const {
   if (std::ranges::find(users_, name) == users_.end()) {

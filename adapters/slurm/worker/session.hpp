@@ -19,8 +19,13 @@ using Nodes = Owned<node_info_msg_t, slurm_free_node_info_msg>;
 
 class Session {
  public:
-  Session(std::string token_file, std::vector<std::string> users)
-      : token_file_(std::move(token_file)), users_(std::move(users)) {}
+  // With `token`, it is that and not the file's that Slurm is shown.
+  Session(std::string token_file, std::string tenant_tokens, std::vector<std::string> users,
+          std::string token = {})
+      : token_file_(std::move(token_file)),
+        tenant_tokens_(std::move(tenant_tokens)),
+        users_(std::move(users)),
+        token_(std::move(token)) {}
 
   // Call it before each command. The first time, libslurm may end the process over slurm.conf.
   Result<void> begin_command();
@@ -28,6 +33,17 @@ class Session {
   // libslurm keeps its first token for good, so only a new process can take up the file's.
   [[nodiscard]] bool token_changed() const;
   [[nodiscard]] bool uses_jwt() const { return !token_file_.empty(); }
+
+  [[nodiscard]] const std::string& token_file() const { return token_file_; }
+
+  // A token that is the user's own. `forbidden` if there is no way to get one.
+  Result<std::string> token_of(const std::string& user);
+  [[nodiscard]] bool has_tenant_tokens() const { return !tenant_tokens_.empty(); }
+
+  // Notes the controller's start, and returns whether it is another than the last one noted.
+  bool meets_new_controller(Timestamp started) {
+    return std::exchange(started_at_, started) != started;
+  }
 
   // `forbidden` for anyone but a configured, unprivileged user.
   [[nodiscard]] Result<UnixUser> tenant(const std::string& name) const;
@@ -48,13 +64,15 @@ class Session {
   [[nodiscard]] Result<Nodes> load_nodes() const;
 
  private:
-  [[nodiscard]] Result<std::string> read_token() const;
   [[nodiscard]] std::string fix_for(int code, const std::string& detail) const;
 
   std::string token_file_;
+  std::string tenant_tokens_;
   std::vector<std::string> users_;
   std::string token_;
   bool started_ = false;
+  Timestamp started_at_;
+  std::map<std::string, std::pair<std::string, Ticks>> made_tokens_;  // By user, with their age.
   std::map<uid_t, std::string> names_;
   std::map<std::string, uid_t> uids_;
   std::size_t next_look_up_ = 0;
@@ -70,13 +88,24 @@ bool has_accounting(const slurm_conf_t& conf);
 
 // Only root and SlurmUser can set a job's admin comment.
 inline constexpr const char* our_mark = "spillway";
-inline bool marks_jobs() { return geteuid() == 0; }
 
 // For Slurm's own tools. It has no token, which the nodes would not take.
 std::vector<std::string> tool_environment();
 
+// A job as it goes to Slurm.
+struct Sending {
+  Submission submission;
+  std::string excluded_nodes;
+};
+
+// Submits as whoever this process is to Slurm, which must be the job's user.
+Result<SubmitAnswer> send(const Session& session, const Sending& sending, const UnixUser& user);
+
+// Fills in which partitions and QOS are preemptible.
+Result<void> add_preemption(Cluster& cluster, const Session& session, const slurm_conf_t& conf,
+                            std::span<const partition_info_t> partitions);
+
 Result<Cluster> survey(Session& session);
-Result<SubmitAnswer> submit(Session& session, const Submission& submission);
 Result<QueueView> watch(Session& session, const QueueQuery& query);
 Result<void> intervene(Session& session, const std::vector<Intervention>& interventions);
 Result<AccountingView> read_accounting(Session& session, const AccountingQuery& query);

@@ -49,8 +49,9 @@ std::uint32_t distribution_bits(std::string_view text) {
 // Owns all that the description points to.
 class Description {
  public:
-  Description(const Submission& submission, const UnixUser& user)
-      : variables_(submission.launch.environment) {
+  Description(const Sending& sending, const UnixUser& user)
+      : variables_(sending.submission.launch.environment) {
+    const Submission& submission = sending.submission;
     slurm_init_job_desc_msg(&job_);
     leave_oom_kills_to_the_site(job_);
     job_.user_id = user.uid;
@@ -59,8 +60,13 @@ class Description {
     job_.qos = keep(submission.qos);
     job_.reservation = keep(submission.reservation);
     if (submission.nice != 0) set(job_.nice, NICE_OFFSET + submission.nice);
-    if (marks_jobs()) job_.admin_comment = keep(our_mark);
+    job_.clusters = keep(submission.cluster);
+    job_.exc_nodes = keep(sending.excluded_nodes);
     set_options(submission.spec);
+    if (submission.requeue_until_launch && !submission.spec.requeue) {
+      job_.requeue = 1;
+      variables_["SPILLWAY_NO_REQUEUE"] = "1";
+    }
     set_tasks(submission.spec.resources);
     set_memory(submission.spec.resources);
     set_gpus(submission.spec.resources);
@@ -284,25 +290,15 @@ std::string refusal_words(int code, const std::string& detail) {
   std::string words = slurm_strerror(code);
   if (!detail.empty()) words += ": " + detail;
   if (code == ESLURM_USER_ID_MISSING || code == ESLURM_GROUP_ID_MISSING) {
-    words += "; the site must submit as root or SlurmUser, for a user whom the controller knows";
+    words += "; the controller must know the tenant's user by the same ids as the daemon's host";
   }
   return words;
 }
 
 }  // namespace
 
-Result<SubmitAnswer> submit(Session& session, const Submission& submission) {
-  const auto user = session.tenant(submission.user);
-  if (!user) {
-    const bool may_pass = user.error().reason == Reason::not_found;
-    return SubmitAnswer{.answer = may_pass ? Answer::later : Answer::refused,
-                        .message = to_string(user.error())};
-  }
-  if (submission.token.empty() || token_in(submission.token) != submission.token) {
-    return SubmitAnswer{.answer = Answer::refused, .message = "the job has no valid token"};
-  }
-
-  Description description{submission, *user};
+Result<SubmitAnswer> send(const Session& session, const Sending& sending, const UnixUser& user) {
+  Description description{sending, user};
   submit_response_msg_t* response = nullptr;
   if (slurm_submit_batch_job(description.get(), &response) == SLURM_SUCCESS &&
       response != nullptr) {

@@ -124,6 +124,14 @@ Partition partition_from(const partition_info_t& info, const node_info_msg_t& al
   return partition;
 }
 
+// Why no job could be submitted as its own user; empty if they can.
+Result<std::string> obstacle_to_tenants(Session& session) {
+  if (!session.uses_jwt() || session.has_tenant_tokens() || session.users().empty()) return "";
+  const auto token = session.token_of(session.users().front());
+  if (!token && token.error().reason != Reason::forbidden) return fail(token.error());
+  return token ? "" : to_string(token.error());
+}
+
 }  // namespace
 
 Result<Cluster> survey(Session& session) {
@@ -140,10 +148,20 @@ Result<Cluster> survey(Session& session) {
 
   Cluster cluster{.version = std::string{text((*conf)->version)},
                   .max_array_size = (*conf)->max_array_sz};
-  for (const partition_info_t& info : std::span{answer->partition_array, answer->record_count}) {
+  const auto obstacle = obstacle_to_tenants(session);
+  if (!obstacle) return fail(obstacle.error());
+  const std::span partitions{answer->partition_array, answer->record_count};
+  for (const partition_info_t& info : partitions) {
     Partition partition = partition_from(info, **nodes, **conf);
     if (!partition.shapes.empty()) cluster.partitions.push_back(std::move(partition));
+    if ((info.flags & PART_FLAG_ROOT_ONLY) != 0) {
+      cluster.unusable[info.name] =
+          "it has RootOnly=YES, and each job is submitted as its tenant's user";
+    }
+    if (!obstacle->empty()) cluster.unusable[info.name] = *obstacle;
   }
+  if (auto added = add_preemption(cluster, session, **conf, partitions); !added)
+    return fail(added.error());
   return cluster;
 }
 

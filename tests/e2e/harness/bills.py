@@ -7,7 +7,10 @@ from collections import defaultdict
 from datetime import datetime
 from fractions import Fraction
 
+from .system import eventually
+
 FREE_STATES = ("NODE_FAIL", "BOOT_FAIL")
+UNSTARTED = ("213:0", "214:0", "0:53")  # The wrapper gave up, or Slurm could not open its log.
 
 
 def micros(amount):
@@ -53,7 +56,7 @@ def task_charges(runs, partitions):
     """Millionths by job id and task. Of a task's attempts, the one that ran longest is billed."""
     tasks = defaultdict(lambda: defaultdict(list))
     for run in runs:
-        if job_of(run) and run.seconds > 0:
+        if job_of(run) and run.seconds > (5 if run.exit in UNSTARTED else 0):
             tasks[job_of(run), run.task][run.attempt].append(run)
     totals = defaultdict(int)
     for key, attempts in tasks.items():
@@ -68,3 +71,11 @@ def charges(runs, partitions):
     for (job, _), amount in task_charges(runs, partitions).items():
         totals[job] += amount
     return totals
+
+
+def reconciles(stack):
+    """Waits until the site's own comparison with Slurm's accounting finds no difference."""
+    slurm = {"SLURM_CONF": str(stack.lab.conf)}
+    eventually(
+        lambda: stack.site("usage", "reconcile", "--config", stack.daemon.file, env=slurm), 30
+    )

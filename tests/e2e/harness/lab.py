@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,12 @@ from .system import CHECKOUT, is_alive, run, wait_for
 SLURM_LAB = CHECKOUT / "deploy/slurm-lab"
 ALIVE = ("PENDING", "RUNNING", "SUSPENDED", "COMPLETING", "CONFIGURING")
 MIB = {"M": 1, "G": 1024, "T": 1024 * 1024}
+
+
+def slurm_release():
+    """Such as (22, 5)."""
+    said = run("slurmd", "-V", env={"SLURM_CONF": "/dev/null"}).stdout
+    return tuple(map(int, re.search(r"(\d+)\.(\d+)", said).groups()))
 
 
 @dataclass
@@ -32,6 +39,7 @@ class Run:
     cpus: int
     memory_mib: int
     gpus: dict
+    exit: str  # "CODE:SIGNAL"
 
 
 def seconds_of(text):
@@ -58,13 +66,14 @@ class Lab:
         self.port = port
         self.conf = folder / "etc/slurm.conf"
         self.accounting = False
+        self.options = []  # More of slurm-lab's.
         self.env = {}  # For the daemons and the commands.
 
     def up(self, settings, accounting, job_submit):
         self.accounting = accounting
         options = ["--accounting"] * accounting + [f"--job-submit={job_submit}"] * bool(job_submit)
         extra = {"SLURM_LAB_EXTRA": "\n".join(settings)} | self._daemons_env()
-        run(SLURM_LAB, "up", self.dir, f"--port={self.port}", *options, env=extra)
+        run(SLURM_LAB, "up", self.dir, f"--port={self.port}", *options, *self.options, env=extra)
 
     def _daemons_env(self):
         return {"SLURM_LAB_ENV": " ".join(f"{name}={value}" for name, value in self.env.items())}
@@ -104,6 +113,17 @@ class Lab:
         os.kill(self.pid(daemon), signal.SIGSTOP)
         yield
         os.kill(self.pid(daemon), signal.SIGCONT)
+
+    @contextmanager
+    def unsaved(self):
+        """Kills the controller at the end, as if it had saved nothing since the start."""
+        saved, live = self.dir / "state.saved", self.dir / "state"
+        with self.without("slurmctld", signal.SIGTERM):
+            shutil.copytree(live, saved)
+        yield
+        with self.without("slurmctld"):
+            shutil.rmtree(live)
+            saved.rename(live)
 
     def save_state(self):
         """The controller saves only every few seconds, but always as it stops."""
@@ -162,7 +182,7 @@ class Lab:
         fields = "SubmitLine,JobIDRaw,JobID,WorkDir,Partition,State,Start,End,ElapsedRaw"
         table = self(
             *("sacct", "-aDXPn", "--noconvert", "--starttime=now-40days"),
-            f"--format={fields},TimelimitRaw,AllocTRES",
+            f"--format={fields},TimelimitRaw,AllocTRES,ExitCode",
         )
         runs = []
         for line in table.splitlines():
@@ -174,6 +194,7 @@ class Lab:
                     *(state.split()[0], time_of(start), time_of(end), int(rest[0])),
                     60 * (time_of(rest[1]) or 0),
                     *allocation_of(rest[2]),
+                    rest[3],
                 )
             )
         return runs
@@ -193,6 +214,7 @@ class Lab:
                     *(time_of(job["StartTime"]), time_of(job["EndTime"])),
                     *(seconds_of(job["RunTime"]), seconds_of(job["TimeLimit"])),
                     *(cpus, memory_mib, {kind: int(count) for kind, count in gpus}),
+                    job["ExitCode"],
                 )
             )
         return runs

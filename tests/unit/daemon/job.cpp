@@ -25,7 +25,10 @@ struct Case {
     job.request.spec = {.partition = "batch", .resources = {.minutes = 2}};
     job.request.prices.cpu_hour = {3'600'000};
     job.row.need.largest = {1, 2, 200};
-    job.attempts = {{.number = 1, .token = token, .job = SlurmJobId{5}}};
+    job.attempts = {{.number = 1,
+                     .token = token,
+                     .job = SlurmJobId{5},
+                     .controller_started = controller.started}};
     job.tasks[0];
   }
 
@@ -57,7 +60,10 @@ struct Case {
 
   Verdict verdict(std::optional<ExitNote> note, bool claimed = true) {
     Finding finding;
-    if (claimed) finding.claim = Claim{.token = token, .slurm_job_id = SlurmJobId{5}, .note = note};
+    if (claimed)
+      finding.claim =
+          Claim{.token = token, .slurm_job_id = SlurmJobId{5}, .note = note, .alive_at = alive_at};
+    learn_from_claim(job, task(), finding);
     return judge(job, task(), finding, controller);
   }
 
@@ -66,11 +72,16 @@ struct Case {
     return take_readings(job, 0, task(), controller, std::nullopt).at(0);
   }
 
-  void restart_controller() { controller.started = controller.now + Seconds{1}; }
+  void restart_controller() {
+    controller.in_charge_since = controller.started = controller.now + Seconds{1};
+  }
   Task& task() { return job.tasks.at(0); }
 
   Job job;
-  Controller controller{.now = noon};
+  Timestamp alive_at;
+  Controller controller{.now = noon,
+                        .started = noon - std::chrono::days{1},
+                        .in_charge_since = noon - std::chrono::days{1}};
 };
 
 }  // namespace
@@ -87,7 +98,7 @@ TEST_CASE("Each of Slurm's ends has one of our states, a reason and a charge") {
           {SlurmState::deadline, JobState::cancelled, "deadline", 120},
       }));
   Case it;
-  it.see({Case::row(slurms, 147)});
+  it.see({Case::row(slurms, slurms == SlurmState::cancelled ? 120 : 147)});
   const Status status = it.verdict(std::nullopt).status;
   CHECK(status.state == ours);
   CHECK(has(status.reason, words));
@@ -122,12 +133,111 @@ TEST_CASE("A replaced attempt that a crashed controller revived and then cancell
   CHECK(it.last_reading().seconds == 0);
 }
 
-TEST_CASE("An outage costs the site nothing if the controller outlives it") {
+TEST_CASE("A run that ends unseen under another controller is billed in full only if it lived") {
   Case it;
   it.see({Case::row(SlurmState::running, 10)});
-  doubt_live_runs(it.job);
-  it.see({Case::row(SlurmState::cancelled, 30)});
-  CHECK(it.last_reading().seconds == 30);
+  // A backup that takes over was started long before.
+  it.controller.started += GENERATE(std::chrono::days{-30}, std::chrono::days{2});
+  it.see({Case::row(SlurmState::timeout, 130)});
+  const bool lived = GENERATE(false, true);
+  it.alive_at = noon + Seconds{lived ? 130 : 20};
+  CHECK(it.verdict(ExitNote{143, true}).status.state == JobState::timeout);
+  CHECK(it.last_reading().seconds == (lived ? 120 : 10));
+}
+
+TEST_CASE("A run is ended at its walltime, whatever Slurm would allow") {
+  Case it;
+  CHECK(it.see({Case::row(SlurmState::running, 120)}).empty());
+  const bool is_journaled = GENERATE(true, false);
+  if (is_journaled) CHECK(it.see({Case::row(SlurmState::running, 121)}).size() == 1);
+  it.see({Case::row(SlurmState::cancelled, 122)});
+  CHECK(it.verdict(ExitNote{143, true}).status.state == JobState::timeout);
+}
+
+TEST_CASE("Time before the script could start is free") {
+  Case it;
+  it.controller.has_prolog = true;
+  SlurmJob row = Case::row(SlurmState::pending, 30);
+  row.preparing = true;
+  it.see({row});
+  SECTION("and the rest is billed") {
+    it.see({Case::row(SlurmState::completed, 33)});
+    CHECK(it.verdict(ExitNote{}).status.state == JobState::completed);
+    const Reading reading = it.last_reading();
+    CHECK(reading.seconds == 3);
+    CHECK(reading.start == noon + Seconds{30});
+  }
+  SECTION("as is all of a run that is cancelled then") {
+    it.see({Case::row(SlurmState::cancelled, 31)});
+    CHECK(it.verdict(std::nullopt, false).status.state == JobState::cancelled);
+    CHECK(it.last_reading().seconds == 0);
+  }
+  SECTION("but not all of one that goes on, and erases its claim") {
+    it.see({Case::row(SlurmState::cancelled, 50)});
+    it.verdict(std::nullopt, false);
+    CHECK(it.last_reading().seconds == 20);
+  }
+}
+
+TEST_CASE("A run that gave up is free only for the moments that a wrapper needs") {
+  const std::int64_t seconds = GENERATE(5, 6, 50);
+  Case it;
+  it.see({Case::row(SlurmState::failed, seconds, exit_claim_unwritable)});
+  REQUIRE(it.verdict(std::nullopt, false).kind == Kind::never_started);
+  SlurmJob next = Case::row(SlurmState::completed, 20);
+  next.token = make_token(digest, 2, "x");
+  next.id = next.job = SlurmJobId{6};
+  it.see({next});
+  it.task().outcome.emplace();
+  std::int64_t billed = 0;
+  for (const Reading& each : take_readings(it.job, 0, it.task(), it.controller, std::nullopt))
+    billed += each.seconds;
+  CHECK(billed == (seconds == 5 ? 20 : 20 + seconds));
+}
+
+TEST_CASE("A run that ends in its grace time has finished only if nothing told it to stop") {
+  const Grace grace = GENERATE(Grace::unsignalled, Grace::signalled);
+  const bool seen = GENERATE(false, true);
+  Case it;
+  SlurmJob row = Case::row(SlurmState::running, 10);
+  row.grace = grace;
+  if (seen) it.see({row});
+  row = Case::row(GENERATE(SlurmState::completed, SlurmState::preempted), 20);
+  row.grace = Grace::unsignalled;
+  it.see({row});
+  const bool finished = seen && grace == Grace::unsignalled;
+  CHECK(it.verdict(ExitNote{}).status.state == (finished ? JobState::completed : JobState::failed));
+  CHECK(it.last_reading().seconds == (finished ? 20 : 0));
+}
+
+TEST_CASE("A job that gains what is not sold is cancelled") {
+  Case it;
+  it.controller.rewrites_jobs = GENERATE(false, true);
+  const auto part = GENERATE(&Demand::gpu_shares, &Demand::extras, &Demand::siblings);
+  SlurmJob row = Case::row(SlurmState::pending, 0);
+  row.demand.*part = "x:1";
+  const bool is_the_sites_own = it.controller.rewrites_jobs && part == &Demand::extras;
+  CHECK(it.see({row}).empty() == is_the_sites_own);
+}
+
+TEST_CASE("A run that is given a GPU without a price is cancelled, and free") {
+  Case it;
+  SlurmJob row = Case::row(SlurmState::running, 1);
+  row.allocation.gpus["t4"] = 1;
+  const bool priced = GENERATE(false, true);
+  if (priced) it.job.request.prices.gpu_hour["t4"] = {};
+  CHECK(it.see({row}).empty() == priced);
+  CHECK(it.last_reading().seconds == (priced ? 1 : 0));
+}
+
+TEST_CASE("A token's seal holds for one site, one user and one attempt") {
+  const SecretKey key = SecretKey::from_seed("site");
+  const std::string own = sealed(token, "acme", key);
+  CHECK(parse_token(own)->digest == digest);
+  CHECK(has_seal(own, "acme", key));
+  CHECK_FALSE(has_seal(own, "bolt", key));
+  CHECK_FALSE(has_seal(own, "acme", SecretKey::from_seed("other")));
+  CHECK_FALSE(has_seal(make_token(digest, 2, "x") + own.substr(own.rfind('.')), "acme", key));
 }
 
 SCENARIO("After a crash of the controller, its word is not enough") {
@@ -155,11 +265,7 @@ SCENARIO("After a crash of the controller, its word is not enough") {
   }
   WHEN("it is killed again after it has ended a run that was never found alive") {
     const bool seen_meanwhile = GENERATE(true, false);
-    if (seen_meanwhile) {
-      it.see({Case::row(SlurmState::running, 20)});
-    } else {
-      doubt_live_runs(it.job);
-    }
+    if (seen_meanwhile) it.see({Case::row(SlurmState::running, 20)});
     it.controller.started = noon + Seconds{40};
     it.see({Case::row(SlurmState::cancelled, 30)});
     THEN("the charge stops at the first crash") { CHECK(it.last_reading().seconds == 10); }
@@ -196,12 +302,17 @@ TEST_CASE("Nor does one that erases its claim and ends at once") {
   CHECK(it.verdict(std::nullopt, false).kind == Kind::never_started);
 }
 
-TEST_CASE("A run that is cancelled at its launch, with no claim, is tried again") {
+TEST_CASE("A run that is cancelled with no claim is tried again only where its id may be reused") {
   const std::int64_t seconds = GENERATE(0, 10, 11);
+  const bool just_restarted = GENERATE(false, true);
+  const bool would_requeue = GENERATE(false, true);
   Case it;
+  if (just_restarted) it.controller.in_charge_since = noon - Seconds{30};
+  it.job.attempts[0].requeues_failed_launch = would_requeue;
   it.see({Case::row(SlurmState::cancelled, seconds)});
-  CHECK(it.verdict(std::nullopt, false).kind ==
-        (seconds <= 10 ? Kind::never_started : Kind::needs_fence));
+  CHECK(it.verdict(std::nullopt, false).kind == (seconds <= 10 && just_restarted && !would_requeue
+                                                     ? Kind::never_started
+                                                     : Kind::needs_fence));
   CHECK(it.verdict(std::nullopt).status.state == JobState::cancelled);
 }
 

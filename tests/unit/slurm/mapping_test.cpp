@@ -46,6 +46,14 @@ TEST_CASE("GPUs are found in each spelling of GRES") {
   CHECK(parse_gres("gres/gpu:2080ti") == ByGpuType{{"2080ti", 1}});
   CHECK(parse_gres("gpu:4090:2,gpu") == ByGpuType{{"4090", 2}, {"gpu", 1}});
   CHECK(parse_gres("gpu:t4:0,gpumem:16G,(null)").empty());
+  CHECK(parse_gres("gpu:(null):2(IDX:0-1)") == ByGpuType{{"gpu", 2}});
+  CHECK(parse_gres("gpu:(null):0(IDX:N/A)").empty());
+}
+
+TEST_CASE("What is no whole GPU is found in a request") {
+  constexpr auto request = "cpu=2,gres:gpu:2,gres/shard:a100=1,gres:mps:50,gres:fpga,gres/nic:0";
+  CHECK(gpu_shares_in(request) == "shard:a100=1,mps:50");
+  CHECK(other_gres_in(request) == "fpga");
 }
 
 TEST_CASE("An array's pending tasks are read from a list or a mask") {

@@ -90,7 +90,7 @@ TEST_CASE("Each of Slurm's daemons may fail, and no failure passes for an answer
 
   INFO("a frozen slurmdbd, then a dead one");
   lab.signal("slurmdbd", SIGSTOP);
-  expect_outage(site.accounting({live.id}), "gave no answer in time");
+  expect_outage(site.accounting({live.id}, true), "gave no answer in time");
   lab.signal("slurmdbd", SIGKILL);
   expect_outage(site.accounting({}), "slurmdbd");
 

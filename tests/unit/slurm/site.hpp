@@ -142,9 +142,9 @@ class Site {
     return once(job, [&](const SlurmJob& seen) { return seen.start && !output(seen).empty(); });
   }
 
-  Result<AccountingView> accounting(std::vector<SlurmJobId> ids) {
+  Result<AccountingView> accounting(std::vector<SlurmJobId> ids, bool optional = false) {
     return await<AccountingView>(loop, *scheduler, &Scheduler::read_accounting,
-                                 AccountingQuery{{user}, since, std::move(ids)});
+                                 AccountingQuery{{user}, since, std::move(ids), optional});
   }
 
   // The job's runs in accounting, once there are that many and each that ran has its CPU time.

@@ -26,8 +26,8 @@ TEST_CASE("Preparing makes a private folder of the tenant's and a clean environm
   std::string names;
   for (const auto& [name, value] : launch.environment) names += name + " ";
   CHECK(names ==
-        "HOME LOGNAME PATH SHELL SLURM_SUBMIT_DIR SPILLWAY_HOME SPILLWAY_JOB_DIR "
-        "SPILLWAY_JOB_ID SPILLWAY_START SPILLWAY_WORK_DIR "
+        "HOME LOGNAME PATH SHELL SLURM_SUBMIT_DIR SPILLWAY_GUARDS SPILLWAY_HOME SPILLWAY_JOB_DIR "
+        "SPILLWAY_JOB_ID SPILLWAY_PING SPILLWAY_START SPILLWAY_UID SPILLWAY_WORK_DIR "
         "USER ");
 }
 

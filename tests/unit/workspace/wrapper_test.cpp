@@ -91,6 +91,45 @@ TEST_CASE("A run that cannot read the owner or write its claim does not start") 
   chmod(bench.control.c_str(), 0700);
 }
 
+TEST_CASE("A run that Slurm starts as another user does not start") {
+  UNDER_EACH_SHELL(bench);
+  Launch launch = ok(bench.prepare());
+  launch.environment["SPILLWAY_UID"] = std::to_string(bench.user.uid + 1);
+  CHECK(bench.run(launch) == exited(exit_claim_unwritable));
+  CHECK(ok(bench.inspect()).claims.empty());
+}
+
+TEST_CASE("A job that must not be requeued starts once, even where Slurm cannot be told so") {
+  UNDER_EACH_SHELL(bench);
+  Launch launch = ok(bench.prepare());
+  put(bench.folder / "scontrol", "#!/bin/sh\nexit 1\n");
+  chmod((bench.folder / "scontrol").c_str(), 0755);
+  launch.environment["PATH"].insert(0, (bench.folder / "") + ":");
+  launch.environment["SPILLWAY_NO_REQUEUE"] = "1";
+  CHECK(bench.run(launch, {.restart = 1}) == 0);
+  CHECK(bench.run(launch, {.restart = 2}) == exited(exit_claim_lost));
+}
+
+TEST_CASE("The wrapper answers a ping, of which the script hears nothing") {
+  UNDER_EACH_SHELL(bench);
+  if (GENERATE(false, true)) bench.spec.signal = Signal{.number = SIGWINCH};
+  bench.spec.script.data =
+      "#!/bin/bash\ntrap 'echo got' WINCH URG; echo ready\n"
+      "until [ -e done ]; do sleep 0.05; done; exit 3\n";
+  const pid_t wrapper = bench.start(ok(bench.prepare()));
+  REQUIRE(eventually([&] { return bench.output() == "ready\n"; }));
+  const auto alive_at = [&] { return ok(bench.inspect()).claims.at(0).alive_at; };
+  const Timestamp before = alive_at();
+  CHECK(eventually([&] {
+    kill(wrapper, static_cast<int>(ping_signal(bench.spec)));
+    std::this_thread::sleep_for(Millis{400});
+    return alive_at() > before;
+  }));
+  put(bench.work + "/done", "");
+  CHECK(status_of(wrapper) == exited(3));
+  CHECK(bench.output() == "ready\n");
+}
+
 TEST_CASE("The script runs even where its logs cannot be recorded") {
   UNDER_EACH_SHELL(bench);
   const Launch launch = ok(bench.prepare());
@@ -162,6 +201,8 @@ TEST_CASE("The wrapper ends as the script did, and adds nothing to its output") 
       {"kill -HUP $$", exited(129), 129},
       {"exit 127", exited(127), 127},
       {"exit 147", exited(147), 147},
+      {"exit 213", exited(exit_code_withheld), 213},
+      {"exit 214", exited(exit_code_withheld), 214},
       {"exit 255", exited(255), 255},
   }));
   CHECK(bench.run_script(body) == status);

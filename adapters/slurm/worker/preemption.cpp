@@ -1,0 +1,100 @@
+// Works out from Slurm's settings which of our jobs another job could end.
+#include <algorithm>
+#include <set>
+
+#include "adapters/slurm/worker/session.hpp"
+
+namespace spillway::slurm {
+namespace {
+
+// A suspended job loses nothing, and its suspended time is free.
+bool ends_jobs(std::uint16_t mode) {
+  return (mode & (PREEMPT_MODE_CANCEL | PREEMPT_MODE_REQUEUE)) != 0;
+}
+
+// Nodes come as pairs of first and last index, ended by -1.
+bool share_nodes(const partition_info_t& one, const partition_info_t& other) {
+  for (const std::int32_t* ours = one.node_inx; ours != nullptr && *ours >= 0; ours += 2) {
+    for (const std::int32_t* theirs = other.node_inx; theirs != nullptr && *theirs >= 0;
+         theirs += 2) {
+      if (ours[0] <= theirs[1] && theirs[0] <= ours[1]) return true;
+    }
+  }
+  return false;
+}
+
+void add_by_partition(Cluster& cluster, const slurm_conf_t& conf,
+                      std::span<const partition_info_t> partitions) {
+  for (const partition_info_t& info : partitions) {
+    const auto own = std::ranges::find(cluster.partitions, text(info.name), &Partition::name);
+    if (own == cluster.partitions.end()) continue;
+    own->preemptible =
+        ends_jobs(info.preempt_mode == NO_VAL16 ? conf.preempt_mode : info.preempt_mode) &&
+        std::ranges::any_of(partitions, [&](const partition_info_t& other) {
+          return other.priority_tier > info.priority_tier && share_nodes(info, other);
+        });
+  }
+}
+
+bool can_preempt(const slurmdb_qos_rec_t& one, const slurmdb_qos_rec_t& other) {
+  if (one.id == other.id) return (one.preempt_mode & PREEMPT_MODE_WITHIN) != 0;
+  return one.preempt_bitstr != nullptr && other.id < slurm_bit_size(one.preempt_bitstr) &&
+         slurm_bit_test(one.preempt_bitstr, other.id) != 0;
+}
+
+// By id. Slurm takes the association's default, or else its only QOS, or else "normal".
+std::set<std::string> default_qos_of_tenants(const Session& session, ListBody* associations,
+                                             const std::string& normal) {
+  std::set<std::string> ids;
+  for (const auto* record : elements_of<slurmdb_assoc_rec_t>(associations)) {
+    if (std::ranges::count(session.users(), text(record->user)) == 0) continue;
+    const auto allowed = elements_of<char>(record->qos_list);
+    if (record->def_qos_id != 0 && record->def_qos_id < NO_VAL) {
+      ids.insert(std::to_string(record->def_qos_id));
+    } else {
+      ids.insert(allowed.size() == 1 ? allowed.front() : normal);
+    }
+  }
+  return ids.empty() ? std::set{normal} : ids;
+}
+
+Result<void> add_by_qos(Cluster& cluster, const Session& session, const slurm_conf_t& conf) {
+  std::vector<std::string> users = session.users();
+  const OwnedList user_list{slurm_list_create(nullptr)};
+  for (std::string& user : users) slurm_list_append(user_list.get(), user.data());
+  assoc_mgr_info_request_msg_t request{};
+  request.flags = ASSOC_MGR_INFO_FLAG_ASSOC | ASSOC_MGR_INFO_FLAG_QOS;
+  request.user_list = user_list.get();
+  assoc_mgr_info_msg_t* answer = nullptr;
+  if (slurm_load_assoc_mgr_info(&request, &answer) != SLURM_SUCCESS || answer == nullptr) {
+    return session.failure("list Slurm's QOS");
+  }
+  const Owned<assoc_mgr_info_msg_t, slurm_free_assoc_mgr_info_msg> owned{answer};
+  const auto all = elements_of<slurmdb_qos_rec_t>(answer->qos_list);
+  std::string normal;
+  for (const auto* qos : all) {
+    if (text(qos->name) == "normal") normal = std::to_string(qos->id);
+  }
+  const auto defaults = default_qos_of_tenants(session, answer->assoc_list, normal);
+  for (const auto* qos : all) {
+    const auto own_mode = static_cast<std::uint16_t>(qos->preempt_mode & ~PREEMPT_MODE_WITHIN);
+    const bool has_preemptor =
+        (conf.preempt_mode & PREEMPT_MODE_WITHIN) != 0 ||
+        std::ranges::any_of(all, [&](const auto* other) { return can_preempt(*other, *qos); });
+    if (!has_preemptor || !ends_jobs(own_mode != 0 ? own_mode : conf.preempt_mode)) continue;
+    cluster.preemptible_qos.emplace_back(text(qos->name));
+    if (defaults.contains(std::to_string(qos->id))) cluster.preemptible_qos.emplace_back();
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<void> add_preemption(Cluster& cluster, const Session& session, const slurm_conf_t& conf,
+                            std::span<const partition_info_t> partitions) {
+  const std::string_view type = text(conf.preempt_type);
+  if (type.ends_with("partition_prio")) add_by_partition(cluster, conf, partitions);
+  return type.ends_with("qos") ? add_by_qos(cluster, session, conf) : Result<void>{};
+}
+
+}  // namespace spillway::slurm
