@@ -110,8 +110,9 @@ Result<UsageRecord> Audit::add(std::string_view compact, Opened opened) {
       compact, opened.key == key() ? std::move(opened.record) : open_usage(compact, key()));
   if (!record) return record;
   const bool covered = statement_ && covered_.covers(*record);
-  all_covered_ &= covered;
+  all_covered_ &= covered || months_;
   if (auto ours = check_origin(*record); !ours) return fail(ours.error());
+  if (auto fits = check_against_head(*record, opened.hash); !fits) return fail(fits.error());
   if (auto placed = check_order(*record); !placed) {
     if (statement_ && !all_covered_) placed.error().fix = how_to_export(*statement_);
     return fail(placed.error());
@@ -136,7 +137,79 @@ Result<UsageRecord> Audit::add(std::string_view compact, Opened opened) {
   return record;
 }
 
+Result<void> Audit::hold_against(SignedHead head, const std::optional<Periods>& months) {
+  const auto& open = head.open_months;
+  if (months &&
+      (open.empty() || months->first < open.begin()->first || months->first > period_at(head.at))) {
+    return fail(
+        Reason::invalid,
+        fmt::format(
+            "the head does not cover {}, which is closed, before the first use or after the head",
+            months->first),
+        "verify a closed month with its --statement");
+  }
+  std::ignore = extend(keys_, head.handovers);
+  origin_ = head.site + " on ledger " + head.ledger;
+  signed_head_ = std::move(head);
+  months_ = months;
+  return {};
+}
+
+Result<void> Audit::check_against_head(const UsageRecord& record, const std::string& hash) {
+  if (!signed_head_) return {};
+  const SignedHead& head = *signed_head_;
+  if (!head.tenant.empty() && record.tenant != head.tenant) {
+    return fail(Reason::invalid,
+                fmt::format("it is of tenant {}, but the head is of {}", in_quotes(record.tenant),
+                            in_quotes(head.tenant)),
+                "export the records and their head with one command");
+  }
+  if (months_ && !months_->holds(record.period)) {
+    return fail(
+        Reason::invalid,
+        fmt::format("it is billed in {}, outside the months to verify", in_quotes(record.period)),
+        "give the --period of the export");
+  }
+  if (record.seq == head.last.seq && hash != head.last.hash)
+    return fail(
+        Reason::out_of_sequence,
+        "it is not the record that the head names, so the two come from different histories");
+  has_met_head_ |= record.seq == head.last.seq;
+  if (record.seq <= head.last.seq) ++records_by_month_[record.period];
+  return {};
+}
+
+// Each record is signed with its month and a seq of its own, so as many as the head counts are all.
+Result<void> Audit::finish_with_head() const {
+  const SignedHead& head = *signed_head_;
+  const std::string name = "the head of " + to_rfc3339(head.at);
+  if (months_) {
+    for (const auto& [month, count] : head.open_months) {
+      const std::int64_t found =
+          records_by_month_.contains(month) ? records_by_month_.at(month) : 0;
+      if (!months_->holds(month) || found == count) continue;
+      return fail(Reason::out_of_sequence,
+                  fmt::format("the file is cut off, or a record is missing: {} counts {} in {}, "
+                              "but the file has {}",
+                              name, count, printable(month), found));
+    }
+    return {};
+  }
+  if (head.tenant.empty() && coverage_ == Coverage::tenant) {
+    return fail(
+        Reason::out_of_sequence,
+        fmt::format("{} is of the site's whole chain, but the file lacks seq {}", name, first_gap_),
+        "export the records and their head with one command");
+  }
+  if (has_met_head_) return {};
+  return fail(Reason::out_of_sequence,
+              fmt::format("the file is cut off: {} names seq {}, but it ends at seq {}", name,
+                          head.last.seq, head_.seq),
+              "export it again; an export of some months verifies with their --period");
+}
+
 Result<void> Audit::finish() const {
+  if (signed_head_) return finish_with_head();
   if (!statement_ || covered_ == statement_->summary) return {};
   const Summary& stated = statement_->summary;
   const std::string name = "statement " + printable(statement_->number);

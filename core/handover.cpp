@@ -63,4 +63,9 @@ PublicKey signer_among(const PublicKey& pinned, std::span<const std::string> han
   return signer && std::ranges::count(keys, *signer) > 0 ? *signer : pinned;
 }
 
+Result<std::string> verify_among(const Lineage& keys, Signed type, std::string_view compact) {
+  const auto signer = std::ranges::find(keys, claimed_signer(type, compact));
+  return verify_jws(type, compact, signer == keys.end() ? keys.back() : *signer);
+}
+
 }  // namespace spillway

@@ -35,4 +35,7 @@ Lineage lineage_of(const PublicKey& present, std::span<const std::string> handov
 PublicKey signer_among(const PublicKey& pinned, std::span<const std::string> handovers, Signed type,
                        std::string_view compact);
 
+// The payload, if one of the keys signed it.
+Result<std::string> verify_among(const Lineage& keys, Signed type, std::string_view compact);
+
 }  // namespace spillway

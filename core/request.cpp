@@ -55,4 +55,23 @@ Result<JobRequest> open_request(std::string_view compact, const PublicKey& key) 
   return request;
 }
 
+Result<void> check_features(const JobSpec& spec, bool by_member, const Features& listed,
+                            std::string_view who) {
+  const std::initializer_list<std::pair<Feature, bool>> needs{
+      {Feature::arrays, spec.array.has_value()},
+      {Feature::dependencies, !spec.conditions.dependencies.empty()},
+      {Feature::inputs, spec.inputs.has_value()},
+      {Feature::workflows, spec.workflow},
+      {Feature::secrets, !spec.secrets.empty()},
+      {Feature::members, by_member}};
+  for (const auto& [feature, needed] : needs) {
+    if (!needed || supports(listed, feature)) continue;
+    return fail(
+        Reason::not_offered,
+        fmt::format("the job needs the feature '{}', which {} lacks", name_of(feature), who),
+        "do without it, or ask its operator to upgrade Spillway");
+  }
+  return {};
+}
+
 }  // namespace spillway

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/crypto.hpp"
+#include "core/features.hpp"
 #include "core/prices.hpp"
 #include "core/spec.hpp"
 
@@ -40,8 +41,12 @@ Result<JobRequest> open_request(std::string_view compact, const PublicKey& key);
 Result<JobRequest> peek_request(std::string_view compact);
 
 // Names a request between the site and the market: the SHA-256, in hex, of its signed text. A job's
-// id cannot do that, since a ledger restored from a backup gives ids out again.
+// id cannot do that, since it is only the market's word.
 using Digest = std::string;
 inline Digest digest_of(std::string_view signed_request) { return sha256_hex(signed_request); }
+
+// Refuses a job that needs a feature which `who`, such as "site 'hilltop'", does not list.
+Result<void> check_features(const JobSpec& spec, bool by_member, const Features& listed,
+                            std::string_view who);
 
 }  // namespace spillway

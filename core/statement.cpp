@@ -83,12 +83,8 @@ Result<Statement> open_statement(std::string_view compact, Lineage keys) {
   auto statement = peek_statement(compact);
   if (!statement) return statement;
   if (auto followed = extend(keys, statement->handovers); !followed) return fail(followed.error());
-  const auto signer = std::ranges::find(keys, claimed_signer(Signed::statement, compact));
-  if (auto payload =
-          verify_jws(Signed::statement, compact, signer == keys.end() ? keys.back() : *signer);
-      !payload) {
+  if (auto payload = verify_among(keys, Signed::statement, compact); !payload)
     return fail(payload.error());
-  }
   const Money total = statement->summary.total;
   if (statement->total_cents == in_cents(total) &&
       (total + statement->rounding).micros == in_cents(total) * micros_per_cent)

@@ -13,6 +13,7 @@ spillway_library(ledger_books
   books/logs.cpp books/parties.cpp books/posting.cpp books/records.cpp books/reports.cpp
   books/schema.cpp books/settlement.cpp books/sites.cpp books/tasks.cpp
   books/keys.cpp books/listing.cpp books/members.cpp books/overview.cpp books/payments.cpp books/statements.cpp
+  books/arrears.cpp books/debts.cpp books/heads.cpp books/restore.cpp books/set_aside.cpp books/storage.cpp
   PUBLIC spillway::ledger_api spillway::sqlite)
 
 spillway_library(ledger_server

@@ -137,4 +137,12 @@ void describe(Json& json, Log& log) {
   json.field("truncated", log.truncated);
 }
 
+void describe(Json& json, SetAside& item) {
+  json.field("site", item.site);
+  json.field("report", item.report);
+  json.field("at", item.at);
+  json.sparse("job", item.job);
+  json.field("cause", item.cause);
+}
+
 }  // namespace spillway::ledger

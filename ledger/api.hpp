@@ -196,4 +196,14 @@ struct Log {
 };
 void describe(Json& json, Log& log);
 
+// A report of a site that the ledger could not read, and keeps for a version that can.
+struct SetAside {
+  std::string site;
+  std::int64_t report = 0;
+  Timestamp at;
+  std::string job;  // If that much could be read.
+  std::string cause;
+};
+void describe(Json& json, SetAside& item);
+
 }  // namespace spillway::ledger

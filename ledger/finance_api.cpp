@@ -21,6 +21,7 @@ void describe(Json& json, MonthlyAccount& account) {
   json.field("payouts", account.payouts);
   json.field("held", account.held);
   json.field("closing", account.closing);
+  json.sparse("owed", account.owed);
 }
 
 void describe(Json& json, Entry& entry) {
@@ -45,6 +46,13 @@ void describe(Json& json, KeyChange& change) {
 void describe(Json& json, SignedHandover& signed_handover) {
   json.field("handover", signed_handover.handover);
 }
+
+void describe(Json& json, Rotation& rotation) {
+  json.sparse("handover", rotation.handover);
+  json.field("grants", rotation.grants);
+}
+
+void describe(Json& json, HeadAnswer& answer) { json.field("head", answer.head); }
 
 void describe(Json& json, DailyUse& use) {
   json.field("day", use.day);

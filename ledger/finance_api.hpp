@@ -18,8 +18,8 @@ struct Reversal {
 };
 void describe(Json& json, Reversal& reversal);
 
-// For a tenant, closing = opening + deposits - charges + credits - payouts, and it includes `held`.
-// For a site, closing = opening + charges - credits - payouts.
+// For a tenant, closing = opening + deposits - charges + credits - payouts, and it includes `held`
+// and `owed`. For a site, closing = opening + charges - credits - payouts.
 struct MonthlyAccount {
   std::string name;
   std::string period;
@@ -31,6 +31,7 @@ struct MonthlyAccount {
   Money payouts;  // For a tenant, refunds.
   Money held;
   Money closing;
+  Money owed;  // By the site, or by sites to the tenant, at the month's end.
 };
 void describe(Json& json, MonthlyAccount& account);
 
@@ -61,6 +62,18 @@ struct SignedHandover {
   std::string handover;
 };
 void describe(Json& json, SignedHandover& signed_handover);
+
+// A tenant's new key, together with its live grants as that key has signed them anew.
+struct Rotation {
+  std::string handover;  // Empty where the ledger has the key already.
+  std::vector<std::string> grants;
+};
+void describe(Json& json, Rotation& rotation);
+
+struct HeadAnswer {
+  std::string head;  // A `SignedHead`.
+};
+void describe(Json& json, HeadAnswer& answer);
 
 struct UsageQuery {
   std::string site;  // Empty for all, as is the next.

@@ -11,6 +11,8 @@ namespace spillway::limits {
 inline constexpr std::size_t small_body_bytes = 16 * kib;
 inline constexpr std::size_t offering_body_bytes = 1 * mib;
 inline constexpr std::size_t posting_body_bytes = signed_request_bytes + kib;
+inline constexpr std::size_t returned_body_bytes = 32 * mib;
+inline constexpr std::size_t rotation_body_bytes = 16 * mib;
 inline constexpr std::size_t reports_body_bytes = 64 * mib;
 inline constexpr std::size_t logs_body_bytes = 32 * mib;
 inline constexpr std::size_t reply_bytes = 32 * mib;
@@ -24,7 +26,18 @@ inline constexpr std::int64_t jobs_searched = 5000;  // In one call, while all o
 inline constexpr std::int64_t timeline_first_events = 16;
 inline constexpr std::int64_t timeline_last_events = 48;
 
-inline constexpr Seconds log_retention = std::chrono::days{30};  // From the job's end.
+// From a job's end, for its logs and its entries in the feed.
+inline constexpr Seconds log_retention = std::chrono::days{30};
+
+// Of one tenant's requests and logs, by default. Each row of them counts as `row_bytes` more.
+inline constexpr std::int64_t tenant_bytes = std::int64_t{4} << 30;
+inline constexpr std::int64_t row_bytes = 2 * kib;
+// The rows that a tenant can leave in the books in a day without paying for anything.
+inline constexpr std::int64_t free_rows_per_day = 100'000;
+inline constexpr std::int64_t set_aside_reports = 10'000;  // Of one site. The oldest make way.
+
+// A site's daemon calls at least once a second, since a long poll counts.
+inline constexpr Seconds daemon_silence{10};
 inline constexpr Seconds login_code{120};
 inline constexpr std::size_t sessions_per_party = 16;  // With its unused codes.
 inline constexpr std::int64_t page_statements = 16;

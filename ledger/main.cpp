@@ -23,6 +23,7 @@ struct Options {
   std::string currency;
   std::string site_timeout = "7d";
   std::int64_t calls_per_second = limits::calls_per_second;
+  std::int64_t tenant_bytes = limits::tenant_bytes;
   http::ServerOptions server;
   std::optional<std::string> backup;
   std::optional<std::string> restore;
@@ -43,8 +44,13 @@ void declare(CLI::App& app, Options& options) {
   auto* key = option("--tls-key", "FILE", options.server.tls_key_file, "Its PEM private key");
   app.add_flag("--behind-tls-proxy", options.server.plain_beyond_loopback,
                "Allow plain HTTP beyond loopback, for a proxy that adds TLS");
-  option("--site-timeout", "TIME", options.site_timeout,
-         "End a site's jobs after this long without a call (default 7d)");
+  option(
+      "--site-timeout", "TIME", options.site_timeout,
+      "End a job whose site is silent, or confirms no cancel or expiry, for so long (default 7d)");
+  option("--tenant-storage", "SIZE", options.tenant_bytes,
+         "Of one tenant's scripts and logs (default 4GiB)")
+      ->transform(CLI::AsSizeValue(false))
+      ->check(CLI::Range(std::int64_t{limits::mib}, std::int64_t{1} << 50));
   option("--calls-per-second", "COUNT", options.calls_per_second,
          "Of each party, over time (default 1000)")
       ->check(CLI::Range(1, 1'000'000));
@@ -72,7 +78,10 @@ Result<Settings> settings_from(const Options& options) {
   if (*timeout == Seconds{}) {
     return fail(Reason::invalid, "a site timeout of zero would end every job", "try 7d");
   }
-  return Settings{.admin_key = *admin_key, .currency = options.currency, .site_timeout = *timeout};
+  return Settings{.admin_key = *admin_key,
+                  .currency = options.currency,
+                  .site_timeout = *timeout,
+                  .tenant_bytes = options.tenant_bytes};
 }
 
 // The usual soft limit is below our limit on connections.
@@ -121,10 +130,13 @@ Result<void> run(const Options& options) {
     return done;
   }
   if (options.restore) {
-    const auto aside = sqlite::restore(database_in(options.data), schema(), *options.restore);
+    const auto aside = restore(options.data, *options.restore, SystemClock{}.now());
     if (!aside) return fail(aside.error());
     fmt::print("Restored the books from {}\n", printable(*options.restore));
     if (!aside->empty()) fmt::print("The replaced database is in {}\n", printable(*aside));
+    fmt::print(
+        "Start the ledger: the sites hand back the jobs that it lacks, and report them again.\n"
+        "Then repeat the payments, new parties and revocations of the lost time.\n");
     return {};
   }
   if (options.server.listen.empty()) {

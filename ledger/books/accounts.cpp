@@ -45,6 +45,7 @@ TrialBalance add_up(Store& store) {
           .deposits = -total(Kind::deposits),
           .tenants_available = total(Kind::available),
           .tenants_held = total(Kind::held),
+          .tenants_owed = total(Kind::owed),
           .sites_earned = total(Kind::earned),
           .unpaid = total(Kind::unpaid),
           .balanced = agree && all == 0};
@@ -83,9 +84,10 @@ Balance balance_sheet(Store& store, Role role, const std::string& name) {
   return {.name = name,
           .role = role,
           .currency = store.settings.currency,
-          .available = of(is_site ? Kind::earned : Kind::available),
+          .available = is_site ? std::max(of(Kind::earned), Money{}) : of(Kind::available),
           .held = is_site ? Money{} : of(Kind::held),
-          .unpaid = is_site ? of(Kind::unpaid) : -of(Kind::owing)};
+          .unpaid = is_site ? of(Kind::unpaid) : -of(Kind::owing),
+          .owed = is_site ? std::max(-of(Kind::earned), Money{}) : of(Kind::owed)};
 }
 
 Result<Balance> Books::balance(const std::string& name) {

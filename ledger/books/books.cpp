@@ -10,7 +10,8 @@ namespace {
 
 Result<void> found_or_read_identity(Store& store) {
   std::string& currency = store.settings.currency;
-  auto identity = store.database.query("SELECT id, currency FROM ledger");
+  auto identity =
+      store.database.query("SELECT id, currency, first_new_job, running_ms FROM ledger");
   if (identity.next()) {
     const std::string kept = identity.text(1);
     if (!currency.empty() && currency != kept) {
@@ -20,6 +21,8 @@ Result<void> found_or_read_identity(Store& store) {
     }
     store.id = identity.text(0);
     currency = kept;
+    store.first_new_job = identity.integer(2);
+    store.running_less_ticks += Millis{identity.integer(3)};
     return {};
   }
   if (currency.empty()) currency = "USD";
@@ -29,12 +32,13 @@ Result<void> found_or_read_identity(Store& store) {
                 "use 3 to 12 capital letters, such as USD or EUR");
   }
   store.id = store.settings.random_token();
-  store.database.run("INSERT INTO ledger VALUES (?, ?)", store.id, currency);
+  store.database.run("INSERT INTO ledger (id, currency) VALUES (?, ?)", store.id, currency);
   open_account(store, Kind::deposits, "");
   return {};
 }
 
 Result<void> boot(Store& store) {
+  store.running_less_ticks = -store.clock.ticks();
   if (auto known = found_or_read_identity(store); !known) return known;
   auto holder = store.database.query("SELECT role, name FROM parties WHERE key = ?",
                                      store.settings.admin_key.text());
@@ -45,10 +49,15 @@ Result<void> boot(Store& store) {
   }
   // What an earlier boot handed out is not recorded, so it may have been everything.
   const std::int64_t last_job = store.database.integer("SELECT max(id) FROM jobs").value_or(0);
-  for (auto sites = store.database.query("SELECT name, silent_ms FROM sites"); sites.next();) {
-    store.sites[sites.text(0)] = {.heard_at = store.clock.ticks() - Millis{sites.integer(1)},
-                                  .handed_through = last_job};
+  for (auto sites = store.database.query("SELECT name, silent_ms, daemon FROM sites");
+       sites.next();) {
+    store.sites[sites.text(0)] = {
+        .heard_at = store.clock.ticks() - Millis{sites.integer(1)},
+        .handed_through = last_job,
+        .daemon = sites.is_null(2) ? std::nullopt : std::optional{sites.text(2)},
+        .daemon_heard_at = store.clock.ticks() - Millis{sites.integer(1)}};
   }
+  retry_set_aside(store);
   return {};
 }
 

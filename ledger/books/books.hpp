@@ -11,6 +11,7 @@
 #include "adapters/sqlite/database.hpp"
 #include "ledger/books/opened_request.hpp"
 #include "ledger/finance_api.hpp"
+#include "ledger/limits.hpp"
 
 namespace spillway::ledger {
 
@@ -18,10 +19,18 @@ namespace spillway::ledger {
 const sqlite::Schema& schema();
 inline std::string database_in(const std::string& folder) { return folder + "/ledger.db"; }
 
+// Replaces the books with a backup, and gives out no id of the lost time again. Returns the folder
+// to which the replaced database was moved, if there was one.
+Result<std::string> restore(const std::string& folder, const std::string& file, Timestamp now);
+// The change that this makes to the backup. `highest_id` is that of the lost books, if it is known.
+Result<void> skip_lost_ids(sqlite::Database& backup, std::optional<std::int64_t> highest_id,
+                           Timestamp now);
+
 struct Settings {
   PublicKey admin_key;
   std::string currency;  // Empty for the one that the books have, which for new books is USD.
   Seconds site_timeout = std::chrono::days{7};
+  std::int64_t tenant_bytes = limits::tenant_bytes;
   // Makes the ledger's id and the marks in feed cursors, of letters and digits. A simulation passes
   // a seeded one, which must not repeat itself after a restore.
   std::function<std::string()> random_token = [] { return random_hex(12); };
@@ -31,6 +40,8 @@ struct Settings {
 struct Listener {
   std::function<void(const std::string& site)> feed_grew = [](const std::string&) {};
   std::function<void(const std::string& job)> job_changed = [](const std::string&) {};
+  std::function<void(const std::string& news)> noteworthy = [](const std::string&) {
+  };  // For its admin.
 };
 
 struct LogPlace {
@@ -77,6 +88,9 @@ class Books {
 
   // Keys. A handover proves itself, so anyone may bring it.
   Result<Party> hand_over(const std::string& handover);
+  Result<Party> rotate(const std::string& tenant, const Rotation& rotation);
+  // Those that the tenant has signed itself, and that can still post.
+  Result<Page<std::string>> live_grants(const std::string& tenant, const std::string& after);
   Result<Party> change_key(const KeyChange& change);
   Result<std::vector<std::string>> handovers(const std::string& name);
 
@@ -100,6 +114,8 @@ class Books {
   Result<std::vector<DailyUse>> daily_use(const Party& viewer, const std::string& by,
                                           std::int64_t days);
   Result<std::vector<ChainState>> chains(const Party& viewer);
+  Result<HeadAnswer> head(const Party& viewer, const UsageQuery& query);
+  Result<Page<SetAside>> set_aside(const Party& viewer, const std::string& after);
 
   // Jobs. One that `viewer` may not see is `not_found`.
   Result<Job> post(const std::string& tenant, const std::string& signed_request,
@@ -119,18 +135,24 @@ class Books {
   // Also asks the site for news, through its feed.
   Result<Log> log(const std::string& tenant, const LogPlace& place);
 
+  // One daemon serves a site at a time. Another takes its place only once it has fallen silent.
+  Result<void> admit_daemon(const std::string& site, const std::string& daemon);
+
   // A site's calls, as `Market` describes them. Each shows that the site has not vanished.
   Result<Greeting> greet(const std::string& site);
   Result<void> publish(const std::string& site, const Offering& offering);
-  Result<FeedPage> feed(const std::string& site, const std::string& cursor);
+  Result<FeedPage> feed(const std::string& site, const std::string& cursor,
+                        const Features& features = {});
+  Result<std::vector<Digest>> take_back(const std::string& site,
+                                        const std::vector<ReturnedJob>& jobs);
   Result<void> report(const std::string& site, const ReportBatch& batch);
   Result<std::vector<std::string>> records_after(const std::string& site, std::int64_t seq);
   Result<std::vector<std::string>> statements_after(const std::string& site, std::int64_t seq);
   Result<std::vector<std::int64_t>> store_logs(const std::string& site,
                                                const std::vector<LogChunk>& chunks);
 
-  // Ends the jobs of vanished sites and those that expired before their site fetched them, and
-  // drops old logs. It does a bounded amount, so call it about once a second.
+  // Ends the jobs whose end no site confirms, collects arrears, and drops what is old. It does a
+  // bounded amount, so call it about once a second.
   Result<std::vector<Closed>> sweep();
 
  private:

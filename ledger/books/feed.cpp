@@ -7,36 +7,46 @@
 namespace spillway::ledger {
 namespace {
 
-Result<std::int64_t> position_of(Store& store, const std::string& site, const std::string& cursor) {
-  if (cursor.empty()) return 0;
-  const std::int64_t position = parse_integer(cursor.substr(0, cursor.find('.'))).value_or(0);
-  if (store.database.integer(
-          "SELECT 1 FROM feed WHERE site = ? AND position = ? AND position || '.' || mark = ?",
-          site, position, cursor)) {
-    return position;
-  }
-  return fail(Reason::out_of_sequence,
-              fmt::format("the feed of site '{}' has no entry {}", site, in_quotes(cursor)),
-              "the ledger may have been restored from a backup: follow the feed from its start");
+constexpr std::int64_t pruned_rows_per_sweep = 2048;
+constexpr Seconds prune_interval = std::chrono::hours{1};
+
+void append(Store& store, const std::string& site, FeedKind kind, std::optional<std::int64_t> job,
+            TaskIndex task, const std::optional<std::string>& tenant) {
+  const auto last = store.database.integer("SELECT max(position) FROM feed WHERE site = ?", site);
+  store.database.run("INSERT INTO feed VALUES (?, ?, ?, ?, ?, ?, ?, ?)", site, last.value_or(0) + 1,
+                     store.settings.random_token(), name_of(kind), job, task, tenant,
+                     to_unix(store.clock.now()));
+  store.listener.feed_grew(site);
 }
 
-std::vector<JobState> precedents_of(Store& store, const Terms& terms) {
+bool is_cancel(FeedKind kind) {
+  return kind == FeedKind::cancel || kind == FeedKind::cancel_task || kind == FeedKind::orphaned;
+}
+
+std::vector<JobState> precedents_of(Store& store, const std::string& site, const Terms& terms) {
   std::vector<JobState> states;
   for (const Dependency& each : terms.conditions.dependencies) {
-    const JobRow precedent = job_numbered(store, parse_integer(each.job).value()).value();
-    states.push_back(each.task ? task_of(store, precedent, *each.task).status.status.state
-                               : precedent.status.state);
+    const auto precedent = job_of_site(store, site, each.request);
+    if (!precedent) {
+      states.push_back(JobState::lost);  // By a restore.
+    } else {
+      states.push_back(each.task ? task_of(store, *precedent, *each.task).status.status.state
+                                 : precedent->status.state);
+    }
   }
   return states;
 }
 
-Result<FeedPage> read_page(Store& store, const std::string& site, const std::string& cursor) {
-  const auto position = position_of(store, site, cursor);
+Result<FeedPage> read_page(Store& store, const std::string& site, const std::string& cursor,
+                           const Features& features) {
+  const auto position = feed_position(store, site, cursor);
   if (!position) return fail(position.error());
+  store.sites.at(site).feed_read_through = *position;
   FeedPage page{.cursor = cursor, .now = store.clock.now()};
   auto rows = store.database.query(
-      "SELECT position || '.' || mark, kind, job, task, request, tenant, cancel_requested,"
-      " closed_at, on_hold FROM feed JOIN jobs ON jobs.id = job"
+      "SELECT position || '.' || mark, kind, job, task, request, coalesce(jobs.tenant, "
+      "feed.tenant),"
+      " cancel_requested, closed_at, on_hold, at FROM feed LEFT JOIN jobs ON jobs.id = job"
       " WHERE feed.site = ? AND position > ? ORDER BY position",
       site, *position);
   for (std::size_t seen = 0, bytes = 0; rows.next(); ++seen) {
@@ -48,6 +58,12 @@ Result<FeedPage> read_page(Store& store, const std::string& site, const std::str
                     .request = rows.text(4),
                     .task = rows.integer(3),
                     .held = rows.integer(8) != 0};
+    if (is_cancel(entry.kind) && !rows.is_null(9)) entry.cancelled_at = from_unix(rows.integer(9));
+    if (entry.kind == FeedKind::handover) {
+      if (!supports(features, Feature::tenant_keys)) continue;
+      entry.tenant = rows.text(5);
+      entry.handovers = handovers_of(store, entry.tenant);
+    }
     if (entry.kind == FeedKind::request) {
       if (!rows.is_null(7)) continue;
       auto request =
@@ -57,7 +73,7 @@ Result<FeedPage> read_page(Store& store, const std::string& site, const std::str
       entry.tenant = rows.text(5);
       entry.cancelled = rows.integer(6) != 0;
       const Terms terms = terms_of(store, rows.integer(2));
-      entry.precedents = precedents_of(store, terms);
+      entry.precedents = precedents_of(store, site, terms);
       entry.posted_at = terms.posted_at;
       entry.handovers = handovers_of(store, entry.tenant);
       bytes += entry.signed_request.size();
@@ -71,17 +87,63 @@ Result<FeedPage> read_page(Store& store, const std::string& site, const std::str
 
 }  // namespace
 
-void add_to_feed(Store& store, FeedKind kind, const JobRow& job, TaskIndex task) {
-  const auto last =
-      store.database.integer("SELECT max(position) FROM feed WHERE site = ?", job.site);
-  store.database.run("INSERT INTO feed VALUES (?, ?, ?, ?, ?, ?)", job.site, last.value_or(0) + 1,
-                     store.settings.random_token(), name_of(kind), job.id, task);
-  store.listener.feed_grew(job.site);
+Result<std::int64_t> feed_position(Store& store, const std::string& site,
+                                   const std::string& cursor) {
+  if (cursor.empty()) return 0;
+  const std::int64_t position = parse_integer(cursor.substr(0, cursor.find('.'))).value_or(0);
+  if (store.database.integer(
+          "SELECT 1 FROM feed WHERE site = ? AND position = ? AND position || '.' || mark = ?",
+          site, position, cursor)) {
+    return position;
+  }
+  return fail(Reason::out_of_sequence,
+              fmt::format("the feed of site '{}' has no entry {}", site, in_quotes(cursor)),
+              "the ledger may have been restored from a backup: follow the feed from its start");
 }
 
-Result<FeedPage> Books::feed(const std::string& site, const std::string& cursor) {
+void add_to_feed(Store& store, FeedKind kind, const JobRow& job, TaskIndex task) {
+  append(store, job.site, kind, job.id, task, std::nullopt);
+}
+
+// Only a site that has pinned one of the tenant's keys needs to know, or to learn its name.
+void announce_handover(Store& store, const std::string& tenant) {
+  const Lineage keys = keys_of(store, tenant);
+  for (auto rows = store.database.query("SELECT site, offering FROM offerings"); rows.next();) {
+    auto offering = stored<Offering>(rows.text(1));
+    offering.open_to_all = false;
+    if (serves(offering, keys))
+      append(store, rows.text(0), FeedKind::handover, std::nullopt, 0, tenant);
+  }
+}
+
+// An entry goes only once its site has read past it. A lost journal needs just those of open jobs,
+// and the handovers.
+void prune_feeds(Store& store) {
+  const Timestamp now = store.clock.now();
+  for (auto& [site, presence] : store.sites) {
+    if (presence.feed_read_through == 0 || store.clock.ticks() < presence.feed_prune_at) continue;
+    const auto last = store.database.integer(
+        "SELECT max(position) FROM (SELECT position FROM feed WHERE site = ? AND position > ?"
+        " AND position < ? ORDER BY position LIMIT ?)",
+        site, presence.feed_pruned_through, presence.feed_read_through, pruned_rows_per_sweep);
+    const std::int64_t first = std::exchange(presence.feed_pruned_through, last.value_or(0));
+    if (!last) {
+      presence.feed_prune_at = store.clock.ticks() + prune_interval;
+      continue;
+    }
+    store.database.run(
+        "DELETE FROM feed WHERE site = ? AND position > ? AND position <= ? AND"
+        " ((kind = 'logs' AND coalesce(at, 0) < ?) OR (SELECT closed_at FROM jobs WHERE id = job) "
+        "<= ?)",
+        site, first, *last, to_unix(now - prune_interval), to_unix(now - limits::log_retention));
+    return;
+  }
+}
+
+Result<FeedPage> Books::feed(const std::string& site, const std::string& cursor,
+                             const Features& features) {
   heard_from(*store_, site);
-  return store_->database.read([&] { return read_page(*store_, site, cursor); });
+  return store_->database.read([&] { return read_page(*store_, site, cursor, features); });
 }
 
 }  // namespace spillway::ledger

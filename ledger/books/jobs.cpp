@@ -68,38 +68,46 @@ void describe(Json& json, Terms& terms) {
 std::optional<JobRow> job_numbered(Store& store, std::int64_t id) {
   auto row = store.database.query(
       "SELECT tenant, site, request_id, request, is_array, expires_at, status, cancel_requested,"
-      " held, paid, unpaid, closed_at, closed_by_ledger, on_hold, signer, member, parent FROM jobs "
-      "WHERE id = ?",
+      " held, paid, unpaid, closed_at, closed_by_ledger, on_hold, signer, member, parent,"
+      " started, overdue_since, uncovered, logs_dropped FROM jobs WHERE id = ?",
       id);
   if (!row.next()) return std::nullopt;
-  return JobRow{.id = id,
-                .tenant = row.text(0),
-                .site = row.text(1),
-                .request_id = row.text(2),
-                .request = row.text(3),
-                .is_array = row.integer(4) != 0,
-                .expires_at = from_unix(row.integer(5)),
-                .status = stored<Status>(row.text(6)),
-                .cancel_requested = row.integer(7) != 0,
-                .held = {row.integer(8)},
-                .paid = row.is_null(9) ? std::nullopt : std::optional{Money{row.integer(9)}},
-                .unpaid = {row.integer(10)},
-                .closed_at = from_unix(row.integer(11)),
-                .closed_by_ledger = row.integer(12) != 0,
-                .on_hold = row.integer(13) != 0,
-                .signer = integer_in(row, 14),
-                .member = row.text(15),
-                .parent = integer_in(row, 16)};
+  return JobRow{
+      .id = id,
+      .tenant = row.text(0),
+      .site = row.text(1),
+      .request_id = row.text(2),
+      .request = row.text(3),
+      .is_array = row.integer(4) != 0,
+      .expires_at = from_unix(row.integer(5)),
+      .status = stored<Status>(row.text(6)),
+      .cancel_requested = row.integer(7) != 0,
+      .held = {row.integer(8)},
+      .paid = row.is_null(9) ? std::nullopt : std::optional{Money{row.integer(9)}},
+      .unpaid = {row.integer(10)},
+      .closed_at = from_unix(row.integer(11)),
+      .closed_by_ledger = row.integer(12) != 0,
+      .on_hold = row.integer(13) != 0,
+      .signer = integer_in(row, 14),
+      .member = row.text(15),
+      .parent = integer_in(row, 16),
+      .started = row.integer(17) != 0,
+      .overdue_since = row.is_null(18) ? std::nullopt : std::optional{Millis{row.integer(18)}},
+      .uncovered = {row.integer(19)},
+      .logs_dropped = row.integer(20) != 0};
 }
 
 void save(Store& store, const JobRow& job) {
   store.database.run(
       "UPDATE jobs SET status = ?, cancel_requested = ?, held = ?, paid = ?, unpaid = ?,"
-      " closed_at = ?, closed_by_ledger = ?, on_hold = ? WHERE id = ?",
+      " closed_at = ?, closed_by_ledger = ?, on_hold = ?, started = ?, overdue_since = ?,"
+      " uncovered = ? WHERE id = ?",
       to_json(job.status), job.cancel_requested, job.held.micros,
       job.paid ? std::optional{job.paid->micros} : std::nullopt, job.unpaid.micros,
       is_final(job.status.state) ? std::optional{to_unix(job.closed_at)} : std::nullopt,
-      job.closed_by_ledger, job.on_hold, job.id);
+      job.closed_by_ledger, job.on_hold, job.started,
+      job.overdue_since ? std::optional{job.overdue_since->count()} : std::nullopt,
+      job.uncovered.micros, job.id);
   store.listener.job_changed(std::to_string(job.id));
 }
 

@@ -17,16 +17,33 @@ bool may_be_at_site(Store& store, const JobRow& job) {
          job.status.state != JobState::posted || job.paid;
 }
 
+Millis running_time(const Store& store) { return store.clock.ticks() + store.running_less_ticks; }
+
+void save_running_time(Store& store, Millis unless_within) {
+  store.database.run("UPDATE ledger SET running_ms = ?1 WHERE running_ms <= ?1 - ?2",
+                     running_time(store).count(), unless_within.count());
+}
+
+void mark_overdue(Store& store, JobRow& job) {
+  job.overdue_since = running_time(store);
+  save_running_time(store, {});
+  save(store, job);
+}
+
 void set_status(Store& store, JobRow& job, Status status, Timestamp at) {
   if (status.state != job.status.state || status.reason != job.status.reason) {
     add_event(store, job.id, {at, status.state, status.reason});
   }
   job.status = std::move(status);
+  job.started |= job.status.started_at || job.status.state == JobState::running;
+  if (job.started && !job.cancel_requested) job.overdue_since.reset();
   if (is_final(job.status.state)) {
     book(store, {Purpose::release, account(Kind::held, job.tenant),
                  account(Kind::available, job.tenant), std::exchange(job.held, {}), job.id});
     job.paid = job.paid.value_or(Money{});
     job.closed_at = store.clock.now();
+    job.uncovered = {};
+    if (!job.started && job.status.state != JobState::lost) release_unstarted(store, job);
   }
   save(store, job);
 }
@@ -43,10 +60,14 @@ void close_by_ledger(Store& store, JobRow& job, JobState state, std::string reas
   add_to_feed(store, FeedKind::closed, job);
 }
 
+Millis save_period(const Store& store) {
+  return std::min(silence_save_period, Millis{store.settings.site_timeout} / 10);
+}
+
 // So that the count goes on after a restart. A site that keeps calling costs no write.
 void save_silence(Store& store, const std::string& site, Millis silence) {
   const Millis timeout = store.settings.site_timeout;
-  const Millis period = std::min(silence_save_period, timeout / 10);
+  const Millis period = save_period(store);
   store.database.run(
       "UPDATE sites SET silent_ms = ?1 WHERE name = ?2 AND abs(silent_ms - ?1) >= ?3",
       std::min(silence, timeout + period + postponement_max).count(), site, period.count());
@@ -63,7 +84,8 @@ std::vector<Maintenance> maintenance_of(Store& store, const std::string& site) {
   return rows.next() ? stored<Offering>(rows.text(0)).maintenance : std::vector<Maintenance>{};
 }
 
-bool has_vanished(Store& store, const std::string& site, Millis silence) {
+// Whether the ledger has waited for the site for too long. Its maintenance does not count.
+bool is_timed_out(Store& store, const std::string& site, Millis silence) {
   const Seconds timeout = std::chrono::floor<Seconds>(store.settings.site_timeout);
   const Timestamp heard = store.clock.now() - std::chrono::floor<Seconds>(silence);
   return silence >= store.settings.site_timeout &&
@@ -74,7 +96,7 @@ void ask_to_end(Store& store, JobRow& job, FeedKind kind, const char* reason_if_
   job.cancel_requested = true;
   if (!may_be_at_site(store, job))
     return close_by_ledger(store, job, JobState::cancelled, reason_if_unfetched);
-  save(store, job);
+  mark_overdue(store, job);
   add_to_feed(store, kind, job);
 }
 
@@ -104,23 +126,44 @@ void close_jobs_of_vanished(Store& store, const std::string& site, std::vector<C
   }
 }
 
-void close_expired(Store& store, const std::string& site, std::vector<Closed>& closed) {
+void note_expiries(Store& store, const std::string& site, std::vector<Closed>& closed) {
   const char* expired =
-      "SELECT id FROM jobs INDEXED BY open_jobs"
-      " WHERE site = ? AND closed_at IS NULL AND expires_at <= ? AND id > ?";
+      "SELECT id FROM jobs INDEXED BY open_jobs WHERE site = ? AND closed_at IS NULL"
+      " AND expires_at <= ? AND NOT started AND overdue_since IS NULL";
   const Timestamp now = store.clock.now();
   const auto ids =
-      ids_in(store.database.query(expired, site, to_unix(now), store.sites.at(site).handed_through),
-             closings_per_sweep - closed.size());
+      ids_in(store.database.query(expired, site, to_unix(now)), closings_per_sweep - closed.size());
   const auto windows = ids.empty() ? std::vector<Maintenance>{} : maintenance_of(store, site);
   for (const std::int64_t id : ids) {
     JobRow job = *job_numbered(store, id);
-    if (may_be_at_site(store, job) ||
-        now < postponed(job.expires_at, terms_of(store, id).posted_at, windows))
+    if (now < postponed(job.expires_at, terms_of(store, id).posted_at, windows)) continue;
+    if (may_be_at_site(store, job)) {
+      mark_overdue(store, job);
       continue;
+    }
     close_by_ledger(store, job, JobState::cancelled,
                     fmt::format("the request expired before site '{}' fetched it", site));
     closed.push_back({std::to_string(id), job.status});
+  }
+}
+
+// A daemon can go on calling while its Slurm is dead, and then confirms no end.
+void close_overdue(Store& store, const std::string& site, std::vector<Closed>& closed) {
+  const char* overdue =
+      "SELECT id FROM jobs WHERE site = ? AND closed_at IS NULL AND overdue_since IS NOT NULL "
+      "ORDER BY overdue_since";
+  while (closed.size() < closings_per_sweep) {
+    const auto id = store.database.integer(overdue, site);
+    if (!id) return;
+    save_running_time(store, save_period(store));
+    JobRow job = *job_numbered(store, *id);
+    if (!is_timed_out(store, site, running_time(store) - *job.overdue_since)) return;
+    close_by_ledger(
+        store, job, JobState::lost,
+        fmt::format("site '{}' did not confirm its {} within {}, so the job's end is unknown", site,
+                    job.cancel_requested ? "cancel" : "expiry",
+                    format_duration(store.settings.site_timeout)));
+    closed.push_back({std::to_string(*id), job.status});
   }
 }
 
@@ -165,6 +208,9 @@ Result<Job> Books::set_hold(const std::string& tenant, const std::string& id, bo
                   "only a job that has not started can be held or released");
     }
     if (std::exchange(job->on_hold, on_hold) != on_hold) {
+      if (auto allowed = check_free_rows(store, tenant); !allowed && on_hold)
+        return fail(allowed.error());
+      count_free_rows(store, tenant, 1);
       save(store, *job);
       add_to_feed(store, FeedKind::hold, *job);
     }
@@ -180,13 +226,17 @@ Result<std::vector<Closed>> Books::sweep() {
       const std::string& site = entry.first;
       const Millis silence = silence_of(store, site);
       save_silence(store, site, silence);
-      if (has_vanished(store, site, silence)) {
+      if (is_timed_out(store, site, silence)) {
         close_jobs_of_vanished(store, site, closed);
       } else {
-        close_expired(store, site, closed);
+        note_expiries(store, site, closed);
+        close_overdue(store, site, closed);
       }
     }
+    collect_arrears(store);
+    forget_log_watches(store);
     drop_old_logs(store);
+    prune_feeds(store);
     return closed;
   });
 }

@@ -8,7 +8,6 @@ namespace {
 
 // A site sends news for 30 s after each request, so a reader that stays keeps them coming.
 constexpr Seconds ask_period{20};
-constexpr std::int64_t dropped_rows_per_sweep = 256;
 
 struct Extent {
   std::int64_t size = 0;
@@ -25,7 +24,8 @@ Extent extent_of(Store& store, std::int64_t job, TaskIndex task, Stream stream) 
 }
 
 bool logs_expired(Store& store, const JobRow& job) {
-  return is_final(job.status.state) && job.closed_at + limits::log_retention <= store.clock.now();
+  return job.logs_dropped ||
+         (is_final(job.status.state) && job.closed_at + limits::log_retention <= store.clock.now());
 }
 
 Result<std::int64_t> take_chunk(Store& store, const std::string& site, const LogChunk& chunk) {
@@ -43,7 +43,14 @@ Result<std::int64_t> take_chunk(Store& store, const std::string& site, const Log
   Extent extent = extent_of(store, job->id, chunk.task, chunk.stream);
   if (extent.complete || chunk.offset > extent.size) return extent.size;
 
-  if (const std::int64_t size = std::min(stop, limits::log_bytes); size > extent.size) {
+  const std::int64_t size = std::min(stop, limits::log_bytes);
+  const std::int64_t weight = size - extent.size + limits::row_bytes;
+  // A log that finds no room ends here, and the rest stays at the site.
+  const bool full = size > extent.size && !make_room(store, job->tenant, weight);
+  if (size > extent.size && !full) {
+    if (store.database.run("UPDATE jobs SET kept = kept + ? WHERE id = ? AND NOT logs_dropped",
+                           weight, job->id) == 0)
+      return stop;
     data = data.substr(static_cast<std::size_t>(extent.size - chunk.offset),
                        static_cast<std::size_t>(size - extent.size));
     store.database.run("INSERT INTO log_pieces VALUES (?, ?, ?, ?, ?)", job->id, chunk.task,
@@ -51,8 +58,8 @@ Result<std::int64_t> take_chunk(Store& store, const std::string& site, const Log
     extent.size = size;
   }
   store.database.run("REPLACE INTO logs VALUES (?, ?, ?, ?, ?, ?)", job->id, chunk.task,
-                     name_of(chunk.stream), extent.size, chunk.complete,
-                     extent.truncated || chunk.truncated || stop > limits::log_bytes);
+                     name_of(chunk.stream), extent.size, chunk.complete || full,
+                     full || extent.truncated || chunk.truncated || stop > limits::log_bytes);
   if (const auto watch = store.log_watches.find({job->id, chunk.task});
       watch != store.log_watches.end()) {
     watch->second.file_size.at(static_cast<std::size_t>(chunk.stream)) =
@@ -90,8 +97,10 @@ Result<Reading> read_log(Store& store, const std::string& tenant, const LogPlace
   }
   if (logs_expired(store, *job)) {
     return fail(Reason::not_found,
-                fmt::format("job {} ended over {} days ago, and its logs were dropped", job->id,
-                            limits::log_retention / std::chrono::days{1}));
+                fmt::format("the logs of job {} were dropped, as they are {} days after a job's "
+                            "end, or sooner to make room for newer ones",
+                            job->id, limits::log_retention / std::chrono::days{1}),
+                "'spillway get' fetches them while the site keeps the job's folder");
   }
   const Status status = task_of(store, *job, place.task).status.status;
   const Extent extent = extent_of(store, job->id, place.task, place.stream);
@@ -119,6 +128,8 @@ bool ask_site(Store& store, const Reading& reading, const LogPlace& place) {
     const auto file_size = watch->second.file_size.at(static_cast<std::size_t>(place.stream));
     return file_size && *file_size <= reading.log.size;
   }
+  // Entries would only pile up. The reader's next look asks again.
+  if (!is_online(store, reading.job.site)) return false;
   // On a full disk the read still gives what is stored.
   const auto asked = store.database.write([&]() -> Result<void> {
     add_to_feed(store, FeedKind::logs, reading.job, place.task);
@@ -152,24 +163,10 @@ Result<Log> Books::log(const std::string& tenant, const LogPlace& place) {
   return std::move(reading->log);
 }
 
-void drop_old_logs(Store& store) {
-  sqlite::Database& database = store.database;
+void forget_log_watches(Store& store) {
   std::erase_if(store.log_watches, [&](const auto& entry) {
     return store.clock.ticks() - entry.second.asked_at >= ask_period;
   });
-  for (std::int64_t budget = dropped_rows_per_sweep; budget > 0; --budget) {
-    const auto job = database.integer(
-        "SELECT id FROM jobs WHERE closed_at <= ? AND logs_dropped = 0 ORDER BY closed_at LIMIT 1",
-        to_unix(store.clock.now() - limits::log_retention));
-    if (!job) return;
-    budget -= database.run(
-        "DELETE FROM log_pieces WHERE rowid IN (SELECT rowid FROM log_pieces WHERE job = ? LIMIT "
-        "?)",
-        *job, budget);
-    if (budget == 0) return;
-    database.run("DELETE FROM logs WHERE job = ?", *job);
-    database.run("UPDATE jobs SET logs_dropped = 1 WHERE id = ?", *job);
-  }
 }
 
 }  // namespace spillway::ledger

@@ -7,20 +7,6 @@
 namespace spillway::ledger {
 namespace {
 
-GrantRow grant_numbered(Store& store, std::int64_t number) {
-  auto row = store.database.query(
-      "SELECT head, signed, revoked, held, paid, open_jobs FROM grants WHERE number = ?", number);
-  row.next();
-  return {.number = number,
-          .head = row.is_null(0) ? std::nullopt : std::optional{row.integer(0)},
-          .compact = row.text(1),
-          .grant = peek_grant(row.text(1)).value(),
-          .revoked = row.integer(2) != 0,
-          .held = {row.integer(3)},
-          .paid = {row.integer(4)},
-          .open_jobs = row.integer(5)};
-}
-
 Member member_numbered(Store& store, std::int64_t number) {
   const GrantRow row = grant_numbered(store, number);
   return {.name = row.grant.member,
@@ -66,6 +52,20 @@ Result<Grant> open_members_grant(Store& store, const std::string& tenant,
 }
 
 }  // namespace
+
+GrantRow grant_numbered(Store& store, std::int64_t number) {
+  auto row = store.database.query(
+      "SELECT head, signed, revoked, held, paid, open_jobs FROM grants WHERE number = ?", number);
+  row.next();
+  return {.number = number,
+          .head = row.is_null(0) ? std::nullopt : std::optional{row.integer(0)},
+          .compact = row.text(1),
+          .grant = peek_grant(row.text(1)).value(),
+          .revoked = row.integer(2) != 0,
+          .held = {row.integer(3)},
+          .paid = {row.integer(4)},
+          .open_jobs = row.integer(5)};
+}
 
 Result<std::vector<GrantRow>> grants_to(Store& store, const PublicKey& key) {
   std::vector<GrantRow> grants;
@@ -161,12 +161,32 @@ Result<Page<Member>> Books::members(const std::string& tenant, const std::string
   });
 }
 
+Result<Page<std::string>> Books::live_grants(const std::string& tenant, const std::string& after) {
+  const auto last = number_in_cursor(after, 0);
+  if (!last) return fail(last.error());
+  Store& store = *store_;
+  return store.database.read([&]() -> Result<Page<std::string>> {
+    auto rows = store.database.query(
+        "SELECT number FROM grants WHERE tenant = ?1 AND head IS NULL AND number > ?2 UNION ALL"
+        " SELECT number FROM jobs JOIN grants ON head = id"
+        " WHERE jobs.tenant = ?1 AND closed_at IS NULL AND issuer IS NULL AND number > ?2 ORDER BY "
+        "1",
+        tenant, *last);
+    auto page = page_from<std::string>(rows, limits::page_items, [&] {
+      GrantRow row = grant_numbered(store, rows.integer(0));
+      return check_alive(store, row) ? std::move(row.compact) : "";
+    });
+    std::erase(page.items, "");
+    return page;
+  });
+}
+
 Result<Balance> Books::allowance(const PublicKey& key) {
   return store_->database.read([&]() -> Result<Balance> {
     const auto grants = grants_to(*store_, key);
     if (!grants) return fail(grants.error());
     Balance balance = balance_sheet(*store_, Role::tenant, grants->at(0).grant.tenant);
-    balance.unpaid = {};
+    balance.unpaid = balance.owed = {};
     for (const GrantRow& each : *grants) {
       balance.available =
           std::min(balance.available, std::max(each.grant.budget - each.held - each.paid, Money{}));

@@ -24,10 +24,11 @@ void add(MonthlyAccount& month, Role role, Purpose heading, Money gain) {
 
 std::vector<MonthlyAccount> months_of(Store& store, const Party& party) {
   const std::string held = account(Kind::held, party.name);
+  const std::string owed = account(Kind::owed, party.name);
   auto rows = store.database.query(
-      "SELECT period, heading, account, amount FROM turnover WHERE account IN (?, ?) ORDER BY "
+      "SELECT period, heading, account, amount FROM turnover WHERE account IN (?, ?, ?) ORDER BY "
       "period",
-      account(party.role == Role::site ? Kind::earned : Kind::available, party.name), held);
+      account(party.role == Role::site ? Kind::earned : Kind::available, party.name), held, owed);
   std::vector<MonthlyAccount> months;
   const auto reach = [&](const std::string& period) {
     if (months.empty()) months.push_back({party.name, period, store.settings.currency});
@@ -42,13 +43,16 @@ std::vector<MonthlyAccount> months_of(Store& store, const Party& party) {
                         {},
                         {},
                         last.held,
-                        last.closing});
+                        last.closing,
+                        last.owed});
     }
   };
   while (rows.next()) {
     reach(rows.text(0));
     add(months.back(), party.role, from_name<Purpose>(rows.text(1)).value(), {rows.integer(3)});
     if (rows.text(2) == held) months.back().held += {rows.integer(3)};
+    if (rows.text(2) == owed) months.back().owed += {rows.integer(3)};
+    if (party.role == Role::site) months.back().owed = std::max(-months.back().closing, Money{});
   }
   reach(period_at(store.clock.now()));
   return months;
@@ -175,9 +179,10 @@ Result<std::vector<ChainState>> Books::chains(const Party& viewer) {
                                               closed_through(store, site), keys_of(store, site));
       const auto last = record_at(store, site, seen.tenant.empty() ? chain.head.seq : *own);
       if (!last) continue;
-      const UsageRecord record = peek_usage(*last).value();
-      chain.last_use = record.end;
-      if (!seen.tenant.empty()) chain.head = {record.tenant_seq, sha256_hex(*last)};
+      const auto record = peek_usage(*last);
+      if (!record) continue;  // It was set aside.
+      chain.last_use = record->end;
+      if (!seen.tenant.empty()) chain.head = {record->tenant_seq, sha256_hex(*last)};
     }
     return chains;
   });

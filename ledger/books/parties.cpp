@@ -26,6 +26,32 @@ std::optional<Party> find_by_key(Store& store, const PublicKey& key) {
       "SELECT role, name, key, reads FROM parties WHERE key = ? AND NOT revoked", key.text()));
 }
 
+// Adding a party again changes nothing, unless a restore had lost it.
+Result<Party> add_again(Store& store, const Party& party, const Party& named) {
+  const auto revoked =
+      store.database.integer("SELECT revoked FROM parties WHERE name = ?", party.name);
+  const bool is_known = owner_of(store, party.key) == party.name;
+  if (named.role == party.role && named.reads == party.reads && is_known) {
+    if (revoked == key_unconfirmed) {
+      store.database.run("UPDATE parties SET revoked = 0 WHERE name = ?", party.name);
+      return named;
+    }
+    if (revoked != key_revoked && named.key == party.key) return party;
+    return fail(
+        Reason::conflict,
+        fmt::format("this key of {} '{}' was {}, and is never taken again", name_of(party.role),
+                    party.name, named.key == party.key ? "revoked" : "replaced"),
+        fmt::format("to give it a new one, run 'spillway ledger replace-key {} NEW.pub'",
+                    party.name));
+  }
+  return fail(Reason::conflict,
+              fmt::format("there is already a {} named '{}'{}", name_of(named.role), party.name,
+                          named.key == party.key ? "" : ", with another key"),
+              "choose another name, or change its key with 'spillway ledger replace-key'");
+}
+
+}  // namespace
+
 Result<void> enrol(Store& store, const Party& party) {
   if (!party.reads.empty()) {
     if (party.role != Role::finance)
@@ -42,13 +68,23 @@ Result<void> enrol(Store& store, const Party& party) {
                                  : std::array{Kind::available, Kind::held, Kind::owing}) {
     open_account(store, kind, party.name);
   }
-  if (!is_site) return {};
+  if (!is_site) {
+    open_account(store, Kind::owed, party.name);
+    store.database.run("INSERT INTO storage (tenant) VALUES (?)", party.name);
+    return {};
+  }
   store.database.run("INSERT INTO sites (name) VALUES (?)", party.name);
   store.sites[party.name] = {.heard_at = store.clock.ticks()};
   return {};
 }
 
-}  // namespace
+Result<void> enrol_unconfirmed(Store& store, const std::string& tenant, const PublicKey& key) {
+  if (auto enrolled = enrol(store, {Role::tenant, tenant, key}); !enrolled) return enrolled;
+  store.database.run("UPDATE parties SET revoked = ? WHERE name = ?", key_unconfirmed, tenant);
+  store.listener.noteworthy(
+      fmt::format("tenant {} was lost in the restore: add it again, with its credit", tenant));
+  return {};
+}
 
 Result<Party> party_named(Store& store, Role role, const std::string& name) {
   auto party = find_by_name(store, name);
@@ -79,14 +115,8 @@ Result<Party> Books::add_party(const Party& party) {
   }
   if (auto checked = check_party_name(party.name); !checked) return fail(checked.error());
   return store_->database.write([&]() -> Result<Party> {
-    if (const auto named = find_by_name(*store_, party.name)) {
-      if (named->role == party.role && named->key == party.key && named->reads == party.reads)
-        return party;
-      return fail(Reason::conflict,
-                  fmt::format("there is already a {} named '{}'{}", name_of(named->role),
-                              party.name, named->key == party.key ? "" : ", with another key"),
-                  "choose another name");
-    }
+    if (const auto named = find_by_name(*store_, party.name))
+      return add_again(*store_, party, *named);
     if (auto enrolled = enrol(*store_, party); !enrolled) return fail(enrolled.error());
     return party;
   });

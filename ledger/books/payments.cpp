@@ -34,6 +34,9 @@ bool is_reversed(Store& store, const Payment& payment) {
 }
 
 Result<void> book_if_covered(Store& store, const Transfer& transfer) {
+  const std::string party = owner_of(transfer);
+  const bool is_tenant = transfer.purpose != Purpose::payout;
+  if (transfer.purpose == Purpose::refund) cover_jobs(store, party);
   const Money has = balance_of(store, transfer.source);
   if (transfer.source == outside() && transfer.amount > money_max + has) {
     return fail(Reason::too_large,
@@ -42,11 +45,12 @@ Result<void> book_if_covered(Store& store, const Transfer& transfer) {
   }
   if (transfer.source != outside() && transfer.amount > has) {
     return fail(Reason::insufficient_credit,
-                fmt::format("'{}' has only {} available, not {}", owner_of(transfer),
-                            to_string(has), to_string(transfer.amount)),
+                fmt::format("'{}' has only {} available, not {}", party,
+                            to_string(std::max(has, Money{})), to_string(transfer.amount)),
                 "take less, or wait for its open jobs to end");
   }
   book(store, transfer);
+  is_tenant ? cover_jobs(store, party) : cover_debts(store, party);
   return {};
 }
 

@@ -1,6 +1,7 @@
 // Turns a tenant's signed request into a job with its ceiling in escrow.
 #include <fmt/core.h>
 
+#include "core/jws.hpp"
 #include "core/quote.hpp"
 #include "core/text.hpp"
 #include "ledger/books/store.hpp"
@@ -84,7 +85,12 @@ Result<void> check_child(Store& store, const JobRequest& request, const GrantRow
 }
 
 Result<void> check_delegation(Store& store, const JobRequest& request, const Grants& rows,
-                              const PublicKey& signer) {
+                              const PublicKey& signer, const PublicKey& tenant) {
+  // The site would reject it.
+  if (!rows.empty() && claimed_signer(Signed::grant, rows.front().compact) != tenant) {
+    return fail(Reason::forbidden, "the tenant has rotated its key since it granted to yours",
+                "have it run 'spillway key announce', which signs its grants anew");
+  }
   if (!std::ranges::equal(request.grants, rows, {}, {}, &GrantRow::compact)) {
     return fail(Reason::conflict,
                 "the request does not carry the grants that the ledger has for its key",
@@ -119,7 +125,13 @@ Result<void> check_acceptable(Store& store, const JobRequest& request) {
   const auto offering = offering_of(store, request.site);
   if (!offering) return fail(offering.error());
   if (auto terms = check_terms(request, **offering); !terms) return fail(terms.error());
+  if (auto able = check_features(request.spec, !request.grants.empty(), (*offering)->features,
+                                 fmt::format("site '{}'", request.site));
+      !able)
+    return able;
   if (auto known = check_dependencies(store, request); !known) return known;
+  if (auto allowed = check_free_rows(store, request.tenant); !allowed) return allowed;
+  cover_jobs(store, request.tenant);
   const Money available = balance_of(store, account(Kind::available, request.tenant));
   if (available < request.ceiling) {
     return fail(Reason::insufficient_credit,
@@ -131,19 +143,31 @@ Result<void> check_acceptable(Store& store, const JobRequest& request) {
   return {};
 }
 
-Result<Job> add_job(Store& store, const OpenedRequest& opened, const Grants& grants) {
+std::int64_t weight_of(const OpenedRequest& opened) {
+  return std::ssize(opened.text) + limits::row_bytes;
+}
+
+}  // namespace
+
+std::int64_t next_job_id(Store& store) {
+  return std::max(store.first_new_job,
+                  store.database.integer("SELECT max(id) FROM jobs").value_or(0) + 1);
+}
+
+Result<Job> add_job(Store& store, const OpenedRequest& opened,
+                    const std::optional<GrantRow>& signer, const Arrival& arrival) {
   const JobRequest& request = *opened.request;
-  const GrantRow own = grants.empty() ? GrantRow{} : grants.back();
+  const GrantRow own = signer.value_or(GrantRow{});
   const JobSpec& spec = request.spec;
-  const Timestamp now = store.clock.now();
-  const std::int64_t id = store.database.integer("SELECT max(id) FROM jobs").value_or(0) + 1;
+  const std::int64_t id = arrival.id;
   store.database.run(
       "INSERT INTO jobs (id, tenant, site, request_id, request, is_array, expires_at, status, held,"
-      " on_hold, signer, member, parent) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), "
-      "?)",
-      id, request.tenant, request.site, request.request_id, opened.digest, spec.array.has_value(),
-      to_unix(request.expires_at), to_json(Status{}), request.ceiling.micros, spec.conditions.held,
-      signer_in(grants), own.grant.member, own.head);
+      " on_hold, signer, member, parent, uncovered, kept)"
+      " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), nullif(?, ''), ?, ?, ?)",
+      id, request.tenant, request.site, arrival.request_id, opened.digest, spec.array.has_value(),
+      to_unix(request.expires_at), to_json(Status{}), arrival.escrow.micros, arrival.on_hold,
+      own.number, own.grant.member, own.head, (request.ceiling - arrival.escrow).micros,
+      weight_of(opened));
   Terms terms{.intent = request.intent,
               .name = spec.name,
               .project = spec.project,
@@ -151,15 +175,15 @@ Result<Job> add_job(Store& store, const OpenedRequest& opened, const Grants& gra
               .resources = spec.resources,
               .array = spec.array,
               .ceiling = request.ceiling,
-              .posted_at = now,
+              .posted_at = arrival.posted_at,
               .conditions = spec.conditions,
               .places = {spec.site_folder + spec.folder, spec.input, spec.output, spec.error},
               .workflow = spec.workflow};
   store.database.run("INSERT INTO requests VALUES (?, ?, ?, ?)", id, opened.spec_sha256,
                      to_json(terms), opened.text);
   book(store, {Purpose::hold, account(Kind::available, request.tenant),
-               account(Kind::held, request.tenant), request.ceiling, id});
-  const Event posted{.at = now};
+               account(Kind::held, request.tenant), arrival.escrow, id});
+  const Event posted{.at = arrival.posted_at};
   add_event(store, id, posted);
   const JobRow job = *job_numbered(store, id);
   add_to_feed(store, FeedKind::request, job);
@@ -171,8 +195,6 @@ Result<Job> add_job(Store& store, const OpenedRequest& opened, const Grants& gra
   document.timeline = {posted};
   return document;
 }
-
-}  // namespace
 
 Result<Job> Books::post(const std::string& tenant, const std::string& signed_request,
                         const std::optional<PublicKey>& signer) {
@@ -198,10 +220,13 @@ Result<Job> Books::post(const std::string& tenant, const OpenedRequest& opened) 
     if (const auto first = job_of_tenant(store, tenant, request->request_id)) {
       return repeat_of(store, *first, opened, *grants);
     }
-    auto checked = check_delegation(store, *request, *grants, key);
+    auto checked = check_delegation(store, *request, *grants, key, party->key);
     if (checked) checked = check_acceptable(store, *request);
+    if (checked) checked = make_room(store, tenant, weight_of(opened));
     if (!checked) return fail(checked.error());
-    return add_job(store, opened, *grants);
+    return add_job(store, opened, grants->empty() ? std::nullopt : std::optional{grants->back()},
+                   {next_job_id(store), request->request_id, store.clock.now(), request->ceiling,
+                    request->spec.conditions.held});
   });
 }
 

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "core/jws.hpp"
+#include "core/statement.hpp"
 #include "core/text.hpp"
 #include "ledger/books/store.hpp"
 
@@ -22,47 +24,87 @@ Status bounded(Status status) {
   return status;
 }
 
-void take_status(Store& store, const std::string& site, const StatusReport& report) {
-  auto job = job_of_site(store, site, report.request);
-  if (!job || is_final(job->status.state) || report.status.state == JobState::posted) return;
-  for (const auto& [task, status] : report.tasks) {
-    if (status.state != JobState::posted) change_task_status(store, *job, task, bounded(status));
-  }
-  change_status(store, *job, bounded(report.status), report.at);
+// What places a record in its chain, whatever else a newer site has put into it.
+struct Link {
+  std::string site;
+  std::int64_t seq = 0;
+  std::string prev;
+  std::string tenant;
+  std::string period;
+  Digest request;
+};
+
+void describe(Json& json, Link& link) {
+  json.field("site", link.site);
+  json.field("seq", link.seq);
+  json.field("prev", link.prev);
+  json.field("tenant", link.tenant);
+  json.field("period", link.period);
+  json.sparse("request", link.request);
 }
 
-Result<void> take_usage(Store& store, const Party& site, const std::string& text, bool is_repeat) {
+Result<Link> link_of(const Result<UsageRecord>& record, const std::string& text) {
+  if (record)
+    return Link{record->site,   record->seq,    record->prev,
+                record->tenant, record->period, record->request};
+  const auto jws = record.error().reason == Reason::invalid ? peek_jws(Signed::usage, text)
+                                                            : fail(record.error());
+  return jws ? from_json<Link>(jws->payload) : fail(jws.error());
+}
+
+Result<void> take_usage(Store& store, const Party& site, const Report& report, bool is_repeat) {
+  const std::string& text = report.usage;
   auto record = open_usage(text, site.key);
   if (!record) {
     // It may have waited in the site's outbox while the key changed.
-    const Lineage keys = keys_of(store, site.name);
-    if (const auto signer = std::ranges::find(keys, claimed_signer(Signed::usage, text));
-        signer != keys.end())
-      record = open_usage(text, *signer);
+    const auto payload = verify_among(keys_of(store, site.name), Signed::usage, text);
+    if (!payload) return fail(as_bad_document("a usage record", payload.error()));
+    record = open_usage(text, claimed_signer(Signed::usage, text).value_or(site.key));
   }
-  if (!record) return fail(as_bad_document("a usage record", record.error()));
-  if (record->site != site.name) {
+  const auto link = link_of(record, text);
+  if (!link) return fail(link.error());
+  if (link->site != site.name) {
     return fail(Reason::invalid, fmt::format("a usage record of site '{}' names site {}", site.name,
-                                             in_quotes(record->site)));
+                                             in_quotes(link->site)));
   }
-  if (const auto held = record_at(store, site.name, record->seq)) {
+  if (const auto held = record_at(store, site.name, link->seq)) {
     if (*held == text) return {};
-    return out_of_sequence(fmt::format("the ledger holds another record {}", record->seq));
+    return out_of_sequence(fmt::format("the ledger holds another record {}", link->seq));
   }
   if (is_repeat) {
     return out_of_sequence(
-        fmt::format("record {} is new, but its report's number was used before", record->seq));
+        fmt::format("record {} is new, but its report's number was used before", link->seq));
   }
   const ChainHead head = chain_head(store, site.name);
-  if (record->seq != head.seq + 1 || record->prev != head.hash) {
+  if (link->seq != head.seq + 1 || link->prev != head.hash) {
     return out_of_sequence(
-        fmt::format("record {} does not follow the ledger's last, {}", record->seq, head.seq));
+        fmt::format("record {} does not follow the ledger's last, {}", link->seq, head.seq));
   }
-  store.database.run("INSERT INTO records VALUES (?, ?, ?, ?, ?)", site.name, record->seq,
-                     record->tenant, record->period, text);
-  settle(store, std::move(*record));
+  store.database.run("INSERT INTO records VALUES (?, ?, ?, ?, ?)", site.name, link->seq,
+                     link->tenant, link->period, text);
+  if (record) {
+    settle(store, std::move(*record));
+  } else {
+    set_aside(
+        store, site.name, report.number,
+        {fmt::format("in usage record {}, {}", link->seq, record.error().cause), to_json(report)},
+        link->request);
+  }
   return {};
 }
+
+// As much of an unreadable report as says which job it is about.
+struct Subject {
+  Digest request;
+};
+
+void describe(Json& json, Subject& subject) { json.field("request", subject.request); }
+
+struct StatusSubject {
+  Subject status;
+};
+
+void describe(Json& json, StatusSubject& report) { json.field("status", report.status); }
 
 Result<void> take_batch(Store& store, const Party& site, const ReportBatch& batch) {
   std::int64_t last = last_report_of(store, site.name);
@@ -70,18 +112,31 @@ Result<void> take_batch(Store& store, const Party& site, const ReportBatch& batc
     return out_of_sequence(
         fmt::format("the ledger has reports up to {}, not up to {}", last, batch.after));
   }
+  // The site knows of jobs that the books have lost, and must hand them back before it reports.
+  if (auto known = feed_position(store, site.name, batch.cursor); !known)
+    return fail(known.error());
   for (const Report& report : batch.reports) {
     const bool is_repeat = report.number <= last;
     if (!report.usage.empty()) {
-      if (auto taken = take_usage(store, site, report.usage, is_repeat); !taken) return taken;
+      if (auto taken = take_usage(store, site, report, is_repeat); !taken) return taken;
     }
     if (!report.statement.empty()) {
-      if (auto taken = take_statement(store, site.name, report.statement); !taken) return taken;
+      const auto is_new = take_statement(store, site.name, report.statement);
+      if (!is_new) return fail(is_new.error());
+      if (const auto read = peek_statement(report.statement); !read && *is_new)
+        set_aside(store, site.name, report.number,
+                  {"in a statement, " + read.error().cause, to_json(report)}, {});
     }
     if (is_repeat) continue;
     if (report.status) take_status(store, site.name, *report.status);
+    if (const auto& unreadable = report.unreadable) {
+      set_aside(
+          store, site.name, report.number, *unreadable,
+          from_json<StatusSubject>(unreadable->text).value_or(StatusSubject{}).status.request);
+    }
     last = report.number;
   }
+  for (const std::string& head : batch.heads) take_head(store, site.name, head);
   store.database.run("UPDATE sites SET last_report = ?1 WHERE name = ?2 AND last_report < ?1", last,
                      site.name);
   return {};
@@ -89,14 +144,25 @@ Result<void> take_batch(Store& store, const Party& site, const ReportBatch& batc
 
 }  // namespace
 
+void take_status(Store& store, const std::string& site, const StatusReport& report) {
+  auto job = job_of_site(store, site, report.request);
+  if (!job || is_final(job->status.state) || report.status.state == JobState::posted) return;
+  for (const auto& [task, status] : report.tasks) {
+    if (status.state != JobState::posted) change_task_status(store, *job, task, bounded(status));
+    job->started |= status.started_at.has_value();
+  }
+  change_status(store, *job, bounded(report.status), report.at);
+}
+
 std::int64_t last_report_of(Store& store, const std::string& site) {
   return store.database.integer("SELECT last_report FROM sites WHERE name = ?", site).value();
 }
 
 Result<void> Books::report(const std::string& site, const ReportBatch& batch) {
   heard_from(*store_, site);
-  if (batch.reports.size() > limits::report_batch) {
-    return fail(Reason::too_large, fmt::format("the batch has {} reports", batch.reports.size()),
+  if (const auto count = std::max(batch.reports.size(), batch.heads.size());
+      count > limits::report_batch) {
+    return fail(Reason::too_large, fmt::format("the batch has {} reports or heads", count),
                 fmt::format("send at most {} at a time", limits::report_batch));
   }
   return store_->database.write([&]() -> Result<void> {

@@ -6,7 +6,7 @@ namespace spillway::ledger {
 namespace {
 
 // Times are Unix seconds and amounts are millionths.
-constexpr std::array<const char*, 1> migrations{R"sql(
+constexpr std::array<const char*, 2> migrations{R"sql(
 CREATE TABLE ledger (id TEXT NOT NULL, currency TEXT NOT NULL) STRICT;
 
 CREATE TABLE parties (
@@ -247,6 +247,100 @@ CREATE TABLE log_pieces (
   data BLOB NOT NULL,
   UNIQUE (job, task, stream, stop)
 ) STRICT;
+)sql",
+                                                R"sql(
+-- Set by a restore: the lost time may have given out any free id below it.
+ALTER TABLE ledger ADD COLUMN first_new_job INTEGER NOT NULL DEFAULT 1;
+-- How long the ledger has run, over all its starts. Deadlines count it, and not the time of day.
+ALTER TABLE ledger ADD COLUMN running_ms INTEGER NOT NULL DEFAULT 0;
+
+ALTER TABLE sites ADD COLUMN daemon TEXT;  -- The one that serves it.
+ALTER TABLE keys ADD COLUMN retired_before INTEGER NOT NULL DEFAULT 0;  -- The next job's id at its handover.
+
+ALTER TABLE jobs ADD COLUMN started INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN overdue_since INTEGER;  -- The `running_ms` of its cancel or expiry.
+ALTER TABLE jobs ADD COLUMN uncovered INTEGER NOT NULL DEFAULT 0;  -- Of its ceiling, since a restore.
+ALTER TABLE jobs ADD COLUMN kept INTEGER NOT NULL DEFAULT 0;  -- The bytes of its request and logs.
+UPDATE jobs SET
+  started = coalesce(paid, 0) > 0 OR status ->> 'state' = 'running' OR status ->> 'started_at' IS NOT NULL
+    OR EXISTS (SELECT 1 FROM tasks WHERE job = id AND tasks.status ->> 'started_at' IS NOT NULL),
+  overdue_since = CASE WHEN cancel_requested AND closed_at IS NULL THEN 0 END,
+  kept = (SELECT length(signed) FROM requests WHERE job = id)
+    + (SELECT coalesce(sum(size), 0) FROM logs WHERE job = id);
+CREATE INDEX overdue_jobs ON jobs (site, overdue_since) WHERE closed_at IS NULL AND overdue_since IS NOT NULL;
+CREATE INDEX uncovered_jobs ON jobs (tenant) WHERE uncovered > 0;
+CREATE INDEX kept_jobs ON jobs (tenant, closed_at) WHERE closed_at IS NOT NULL AND kept > 0;
+CREATE INDEX evicted_jobs ON jobs (id) WHERE logs_dropped = 2;  -- Their logs go next.
+
+CREATE TABLE storage (
+  tenant TEXT PRIMARY KEY REFERENCES parties,
+  kept INTEGER NOT NULL DEFAULT 0,  -- Follows from `jobs`.
+  day INTEGER NOT NULL DEFAULT 0,
+  free_rows INTEGER NOT NULL DEFAULT 0  -- On that day.
+) STRICT, WITHOUT ROWID;
+INSERT INTO storage (tenant, kept)
+  SELECT name, (SELECT coalesce(sum(kept), 0) FROM jobs WHERE tenant = name) FROM parties WHERE role = 'tenant';
+CREATE TRIGGER new_jobs_use_storage AFTER INSERT ON jobs BEGIN
+  UPDATE storage SET kept = kept + new.kept WHERE tenant = new.tenant;
+END;
+CREATE TRIGGER jobs_use_storage AFTER UPDATE OF kept ON jobs BEGIN
+  UPDATE storage SET kept = kept + new.kept - old.kept WHERE tenant = new.tenant;
+END;
+
+ALTER TABLE feed RENAME TO old_feed;
+CREATE TABLE feed (
+  site TEXT NOT NULL REFERENCES sites,
+  position INTEGER NOT NULL,
+  mark TEXT NOT NULL,  -- Random: it tells this entry from another history's at the same position.
+  kind TEXT NOT NULL,
+  job INTEGER REFERENCES jobs,
+  task INTEGER NOT NULL,
+  tenant TEXT,  -- Of a handover, which names no job.
+  at INTEGER,
+  PRIMARY KEY (site, position)
+) STRICT, WITHOUT ROWID;
+INSERT INTO feed SELECT *, NULL, NULL FROM old_feed;
+DROP TABLE old_feed;
+
+-- What a site has credited beyond its earnings. The tenant has it in its account `owed`.
+CREATE TABLE debts (
+  number INTEGER PRIMARY KEY,
+  site TEXT NOT NULL REFERENCES sites,
+  job INTEGER NOT NULL UNIQUE REFERENCES jobs,
+  amount INTEGER NOT NULL CHECK (amount >= 0)
+) STRICT;
+CREATE INDEX debts_by_site ON debts (site);
+INSERT INTO accounts (name) SELECT 'owed/' || name FROM parties WHERE role = 'tenant';
+
+-- Charges that wait for credit which a restore has lost.
+CREATE TABLE arrears (
+  number INTEGER PRIMARY KEY,
+  tenant TEXT NOT NULL REFERENCES parties,
+  job INTEGER NOT NULL REFERENCES jobs,
+  seq INTEGER NOT NULL,
+  period TEXT NOT NULL,
+  amount INTEGER NOT NULL CHECK (amount >= 0)
+) STRICT;
+CREATE INDEX arrears_by_tenant ON arrears (tenant);
+
+CREATE TABLE heads (
+  site TEXT NOT NULL REFERENCES sites,
+  tenant TEXT NOT NULL,  -- Empty for the whole chain.
+  seq INTEGER NOT NULL,
+  signed TEXT NOT NULL,
+  PRIMARY KEY (site, tenant)
+) STRICT;
+
+CREATE TABLE set_aside (
+  number INTEGER PRIMARY KEY,
+  site TEXT NOT NULL REFERENCES sites,
+  report INTEGER NOT NULL,
+  at INTEGER NOT NULL,
+  job INTEGER REFERENCES jobs,
+  cause TEXT NOT NULL,
+  text TEXT NOT NULL  -- The report, as JSON.
+) STRICT;
+CREATE INDEX set_aside_by_site ON set_aside (site);
 )sql"};
 
 }  // namespace

@@ -43,6 +43,8 @@ void settle_stray(Store& store, const UsageRecord& record) {
 
 // Both return what the site gained.
 Money charge(Store& store, const UsageRecord& record, JobRow& job) {
+  offset_debt(store, job, record.amount - job.held);
+  draw_escrow(store, job, record.amount - job.held);
   const Money paid = std::min(record.amount, job.held);
   book(store, {Purpose::charge,
                account(Kind::held, job.tenant),
@@ -53,8 +55,10 @@ Money charge(Store& store, const UsageRecord& record, JobRow& job) {
                {},
                record.period});
   job.held -= paid;
-  job.unpaid += book_unpaid(store, record, record.amount - paid, job.unpaid,
-                            account(Kind::owing, job.tenant), job.id);
+  const Money unpaid = book_unpaid(store, record, record.amount - paid, job.unpaid,
+                                   account(Kind::owing, job.tenant), job.id);
+  job.unpaid += unpaid;
+  add_arrears(store, job, record, unpaid);
   return paid;
 }
 
@@ -64,15 +68,22 @@ Money rebate(Store& store, const UsageRecord& record, JobRow& job) {
   job.unpaid -= withdrawn;
   const Money returned = std::min(-record.amount - withdrawn, job.paid.value_or(Money{}));
   const bool lives = !is_final(job.status.state);
-  book(store, {Purpose::rebate,
-               account(Kind::earned, job.site),
-               account(lives ? Kind::held : Kind::available, job.tenant),
-               returned,
-               job.id,
-               record.seq,
-               {},
-               record.period});
-  if (lives) job.held += returned;
+  const std::string earned = account(Kind::earned, job.site);
+  const Money covered = std::clamp(balance_of(store, earned), Money{}, returned);
+  const auto give = [&](Kind kind, Money amount) {
+    book(store, {Purpose::rebate,
+                 earned,
+                 account(kind, job.tenant),
+                 amount,
+                 job.id,
+                 record.seq,
+                 {},
+                 record.period});
+  };
+  give(lives ? Kind::held : Kind::available, covered);
+  give(Kind::owed, returned - covered);
+  add_debt(store, job, returned - covered);
+  if (lives) job.held += covered;
   return -returned;
 }
 
@@ -97,7 +108,9 @@ void settle(Store& store, UsageRecord record) {
   const Money gained =
       record.amount < Money{} ? rebate(store, record, *job) : charge(store, record, *job);
   job->paid = job->paid.value_or(Money{}) + gained;
+  job->started |= record.amount > Money{};
   save(store, *job);
+  cover_debts(store, record.site);
   add_daily_use(store, record, gained);
   if (record.task) add_task_cost(store, *job, *record.task, gained);
 }

@@ -23,6 +23,10 @@ void heard_from(Store& store, const std::string& site) {
   });
 }
 
+bool is_online(Store& store, const std::string& site) {
+  return silence_of(store, site) < std::min(online_silence_max, store.settings.site_timeout);
+}
+
 Millis silence_of(Store& store, const std::string& site) {
   return store.clock.ticks() - store.sites.at(site).heard_at;
 }
@@ -46,6 +50,32 @@ Result<const Offering*> offering_of(Store& store, const std::string& site) {
   return &known.second;
 }
 
+Result<void> Books::admit_daemon(const std::string& site, const std::string& daemon) {
+  Store& store = *store_;
+  Presence& presence = store.sites.at(site);
+  if (presence.daemon != daemon) {
+    if (daemon.size() > limits::label_bytes)
+      return fail(Reason::invalid, "the daemon's name is too long");
+    if (presence.daemon &&
+        store.clock.ticks() - presence.daemon_heard_at < limits::daemon_silence) {
+      return fail(
+          Reason::conflict,
+          fmt::format("another daemon{} is serving site '{}' with this key",
+                      presence.daemon->empty() ? "" : ", " + in_quotes(*presence.daemon) + ",",
+                      site),
+          "stop this one, or to move the site, stop the other and then restart this one");
+    }
+    auto saved = store.database.write([&]() -> Result<void> {
+      store.database.run("UPDATE sites SET daemon = ? WHERE name = ?", daemon, site);
+      return {};
+    });
+    if (!saved) return saved;
+    presence.daemon = daemon;
+  }
+  presence.daemon_heard_at = store.clock.ticks();
+  return {};
+}
+
 Result<Greeting> Books::greet(const std::string& site) {
   heard_from(*store_, site);
   return store_->database.read([&]() -> Result<Greeting> {
@@ -56,7 +86,9 @@ Result<Greeting> Books::greet(const std::string& site) {
                     .now = store_->clock.now(),
                     .last_report = last_report_of(*store_, site),
                     .usage = chain_head(*store_, site),
-                    .statements = statement_count(*store_, site)};
+                    .statements = statement_count(*store_, site),
+                    .version = SPILLWAY_VERSION,
+                    .features = own_features()};
   });
 }
 
@@ -85,12 +117,12 @@ Result<Page<Offer>> Books::offers(const std::string& after) {
     auto rows = store_->database.query(
         "SELECT site, published_at, offering FROM offerings WHERE site > ? ORDER BY site", after);
     return page_from<Offer>(rows, limits::page_offers, [&] {
-      const Millis silence = silence_of(*store_, rows.text(0));
-      return Offer{.offering = stored<Offering>(rows.text(2)),
-                   .key = party_named(*store_, Role::site, rows.text(0)).value().key,
-                   .published_at = from_unix(rows.integer(1)),
-                   .online = silence < std::min(online_silence_max, store_->settings.site_timeout),
-                   .handovers = handovers_of(*store_, rows.text(0))};
+      Offer offer{.offering = stored<Offering>(rows.text(2)),
+                  .key = party_named(*store_, Role::site, rows.text(0)).value().key,
+                  .published_at = from_unix(rows.integer(1)),
+                  .handovers = handovers_of(*store_, rows.text(0))};
+      offer.online = is_online(*store_, rows.text(0)) && offer.offering.trouble.empty();
+      return offer;
     });
   });
 }

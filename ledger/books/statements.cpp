@@ -5,6 +5,35 @@
 #include "ledger/books/store.hpp"
 
 namespace spillway::ledger {
+namespace {
+
+// What places a statement among the others, whatever else a newer site has put into it.
+struct Place {
+  std::string site;
+  std::int64_t seq = 0;
+  std::string tenant;
+  std::string period;
+};
+
+void describe(Json& json, Place& place) {
+  json.field("site", place.site);
+  json.field("seq", place.seq);
+  json.field("tenant", place.tenant);
+  json.field("period", place.period);
+  if (!start_of_period(place.period)) json.refuse("has a period that is no month");
+}
+
+Result<Place> place_of(const std::string& compact, const Lineage& keys) {
+  if (const auto read = peek_statement(compact); read || read.error().reason != Reason::invalid) {
+    const auto opened = open_statement(compact, keys);
+    if (!opened) return fail(opened.error());
+    return Place{opened->site, opened->seq, opened->summary.tenant, opened->summary.period};
+  }
+  const auto payload = verify_among(keys, Signed::statement, compact);
+  return payload ? from_json<Place>(*payload) : fail(payload.error());
+}
+
+}  // namespace
 
 std::int64_t statement_count(Store& store, const std::string& site) {
   return store.database.integer("SELECT max(seq) FROM statements WHERE site = ?", site).value_or(0);
@@ -15,8 +44,8 @@ std::string closed_through(Store& store, const std::string& site) {
       .at(0);
 }
 
-Result<void> take_statement(Store& store, const std::string& site, const std::string& compact) {
-  const auto statement = open_statement(compact, keys_of(store, site));
+Result<bool> take_statement(Store& store, const std::string& site, const std::string& compact) {
+  const auto statement = place_of(compact, keys_of(store, site));
   if (!statement) return fail(as_bad_document("a statement", statement.error()));
   if (statement->site != site) {
     return fail(Reason::invalid, fmt::format("a statement of site '{}' names site {}", site,
@@ -24,19 +53,18 @@ Result<void> take_statement(Store& store, const std::string& site, const std::st
   }
   if (store.database.integer("SELECT 1 FROM statements WHERE site = ? AND seq = ? AND signed = ?",
                              site, statement->seq, compact))
-    return {};
+    return false;
   if (statement->seq != statement_count(store, site) + 1) {
     return fail(Reason::out_of_sequence,
                 fmt::format("statement {} does not follow the ledger's last", statement->seq),
                 "the ledger or the site's journal may have been restored from a backup");
   }
-  const Summary& summary = statement->summary;
   store.database.run(
       "INSERT INTO statements (site, seq, tenant, period, signed) VALUES (?, ?, ?, ?, ?)", site,
-      statement->seq, summary.tenant, summary.period, compact);
+      statement->seq, statement->tenant, statement->period, compact);
   store.database.run("UPDATE sites SET closed_through = max(closed_through, ?) WHERE name = ?",
-                     summary.period, site);
-  return {};
+                     statement->period, site);
+  return true;
 }
 
 Result<std::vector<std::string>> Books::statements_after(const std::string& site,

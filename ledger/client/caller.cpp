@@ -53,11 +53,13 @@ Result<http::Response> Caller::send_signed(http::Request request) {
 
 Result<std::string> Caller::exchange(const std::string& method, const std::string& target,
                                      std::string_view parcel, Seconds linger) {
-  auto response = send_signed({.method = method,
-                               .target = fmt::format("{}?wait={}", target, linger.count()),
-                               .body = parcel,
-                               .content_type = parcel_type,
-                               .linger = linger});
+  auto response =
+      send_signed({.method = method,
+                   .target = fmt::format("{}{}wait={}", target, target.contains('?') ? '&' : '?',
+                                         linger.count()),
+                   .body = parcel,
+                   .content_type = parcel_type,
+                   .linger = linger});
   if (!response) return fail(response.error());
   if (response->status != 200) return fail(problem_in(*response).error);
   return std::move(response->body);

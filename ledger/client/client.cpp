@@ -163,6 +163,23 @@ Result<Page<Entry>> Client::entries(const std::string& after) {
 Result<Party> Client::hand_over(const std::string& handover) {
   return parts_->post_public<Party>("/v1/handovers", to_json(SignedHandover{handover}));
 }
+Result<Party> Client::rotate(const Rotation& rotation) {
+  return parts_->send<Party>("POST", "/v1/rotations", rotation);
+}
+
+Result<Page<std::string>> Client::live_grants(const std::string& after) {
+  return parts_->get<Page<std::string>>(page_of("/v1/grants", after));
+}
+
+Result<HeadAnswer> Client::head(const UsageQuery& query) {
+  return parts_->get<HeadAnswer>(
+      fmt::format("/v1/usage/head?site={}&tenant={}", escaped(query.site), escaped(query.tenant)));
+}
+
+Result<Page<SetAside>> Client::set_aside(const std::string& after) {
+  return parts_->get<Page<SetAside>>(page_of("/v1/set-aside", after));
+}
+
 Result<Token> Client::log_in(const Login& login) {
   return parts_->send<Token>("POST", "/v1/logins", login);
 }

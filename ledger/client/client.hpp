@@ -14,6 +14,8 @@ namespace spillway::ledger {
 struct Endpoint {
   std::string url;  // Plain http only to loopback.
   std::string ca_file;
+  std::string
+      daemon;  // In a site's own calls: what tells its daemon from another with the same key.
 };
 
 // A ledger that cannot be reached, or whose reply was cut off, is `unavailable`. Every call is safe
@@ -40,6 +42,10 @@ class Client {
   Result<Page<Entry>> entries(const std::string& after);
 
   Result<Party> hand_over(const std::string& handover);  // It needs no key.
+  Result<Party> rotate(const Rotation& rotation);
+  Result<Page<std::string>> live_grants(const std::string& after);
+  Result<HeadAnswer> head(const UsageQuery& query);
+  Result<Page<SetAside>> set_aside(const std::string& after);
   Result<Token> log_in(const Login& login);
   Result<std::vector<MonthlyAccount>> monthly_accounts(const std::string& name);
   Result<Page<std::string>> statements(const UsageQuery& query,

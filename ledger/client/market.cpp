@@ -1,6 +1,6 @@
 #include "ledger/client/market.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "ledger/client/caller.hpp"
 
@@ -14,31 +14,39 @@ constexpr Seconds feed_wait{25};
 class Line {
  public:
   Line(Loop& loop, Endpoint endpoint, const SecretKey& key, const std::atomic<bool>& closing)
-      : caller_(std::move(endpoint), key, &closing), lane_(loop, 1) {}
+      : daemon_(http::escaped(endpoint.daemon)),
+        caller_(std::move(endpoint), key, &closing),
+        lane_(loop, 1) {}
 
   template <class T>
-  void get(std::string target, Reply<T> reply, Seconds linger = {}) {
-    lane_.run<T>([this, target = std::move(target),
+  void get(const std::string& path, Reply<T> reply, Seconds linger = {}) {
+    lane_.run<T>([this, target = named(path),
                   linger](std::size_t) { return caller_.get<T>(target, linger); },
                  std::move(reply));
   }
 
   template <class T, class Body>
-  void send(const char* method, const char* target, Body body, Reply<T> reply) {
-    lane_.run<T>([this, method, target, body = std::move(body)](
+  void send(const char* method, const char* path, Body body, Reply<T> reply) {
+    lane_.run<T>([this, method, target = named(path), body = std::move(body)](
                      std::size_t) { return caller_.send<T>(method, target, body); },
                  std::move(reply));
   }
 
-  void exchange(const char* method, std::string target, std::string parcel, Seconds linger,
+  void exchange(const char* method, const std::string& path, std::string parcel, Seconds linger,
                 Reply<std::string> reply) {
     lane_.run<std::string>(
-        [this, method, target = std::move(target), parcel = std::move(parcel),
-         linger](std::size_t) { return caller_.exchange(method, target, parcel, linger); },
+        [this, method, target = named(path), parcel = std::move(parcel), linger](std::size_t) {
+          return caller_.exchange(method, target, parcel, linger);
+        },
         std::move(reply));
   }
 
  private:
+  [[nodiscard]] std::string named(const std::string& path) const {
+    return fmt::format("{}{}daemon={}", path, path.contains('?') ? '&' : '?', daemon_);
+  }
+
+  std::string daemon_;
   Caller caller_;
   Lane lane_;
 };
@@ -60,12 +68,17 @@ class LedgerMarket final : public Market {
 
   void follow(std::string cursor, bool wait, Reply<FeedPage> reply) override {
     const Seconds linger = wait ? feed_wait : Seconds{};
-    feed_.get(fmt::format("/v1/site/feed?after={}&wait={}", http::escaped(cursor), linger.count()),
+    feed_.get(fmt::format("/v1/site/feed?after={}&wait={}&features={}", http::escaped(cursor),
+                          linger.count(), fmt::join(own_features(), ",")),
               std::move(reply), linger);
   }
 
   void report(ReportBatch batch, Reply<void> reply) override {
     rest_.send("POST", "/v1/site/reports", std::move(batch), std::move(reply));
+  }
+
+  void hand_back(std::vector<ReturnedJob> jobs, Reply<std::vector<Digest>> reply) override {
+    rest_.send("POST", "/v1/site/jobs", std::move(jobs), std::move(reply));
   }
 
   void records_after(std::int64_t seq, Reply<std::vector<std::string>> reply) override {

@@ -14,7 +14,7 @@ function accountCard(name, role, leaving) {
   const column = (title, field) => ({
     title,
     class: "number",
-    cell: (/** @type {Api.MonthlyAccount} */ row) => amount(row[field]),
+    cell: (/** @type {Api.MonthlyAccount} */ row) => amount(row[field] ?? "0.000000"),
   });
   const isTenant = role === "tenant";
   const rule = isTenant
@@ -33,6 +33,8 @@ function accountCard(name, role, leaving) {
         column(isTenant ? "Refunds" : "Payouts", "payouts"),
         column("Closing", "closing"),
         isTenant && column("Of it held", "held"),
+        rows.some(({ owed }) => owed) &&
+          column(isTenant ? "Of it owed" : "Owed to tenants", "owed"),
       ]),
       h("footer", { class: "quiet" }, `In ${market.currency}. ${rule}`),
     ],
@@ -68,6 +70,11 @@ function balancesCard(leaving) {
             },
             { title: "Held", class: "number", cell: ({ held }) => amount(held) },
             { title: "Unpaid", class: "number", cell: ({ unpaid }) => amount(unpaid) },
+            items.some(({ owed }) => owed) && {
+              title: "Owed",
+              class: "number",
+              cell: ({ owed }) => amount(owed ?? "0.000000"),
+            },
           ]),
       pages.buttons(next),
     ],

@@ -141,14 +141,16 @@ function siteCard(offer) {
     ),
   );
   const section = card(
-    [offer.site, offer.online ? state : badge("Offline", "bad")],
+    [offer.site, offer.online ? state : badge(offer.trouble ? "Not working" : "Offline", "bad")],
     null,
     h(
       "div",
       { class: "site padded" },
       offer.description && h("p", { class: "description" }, offer.description),
       !offer.online &&
-        notice("plain", "This site has not called lately, so its free capacity is not known."),
+        (offer.trouble
+          ? notice("warn", `Jobs can neither start nor end here: ${offer.trouble}.`)
+          : notice("plain", "This site has not called lately, so its free capacity is not known.")),
       offer.draining && notice("warn", "New jobs wait until the operator resumes the site."),
       windows,
       offer.partitions.length === 0 && notice("plain", "It offers no partition just now."),

@@ -30,6 +30,7 @@ declare namespace Api {
     available: Money;
     held: Money;
     unpaid: Money;
+    owed?: Money;
   }
 
   interface Member {
@@ -75,6 +76,7 @@ declare namespace Api {
     site: string;
     currency: string;
     online: boolean;
+    trouble?: string;
     description?: string;
     partitions: Partition[];
     storage?: { home_bytes: number; scratch_bytes: number; retention_seconds: number };
@@ -170,6 +172,7 @@ declare namespace Api {
     payouts: Money;
     held: Money;
     closing: Money;
+    owed?: Money;
   }
   interface Statement {
     number: string;

@@ -46,6 +46,7 @@ async function partyFigures({ scope }, signal) {
     return tile(label, headlineAmount(net), `${month(period(ago))}, after credits`);
   }
   const [available, held, unpaid] = [balance.available, balance.held, balance.unpaid].map(micros);
+  const owed = micros(balance.owed ?? "0.000000");
   const figures =
     scope === "tenant"
       ? [
@@ -66,6 +67,13 @@ async function partyFigures({ scope }, signal) {
       notice(
         "warn",
         `${trimmed(unpaid)} ${market.currency} of signed usage is unpaid, since no escrow covered it.`,
+      ),
+    owed !== 0n &&
+      notice(
+        "warn",
+        scope === "tenant"
+          ? `Sites owe you ${trimmed(owed)} ${market.currency} more, for credits after their payouts. You can spend it once their earnings cover it.`
+          : `The site owes tenants ${trimmed(owed)} ${market.currency}, for credits after a payout. Its next earnings go to them.`,
       ),
     tiles(figures, openJobs),
   ];

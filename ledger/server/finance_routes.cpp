@@ -31,12 +31,22 @@ Result<Answer> statements(Visit& visit) {
   return answer(visit.books.statements(visit.viewer, query_of(visit), after(visit)));
 }
 
+std::unexpected<Error> too_new(const std::string& what, const Error& error) {
+  return fail(Reason::conflict, "this ledger is too old to read " + what + ": " + error.cause,
+              "have its admin upgrade it");
+}
+
+Result<Answer> head(Visit& visit) {
+  return answer(visit.books.head(visit.viewer, query_of(visit)));
+}
+
 Result<Answer> statement(Visit& visit) {
   const auto compact = visit.books.statement(visit.viewer, visit.head.path.at(2),
                                              parse_integer(visit.head.path.at(3)).value_or(0));
   if (!compact) return fail(compact.error());
-  return Answer{
-      to_json(Rendering{finance::statement_page(peek_statement(*compact).value(), *compact)})};
+  const auto read = peek_statement(*compact);
+  if (!read) return too_new("the statement", read.error());
+  return Answer{to_json(Rendering{finance::statement_page(*read, *compact)})};
 }
 
 // With a format, the items are the pieces of that export.
@@ -46,7 +56,9 @@ Result<Answer> usage(Visit& visit) {
   const auto format = finance::parse_format(parameter(visit.head, "format"));
   if (!format) return fail(format.error());
   for (std::string& item : page->items) {
-    auto text = finance::export_text(*format, item, peek_usage(item).value());
+    const auto record = peek_usage(item);
+    if (!record) return too_new("a record", record.error());
+    auto text = finance::export_text(*format, item, *record);
     if (!text) return fail(text.error());
     item = std::move(*text);
   }
@@ -110,6 +122,7 @@ std::vector<Route> finance_routes() {
   constexpr std::size_t small = limits::small_body_bytes;
   return {in_portal({"GET", "/v1/usage", everyone, 0, usage}),
           in_portal({"GET", "/v1/usage/daily", everyone, 0, daily_use}),
+          in_portal({"GET", "/v1/usage/head", everyone, 0, head}),
           in_portal({"GET", "/v1/chains", everyone, 0, chains}),
           in_portal({"GET", "/v1/accounts", everyone, 0, accounts}),
           in_portal({"GET", "/v1/statements", everyone, 0, statements}),

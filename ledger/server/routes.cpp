@@ -203,6 +203,14 @@ Result<Answer> read_log(Visit& visit) {
   return answer(log, has_news ? "" : job_topic(job_id(visit)));
 }
 
+// For the routes of a site's daemon.
+template <Result<Answer> (*serve)(Visit&)>
+Result<Answer> by_its_daemon(Visit& visit) {
+  const auto admitted =
+      visit.books.admit_daemon(visit.caller.name, parameter(visit.head, "daemon"));
+  return admitted ? serve(visit) : fail(admitted.error());
+}
+
 Result<Answer> greet(Visit& visit) {
   visit.relay.recall(visit.caller.name);
   return answer(visit.books.greet(visit.caller.name));
@@ -214,8 +222,14 @@ Result<Answer> publish(Visit& visit) {
   });
 }
 
+Features features_of(const Visit& visit) {
+  const std::string list = parameter(visit.head, "features");
+  const auto words = split_at(list, ',');
+  return list.empty() ? Features{} : Features{words.begin(), words.end()};
+}
+
 Result<Answer> feed(Visit& visit) {
-  const auto page = visit.books.feed(visit.caller.name, after(visit));
+  const auto page = visit.books.feed(visit.caller.name, after(visit), features_of(visit));
   return answer(page, page && page->cursor == after(visit) ? feed_topic(visit.caller.name) : "");
 }
 
@@ -223,6 +237,24 @@ Result<Answer> report(Visit& visit) {
   return with_body<ReportBatch>(visit, [&](const ReportBatch& batch) {
     return visit.books.report(visit.caller.name, batch);
   });
+}
+
+Result<Answer> take_back(Visit& visit) {
+  return with_body<std::vector<ReturnedJob>>(
+      visit, [&](const auto& jobs) { return visit.books.take_back(visit.caller.name, jobs); });
+}
+
+Result<Answer> set_aside(Visit& visit) {
+  return answer(visit.books.set_aside(visit.viewer, after(visit)));
+}
+
+Result<Answer> live_grants(Visit& visit) {
+  return answer(visit.books.live_grants(visit.caller.name, after(visit)));
+}
+
+Result<Answer> rotate(Visit& visit) {
+  return with_body<Rotation>(
+      visit, [&](const Rotation& body) { return visit.books.rotate(visit.caller.name, body); });
 }
 
 Result<Answer> records(Visit& visit) {
@@ -259,6 +291,9 @@ std::span<const Route> routes() {
         {"POST", "/v1/members", {tenant}, small, add_member},
         in_portal({"GET", "/v1/members", {tenant}, 0, members}),
         {"POST", "/v1/members/{name}/revoke", {tenant}, small, revoke_member},
+        {"GET", "/v1/grants", {tenant}, 0, live_grants},
+        {"POST", "/v1/rotations", {tenant}, limits::rotation_body_bytes, rotate},
+        {"GET", "/v1/set-aside", {admin, site, finance}, 0, set_aside},
         delegated({.method = "POST",
                    .path = "/v1/jobs",
                    .roles = {tenant},
@@ -281,13 +316,14 @@ std::span<const Route> routes() {
                              limits::parcel_bytes,
                              send_errand,
                              true})),
-        {"GET", "/v1/site", {site}, 0, greet},
-        {"PUT", "/v1/site/offering", {site}, limits::offering_body_bytes, publish},
-        {"GET", "/v1/site/feed", {site}, 0, feed},
-        {"POST", "/v1/site/reports", {site}, limits::reports_body_bytes, report},
-        {"GET", "/v1/site/records", {site}, 0, records},
-        {"GET", "/v1/site/statements", {site}, 0, statements},
-        {"POST", "/v1/site/logs", {site}, limits::logs_body_bytes, store_logs},
+        {"GET", "/v1/site", {site}, 0, by_its_daemon<greet>},
+        {"PUT", "/v1/site/offering", {site}, limits::offering_body_bytes, by_its_daemon<publish>},
+        {"GET", "/v1/site/feed", {site}, 0, by_its_daemon<feed>},
+        {"POST", "/v1/site/reports", {site}, limits::reports_body_bytes, by_its_daemon<report>},
+        {"POST", "/v1/site/jobs", {site}, limits::returned_body_bytes, by_its_daemon<take_back>},
+        {"GET", "/v1/site/records", {site}, 0, by_its_daemon<records>},
+        {"GET", "/v1/site/statements", {site}, 0, by_its_daemon<statements>},
+        {"POST", "/v1/site/logs", {site}, limits::logs_body_bytes, by_its_daemon<store_logs>},
         {"GET", "/v1/site/errands", {site}, 0, fetch_errand, true},
         {"POST", "/v1/site/errands/{id}", {site}, limits::parcel_bytes, answer_errand, true},
     };

@@ -98,7 +98,8 @@ Service::Service(Books& books, const Clock& clock, http::Server& server,
       relay_(clock, [this](std::string topic) { news_.insert(std::move(topic)); }),
       throttle_(calls_per_second) {
   books_.listen({.feed_grew = [this](const std::string& site) { news_.insert(feed_topic(site)); },
-                 .job_changed = [this](const std::string& job) { news_.insert(job_topic(job)); }});
+                 .job_changed = [this](const std::string& job) { news_.insert(job_topic(job)); },
+                 .noteworthy = [](const std::string& news) { log::warn("{}", news); }});
   server_.every(tick_period, [this] { tick(); });
   server_.every(sweep_period, [this] { sweep(); });
 }
@@ -308,7 +309,8 @@ Info Service::info() const {
           .version = SPILLWAY_VERSION,
           .now = clock_.now(),
           .epoch = gate_.epoch(),
-          .uptime = gate_.uptime()};
+          .uptime = gate_.uptime(),
+          .features = own_features()};
 }
 
 }  // namespace spillway::ledger

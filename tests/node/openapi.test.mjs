@@ -105,6 +105,8 @@ async function grantToMember(ledger) {
   assert.equal(job.member, "ana");
   await ledger.call("member", "GET", `/v1/jobs?parent=${job.id}&since=${timeIn(0)}`);
   await ledger.call("member", "GET", "/v1/members", undefined, 403);
+  assert.deepEqual((await ledger.call("tenant", "GET", "/v1/grants")).items, [grant]);
+  await ledger.call("tenant", "POST", "/v1/rotations", { grants: [grant] });
   await ledger.call("tenant", "POST", "/v1/members/ana/revoke");
   assert.equal((await ledger.call("tenant", "GET", "/v1/members")).items[0].held, job.ceiling);
 }
@@ -158,6 +160,19 @@ test("every route answers as the OpenAPI file says, to calls that jose signs", a
   assert.deepEqual(await get("site", "/v1/site/records?after=0"), [usage]);
   assert.equal(await ledger.available(), 99);
 
+  const last = { last_seq: 1, last_hash: "", open_months: {} };
+  const whole = { v: 1, ledger: request.ledger, site: "hilltop", tenant: "", at: timeIn(0) };
+  const head = await sign("site", "head", { ...whole, ...last });
+  await ledger.call("site", "POST", "/v1/site/reports", {
+    after: 3,
+    reports: [],
+    cursor,
+    heads: [head],
+  });
+  assert.equal((await get("admin", "/v1/usage/head?site=hilltop")).head, head);
+  const asked = [job.request, "0".repeat(64)].map((digest) => ({ job: "1", request: digest }));
+  assert.deepEqual(await ledger.call("site", "POST", "/v1/site/jobs", asked), [asked[1].request]);
+
   const relayed = ledger.call("tenant", "POST", "/v1/sites/hilltop/errands?wait=60", "ask\ndata");
   const [label, ...parcel] = (await get("site", "/v1/site/errands?wait=60")).split("\n");
   assert.deepEqual(parcel, ["ask", "data"]);
@@ -166,7 +181,7 @@ test("every route answers as the OpenAPI file says, to calls that jose signs", a
   assert.equal((await get("tenant", `/v1/jobs/${job.id}/tasks/1`)).state, "cancelled");
   for (const [role, targets] of [
     [null, ["/healthz", "/v1/info", "/v1/offers"]],
-    ["admin", ["/v1/whoami", "/v1/balances", "/v1/trial-balance", "/v1/jobs"]],
+    ["admin", ["/v1/whoami", "/v1/balances", "/v1/trial-balance", "/v1/jobs", "/v1/set-aside"]],
     ["site", ["/v1/site", "/v1/balance"]],
     ["tenant", ["/v1/jobs?request_id=one", `/v1/jobs/${job.id}/tasks`]],
   ]) {

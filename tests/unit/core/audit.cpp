@@ -49,6 +49,34 @@ std::size_t first_bad(const Lines& lines) {
   return 0;
 }
 
+TEST_CASE("A head proves an open month whole, even where the file starts within the chain") {
+  // The third record alone is of February.
+  const Lines lines = chain("aaaa", [](UsageRecord& record) {
+    record.start = ok(start_of_period("1970-02"));
+    record.period = "1970-02";
+  });
+  const SignedHead head{.site = "hilltop",
+                        .at = ok(start_of_period("1970-02")),
+                        .last = {4, sha256_hex(lines.back())},
+                        .open_months = {{"1970-01", 3}, {"1970-02", 1}}};
+  const auto verdict = [&](const Lines& file, const std::string& months) -> Result<void> {
+    Audit audit{{site_key().public_key()}};
+    if (auto held = audit.hold_against(head, ok(parse_periods(months))); !held) return held;
+    for (const std::string& line : file) {
+      if (const auto record = audit.add(line); !record) return fail(record.error());
+    }
+    return audit.finish();
+  };
+  ok(verdict({lines[2]}, "1970-02"));
+  ok(verdict({lines[0], lines[1], lines[3]}, "1970-01"));
+  CHECK(has(why(verdict({}, "1970-02")), "cut off"));
+  CHECK(has(why(verdict({lines[0], lines[3]}, "1970-01")), "counts 3"));
+  CHECK(has(why(verdict({lines[0], lines[0], lines[3]}, "1970-01")), "repeated"));
+  CHECK(has(why(verdict({lines[0], lines[1], lines[2]}, "1970-01")), "outside"));
+  CHECK(has(why(verdict({}, "1970-03")), "does not cover"));
+  CHECK_FALSE(open_head(sign_head(head, SecretKey::generate()), {site_key().public_key()}));
+}
+
 }  // namespace
 
 TEST_CASE("Any record that is dropped, repeated or moved is caught") {

@@ -29,7 +29,9 @@ World::World() : database(ok(sqlite::Database::open(":memory:", schema()))) {
   }
 }
 
-void World::restart() { books = ok(Books::open(database, clock, {.admin_key = admin.key})); }
+void World::restart() {
+  books = ok(Books::open(database, clock, {.admin_key = admin.key, .tenant_bytes = tenant_bytes}));
+}
 
 sqlite::Database World::backup() {
   auto copy = ok(sqlite::Database::open(":memory:", schema()));

@@ -72,6 +72,7 @@ struct World {
 
   Party admin = party(Role::admin, "admin");
   Party acme = party(Role::tenant, "acme");
+  std::int64_t tenant_bytes = limits::tenant_bytes;
   TestClock clock;
   sqlite::Database database;
   std::optional<Books> books;

@@ -1,0 +1,94 @@
+// Reports of a newer site that this version cannot read. They hold up no other, and each start of
+// the ledger tries them again.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/statement.hpp"
+#include "core/text.hpp"
+#include "ledger/books/store.hpp"
+#include "ledger/limits.hpp"
+
+namespace spillway::ledger {
+namespace {
+
+// Its job may have ended meanwhile and given its escrow back.
+void settle_late(Store& store, UsageRecord record) {
+  auto job = job_of_site(store, record.site, record.request);
+  const bool has_ended = job && is_final(job->status.state);
+  if (has_ended) {
+    const Money left = terms_of(store, job->id).ceiling - job->paid.value_or(Money{}) - job->unpaid;
+    job->uncovered = std::max(std::min(record.amount, left), Money{});
+    save(store, *job);
+  }
+  settle(store, std::move(record));
+  if (has_ended) store.database.run("UPDATE jobs SET uncovered = 0 WHERE id = ?", job->id);
+}
+
+// Whether this version could read it.
+bool take_late(Store& store, const std::string& site, const std::string& text) {
+  const auto report = from_json<Report>(text);
+  if (!report || report->unreadable) return false;
+  if (!report->statement.empty()) return peek_statement(report->statement).has_value();
+  if (report->status) {
+    // Any other state is out of date.
+    if (is_final(report->status->status.state)) take_status(store, site, *report->status);
+    return true;
+  }
+  auto record = peek_usage(report->usage);  // The chain has only verified ones.
+  if (!record || record_at(store, site, record->seq) != report->usage) return false;
+  settle_late(store, std::move(*record));
+  return true;
+}
+
+}  // namespace
+
+void set_aside(Store& store, const std::string& site, std::int64_t report, const Unreadable& what,
+               const Digest& about) {
+  const auto job = job_of_site(store, site, about);
+  const std::string cause = shortened(what.cause, limits::reason_bytes);
+  const Timestamp now = store.clock.now();
+  store.database.run(
+      "INSERT INTO set_aside (site, report, at, job, cause, text) VALUES (?, ?, ?, ?, ?, ?)", site,
+      report, to_unix(now), job ? std::optional{job->id} : std::nullopt, cause,
+      what.text.size() <= 2 * limits::statement_bytes ? what.text : "");
+  store.database.run(
+      "DELETE FROM set_aside WHERE site = ?1 AND number <= (SELECT number FROM set_aside WHERE "
+      "site = ?1 ORDER BY number DESC LIMIT 1 OFFSET ?2)",
+      site, limits::set_aside_reports);
+  if (job)
+    add_event(store, job->id,
+              {now, job->status.state, "the site sent news that this ledger is too old to read"});
+  store.listener.noteworthy(fmt::format("report {} of site {} is set aside: {}; upgrade the ledger",
+                                        report, site, cause));
+}
+
+void retry_set_aside(Store& store) {
+  // One query for each, since the table changes meanwhile.
+  for (std::int64_t number = 0;;) {
+    auto row = store.database.query(
+        "SELECT number, site, text FROM set_aside WHERE number > ? ORDER BY number LIMIT 1",
+        number);
+    if (!row.next()) return;
+    number = row.integer(0);
+    if (take_late(store, row.text(1), row.text(2)))
+      store.database.run("DELETE FROM set_aside WHERE number = ?", number);
+  }
+}
+
+Result<Page<SetAside>> Books::set_aside(const Party& viewer, const std::string& after) {
+  const auto last = number_in_cursor(after, 0);
+  if (!last) return fail(last.error());
+  return store_->database.read([&]() -> Result<Page<SetAside>> {
+    auto rows = store_->database.query(
+        "SELECT number, site, report, at, job, cause FROM set_aside WHERE number > ? AND (? OR "
+        "site = ?) ORDER BY number",
+        *last, viewer.role == Role::admin, viewer.name);
+    return page_from<SetAside>(rows, limits::page_items, [&] {
+      return SetAside{rows.text(1), rows.integer(2), from_unix(rows.integer(3)), rows.text(4),
+                      rows.text(5)};
+    });
+  });
+}
+
+}  // namespace spillway::ledger
