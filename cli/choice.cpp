@@ -45,6 +45,10 @@ JobSpec with_gpu_type(JobSpec spec, const Offering& offering, const std::string&
 // A home cluster's QOS is no reason to refuse a script.
 Result<Quote> quote_for(JobSpec spec, const Offering& offering, const Lineage& tenant,
                         const std::string& qos) {
+  if (auto able =
+          check_features(spec, false, offering.features, fmt::format("site '{}'", offering.site));
+      !able)
+    return fail(able.error());
   const bool by_qos = spec.priority_class.empty() && !qos.empty();
   const PriorityClass* named = by_qos ? class_meant_by(qos, offering) : nullptr;
   if (named) spec.priority_class = named->name;
@@ -60,6 +64,7 @@ Result<Quote> quote_for(JobSpec spec, const Offering& offering, const Lineage& t
 
 // Why a job that is posted now would wait.
 std::string pause_of(const Offering& offering, const Quote& quoted) {
+  if (!offering.trouble.empty()) return "it is not working, since " + offering.trouble;
   const auto now = SystemClock{}.now();
   if (const Maintenance* window = window_at(offering.maintenance, now))
     return "it is down for maintenance until " + to_rfc3339(window->end);
@@ -130,7 +135,7 @@ Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> o
                           "names another",
                           best->site, online ? "online one " : "", willing));
   }
-  if (!online) {
+  if (!online && pause.empty()) {
     notices.push_back(
         fmt::format("site '{}' is offline, so the job waits for its return", best->site));
   }

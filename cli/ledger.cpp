@@ -83,6 +83,8 @@ void print_trial_balance(const ledger::TrialBalance& trial) {
   table.add({"Paid in, less refunds and payouts", to_string(trial.deposits)});
   table.add({"Available to tenants", to_string(trial.tenants_available)});
   table.add({"Held for open jobs", to_string(trial.tenants_held)});
+  if (trial.tenants_owed != Money{})
+    table.add({"Owed to tenants by sites", to_string(trial.tenants_owed)});
   table.add({"Earned by sites", to_string(trial.sites_earned)});
   table.add({"Usage left unpaid", to_string(trial.unpaid)});
   print("\n" + table.text() + (trial.balanced ? "The books balance.\n" : ""));
@@ -95,10 +97,10 @@ int balances(const Arguments& arguments) {
   if (json) print("{\"trial_balance\": " + to_json(trial) + ",\n\"balances\": ");
   print_list(
       arguments, [&](const std::string& after) { return client.balances(after); },
-      Table{{"NAME", "ROLE", ">AVAILABLE", ">HELD", ">UNPAID"}},
+      Table{{"NAME", "ROLE", ">AVAILABLE", ">HELD", ">UNPAID", ">OWED"}},
       [](Table& table, const ledger::Balance& each) {
         table.add({each.name, std::string{name_of(each.role)}, to_string(each.available),
-                   to_string(each.held), to_string(each.unpaid)});
+                   to_string(each.held), to_string(each.unpaid), to_string(each.owed)});
       },
       "No site or tenant yet. Add one with `spillway ledger add-site` or `add-tenant`.");
   if (json) {
@@ -109,6 +111,19 @@ int balances(const Arguments& arguments) {
   if (trial.balanced) return 0;
   throw Failure{Reason::internal, "the books do not balance",
                 "stop the ledger, and compare its data with the last backup"};
+}
+
+int set_aside(const Arguments& arguments) {
+  auto client = connect(arguments);
+  print_list(
+      arguments, [&](const std::string& after) { return client.set_aside(after); },
+      Table{{"SITE", ">REPORT", "AT", "JOB", "WHY"}},
+      [](Table& table, const ledger::SetAside& each) {
+        table.add(
+            {each.site, std::to_string(each.report), to_rfc3339(each.at), each.job, each.cause});
+      },
+      "The ledger has understood every report.");
+  return 0;
 }
 
 }  // namespace
@@ -179,6 +194,11 @@ Group ledger_group() {
             with_connection({{word, "NAME", "The party"}, {word, "KEY.pub", "Its new public key"}}),
         .example = "spillway ledger replace-key acme new.key.pub",
         .run = change_key},
+       {.name = "set-aside",
+        .summary = "List the reports that the ledger is too old to read; an upgrade takes them in",
+        .parameters = with_connection({json_flag()}),
+        .example = "spillway ledger set-aside",
+        .run = set_aside},
        {.name = "balances",
         .summary = "List every balance and the trial balance; exits 1 if the books do not balance",
         .parameters = with_connection({json_flag()}),

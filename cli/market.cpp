@@ -50,6 +50,8 @@ std::string images_in(const ContainerTerms& terms) {
 
 void print_terms(const Offering& offering) {
   const auto line = [](const std::string& text) { print("  " + printable(text) + "\n"); };
+  if (!offering.trouble.empty())
+    line("Jobs can neither start nor end there: " + offering.trouble + ".");
   if (offering.draining) line("It is draining: jobs wait until its operator resumes it.");
   for (const Maintenance& window : offering.maintenance) {
     if (window.end <= std::chrono::system_clock::now()) continue;
@@ -78,7 +80,10 @@ void print_offer(const ledger::Offer& offer, const Lineage& caller) {
   const bool may_buy = !caller.empty() && caller.back() != offer.key;
   const Offering offering = may_buy ? offered_to(offer.offering, caller) : offer.offering;
   print(printable(fmt::format("{} is {}, and charges in {}", offering.site,
-                              offer.online ? "online" : "offline", offering.currency)) +
+                              offer.online               ? "online"
+                              : offering.trouble.empty() ? "offline"
+                                                         : "not working",
+                              offering.currency)) +
         ".\n");
   for (const std::string_view line : split_at(offering.description, '\n'))
     print("  " + printable(line) + "\n");
@@ -128,6 +133,15 @@ int balance(const Arguments& arguments) {
   table.add({own.name, to_string(own.available), to_string(own.held), to_string(own.unpaid),
              own.currency});
   print(table.text());
+  if (own.owed != Money{}) {
+    print(fmt::format(
+        fmt::runtime(
+            is_site
+                ? "It owes tenants {}, for credits after a payout. Its next earnings go to them.\n"
+                : "Sites owe you {} more, for credits after their payouts. You can spend it once "
+                  "their earnings cover it.\n"),
+        printable(with_currency(own.owed, own.currency))));
+  }
   return 0;
 }
 

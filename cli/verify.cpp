@@ -37,6 +37,10 @@ Result<void> check_form(std::string_view line) {
     return fail(Reason::invalid, "it is a statement, not a usage record",
                 "name the exported records first, and this file with --statement");
   }
+  if (claimed_signer(Signed::head, line)) {
+    return fail(Reason::invalid, "it is a head, not a usage record",
+                "name the exported records first, and this file with --head");
+  }
   return {};
 }
 
@@ -141,7 +145,9 @@ Fault bad_record(std::int64_t number, std::string_view line, Error error, const 
              "export and verify one site at a time, with --site"};
   }
   if (sums.records == 0 && claimed->tenant_seq > 1 && error.fix.empty())
-    error.fix = "an export of one month verifies with that month's --statement";
+    error.fix =
+        "an export of one month verifies with that month's --statement, or with --head and "
+        "--period";
   return {number, claimed->seq, std::move(error)};
 }
 
@@ -155,6 +161,7 @@ void describe(Json& json, TenantTotal& total) {
 void describe(Json& json, Verified& verified) {
   bool valid = true;
   json.field("valid", valid);
+  json.field("complete", verified.complete);
   json.field("records", verified.records);
   json.field("coverage", verified.coverage);
   json.field("site", verified.site);
@@ -165,19 +172,25 @@ void describe(Json& json, Verified& verified) {
   json.field("tenants", verified.tenants);
   json.field("last", verified.last);
   json.sparse("statement", verified.statement);
+  json.sparse("head_at", verified.head_at);
 }
 
 void describe(Json& json, Fault& fault) {
-  bool valid = false;
-  json.field("valid", valid);
+  bool no = false;
+  json.field("valid", no);
+  json.field("complete", no);
   json.field("line", fault.line);
   json.field("seq", fault.seq);
   json.field("error", fault.error);
 }
 
 std::expected<Verified, Fault> verify_records(std::istream& file, const Lineage& site_keys,
-                                              const std::optional<Statement>& statement) {
+                                              const Proof& proof) {
+  const auto& statement = proof.statement;
   Audit audit{site_keys, statement, totals_on_disk()};
+  if (const auto held = proof.head ? audit.hold_against(*proof.head, proof.months) : Result<void>{};
+      !held)
+    return std::unexpected(Fault{.error = held.error()});
   Verified sums;
   Reader reader{file};
   std::deque<std::future<Batch>> batches;
@@ -198,12 +211,14 @@ std::expected<Verified, Fault> verify_records(std::istream& file, const Lineage&
   if (statement)
     std::tie(sums.statement, sums.site, sums.currency) =
         std::tie(statement->number, statement->site, statement->currency);
-  if (sums.records == 0 && !statement) {
+  if (proof.head) std::tie(sums.head_at, sums.site) = std::tie(proof.head->at, proof.head->site);
+  if (sums.records == 0 && !statement && !proof.head) {
     return std::unexpected(
         Fault{.error = {Reason::invalid, "it holds no records, so nothing was verified"}});
   }
   sums.coverage = audit.coverage();
   sums.last = audit.head();
+  sums.complete = audit.is_complete();
   return sums;
 }
 

@@ -25,6 +25,8 @@ struct Verified {
   Money amount;
   ChainHead last;
   std::string statement;  // Its number.
+  std::optional<Timestamp> head_at;
+  bool complete = false;  // The statement or the head proves that none is missing at the end.
 };
 void describe(Json& json, Verified& verified);
 
@@ -35,8 +37,15 @@ struct Fault {
 };
 void describe(Json& json, Fault& fault);
 
-// Stops at the first fault. A file with no record is one, unless a statement says so.
+// What the site has signed about where the records end.
+struct Proof {
+  std::optional<Statement> statement;
+  std::optional<SignedHead> head;
+  std::optional<Periods> months;  // With a head: the file holds just these.
+};
+
+// Stops at the first fault. A file with no record is one, unless the proof says so.
 std::expected<Verified, Fault> verify_records(std::istream& file, const Lineage& site_keys,
-                                              const std::optional<Statement>& statement = {});
+                                              const Proof& proof = {});
 
 }  // namespace spillway::cli

@@ -1,6 +1,6 @@
 spillway_library(journal
   journal/jobs.cpp journal/oversight.cpp journal/reports.cpp journal/spending.cpp
-  journal/statements.cpp journal/waits.cpp
+  journal/requests.cpp journal/set_aside.cpp journal/statements.cpp journal/waits.cpp
   PUBLIC spillway::sqlite)
 spillway_library(admin admin/socket.cpp admin/status.cpp PUBLIC spillway::process Threads::Threads)
 spillway_library(settings settings.cpp
@@ -11,7 +11,7 @@ spillway_library(engine
   archivist.cpp bookkeeper.cpp console.cpp courier.cpp deadlines.cpp delegation.cpp dispatcher.cpp engine.cpp housekeeper.cpp
   idle_watch.cpp inspector.cpp intake.cpp job_table.cpp log_shipper.cpp market_greeting.cpp
   market_link.cpp offer.cpp outage.cpp outbox.cpp regime.cpp sentry.cpp sequencer.cpp stager.cpp
-  watcher.cpp
+  watcher.cpp damage.cpp head_signer.cpp late_cancels.cpp market_hand_back.cpp request_store.cpp
   admission/admission.cpp admission/arrays.cpp admission/closures.cpp admission/holdings.cpp
   admission/room.cpp admission/round.cpp admission/rules.cpp admission/shares.cpp
   PUBLIC spillway::admin spillway::config spillway::journal spillway::log)

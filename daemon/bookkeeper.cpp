@@ -9,20 +9,6 @@ namespace {
 
 constexpr std::int64_t records_per_page = 1000;
 
-// It keeps the names and times of the job's last record, and nothing of its run.
-UsageRecord credit_after(UsageRecord record, Money amount, Goodwill goodwill) {
-  record.task = record.cpu_used_seconds = std::nullopt;
-  record.run = record.seconds = 0;
-  record.quantities = record.earlier = {};
-  record.relief.reset();
-  record.corrects.reset();
-  record.last = true;
-  record.run_total = {};
-  record.amount = -amount;
-  record.credit = std::move(goodwill);
-  return record;
-}
-
 class Bookkeeper {
  public:
   Bookkeeper(Context& context, const MarketLink& link, Outbox& outbox, MarketRow& row)
@@ -106,8 +92,10 @@ class Bookkeeper {
                               to_string(charged), to_string(amount)),
                   "give an amount above zero, and up to that");
     }
+    UsageRecord like = *last;
+    like.task.reset();
     const UsageRecord record =
-        outbox_.append(credit_after(*last, amount, {order->reason, order->reference}),
+        outbox_.credit(std::move(like), amount, {order->reason, order->reference},
                        last->credit && last->corrects ? last->corrects->period : last->period);
     return fmt::format("record {} credits job {} of {} with {} in {}: {}", record.seq, record.job,
                        record.tenant, to_string(amount), record.period, order->reason);

@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "daemon/admission/closures.hpp"
 #include "daemon/bookkeeper.hpp"
+#include "daemon/damage.hpp"
 #include "daemon/deadlines.hpp"
 #include "daemon/job/billing.hpp"
 #include "daemon/job/summary.hpp"
@@ -16,8 +17,10 @@ namespace spillway {
 namespace {
 
 constexpr Millis pause_max{1000};
+constexpr std::int64_t set_aside_shown = 20;
 constexpr Millis troubled_pause{250};
 constexpr Millis busy_pause{50};        // Replies gather for so long, and then share a commit.
+constexpr Seconds trouble_patience{5};  // Shorter trouble does not show in the offer.
 constexpr Seconds survey_interval{15};  // How fresh the free capacity on offer is.
 
 // Only as its own user can a job be cancelled or its claims read.
@@ -67,7 +70,7 @@ Engine::Engine(const Site& site, Ports ports)
 Result<std::unique_ptr<Engine>> Engine::start(const Site& site, Ports ports) {
   std::unique_ptr<Engine> engine{new Engine(site, std::move(ports))};
   Context& context = engine->context_;
-  const auto loaded = context.ports.journal.read([&]() -> Result<void> {
+  const auto load = [&]() -> Result<void> {
     context.regime.adopt(intact(from_json<Controls>(context.ports.journal.controls())));
     for (const auto& [name, market] : context.ports.markets) {
       engine->links_.try_emplace(name, context, name, *market);
@@ -76,7 +79,9 @@ Result<std::unique_ptr<Engine>> Engine::start(const Site& site, Ports ports) {
     engine->admission().reload_queues();
     engine->admission().reload_submits();
     return check_tenants(context.site.config, context.jobs.active());
-  });
+  };
+  auto loaded = context.ports.journal.read(load);
+  while (!loaded && engine->set_aside_damage()) loaded = context.ports.journal.read(load);
   if (!loaded) return fail(loaded.error());
   context.ports.announce(context.site);
   return engine;
@@ -85,6 +90,21 @@ Result<std::unique_ptr<Engine>> Engine::start(const Site& site, Ports ports) {
 const MarketLink* Engine::link_of(const std::string& market) const {
   const auto found = links_.find(market);
   return found == links_.end() ? nullptr : &found->second;
+}
+
+bool Engine::set_aside_damage() {
+  Journal& journal = context_.ports.journal;
+  bool any = false;
+  for (const auto& [digest, cause] : journal.take_damage()) {
+    const auto market =
+        journal.write([&, &job = digest, &why = cause]() -> Result<std::optional<std::string>> {
+          return set_aside_damaged(context_, job, why);
+        });
+    any |= market.has_value();
+    const auto link = links_.find(market.value_or(std::nullopt).value_or(""));
+    if (link != links_.end()) link->second.follow_from_start();
+  }
+  return any;
 }
 
 bool Engine::save() {
@@ -114,6 +134,13 @@ bool Engine::save() {
 }
 
 Millis Engine::step() {
+  if (std::ranges::any_of(links_, [](const auto& link) { return link.second.is_displaced(); })) {
+    for (auto& [name, link] : links_) {
+      if (link.is_displaced()) link.act();
+    }
+    return pause_max;
+  }
+  set_aside_damage();
   if (const Millis early = stepped_at_ + busy_pause - context_.ticks();
       early > Millis{} && dispatcher_.is_busy() && !journal_outage_.active()) {
     dispatcher_.submit_first_attempts();
@@ -129,6 +156,7 @@ Millis Engine::step() {
     housekeeper_.act();
     idle_watch_.act();
   }
+  notice_trouble();
   for (auto& [name, link] : links_) link.act();
   watcher_.watch();
   archivist_.act();
@@ -264,8 +292,11 @@ void Engine::advance(Job& job) {
 void Engine::report(Job& job) {
   if (journal_outage_.active() && job.row.phase != Phase::finished) return;
   const JobState before = job.reported.state;
-  for (StatusReport& status :
-       take_reports(job, context_.controller.value_or(Controller{}), context_.ports.clock.now())) {
+  auto reports =
+      take_reports(job, context_.controller.value_or(Controller{}), context_.ports.clock.now());
+  if (!reports.empty() && ended_as_one(job))
+    reports = {{job.row.digest, reports.back().at, job.reported}};
+  for (StatusReport& status : reports) {
     status.status.reason = shortened(status.status.reason, limits::reason_bytes);
     drafts_[job.row.market].push_back({.status = std::move(status)});
   }
@@ -296,18 +327,44 @@ void Engine::survey() {
   });
 }
 
+void Engine::notice_trouble() {
+  std::string trouble;
+  if (journal_outage_.active()) trouble = "it cannot write its journal";
+  if (context_.slurm.active()) trouble = "its Slurm does not answer";
+  if (trouble.empty()) working_at_ = context_.ticks();
+  if (context_.ticks() - working_at_ < trouble_patience) trouble.clear();
+  if (std::exchange(trouble_, trouble) != trouble) offer();
+}
+
 void Engine::offer() {
-  if (!cluster_) return;
-  std::vector<std::string> problems;
-  Offering offering = make_offering(context_.site.config, *cluster_, problems);
-  add_access(offering, context_);
-  offering.version = SPILLWAY_VERSION;
-  offering.features = own_features();
-  if (problems != offer_problems_) {
-    for (const std::string& problem : problems) log::warn("{}", problem);
+  const Config& config = context_.site.config;
+  const auto complete = [&](Offering offering) {
+    add_access(offering, context_);
+    offering.version = SPILLWAY_VERSION;
+    offering.features = own_features();
+    offering.trouble = trouble_;
+    return offering;
+  };
+  if (cluster_) {
+    std::vector<std::string> problems;
+    const Offering offering = complete(make_offering(config, *cluster_, problems));
+    if (problems != offer_problems_) {
+      for (const std::string& problem : problems) log::warn("{}", problem);
+    }
+    offer_problems_ = std::move(problems);
+    for (auto& [name, link] : links_) link.offer(offering);
+    return;
   }
-  offer_problems_ = std::move(problems);
-  for (auto& [name, link] : links_) link.offer(offering);
+  // Slurm has not answered since the start, and the market still shows the last offer as working.
+  for (auto& [name, link] : links_) {
+    if (trouble_.empty() || !link.last_terms()) continue;
+    Offering last = *link.last_terms();
+    std::erase_if(last.partitions,
+                  [&](const Partition& each) { return !config.partitions.contains(each.name); });
+    last.limits = config.limits.bounds;
+    last.maintenance = config.maintenance;
+    link.offer(complete(std::move(last)));
+  }
 }
 
 Result<AdminAnswer> Engine::answer(const AdminCommand& command) {
@@ -318,6 +375,10 @@ Result<AdminAnswer> Engine::answer(const AdminCommand& command) {
     if (command.verb > Verb::reload && link == links_.end())
       return fail(Reason::not_found, "the daemon does not sell on that market",
                   "restart it if its config has changed");
+    if (command.verb == Verb::sign_head) {
+      auto head = link->second.sign_head(command.subject);
+      return head ? Result<AdminAnswer>{{.message = std::move(*head)}} : fail(head.error());
+    }
     auto message = command.verb > Verb::reload ? keep_books(context_, link->second, command)
                                                : console_.obey(command);
     if (!message) return fail(message.error());
@@ -370,7 +431,8 @@ Result<SiteStatus> Engine::status() {
                       .closed = site_closure(context_),
                       .draining = controls.draining,
                       .pool_users = std::ssize(config.pool.users),
-                      .events = context_.events};
+                      .events = context_.events,
+                      .set_aside = journal.set_aside_lately(set_aside_shown)};
     for (const auto& [tenant, since] : controls.suspended) status.suspended.push_back(tenant);
     for (const auto& [tenant, lease] : controls.leases) status.leases[tenant] = lease.user;
     for (const std::string& problem : {reload_problem_, idle_watch_.problem()}) {

@@ -52,6 +52,8 @@ class Engine {
  private:
   Engine(const Site& site, Ports ports);
 
+  bool set_aside_damage();  // Whether there was any.
+  void notice_trouble();
   void decide();
   void advance(Job& job);
   bool knows_all_use();
@@ -84,6 +86,8 @@ class Engine {
   std::optional<Cluster> cluster_;
   std::vector<std::string> offer_problems_;
   std::string reload_problem_;
+  std::string trouble_;  // As the offer has it.
+  Ticks working_at_ = context_.ticks();
   std::int64_t announced_ = -1;
   std::int64_t first_complete_view_ = 0;
 };

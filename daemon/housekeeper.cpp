@@ -30,6 +30,7 @@ void Housekeeper::consider(const Job& job) {
       std::max(context_.ports.clock.now(), context_.controller.value_or(Controller{}).now);
 
   journal.note_end(job.row.digest, now);
+  release_if_unstarted(journal, job);
   if (!job.row.user.empty()) journal.add_folder(job.row.tenant, folder_of(job.row).name, now);
 }
 

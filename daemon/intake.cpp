@@ -14,6 +14,7 @@
 #include "core/text.hpp"
 #include "daemon/admission/rules.hpp"
 #include "daemon/delegation.hpp"
+#include "daemon/request_store.hpp"
 
 namespace spillway {
 namespace {
@@ -80,9 +81,46 @@ std::optional<PublicKey> signer_of(const FeedEntry& entry, const Terms& terms, c
   return mapped || (has_key && key->second == terms.notary) ? terms.notary : std::nullopt;
 }
 
+std::unexpected<Error> too_new(const Site& site, const Error& error) {
+  return fail(Reason::invalid,
+              fmt::format("site '{}' runs Spillway {}, which does not understand the request: {}",
+                          site.config.site.name, SPILLWAY_VERSION, error.cause),
+              "do without what is new, or ask its operator to upgrade");
+}
+
+Result<JobRequest> open_signed(Job& job, const FeedEntry& entry, const PublicKey& signer,
+                               const Terms& terms, const Site& site) {
+  auto request = open_tenants_request(entry, signer);
+  if (request || request.error().reason == Reason::too_large) return request;
+  const auto jws = peek_jws(Signed::request, entry.signed_request);
+  if (const auto read = from_json<JobRequest>(jws ? jws->payload : "", UnknownFields::refuse);
+      jws && !read)
+    return too_new(site, read.error());
+  if (request.error().reason != Reason::unauthenticated) return request;
+
+  const auto retired = site.retired_keys.find(entry.tenant);
+  if (!terms.notary && retired != site.retired_keys.end())
+    request = open_tenants_request(entry, retired->second);
+  if (!request) {
+    return fail(Reason::forbidden,
+                fmt::format("the request is not signed with the key that site '{}' has for '{}'",
+                            site.config.site.name, entry.tenant),
+                "ask its operator to check your public key");
+  }
+  const Error error{
+      Reason::forbidden,
+      "the request or its grant is signed with a key that the tenant has since handed over",
+      "post it with the new key; 'spillway key announce' signs members' grants anew"};
+  // A journal that has lost it may have taken it before the handover. It can go on, but not start.
+  if (!terms.history_lost) return fail(error);
+  job.barred = to_string(error);
+  return request;
+}
+
 Result<void> verify(Job& job, const FeedEntry& entry, const Terms& terms, const Site& site,
                     Journal& journal) {
   const std::string& name = site.config.site.name;
+  if (entry.unreadable) return too_new(site, {Reason::invalid, entry.unreadable->cause});
   if (!is_plain_id(entry.job))
     return fail(Reason::invalid, "the market gave the job an unusable id");
   const auto signer = signer_of(entry, terms, site);
@@ -93,13 +131,7 @@ Result<void> verify(Job& job, const FeedEntry& entry, const Terms& terms, const 
                     ? "ask its operator to add your public key"
                     : "its pool of users is used up; ask its operator to enlarge it");
   }
-  auto request = open_tenants_request(entry, *signer);
-  if (!request && request.error().reason == Reason::unauthenticated) {
-    return fail(Reason::forbidden,
-                fmt::format("the request is not signed with the key that site '{}' has for '{}'",
-                            name, entry.tenant),
-                "ask its operator to check your public key");
-  }
+  auto request = open_signed(job, entry, *signer, terms, site);
   if (!request) return fail(request.error());
   if (request->tenant != entry.tenant || request->site != name ||
       request->ledger != terms.market_id) {
@@ -125,6 +157,10 @@ Result<void> verify(Job& job, const FeedEntry& entry, const Terms& terms, const 
   if (auto fits = check_bounds(site.config, entry.tenant, request->spec.partition, need);
       !fits && !may_be_running)
     return fits;
+
+  if (auto room = make_room(journal, entry.tenant, std::ssize(entry.signed_request));
+      !room && !may_be_running)
+    return room;
 
   job.posted_at = entry.posted_at;
   job.row.history_lost = terms.history_lost;

@@ -4,19 +4,20 @@
 
 namespace spillway {
 
-JobRequest read_request(Journal& journal, const Digest& digest) {
-  const std::string text = journal.request(digest);
-  if (text.empty()) return {};  // It was rejected unread.
-  return intact(peek_request(text));
-}
-
 Job read_job(Journal& journal, JobRow row) {
-  Job job = intact(from_json<Job>(std::exchange(row.progress, {})));
+  const Digest digest = row.digest;
+  Job job = intact(from_json<Job>(std::exchange(row.progress, {})), digest);
   job.row = std::move(row);
-  job.request = read_request(journal, job.row.digest);
+  job.request = read_request(journal, digest);
+  const bool finished = job.row.phase == Phase::finished;
+  if (!finished && job.request.request_id != job.row.request_id)
+    throw Damage(digest, "its request is missing");
   for (const TaskIndex index : tasks_of(job.request.spec)) job.tasks[index];
-  for (const auto& [index, progress] : journal.tasks(job.row.digest)) {
-    job.tasks[index] = intact(from_json<Task>(progress));
+  for (const auto& [index, progress] : journal.tasks(digest)) {
+    job.tasks[index] = intact(from_json<Task>(progress), digest);
+  }
+  for (auto& [index, task] : job.tasks) {
+    if (finished && !is_final(task.reported.state)) task.reported = job.reported;
   }
   return job;
 }
@@ -78,6 +79,7 @@ void JobTable::save(Job& job) {
     for (const std::string& grant : job.request.grants)
       journal_.add_delegated(job.row.digest, intact(peek_grant(grant)).key, job.request.ceiling);
   }
+  if (ended_as_one(job)) return;
   for (const auto& [index, task] : job.tasks) {
     if (task.dirty) journal_.save_task(job.row.digest, index, to_json(task));
   }

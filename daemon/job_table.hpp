@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "daemon/job/job.hpp"
+#include "daemon/request_store.hpp"
 
 namespace spillway {
 
-// These belong in a transaction.
-JobRequest read_request(Journal& journal, const Digest& digest);
+// It belongs in a transaction.
 Job read_job(Journal& journal, JobRow row);
 
 class JobTable {

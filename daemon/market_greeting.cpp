@@ -12,11 +12,20 @@ void MarketLink::greet() {
   greeting_ = true;
   market_.greet([this](Result<Greeting> greeting) {
     greeting_ = false;
+    if (greeting) displaced_at_.reset();
+    if (!greeting) note_displacement(greeting.error());
     const auto checked = greeting ? journal_.read([&] { return check(*greeting); })
                                   : Result<void>{fail(greeting.error())};
     if (!checked) return failed(Call::greet, checked.error());
     take_back_records(*greeting);
   });
+}
+
+// If it does get to take over, it must first catch up with what the other has signed.
+void MarketLink::note_displacement(const Error& error) {
+  if (error.reason != Reason::conflict || market_.notary()) return;
+  if (!displaced_at_) displaced_at_ = context_.ticks();
+  may_sign_ = caught_up_ = false;
 }
 
 Result<void> MarketLink::check(const Greeting& greeting) {
@@ -64,12 +73,17 @@ void MarketLink::take_back_records(const Greeting& greeting) {
         "the journal is older than what market {} has from this site (report {} against {}), as "
         "after a restore; recovering the rest from the market and from Slurm",
         name_, row_.last_report, greeting.last_report);
-    if (auto done = reread_feed(true, greeting.last_report); !done) {
+    MarketRow row = row_;
+    row.last_report = greeting.last_report;
+    if (auto done = reread_feed(row, true); !done) {
       return failed(Call::greet, done.error());
     }
   }
   const bool lacks_records = head->first < greeting.usage.seq;
-  if (!lacks_records && head->second >= greeting.statements) return welcome(greeting);
+  if (!lacks_records && head->second >= greeting.statements) {
+    const bool hands_back = row_.handing_back && supports(greeting.features, Feature::hand_back);
+    return hands_back ? ask_for_lost_jobs(greeting, 0) : welcome(greeting);
+  }
 
   greeting_ = true;
   const auto take = [this, greeting, lacks_records](Result<std::vector<std::string>> records) {
@@ -106,8 +120,9 @@ Result<void> MarketLink::write(const std::function<Result<void>(Outbox&, MarketR
 }
 
 void MarketLink::welcome(const Greeting& greeting) {
-  if (row_.id.empty()) {
+  if (row_.id.empty() || row_.handing_back) {
     MarketRow row = row_;
+    row.handing_back = false;
     row.id = greeting.id;
     if (auto done = save(row); !done) return failed(Call::greet, done.error());
   }
@@ -115,9 +130,14 @@ void MarketLink::welcome(const Greeting& greeting) {
     log::warn("market {} has lost reports {} to {}, as after a restore; sending them again", name_,
               greeting.last_report + 1, row_.delivered);
   }
-  if (!may_sign_) log::info("connected to market {} ({})", name_, greeting.id);
+  if (!may_sign_)
+    log::info("connected to market {} ({}){}", name_, greeting.id,
+              greeting.version.empty() ? "" : ", version " + greeting.version);
   row_.delivered = greeting.last_report;
   currency_ = greeting.currency;
+  features_ = greeting.features;
+  awaits_feed_ = !following_ && !inbox_ && !offerings_.empty() && !feed_is_broken_;
+  heads_.renew_all();
   if (!open()) caught_up_ = false;
   heard(greeting.now);
   greeted_ = may_sign_ = true;
@@ -136,11 +156,16 @@ Result<void> MarketLink::save(const MarketRow& row) {
   return done;
 }
 
-Result<void> MarketLink::reread_feed(bool history_lost, std::int64_t last_report) {
-  MarketRow row = row_;
+void MarketLink::follow_from_start() {
+  row_.cursor.clear();
+  inbox_.reset();
+  caught_up_ = at_feeds_end_ = false;
+  ++rereads_;
+}
+
+Result<void> MarketLink::reread_feed(MarketRow row, bool history_lost) {
   row.cursor.clear();
   row.history_lost |= history_lost;
-  row.last_report = last_report;
   auto done = journal_.write([&]() -> Result<void> {
     context_.jobs.save_touched();
     journal_.save_market(name_, row);
@@ -149,9 +174,7 @@ Result<void> MarketLink::reread_feed(bool history_lost, std::int64_t last_report
   });
   if (!done) return done;
   row_ = row;
-  inbox_.reset();
-  caught_up_ = at_feeds_end_ = false;
-  ++rereads_;
+  follow_from_start();
   for (const auto& jobs : {context_.jobs.active(), context_.jobs.touched()}) {
     for (Job* job : jobs) job->row.history_lost |= history_lost && job->row.market == name_;
   }

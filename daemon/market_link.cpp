@@ -1,7 +1,10 @@
 #include "daemon/market_link.hpp"
 
+#include <fmt/core.h>
 #include "adapters/log/log.hpp"
 #include "core/limits.hpp"
+#include "core/text.hpp"
+#include "daemon/delegation.hpp"
 #include "daemon/intake.hpp"
 
 namespace spillway {
@@ -12,6 +15,10 @@ constexpr std::int64_t jobs_per_step = 256;
 constexpr std::int64_t drafts_per_step = 1024;
 // Well within the time after which a market frees the escrow of a silent site.
 constexpr std::chrono::hours silence_max{1};
+
+// Longer than a market takes to miss a dead daemon. After that the other is alive, and this one
+// must not step in whenever that restarts.
+constexpr Seconds takeover_patience{60};
 
 constexpr const char* tenant_cancelled = "the tenant cancelled it";
 
@@ -26,17 +33,23 @@ MarketLink::MarketLink(Context& context, std::string name, Market& market)
       market_(market),
       outage_("market " + name_, Seconds{5}),
       row_(journal_.market(name_)),
-      offerings_(intact(from_json<std::vector<Offering>>(row_.offerings))) {}
+      offerings_(intact(from_json<std::vector<Offering>>(row_.offerings))),
+      cancels_(context, name_),
+      heads_(context, name_) {}
 
 bool MarketLink::open() const {
   return caught_up_ && (greeted_ || market_.keeps_escrow()) &&
          context_.ticks() - heard_at_ < silence_max;
 }
 
+Timestamp MarketLink::markets_time() const {
+  return heard_time_.value_or(Timestamp{}) +
+         std::chrono::floor<Seconds>(context_.ticks() - heard_at_);
+}
+
 std::optional<Timestamp> MarketLink::agreed_time() const {
   if (!heard_time_) return std::nullopt;
-  return std::min(context_.ports.clock.now(),
-                  *heard_time_ + std::chrono::floor<Seconds>(context_.ticks() - heard_at_));
+  return std::min(context_.ports.clock.now(), markets_time());
 }
 
 void MarketLink::heard(Timestamp markets_time) {
@@ -61,7 +74,7 @@ std::vector<FeedEntry> MarketLink::take_feed() {
   std::vector<FeedEntry> log_wishes;
   if (!inbox_) return log_wishes;
   for (const FeedEntry& entry : inbox_->entries) {
-    if (entry.kind == FeedKind::logs) {
+    if (entry.kind == FeedKind::logs && !entry.unreadable) {
       log_wishes.push_back(entry);
     } else {
       take_entry(entry);
@@ -69,6 +82,11 @@ std::vector<FeedEntry> MarketLink::take_feed() {
   }
   staged_.cursor = inbox_->cursor;
   if (inbox_->more) return log_wishes;
+  staged_.read_at = inbox_read_at_;
+  // A market without `tenant_keys` shows a handover only on requests, even on those from before it.
+  for (const FeedEntry& entry : inbox_->entries) {
+    if (!supports(features_, Feature::tenant_keys)) follow_handovers(entry);
+  }
 
   if (!caught_up_) end_unconfirmed();
   if (more_work_) return log_wishes;
@@ -82,28 +100,59 @@ std::vector<FeedEntry> MarketLink::take_feed() {
 }
 
 void MarketLink::take_entry(const FeedEntry& entry) {
+  if (entry.unreadable && (entry.kind != FeedKind::request || entry.signed_request.empty())) {
+    const auto& [cause, text] = *entry.unreadable;
+    const std::string name = sha256_hex(text);
+    if (journal_.was_set_aside(name)) return;
+    const std::string what = printable(
+        fmt::format("an entry of market {}{} is set aside, since {}; upgrade spillwayd", name_,
+                    entry.job.empty() ? "" : " about job " + in_quotes(entry.job), cause));
+    journal_.set_aside(name, context_.ports.clock.now(), what, text);
+    context_.audit("set_aside", {}, {}, what);
+    return log::warn("{}", what);
+  }
+  if (entry.kind == FeedKind::handover) return follow_handovers(entry);
   if (entry.kind != FeedKind::request) {
     Job* job = context_.load(entry.request);
+    if (entry.kind == FeedKind::cancel || entry.kind == FeedKind::cancel_task ||
+        entry.kind == FeedKind::orphaned) {
+      const Seconds waited = cancels_.steady_now() - inbox_taken_at_;
+      cancels_.note(entry, inbox_time_ - entry.cancelled_at.value_or(inbox_time_) + waited,
+                    row_.read_at);
+    }
     if (!job || job->row.market != name_) return;
     return take_wish(*job, entry);
   }
-
   const Digest digest = digest_of(entry.signed_request);
-  Job* job = nullptr;
   if (context_.jobs.find(digest) || journal_.job(digest)) {
     journal_.confirm(digest);
-    job = context_.load(digest);
   } else {
-    Job taken = take_request(entry,
-                             {name_, row_.id, offerings_, row_.history_lost, market_.notary(),
-                              context_.ports.clock.now()},
-                             context_);
-    taken.row.position = journal_.last_position() + 1;
-    job = &context_.jobs.add(std::move(taken));
-    log::info("job {}: received from tenant {}", job->row.id, job->row.tenant);
+    take_new_request(entry, digest);
   }
-  if (job) set_held(*job, entry.held);
-  if (job && entry.cancelled) context_.stop(*job, JobState::cancelled, tenant_cancelled);
+  Job* job = context_.load(digest);
+  if (!job || entry.unreadable) return;
+  set_held(*job, entry.held);
+  if (entry.cancelled) context_.stop(*job, JobState::cancelled, tenant_cancelled);
+}
+
+void MarketLink::take_new_request(const FeedEntry& entry, const Digest& digest) {
+  Job taken =
+      take_request(entry,
+                   {name_, row_.id, offerings_, row_.history_lost || journal_.was_set_aside(digest),
+                    market_.notary(), context_.ports.clock.now()},
+                   context_);
+  taken.row.position = journal_.last_position() + 1;
+  const Job& job = context_.jobs.add(std::move(taken));
+  log::info("job {}: received from tenant {}", job.row.id, job.row.tenant);
+  // The feed's later requests cannot be from before this key.
+  if (entry.handovers.empty()) return;
+  if (const auto key = claimed_tenant_key(entry.signed_request)) follow_handovers(entry, key);
+}
+
+void MarketLink::follow_handovers(const FeedEntry& entry, const std::optional<PublicKey>& last) {
+  if (!context_.regime.follow_handovers(entry.tenant, entry.handovers, last)) return;
+  context_.audit("key_handed_over", entry.tenant, {},
+                 "to " + context_.site.tenant_keys.at(entry.tenant).text());
 }
 
 void MarketLink::take_wish(Job& job, const FeedEntry& entry) {
@@ -148,7 +197,15 @@ void MarketLink::seal(const std::vector<Draft>& drafts) {
   Outbox outbox{journal_, name_, staged_, context_.site};
   const auto earlier =
       may_sign_ ? journal_.take_drafts(name_, drafts_per_step) : std::vector<std::string>{};
-  for (const std::string& text : earlier) outbox.seal(intact(from_json<Draft>(text)));
+  for (const std::string& text : earlier) {
+    if (const auto draft = from_json<Draft>(text);
+        draft && (draft->status || (draft->reading && draft->blank))) {
+      outbox.seal(*draft);
+    } else {
+      journal_.set_aside(sha256_hex(text), context_.ports.clock.now(),
+                         "an unsent report is damaged, and is set aside", text);
+    }
+  }
   const bool backlog = std::ssize(earlier) == drafts_per_step;
   for (const Draft& draft : drafts) {
     if (may_sign_ && !backlog) {
@@ -158,19 +215,24 @@ void MarketLink::seal(const std::vector<Draft>& drafts) {
     }
   }
   more_drafts_ = backlog;
+  cancels_.watch();
+  if (!has_unsealed()) cancels_.credit(outbox);
   if (staged_ != row_) journal_.save_market(name_, staged_);
 }
 
 void MarketLink::committed() {
   if (staged_.offerings != row_.offerings) offerings_ = {Offering{offerings_.back()}};
   row_ = staged_;
+  cancels_.committed();
   if (!inbox_) return;
   inbox_->entries.clear();
   if (!more_work_) inbox_.reset();
 }
 
 void MarketLink::act() {
+  more_to_count_ = false;
   if (!greeted_) {
+    if (displaced_at_ && context_.ticks() - *displaced_at_ > takeover_patience) return;
     if (!greeting_ && outage_.may_try(context_.ticks())) greet();
     return;
   }
@@ -211,14 +273,18 @@ void MarketLink::follow() {
   if (following_ || inbox_ || offerings_.empty() || !greeted_) return;
   following_ = true;
   const auto public_offerings = published_ ? std::optional{row_.offerings} : std::nullopt;
+  const Timestamp asked_at = cancels_.steady_now();
   market_.follow(row_.cursor, at_feeds_end_, [=, this, reread = rereads_](Result<FeedPage> page) {
     following_ = false;
+    feed_is_broken_ = std::exchange(awaits_feed_, false) && !page &&
+                      page.error().reason != Reason::out_of_sequence;
     if (reread != rereads_) return;
     if (!page && page.error().reason == Reason::out_of_sequence && !row_.cursor.empty()) {
       log::warn("market {} has lost part of its feed, as after a restore; reading it again", name_);
       greeted_ = false;
-      if (auto done = reread_feed(false, row_.last_report); !done)
-        failed(Call::follow, done.error());
+      MarketRow row = row_;
+      row.handing_back = true;
+      if (auto done = reread_feed(row, false); !done) failed(Call::follow, done.error());
       return;
     }
     if (page && page->entries.size() > limits::feed_page_entries) {
@@ -227,6 +293,9 @@ void MarketLink::follow() {
 
     if (!page) return failed(Call::follow, page.error());
     if (!open()) caught_up_ = false;
+    inbox_taken_at_ = cancels_.steady_now();
+    inbox_time_ = std::max(page->now, markets_time());
+    inbox_read_at_ = std::max(asked_at, inbox_taken_at_ - (inbox_time_ - page->now));
     heard(page->now);
     at_feeds_end_ = !page->more;
     may_retire_offerings_ = public_offerings == row_.offerings;
@@ -236,20 +305,41 @@ void MarketLink::follow() {
 }
 
 void MarketLink::deliver() {
-  if (delivering_ || row_.delivered >= row_.last_report || !greeted_) return;
-  auto reports = journal_.read([&] { return journal_.reports_after(name_, row_.delivered); });
-  if (!reports) return failed(Call::report, reports.error());
+  const bool signs_heads = supports(features_, Feature::chain_heads);
+  const bool has_reports = row_.delivered < row_.last_report;
+  if (delivering_ || !greeted_ || awaits_feed_ ||
+      !(has_reports || (signs_heads && heads_.has_due())))
+    return;
+  ReportBatch batch{.after = row_.delivered, .cursor = row_.cursor};
+  const auto read = journal_.read([&]() -> Result<void> {
+    batch.reports = journal_.reports_after(name_, row_.delivered);
+    if (!signs_heads) return {};
+    more_to_count_ = !heads_.count(row_);
+    const bool is_last = batch.reports.empty() || batch.reports.back().number == row_.last_report;
+    if (is_last && !more_to_count_) batch.heads = heads_.take_due(row_);
+    return {};
+  });
+  if (!read) return failed(Call::report, read.error());
   // Numbers skip where the journal was restored, and the market was then restored too.
-  if (reports->empty()) return succeeded(Call::report);
+  if (batch.reports.empty() && batch.heads.empty()) return succeeded(Call::report);
   delivering_ = true;
-  const std::int64_t last = reports->back().number;
-  market_.report({row_.delivered, std::move(*reports)},
-                 [this, last, greeting = greetings_](Result<void> done) {
-                   delivering_ = false;
-                   if (!done) return failed(Call::report, done.error());
-                   if (greeting == greetings_) row_.delivered = last;
-                   succeeded(Call::report);
-                 });
+  const std::int64_t last = batch.reports.empty() ? row_.delivered : batch.reports.back().number;
+  market_.report(std::move(batch), [this, last, greeting = greetings_](Result<void> done) {
+    delivering_ = false;
+    if (!done) return failed(Call::report, done.error());
+    if (greeting == greetings_) row_.delivered = last;
+    succeeded(Call::report);
+  });
+}
+
+Result<std::string> MarketLink::sign_head(const std::string& tenant) {
+  return journal_.read([&]() -> Result<std::string> {
+    if (!may_sign_ || !heads_.count(row_))
+      return fail(Reason::unavailable,
+                  "the site has not caught up with its market and its records yet",
+                  "try again in a moment");
+    return heads_.sign(row_, tenant);
+  });
 }
 
 MarketStatus MarketLink::status() {

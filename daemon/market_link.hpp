@@ -6,8 +6,11 @@
 #include <string>
 #include <vector>
 
+#include <deque>
 #include "daemon/admin/status.hpp"
 #include "daemon/context.hpp"
+#include "daemon/head_signer.hpp"
+#include "daemon/late_cancels.hpp"
 #include "daemon/outbox.hpp"
 
 namespace spillway {
@@ -19,6 +22,11 @@ class MarketLink {
 
   void offer(const Offering& offering) { wanted_ = offering; }
 
+  // The terms that were published last, also by an earlier process.
+  [[nodiscard]] const Offering* last_terms() const {
+    return offerings_.empty() ? nullptr : &offerings_.back();
+  }
+
   // Inside the step's transaction. `take_feed` returns the entries that ask for logs.
   std::vector<FeedEntry> take_feed();
   void expire_waiting();
@@ -28,6 +36,8 @@ class MarketLink {
 
   // Outside a step. It is a transaction of its own.
   Result<void> write(const std::function<Result<void>(Outbox&, MarketRow&)>& work);
+  Result<std::string> sign_head(const std::string& tenant);
+  void follow_from_start();  // The journal has already forgotten the cursor.
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::string currency() const { return currency_; }
   void act();
@@ -40,7 +50,11 @@ class MarketLink {
   [[nodiscard]] bool has_unsealed() const { return more_drafts_ || !may_sign_; }
 
   [[nodiscard]] bool has_lost_history() const { return row_.history_lost; }
-  [[nodiscard]] bool has_work() const { return more_work_ || more_drafts_; }
+  [[nodiscard]] bool has_work() const {
+    return more_work_ || more_drafts_ || more_to_count_ || cancels_.has_work();
+  }
+  // Another daemon serves the site, so this one must leave its jobs alone.
+  [[nodiscard]] bool is_displaced() const { return displaced_at_.has_value(); }
   [[nodiscard]] const Outage& outage() const { return outage_; }
   MarketStatus status();
   [[nodiscard]] Backlog backlog() const { return market_.backlog(); }
@@ -51,18 +65,25 @@ class MarketLink {
   void greet();
   Result<void> check(const Greeting& greeting);
   void take_back_records(const Greeting& greeting);
+  void note_displacement(const Error& error);
   void welcome(const Greeting& greeting);
+  void ask_for_lost_jobs(const Greeting& greeting, std::int64_t after);
+  void hand_back(const Greeting& greeting, std::int64_t after, std::deque<JobLabel> lost);
+  std::optional<ReturnedJob> returned_form(const JobLabel& job);
   Result<void> save(const MarketRow& row);
-  Result<void> reread_feed(bool history_lost, std::int64_t last_report);
+  Result<void> reread_feed(MarketRow row, bool history_lost);
   void publish();
   void follow();
   void deliver();
   void take_entry(const FeedEntry& entry);
+  void take_new_request(const FeedEntry& entry, const Digest& digest);
+  void follow_handovers(const FeedEntry& entry, const std::optional<PublicKey>& last = {});
   void take_wish(Job& job, const FeedEntry& entry);
   void end_unconfirmed();
   void failed(Call call, const Error& error);
   void succeeded(Call call);
   void heard(Timestamp markets_time);
+  [[nodiscard]] Timestamp markets_time() const;
 
   Context& context_;
   Journal& journal_;
@@ -77,6 +98,17 @@ class MarketLink {
   std::optional<Offering> wanted_;
   std::optional<Offering> sent_;
   std::string currency_;
+  Features features_;  // The market's.
+  LateCancels cancels_;
+  HeadSigner heads_;
+  Timestamp inbox_read_at_;  // By `LateCancels::steady_now`, as is the next.
+  Timestamp inbox_taken_at_;
+  Timestamp inbox_time_;  // The market's time then, even if the page was delayed.
+  std::optional<Ticks> displaced_at_;
+  // Reports wait for the cancels that came during an outage, unless the feed keeps failing.
+  bool awaits_feed_ = false;
+  bool feed_is_broken_ = false;
+  bool more_to_count_ = false;
   std::optional<FeedPage> inbox_;
   std::optional<Timestamp> heard_time_;
   Ticks heard_at_{};

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include "adapters/files/files.hpp"
 #include "adapters/http/client.hpp"
 #include "chain/provider/market.hpp"
 #include "daemon/admin/command.hpp"
@@ -20,6 +24,19 @@ std::optional<std::string> tenant_at(const Config& config, const std::string& ad
 
 }  // namespace
 
+// The state folder is locked, so on one boot of one machine it has at most one daemon. A restart
+// therefore keeps the name, and need not wait for the ledger to miss the daemon before.
+ledger::Endpoint ledger_endpoint(const Config& config) {
+  struct stat folder{};
+  stat(config.site.state_dir.c_str(), &folder);
+  utsname machine{};
+  uname(&machine);
+  const std::string boot = read_file("/proc/sys/kernel/random/boot_id", limits::kib).value_or("");
+  const std::string place = sha256_hex(fmt::format("{} {} {}", boot, folder.st_dev, folder.st_ino));
+  return {config.ledger.url, config.ledger.ca_file,
+          fmt::format("{:.40}/{:.12}", &machine.nodename[0], place)};
+}
+
 Result<Markets> open_markets(Loop& loop, const Started& started,
                              const std::function<std::shared_ptr<const Site>()>& in_force) {
   const Config& config = started.site.config;
@@ -27,8 +44,7 @@ Result<Markets> open_markets(Loop& loop, const Started& started,
   if (!config.ledger.url.empty()) {
     if (auto usable = http::check_url(config.ledger.url); !usable)
       return fail(Reason::invalid, "[ledger] url: " + usable.error().cause, usable.error().fix);
-    markets[ledger_market] =
-        ledger::make_market(loop, {config.ledger.url, config.ledger.ca_file}, started.site.key);
+    markets[ledger_market] = ledger::make_market(loop, ledger_endpoint(config), started.site.key);
   }
   if (!config.chain) return markets;
   const Config::Chain& table = *config.chain;

@@ -9,6 +9,7 @@
 #include "adapters/loop/loop.hpp"
 #include "core/market.hpp"
 #include "daemon/startup.hpp"
+#include "ledger/client/client.hpp"
 
 namespace spillway {
 
@@ -17,5 +18,7 @@ using Markets = std::map<std::string, std::unique_ptr<Market>>;
 // `in_force` gives the settings in force, on any thread, once the engine has started.
 Result<Markets> open_markets(Loop& loop, const Started& started,
                              const std::function<std::shared_ptr<const Site>()>& in_force);
+
+ledger::Endpoint ledger_endpoint(const Config& config);
 
 }  // namespace spillway

@@ -20,7 +20,7 @@ void Outbox::seal(const Draft& draft) {
   }
   const Reading& reading = *draft.reading;
   const UsageRecord& blank = *draft.blank;
-  const Meter meter = intact(journal_.meter(blank.request, reading.task, reading.run));
+  const Meter meter = journal_.meter(blank.request, reading.task, reading.run);
   const Money room = blank.ceiling - journal_.billed(blank.request).amount;
   for (UsageRecord& record : records_for(reading, meter, blank, room)) {
     // What is given back was charged from the run's start on.
@@ -64,6 +64,20 @@ UsageRecord Outbox::append(UsageRecord record, const std::string& belongs_to) {
   log::debug("job {}: usage record {} charges {}", record.job, record.seq,
              to_string(record.amount));
   return record;
+}
+
+UsageRecord Outbox::credit(UsageRecord like, Money amount, Goodwill goodwill,
+                           const std::string& belongs_to) {
+  like.cpu_used_seconds = std::nullopt;
+  like.run = like.seconds = 0;
+  like.quantities = like.earlier = {};
+  like.relief.reset();
+  like.corrects.reset();
+  like.last = true;
+  like.run_total = {};
+  like.amount = -amount;
+  like.credit = std::move(goodwill);
+  return append(std::move(like), belongs_to);
 }
 
 void Outbox::append(Statement statement) {

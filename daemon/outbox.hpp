@@ -31,6 +31,10 @@ class Outbox {
 
   // Chains and signs it. `belongs_to` is the month whose total it changes, which may be closed.
   UsageRecord append(UsageRecord record, const std::string& belongs_to);
+  // Gives back `amount` of a job. `like` is one of its records, of which it keeps the names and
+  // times.
+  UsageRecord credit(UsageRecord like, Money amount, Goodwill goodwill,
+                     const std::string& belongs_to);
   void append(Statement statement);
 
   // Take back what this site signed after the backup that its journal comes from.

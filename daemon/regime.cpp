@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include "core/handover.hpp"
 
 namespace spillway {
 namespace {
@@ -20,6 +21,16 @@ void add_leases(Site& site, const Controls& controls) {
     if (!users.contains(lease.user) || site.config.tenants.contains(name)) continue;
     site.tenant_keys.emplace(name, lease.key);
     (site.config.tenants[name] = pool.terms).user = lease.user;
+  }
+}
+
+void retire_keys(Site& site, const Controls& controls) {
+  for (const auto& [tenant, handovers] : controls.handovers) {
+    const auto pinned = site.tenant_keys.find(tenant);
+    if (pinned == site.tenant_keys.end()) continue;
+    Lineage keys{pinned->second};
+    if (extend(keys, handovers) && keys.size() > 1)
+      site.retired_keys[tenant] = std::exchange(pinned->second, keys.back());
   }
 }
 
@@ -61,6 +72,7 @@ void describe(Json& json, Controls& controls) {
   json.sparse("begun", controls.begun);
   json.sparse("first_admissions", controls.first_admissions);
   json.sparse("intrusions", controls.intrusions);
+  json.sparse("handovers", controls.handovers);
 }
 
 Site Regime::with(Site filed) const {
@@ -73,6 +85,7 @@ Site Regime::with(Site filed) const {
   };
   apply_overrides(true);
   add_leases(filed, controls_);
+  retire_keys(filed, controls_);
   apply_overrides(false);
   for (auto& [name, group] : config.groups) {
     if (group.borrowing) pool_quotas(config, name, group);
@@ -123,6 +136,30 @@ void Regime::lease(const std::string& tenant, Lease lease) {
   unsaved_ = true;
   site_ = with(filed_);
   ++version_;
+}
+
+bool Regime::follow_handovers(const std::string& tenant, std::span<const std::string> handovers,
+                              const std::optional<PublicKey>& last) {
+  const auto in_force = site_.tenant_keys.find(tenant);
+  if (in_force == site_.tenant_keys.end() || handovers.size() > limits::handovers) return false;
+  // Those from before the operator pinned another key lead nowhere.
+  std::vector<std::string> chain;
+  if (site_.retired_keys.contains(tenant)) chain = controls_.handovers.at(tenant);
+  PublicKey key = in_force->second;
+  for (const std::string& compact : handovers) {
+    if (key == last || chain.size() == limits::handovers) break;
+    const auto handover =
+        claimed_signer(Signed::handover, compact) == key ? open_handover(compact) : fail(Error{});
+    if (!handover) continue;
+    key = handover->to;
+    chain.push_back(compact);
+  }
+  if (key == in_force->second || key != last.value_or(key)) return false;
+  controls_.handovers[tenant] = std::move(chain);
+  unsaved_ = true;
+  site_ = with(filed_);
+  ++version_;
+  return true;
 }
 
 void Regime::note_admission(const std::string& user, Timestamp now) {

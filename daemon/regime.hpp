@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <span>
 #include "daemon/site.hpp"
 
 namespace spillway {
@@ -31,6 +32,7 @@ struct Controls {
   std::vector<Maintenance> begun;  // They still count for timers once the file drops them.
   std::map<std::string, Timestamp> first_admissions;  // By user.
   Intrusions intrusions;
+  std::map<std::string, std::vector<std::string>> handovers;  // Of tenants' keys, once seen.
 };
 void describe(Json& json, Controls& controls);
 
@@ -55,6 +57,10 @@ class Regime {
 
   // These leave the controls unsaved.
   void lease(const std::string& tenant, Lease lease);
+  // Takes the handovers that lead on from the tenant's key in force, up to `last` if that is given.
+  // Returns whether the key has changed.
+  bool follow_handovers(const std::string& tenant, std::span<const std::string> handovers,
+                        const std::optional<PublicKey>& last = {});
   void note_admission(const std::string& user, Timestamp now);
   void note_maintenance(Timestamp now);
   void note_intrusions(Intrusions intrusions);

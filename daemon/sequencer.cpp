@@ -102,8 +102,7 @@ void Sequencer::check_dependencies(Job& job) {
   for (std::size_t at = 0; at < conditions.dependencies.size(); ++at) {
     const Dependency& dependency = conditions.dependencies[at];
     const Job& precedent = precedent_of(job, at);
-    // Not by its phase: one that ends in this very step has yet to report how.
-    if (!is_final(precedent.reported.state)) journal_.add_wait(dependency.request, job.row.digest);
+    journal_.add_wait(dependency.request, job.row.digest);
     if (spec.array && dependency.kind == After::own_tasks_success) {
       by_task.emplace_back(&dependency, &precedent);
     } else {
@@ -160,7 +159,7 @@ Standing Sequencer::singleton_standing(const Job& job) {
 void Sequencer::pass_on_news() {
   for (const Job* job : context_.jobs.touched()) {
     if (!job->has_news) continue;
-    more_work_ |= journal_.wake_waiters(job->row.digest, job->row.phase == Phase::finished);
+    more_work_ |= journal_.wake_waiters(job->row.digest);
   }
 }
 

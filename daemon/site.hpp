@@ -18,6 +18,8 @@ struct Site {
 
   std::vector<std::string> handovers;  // That lead to `key`.
   std::optional<SecretKey> previous_key;
+  // Of the tenants whose handovers have moved `tenant_keys` on: the key that was pinned.
+  std::map<std::string, PublicKey> retired_keys;
 
   // A job that waited through a rotation has its secrets sealed to the key before.
   [[nodiscard]] Result<Variables> secrets_of(const JobRequest& request) const {

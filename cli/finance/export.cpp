@@ -5,8 +5,11 @@
 
 #include <algorithm>
 
+#include <fstream>
+#include "adapters/files/files.hpp"
 #include "cli/finance/finance.hpp"
 #include "cli/finance/source.hpp"
+#include "core/signed_head.hpp"
 #include "core/text.hpp"
 #include "finance/csv.hpp"
 #include "finance/focus.hpp"
@@ -20,6 +23,23 @@ std::vector<Parameter> with_filters(std::vector<Parameter> parameters) {
   parameters.push_back({option, "--partition", "Only this partition's", "NAME"});
   parameters.push_back({option, "--project", "Only those with this tag; '' for none", "TEXT"});
   return with_selection(std::move(parameters));
+}
+
+// It comes first, so that records which arrive meanwhile can be told from those that it covers.
+SignedHead save_head(const Arguments& arguments, finance::Format format) {
+  const Selection selection = Selection::of(arguments);
+  if (format != finance::Format::jws || selection.partition || selection.project ||
+      selection.after > 0) {
+    throw Failure{Reason::invalid, "a head proves all of a site's or a tenant's signed records",
+                  "leave out --format, --partition, --project and --after"};
+  }
+  const std::string compact = signed_head(arguments, selection);
+  SignedHead head = must(peek_head(compact));
+  const std::string path = arguments.get("--head");
+  std::ofstream file{path, std::ios::binary};
+  if (!(file << compact << '\n').flush())
+    throw Failure{Reason::unavailable, fmt::format("cannot write {}: {}", path, errno_text())};
+  return head;
 }
 
 int export_usage(const Arguments& arguments) {
@@ -36,9 +56,16 @@ int export_usage(const Arguments& arguments) {
   std::string header = fmt::format("{}{}", arguments.has("--excel") ? finance::byte_order_mark : "",
                                    finance::export_header(format));
   if (Selection::of(arguments).after > 0) header.clear();
+  const auto head =
+      arguments.has("--head") ? std::optional{save_head(arguments, format)} : std::nullopt;
+  std::int64_t past_head = 0;
   std::optional<std::int64_t> last;
   try {
     for_each_record(arguments, [&](const std::string& compact, const UsageRecord& record) {
+      if (head && (record.site != head->site || record.seq > head->last.seq)) {
+        ++past_head;
+        return;
+      }
       const std::string text = must(finance::export_text(format, compact, record));
       print(std::exchange(header, "") + text);
       last = record.seq;
@@ -49,6 +76,11 @@ int export_usage(const Arguments& arguments) {
     throw;
   }
   print(header);
+  if (past_head > 0) {
+    say(fmt::format(
+        "{} record(s) are left out, since the head that {} signed at {} does not cover them",
+        past_head, head->site, to_rfc3339(head->at)));
+  }
   if (!last) say("there are no usage records to export");
   return 0;
 }
@@ -184,14 +216,16 @@ int report(const Arguments& arguments) {
 }  // namespace
 
 Command export_command() {
-  return {.name = "export",
-          .summary = "Print signed usage records, as evidence or for a spreadsheet",
-          .parameters = with_filters(
-              {{option, "--format", "jws (the default), csv, focus or focus-metadata", "FORMAT"},
-               {option, "--after", "Go on after this record, with no header", "SEQ"},
-               excel_flag()}),
-          .example = "spillway usage export --site hilltop --period 2026-03 > march.jws",
-          .run = export_usage};
+  return {
+      .name = "export",
+      .summary = "Print signed usage records, as evidence or for a spreadsheet",
+      .parameters = with_filters(
+          {{option, "--format", "jws (the default), csv, focus or focus-metadata", "FORMAT"},
+           {option, "--head", "Also write the site's signed proof that none is missing", "FILE"},
+           {option, "--after", "Go on after this record, with no header", "SEQ"},
+           excel_flag()}),
+      .example = "spillway usage export --site hilltop --period 2026-03 > march.jws",
+      .run = export_usage};
 }
 
 Command report_command() {

@@ -5,6 +5,7 @@
 #include "cli/site/site.hpp"
 #include "core/text.hpp"
 #include "daemon/admin/command.hpp"
+#include "daemon/admin/socket.hpp"
 
 namespace spillway::cli {
 
@@ -147,6 +148,13 @@ void for_each_record(const Arguments& arguments, const TakeRecord& take) {
   }
   auto client = connect(arguments);
   for_each_record(client, selection, take);
+}
+
+std::string signed_head(const Arguments& arguments, const Selection& selection) {
+  if (!arguments.has("--config")) return must(connect(arguments).head(selection.query)).head;
+  return must(ask_daemon(state_dir(arguments),
+                         {Verb::sign_head, selection.query.tenant, "", market_of(arguments)}))
+      .message;
 }
 
 }  // namespace spillway::cli

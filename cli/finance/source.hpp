@@ -40,4 +40,6 @@ void for_each_record(Journal& journal, const std::string& market, const Selectio
 void for_each_record(ledger::Client& client, const Selection& selection, const TakeRecord& take);
 void for_each_record(const Arguments& arguments, const TakeRecord& take);
 
+std::string signed_head(const Arguments& arguments, const Selection& selection);
+
 }  // namespace spillway::cli

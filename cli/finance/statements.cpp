@@ -78,7 +78,8 @@ finance::Cells cells_of(const ledger::MonthlyAccount& month) {
           {"opening", to_string(month.opening)}, {"deposits", to_string(month.deposits)},
           {"charges", to_string(month.charges)}, {"credits", to_string(month.credits)},
           {"payouts", to_string(month.payouts)}, {"closing", to_string(month.closing)},
-          {"held", to_string(month.held)},       {"currency", finance::text(month.currency)}};
+          {"held", to_string(month.held)},       {"currency", finance::text(month.currency)},
+          {"owed", to_string(month.owed)}};
 }
 
 int account(const Arguments& arguments) {
@@ -103,6 +104,13 @@ int account(const Arguments& arguments) {
                to_string(month.closing), to_string(month.held), month.currency});
   }
   print(table.empty() ? "The account was not open then.\n" : table.text());
+  for (const ledger::MonthlyAccount& month : months) {
+    if (month.owed == Money{}) continue;
+    print(printable(fmt::format(
+              "At the end of {}, {} of credits were owed: they came after a payout to the site.",
+              month.period, with_currency(month.owed, month.currency))) +
+          "\n");
+  }
   return 0;
 }
 

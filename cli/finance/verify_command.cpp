@@ -7,6 +7,7 @@
 #include "adapters/files/files.hpp"
 #include "cli/connection.hpp"
 #include "cli/finance/finance.hpp"
+#include "cli/finance/source.hpp"
 #include "cli/verify.hpp"
 #include "core/jws.hpp"
 #include "core/limits.hpp"
@@ -15,16 +16,26 @@
 namespace spillway::cli {
 namespace {
 
+std::string completeness_of(const Verified& verified) {
+  if (!verified.statement.empty()) return "yes, for the month of its statement";
+  if (!verified.head_at)
+    return "not proved: without --head or --statement, a cut-off end would not show";
+  const std::string time = to_rfc3339(*verified.head_at);
+  return verified.complete ? "yes, as of " + time + ", when the site signed the head"
+                           : "not proved: the file goes on past the head of " + time;
+}
+
 void print_verified(const Verified& verified) {
   Table facts;
   facts.add({"Verified", fmt::format("{} record(s) of site {}", verified.records, verified.site)});
   constexpr auto coverages =
       words("the site's whole chain, up to the last record",
-            "all of one tenant's records, up to the last one", "the records of the statement");
+            "all of one tenant's records, up to the last one", "the records of the statement",
+            "the records of the months given");
   facts.add({"Coverage", std::string{coverages.at(static_cast<std::size_t>(verified.coverage))}});
-  facts.add({"Statement", verified.statement.empty()
-                              ? "none was given, so a cut-off end would not show"
-                              : verified.statement + " is complete, and adds up"});
+  facts.add({"Complete", completeness_of(verified)});
+  if (!verified.statement.empty())
+    facts.add({"Statement", verified.statement + " is complete, and adds up"});
   if (verified.records > 0)
     facts.add(
         {"Period", fmt::format("{} to {}", to_rfc3339(verified.start), to_rfc3339(verified.end))});
@@ -55,16 +66,42 @@ Result<Statement> read_statement(const std::string& path, const Lineage& keys) {
   return opened;
 }
 
+Result<SignedHead> read_head(const std::string& path, const Lineage& keys) {
+  const std::string file = must(read_file(path, limits::statement_bytes));
+  const std::string_view text = trimmed(without_bom(file));
+  if (!claimed_signer(Signed::head, text)) {
+    return fail(Reason::invalid, path + " is not a signed head",
+                "give the file that `spillway usage export --head` writes");
+  }
+  auto opened = open_head(text, keys);
+  if (!opened) opened.error().cause.insert(0, path + " fails verification: ");
+  return opened;
+}
+
+Proof proof_of(const Arguments& arguments, const Lineage& keys) {
+  if (arguments.has("--head") && arguments.has("--statement"))
+    throw Failure{Reason::invalid, "a closed month has a statement, and an open one a head",
+                  "give only one of them"};
+  if (arguments.has("--period") && !arguments.has("--head"))
+    throw Failure{Reason::invalid, "--period says which months to hold against a head",
+                  "give --head with it"};
+  const auto sound = [&](auto opened) {
+    if (!opened && arguments.has("--json")) print_json(Fault{.error = opened.error()});
+    return must(std::move(opened));
+  };
+  Proof proof;
+  if (arguments.has("--statement"))
+    proof.statement = sound(read_statement(arguments.get("--statement"), keys));
+  if (arguments.has("--head")) proof.head = sound(read_head(arguments.get("--head"), keys));
+  if (arguments.has("--period")) proof.months = periods_of(arguments);
+  return proof;
+}
+
 int verify(const Arguments& arguments) {
   Lineage keys;
   for (const std::string& file : arguments.all("--key"))
     keys.push_back(must(read_public_key(file)));
-  std::optional<Statement> statement;
-  if (arguments.has("--statement")) {
-    auto opened = read_statement(arguments.get("--statement"), keys);
-    if (!opened && arguments.has("--json")) print_json(Fault{.error = opened.error()});
-    statement = must(std::move(opened));
-  }
+  const Proof proof = proof_of(arguments, keys);
   const std::string path = arguments.get("FILE");
   std::ifstream file;
   if (path != "-") file.open(path, std::ios::binary);
@@ -72,7 +109,7 @@ int verify(const Arguments& arguments) {
     throw Failure{Reason::not_found, fmt::format("cannot read {}: {}", path, errno_text()),
                   "check the path and who may read it"};
   }
-  const auto verified = verify_records(path == "-" ? std::cin : file, keys, statement);
+  const auto verified = verify_records(path == "-" ? std::cin : file, keys, proof);
   if (verified && arguments.has("--json")) {
     print_json(*verified);
   } else if (verified) {
@@ -100,6 +137,8 @@ Command verify_command() {
                       "SITE.pub"},
                      {option, "--statement", "Also hold them against this signed statement",
                       "FILE"},
+                     {option, "--head", "Or against the head that came with the export", "FILE"},
+                     {option, "--period", "With --head: the months that were exported", "MONTHS"},
                      json_flag()},
       .example =
           "spillway usage verify march.jws --key hilltop.key.pub --statement hilltop-2026-03.jws",

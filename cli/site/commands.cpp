@@ -6,6 +6,7 @@
 #include "cli/site/site.hpp"
 #include "core/text.hpp"
 #include "daemon/admin/socket.hpp"
+#include "daemon/damage.hpp"
 #include "daemon/journal/journal.hpp"
 
 namespace spillway::cli {
@@ -34,6 +35,7 @@ int show_status(const Arguments& arguments) {
   table.add({"Site", status.site});
   table.add({"Health", status.healthy ? "good" : "bad"});
   for (const std::string& problem : status.problems) table.add({"Problem", problem});
+  for (const std::string& item : status.set_aside) table.add({"Set aside", item});
   if (!status.closed.empty()) table.add({"Closed", status.closed});
   if (!status.suspended.empty())
     table.add({"Suspended", fmt::to_string(fmt::join(status.suspended, ", "))});
@@ -53,10 +55,22 @@ int show_status(const Arguments& arguments) {
   return 0;
 }
 
+// Returns whether it is sound.
+bool report_damage(const std::string& path) {
+  Journal journal = must(Journal::open_to_read(path));
+  const JournalFindings findings = must(examine(journal));
+  for (const std::string& item : findings.set_aside) say("set aside at " + item);
+  for (const std::string& damage : findings.damage) say("in " + path + ", " + damage);
+  if (!findings.damage.empty())
+    say("spillwayd sets a damaged job aside and goes on; for other damage, restore an earlier "
+        "backup");
+  return findings.damage.empty();
+}
+
 int back_up(const Arguments& arguments) {
   must(Journal::back_up(state_dir(arguments), arguments.get("FILE")));
   print(fmt::format("Backed up the journal to {}\n", printable(arguments.get("FILE"))));
-  return 0;
+  return report_damage(arguments.get("FILE")) ? 0 : 1;
 }
 
 int restore(const Arguments& arguments) {
@@ -67,7 +81,7 @@ int restore(const Arguments& arguments) {
   print(fmt::format("Restored the journal from {}\n", printable(arguments.get("FILE"))));
   if (!folder.empty()) print(fmt::format("The replaced journal is in {}\n", printable(folder)));
   print("Start spillwayd: it recovers what happened since from its markets and from Slurm.\n");
-  return 0;
+  return report_damage(arguments.get("FILE")) ? 0 : 1;
 }
 
 }  // namespace

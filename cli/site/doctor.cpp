@@ -11,6 +11,7 @@
 #include "cli/site/site.hpp"
 #include "core/text.hpp"
 #include "daemon/admin/socket.hpp"
+#include "daemon/damage.hpp"
 #include "ledger/client/client.hpp"
 
 namespace spillway::cli {
@@ -123,6 +124,21 @@ void check_chain(Checkup& checkup, const Config& config) {
   checkup.otherwise("chain", fmt::format("{} has the account {}", table.id, key->address()));
 }
 
+void check_journal(Checkup& checkup, const Config& config) {
+  const std::string path = Journal::path_in(config.site.state_dir);
+  if (access(path.c_str(), F_OK) != 0) return;  // The daemon has not run yet.
+  auto journal = Journal::open_to_read(path);
+  const auto findings = journal ? examine(*journal) : fail(journal.error());
+  if (!checkup.need("journal", findings)) return;
+  for (const std::string& damage : findings->damage)
+    checkup.fail("journal", damage,
+                 "check the disk; spillwayd sets a damaged job aside, and 'spillway site restore' "
+                 "mends the rest");
+  for (const std::string& item : findings->set_aside)
+    checkup.warn("journal", "set aside at " + item, "check the disk if it was damage");
+  checkup.otherwise("journal", path + " is sound");
+}
+
 void check_daemon(Checkup& checkup, const Config& config) {
   const auto answer = ask_daemon(config.site.state_dir, {Verb::status});
   if (!answer) return checkup.warn("daemon", answer.error().cause, answer.error().fix);
@@ -154,6 +170,7 @@ void check_all(Checkup& checkup, const Arguments& arguments) {
   check_people(checkup, *config, origin);
   if (!config->ledger.url.empty()) check_ledger(checkup, *config);
   if (config->chain) check_chain(checkup, *config);
+  check_journal(checkup, *config);
   check_daemon(checkup, *config);
   const auto cluster = check_slurm(checkup, *config, *launcher);
   if (!cluster || workspace.tenants.empty() || patience == Seconds{}) {

@@ -17,11 +17,12 @@ enum class Verb {
   reload,
   close_month,
   sign_statement,
-  credit_job
+  credit_job,
+  sign_head
 };
 constexpr auto names_of(Verb) {
   return words("status", "limits", "set_limit", "reset_limit", "drain", "resume", "suspend",
-               "cancel_all", "reload", "close_month", "sign_statement", "credit_job");
+               "cancel_all", "reload", "close_month", "sign_statement", "credit_job", "sign_head");
 }
 
 struct AdminCommand {

@@ -29,6 +29,7 @@ void describe(Json& json, SiteStatus& status) {
   json.sparse("pool_users", status.pool_users);
   json.sparse("leases", status.leases);
   json.field("events", status.events);
+  json.sparse("set_aside", status.set_aside);
 }
 
 std::string key_of(const LimitUse& use) {

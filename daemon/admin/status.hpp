@@ -35,6 +35,7 @@ struct SiteStatus {
   std::int64_t pool_users = 0;
   std::map<std::string, std::string> leases;   // Users by tenant.
   std::map<std::string, std::int64_t> events;  // Since the daemon's start.
+  std::vector<std::string> set_aside;  // Damaged rows and unreadable entries, the newest first.
 };
 void describe(Json& json, SiteStatus& status);
 

@@ -60,15 +60,9 @@ void Journal::save_job(const JobRow& row) {
 }
 
 void Journal::note_end(const Digest& digest, Timestamp at) {
-  database_.run(
-      "UPDATE jobs SET ended_at = ?, ended_before = (SELECT max(number) + 1 FROM jobs)"
-      " WHERE digest = ?",
-      to_unix(at), digest);
+  database_.run("UPDATE jobs SET ended_at = ? WHERE digest = ?", to_unix(at), digest);
+  database_.run("DELETE FROM waits WHERE waiter = ?", digest);
   database_.run("UPDATE delegated SET ceiling = 0 WHERE digest = ?", digest);
-}
-
-void Journal::save_request(const Digest& digest, const std::string& signed_request) {
-  database_.run("INSERT OR IGNORE INTO requests VALUES (?, ?)", digest, signed_request);
 }
 
 void Journal::save_task(const Digest& digest, TaskIndex task, const std::string& progress) {
@@ -84,6 +78,8 @@ std::optional<JobRow> Journal::job(const Digest& digest) {
       " FROM jobs WHERE digest = ?",
       digest);
   if (!rows.next()) return std::nullopt;
+  if (rows.integer(7) < 0 || rows.integer(7) > std::to_underlying(Phase::finished))
+    throw Damage(digest, "it has an impossible phase");
   return JobRow{
       .digest = digest,
       .market = rows.text(0),
@@ -99,7 +95,7 @@ std::optional<JobRow> Journal::job(const Digest& digest) {
       .name = rows.text(10),
       .blocked = rows.integer(11) != 0,
       .staging = rows.integer(12) != 0,
-      .need = intact(from_json<Need>(rows.text(13))),
+      .need = intact(from_json<Need>(rows.text(13)), digest),
       .admitted_at = rows.is_null(14) ? std::nullopt : std::optional{from_unix(rows.integer(14))},
       .recalled = rows.integer(15) != 0,
       .progress = rows.text(16)};
@@ -113,11 +109,6 @@ std::optional<std::string> Journal::job_with_request_id(const JobRow& like, Time
   return rows.next() ? std::optional{rows.text(0)} : std::nullopt;
 }
 
-std::string Journal::request(const Digest& digest) {
-  auto rows = database_.query("SELECT signed FROM requests WHERE digest = ?", digest);
-  return rows.next() ? rows.text(0) : std::string{};
-}
-
 std::vector<std::pair<TaskIndex, std::string>> Journal::tasks(const Digest& digest) {
   std::vector<std::pair<TaskIndex, std::string>> found;
   auto rows = database_.query("SELECT task, progress FROM tasks WHERE digest = ?", digest);
@@ -128,6 +119,23 @@ std::vector<std::pair<TaskIndex, std::string>> Journal::tasks(const Digest& dige
 std::vector<Digest> Journal::digests_from(const std::string& prefix) {
   return first_column(database_.query(
       "SELECT digest FROM jobs WHERE digest >= ?1 AND digest < ?1 || 'g' LIMIT 16", prefix));
+}
+
+std::optional<JobLabel> Journal::label(const Digest& digest) {
+  const auto number = database_.integer("SELECT number FROM jobs WHERE digest = ?", digest);
+  return number ? std::optional{labels_after(*number - 1, 1).at(0)} : std::nullopt;
+}
+
+std::vector<JobLabel> Journal::labels_after(std::int64_t number, std::int64_t limit) {
+  std::vector<JobLabel> labels;
+  auto rows = database_.query(
+      "SELECT number, digest, market, id, tenant, ended_at IS NOT NULL FROM jobs WHERE number > ? "
+      "ORDER BY number LIMIT ?",
+      number, limit);
+  while (rows.next())
+    labels.push_back({rows.integer(0), rows.text(1), rows.text(2), rows.text(3), rows.text(4),
+                      rows.integer(5) != 0});
+  return labels;
 }
 
 std::vector<Digest> Journal::active_jobs() {
@@ -162,7 +170,7 @@ std::optional<InLine> Journal::next_in(const QueueKey& queue, std::int64_t after
       " AND tenant = ? AND partition = ? AND track = ? AND position > ? ORDER BY position LIMIT 1",
       queue.market, queue.tenant, queue.partition, std::to_underlying(queue.track), after);
   if (!rows.next()) return std::nullopt;
-  return InLine{rows.integer(0), rows.text(1), intact(from_json<Need>(rows.text(2)))};
+  return InLine{rows.integer(0), rows.text(1), intact(from_json<Need>(rows.text(2)), rows.text(1))};
 }
 
 std::vector<Digest> Journal::expired(const std::string& market, Timestamp now, std::int64_t limit) {
@@ -173,19 +181,19 @@ std::vector<Digest> Journal::expired(const std::string& market, Timestamp now, s
 
 MarketRow Journal::market(const std::string& name) {
   auto rows = database_.query(
-      "SELECT id, cursor, last_report, delivered, offerings, history_lost, closed_through"
-      " FROM markets"
-      " WHERE name = ?",
+      "SELECT id, cursor, last_report, delivered, offerings, history_lost, closed_through,"
+      " handing_back, read_at FROM markets WHERE name = ?",
       name);
   if (!rows.next()) return {.offerings = "[]"};
-  return {rows.text(0), rows.text(1),         rows.integer(2), rows.integer(3),
-          rows.text(4), rows.integer(5) != 0, rows.text(6)};
+  return {rows.text(0),    rows.text(1),         rows.integer(2),
+          rows.integer(3), rows.text(4),         rows.integer(5) != 0,
+          rows.text(6),    rows.integer(7) != 0, from_unix(rows.integer(8))};
 }
 
 void Journal::save_market(const std::string& name, const MarketRow& row) {
-  database_.run("REPLACE INTO markets VALUES (?, ?, ?, ?, ?, ?, ?, ?)", name, row.id, row.cursor,
-                row.last_report, row.delivered, row.offerings, row.history_lost,
-                row.closed_through);
+  database_.run("REPLACE INTO markets VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", name, row.id,
+                row.cursor, row.last_report, row.delivered, row.offerings, row.history_lost,
+                row.closed_through, row.handing_back, to_unix(row.read_at));
 }
 
 void Journal::reread_feed(const std::string& market, bool history_lost) {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <map>
 #include "adapters/sqlite/database.hpp"
 #include "core/market.hpp"
 #include "core/meter.hpp"
@@ -87,6 +88,8 @@ struct MarketRow {
   std::string offerings;       // Those that a request may still name, the newest last.
   bool history_lost = false;   // Until the feed has been read again to its end.
   std::string closed_through;  // No more records are billed in this period or an earlier one.
+  bool handing_back = false;   // The market has lost history, and may lack some of our jobs.
+  Timestamp read_at;           // The feed had nothing new until then.
   bool operator==(const MarketRow&) const = default;
 };
 
@@ -104,6 +107,34 @@ T intact(Result<T> read) {
                            "; restore it with 'spillway site restore'");
 }
 
+// Damage to one job's rows stops no other. It ends the transaction, and waits in `take_damage`.
+struct Damage : std::runtime_error {
+  Damage(Digest of_job, const std::string& cause)
+      : std::runtime_error(cause), job(std::move(of_job)) {}
+  Digest job;
+};
+
+template <class T>
+T intact(Result<T> read, const Digest& job) {
+  if (read) return std::move(*read);
+  throw Damage(job, read.error().cause);
+}
+
+// What can be told of a job whose other columns may be damaged.
+struct JobLabel {
+  std::int64_t number = 0;  // In the order of arrival.
+  Digest digest;
+  std::string market;
+  std::string id;
+  std::string tenant;
+  bool finished = false;
+};
+
+struct RunMeter {
+  TaskIndex task = 0;
+  Meter meter;
+};
+
 class Journal {
  public:
   static std::string path_in(const std::string& state_dir) { return state_dir + "/journal.db"; }
@@ -117,24 +148,28 @@ class Journal {
   static Result<std::string> restore(const std::string& state_dir, const std::string& file);
 
   template <class Work>
-  auto write(Work work) {
+  std::invoke_result_t<Work> write(Work work) try {
     return database_.write(std::move(work));
+  } catch (const Damage& damage) {
+    return fail(note(damage));
   }
   template <class Work>
-  auto read(Work work) {
+  std::invoke_result_t<Work> read(Work work) try {
     return database_.read(std::move(work));
+  } catch (const Damage& damage) {
+    return fail(note(damage));
   }
-
+  std::map<Digest, std::string> take_damage() {
+    return std::exchange(damage_, {});
+  }  // With its causes.
   sqlite::Database& database() { return database_; }
 
   // Jobs
   void save_job(const JobRow& row);
   void note_end(const Digest& digest, Timestamp at);
-  void save_request(const Digest& digest, const std::string& signed_request);
   void save_task(const Digest& digest, TaskIndex task, const std::string& progress);
   std::optional<JobRow> job(const Digest& digest);
   std::optional<std::string> job_with_request_id(const JobRow& like, Timestamp open_since = {});
-  std::string request(const Digest& digest);
   std::vector<std::pair<TaskIndex, std::string>> tasks(const Digest& digest);
   std::vector<Digest> digests_from(const std::string& prefix);  // The first few.
   std::vector<Digest> active_jobs();
@@ -143,6 +178,34 @@ class Journal {
   std::vector<QueueKey> queues();
   std::optional<InLine> next_in(const QueueKey& queue, std::int64_t after);
   std::vector<Digest> expired(const std::string& market, Timestamp now, std::int64_t limit);
+
+  std::optional<JobLabel> label(const Digest& digest);
+  std::vector<JobLabel> labels_after(std::int64_t number, std::int64_t limit);
+
+  // Signed requests, of jobs that are saved. An outline stands for one that has made way.
+  void save_request(const Digest& digest, const std::string& signed_request);
+  std::string request(const Digest& digest);
+  std::string outline(const Digest& digest);
+  void reduce_request(const Digest& digest, const std::string& outline);
+  std::int64_t request_bytes(const std::string& tenant);
+  std::optional<Digest> oldest_ended_request(const std::string& tenant);
+
+  // Setting aside. `forget_job` leaves what follows from signed records, and `recount` mends that.
+  void set_aside(const std::string& name, Timestamp at, const std::string& what,
+                 const std::string& text);
+  bool was_set_aside(const std::string& name);
+  std::vector<std::string> set_aside_lately(std::int64_t limit);  // In words, the newest first.
+  std::string raw_job(const Digest& digest);
+  void forget_job(const Digest& digest);
+  void replace_job(const Digest& digest, const Need& need, const std::string& progress);
+  void remove_task(const Digest& digest, TaskIndex task);
+  void recount(const JobLabel& job);
+  std::vector<std::string> unreadable_rows();  // In words, of all but the jobs' own.
+
+  // Cancels, for the use that follows them. A task of -1 is the whole job.
+  void add_cancel(const Digest& digest, TaskIndex task, Timestamp at);
+  std::vector<Digest> ended_with_cancels(const std::string& market, std::int64_t limit);
+  std::map<TaskIndex, Timestamp> take_cancels(const Digest& digest);
 
   // The operator's side. An empty tenant stands for all.
   std::string controls();
@@ -162,7 +225,7 @@ class Journal {
 
   // What jobs wait for. An alarm that is set twice keeps the earlier time.
   void add_wait(const Digest& awaited, const Digest& waiter);
-  bool wake_waiters(const Digest& awaited, bool for_good);  // Whether there were any.
+  bool wake_waiters(const Digest& awaited);  // Whether there were any.
   void set_alarm(const Digest& digest, Timestamp at);
   std::vector<Digest> take_alarms(Timestamp now, std::int64_t limit);
   std::optional<Digest> earlier_namesake(const JobRow& row);
@@ -188,12 +251,16 @@ class Journal {
   // Also advances the chain's heads, the run's meter and the job's total.
   void add_record(const std::string& market, std::int64_t number, const UsageRecord& record,
                   const std::string& compact);
-  Result<std::vector<Report>> reports_after(const std::string& market, std::int64_t number);
+  // It leaves out a damaged status.
+  std::vector<Report> reports_after(const std::string& market, std::int64_t number);
   std::int64_t unsent_count(const std::string& market, std::int64_t delivered);
   std::optional<std::string> record(const std::string& market, std::int64_t seq);
   std::optional<std::string> last_record_of(const std::string& market, const std::string& tenant);
   ChainHead head(const std::string& market, const std::string& tenant = {});
-  Result<Meter> meter(const Digest& digest, TaskIndex task, std::int64_t run);
+  std::map<std::string, ChainHead> last_records(
+      const std::string& market);  // By tenant, and "" for all.
+  Meter meter(const Digest& digest, TaskIndex task, std::int64_t run);
+  std::vector<RunMeter> meters(const Digest& digest);
   Spending billed(const Digest& digest);
 
   // What the jobs under a granted key have cost, with each open one at its ceiling.
@@ -209,6 +276,7 @@ class Journal {
   std::optional<std::string> credit_named(const std::string& market, const std::string& reference);
   std::optional<std::string> first_period_after(const std::string& market,
                                                 const std::string& period);
+  std::optional<std::int64_t> first_seq_after(const std::string& market, const std::string& period);
   void add_statement(const std::string& market, std::int64_t number, const Statement& statement,
                      const std::string& compact);
   std::optional<std::string> statement(const std::string& market, const std::string& period,
@@ -224,8 +292,12 @@ class Journal {
  private:
   void inherit_from(Journal& replaced);
   void add_spending(const UsageRecord& record);
+  void add_to_job(const UsageRecord& record);
+  void remove_request(const Digest& digest);
+  Error note(const Damage& damage);
 
   sqlite::Database database_;
+  std::map<Digest, std::string> damage_;
 };
 
 }  // namespace spillway

@@ -94,22 +94,23 @@ std::vector<Admitted> Journal::admitted_since(Timestamp time) {
 }
 
 bool Journal::prune(Timestamp before, Timestamp now) {
-  // A job that was already waiting at another's end may depend on that one's tasks.
-  const std::vector<Digest> digests = first_column(database_.query(
-      "SELECT digest FROM jobs WHERE ended_at < ? AND expires_at < ?"
-      " AND ended_before <= coalesce((SELECT min(number) FROM jobs WHERE phase < 2), ended_before)"
-      " AND digest NOT IN (SELECT digest FROM logs) AND NOT EXISTS (SELECT 1 FROM drafts)"
-      " AND market IN (SELECT name FROM markets WHERE delivered >= last_report) LIMIT ?",
-      to_unix(before), to_unix(now - replay_window), rows_per_round));
+  // An open job may depend on an ended one's tasks, and one that is due for review may yet say so.
+  const std::vector<Digest> digests =
+      first_column(database_.query("SELECT digest FROM jobs WHERE ended_at < ? AND expires_at < ?"
+                                   " AND digest NOT IN (SELECT awaited FROM waits) AND NOT EXISTS "
+                                   "(SELECT 1 FROM alarms WHERE at = 0)"
+                                   " AND digest NOT IN (SELECT digest FROM logs) AND market NOT IN "
+                                   "(SELECT market FROM drafts) LIMIT ?",
+                                   to_unix(before), to_unix(now - replay_window), rows_per_round));
   for (const Digest& digest : digests) {
+    forget_job(digest);
     for (const char* removal :
-         {"DELETE FROM requests WHERE digest = ?", "DELETE FROM tasks WHERE digest = ?",
-          "DELETE FROM meters WHERE digest = ?", "DELETE FROM billed WHERE digest = ?",
-          "DELETE FROM waits WHERE awaited = ?", "DELETE FROM delegated WHERE digest = ?",
-          "DELETE FROM jobs WHERE digest = ?"}) {
+         {"DELETE FROM meters WHERE digest = ?", "DELETE FROM billed WHERE digest = ?",
+          "DELETE FROM delegated WHERE digest = ?", "DELETE FROM cancels WHERE digest = ?"}) {
       database_.run(removal, digest);
     }
   }
+  database_.run("DELETE FROM set_aside WHERE at < ?", to_unix(before));
   const std::int64_t statuses = database_.run(
       "DELETE FROM reports WHERE rowid IN (SELECT reports.rowid FROM reports"
       " JOIN markets ON name = market WHERE at < ? AND number < delivered LIMIT ?)",

@@ -37,14 +37,10 @@ void Journal::add_record(const std::string& market, std::int64_t number, const U
   database_.run("REPLACE INTO heads VALUES (?1, '', ?2, ?5, ?2), (?1, ?3, ?4, ?5, ?2)", market,
                 record.seq, record.tenant, record.tenant_seq, sha256_hex(compact));
   add_spending(record);
-  if (record.credit) return;
-  const TaskIndex task = record.task.value_or(0);
-  const Meter before = meter(record.request, task, record.run).value();
-  database_.run("REPLACE INTO meters VALUES (?, ?, ?, ?)", record.request, task, record.run,
-                to_json(advanced(before, record)));
+  add_to_job(record);
 }
 
-Result<std::vector<Report>> Journal::reports_after(const std::string& market, std::int64_t number) {
+std::vector<Report> Journal::reports_after(const std::string& market, std::int64_t number) {
   constexpr std::size_t batch_bytes = 512 * limits::kib;
   std::vector<Report> reports;
   auto rows = database_.query(
@@ -60,9 +56,11 @@ Result<std::vector<Report>> Journal::reports_after(const std::string& market, st
     const std::string text = rows.text(1);
     bytes += text.size() + report.usage.size() + report.statement.size();
     if (rows.is_null(1)) continue;
-    auto status = from_json<StatusReport>(text);
-    if (!status) return fail(status.error());
-    report.status = std::move(*status);
+    if (auto status = from_json<StatusReport>(text)) {
+      report.status = std::move(*status);
+    } else {
+      reports.pop_back();
+    }
   }
   return reports;
 }
@@ -96,10 +94,13 @@ ChainHead Journal::head(const std::string& market, const std::string& tenant) {
   return rows.next() ? ChainHead{rows.integer(0), rows.text(1)} : ChainHead{};
 }
 
-Result<Meter> Journal::meter(const Digest& digest, TaskIndex task, std::int64_t run) {
-  auto rows = database_.query("SELECT meter FROM meters WHERE digest = ? AND task = ? AND run = ?",
-                              digest, task, run);
-  return rows.next() ? from_json<Meter>(rows.text(0)) : Meter{};
+std::map<std::string, ChainHead> Journal::last_records(const std::string& market) {
+  std::map<std::string, ChainHead> last;
+  for (auto rows =
+           database_.query("SELECT tenant, site_seq, hash FROM heads WHERE market = ?", market);
+       rows.next();)
+    last[rows.text(0)] = {rows.integer(1), rows.text(2)};
+  return last;
 }
 
 void Journal::add_log(const LogTask& log) {

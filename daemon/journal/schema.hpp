@@ -193,6 +193,53 @@ CREATE TABLE logs (
   task INTEGER NOT NULL,
   PRIMARY KEY (digest, task)
 ) STRICT, WITHOUT ROWID;
+)sql",
+                                               R"sql(
+ALTER TABLE markets ADD COLUMN handing_back INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE markets ADD COLUMN read_at INTEGER NOT NULL DEFAULT 0;
+UPDATE markets SET read_at = (SELECT coalesce(max(at), 0) FROM reports WHERE market = name);
+
+-- A wait now lasts as long as its waiter, and keeps the awaited job from being pruned. The alarms
+-- have the open jobs note theirs again.
+DROP INDEX jobs_open;
+ALTER TABLE jobs DROP COLUMN ended_before;
+CREATE INDEX waits_by_waiter ON waits (waiter);
+DELETE FROM waits WHERE waiter NOT IN (SELECT digest FROM jobs WHERE phase < 2);
+REPLACE INTO alarms SELECT digest, 0 FROM jobs WHERE phase < 2;
+
+-- What stays of a request once its signed text has made way: all but its bulky parts, as JSON.
+CREATE TABLE outlines (digest TEXT PRIMARY KEY, outline TEXT NOT NULL) STRICT;
+CREATE TABLE request_sizes (
+  tenant TEXT NOT NULL,
+  number INTEGER NOT NULL,  -- Of the job.
+  bytes INTEGER NOT NULL,
+  PRIMARY KEY (tenant, number)
+) STRICT, WITHOUT ROWID;
+CREATE TABLE storage (tenant TEXT PRIMARY KEY, bytes INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+CREATE TRIGGER requests_take_storage AFTER INSERT ON request_sizes BEGIN
+  INSERT INTO storage VALUES (new.tenant, new.bytes) ON CONFLICT DO UPDATE SET bytes = bytes + new.bytes;
+END;
+CREATE TRIGGER requests_free_storage AFTER DELETE ON request_sizes BEGIN
+  UPDATE storage SET bytes = bytes - old.bytes WHERE tenant = old.tenant;
+END;
+INSERT INTO request_sizes SELECT tenant, number, length(signed) FROM jobs JOIN requests USING (digest);
+
+-- When the market took a cancel, until its job has ended and any later use is given back.
+CREATE TABLE cancels (
+  digest TEXT NOT NULL,
+  task INTEGER NOT NULL,  -- -1 for the whole job.
+  at INTEGER NOT NULL,
+  PRIMARY KEY (digest, task)
+) STRICT, WITHOUT ROWID;
+
+-- Damaged rows, and feed entries that this version cannot read.
+CREATE TABLE set_aside (
+  number INTEGER PRIMARY KEY,
+  name TEXT NOT NULL UNIQUE,  -- The job's digest, or a hash of the text.
+  at INTEGER NOT NULL,
+  what TEXT NOT NULL,
+  text TEXT NOT NULL
+) STRICT;
 )sql"};
 
 inline constexpr sqlite::Schema journal_schema{

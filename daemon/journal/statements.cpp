@@ -39,6 +39,13 @@ std::optional<std::string> Journal::first_period_after(const std::string& market
                                   market, period));
 }
 
+std::optional<std::int64_t> Journal::first_seq_after(const std::string& market,
+                                                     const std::string& period) {
+  return database_.integer(
+      "SELECT min(seq) FROM records INDEXED BY records_by_period WHERE market = ? AND period > ?",
+      market, period);
+}
+
 void Journal::add_statement(const std::string& market, std::int64_t number,
                             const Statement& statement, const std::string& compact) {
   database_.run("INSERT INTO statements VALUES (?, ?, ?, ?, ?)", market, statement.seq,

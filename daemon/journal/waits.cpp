@@ -7,11 +7,9 @@ void Journal::add_wait(const Digest& awaited, const Digest& waiter) {
   database_.run("INSERT OR IGNORE INTO waits VALUES (?, ?)", awaited, waiter);
 }
 
-bool Journal::wake_waiters(const Digest& awaited, bool for_good) {
-  const auto woken =
-      database_.run("REPLACE INTO alarms SELECT waiter, 0 FROM waits WHERE awaited = ?", awaited);
-  if (woken > 0 && for_good) database_.run("DELETE FROM waits WHERE awaited = ?", awaited);
-  return woken > 0;
+bool Journal::wake_waiters(const Digest& awaited) {
+  return database_.run("REPLACE INTO alarms SELECT waiter, 0 FROM waits WHERE awaited = ?",
+                       awaited) > 0;
 }
 
 void Journal::set_alarm(const Digest& digest, Timestamp at) {

@@ -73,28 +73,38 @@ def test_a_lost_journal_takes_back_a_job_that_runs_at_prices_no_longer_offered(s
     stack.audit()
 
 
-def test_a_restored_ledger_gets_every_record_again(stack):
+@pytest.mark.parametrize("books", ["replaced", "lost", "copied back"])
+def test_a_restored_ledger_gets_every_job_back_and_reuses_no_id(stack, books):
     backup = stack.dir / "ledger.backup"
     forgotten = work_around_a_backup(stack, lambda: run(*stack.ledger.command("--backup", backup)))
+    follower = stack.acme.submit("sleep 1", f"--dependency=afterok:{forgotten.id}")
+    follower.says("dependency")
     signed, before = stack.site.usage(), stack.jobs()
+    stack.daemon.signal(signal.SIGSTOP)
     stack.ledger.kill()
-    run(*stack.ledger.command("--restore", backup))
+    if books != "replaced":
+        shutil.rmtree(stack.ledger.data)
+    if books == "copied back":
+        stack.ledger.data.mkdir()
+        shutil.copy(backup, stack.ledger.data / "ledger.db")
+    else:
+        run(*stack.ledger.command("--restore", backup))
     stack.ledger.start()
+    # Only --restore can tell the ledger that ids are taken before the site does.
+    early = [stack.acme.submit("sleep 1")] if books != "copied back" else []
+    stack.daemon.signal(signal.SIGCONT)
 
-    wait_for("the records", lambda: stack.site.usage()[: len(signed)] == signed)
-    kept = stack.final_jobs()
-    assert len(kept) == 3
-    for id, job in kept.items():
-        assert (job["state"], job["cost"]) == (before[id]["state"], before[id]["cost"])
-    # The ledger may now give out the ids of the two jobs that it lost.
-    for job in [stack.acme.submit() for _ in range(2)]:
+    def told(jobs):
+        return {id: [jobs.get(id, {}).get(key) for key in ("request", "state")] for id in before}
+
+    wait_for("the lost jobs", lambda: told(stack.jobs()) == told(before))
+    assert stack.site.usage()[: len(signed)] == signed
+    for job in (forgotten, follower, *early, stack.acme.submit("sleep 1")):
         job.completes()
-    forgotten.release()
-    stack.check_starts()
+    assert len(stack.jobs()) == len(before) + len(early) + 1
+    assert stack.admin.json("ledger", "balances")["trial_balance"]["unpaid"] == "0.000000"
     stack.daemon.healthy()
-    assert len(stack.verified_records()) >= len(signed) + 2
-    assert stack.acme.balance()[1] == 0
-    assert stack.admin.json("ledger", "balances")["trial_balance"]["balanced"]
+    stack.audit()
 
 
 def test_a_full_disk_under_the_journal_delays_jobs(fresh):

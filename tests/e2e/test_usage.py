@@ -3,11 +3,13 @@
 import csv
 import hashlib
 import io
+import json
+import re
 
 import pytest
 
 from harness.bills import from_base64url, micros, payload_of
-from harness.system import CHECKOUT, run
+from harness.system import CHECKOUT, run, wait_for
 
 
 @pytest.fixture
@@ -73,3 +75,46 @@ def test_a_tenant_exports_and_verifies_its_own_records_alone(settled):
     assert [(row["job"], row["project"], micros(row["amount"])) for row in rows] == [
         (record["job"], "atlas", micros(record["amount"])) for record in map(payload_of, lines)
     ]
+
+
+def test_a_signed_head_proves_an_open_month_whole(settled):
+    head, file = settled.dir / "head.jws", settled.dir / "export.jws"
+    month = payload_of(settled.site.usage()[0])["period"]
+
+    def verdict(lines, *proof):
+        file.write_text("".join(line + "\n" for line in lines))
+        command = ("usage", "verify", file, "--key", settled.site.public_key, *proof)
+        found = json.loads(settled.acme.attempt(*command, "--json").stdout)
+        words = settled.acme.attempt(*command).stdout
+        assert bool(re.search("Complete +yes", words)) == found["complete"]
+        return found["valid"], found["complete"]
+
+    from_journal = ("--config", settled.daemon.file, "--tenant=zenith")
+    for party, source in ((settled.site, ()), (settled.site, from_journal), (settled.acme, ())):
+        lines = party("usage", "export", "--head", head, *source).splitlines()
+        assert lines == party("usage", "export", *source).splitlines()
+        assert verdict(lines[:-1]) == (True, False)
+        for proof in (("--head", head), ("--head", head, "--period", month)):
+            assert verdict(lines, *proof) == (True, True)
+            assert verdict(lines[:-1], *proof) == verdict([], *proof) == (False, False)
+
+    assert openssl_accepts(settled, head.read_text().strip(), settled.site.public_key)
+    settled.acme.submit("sleep 1").completes()
+    assert verdict(settled.acme.usage(), "--head", head) == (True, False)
+
+
+def test_a_credit_after_a_payout_cannot_be_withdrawn_until_the_site_has_earned_it(stack):
+    job = stack.acme.submit("sleep 1", "-p", "gpu", "--gres=gpu:t4:1")
+    cost = job.completes()["cost"]
+    stack.admin("ledger", "payout", "hilltop", cost, "--reference=payout")
+    stack.daemon.site("credit", job.id, "--reason=slow")
+    wait_for("the credit", lambda: stack.acme.json("balance").get("owed") == cost)
+    assert stack.site.json("balance")["owed"] == stack.acme.json("account")[-1]["credits"] == cost
+    assert "owe" in stack.acme("balance") and "owes" in stack.site("balance")
+    refund = ("ledger", "refund", "acme", "1000", "--reference=refund")
+    assert "only" in stack.admin.refusal(*refund)
+
+    stack.zenith.submit("sleep 3", "-p", "gpu", "--gres=gpu:a100:2").completes()
+    stack.admin(*refund)
+    assert "owed" not in stack.site.json("balance")
+    assert stack.admin.json("ledger", "balances")["trial_balance"]["balanced"]

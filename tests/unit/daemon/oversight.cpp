@@ -56,6 +56,8 @@ TEST_CASE("Pruning spares signed records, the audit log, and whatever could stil
   add("replayable", Phase::finished, start + days{80});
   add("open", Phase::waiting, start);
   add("awaited", Phase::finished, start);
+  add("ended beside the open one", Phase::finished, start);
+  journal.add_wait("awaited", "open");
   journal.add_status("m", 1, {.at = start});
   journal.add_record("m", 2, {.seq = 1, .request = "old"}, "record");
   journal.add_audit({.event = "admitted"});
@@ -63,14 +65,21 @@ TEST_CASE("Pruning spares signed records, the audit log, and whatever could stil
     journal.save_market("m", {.last_report = 2, .delivered = delivered});
     CHECK_FALSE(journal.prune(start + days{10}, start + days{100}));
   };
+  journal.add_draft("m", "{}");
   prune(0);
   CHECK(journal.job("old"));
-  CHECK(ok(journal.reports_after("m", 0)).size() == 2);
+  journal.take_drafts("m", 1);
+  CHECK(journal.reports_after("m", 0).size() == 2);
   prune(2);
   CHECK_FALSE(journal.job("old"));
   CHECK(journal.request("old").empty());
+  CHECK_FALSE(journal.job("ended beside the open one"));
+  CHECK(journal.request_bytes("") == 3 * std::ssize(std::string_view{"signed"}));
   for (const char* kept : {"replayable", "open", "awaited"}) CHECK(journal.job(kept));
-  CHECK(ok(journal.reports_after("m", 0)).at(0).usage == "record");
+  CHECK(journal.reports_after("m", 0).at(0).usage == "record");
+  journal.note_end("open", start);
+  prune(2);
+  CHECK_FALSE(journal.job("awaited"));
   for (const char* change :
        {"DELETE FROM audit", "UPDATE audit SET entry = ''", "DELETE FROM records"}) {
     CHECK_THROWS(journal.database().run(change));
