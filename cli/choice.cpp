@@ -117,7 +117,7 @@ Result<Choice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> o
                      std::tuple{!served, !online, !pause.empty(), best->quote.ceiling}) {
       pause = std::move(paused);
       served = serving;
-      best = {offer.offering.site, offer.offering.currency, std::move(*quoted), offer.key};
+      best = {offer.offering.site, offer.offering.currency, std::move(*quoted)};
       online = offer.online;
     }
   }

@@ -12,7 +12,6 @@ struct Choice {
   std::string site;
   std::string currency;
   Quote quote;  // Its notices also tell of the choice.
-  PublicKey key;
 };
 
 std::vector<ledger::Offer> all_offers(ledger::Client& client);

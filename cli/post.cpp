@@ -27,6 +27,15 @@ std::optional<ledger::Job> earlier_job(const Order& order, ledger::Client& clien
   return job;
 }
 
+// The choice of a site knew nothing yet of what signing adds to the job.
+void check_support(const Order& order, const Choice& choice, const ledger::Party& tenant,
+                   const ledger::Offer& offer) {
+  JobSpec added;
+  if (!order.secrets.empty() || order.budget) added.secrets[head_key_variable];
+  must(check_features(added, tenant.delegation.has_value(), offer.offering.features,
+                      fmt::format("site '{}'", choice.site)));
+}
+
 // Nobody should wait for an upload only to hear that the job is too dear.
 void send_files(const Order& order, const Choice& choice, ledger::Client& client,
                 Patience& patience, Remote remote) {
@@ -107,9 +116,11 @@ ledger::Job post(Order& order, ledger::Client& client, const std::function<void(
   resolve_dependencies(order, client);
   const auto offers = all_offers(client);
   Choice choice = choose(order, offers);
+  const ledger::Offer& offer = *std::ranges::find(
+      offers, choice.site, [](const ledger::Offer& each) { return each.offering.site; });
+  check_support(order, choice, tenant, offer);
   Trust trust{order.options, client};
-  const TrustedSite site = trust.site(*std::ranges::find(
-      offers, choice.site, [](const ledger::Offer& each) { return each.offering.site; }));
+  const TrustedSite site = trust.site(offer);
   if (order.upload)
     send_files(order, choice, client, patience, {client, trust, caller_key(order.options), site});
   const std::string request_id = order.options.get("--request-id", random_hex(16));

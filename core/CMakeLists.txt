@@ -4,7 +4,7 @@ pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 spillway_library(core
   audit.cpp grant.cpp handover.cpp period.cpp statement.cpp bounds.cpp maintenance.cpp containers.cpp crypto.cpp errand.cpp features.cpp json.cpp jws.cpp manifest.cpp market.cpp meter.cpp money.cpp
   offering.cpp patterns.cpp prices.cpp quote.cpp request.cpp resources.cpp scheduler.cpp secrets.cpp signed_head.cpp sizing.cpp
-  spec.cpp spelling.cpp status.cpp text.cpp time.cpp usage.cpp workspace.cpp
+  space.cpp spec.cpp spelling.cpp status.cpp text.cpp time.cpp usage.cpp workspace.cpp
   PUBLIC fmt::fmt
   PRIVATE PkgConfig::rapidjson PkgConfig::sodium OpenSSL::Crypto)
 

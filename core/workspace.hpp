@@ -10,6 +10,7 @@
 
 #include "core/market.hpp"
 #include "core/reply.hpp"
+#include "core/space.hpp"
 
 namespace spillway {
 
@@ -26,7 +27,7 @@ struct JobFolder {
 };
 void describe(Json& json, JobFolder& folder);
 
-// A ledger restored from a backup gives its ids out again, so the name has part of the digest too.
+// An id is only the market's word, so the name has part of the digest too.
 std::string folder_name(std::string_view job, const Digest& request);
 inline std::string job_in_folder_name(const std::string& name) {
   return name.substr(0, name.rfind('-'));
@@ -139,6 +140,10 @@ class Workspace {
 
   // Removes the expired folders and old uploads, and measures what the tenant keeps.
   virtual void tidy(Tidying tidying, Reply<void> reply) = 0;
+
+  // Tells how full the file systems are, as the user of `tenant`, which has no name. To `count` the
+  // tenant's files too takes longer, and holds back its new jobs if it is over a quota.
+  virtual void weigh(JobFolder tenant, bool count, Reply<Space> reply) = 0;
 };
 
 }  // namespace spillway

@@ -11,7 +11,7 @@ spillway_library(engine
   archivist.cpp bookkeeper.cpp console.cpp courier.cpp deadlines.cpp delegation.cpp dispatcher.cpp engine.cpp housekeeper.cpp
   idle_watch.cpp inspector.cpp intake.cpp job_table.cpp log_shipper.cpp market_greeting.cpp
   market_link.cpp offer.cpp outage.cpp outbox.cpp regime.cpp sentry.cpp sequencer.cpp stager.cpp
-  watcher.cpp damage.cpp head_signer.cpp late_cancels.cpp market_hand_back.cpp request_store.cpp
+  watcher.cpp damage.cpp disk_watch.cpp head_signer.cpp late_cancels.cpp market_hand_back.cpp request_store.cpp
   admission/admission.cpp admission/arrays.cpp admission/closures.cpp admission/holdings.cpp
   admission/room.cpp admission/round.cpp admission/rules.cpp admission/shares.cpp
   PUBLIC spillway::admin spillway::config spillway::journal spillway::log)

@@ -65,6 +65,7 @@ Engine::Engine(const Site& site, Ports ports)
       stager_(context_),
       housekeeper_(context_),
       idle_watch_(context_),
+      disk_watch_(context_),
       console_(context_) {}
 
 Result<std::unique_ptr<Engine>> Engine::start(const Site& site, Ports ports) {
@@ -155,6 +156,7 @@ Millis Engine::step() {
     stager_.act();
     housekeeper_.act();
     idle_watch_.act();
+    disk_watch_.act();
   }
   notice_trouble();
   for (auto& [name, link] : links_) link.act();
@@ -257,7 +259,9 @@ void Engine::advance(Job& job) {
     context_.jobs.set_phase(job, Phase::active);
     context_.await_view(job);
   }
-  for (const TaskIndex index : inspector_.conclude(job)) {
+  for (const TaskIndex index :
+       disk_watch_.holds_up(job) ? std::vector<TaskIndex>{} : inspector_.conclude(job)) {
+    disk_watch_.excuse_if_broken(job, job.tasks.at(index));
     const Status& outcome = *job.tasks.at(index).outcome;
     // A run that Slurm forgot has no start time, yet it has a log.
     if (outcome.started_at || outcome.exit_code || outcome.state == JobState::lost) {
@@ -435,7 +439,8 @@ Result<SiteStatus> Engine::status() {
                       .set_aside = journal.set_aside_lately(set_aside_shown)};
     for (const auto& [tenant, since] : controls.suspended) status.suspended.push_back(tenant);
     for (const auto& [tenant, lease] : controls.leases) status.leases[tenant] = lease.user;
-    for (const std::string& problem : {reload_problem_, idle_watch_.problem()}) {
+    for (const std::string& problem :
+         {reload_problem_, idle_watch_.problem(), disk_watch_.problem()}) {
       if (!problem.empty()) status.problems.push_back(problem);
     }
     std::vector outages{&std::as_const(journal_outage_), &std::as_const(context_.slurm),

@@ -8,6 +8,7 @@
 #include "daemon/archivist.hpp"
 #include "daemon/author.hpp"
 #include "daemon/console.hpp"
+#include "daemon/disk_watch.hpp"
 #include "daemon/dispatcher.hpp"
 #include "daemon/housekeeper.hpp"
 #include "daemon/idle_watch.hpp"
@@ -76,6 +77,7 @@ class Engine {
   Stager stager_;
   Housekeeper housekeeper_;
   IdleWatch idle_watch_;
+  DiskWatch disk_watch_;
   Console console_;
 
   Outage journal_outage_{"the journal", Seconds{2}};

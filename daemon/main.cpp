@@ -43,8 +43,7 @@ void take_signals(const std::stop_token& done, sigset_t signals, Loop& loop, Des
 }
 
 void run_courier(const std::stop_token& stop, const Started& started, Courier::Tenancy tenancy) {
-  const ledger::Endpoint endpoint{started.site.config.ledger.url,
-                                  started.site.config.ledger.ca_file};
+  const ledger::Endpoint endpoint = ledger_endpoint(started.site.config);
   if (endpoint.url.empty()) return;  // Files travel only through a ledger.
   Loop loop;
   const std::stop_callback wake{stop, [&] { loop.post([] {}); }};

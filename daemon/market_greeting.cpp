@@ -120,9 +120,8 @@ Result<void> MarketLink::write(const std::function<Result<void>(Outbox&, MarketR
 }
 
 void MarketLink::welcome(const Greeting& greeting) {
-  if (row_.id.empty() || row_.handing_back) {
+  if (row_.id.empty()) {
     MarketRow row = row_;
-    row.handing_back = false;
     row.id = greeting.id;
     if (auto done = save(row); !done) return failed(Call::greet, done.error());
   }

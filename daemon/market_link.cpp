@@ -91,7 +91,8 @@ std::vector<FeedEntry> MarketLink::take_feed() {
   if (!caught_up_) end_unconfirmed();
   if (more_work_) return log_wishes;
   caught_up_ = true;
-  staged_.history_lost = false;
+  // Only now does the cursor cover the returned jobs, and would show another restore.
+  staged_.history_lost = staged_.handing_back = false;
   // Every request made under an older offering has now been seen.
   if (may_retire_offerings_ && offerings_.size() > 1) {
     staged_.offerings = to_json(std::vector{offerings_.back()});

@@ -66,10 +66,12 @@ void add_events(Sheet& sheet, const std::map<std::string, std::int64_t>& events)
   };
   sheet.family("events_total", "Entries of the audit log since the daemon started.",
                MetricType::Counter);
-  for (const char* event : {"admitted", "refused", "leased", "intruded", "warned", "culled",
-                            "reload", "reload_failed"}) {
+  for (const char* event :
+       {"admitted", "refused", "leased", "warned", "culled", "reload", "reload_failed",
+        "late_cancel", "over_quota", "disk_full", "set_aside"}) {
     sheet.add(count_of(event), {{"event", event}});
   }
+  sheet.add(count_of("intrusion"), {{"event", "intruded"}});  // Sites' alert rules have this label.
   sheet.family("jobs_ended_total", "Jobs that have ended since the daemon started.",
                MetricType::Counter);
   for (const std::string_view state : names_of(JobState{})) {

@@ -109,7 +109,7 @@ void Sentry::audit(const SlurmJob& row, const std::string& tenant, Intrusions& i
           ? fmt::format("; it has ended, after {} s on {} CPUs", row.seconds, row.allocation.cpus)
           : ", and is cancelled");
   log::warn("tenant {}: {}", tenant, what);
-  context_.audit("intruded", tenant, {}, what);
+  context_.audit("intrusion", tenant, {}, what);
 }
 
 std::vector<Intervention> Sentry::sift(std::vector<SlurmJob>& with_tokens,

@@ -19,6 +19,8 @@ inline constexpr Call<ClaimQuery, Claims> inspect_call{"inspect"};
 inline constexpr Call<LogQuery, LogPiece> read_log_call{"read_log"};
 inline constexpr Call<Staging, Staged> stage_call{"stage"};
 inline constexpr Call<Tidying, void> tidy_call{"tidy"};
+inline constexpr Call<Nothing, Space> gauge_call{"gauge"};
+inline constexpr Call<Nothing, Space> count_call{"count"};
 
 // Parcels of an `Errand` and of an `ErrandAnswer`.
 inline constexpr RawCall reading_errand_call{"reading_errand"};

@@ -89,6 +89,8 @@ Result<void> serve(const WorkspaceSettings& settings, const Order& order) {
     return stage(scratch, quotas, staging);
   });
   service.on(tidy_call, [&](const Tidying& tidying) { return tidy(premises, quotas, tidying); });
+  service.on(gauge_call, [&](const Nothing&) -> Result<Space> { return quotas.volumes(); });
+  service.on(count_call, [&](const Nothing&) { return quotas.count(); });
   for (const RawCall call : {reading_errand_call, writing_errand_call}) {
     service.on(call, [&](std::string_view parcel) { return run_errand(premises, quotas, parcel); });
   }

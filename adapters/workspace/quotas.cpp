@@ -3,8 +3,12 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <functional>
 #include "adapters/files/tree.hpp"
 #include "adapters/workspace/uploads.hpp"
+#include "core/limits.hpp"
 
 namespace spillway::workspace {
 namespace {
@@ -12,11 +16,64 @@ namespace {
 using std::chrono::steady_clock;
 
 constexpr Seconds count_lifetime{60};
+constexpr Seconds counting_time_max{120};
 constexpr const char* over_mark = "over-quota";
 constexpr std::int64_t bytes_max = std::int64_t{1} << 61;  // Sparse files can claim any size.
 
 // A younger upload may be about to be unpacked.
 constexpr std::chrono::hours upload_grace{1};
+
+// A tenant's own folder may show a limit of its own, so this looks at the one above it.
+Volume volume_at(const std::string& folder) {
+  struct statvfs status{};
+  if (statvfs(folder.c_str(), &status) != 0) return {};
+  const auto sane = [](std::uint64_t count, std::uint64_t unit = 1) {
+    return static_cast<std::int64_t>(std::min(count, bytes_max / std::max<std::uint64_t>(unit, 1)) *
+                                     unit);
+  };
+  return {sane(status.f_blocks, status.f_frsize), sane(status.f_bavail, status.f_frsize),
+          sane(status.f_files), sane(status.f_favail)};
+}
+
+// The holes of a large sparse file take no room, and must not end its job.
+std::int64_t size_on_disk(const FileEntry& entry, const Folder& parent) {
+  constexpr std::int64_t large = 64 * limits::mib;
+  constexpr std::int64_t block_bytes = 512;
+  struct stat status{};
+  if (entry.size < large || fstatat(parent.fd(), split_last(entry.path.data).second.c_str(),
+                                    &status, AT_SYMLINK_NOFOLLOW) != 0)
+    return entry.size;
+  return std::min(entry.size, status.st_blocks * block_bytes);
+}
+
+struct Tally {
+  steady_clock::time_point deadline;
+  std::int64_t bytes = 0;
+  std::int64_t files = 0;
+  bool has_closed_folder = false;
+
+  bool add(const FileEntry& entry, const Folder& parent) {
+    bytes += std::min(weight_of(size_on_disk(entry, parent)), bytes_max - bytes);
+    ++files;
+    has_closed_folder |= entry.closed && entry.kind == FileKind::folder;
+    return steady_clock::now() < deadline;
+  }
+
+  Result<void> add_all(const Folder& root, std::string_view except) {
+    Result<void> inner;
+    const auto outer =
+        walk_tree(root, {.recursive = false}, [&](const FileEntry& entry, const Folder&) {
+          const bool is_folder = entry.kind == FileKind::folder;
+          if (is_folder && entry.path.data == except) return true;
+          add(entry, root);
+          if (const auto folder =
+                  is_folder && !entry.closed ? root.enter(entry.path.data) : fail(Error{}))
+            inner = walk_tree(*folder, {}, std::bind_front(&Tally::add, this));
+          return inner && steady_clock::now() < deadline;
+        });
+    return inner ? outer : inner;
+  }
+};
 
 std::unexpected<Error> no_room(Area area, const Occupancy& now, std::int64_t wanted) {
   return fail(Reason::too_large,
@@ -32,26 +89,44 @@ std::unexpected<Error> no_room(Area area, const Occupancy& now, std::int64_t wan
 
 }  // namespace
 
+Space Quotas::volumes() const {
+  const WorkspaceSettings& settings = premises_.settings;
+  return {volume_at(settings.dir),
+          volume_at(settings.home_dir.empty() ? settings.dir : settings.home_dir)};
+}
+
 Result<Occupancy> Quotas::measure(Area area, Seconds time_max) {
   const bool is_home = area == Area::home;
   const auto& terms = premises_.terms;
-  Occupancy found{.quota = is_home ? terms.home_quota : terms.scratch_quota};
   const auto root = is_home ? premises_.home(Premises::Missing::fail)
                             : premises_.scratch(Premises::Missing::fail);
-  const auto deadline = steady_clock::now() + time_max;
-  for (const char* part : is_home ? std::vector{""} : std::vector{"jobs", "uploads"}) {
-    const auto folder = root ? root->enter_path(part) : fail(root.error());
-    const auto walked =
-        folder ? walk_tree(*folder, {},
-                           [&](const FileEntry& entry, const Folder&) {
-                             found.used += std::min(weight_of(entry.size), bytes_max - found.used);
-                             return steady_clock::now() < deadline;
-                           })
-               : fail(folder.error());
-    if (!walked && walked.error().reason != Reason::not_found) return fail(walked.error());
+  Tally tally{.deadline = steady_clock::now() + time_max};
+  const bool holds_home = !is_home && premises_.settings.home_dir.empty();
+  const auto walked = root ? tally.add_all(*root, holds_home ? "home" : "") : fail(root.error());
+  if (!walked && walked.error().reason != Reason::not_found) return fail(walked.error());
+
+  Occupancy found{tally.bytes, is_home ? terms.home_quota : terms.scratch_quota};
+  // Quotas may add up to more than there is. A folder that its owner has closed could hold
+  // anything.
+  if (const Volume volume = is_home ? volumes().home : volumes().scratch; volume.is_nearly_full()) {
+    found.quota = std::min(found.quota, volume.bytes / 3);
+    found.used = std::max(
+        {found.used, volume.share_of(tally.files), tally.has_closed_folder ? volume.bytes : 0});
   }
   counts_[area] = {found, steady_clock::now() + count_lifetime};
   return found;
+}
+
+Result<Space> Quotas::count() {
+  const auto scratch = premises_.scratch(Premises::Missing::fail);
+  const auto within = scratch ? review(*scratch, counting_time_max) : fail(scratch.error());
+  if (!within && within.error().reason != Reason::too_large) return fail(within.error());
+  Space space = volumes();
+  if (!within) space.excess = within.error();
+  space.headroom = bytes_max;
+  for (const auto& [area, counted] : counts_)
+    space.headroom = std::min(space.headroom, counted.occupancy.quota - counted.occupancy.used);
+  return space;
 }
 
 Result<void> Quotas::check_room(Area area, std::int64_t bytes) {

@@ -1,9 +1,9 @@
-// Keeps what Spillway writes for a tenant within its quotas. What a job writes shows only at the
-// next measurement, and then holds back the tenant's further jobs.
+// Keeps what Spillway writes for a tenant within its quotas, and measures what its jobs write.
 #pragma once
 
 #include "adapters/workspace/premises.hpp"
 #include "core/errand.hpp"
+#include "core/space.hpp"
 
 namespace spillway::workspace {
 
@@ -14,7 +14,8 @@ class Quotas {
  public:
   explicit Quotas(const Premises& premises) : premises_(premises) {}
 
-  // What takes longer than `time_max` to walk is counted only in part.
+  // What takes longer than `time_max` to walk is counted only in part. On a file system that
+  // is nearly full, the quota is at most a third of it.
   Result<Occupancy> measure(Area area, Seconds time_max = Seconds{10});
 
   // These are `too_large` if the bytes do not fit, even with old uploads removed.
@@ -25,6 +26,9 @@ class Quotas {
   // measure again, so a tenant within its quotas waits for no walk.
   Result<void> review(const Folder& scratch, Seconds time_max);
   Result<void> allow_jobs(const Folder& scratch);
+
+  [[nodiscard]] Space volumes() const;
+  Result<Space> count();  // Reviews, too.
 
  private:
   struct Count {

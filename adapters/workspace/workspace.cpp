@@ -79,6 +79,7 @@ class SharedWorkspace final : public Workspace {
   SharedWorkspace(Loop& loop, const Launcher& launcher, Millis deadline)
       : jobs_(loop, launcher, deadline, answer_bytes),
         stagers_(loop, launcher, long_deadline, limits::parcel_bytes),
+        gauges_(loop, launcher, deadline, limits::parcel_bytes),
         tidiers_(loop, launcher, long_deadline, limits::parcel_bytes) {}
 
   // Whatever a launch says, it runs as the tenant.
@@ -128,9 +129,20 @@ class SharedWorkspace final : public Workspace {
     pool.call(workspace::tidy_call, std::move(tidying), std::move(reply));
   }
 
+  void weigh(JobFolder tenant, bool count, Reply<Space> reply) override {
+    (count ? tidiers_ : gauges_)
+        .of(tenant)
+        .call(count ? workspace::count_call : workspace::gauge_call, {},
+              checked(std::move(reply), [](Space& space) {
+                if (space.excess) make_printable(*space.excess);
+                return true;
+              }));
+  }
+
  private:
   TenantPools jobs_;
   TenantPools stagers_;
+  TenantPools gauges_;
   TenantPools tidiers_;
 };
 

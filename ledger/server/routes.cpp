@@ -324,8 +324,13 @@ std::span<const Route> routes() {
         {"GET", "/v1/site/records", {site}, 0, by_its_daemon<records>},
         {"GET", "/v1/site/statements", {site}, 0, by_its_daemon<statements>},
         {"POST", "/v1/site/logs", {site}, limits::logs_body_bytes, by_its_daemon<store_logs>},
-        {"GET", "/v1/site/errands", {site}, 0, fetch_errand, true},
-        {"POST", "/v1/site/errands/{id}", {site}, limits::parcel_bytes, answer_errand, true},
+        {"GET", "/v1/site/errands", {site}, 0, by_its_daemon<fetch_errand>, true},
+        {"POST",
+         "/v1/site/errands/{id}",
+         {site},
+         limits::parcel_bytes,
+         by_its_daemon<answer_errand>,
+         true},
     };
     std::ranges::move(finance_routes(), std::back_inserter(all));
     return all;

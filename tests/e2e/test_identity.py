@@ -50,7 +50,7 @@ def test_a_job_is_submitted_and_run_as_its_tenant_in_one_call(fresh, auth):
     stack.daemon.stop()
     stack.daemon.start()
     stack.acme.submit("true").completes()
-    assert not stack.daemon.audit("intruded")
+    assert not stack.daemon.audit("intrusion")
     stack.check_books()
 
 

@@ -81,13 +81,13 @@ def test_a_smuggled_job_that_ends_while_the_daemon_is_away_is_audited_once(fresh
     )
     child = (job.folder / "child").read_text().strip()
     stack.daemon.start()
-    (entry,) = wait_for("the audit", lambda: stack.daemon.audit("intruded"))
+    (entry,) = wait_for("the audit", lambda: stack.daemon.audit("intrusion"))
     assert entry["tenant"] == "acme" and f"Slurm job {child} of user games" in entry["detail"]
     job.completes()
     stack.daemon.stop()
     stack.daemon.start()
     stack.acme.submit("true").completes()
-    stays("it is audited once", lambda: stack.daemon.audit("intruded") == [entry])
+    stays("it is audited once", lambda: stack.daemon.audit("intrusion") == [entry])
 
 
 def test_a_job_that_calls_the_real_sbatch_is_found_cancelled_and_logged(fresh):
@@ -102,7 +102,7 @@ def test_a_job_that_calls_the_real_sbatch_is_found_cancelled_and_logged(fresh):
     for number in job.logs().split():
         wait_for("the cancel", lambda: stack.lab.job(number)["JobState"] == "CANCELLED")
         assert f"Slurm job {number} of user games did not come through" in stack.daemon.log
-    assert [entry["tenant"] for entry in stack.daemon.audit("intruded")] == ["acme", "acme"]
+    assert [entry["tenant"] for entry in stack.daemon.audit("intrusion")] == ["acme", "acme"]
     assert all(
         stack.lab.job(number)["JobState"] != "CANCELLED" for number in allowed.logs().split()
     )
@@ -132,7 +132,7 @@ def test_a_job_that_copies_our_token_is_still_not_ours(stack):
     for posed in (token, token.replace(".1.", ".2.")):
         number = stack.lab(stack.dir / "poser", posed, user=USERS["acme"])
         wait_for("the cancel", lambda: stack.lab.job(number)["JobState"] == "CANCELLED")
-    assert job.completes()["slurm_job_id"] == 1 and len(stack.daemon.audit("intruded")) == 2
+    assert job.completes()["slurm_job_id"] == 1 and len(stack.daemon.audit("intrusion")) == 2
 
 
 @pytest.mark.parametrize(

@@ -211,7 +211,7 @@ def test_the_doctor_passes_a_sound_site_and_warns_of_what_slurm_leaves_open(stac
         "warning hard bounds: .*everyone's jobs",
     )
     assert not list((stack.workspace / "acme/jobs").iterdir()) and not stack.daemon.audit(
-        "intruded"
+        "intrusion"
     )
 
 

@@ -2,6 +2,7 @@
 #include "core/audit.hpp"
 #include "core/errand.hpp"
 #include "core/grant.hpp"
+#include "core/market.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace spillway::fuzz {
@@ -60,6 +61,29 @@ void try_answer(std::string_view text) {
   require(!accepted(open_answer("asked", vouched, key)), "no text holds its own hash", text);
 }
 
+void try_head(std::string_view text) {
+  if (!document<SignedHead>(text)) return;
+  const auto head = open_head(sign_jws(Signed::head, text, signer), {key});
+  if (!accepted(head)) return;
+  Audit audit{{key}};
+  if (accepted(audit.hold_against(*head, std::nullopt)))
+    require(!accepted(audit.finish()), "no head proves an empty file to be a whole chain", text);
+}
+
+// Neither is signed, and what a newer program has put into one must not spoil the rest.
+void try_link(std::string_view text) {
+  for (const FeedEntry& entry : from_json<FeedPage>(text).value_or(FeedPage{}).entries) {
+    if (entry.unreadable) require_readable(entry.unreadable->cause);
+  }
+  for (const Report& report : from_json<ReportBatch>(text).value_or(ReportBatch{}).reports) {
+    if (!report.unreadable) continue;
+    require_readable(report.unreadable->cause);
+    require(accepted(from_json<Report>(report.unreadable->text)),
+            "what is set aside can be tried again", text);
+  }
+  document<std::vector<ReturnedJob>>(text);
+}
+
 void try_files(std::string_view text) {
   document<Errand>(text);
   const auto page = document<ManifestPage>(text);
@@ -79,8 +103,8 @@ void try_files(std::string_view text) {
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace spillway::fuzz;
-  for (const auto attempt :
-       {try_request, try_grant, try_usage, try_statement, try_answer, try_files}) {
+  for (const auto attempt : {try_request, try_grant, try_usage, try_statement, try_head, try_link,
+                             try_answer, try_files}) {
     attempt(text_of(data, size));
   }
   return 0;

@@ -19,6 +19,9 @@ struct Charges {
   Money total;
   bool hit_ceiling = false;
   std::map<TaskIndex, std::int64_t> seconds;
+  std::map<TaskIndex, Money> amounts;
+  std::map<TaskIndex, Timestamp> charged_until;
+  std::map<TaskIndex, Timestamp> credited_from;
 };
 
 class Checker {
@@ -36,7 +39,13 @@ class Checker {
       }
       const Charges& charges = charges_[digest];
       require(job, charges.total <= job.request.ceiling, "was charged over its ceiling");
-      if (job.forgotten_by_ledger) continue;
+      if (job.forgotten_by_ledger) {
+        require(job,
+                std::ranges::all_of(job.tasks,
+                                    [](const auto& entry) { return entry.second.starts.empty(); }),
+                "ran, but was not handed back to the restored ledger");
+        continue;
+      }
       const ledger::Job shown = books_.job(admin, job.id).value();
       if (!is_final(shown.status.state)) {
         require(job, false, "has no final state");
@@ -53,7 +62,8 @@ class Checker {
               "did not cost what its records add up to");
       for (const TaskStatus& task : tasks_of(shown)) {
         check_state(job, task);
-        check_seconds(job, task.task, charges);
+        if (!check_full_workspace(job, task, charges)) check_seconds(job, task.task, charges);
+        check_cancel(job, task.task, charges);
       }
     }
     check_books(paid);
@@ -78,8 +88,16 @@ class Checker {
       Charges& charges = charges_[record->request];
       charges.total += record->amount;
       charges.seconds[record->task.value_or(0)] += record->seconds;
+      charges.amounts[record->task.value_or(0)] += record->amount;
       signed_total_ += record->amount;
       charges.hit_ceiling |= record->relief == Relief::ceiling;
+      if (record->credit) {
+        world_.note("credits after a late cancel");
+        charges.credited_from[record->task.value_or(0)] = record->start;
+        continue;
+      }
+      if (record->last && record->run_total > Money{})
+        charges.charged_until[record->task.value_or(0)] = record->end;
       int& closed = closings[{record->request, record->task.value_or(0), record->run}];
       world_.require(closed == 0, "a run was charged after its last record");
       closed += record->last ? 1 : 0;
@@ -229,6 +247,47 @@ class Checker {
         [&](std::string_view fault) { return world_.happened(std::string{fault}); });
   }
 
+  // Clocks that step can shift the time of a cancel only for a daemon that restarts meanwhile.
+  void check_cancel(JobTruth& job, TaskIndex index, const Charges& charges) {
+    if (world_.happened("clock steps") && world_.happened("daemon kills")) return;
+    const Timestamp cancel = std::min(job.cancelled_at.value_or(Timestamp::max()),
+                                      job.tasks[index].cancelled_at.value_or(Timestamp::max()));
+    Timestamp paid_until;
+    if (charges.charged_until.contains(index)) paid_until = charges.charged_until.at(index);
+    if (charges.credited_from.contains(index)) {
+      paid_until = charges.credited_from.at(index);
+      require(job, paid_until >= cancel, "was credited for time before its cancel");
+    }
+    // A restored ledger forgets the cancels that the site had not read.
+    if (cancel == Timestamp::max() || world_.happened("ledger restores") ||
+        job.tasks[index].requeues > 0)
+      return;
+    const bool is_free = !charges.amounts.contains(index) || charges.amounts.at(index) == Money{};
+    require(job, is_free || paid_until <= cancel + Seconds{30},
+            "was charged for long after its cancel");
+  }
+
+  // Returns whether the task failed while the workspace was full, or soon after.
+  bool check_full_workspace(JobTruth& job, const TaskStatus& shown, const Charges& charges) {
+    const Status& status = shown.status;
+    if (status.state != JobState::failed || !status.ended_at) return false;
+    const bool is_free = !charges.charged_until.contains(shown.task);
+    const bool saw_all = is_attentive() && !world_.happened("hung workspaces") &&
+                         job.tasks[shown.task].requeues == 0;
+    bool is_near = false;
+    for (const auto& [from, until] : world_.full_workspaces) {
+      const Seconds lag{lag_seconds};
+      is_near |= !saw_all || (*status.ended_at >= from - 2 * lag &&
+                              *status.ended_at <= until + lag + Seconds{60});
+      if (!saw_all || !status.exit_code || *status.ended_at <= from ||
+          *status.ended_at >= until - lag)
+        continue;
+      world_.note("runs that failed on a full workspace");
+      require(job, is_free, "paid for a run that failed on a full workspace");
+    }
+    return is_near && status.reason.contains("disk was full");
+  }
+
   void check_seconds(JobTruth& job, TaskIndex index, const Charges& charges) {
     const TaskTruth& task = job.tasks[index];
     const std::int64_t walltime = *job.request.spec.resources.minutes * 60;
@@ -275,9 +334,9 @@ class Checker {
             trial.tenants_available + paid == Money{credit_each.micros * std::ssize(tenants)},
         "money was not conserved");
     world_.require(paid + trial.unpaid == signed_total_, "the books and the signed records differ");
-    world_.require(trial.unpaid == Money{} || revivals_ || world_.happened("ledger restores") ||
-                       world_.happened("jobs closed by the ledger"),
-                   "usage went unpaid");
+    world_.require(
+        trial.unpaid == Money{} || revivals_ || world_.happened("jobs closed by the ledger"),
+        "usage went unpaid");
   }
 
   World& world_;

@@ -50,6 +50,8 @@ void Scenario::inject_fault(std::int64_t kind) {
     case 8:
       return cast(slurm_.queue_full, "full queues");
     case 9:
+      world_.full_workspaces.emplace_back(world_.now(),
+                                          world_.now() + std::chrono::floor<Seconds>(length));
       return cast(folders_.full, "full workspaces");
     case 10:
       return cast(folders_.hung, "hung workspaces");
@@ -71,9 +73,24 @@ void Scenario::inject_fault(std::int64_t kind) {
       world_.note("clock steps");
       clock_.error = Seconds{world_.pick(-30, 30) * world_.pick(0, 86400)};
       return;
+    case 18:
+      return damage_a_row();
     default:
       for (int times = 0; times < 3; ++times) slurm_.meddle();
   }
+}
+
+// For that job it is as if the journal had been restored, so the ledger must not be as well.
+void Scenario::damage_a_row() {
+  if (journal_full_ || restoring_ || world_.happened("ledger restores")) return;
+  kill_daemon(world_.seconds(0, 15));
+  const auto damaged = journal_.database().run(
+      "UPDATE jobs SET progress = 'torn' WHERE number = (SELECT min(number) FROM jobs WHERE phase "
+      "< 2 AND number >= ?)",
+      world_.pick(1, 5));
+  if (damaged == 0) return;
+  world_.note("damaged rows");
+  world_.note("journal restores");
 }
 
 void Scenario::fill_journals_disk(Millis length) {
@@ -137,6 +154,7 @@ void Scenario::restore_ledger_later() {
         ledger_.down.cast(world_.seconds(3, 30));
         ledger_.books.reset();
         ledger_.database->restore(*backup).value();
+        ledger::skip_lost_ids(*ledger_.database, std::nullopt, ledger_.clock.now()).value();
         boot_ledger();
         for (auto& [digest, job] : world_.jobs) {
           job.final_at.reset();

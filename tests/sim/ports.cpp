@@ -164,6 +164,14 @@ void SimPorts::tidy(Tidying tidying, Reply<void> reply) {
   call_folders<void>(std::move(reply), [] { return Result<void>{}; });
 }
 
+void SimPorts::weigh(JobFolder, bool, Reply<Space> reply) {
+  call_folders<Space>(std::move(reply), [this] {
+    constexpr std::int64_t bytes = std::int64_t{1} << 40;
+    const Volume volume{.bytes = bytes, .free_bytes = folders_.full ? 0 : bytes};
+    return Space{volume, volume, bytes};
+  });
+}
+
 void SimPorts::greet(Reply<Greeting> reply) {
   call_ledger<Greeting>(std::move(reply), [this] { return ledger_.books->greet(site_name); });
 }
@@ -217,6 +225,12 @@ void SimPorts::report(ReportBatch batch, Reply<void> reply) {
     }
     return ledger_.books->report(site_name, batch);
   });
+}
+
+void SimPorts::hand_back(std::vector<ReturnedJob> jobs, Reply<std::vector<Digest>> reply) {
+  ++commands_;
+  call_ledger<std::vector<Digest>>(
+      std::move(reply), [this, jobs] { return ledger_.books->take_back(site_name, jobs); });
 }
 
 void SimPorts::records_after(std::int64_t seq, Reply<std::vector<std::string>> reply) {

@@ -52,11 +52,13 @@ class SimPorts final : public Scheduler, public Workspace, public Market {
   void read_log(LogQuery query, Reply<LogPiece> reply) override;
   void stage(Staging staging, Reply<Staged> reply) override;
   void tidy(Tidying tidying, Reply<void> reply) override;
+  void weigh(JobFolder tenant, bool count, Reply<Space> reply) override;
 
   void greet(Reply<Greeting> reply) override;
   void publish(Offering offering, Reply<void> reply) override;
   void follow(std::string cursor, bool wait, Reply<FeedPage> reply) override;
   void report(ReportBatch batch, Reply<void> reply) override;
+  void hand_back(std::vector<ReturnedJob> jobs, Reply<std::vector<Digest>> reply) override;
   void records_after(std::int64_t seq, Reply<std::vector<std::string>> reply) override;
   void statements_after(std::int64_t seq, Reply<std::vector<std::string>> reply) override;
   void send_logs(std::vector<LogChunk> chunks, Reply<std::vector<std::int64_t>> reply) override;

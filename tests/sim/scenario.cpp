@@ -87,7 +87,7 @@ void Scenario::run() {
   world_.require(settled_, "the jobs did not all end, or Slurm or the daemon still has work");
   world_.require(journal_
                      .read([&]() -> Result<bool> {
-                       return std::ranges::count(journal_.audit_after(0, INT32_MAX), "intruded",
+                       return std::ranges::count(journal_.audit_after(0, INT32_MAX), "intrusion",
                                                  &AuditEntry::event) == 0;
                      })
                      .value(),
@@ -163,6 +163,8 @@ void Scenario::post_job() {
     return;
   }
   job.id = posted->id;
+  for (const auto& [earlier, other] : world_.jobs)
+    world_.require(other.id != job.id, "one id names two jobs");
   world_.note("jobs",
               fmt::format("{} is {:.8}: {} ms, exit {}{}", job.id, digest, job.duration.count(),
                           job.exit_code, job.erases_claims ? ", erases its claims" : ""));
@@ -185,12 +187,15 @@ void Scenario::look_at_market() {
     if (const auto found = ledger_.books->job(admin, id)) {
       const ledger::Job& shown = *found;
       JobTruth& job = world_.jobs.at(shown.request);
+      if (std::exchange(job.forgotten_by_ledger, false)) world_.note("jobs handed back", job.id);
       const auto summary = fmt::format("{} {}", name_of(shown.status.state),
                                        to_string(shown.cost.value_or(Money{})));
       if (job.final_at) {
-        // A refund still reaches a job that the ledger closed while its site was away.
+        // A refund still reaches a job that the ledger closed, or that ended before its site could
+        // read the cancel.
         const bool refunded =
-            job.closed_by_ledger && job.final_state.starts_with(name_of(shown.status.state));
+            (job.closed_by_ledger || job.cancelled_at || !job.cancelled_tasks.empty()) &&
+            job.final_state.starts_with(name_of(shown.status.state));
         world_.require(job.final_state == summary || refunded,
                        "job " + job.id + " changed after its final state");
       } else if (is_final(shown.status.state)) {
@@ -238,13 +243,15 @@ bool Scenario::is_quiet() {
 
 void Scenario::start_daemon() {
   if (engine_ || daemon_down_) return;
-  engine_ = Engine::start(site_, {.clock = clock_,
-                                  .journal = journal_,
-                                  .scheduler = ports_,
-                                  .workspace = ports_,
-                                  .markets = {{"ledger", &ports_}},
-                                  .random_token = [this] { return world_.token(); }})
-                .value();
+  auto started = Engine::start(site_, {.clock = clock_,
+                                       .journal = journal_,
+                                       .scheduler = ports_,
+                                       .workspace = ports_,
+                                       .markets = {{"ledger", &ports_}},
+                                       .random_token = [this] { return world_.token(); }});
+  // Setting a damaged row aside takes a write.
+  if (!started && journal_full_) return world_.after(Seconds{5}, [this] { start_daemon(); });
+  engine_ = std::move(started).value();
   wake_daemon({});
 }
 

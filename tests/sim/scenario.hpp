@@ -35,8 +35,9 @@ class Scenario {
   void step_daemon();
   void kill_daemon(Millis downtime);
 
-  static constexpr std::int64_t fault_kinds = 21;
+  static constexpr std::int64_t fault_kinds = 22;
   void inject_fault(std::int64_t kind);
+  void damage_a_row();
   void fill_journals_disk(Millis length);
   void fill_ledgers_disk(Millis length);
   void restore_journal_later();

@@ -24,7 +24,8 @@ void Scenario::plan_wishes(const Digest& digest) {
       if (!reachable()) return;
       world_.note("cancels of one task", job.id);
       job.cancelled_tasks.insert(2);
-      std::ignore = ledger_.books->cancel_task(job.tenant, job.id, 2);
+      if (ledger_.books->cancel_task(job.tenant, job.id, 2))
+        job.tasks[2].cancelled_at = world_.now();
     });
   }
   const bool holds_later = !job.request.spec.conditions.held && world_.chance(8);
@@ -43,15 +44,14 @@ void Scenario::cancel_job(const Digest& digest) {
   if (ledger_.down || job.forgotten_by_ledger) return;
   world_.note("cancels", job.id);
   job.may_be_cancelled = true;
-  std::ignore = ledger_.books->cancel(job.tenant, job.id);
+  if (ledger_.books->cancel(job.tenant, job.id)) job.cancelled_at = world_.now();
 }
 
 // It goes on to the job's end, since a restored ledger may have forgotten the release.
 void Scenario::release_job(const Digest& digest) {
   JobTruth& job = world_.jobs.at(digest);
-  if (job.forgotten_by_ledger) return;
   world_.after(Seconds{20}, [=, this] { release_job(digest); });
-  if (ledger_.down || job.final_at) return;
+  if (ledger_.down || job.forgotten_by_ledger || job.final_at) return;
   if (!job.released_at) job.released_at = world_.ticks();
   std::ignore = ledger_.books->set_hold(job.tenant, job.id, false);
 }

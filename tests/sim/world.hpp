@@ -31,6 +31,7 @@ struct TaskTruth {
   bool broken = false;           // By its node, its memory, a preemption or a failed launch.
   bool failed_to_start = false;  // Slurm ended a run of it that had not claimed it.
   std::optional<Ticks> cancelled_in_slurm;  // By an operator, while it had only one attempt.
+  std::optional<Timestamp> cancelled_at;    // By its tenant, on the ledger.
   std::int64_t slow_refusals = 0;           // Seconds of runs that took their time to give up.
   std::int64_t longest_run = 0;
   // By restart count: the longest that Slurm's records of a run may be billed for.
@@ -50,6 +51,7 @@ struct JobTruth {
   bool unstartable = false;
 
   bool may_be_cancelled = false;
+  std::optional<Timestamp> cancelled_at;  // By its tenant, on the ledger.
   std::set<TaskIndex> cancelled_tasks;
   std::optional<Ticks> released_at;
   bool requeued_after_end = false;
@@ -99,6 +101,7 @@ class World {
   bool troubled = true;  // Faults end at some point, and all jobs must then end too.
   std::map<Digest, JobTruth> jobs;
   std::map<std::string, std::int64_t> tally;
+  std::vector<std::pair<Timestamp, Timestamp>> full_workspaces;
   std::vector<std::string> violations;
 
  private:

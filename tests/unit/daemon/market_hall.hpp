@@ -20,6 +20,7 @@ struct NoPorts final : Scheduler, Workspace {
   void read_log(LogQuery, Reply<LogPiece>) override { unexpected(); }
   void stage(Staging, Reply<Staged>) override { unexpected(); }
   void tidy(Tidying, Reply<void>) override { unexpected(); }
+  void weigh(JobFolder, bool, Reply<Space>) override { unexpected(); }
 };
 
 struct Wish {

@@ -18,8 +18,9 @@ TEST_CASE_METHOD(World,
       with(to_json(next(odd, {.state = JobState::running})), "running", "hibernating");
   const std::string new_kind =
       R"({"number":)" + std::to_string(++reports_made) + R"(,"invoice":"x"})";
-  const std::string payload =
-      with(to_json(record(odd, units(2))), R"("relief":null)", R"("relief":"flood")");
+  UsageRecord newer = record(odd, units(2));
+  newer.period = "2027-01";
+  const std::string payload = with(to_json(newer), R"("relief":null)", R"("relief":"flood")");
   const Report new_word{.number = ++reports_made,
                         .usage = sign_jws(Signed::usage, payload, key_of("hilltop"))};
   head = {1, sha256_hex(new_word.usage)};
