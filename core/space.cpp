@@ -38,6 +38,7 @@ void describe(Json& json, Space& space) {
   json.field("home", space.home);
   json.field("headroom", space.headroom);
   json.sparse("excess", space.excess);
+  json.sparse("has_closed_folder", space.has_closed_folder);
 }
 
 }  // namespace spillway

@@ -27,6 +27,7 @@ struct Space {
   // If the tenant's files were counted: how much more it may write, or else which quota it is over.
   std::int64_t headroom = 0;
   std::optional<Error> excess;
+  bool has_closed_folder = false;  // So it may hold more than was counted.
 };
 void describe(Json& json, Space& space);
 

@@ -12,7 +12,7 @@ namespace {
 constexpr Seconds look_interval{1};
 // A hung file system holds up a result no longer.
 constexpr Seconds look_patience{2};
-constexpr Seconds count_patience{20};
+constexpr Seconds count_patience{130};
 // A script can take a while to fail once its write has.
 constexpr Seconds aftermath{60};
 constexpr std::size_t spells_max = 64;
@@ -37,8 +37,12 @@ bool DiskWatch::holds_up(Job& job) {
       waits_.try_emplace(job.row.digest, context_.last_view, context_.ticks()).first->second;
   const Millis waited = context_.ticks() - wait.since;
   const bool lacks_look = looked_after_view_ < wait.view && waited < look_patience;
-  const bool lacks_count = is_full() && !spells_.back().is_over_quota.contains(job.row.tenant) &&
-                           waited < count_patience;
+  const auto is_undecided = [&](const auto& entry) {
+    const Task& task = entry.second;
+    return !task.outcome && has_failed(task) && !was_broken(job, task.runs.back()) &&
+           (!spells_.back().is_suspect.contains(job.row.tenant) || spells_.back().last_seen <= task.runs.back().until);
+  };
+  const bool lacks_count = is_full() && waited < count_patience && std::ranges::any_of(job.tasks, is_undecided);
   if (lacks_look || lacks_count) {
     look_at_ = lacks_look ? Ticks{} : look_at_;
     return true;
@@ -60,9 +64,10 @@ bool DiskWatch::was_broken(const Job& job, const Run& run) const {
     if (run.until < spell.from ||
         (spell.until && (run.start > spell.until || run.until > *spell.until + aftermath)))
       continue;
-    const auto counted = spell.is_over_quota.find(job.row.tenant);
-    if (counted != spell.is_over_quota.end() && counted->second) return false;
-    is_broken = true;
+    const auto counted = spell.is_suspect.find(job.row.tenant);
+    if (counted != spell.is_suspect.end() && counted->second) return false;
+    // With nobody to blame, a run could have filled the disk itself, with a file that it had removed.
+    is_broken |= spell.has_culprit || (counted != spell.is_suspect.end() && spell.last_seen > run.until);
   }
   return is_broken;
 }
@@ -135,6 +140,7 @@ void DiskWatch::take(const Space& space, Timestamp asked_at) {
     log::warn("{}", problem());
     look_at_ = {};
   }
+  if (is_full()) spells_.back().last_seen = asked_at;
   for (auto& [tenant, writer] : writers_) {
     const bool was_due = is_count_due(tenant, writer);
     writer.consumed = std::min(writer.consumed + consumed, consumed_max);
@@ -146,7 +152,7 @@ bool DiskWatch::is_count_due(const std::string& tenant, const Writer& writer) co
   if (writer.counting || !space_) return false;
   const Ticks now = context_.ticks();
   const bool rested = now >= writer.rest_until;
-  if (is_full() && !spells_.back().is_over_quota.contains(tenant)) return true;
+  if (is_full() && !spells_.back().is_suspect.contains(tenant)) return true;
   // The less is left, the less may go before the next count.
   if (writer.consumed > std::min(space_->scratch.room(), space_->home.room()) / 4) return true;
   return rested && (writer.consumed > writer.headroom ||
@@ -166,7 +172,10 @@ void DiskWatch::count(const JobFolder& tenant, Writer& writer) {
         writer.rest_until = writer.counted_at + (writer.counted_at - asked) * rest_per_count;
         if (!space) return;
         writer.headroom = std::max<std::int64_t>(space->headroom, 0);
-        if (is_full()) spells_.back().is_over_quota[name] |= space->excess.has_value();
+        if (is_full()) {
+          spells_.back().is_suspect[name] |= space->excess || space->has_closed_folder;
+          spells_.back().has_culprit |= space->excess.has_value();
+        }
         if (space->excess) stop_jobs_of(name, *space->excess);
         wake_waiting();
       });

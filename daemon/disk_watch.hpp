@@ -29,7 +29,9 @@ class DiskWatch {
   struct FullSpell {
     Timestamp from;
     std::optional<Timestamp> until;
-    std::map<std::string, bool> is_over_quota;  // Of the tenants that were counted meanwhile.
+    Timestamp last_seen;
+    std::map<std::string, bool> is_suspect;  // Of the tenants that were counted meanwhile.
+    bool has_culprit = false;                // One was over its quota.
   };
   struct Writer {
     bool counting = false;

@@ -19,6 +19,7 @@ constexpr std::chrono::hours silence_max{1};
 // Longer than a market takes to miss a dead daemon. After that the other is alive, and this one
 // must not step in whenever that restarts.
 constexpr Seconds takeover_patience{60};
+constexpr Seconds backlog_time_max{600};
 
 constexpr const char* tenant_cancelled = "the tenant cancelled it";
 
@@ -81,7 +82,13 @@ std::vector<FeedEntry> MarketLink::take_feed() {
     }
   }
   staged_.cursor = inbox_->cursor;
-  if (inbox_->more) return log_wishes;
+  if (inbox_->more) {
+    // A market must not keep the right to date cancels back by always saying that there is more.
+    if (!backlog_since_) backlog_since_ = inbox_taken_at_;
+    if (inbox_taken_at_ - *backlog_since_ > backlog_time_max) staged_.read_at = inbox_taken_at_ - backlog_time_max;
+    return log_wishes;
+  }
+  backlog_since_.reset();
   staged_.read_at = inbox_read_at_;
   // A market without `tenant_keys` shows a handover only on requests, even on those from before it.
   for (const FeedEntry& entry : inbox_->entries) {

@@ -103,6 +103,7 @@ class MarketLink {
   HeadSigner heads_;
   Timestamp inbox_read_at_;  // By `LateCancels::steady_now`, as is the next.
   Timestamp inbox_taken_at_;
+  std::optional<Timestamp> backlog_since_;
   Timestamp inbox_time_;  // The market's time then, even if the page was delayed.
   std::optional<Ticks> displaced_at_;
   // Reports wait for the cancels that came during an outage, unless the feed keeps failing.

@@ -106,14 +106,12 @@ Result<Occupancy> Quotas::measure(Area area, Seconds time_max) {
   if (!walked && walked.error().reason != Reason::not_found) return fail(walked.error());
 
   Occupancy found{tally.bytes, is_home ? terms.home_quota : terms.scratch_quota};
-  // Quotas may add up to more than there is. A folder that its owner has closed could hold
-  // anything.
+  // Quotas may add up to more than there is.
   if (const Volume volume = is_home ? volumes().home : volumes().scratch; volume.is_nearly_full()) {
     found.quota = std::min(found.quota, volume.bytes / 3);
-    found.used = std::max(
-        {found.used, volume.share_of(tally.files), tally.has_closed_folder ? volume.bytes : 0});
+    found.used = std::max(found.used, volume.share_of(tally.files));
   }
-  counts_[area] = {found, steady_clock::now() + count_lifetime};
+  counts_[area] = {found, steady_clock::now() + count_lifetime, tally.has_closed_folder};
   return found;
 }
 
@@ -124,8 +122,10 @@ Result<Space> Quotas::count() {
   Space space = volumes();
   if (!within) space.excess = within.error();
   space.headroom = bytes_max;
-  for (const auto& [area, counted] : counts_)
+  for (const auto& [area, counted] : counts_) {
     space.headroom = std::min(space.headroom, counted.occupancy.quota - counted.occupancy.used);
+    space.has_closed_folder |= counted.has_closed_folder;
+  }
   return space;
 }
 

@@ -34,6 +34,7 @@ class Quotas {
   struct Count {
     Occupancy occupancy;
     std::chrono::steady_clock::time_point good_until;
+    bool has_closed_folder = false;
   };
 
   const Premises& premises_;

@@ -135,8 +135,9 @@ class Books {
   // Also asks the site for news, through its feed.
   Result<Log> log(const std::string& tenant, const LogPlace& place);
 
-  // One daemon serves a site at a time. Another takes its place only once it has fallen silent.
-  Result<void> admit_daemon(const std::string& site, const std::string& daemon);
+  // One daemon serves a site at a time. Another takes its place only once it has fallen silent,
+  // and only by a greeting.
+  Result<void> admit_daemon(const std::string& site, const std::string& daemon, bool greets);
 
   // A site's calls, as `Market` describes them. Each shows that the site has not vanished.
   Result<Greeting> greet(const std::string& site);

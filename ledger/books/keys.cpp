@@ -137,7 +137,8 @@ Result<Party> Books::change_key(const KeyChange& change) {
     } else {
       return party;
     }
-    // Whoever had the old key may have added members.
+    // Whoever had the old key may have handed it over, or added members.
+    store.database.run("UPDATE keys SET retired_before = 0 WHERE party = ?", change.name);
     store.database.run("UPDATE grants SET revoked = 1 WHERE tenant = ?", change.name);
     return party_row(store, change.name);
   });

@@ -17,7 +17,7 @@ constexpr std::int64_t lost_jobs = 100'000;
 constexpr std::int64_t lost_jobs_per_second = 100;
 // How far a site can move the ids ahead, where the books were put back by other means.
 constexpr std::int64_t id_lead_max = 1'000'000;
-constexpr Seconds grant_afterlife = std::chrono::days{30};
+constexpr Seconds hand_back_window = std::chrono::days{30};
 
 std::int64_t highest_id_in(sqlite::Database& database) {
   return database
@@ -49,11 +49,17 @@ std::unexpected<Error> refused(std::string cause) {
   return fail(Reason::forbidden, std::move(cause));
 }
 
+// A site hands back all that it has before it reports again.
+bool is_of_lost_time(Store& store, const std::string& site, std::int64_t id) {
+  return id < store.first_new_job &&
+         store.database.integer("SELECT 1 FROM ledger, sites WHERE name = ? AND NOT has_reported AND restored_at > ?",
+                                site, to_unix(store.clock.now() - hand_back_window));
+}
+
 // The site's word counts for nothing. A key that cannot post today vouches only for an id that a
 // restore has left free, and that was given out before the key's handover.
 Result<void> check_tenant(Store& store, const std::string& tenant, const PublicKey& key,
-                          const ReturnedJob& job, std::int64_t id) {
-  const bool in_lost_time = id < store.first_new_job;
+                          const ReturnedJob& job, std::int64_t id, bool in_lost_time) {
   if (in_lost_time && !owner_of(store, key) && check_party_name(tenant) &&
       !store.database.integer("SELECT 1 FROM parties WHERE name = ?", tenant)) {
     if (auto enrolled = enrol_unconfirmed(store, tenant, key); !enrolled) return enrolled;
@@ -70,19 +76,20 @@ Result<void> check_tenant(Store& store, const std::string& tenant, const PublicK
 
 // The grant to the key that signed it, if that is not the tenant's own. A lost member comes back.
 Result<std::optional<GrantRow>> signer_of(Store& store, const JobRequest& request,
-                                          const std::vector<Grant>& grants) {
+                                          const std::vector<Grant>& grants, bool in_lost_time) {
   std::optional<GrantRow> signer;
   for (std::size_t at = 0; at < grants.size(); ++at) {
     const Grant& grant = grants[at];
     if (grant.head.empty() && !owner_of(store, grant.key)) {
       if (auto added = add_grant(store, request.grants[at]); !added) return fail(added.error());
     }
+    // A site holds the key of each workflow, which must end with its head.
     const auto number = store.database.integer(
-        "SELECT number FROM grants WHERE key = ? AND tenant = ? AND NOT revoked", grant.key.text(),
-        request.tenant);
-    if (!number || grant.expires_at + grant_afterlife < store.clock.now())
-      return refused(
-          fmt::format("the key of {} is unknown, revoked or long expired", holder_of(grant)));
+        "SELECT number FROM grants LEFT JOIN jobs ON id = head WHERE key = ? AND grants.tenant = ?"
+        " AND NOT revoked AND closed_at IS NULL AND cancel_requested IS NOT TRUE",
+        grant.key.text(), request.tenant);
+    if (!number || grant.expires_at + (in_lost_time ? hand_back_window : Seconds{}) <= store.clock.now())
+      return refused(fmt::format("the key of {} is unknown, or has ended", holder_of(grant)));
     signer = grant_numbered(store, *number);
   }
   return signer;
@@ -112,8 +119,9 @@ Result<void> take_job(Store& store, const std::string& site, const ReturnedJob& 
   if (auto granted = check_granted(request, *grants, *key); !granted) return granted;
 
   const std::int64_t id = id_for(store, job);
-  if (auto vouched = check_tenant(store, request.tenant, *root, job, id); !vouched) return vouched;
-  const auto signer = signer_of(store, request, *grants);
+  const bool in_lost_time = is_of_lost_time(store, site, id);
+  if (auto vouched = check_tenant(store, request.tenant, *root, job, id, in_lost_time); !vouched) return vouched;
+  const auto signer = signer_of(store, request, *grants, in_lost_time);
   if (!signer) return fail(signer.error());
   // The tenant may have posted it anew since the restore.
   const bool id_is_taken = job_of_tenant(store, request.tenant, request.request_id).has_value();
@@ -146,7 +154,8 @@ Result<void> skip_lost_ids(sqlite::Database& backup, std::optional<std::int64_t>
         std::max<std::int64_t>(to_unix(now) - newest.value_or(to_unix(now)), 0);
     const std::int64_t bound =
         highest_id_in(backup) + lost_jobs + lost_jobs_per_second * lost_seconds;
-    backup.run("UPDATE ledger SET first_new_job = ?", highest_id.value_or(bound) + 1);
+    backup.run("UPDATE ledger SET first_new_job = ?, restored_at = ?", highest_id.value_or(bound) + 1, to_unix(now));
+    backup.run("UPDATE sites SET has_reported = 0");
     return {};
   });
 }

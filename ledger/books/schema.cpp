@@ -251,6 +251,8 @@ CREATE TABLE log_pieces (
                                                 R"sql(
 -- Set by a restore: the lost time may have given out any free id below it.
 ALTER TABLE ledger ADD COLUMN first_new_job INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE ledger ADD COLUMN restored_at INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sites ADD COLUMN has_reported INTEGER NOT NULL DEFAULT 0;  -- Since that restore.
 -- How long the ledger has run, over all its starts. Deadlines count it, and not the time of day.
 ALTER TABLE ledger ADD COLUMN running_ms INTEGER NOT NULL DEFAULT 0;
 

@@ -50,14 +50,14 @@ Result<const Offering*> offering_of(Store& store, const std::string& site) {
   return &known.second;
 }
 
-Result<void> Books::admit_daemon(const std::string& site, const std::string& daemon) {
+Result<void> Books::admit_daemon(const std::string& site, const std::string& daemon, bool greets) {
   Store& store = *store_;
   Presence& presence = store.sites.at(site);
   if (presence.daemon != daemon) {
     if (daemon.size() > limits::label_bytes)
       return fail(Reason::invalid, "the daemon's name is too long");
-    if (presence.daemon &&
-        store.clock.ticks() - presence.daemon_heard_at < limits::daemon_silence) {
+    const bool is_silent = store.clock.ticks() - presence.daemon_heard_at >= limits::daemon_silence;
+    if (presence.daemon && !(greets && is_silent)) {
       return fail(
           Reason::conflict,
           fmt::format("another daemon{} is serving site '{}' with this key",

@@ -204,10 +204,10 @@ Result<Answer> read_log(Visit& visit) {
 }
 
 // For the routes of a site's daemon.
-template <Result<Answer> (*serve)(Visit&)>
+template <Result<Answer> (*serve)(Visit&), bool greets = false>
 Result<Answer> by_its_daemon(Visit& visit) {
   const auto admitted =
-      visit.books.admit_daemon(visit.caller.name, parameter(visit.head, "daemon"));
+      visit.books.admit_daemon(visit.caller.name, parameter(visit.head, "daemon"), greets);
   return admitted ? serve(visit) : fail(admitted.error());
 }
 
@@ -316,7 +316,7 @@ std::span<const Route> routes() {
                              limits::parcel_bytes,
                              send_errand,
                              true})),
-        {"GET", "/v1/site", {site}, 0, by_its_daemon<greet>},
+        {"GET", "/v1/site", {site}, 0, by_its_daemon<greet, true>},
         {"PUT", "/v1/site/offering", {site}, limits::offering_body_bytes, by_its_daemon<publish>},
         {"GET", "/v1/site/feed", {site}, 0, by_its_daemon<feed>},
         {"POST", "/v1/site/reports", {site}, limits::reports_body_bytes, by_its_daemon<report>},

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from harness import bills
-from harness.system import run, wait_for
+from harness.system import run, stays, wait_for
 
 WRITER = "sleep 1; linger; head -c 100K /dev/zero >result"
 HOG = "for i in $(seq 1000); do head -c {size} /dev/zero >{folder}/$i; sleep 0.5; done"
@@ -52,3 +52,15 @@ def test_a_tenant_that_fills_a_disk_within_its_quota_pays_and_those_that_it_brea
     stack.daemon.healthy()
     assert bills.micros(stack.zenith.submit("sleep 2; exit 1").reaches("failed")["cost"]) > 0
     stack.check_books()
+
+
+def test_a_run_that_fills_the_disk_out_of_sight_gets_nothing_for_free(fresh):
+    stack = on_a_small_disk(fresh, "16m")
+    closed = stack.zenith.submit("mkdir -m 0 closed; sleep 1; linger").running()
+    hidden = stack.acme.submit("exec 9>all; rm all; cat /dev/zero >&9; linger; exit 1").running()
+    stack.daemon.complains("is full")
+    stays("nobody is stopped on a guess", lambda: closed.state == hidden.state == "running", 3)
+    hidden.release()
+    assert bills.micros(hidden.reaches("failed")["cost"]) > 0
+    closed.completes()
+    stack.audit()

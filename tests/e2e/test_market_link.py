@@ -139,6 +139,12 @@ def test_a_second_daemon_is_refused_and_a_site_can_still_move(stack, journal):
     stack.daemon.healthy()
     stays("the second stays out", lambda: not second.status()["markets"][0]["connected"], 12)
     assert running.state == "running"
+    if journal == "new":
+        stays("the second gives up", lambda: not second.status()["markets"][0]["connected"], 50)
+        stack.daemon.stop()
+        stays("it does not step in", lambda: not second.status()["markets"][0]["connected"], 15)
+        stack.daemon.start()
+        stack.daemon.healthy()
 
     stack.daemon.stop()
     second.stop()

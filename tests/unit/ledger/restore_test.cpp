@@ -149,6 +149,40 @@ TEST_CASE_METHOD(Restored, "A site can hand back nothing that could not have bee
     go_back();
     CHECK(refusals({returned(wanted, "acme")}) == 1);
   }
+  SECTION("by a key that the site itself gave a lost tenant, and the admin has replaced") {
+    go_back();
+    wanted.tenant = "cleo";
+    ReturnedJob first = returned(wanted, "made up");
+    first.ended = true;
+    first.handovers = {sign_handover(key_of("made up"), key_of("made up too").public_key(), clock.now())};
+    CHECK(refusals({first}) == 0);
+    ok(books->change_key({"cleo", key_of("cleo").public_key()}));
+    wanted.request_id = "second";
+    ReturnedJob second = returned(wanted, "made up");
+    second.job = "2";
+    CHECK(refusals({second}) == 1);
+  }
+  SECTION("by a key that was handed over after the restore, once the site has reported again") {
+    go_back();
+    ok(books->hand_over(sign_handover(key_of("acme"), key_of("next").public_key(), clock.now())));
+    ok(send({next(Job{}, {.state = JobState::running})}));
+    CHECK(refusals({returned(wanted, "acme")}) == 1);
+  }
+  SECTION("by an expired member") {
+    wanted = of_member("ana's", units(50));
+    ok(books->add_member("acme", wanted.grants[0]));
+    clock.advance(std::chrono::days{31});
+    CHECK(refusals({returned(wanted, "ana")}) == 1);
+  }
+  SECTION("by the key of a workflow whose head has ended") {
+    JobRequest first = request("head");
+    first.spec.workflow = true;
+    first.spec.secrets[head_key_variable] = {std::string(64, 'x')};
+    first.head_grant = sign_grant({books->id(), "acme", "", key_of("flow").public_key(), first.expires_at, units(50), "head"}, key_of("acme"));
+    ok(books->cancel("acme", ok(post(first)).id));
+    wanted.grants = {first.head_grant};
+    CHECK(refusals({returned(wanted, "flow")}) == 1);
+  }
   SECTION("by a revoked member") {
     wanted = of_member("ana's", units(50));
     ok(books->add_member("acme", wanted.grants[0]));

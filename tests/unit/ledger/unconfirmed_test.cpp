@@ -60,16 +60,18 @@ TEST_CASE_METHOD(World, "A site that is not working is not online") {
 
 TEST_CASE_METHOD(
     World, "One daemon serves a site until it falls silent, also across a restart of the ledger") {
-  ok(books->admit_daemon("hilltop", "first"));
-  ok(books->admit_daemon("valley", "second"));
+  ok(books->admit_daemon("hilltop", "first", true));
+  ok(books->admit_daemon("valley", "second", true));
   clock.advance(9s);
-  CHECK(has(why(books->admit_daemon("hilltop", "second")), "another daemon, 'first',"));
+  CHECK(has(why(books->admit_daemon("hilltop", "second", true)), "another daemon, 'first',"));
   restart();
-  CHECK(reason_of(books->admit_daemon("hilltop", "second")) == "conflict");
-  ok(books->admit_daemon("hilltop", "first"));
+  CHECK(reason_of(books->admit_daemon("hilltop", "second", true)) == "conflict");
+  ok(books->admit_daemon("hilltop", "first", true));
   clock.advance(10s);
-  ok(books->admit_daemon("hilltop", "second"));
-  CHECK(reason_of(books->admit_daemon("hilltop", "first")) == "conflict");
+  // The courier of one that has given up goes on asking for errands.
+  CHECK(reason_of(books->admit_daemon("hilltop", "second", false)) == "conflict");
+  ok(books->admit_daemon("hilltop", "second", true));
+  CHECK(reason_of(books->admit_daemon("hilltop", "first", true)) == "conflict");
 }
 
 TEST_CASE_METHOD(World,
