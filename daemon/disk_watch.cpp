@@ -40,9 +40,11 @@ bool DiskWatch::holds_up(Job& job) {
   const auto is_undecided = [&](const auto& entry) {
     const Task& task = entry.second;
     return !task.outcome && has_failed(task) && !was_broken(job, task.runs.back()) &&
-           (!spells_.back().is_suspect.contains(job.row.tenant) || spells_.back().last_seen <= task.runs.back().until);
+           (!spells_.back().is_suspect.contains(job.row.tenant) ||
+            spells_.back().last_seen <= task.runs.back().until);
   };
-  const bool lacks_count = is_full() && waited < count_patience && std::ranges::any_of(job.tasks, is_undecided);
+  const bool lacks_count =
+      is_full() && waited < count_patience && std::ranges::any_of(job.tasks, is_undecided);
   if (lacks_look || lacks_count) {
     look_at_ = lacks_look ? Ticks{} : look_at_;
     return true;
@@ -66,8 +68,10 @@ bool DiskWatch::was_broken(const Job& job, const Run& run) const {
       continue;
     const auto counted = spell.is_suspect.find(job.row.tenant);
     if (counted != spell.is_suspect.end() && counted->second) return false;
-    // With nobody to blame, a run could have filled the disk itself, with a file that it had removed.
-    is_broken |= spell.has_culprit || (counted != spell.is_suspect.end() && spell.last_seen > run.until);
+    // With nobody to blame, a run could have filled the disk itself, with a file that it had
+    // removed.
+    is_broken |=
+        spell.has_culprit || (counted != spell.is_suspect.end() && spell.last_seen > run.until);
   }
   return is_broken;
 }

@@ -236,6 +236,8 @@ void Inspector::judge_presence(const Job& job, Task& task, Run& run, const Findi
     if (asked_under.now - std::max(*run.start, asked_under.in_charge_since) < prolog_patience)
       return;
   } else if (std::exchange(run.preparing, false)) {
+    task.dirty = true;
+    run.launched = holds;
     run.node_silent = false;  // No prolog keeps it, so from now on its node's word counts.
     return;
   } else if (holds && !finding.claim->note) {

@@ -85,7 +85,8 @@ std::vector<FeedEntry> MarketLink::take_feed() {
   if (inbox_->more) {
     // A market must not keep the right to date cancels back by always saying that there is more.
     if (!backlog_since_) backlog_since_ = inbox_taken_at_;
-    if (inbox_taken_at_ - *backlog_since_ > backlog_time_max) staged_.read_at = inbox_taken_at_ - backlog_time_max;
+    if (inbox_taken_at_ - *backlog_since_ > backlog_time_max)
+      staged_.read_at = inbox_taken_at_ - backlog_time_max;
     return log_wishes;
   }
   backlog_since_.reset();

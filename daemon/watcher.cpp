@@ -263,7 +263,8 @@ void Watcher::take_presence(const Suspect& suspect, Presence presence, const Con
         run.unlaunched_at = {suspect.seconds, context_.next_view};
       run.prolog_hidden |= presence == Presence::unknown;
       task.dirty |= presence == Presence::alive;
-      run.preparing = presence != Presence::alive;
+      run.launched = presence == Presence::alive;
+      run.preparing = !run.launched;
     }
     if (!is_suspect(run, asked)) continue;
     // Only the claims can tell a run that is gone from one that is not there yet.

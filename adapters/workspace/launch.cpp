@@ -144,8 +144,7 @@ Launch launch_for(const Preparation& preparation, const Premises& premises, cons
     }
     launch.environment["SPILLWAY_HELD"] += name + " ";
     launch.environment["SPILLWAY_HELD_" + name] = value;
-    // A workflow's job has its head's PATH.
-    if (name == "PATH" && is_elsewhere && !spec.container && !paths.guards.empty())
+    if (name == "PATH" && !spec.container && !paths.guards.empty())
       launch.environment["SPILLWAY_HELD_PATH"].insert(0, paths.guards + ":");
   }
   return launch;

@@ -52,10 +52,12 @@ if [ "$sw_restart" -gt 0 ]; then
 fi
 [ "$sw_holder" = "$sw_self" ] || lost
 
-# Slurm was allowed to requeue the job only in case its prolog failed.
+# Slurm was allowed to requeue the job only in case its prolog failed. A crash can make it forget
+# that this is over.
 if [ -n "$SPILLWAY_NO_REQUEUE" ]; then
+    true >"$sw_control/once.$sw_task"
     sw_job=${SLURM_ARRAY_JOB_ID:+${SLURM_ARRAY_JOB_ID}_$sw_task}
-    scontrol update JobId="${sw_job:-$SLURM_JOB_ID}" Requeue=0 || true >"$sw_control/once.$sw_task"
+    scontrol update JobId="${sw_job:-$SLURM_JOB_ID}" Requeue=0
 fi
 
 # A workflow's key stays in this node's memory, in a file without a name.

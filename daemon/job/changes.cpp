@@ -19,11 +19,14 @@ std::string growth(const Job& job, const Attempt& attempt, const SlurmJob& row) 
   if (now.partition != spec.partition && now.partition != granted.partition) {
     return "its partition became " + in_quotes(now.partition);
   }
-  if (!now.siblings.empty()) return "it may run on the clusters " + in_quotes(now.siblings);
+  // Version 0.1.0 neither kept siblings away nor noted the extras that the site granted.
+  const bool is_pinned = attempt.answers_pings;
+  if (is_pinned && !now.siblings.empty())
+    return "it may run on the clusters " + in_quotes(now.siblings);
   // Not even the site's own plugin can make these pay, or count against a limit.
   if (!now.gpu_shares.empty())
     return fmt::format("it asks for {}, which is not sold", in_quotes(now.gpu_shares));
-  if (!now.extras.empty() && now.extras != granted.extras)
+  if (is_pinned && !now.extras.empty() && now.extras != granted.extras)
     return fmt::format("it asks for {}, which is not sold", in_quotes(now.extras));
   // A running job whose limit was raised is left to reach the walltime that it signed for.
   if (row.state == SlurmState::pending && over(&Demand::minutes, *spec.resources.minutes)) {

@@ -18,7 +18,8 @@ constexpr Seconds completing_patience{60};
 constexpr std::int64_t progress_step_seconds = 30;
 // A node is drained a moment after it has had its job requeued.
 constexpr std::int64_t node_checks = 4;
-constexpr std::int64_t failed_launches_max = 5;
+// Between the controller's clock and the workspace's.
+constexpr Seconds clock_slack{5};
 constexpr Seconds ping_interval{2};
 constexpr Seconds estimate_slack{60};
 
@@ -256,6 +257,14 @@ bool ended_unvouched(const Run& run, const Controller& controller) {
          run.vouched_under != controller.started;
 }
 
+bool may_retry(const SlurmJob& row, const Task& task) {
+  const auto was_launched = [&](const Run& run) {
+    return run.token == row.token && (run.launched || run.state == SlurmState::preempted);
+  };
+  return is_held_after_failed_launch(row.reason) &&
+         row.restart - std::ranges::count_if(task.runs, was_launched) < failed_launches_max;
+}
+
 // One view of one job.
 class Observation {
  public:
@@ -308,8 +317,6 @@ class Observation {
       misheld.nice = attempt->nice;
     Intervention retry = unwanted;
     retry.act = Act::retry;
-    const bool may_retry =
-        is_held_after_failed_launch(row.reason) && row.restart < failed_launches_max;
     for (const TaskIndex index : row.tasks) {
       const auto found = job_.tasks.find(index);
       Task* task = found == job_.tasks.end() ? nullptr : &found->second;
@@ -318,7 +325,7 @@ class Observation {
       if (!wanted && !has_ended(row.state)) unwanted.tasks.push_back(index);
       if (wanted && is_misheld(row, *task, misheld.nice.has_value()))
         misheld.tasks.push_back(index);
-      if (wanted && may_retry && !must_hold(job_, *task)) retry.tasks.push_back(index);
+      if (wanted && may_retry(row, *task) && !must_hold(job_, *task)) retry.tasks.push_back(index);
     }
     order(std::move(unwanted));
     order(std::move(misheld));
@@ -396,7 +403,7 @@ class Observation {
   }
 
   void note_setup(Task& task, Run& run, const SlurmJob& row) const {
-    if (row.preparing) {
+    if (row.preparing && !run.launched) {
       task.dirty |= !std::exchange(run.preparing, true);
       run.setup_seconds = run.seconds;
     } else if (run.preparing && !is_brief(run) && (run.prolog_hidden || !controller_.has_prolog)) {
@@ -578,7 +585,8 @@ void learn_from_claim(const Job& job, Task& task, const Finding& finding) {
     if (!holds) continue;
 
     // The wrapper was there when Slurm ended the run.
-    if (claim->alive_at >= run.until) task.dirty |= std::exchange(run.unvouched_end, false);
+    const Seconds slack = note && note->terminated ? clock_slack : Seconds{0};
+    if (claim->alive_at + slack >= run.until) task.dirty |= std::exchange(run.unvouched_end, false);
     // Nothing told the script to stop, so it has finished its work.
     if (run.state == SlurmState::preempted && run.grace == Grace::unsignalled && note &&
         !note->terminated && !job.request.spec.signal) {

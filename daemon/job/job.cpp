@@ -59,6 +59,7 @@ static void describe(Json& json, Run& run) {
   json.sparse("nodes", run.nodes);
   json.sparse("setup_seconds", run.setup_seconds);
   json.sparse("preparing", run.preparing);
+  json.sparse("launched", run.launched);
   json.sparse("excused", run.excused);
   json.sparse("grace", run.grace);
   json.sparse("shrunk", run.shrunk);
@@ -153,7 +154,8 @@ bool is_brief(const Run& run) {
 }
 
 bool is_excused(const Run& run) {
-  const bool put_back = run.state == SlurmState::requeued || run.vanished;
+  const bool put_back =
+      (run.state == SlurmState::requeued || run.vanished) && run.restart <= failed_launches_max;
   return run.excused || (is_brief(run) && (gave_up(run) || (run.preparing && put_back)));
 }
 

@@ -68,6 +68,7 @@ struct Run {
   // Slurm counts a run from its allocation. The tenant pays from when the script could start.
   std::int64_t setup_seconds = 0;
   bool preparing = false;  // Its prologs are not known to have ended.
+  bool launched = false;   // They have, whatever a restarted controller goes on saying.
   bool excused = false;    // The site's fault spoilt it, so it is free.
   Grace grace = Grace::none;
   bool shrunk = false;  // It has ended, and accounting has yet to tell its sizes.
@@ -247,8 +248,10 @@ inline bool gave_up(const Run& run) { return run.state == SlurmState::failed && 
 // After its set-up, it lasted no longer than a wrapper needs to give up.
 bool is_brief(const Run& run);
 
+inline constexpr std::int64_t failed_launches_max = 5;
+
 // It is free: the site spoilt it, its wrapper gave up at once, or Slurm requeued it from its
-// prolog.
+// prolog. A script that requeues itself at once looks like that too, so only the first few count.
 bool is_excused(const Run& run);
 
 // It was running when the controller restarted, and has not been found alive since.

@@ -208,6 +208,10 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
                std::min(run.seconds, run.vouched_seconds) - run.setup_seconds >
                    unclaimed_seconds_max;
       })) {
+    if (gave_up(*ran))
+      return status_of(
+          job, ran, JobState::failed,
+          "it ended with no claim in the site's workspace, too late to be tried again");
     return slurms_word(job, task, *ran);
   }
   if (const auto& stop = stop_of(job, task))

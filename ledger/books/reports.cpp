@@ -137,8 +137,9 @@ Result<void> take_batch(Store& store, const Party& site, const ReportBatch& batc
     last = report.number;
   }
   for (const std::string& head : batch.heads) take_head(store, site.name, head);
-  store.database.run("UPDATE sites SET last_report = ?1, has_reported = 1 WHERE name = ?2 AND last_report < ?1", last,
-                     site.name);
+  store.database.run(
+      "UPDATE sites SET last_report = ?1, has_reported = 1 WHERE name = ?2 AND last_report < ?1",
+      last, site.name);
   return {};
 }
 

@@ -52,8 +52,9 @@ std::unexpected<Error> refused(std::string cause) {
 // A site hands back all that it has before it reports again.
 bool is_of_lost_time(Store& store, const std::string& site, std::int64_t id) {
   return id < store.first_new_job &&
-         store.database.integer("SELECT 1 FROM ledger, sites WHERE name = ? AND NOT has_reported AND restored_at > ?",
-                                site, to_unix(store.clock.now() - hand_back_window));
+         store.database.integer(
+             "SELECT 1 FROM ledger, sites WHERE name = ? AND NOT has_reported AND restored_at > ?",
+             site, to_unix(store.clock.now() - hand_back_window));
 }
 
 // The site's word counts for nothing. A key that cannot post today vouches only for an id that a
@@ -88,7 +89,8 @@ Result<std::optional<GrantRow>> signer_of(Store& store, const JobRequest& reques
         "SELECT number FROM grants LEFT JOIN jobs ON id = head WHERE key = ? AND grants.tenant = ?"
         " AND NOT revoked AND closed_at IS NULL AND cancel_requested IS NOT TRUE",
         grant.key.text(), request.tenant);
-    if (!number || grant.expires_at + (in_lost_time ? hand_back_window : Seconds{}) <= store.clock.now())
+    if (!number ||
+        grant.expires_at + (in_lost_time ? hand_back_window : Seconds{}) <= store.clock.now())
       return refused(fmt::format("the key of {} is unknown, or has ended", holder_of(grant)));
     signer = grant_numbered(store, *number);
   }
@@ -120,7 +122,8 @@ Result<void> take_job(Store& store, const std::string& site, const ReturnedJob& 
 
   const std::int64_t id = id_for(store, job);
   const bool in_lost_time = is_of_lost_time(store, site, id);
-  if (auto vouched = check_tenant(store, request.tenant, *root, job, id, in_lost_time); !vouched) return vouched;
+  if (auto vouched = check_tenant(store, request.tenant, *root, job, id, in_lost_time); !vouched)
+    return vouched;
   const auto signer = signer_of(store, request, *grants, in_lost_time);
   if (!signer) return fail(signer.error());
   // The tenant may have posted it anew since the restore.
@@ -154,7 +157,8 @@ Result<void> skip_lost_ids(sqlite::Database& backup, std::optional<std::int64_t>
         std::max<std::int64_t>(to_unix(now) - newest.value_or(to_unix(now)), 0);
     const std::int64_t bound =
         highest_id_in(backup) + lost_jobs + lost_jobs_per_second * lost_seconds;
-    backup.run("UPDATE ledger SET first_new_job = ?, restored_at = ?", highest_id.value_or(bound) + 1, to_unix(now));
+    backup.run("UPDATE ledger SET first_new_job = ?, restored_at = ?",
+               highest_id.value_or(bound) + 1, to_unix(now));
     backup.run("UPDATE sites SET has_reported = 0");
     return {};
   });

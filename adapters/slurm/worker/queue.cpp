@@ -278,7 +278,9 @@ Result<QueueView> watch(Session& session, const QueueQuery& query) {
   view->took += took;
   view->controller_started = started;
   view->cluster = text((*conf)->cluster_name);
-  view->has_prolog = prologs_of(**conf) != std::pair{false, false};
+  // Under Alloc a node sets each job up, and can fail to, even with no script to run.
+  view->has_prolog = prologs_of(**conf) != std::pair{false, false} ||
+                     ((*conf)->prolog_flags & PROLOG_FLAG_ALLOC) != 0;
   view->has_accounting = has_accounting(**conf);
   view->rewrites_jobs = !text((*conf)->job_submit_plugins).empty();
   if (auto added = add_failed_nodes(*view, session, query.nodes); !added)

@@ -179,6 +179,42 @@ TEST_CASE("Time before the script could start is free") {
   }
 }
 
+TEST_CASE("A run that was found launched is billed, though Slurm goes on showing its prolog") {
+  Case it;
+  it.controller.has_prolog = true;
+  const auto see_in_prolog = [&](std::int64_t seconds) {
+    SlurmJob row = Case::row(SlurmState::running, seconds);
+    row.preparing = true;
+    it.see({row});
+  };
+  see_in_prolog(10);
+  it.task().runs.back().launched = true;
+  see_in_prolog(99);
+  it.see({Case::row(SlurmState::completed, 100)});
+  it.verdict(ExitNote{});
+  CHECK(it.last_reading().seconds == 90);
+}
+
+TEST_CASE("Only a task's first few runs are free for being requeued at once") {
+  Run run{.restart = failed_launches_max,
+          .state = SlurmState::requeued,
+          .seconds = 4,
+          .preparing = true};
+  CHECK(is_excused(run));
+  ++run.restart;
+  CHECK_FALSE(is_excused(run));
+}
+
+TEST_CASE("A job that version 0.1.0 submitted is not ended for what it was submitted with") {
+  Case it;
+  const bool is_todays = GENERATE(false, true);
+  it.job.attempts[0].answers_pings = is_todays;
+  SlurmJob row = Case::row(SlurmState::running, 10);
+  row.demand.*GENERATE(&Demand::siblings, &Demand::extras) = "other";
+  it.see({row});
+  CHECK(it.job.stop.has_value() == is_todays);
+}
+
 TEST_CASE("A run that gave up is free only for the moments that a wrapper needs") {
   const std::int64_t seconds = GENERATE(5, 6, 50);
   Case it;
@@ -212,6 +248,7 @@ TEST_CASE("A run that ends in its grace time has finished only if nothing told i
 
 TEST_CASE("A job that gains what is not sold is cancelled") {
   Case it;
+  it.job.attempts[0].answers_pings = true;
   it.controller.rewrites_jobs = GENERATE(false, true);
   const auto part = GENERATE(&Demand::gpu_shares, &Demand::extras, &Demand::siblings);
   SlurmJob row = Case::row(SlurmState::pending, 0);

@@ -154,7 +154,8 @@ TEST_CASE_METHOD(Restored, "A site can hand back nothing that could not have bee
     wanted.tenant = "cleo";
     ReturnedJob first = returned(wanted, "made up");
     first.ended = true;
-    first.handovers = {sign_handover(key_of("made up"), key_of("made up too").public_key(), clock.now())};
+    first.handovers = {
+        sign_handover(key_of("made up"), key_of("made up too").public_key(), clock.now())};
     CHECK(refusals({first}) == 0);
     ok(books->change_key({"cleo", key_of("cleo").public_key()}));
     wanted.request_id = "second";
@@ -178,7 +179,9 @@ TEST_CASE_METHOD(Restored, "A site can hand back nothing that could not have bee
     JobRequest first = request("head");
     first.spec.workflow = true;
     first.spec.secrets[head_key_variable] = {std::string(64, 'x')};
-    first.head_grant = sign_grant({books->id(), "acme", "", key_of("flow").public_key(), first.expires_at, units(50), "head"}, key_of("acme"));
+    first.head_grant = sign_grant(
+        {books->id(), "acme", "", key_of("flow").public_key(), first.expires_at, units(50), "head"},
+        key_of("acme"));
     ok(books->cancel("acme", ok(post(first)).id));
     wanted.grants = {first.head_grant};
     CHECK(refusals({returned(wanted, "flow")}) == 1);

@@ -102,7 +102,7 @@ TEST_CASE("A run that Slurm starts as another user does not start") {
 TEST_CASE("A job that must not be requeued starts once, even where Slurm cannot be told so") {
   UNDER_EACH_SHELL(bench);
   Launch launch = ok(bench.prepare());
-  put(bench.folder / "scontrol", "#!/bin/sh\nexit 1\n");
+  put(bench.folder / "scontrol", GENERATE("#!/bin/sh\nexit 1\n", "#!/bin/sh\n"));
   chmod((bench.folder / "scontrol").c_str(), 0755);
   launch.environment["PATH"].insert(0, (bench.folder / "") + ":");
   launch.environment["SPILLWAY_NO_REQUEUE"] = "1";
@@ -172,9 +172,11 @@ TEST_CASE("The tenant's variables reach the script and cannot steer the wrapper"
                             {"SLURM_ARRAY_TASK_ID", "9"},
                             {"SLURM_RESTART_COUNT", "9"},
                             {"PLAIN", "a b"}};
-  const auto expected = bench.spec.environment;
+  auto expected = bench.spec.environment;
   bench.spec.environment.insert({{"SLURM_JOB_ID", "7"}, {"SPILLWAY_JOB_DIR", "/"}});
-  REQUIRE(bench.run(ok(bench.prepare())) == 0);
+  const Launch launch = ok(bench.prepare());
+  expected["PATH"] = launch.environment.at("SPILLWAY_GUARDS") + ":/nowhere";
+  REQUIRE(bench.run(launch) == 0);
   const std::string seen = "\n" + bench.output();
   INFO(seen);
   for (const auto& [name, value] : expected)
