@@ -433,6 +433,16 @@ class Observation {
            .signal = ping_signal(job_.request.spec)});
   }
 
+  // Whether the run cannot be one that a crashed controller brought back.
+  bool is_sure_of(const Attempt& attempt, const Run& run, const SlurmJob& row, bool is_new) const {
+    // A restored journal may have missed a takeover, and a live run can still be asked.
+    const bool can_tell = attempt.controller_started != Timestamp{} || has_ended(row.state);
+    if (can_tell && began_under(attempt, run, controller_)) return true;
+    // A new run of an old attempt may be one that we dropped as trivial.
+    return is_new && !attempt.superseded && remembered_.contains(row.token) &&
+           run.start >= controller_.started;
+  }
+
   // Returns whether the record should live on.
   bool take(const Attempt& attempt, const SlurmJob& row, TaskIndex index, Task& task) {
     if (row.restart > 0) restarts_[index] = std::max(restarts_[index], row.restart);
@@ -457,13 +467,9 @@ class Observation {
     }
     const bool is_new = !find_run(task, row);
     Run& run = record_run(job_, task, row, controller_);
-    // A new run of an old attempt may be one that we dropped as trivial, and that a crashed
-    // controller then brought back.
     if (run.vouched_under == Timestamp{} && !has_ended(run.state) &&
-        (began_under(attempt, run, controller_) ||
-         (is_new && !attempt.superseded && remembered_.contains(row.token)))) {
+        is_sure_of(attempt, run, row, is_new))
       run.vouched_under = controller_.started;
-    }
     shown_.emplace(index, row.token, row.id, row.start);
     // A killed controller comes back with runs that it had already seen end.
     if (has_ended(run.state) && !has_ended(row.state)) return false;

@@ -96,7 +96,9 @@ def check_month(stack, clerk, month, credits):
     assert totals(report, "tenant", "amount") == due and report[0]["currency"] == "USD"
     for name, amount in (due | {"hilltop": sum(due.values())}).items():
         (account,) = clerk.json("account", name, "--period", month)
-        assert rows_of(clerk("account", name, "--period", month, "--csv")) == [account]
+        assert rows_of(clerk("account", name, "--period", month, "--csv")) == [
+            account | {"owed": "0.000000"}
+        ]
         assert micros(account["charges"]) - micros(account["credits"]) == amount
 
     books = stack.dir / f"books-{month}"
