@@ -79,11 +79,9 @@ void print_terms(const Offering& offering) {
 void print_offer(const ledger::Offer& offer, const Lineage& caller) {
   const bool may_buy = !caller.empty() && caller.back() != offer.key;
   const Offering offering = may_buy ? offered_to(offer.offering, caller) : offer.offering;
+  const char* const absent = offering.trouble.empty() ? "offline" : "not working";
   print(printable(fmt::format("{} is {}, and charges in {}", offering.site,
-                              offer.online               ? "online"
-                              : offering.trouble.empty() ? "offline"
-                                                         : "not working",
-                              offering.currency)) +
+                              offer.online ? "online" : absent, offering.currency)) +
         ".\n");
   for (const std::string_view line : split_at(offering.description, '\n'))
     print("  " + printable(line) + "\n");

@@ -318,7 +318,7 @@ void describe(Json& json, PublicKey& key) {
 
 void describe(Json& json, Error& value) {
   // A reason that this version does not know stays `internal`.
-  json.attempt([&] { json.field("reason", value.reason); });
+  Json::attempt([&] { json.field("reason", value.reason); });
   json.field("cause", value.cause);
   json.sparse("fix", value.fix);
 }

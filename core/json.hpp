@@ -64,7 +64,7 @@ class Json {
 
   // For reading a part that a newer program may have written. Returns why `visit` failed, if it
   // did, and the rest of the document is read all the same.
-  std::optional<std::string> attempt(const std::function<void()>& visit);
+  static std::optional<std::string> attempt(const std::function<void()>& visit);
   [[nodiscard]] std::string source() const;  // The value that is being read, as JSON.
 
   // The primitives under the `describe` overloads below.

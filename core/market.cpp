@@ -30,11 +30,11 @@ static void describe_known(Json& json, FeedEntry& entry) {
 }
 
 void describe(Json& json, FeedEntry& entry) {
-  const auto problem = json.attempt([&] { describe_known(json, entry); });
+  const auto problem = Json::attempt([&] { describe_known(json, entry); });
   if (!problem) return;
   entry = {.unreadable = Unreadable{*problem, json.source()}};
   // So much lets a site reject a request that it does not understand.
-  json.attempt([&] {
+  Json::attempt([&] {
     json.field("job", entry.job);
     json.field("kind", entry.kind);
     json.field("tenant", entry.tenant);
@@ -51,7 +51,7 @@ void describe(Json& json, FeedPage& page) {
 
 void describe(Json& json, Report& report) {
   json.field("number", report.number);
-  auto problem = json.attempt([&] {
+  auto problem = Json::attempt([&] {
     json.sparse("status", report.status);
     json.sparse("usage", report.usage);
     json.sparse("statement", report.statement);

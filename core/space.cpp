@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "core/limits.hpp"
 
 namespace spillway {
 
 bool Volume::is_full() const {
-  return bytes > 0 &&
-         (free_bytes < static_cast<std::int64_t>(limits::mib) || (files > 0 && free_files == 0));
+  return bytes > 0 && (std::cmp_less(free_bytes, limits::mib) || (files > 0 && free_files == 0));
 }
 
 bool Volume::is_nearly_full() const { return room() < bytes / 20; }

@@ -60,7 +60,7 @@ bool report_damage(const std::string& path) {
   Journal journal = must(Journal::open_to_read(path));
   const JournalFindings findings = must(examine(journal));
   for (const std::string& item : findings.set_aside) say("set aside at " + item);
-  for (const std::string& damage : findings.damage) say("in " + path + ", " + damage);
+  for (const std::string& damage : findings.damage) say(fmt::format("in {}, {}", path, damage));
   if (!findings.damage.empty())
     say("spillwayd sets a damaged job aside and goes on; for other damage, restore an earlier "
         "backup");

@@ -1,2 +1,3 @@
 target_sources(spillway_engine PRIVATE
-  billing.cpp changes.cpp dependency.cpp evidence.cpp job.cpp summary.cpp verdict.cpp)
+  billing.cpp changes.cpp dependency.cpp evidence.cpp job.cpp observation.cpp runs.cpp summary.cpp
+  verdict.cpp)

@@ -326,7 +326,7 @@ void SlurmModel::start(Record& record) {
 void SlurmModel::fail_launch(Record& record) {
   world_.note(record.prolog_fails ? "failed prologs" : "launches that a node refused",
               describe(record.row));
-  TaskTruth& task = task_of(record);
+  const TaskTruth& task = task_of(record);
   if (!record.requeues_failed_launch) {
     // That also ends a first run which the controller has forgotten. And a daemon that missed a
     // takeover cannot know that ids are being reused.

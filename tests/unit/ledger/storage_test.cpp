@@ -30,8 +30,8 @@ TEST_CASE_METHOD(Store, "A job that ends without running leaves no script behind
 }
 
 TEST_CASE_METHOD(Store, "A tenant's open jobs fill its room, and its ended ones make way") {
-  std::vector<Job> jobs;
-  for (int round = 0; round < 4; ++round) jobs.push_back(ok(post_large()));
+  std::vector<Job> jobs(4);
+  for (Job& job : jobs) job = ok(post_large());
   CHECK(has(why(post_large()), "8.0 MiB"));
   news();
   for (const Job& job : jobs) {
