@@ -33,7 +33,8 @@ void take_record(const Job& job, Task& task, Run& run, const SlurmJob& row,
 void take_own_claim(const Job& job, Task& task, Run& run, const Claim& claim) {
   const auto& note = claim.note;
   // The wrapper was there when Slurm ended the run.
-  const Seconds slack = note && note->terminated ? clock_slack : Seconds{0};
+  const bool felt_timeout = run.state == SlurmState::timeout && note && note->terminated;
+  const Seconds slack = felt_timeout ? clock_slack : Seconds{0};
   if (claim.alive_at + slack >= run.until) task.dirty |= std::exchange(run.unvouched_end, false);
   // Nothing told the script to stop, so it has finished its work.
   if (run.state == SlurmState::preempted && run.grace == Grace::unsignalled && note &&

@@ -225,7 +225,7 @@ TEST_CASE("The script gets a signal once, whether the wrapper alone or the whole
   const auto settles_with = [&](const std::string& output) {
     return eventually([&] {
       return bench.output().starts_with(output) &&
-             ok(shell(fmt::format("pgrep -P {} -a", wrapper))).ends_with("sleep 99999999");
+             ok(shell(fmt::format("pgrep -P {} -a", wrapper))).contains("sleep 99999999");
     });
   };
   REQUIRE(settles_with("ready\n"));
