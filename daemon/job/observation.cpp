@@ -205,9 +205,7 @@ class Observation {
   // Whether the run cannot be one that a crashed controller brought back.
   [[nodiscard]] bool is_sure_of(const Attempt& attempt, const Run& run, const SlurmJob& row,
                                 bool is_new) const {
-    // A restored journal may have missed a takeover, and a live run can still be asked.
-    const bool can_tell = attempt.controller_started != Timestamp{} || has_ended(row.state);
-    if (can_tell && began_under(attempt, run, controller_)) return true;
+    if (began_under(attempt, run, controller_)) return true;
     // A new run of an old attempt may be one that we dropped as trivial.
     return is_new && !attempt.superseded && remembered_.contains(row.token) &&
            run.start >= controller_.started;

@@ -203,8 +203,7 @@ void update_run(const Job& job, Task& task, Run& run, const SlurmJob& row, Times
 }
 
 bool began_under(const Attempt& attempt, const Run& run, const Controller& controller) {
-  // One from before a restored journal has no known controller.
-  if (attempt.controller_started == Timestamp{}) return run.start > controller.in_charge_since;
+  // This fails for one from before a restored journal, which may have missed a takeover.
   return attempt.controller_started == controller.started && run.start > controller.started;
 }
 
