@@ -195,6 +195,17 @@ TEST_CASE("A run that was found launched is billed, though Slurm goes on showing
   CHECK(it.last_reading().seconds == 90);
 }
 
+TEST_CASE("A run that a restored journal finds in Slurm is not billed on the controller's word") {
+  Case it;
+  const bool is_restored = GENERATE(false, true);
+  if (is_restored) it.job.attempts.clear();
+  it.see({Case::row(SlurmState::running, 60)});
+  CHECK(is_suspect(it.task().runs.back(), it.controller) == is_restored);
+  it.see({Case::row(SlurmState::timeout, 120)});
+  it.verdict(ExitNote{});
+  CHECK(it.last_reading().seconds == (is_restored ? 0 : 120));
+}
+
 TEST_CASE("Only a task's first few runs are free for being requeued at once") {
   Run run{.restart = failed_launches_max,
           .state = SlurmState::requeued,
