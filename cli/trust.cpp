@@ -114,7 +114,8 @@ TrustedSite Trust::remember(const ledger::Offer& offer) {
           fmt::format("ask the site's operator, not the ledger's, for its public key, and "
                       "run 'spillway trust accept {} FILE'",
                       name));
-    } else if (!memory().names().empty() && std::ranges::count(memory().names(), name) == 0) {
+    } else if (const auto names = memory().names();
+               !names.empty() && std::ranges::count(names, name) == 0) {
       say(fmt::format("site '{}' is new to you, and its key is taken from the ledger", name));
     }
     const KnownSite before = known.value_or(KnownSite{});

@@ -5,6 +5,7 @@
 #include "core/handover.hpp"
 #include "core/jws.hpp"
 #include "core/limits.hpp"
+#include "core/peek.hpp"
 #include "core/text.hpp"
 
 namespace spillway {
@@ -64,8 +65,7 @@ Result<Grant> open_grant(std::string_view compact, const PublicKey& key) {
 }
 
 Result<Grant> peek_grant(std::string_view compact) {
-  const auto peeked = peek_jws(Signed::grant, compact);
-  return peeked ? from_json<Grant>(peeked->payload) : fail(peeked.error());
+  return peek_as<Grant>(Signed::grant, compact);
 }
 
 Result<std::vector<Grant>> open_grants(std::span<const std::string> chain, const PublicKey& tenant,

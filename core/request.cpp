@@ -4,6 +4,7 @@
 
 #include "core/jws.hpp"
 #include "core/limits.hpp"
+#include "core/peek.hpp"
 #include "core/text.hpp"
 
 namespace spillway {
@@ -30,8 +31,7 @@ std::string sign_request(const JobRequest& request, const SecretKey& key) {
 }
 
 Result<JobRequest> peek_request(std::string_view compact) {
-  const auto peeked = peek_jws(Signed::request, compact);
-  return peeked ? from_json<JobRequest>(peeked->payload) : fail(peeked.error());
+  return peek_as<JobRequest>(Signed::request, compact);
 }
 
 Result<JobRequest> open_request(std::string_view compact, const PublicKey& key) {

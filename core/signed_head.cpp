@@ -4,6 +4,7 @@
 
 #include "core/jws.hpp"
 #include "core/limits.hpp"
+#include "core/peek.hpp"
 
 namespace spillway {
 
@@ -28,8 +29,7 @@ Result<SignedHead> peek_head(std::string_view compact) {
     return fail(Reason::too_large,
                 fmt::format("a head has at most {} bytes", limits::usage_record_bytes));
   }
-  const auto jws = peek_jws(Signed::head, compact);
-  return jws ? from_json<SignedHead>(jws->payload) : fail(jws.error());
+  return peek_as<SignedHead>(Signed::head, compact);
 }
 
 Result<SignedHead> open_head(std::string_view compact, Lineage keys) {

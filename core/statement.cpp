@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/limits.hpp"
+#include "core/peek.hpp"
 
 namespace spillway {
 namespace {
@@ -74,9 +75,7 @@ Result<Statement> peek_statement(std::string_view compact) {
     return fail(Reason::too_large,
                 fmt::format("a statement has at most {} bytes", limits::statement_bytes));
   }
-  const auto jws = peek_jws(Signed::statement, compact);
-  if (!jws) return fail(jws.error());
-  return from_json<Statement>(jws->payload);
+  return peek_as<Statement>(Signed::statement, compact);
 }
 
 Result<Statement> open_statement(std::string_view compact, Lineage keys) {

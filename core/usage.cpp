@@ -4,6 +4,7 @@
 
 #include "core/jws.hpp"
 #include "core/limits.hpp"
+#include "core/peek.hpp"
 
 namespace spillway {
 
@@ -86,9 +87,7 @@ Result<UsageRecord> open_usage(std::string_view compact, const PublicKey& key) {
 }
 
 Result<UsageRecord> peek_usage(std::string_view compact) {
-  const auto jws = peek_jws(Signed::usage, compact);
-  if (!jws) return fail(jws.error());
-  return from_json<UsageRecord>(jws->payload);
+  return peek_as<UsageRecord>(Signed::usage, compact);
 }
 
 }  // namespace spillway

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/jws.hpp"
+#include "core/peek.hpp"
 #include "core/statement.hpp"
 #include "core/text.hpp"
 #include "ledger/books/store.hpp"
@@ -47,9 +48,8 @@ Result<Link> link_of(const Result<UsageRecord>& record, const std::string& text)
   if (record)
     return Link{record->site,   record->seq,    record->prev,
                 record->tenant, record->period, record->request};
-  const auto jws = record.error().reason == Reason::invalid ? peek_jws(Signed::usage, text)
-                                                            : fail(record.error());
-  return jws ? from_json<Link>(jws->payload) : fail(jws.error());
+  if (record.error().reason != Reason::invalid) return fail(record.error());
+  return peek_as<Link>(Signed::usage, text);
 }
 
 Result<void> take_usage(Store& store, const Party& site, const Report& report, bool is_repeat) {
