@@ -48,20 +48,22 @@ Result<Markets> open_markets(Loop& loop, const Started& started,
   }
   if (!config.chain) return markets;
   const Config::Chain& table = *config.chain;
-  auto market = chain::make_market(loop,
-                                   {.network = {table.id, table.rpc, table.ca_file},
-                                    .key = *started.chain_key,
-                                    .fees = {table.denom, table.gas_price, table.max_gas},
-                                    .site = config.site.name,
-                                    .region = table.region,
-                                    .currency = table.currency,
-                                    .rate = table.rate,
-                                    .escrow_wait = table.escrow_wait,
-                                    .tenant_of =
-                                        [in_force](const std::string& address) {
-                                          return tenant_at(in_force()->config, address);
-                                        }},
-                                   config.site.state_dir + "/chain.db");
+  auto market =
+      chain::make_market(loop,
+                         {.network = {table.id, table.rpc, table.ca_file},
+                          .key = *started.chain_key,
+                          .fees = {table.denom, table.gas_price, table.max_gas},
+                          .site = config.site.name,
+                          .region = table.region,
+                          .currency = table.currency,
+                          .rate = table.rate,
+                          .escrow_wait = table.escrow_wait,
+                          .copy_folder = config.site.workspace_dir + "/" + record_copy_name,
+                          .tenant_of =
+                              [in_force](const std::string& address) {
+                                return tenant_at(in_force()->config, address);
+                              }},
+                         config.site.state_dir + "/chain.db");
   if (!market)
     return fail(market.error().reason, "[chain]: " + market.error().cause, market.error().fix);
   markets[chain_market] = std::move(*market);

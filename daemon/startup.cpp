@@ -69,6 +69,8 @@ Result<Site> with_keys(Config config) {
 
 Result<void> give_up_root(const Config& config) {
   const std::string user = config.site.user.value_or("spillway");
+  if (const auto found = find_user(user); found && config.chain)
+    create_folder_for(*found, config.site.workspace_dir, record_copy_name);
   auto dropped = drop_privilege(user, config.site.state_dir);
   if (!dropped && dropped.error().reason == Reason::not_found) {
     dropped.error().fix = fmt::format(

@@ -7,6 +7,9 @@
 
 namespace spillway {
 
+// The workspace's folder for the second copy of the chain's records. No tenant can have this name.
+inline constexpr const char* record_copy_name = ".records";
+
 struct Started {
   std::unique_ptr<Launcher> launcher;
   Site site;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <grp.h>
 #include <pwd.h>
@@ -11,7 +12,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "adapters/files/files.hpp"
+#include "adapters/files/folder.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
 
@@ -102,6 +103,24 @@ Result<void> act_as(const UnixUser& user, const std::function<void()>& work) {
   prctl(PR_SET_DUMPABLE, 0);
   prctl(PR_SET_PDEATHSIG, death_signal);
   return done;
+}
+
+void create_folder_for(const UnixUser& user, const std::string& parent, const std::string& name) {
+  std::error_code ignored;
+  const mode_t mask = umask(022);
+  std::filesystem::create_directories(parent, ignored);
+  umask(mask);
+  const auto all = Folder::at(parent);
+  if (!all || geteuid() != 0) return;
+  struct stat status{};
+  // An empty folder of root's is what a kill between the next two steps leaves.
+  if (fstatat(all->fd(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_uid == 0) {
+    unlinkat(all->fd(), name.c_str(), AT_REMOVEDIR);
+  }
+  if (mkdirat(all->fd(), name.c_str(), 0700) != 0) return;
+  const auto own = all->enter(name);
+  if (!own || fchown(own->fd(), user.uid, user.gid) != 0)
+    unlinkat(all->fd(), name.c_str(), AT_REMOVEDIR);
 }
 
 Result<void> drop_privilege(const std::string& user, const std::string& state_dir) {

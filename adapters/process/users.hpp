@@ -34,6 +34,10 @@ Result<void> become(const UnixUser& user);
 // real ids stay, so that the user cannot stop this process. No other thread may run.
 Result<void> act_as(const UnixUser& user, const std::function<void()>& work);
 
+// As root: makes a folder for the user alone, unless it exists. Root may be squashed there, so
+// nothing may depend on this working.
+void create_folder_for(const UnixUser& user, const std::string& parent, const std::string& name);
+
 // As root: gives `state_dir` to the user if it is new or empty, and becomes that user; `not_found`
 // means that there is no such user. As anyone else it does nothing.
 Result<void> drop_privilege(const std::string& user, const std::string& state_dir);

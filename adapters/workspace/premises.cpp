@@ -11,22 +11,6 @@
 namespace spillway::workspace {
 namespace {
 
-void create_folder(const std::string& parent, const std::string& tenant, const UnixUser& user) {
-  std::error_code ignored;
-  std::filesystem::create_directories(parent, ignored);
-  const auto all = Folder::at(parent);
-  if (!all || geteuid() != 0) return;
-  const char* name = tenant.c_str();
-  struct stat status{};
-  // An empty folder of root's is what a kill between the next two steps leaves.
-  if (fstatat(all->fd(), name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_uid == 0) {
-    unlinkat(all->fd(), name, AT_REMOVEDIR);
-  }
-  if (mkdirat(all->fd(), name, 0700) != 0) return;
-  const auto own = all->enter(tenant);
-  if (!own || fchown(own->fd(), user.uid, user.gid) != 0) unlinkat(all->fd(), name, AT_REMOVEDIR);
-}
-
 Result<Folder> open_folder(const std::string& parent, const std::string& tenant,
                            const UnixUser& user, bool create) {
   const auto all = Folder::at(parent);
@@ -61,8 +45,8 @@ Result<Folder> open_folder(const std::string& parent, const std::string& tenant,
 }  // namespace
 
 void Premises::create_as_root() const {
-  create_folder(settings.dir, tenant, user);
-  if (!settings.home_dir.empty()) create_folder(settings.home_dir, tenant, user);
+  create_folder_for(user, settings.dir, tenant);
+  if (!settings.home_dir.empty()) create_folder_for(user, settings.home_dir, tenant);
 }
 
 Result<void> Premises::check_sole_owner() const {

@@ -15,7 +15,7 @@ namespace spillway::workspace {
 struct Premises {
   enum class Missing { create, fail };
 
-  // Before the child gives up root. Root may be squashed here, so nothing depends on this working.
+  // Before the child gives up root.
   void create_as_root() const;
 
   // Opened for each call, so that a file system that was mounted anew is seen. A folder that is

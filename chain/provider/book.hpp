@@ -59,6 +59,7 @@ class Book {
   // The site's outbox, by the rules of `Market`.
   Greeting greeting();
   Result<void> take(const ReportBatch& batch, Money rate);
+  Result<void> take_signed(const Report& report, bool is_repeat, Money rate);
   std::vector<std::string> records_after(std::int64_t seq);
   std::vector<std::string> statements_after(std::int64_t seq);
 

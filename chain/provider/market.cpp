@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "chain/provider/agent.hpp"
+#include "chain/provider/record_copy.hpp"
 
 namespace spillway::chain {
 namespace {
@@ -21,6 +22,7 @@ class ChainMarket final : public Market {
         shared_(std::move(book)),
         agent_(shared_, settings_, clock_),
         thread_([this] { agent_.run(); }),
+        copier_([this] { RecordCopy{shared_, settings_}.run(); }),
         feed_(loop, 1),
         rest_(loop, 1) {}
 
@@ -36,7 +38,9 @@ class ChainMarket final : public Market {
 
   [[nodiscard]] Backlog backlog() const override {
     const std::scoped_lock lock(shared_.backlog_mutex);
-    return shared_.backlog;
+    Backlog backlog = shared_.backlog;
+    if (!shared_.copy_problem.empty()) backlog.problems.push_back(shared_.copy_problem);
+    return backlog;
   }
 
   void greet(Reply<Greeting> reply) override {
@@ -78,7 +82,7 @@ class ChainMarket final : public Market {
 
   void report(ReportBatch batch, Reply<void> reply) override {
     call(rest_, std::move(reply), [this, batch = std::move(batch)](Lock&) {
-      shared_.told = true;
+      shared_.told = shared_.copy_is_behind = true;
       shared_.changed.notify_all();
       return shared_.book.write([&] { return shared_.book.take(batch, settings_.rate); });
     });
@@ -121,8 +125,11 @@ class ChainMarket final : public Market {
   }
 
   Result<Timestamp> caught_up(Lock& lock) {
-    shared_.changed.wait_for(lock, catch_up_wait,
-                             [&] { return shared_.closing || shared_.standing; });
+    shared_.changed.wait_for(lock, catch_up_wait, [&] {
+      return shared_.closing || (shared_.standing && shared_.copy_was_read);
+    });
+    if (!shared_.copy_was_read)
+      return fail(Reason::unavailable, "the site is still reading " + settings_.copy_folder);
     if (shared_.standing && !shared_.closing) return *shared_.standing;
     return fail(Reason::unavailable, "the site is still reading the chain");
   }
@@ -133,6 +140,7 @@ class ChainMarket final : public Market {
   Shared shared_;
   Agent agent_;
   std::jthread thread_;
+  std::jthread copier_;
   Lane feed_;
   Lane rest_;
 };

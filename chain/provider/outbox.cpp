@@ -76,6 +76,12 @@ Result<void> Book::take_statement(const std::string& compact) {
   return {};
 }
 
+Result<void> Book::take_signed(const Report& report, bool is_repeat, Money rate) {
+  Result<void> taken;
+  if (!report.usage.empty()) taken = take_record(report.usage, is_repeat, rate);
+  return taken && !report.statement.empty() ? take_statement(report.statement) : taken;
+}
+
 Result<void> Book::take(const ReportBatch& batch, Money rate) {
   if (batch.reports.size() > limits::report_batch)
     return fail(Reason::too_large, fmt::format("the batch has {} reports", batch.reports.size()));
@@ -83,10 +89,7 @@ Result<void> Book::take(const ReportBatch& batch, Money rate) {
   if (batch.after > last) return astray(fmt::format("report {}", batch.after));
   for (const Report& report : batch.reports) {
     const bool is_repeat = report.number <= last;
-    Result<void> taken;
-    if (!report.usage.empty()) taken = take_record(report.usage, is_repeat, rate);
-    if (taken && !report.statement.empty()) taken = take_statement(report.statement);
-    if (!taken) return taken;
+    if (auto taken = take_signed(report, is_repeat, rate); !taken) return taken;
     if (report.status && !is_repeat) take_status(*report.status);
     last = std::max(last, report.number);
   }

@@ -20,6 +20,7 @@ struct ProviderSettings {
   std::string currency;      // Of the site's prices.
   Money rate = unit_factor;  // Coins for each millionth of that.
   Seconds escrow_wait{600};
+  std::string copy_folder;  // For the signed records, on another disk than the book.
   // The tenant that a customer's address is, if the site serves it. Called on any thread.
   std::function<std::optional<std::string>(const std::string& address)> tenant_of;
 

@@ -35,6 +35,8 @@ struct Shared {
   Book book;
   std::optional<Offering> offering;
   bool told = false;  // The daemon has said something since the last round began.
+  bool copy_was_read = false;
+  bool copy_is_behind = false;
   // Unset while the open jobs are being looked at for the first time, or after an outage. Then the
   // chain's time, or the outage.
   std::optional<Result<Timestamp>> standing;
@@ -42,6 +44,7 @@ struct Shared {
   // The deciding thread reads this, and so must not wait for the disk.
   mutable std::mutex backlog_mutex;
   Backlog backlog;
+  std::string copy_problem;
 };
 
 }  // namespace spillway::chain

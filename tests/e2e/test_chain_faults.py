@@ -83,6 +83,40 @@ def test_a_site_that_lost_its_files_takes_its_jobs_back_on_their_own_terms(chain
     stack.daemon.healthy()
 
 
+@pytest.mark.parametrize("copy", ["whole", "torn", "purged"])
+def test_signed_records_outlive_the_state_folder(chain, copy):
+    stack = chain.up().stack
+    chain.acme.submit("sleep 1").reaches("completed")
+    file = wait_for("the copy", lambda: next(stack.workspace.glob(".records/*.records.jws"), None))
+    if copy == "purged":
+        file.unlink()
+    chain.acme.submit("sleep 1").reaches("completed")
+    before = list(chain.verified_records())
+    wait_for("a whole copy", lambda: file.exists() and file.read_text().split() == before)
+    stack.daemon.kill()
+    if copy == "torn":
+        file.write_text(file.read_text() + before[-1][:40])
+    for each in stack.state.glob("*"):
+        each.unlink()
+    stack.daemon.start()
+    chain.acme.submit("sleep 1").reaches("completed")
+    after = list(chain.verified_records())
+    assert len(before) == 2 and after[:-1] == before
+    wait_for("the copy to follow", lambda: file.read_text().split() == after)
+    chain.audit()
+    stack.daemon.healthy()
+
+
+def test_a_site_says_when_its_records_have_no_second_copy(chain):
+    stack = chain.up().stack
+    (stack.workspace / ".records").chmod(0o777)
+    chain.acme.submit("sleep 1").reaches("completed")
+    stack.daemon.complains("no second copy")
+    (stack.workspace / ".records").chmod(0o700)
+    stack.daemon.healthy()
+    assert [*stack.workspace.glob(".records/*.records.jws")]
+
+
 def test_a_report_that_the_chain_refuses_blocks_no_other(chain):
     daemon = chain.up().stack.daemon
     jobs = [chain.acme.plant("sleep 1; linger") for _ in range(3)]

@@ -120,6 +120,7 @@ class ChainStall {
                                   .site = "hilltop",
                                   .region = "test",
                                   .currency = "USD",
+                                  .copy_folder = folder_ / "copy",
                                   .tenant_of = [](const std::string&) { return "acme"; }},
                                  folder_ / "chain.db"));
   }
