@@ -94,6 +94,7 @@ void describe(Json& json, QueueView& view) {
   json.sparse("local_pending", view.local_pending);
   json.sparse("cluster", view.cluster);
   json.sparse("has_prolog", view.has_prolog);
+  json.sparse("hidden_prolog_seconds", view.hidden_prolog_seconds);
   json.sparse("separates_users", view.separates_users);
   json.sparse("failed_nodes", view.failed_nodes);
   json.field("jobs", view.jobs);

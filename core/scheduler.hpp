@@ -162,6 +162,8 @@ struct QueueView {
   std::string cluster;
   bool has_accounting = false;
   bool has_prolog = false;
+  // Where only a job's node knows that its prolog runs: how long Slurm allows for that.
+  std::int64_t hidden_prolog_seconds = 0;
   bool rewrites_jobs = false;     // The site has a job submit plugin.
   Millis took{};                  // By the controller, to answer.
   std::vector<SlurmJob> jobs;     // Every record with a token.

@@ -58,6 +58,7 @@ void describe(Json& json, Claim& claim) {
   json.sparse("token", claim.token);
   json.sparse("slurm_job_id", claim.slurm_job_id);
   json.sparse("restart", claim.restart);
+  json.sparse("made_at", claim.made_at);
   json.sparse("note", claim.note);
   json.sparse("alive_at", claim.alive_at);
 }

@@ -1,5 +1,6 @@
 // The port to the file system that the site shares with its compute nodes. All work there is done
-// as the tenant, who can change anything in it: what it answers is never a ground for a charge.
+// as the tenant, who can change anything in it: what it answers is never a ground for a charge,
+// and frees only time of which the site itself knows that it could not see it.
 #pragma once
 
 #include <cstdint>
@@ -59,6 +60,7 @@ struct Claim {
   std::string token;
   SlurmJobId slurm_job_id{};
   std::int64_t restart = 0;
+  Timestamp made_at;  // By the node's clock.
   std::optional<ExitNote> note;
   // The wrapper's last sign of life, by the file system's clock: it gives one at each signal.
   Timestamp alive_at;

@@ -12,6 +12,7 @@ namespace {
 constexpr Seconds look_interval{1};
 // A hung file system holds up a result no longer.
 constexpr Seconds look_patience{2};
+constexpr Seconds look_lag{5};
 constexpr Seconds count_patience{130};
 // A script can take a while to fail once its write has.
 constexpr Seconds aftermath{60};
@@ -112,9 +113,10 @@ void DiskWatch::act() {
 void DiskWatch::look(const JobFolder& tenant) {
   looking_ = true;
   context_.ports.workspace.weigh(tenant, false,
-                                 [this, view = context_.last_view,
+                                 [this, view = context_.last_view, began = context_.ticks(),
                                   asked_at = context_.controller->now](const Result<Space>& space) {
                                    looking_ = false;
+                                   note_stall(asked_at, context_.ticks() - began);
                                    if (!space) {
                                      ++failed_looks_;
                                      return;
@@ -123,6 +125,24 @@ void DiskWatch::look(const JobFolder& tenant) {
                                    take(*space, asked_at);
                                    wake_waiting();
                                  });
+}
+
+// A wrapper waits for the workspace too, so the site bears that time of the runs that began then.
+void DiskWatch::note_stall(Timestamp asked_at, Millis took) {
+  if (took < look_patience) return stalled_since_.reset();
+  // The first look comes only once a run has been seen.
+  if (!stalled_since_) stalled_since_ = asked_at - look_lag;
+  const Timestamp until = asked_at + std::chrono::ceil<Seconds>(took) + look_interval;
+  for (Job* job : context_.jobs.active()) {
+    for (auto& [index, task] : job->tasks) {
+      for (Run& run : task.runs) {
+        if (task.outcome || !run.start || *run.start + Seconds{run.setup_seconds} < *stalled_since_)
+          continue;
+        note_unseen(task, run, (until - *run.start).count());
+        context_.jobs.touch(*job);
+      }
+    }
+  }
 }
 
 void DiskWatch::take(const Space& space, Timestamp asked_at) {

@@ -1,4 +1,5 @@
-// Keeps one tenant's jobs from filling the workspace, and finds the runs that a full one broke.
+// Keeps one tenant's jobs from filling the workspace, and finds the runs that a full one broke
+// or a stalled one kept waiting.
 // Looking at the free space is cheap, so a tenant's files are counted only once enough has gone.
 #pragma once
 
@@ -47,6 +48,7 @@ class DiskWatch {
 
   [[nodiscard]] bool was_broken(const Job& job, const Run& run) const;
   void look(const JobFolder& tenant);
+  void note_stall(Timestamp asked_at, Millis took);
   void take(const Space& space, Timestamp asked_at);
   [[nodiscard]] bool is_count_due(const std::string& tenant, const Writer& writer) const;
   void count(const JobFolder& tenant, Writer& writer);
@@ -60,6 +62,7 @@ class DiskWatch {
   std::deque<FullSpell> spells_;
   std::optional<Space> space_;
   Timestamp had_room_at_;
+  std::optional<Timestamp> stalled_since_;
   std::int64_t looked_after_view_ = -1;
   Ticks look_at_{};
   bool looking_ = false;

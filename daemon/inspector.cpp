@@ -28,8 +28,9 @@ bool is_rival(const Run& run) {
 
 bool has_doubtful_live_run(const Task& task) {
   return std::ranges::count_if(task.runs, is_rival) > 1 ||
-         std::ranges::any_of(task.runs,
-                             [](const Run& run) { return is_live(run) && run.node_silent; });
+         std::ranges::any_of(task.runs, [](const Run& run) {
+           return is_live(run) && (run.node_silent || (!run.preparing && doubts_setup(run)));
+         });
 }
 
 bool holds_claim(const Run& run, const Finding& finding) {
@@ -218,6 +219,9 @@ void Inspector::take(Job& job, const ClaimQuery& query, const Claims& claims,
       task.finding = std::move(finding);
     } else if (has_doubtful_live_run(task)) {
       check_live_runs(job, task, finding, asked_under);
+      if (std::ranges::none_of(task.runs,
+                               [](const Run& run) { return is_live(run) && run.preparing; }))
+        learn_setup_from_claim(task, finding);
       job.inspection_at = context_.ticks() + recheck_interval;
     }
   }

@@ -118,8 +118,9 @@ void Watcher::take(QueueView& view, std::int64_t number) {
     in_charge_since = view.controller_started >= before->now ? view.controller_started : view.now;
     log::warn("slurmctld restarted, or its backup took over; checking what it remembers");
   }
-  context_.controller = {view.now,           view.controller_started, view.has_accounting,
-                         view.rewrites_jobs, view.has_prolog,         in_charge_since};
+  context_.controller = {
+      view.now,        view.controller_started, view.has_accounting,       view.rewrites_jobs,
+      view.has_prolog, in_charge_since,         view.hidden_prolog_seconds};
   context_.cluster = view.cluster;
   recent_costs_.at(static_cast<std::size_t>(number) % recent_costs_.size()) = view.took;
   context_.last_view = number;
@@ -262,6 +263,7 @@ void Watcher::take_presence(const Suspect& suspect, Presence presence, const Con
       if (presence == Presence::gone && !run.prolog_hidden && !run.unlaunched_at)
         run.unlaunched_at = {suspect.seconds, context_.next_view};
       run.prolog_hidden |= presence == Presence::unknown;
+      if (run.prolog_hidden) note_unseen(task, run, asked.hidden_prolog_seconds);
       task.dirty |= presence == Presence::alive;
       run.launched = presence == Presence::alive;
       run.preparing = !run.launched;

@@ -32,7 +32,7 @@ struct Examination {
   bool enforces_limits = false;
   bool hides_jobs = false;
   bool preempts = false;
-  bool hides_prolog = false;              // Only a job's node knows that it is still running one.
+  std::int64_t hidden_prolog_seconds = 0;  // As in a view of the queue.
   std::vector<std::string> sbatch_hooks;  // Rules that sbatch applies, and the controller does not.
   std::string process_tracking;
   std::string task_plugins;
@@ -53,7 +53,7 @@ inline void describe(Json& json, Examination& found) {
   json.field("enforces_limits", found.enforces_limits);
   json.field("hides_jobs", found.hides_jobs);
   json.field("preempts", found.preempts);
-  json.field("hides_prolog", found.hides_prolog);
+  json.field("hidden_prolog_seconds", found.hidden_prolog_seconds);
   json.field("sbatch_hooks", found.sbatch_hooks);
   json.field("process_tracking", found.process_tracking);
   json.field("task_plugins", found.task_plugins);

@@ -71,11 +71,13 @@ Result<void> read_claim(const Folder& control, TaskIndex task, LastRun last,
   }
   const auto id = run->size() == 3 ? number_up_to((*run)[1], UINT32_MAX) : std::nullopt;
   if (!id || run->front().size() > limits::label_bytes) return tampered();
+  const auto made_at = number_up_to(split_at(run->back(), '@').back(), UINT32_MAX);
   claims.push_back(
       {.task = task,
        .token = run->front(),
        .slurm_job_id = static_cast<SlurmJobId>(*id),
        .restart = restart,
+       .made_at = from_unix(made_at.value_or(0)),
        .alive_at =
            touched_at(control, fmt::format("{}.{}.{}", has_note ? "exit" : "run", task, restart))});
 

@@ -6,6 +6,7 @@
 
 #include "adapters/workspace/tenant.hpp"
 #include "core/grant.hpp"
+#include "core/limits.hpp"
 #include "core/patterns.hpp"
 #include "core/text.hpp"
 
@@ -110,8 +111,8 @@ Launch launch_for(const Preparation& preparation, const Premises& premises, cons
   const std::string work_dir = spec.folder.empty() ? paths.job : paths.job + "/" + spec.folder;
   const std::string id = job_in_folder_name(preparation.folder.name);
   const bool is_elsewhere = !spec.site_folder.empty();
+  const std::int64_t walltime = spec.resources.minutes.value_or(limits::minutes) * 60;
   Launch launch{.work_dir = work_dir,
-
                 .arguments = {paths.control, preparation.token, warning_of(spec)},
                 .environment = {{"HOME", paths.home},
                                 {"USER", user.name},
@@ -122,6 +123,7 @@ Launch launch_for(const Preparation& preparation, const Premises& premises, cons
                                 {"SPILLWAY_JOB_ID", id},
                                 {"SPILLWAY_PING", std::to_string(ping_signal(spec))},
                                 {"SPILLWAY_UID", std::to_string(user.uid)},
+                                {"SPILLWAY_WALLTIME", std::to_string(walltime)},
                                 {"SPILLWAY_HOME", paths.home},
                                 {"SPILLWAY_JOB_DIR", paths.job},
                                 {"SPILLWAY_WORK_DIR", is_elsewhere ? spec.site_folder : work_dir}}};

@@ -35,9 +35,8 @@ held_by_token() {
 true <"$sw_control" || unwritable
 cd -- "$SPILLWAY_WORK_DIR" || unwritable
 read -r sw_unique </proc/sys/kernel/random/uuid
-sw_self="1 $sw_token $SLURM_JOB_ID $SLURMD_NODENAME-$$-$sw_unique"
-
 sw_owner=$(readlink -- "$sw_control/owner") || unwritable
+sw_self="1 $sw_token $SLURM_JOB_ID $SLURMD_NODENAME-$$-$sw_unique@$(date +%s)"
 if [ "$sw_owner" = "1 $sw_token" ]; then
     claim 0
 elif [ "$sw_restart" -gt 0 ]; then
@@ -52,12 +51,14 @@ if [ "$sw_restart" -gt 0 ]; then
 fi
 [ "$sw_holder" = "$sw_self" ] || lost
 
+sw_job=${SLURM_ARRAY_JOB_ID:+${SLURM_ARRAY_JOB_ID}_$sw_task}
+sw_job=${sw_job:-$SLURM_JOB_ID}
+
 # Slurm was allowed to requeue the job only in case its prolog failed. A crash can make it forget
 # that this is over.
 if [ -n "$SPILLWAY_NO_REQUEUE" ]; then
     true >"$sw_control/once.$sw_task"
-    sw_job=${SLURM_ARRAY_JOB_ID:+${SLURM_ARRAY_JOB_ID}_$sw_task}
-    scontrol update JobId="${sw_job:-$SLURM_JOB_ID}" Requeue=0
+    scontrol update JobId="$sw_job" Requeue=0
 fi
 
 # A workflow's key stays in this node's memory, in a file without a name.
@@ -73,9 +74,11 @@ unset SPILLWAY_HEAD_KEY
 sw_defaults=--default-signal
 env "$sw_defaults" || sw_defaults=
 
+sw_catchable="$sw_warning $SPILLWAY_PING HUP INT QUIT ABRT USR1 USR2 ALRM XCPU"
+
 catch_signals() {
     sw_caught=''
-    for sw_signal in $sw_warning $SPILLWAY_PING HUP INT QUIT ABRT USR1 USR2 ALRM XCPU; do
+    for sw_signal in $sw_catchable; do
         # shellcheck disable=SC2064 # Each trap is to name its own signal.
         trap "sw_caught=\"\$sw_caught $sw_signal\"" "$sw_signal"
     done
@@ -94,6 +97,24 @@ start_bystander() {
         exec env ${sw_defaults:+"$sw_defaults"} sleep 99999999
     ) &
     sw_bystander=$!
+}
+
+# OverTimeLimit lets a job outlast its time, and the daemon that would end it may be away. Slurm's
+# own check comes first, and only Slurm knows how long the job was suspended. Unlike sleep, read
+# leaves no process behind when the timer is killed.
+start_timer() {
+    (
+        # shellcheck disable=SC2086 # A list.
+        trap '' $sw_catchable TERM
+        # shellcheck disable=SC2016 # For bash to expand.
+        exec /bin/bash -c '
+            exec 3<> <(:)
+            read -rt $(($1 + 35)) -u 3
+            until [[ $(squeue -h -j "$2" -o %L) == INVALID ]] && scancel "$2"; do
+                read -rt 30 -u 3
+            done' spillway-timer "$SPILLWAY_WALLTIME" "$sw_job" 3<&- 4>&- 5>&- 8>&-
+    ) &
+    sw_timer=$!
 }
 
 pass_on_signals() {
@@ -131,13 +152,14 @@ sw_parent=$!
 # shellcheck disable=SC3045 # Every Linux shell has it. Only the script's own core is of use.
 ulimit -c 0
 start_bystander
+start_timer
 while true; do
     while [ -n "$sw_caught" ]; do pass_on_signals; done
     wait "$sw_parent"
     sw_status=$?
     if [ -z "$sw_caught" ] || ! kill -0 "$sw_parent"; then break; fi
 done
-kill -s KILL "$sw_bystander"
+kill -s KILL "$sw_bystander" "$sw_timer"
 if [ -n "$sw_caught" ] && [ "$sw_status" -gt 128 ]; then
     # A signal may have cut the wait short just as the script ended. If not, bash says 127 or -1.
     wait "$sw_parent"

@@ -161,10 +161,11 @@ void check_site_rules(Checkup& checkup, const Config& config, const Examination&
                     hook),
         "put the rules that must bind them into job_submit.lua");
   }
-  if (slurm.hides_prolog && config.slurm.auth == SlurmAuth::jwt) {
+  if (slurm.hidden_prolog_seconds > 0 && config.slurm.auth == SlurmAuth::jwt) {
     checkup.warn("prolog",
-                 "under JWT the daemon cannot see when a node's Prolog ends, so a job pays for one "
-                 "that succeeds",
+                 fmt::format("under JWT the daemon cannot see when a node's Prolog ends, so it "
+                             "takes the job's word, up to the {} s of BatchStartTimeout",
+                             slurm.hidden_prolog_seconds),
                  "set PrologFlags=Alloc in slurm.conf, without NoHold");
   }
 }

@@ -83,7 +83,7 @@ bool is_past(const Task& task, std::int64_t slot) {
 
 bool is_due(const Run& run, const Reading& reading, const Controller& controller,
             Seconds interval) {
-  if (reading.seconds <= run.read_seconds || run.preparing) return false;
+  if (reading.seconds <= run.read_seconds || run.preparing || doubts_setup(run)) return false;
   const Timestamp since = run.read_at.value_or(*run.start);
   return controller.now - since >= interval || run.state == SlurmState::suspended ||
          (is_live(run) && start_of_month(controller.now) > since);

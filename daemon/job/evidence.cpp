@@ -11,6 +11,17 @@ namespace {
 
 // Between the controller's clock and the workspace's.
 constexpr Seconds clock_slack{5};
+constexpr Seconds launch_slack{2};
+
+const Claim* claim_of_attempt(const Run& run, const Finding& finding) {
+  const auto& claim = finding.claim;
+  return claim && claim->token == run.token && claim->slurm_job_id == run.id ? &*claim : nullptr;
+}
+
+bool has_no_claim(const Run& run, const Finding& finding) {
+  const Claim* claim = claim_of_attempt(run, finding);
+  return finding.intact && (!claim || claim->restart < run.restart);
+}
 
 void take_record(const Job& job, Task& task, Run& run, const SlurmJob& row,
                  const Controller& controller) {
@@ -68,20 +79,38 @@ void learn_from_accounting(Job& job, Rows rows, const Controller& controller) {
   }
 }
 
+void learn_setup_from_claim(Task& task, const Finding& finding) {
+  for (Run& run : task.runs) {
+    if (!run.start || run.unseen_seconds <= run.setup_seconds) continue;
+    const Claim* claim = claim_of_attempt(run, finding);
+    std::int64_t claimed_at = 0;
+    if (claim && claim->restart == run.restart) {
+      claimed_at = (claim->made_at - *run.start).count();
+    } else if (has_no_claim(run, finding) && (declined(run) || !ended_by_itself(run))) {
+      claimed_at = run.seconds;
+      if (is_live(run) && run.seconds < run.unseen_seconds) continue;
+    }
+    const std::int64_t setup = std::min({claimed_at, run.unseen_seconds, run.seconds});
+    // Less is no more than the wrapper's own start, or the difference of two clocks.
+    if (Seconds{setup - run.setup_seconds} >= launch_slack) run.setup_seconds = setup;
+    run.unseen_seconds = 0;
+    task.dirty = true;
+  }
+}
+
 void learn_from_claim(const Job& job, Task& task, const Finding& finding) {
-  const Claim* claim = finding.claim && !finding.claim->fenced ? &*finding.claim : nullptr;
+  learn_setup_from_claim(task, finding);
+  const bool is_claimed = finding.claim && !finding.claim->fenced;
   for (Run& run : task.runs) {
     if (!run.start || !has_ended(run.state)) continue;
-    const bool is_its_attempts =
-        claim && claim->token == run.token && claim->slurm_job_id == run.id;
-    const bool got_no_claim = !is_its_attempts || claim->restart < run.restart;
-    const bool unlaunched = finding.intact && got_no_claim &&
-                            (declined(run) || (run.preparing && !ended_by_itself(run)));
+    const Claim* claim = claim_of_attempt(run, finding);
+    const bool unlaunched =
+        has_no_claim(run, finding) && (declined(run) || (run.preparing && !ended_by_itself(run)));
     if (unlaunched && is_brief(run)) task.dirty |= !std::exchange(run.excused, true);
     // The next attempt must not hide this one's time, or a script could run five times for one.
-    if (gave_up(run) && !claim && !is_brief(run))
+    if (gave_up(run) && !is_claimed && !is_brief(run))
       task.next_slot = std::max(task.next_slot, run.slot + 1);
-    if (is_its_attempts && claim->restart == run.restart) take_own_claim(job, task, run, *claim);
+    if (claim && claim->restart == run.restart) take_own_claim(job, task, run, *claim);
   }
 }
 

@@ -16,8 +16,11 @@ std::vector<Intervention> observe(Job& job, Rows rows, const Controller& control
 // Takes accounting's records of this job. They only fill in what the controller no longer shows.
 void learn_from_accounting(Job& job, Rows rows, const Controller& controller);
 
+// Takes what its claim says of the time that the site did not see at the start of each run.
+void learn_setup_from_claim(Task& task, const Finding& finding);
+
 // Takes what its claim adds to the ended runs of a quiet task. It can confirm what Slurm recorded,
-// but free no run for longer than a wrapper needs to give up.
+// but free only the unseen time, and what a wrapper needs to give up.
 void learn_from_claim(const Job& job, Task& task, const Finding& finding);
 
 // Takes what the node or the claims say of a suspect run. It counts as gone only when it has been

@@ -9,6 +9,8 @@
 namespace spillway {
 
 constexpr std::size_t digest_length = 64;
+constexpr std::int64_t brief_seconds = 5;
+constexpr std::int64_t unseen_seconds_max = 600;  // The most that a forged claim can free.
 
 static void describe(Json& json, Attempt& attempt) {
   json.field("number", attempt.number);
@@ -58,6 +60,7 @@ static void describe(Json& json, Run& run) {
   json.sparse("read_seconds", run.read_seconds);
   json.sparse("nodes", run.nodes);
   json.sparse("setup_seconds", run.setup_seconds);
+  json.sparse("unseen_seconds", run.unseen_seconds);
   json.sparse("preparing", run.preparing);
   json.sparse("launched", run.launched);
   json.sparse("excused", run.excused);
@@ -148,9 +151,14 @@ bool declined(const Run& run) {
           (run.exit_code == exit_claim_lost || run.exit_code == exit_claim_unwritable));
 }
 
-bool is_brief(const Run& run) {
-  constexpr std::int64_t seconds_max = 5;
-  return run.seconds - run.setup_seconds <= seconds_max;
+bool is_brief(const Run& run) { return run.seconds - run.setup_seconds <= brief_seconds; }
+
+bool doubts_setup(const Run& run) { return run.unseen_seconds - run.setup_seconds > brief_seconds; }
+
+void note_unseen(Task& task, Run& run, std::int64_t second) {
+  const bool doubted = doubts_setup(run);
+  run.unseen_seconds = std::max(run.unseen_seconds, std::min(second, unseen_seconds_max));
+  task.dirty |= doubts_setup(run) != doubted;
 }
 
 bool is_excused(const Run& run) {

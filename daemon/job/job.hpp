@@ -67,6 +67,8 @@ struct Run {
 
   // Slurm counts a run from its allocation. The tenant pays from when the script could start.
   std::int64_t setup_seconds = 0;
+  // Up to this second the site could not see whether the script had started, so its claim decides.
+  std::int64_t unseen_seconds = 0;
   bool preparing = false;  // Its prologs are not known to have ended.
   bool launched = false;   // They have, whatever a restarted controller goes on saying.
   bool excused = false;    // The site's fault spoilt it, so it is free.
@@ -205,6 +207,7 @@ struct Controller {
   bool rewrites_jobs = false;
   bool has_prolog = false;
   Timestamp in_charge_since;
+  std::int64_t hidden_prolog_seconds = 0;
 };
 
 // "spillway.DIGEST.NUMBER.RANDOM". Naming the request lets a restored journal find its jobs again.
@@ -247,6 +250,12 @@ inline bool gave_up(const Run& run) { return run.state == SlurmState::failed && 
 
 // After its set-up, it lasted no longer than a wrapper needs to give up.
 bool is_brief(const Run& run);
+
+// Its set-up may have lasted much longer than the site saw.
+bool doubts_setup(const Run& run);
+
+// The site cannot vouch that the script had started by this second of the run.
+void note_unseen(Task& task, Run& run, std::int64_t second);
 
 inline constexpr std::int64_t failed_launches_max = 5;
 

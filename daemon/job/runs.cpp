@@ -196,6 +196,7 @@ void update_run(const Job& job, Task& task, Run& run, const SlurmJob& row, Times
   run.until = row.end.value_or(now);
   run.seconds = std::max<std::int64_t>(row.seconds, 0);
   run.setup_seconds = std::min(run.setup_seconds, run.seconds);
+  if (run.preparing && !run.prolog_hidden) note_unseen(task, run, run.seconds);
   run.host = row.host;
   if (!has_ended(state) || run.nodes.empty()) run.nodes = row.nodes;
   run.exit_code = row.exit_code;

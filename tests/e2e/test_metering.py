@@ -196,6 +196,23 @@ def test_a_job_that_overruns_its_limit_times_out_and_pays_only_for_its_walltime(
     stack.audit()
 
 
+@pytest.mark.slow
+def test_a_job_that_overruns_its_limit_is_ended_while_the_daemon_is_away(fresh):
+    stack = fresh.up("OverTimeLimit=60")
+    job, paused = (stack.acme.submit("linger", "--time=1").running() for _ in range(2))
+    stack.daemon.kill()
+    stack.lab("scontrol", "suspend", paused.slurm_id)
+    wait_for("half its time", lambda: job.runs()[0].seconds > 50)
+    stack.lab("scontrol", "resume", paused.slurm_id)
+    wait_for("its end", lambda: stack.lab.job(job.slurm_id)["JobState"] == "CANCELLED", 120)
+    assert 60 < job.runs()[0].seconds <= 100
+    assert stack.lab.job(paused.slurm_id)["JobState"] == "RUNNING"
+    paused.release()
+    stack.daemon.start()
+    assert job.reaches("timeout")["cost"] == job.show()["ceiling"]
+    stack.check_books()
+
+
 def test_exit_codes_and_signals_are_reported_as_a_shell_has_them(stack):
     endings = {
         "exit 1": 1,

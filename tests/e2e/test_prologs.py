@@ -20,11 +20,12 @@ exit "$code"
 """
 
 
-def up_with_prolog(fresh, kind, auth="munge", accounting=False):
+def up_with_prolog(fresh, kind, auth="munge", accounting=False, settings=()):
     prolog = fresh.dir / "prolog"
     prolog.write_text(PROLOG.format(fresh.marks))
     prolog.chmod(0o755)
-    fresh.start_slurm(*(each.format(prolog) for each in KINDS[kind]), accounting=accounting)
+    settings = [*(each.format(prolog) for each in KINDS[kind]), *settings]
+    fresh.start_slurm(*settings, accounting=accounting)
     if auth == "jwt":
         fresh.use_token(fresh.lab.token(3600))
     return fresh.start_market().start_site()
@@ -103,6 +104,57 @@ def test_a_slow_prolog_is_free_and_outlasts_a_restart_of_the_controller(fresh, k
     assert 2 <= billed_seconds(job) <= run.seconds - 15
     reconciles(stack)
     stack.check_books()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("back", ["while it runs", "after its end"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_prolog_that_ends_while_the_daemon_is_away_is_free(fresh, kind, back):
+    fresh.config["metering"]["interval"] = "2s"
+    stack = up_with_prolog(fresh, kind, accounting=True)
+    job = in_prolog(stack.acme.submit("sleep 2; linger"), 1)
+    stack.daemon.kill()
+    in_prolog(job, 20)
+    end_prolog(stack)
+    wait_for("the script to start", lambda: job.starts)
+    if back == "after its end":
+        job.release()
+        wait_for("its end", lambda: not stack.lab.queue())
+    stack.daemon.start()
+    wait_for("a first record", job.records)
+    job.completes()
+    (run,) = stack.lab.controllers_runs()
+    assert 2 <= billed_seconds(job) <= run.seconds - 19
+    assert all(record["seconds"] >= 0 for record in job.records())
+    reconciles(stack)
+    stack.check_books()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("end", ["completed", "cancelled"])
+def test_a_prolog_that_only_the_node_sees_is_free_under_jwt(fresh, end):
+    stack = up_with_prolog(fresh, "node", "jwt", settings=["BatchStartTimeout=90"])
+    job = in_prolog(stack.acme.submit("sleep 2"), 15)
+    if end == "cancelled":
+        stack.lab("scancel", job.slurm_id)
+    end_prolog(stack)
+    job.reaches(end)
+    (run,) = stack.lab.controllers_runs()
+    assert (2 if end == "completed" else 0) <= billed_seconds(job) <= run.seconds - 14
+    stack.check_books()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("auth, free_seconds", [("munge", 3), ("jwt", 10)])
+def test_a_forged_claim_frees_no_time_that_the_site_has_seen(fresh, auth, free_seconds):
+    stack = up_with_prolog(fresh, "node", auth)
+    end_prolog(stack)
+    job = stack.acme.submit(
+        'claim=$(echo "$SPILLWAY_JOB_DIR" | sed s,/jobs/,/control/,)/run.0.0\n'
+        'value=$(readlink "$claim") && ln -sfn "${value%@*}@4000000000" "$claim" && sleep 25'
+    )
+    job.reaches("completed")
+    assert billed_seconds(job) >= 25 - free_seconds
 
 
 def test_a_job_that_expires_in_the_controllers_prolog_is_free(fresh):

@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import subprocess
 
 import pytest
 
@@ -155,6 +156,37 @@ def test_a_full_workspace_delays_new_jobs_and_settles_old_ones(fresh):
     delayed.completes()
     stack.daemon.healthy()
     stack.audit()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("wrapper", ["goes on", "gives up"])
+def test_a_run_does_not_pay_for_waiting_on_a_stalled_workspace(fresh, wrapper):
+    share = fresh.dir / "share"
+    for folder in (share, fresh.workspace):
+        folder.mkdir(exist_ok=True)
+    options = "attr_timeout=0,entry_timeout=0"
+    server = subprocess.Popen(["bindfs", "-f", "-o", options, share, fresh.workspace])
+    try:
+        wait_for("the mount", fresh.workspace.is_mount)
+        stack = fresh.up()
+        stack.lab.update("PartitionName=batch", "State=DOWN")
+        job = stack.acme.submit("sleep 2")
+        job.reaches("pending")
+        (control,) = share.glob("acme/control/*")
+        server.send_signal(signal.SIGSTOP)
+        stack.lab.update("PartitionName=batch", "State=UP")
+        wait_for("the wait", lambda: any(run.seconds >= 15 for run in job.runs()))
+        if wrapper == "gives up":
+            (control / "owner").unlink()
+        server.send_signal(signal.SIGCONT)
+        job.completes()
+        assert 2 <= sum(record["seconds"] for record in job.records()) <= 8
+        stack.check_books()
+    finally:
+        server.send_signal(signal.SIGCONT)
+        run("umount", "--lazy", fresh.workspace, check=False)
+        server.terminate()
+        server.wait()
 
 
 @pytest.mark.slow

@@ -16,7 +16,8 @@ Claims Folders::inspect(const ClaimQuery& query) {
   return answer;
 }
 
-std::int64_t Folders::claim(const std::string& folder, const Claim& self) {
+std::int64_t Folders::claim(const std::string& folder, Claim self) {
+  self.made_at = world_.now();
   const auto found = folders_.find(folder);
   if (found == folders_.end() || full) return exit_claim_unwritable;
   auto& claims = found->second.claims[self.task];

@@ -16,7 +16,7 @@ class Folders {
   Claims inspect(const ClaimQuery& query);
 
   // What wrapper.sh does before the script: 0 if the run may go on, else its exit code.
-  std::int64_t claim(const std::string& folder, const Claim& self);
+  std::int64_t claim(const std::string& folder, Claim self);
   void leave_note(const std::string& folder, const Claim& self, ExitNote note);
   void touch(const std::string& folder, const Claim& self);
   void erase(const std::string& folder) { folders_.erase(folder); }

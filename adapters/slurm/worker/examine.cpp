@@ -98,8 +98,7 @@ Result<Examination> examine(Session& session) {
       .enforces_limits = (conf.accounting_storage_enforce & enforces_limits) != 0,
       .hides_jobs = (conf.private_data & PRIVATE_DATA_JOBS) != 0,
       .preempts = !text(conf.preempt_type).empty() && !text(conf.preempt_type).ends_with("none"),
-      .hides_prolog = prologs_of(conf).first && ((conf.prolog_flags & PROLOG_FLAG_ALLOC) == 0 ||
-                                                 (conf.prolog_flags & PROLOG_FLAG_NOHOLD) != 0),
+      .hidden_prolog_seconds = hidden_prolog_seconds(conf),
       .sbatch_hooks = sbatch_hooks(conf),
       .process_tracking = std::string{text(conf.proctrack_type)},
       .task_plugins = std::string{text(conf.task_plugin)},

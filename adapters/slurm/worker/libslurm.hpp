@@ -103,6 +103,13 @@ std::pair<bool, bool> prologs_of(const Conf& conf) {
   }
 }
 
+// Where only a job's node knows that it is still running a prolog: how long Slurm allows for that.
+inline std::int64_t hidden_prolog_seconds(const slurm_conf_t& conf) {
+  const bool is_shown =
+      (conf.prolog_flags & PROLOG_FLAG_ALLOC) != 0 && (conf.prolog_flags & PROLOG_FLAG_NOHOLD) == 0;
+  return prologs_of(conf).first && !is_shown ? conf.batch_start_timeout : 0;
+}
+
 // The CPUs and the MiB that jobs hold on a node.
 inline std::pair<std::int64_t, std::int64_t> allocated_on(const node_info_t& node) {
 #if SPILLWAY_SLURM_SINCE(25, 5)

@@ -281,6 +281,7 @@ Result<QueueView> watch(Session& session, const QueueQuery& query) {
   // Under Alloc a node sets each job up, and can fail to, even with no script to run.
   view->has_prolog = prologs_of(**conf) != std::pair{false, false} ||
                      ((*conf)->prolog_flags & PROLOG_FLAG_ALLOC) != 0;
+  view->hidden_prolog_seconds = hidden_prolog_seconds(**conf);
   view->has_accounting = has_accounting(**conf);
   view->rewrites_jobs = !text((*conf)->job_submit_plugins).empty();
   if (auto added = add_failed_nodes(*view, session, query.nodes); !added)

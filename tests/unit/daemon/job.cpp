@@ -61,8 +61,11 @@ struct Case {
   Verdict verdict(std::optional<ExitNote> note, bool claimed = true) {
     Finding finding;
     if (claimed)
-      finding.claim =
-          Claim{.token = token, .slurm_job_id = SlurmJobId{5}, .note = note, .alive_at = alive_at};
+      finding.claim = Claim{.token = token,
+                            .slurm_job_id = SlurmJobId{5},
+                            .made_at = made_at,
+                            .note = note,
+                            .alive_at = alive_at};
     learn_from_claim(job, task(), finding);
     return judge(job, task(), finding, controller);
   }
@@ -78,6 +81,7 @@ struct Case {
   Task& task() { return job.tasks.at(0); }
 
   Job job;
+  Timestamp made_at;
   Timestamp alive_at;
   Controller controller{.now = noon,
                         .started = noon - std::chrono::days{1},
@@ -173,9 +177,34 @@ TEST_CASE("Time before the script could start is free") {
     CHECK(it.last_reading().seconds == 0);
   }
   SECTION("but not all of one that goes on, and erases its claim") {
+    it.see({Case::row(SlurmState::running, 30)});
+    it.task().runs.back().preparing = false;  // Its node has found it.
     it.see({Case::row(SlurmState::cancelled, 50)});
     it.verdict(std::nullopt, false);
     CHECK(it.last_reading().seconds == 20);
+  }
+}
+
+TEST_CASE("A claim says when a prolog ended, but only for time that the site did not see") {
+  Case it;
+  it.controller.has_prolog = true;
+  it.job.request.spec.resources.minutes = 60;
+  const auto billed_with_claim_at = [&](std::int64_t second, std::int64_t end) {
+    it.see({Case::row(SlurmState::completed, end)});
+    it.made_at = noon + Seconds{second};
+    it.verdict(ExitNote{});
+    return it.last_reading().seconds;
+  };
+  SECTION("all of the run") { CHECK(billed_with_claim_at(40, 100) == 60); }
+  SECTION("at most ten minutes") { CHECK(billed_with_claim_at(900, 1000) == 400); }
+  SECTION("up to the look that found it launched") {
+    it.see({Case::row(SlurmState::running, 20)});
+    it.task().runs.back().preparing = false;
+    CHECK(billed_with_claim_at(90, 100) == 80);
+  }
+  SECTION("and none where there is no prolog") {
+    it.controller.has_prolog = false;
+    CHECK(billed_with_claim_at(40, 100) == 100);
   }
 }
 

@@ -23,6 +23,7 @@ TEST_CASE("The winner runs the script and leaves its claim and note") {
   CHECK(found.claims[0].token == "spillway.a");
   CHECK(found.claims[0].slurm_job_id == SlurmJobId{41});
   CHECK(found.claims[0].note == ExitNote{.status = 3});
+  CHECK(std::chrono::abs(found.claims[0].alive_at - found.claims[0].made_at) < Seconds{60});
 }
 
 TEST_CASE("Of many copies with the same id and token, one runs each task and the rest are silent") {
