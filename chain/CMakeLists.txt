@@ -30,6 +30,6 @@ spillway_library(chain customer.cpp nodes.cpp replies.cpp sender.cpp stored.cpp 
 
 spillway_library(chain_market
   provider/agent.cpp provider/book.cpp provider/intake.cpp provider/listing.cpp provider/market.cpp
-  provider/outbox.cpp provider/porter.cpp provider/receipt.cpp provider/record_copy.cpp
+  provider/outbox.cpp provider/step_queue.cpp provider/receipt.cpp provider/record_copy.cpp
   provider/review.cpp provider/steps.cpp
   PUBLIC spillway::chain spillway::loop spillway::sqlite PRIVATE spillway::files spillway::log)

@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "chain/bytes.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::chain {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <thread>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
-#include "core/crypto.hpp"
+#include "core/crypto/crypto.hpp"
 
 namespace spillway::chain {
 namespace {

@@ -9,9 +9,9 @@
 #include "adapters/files/files.hpp"
 #include "chain/address.hpp"
 #include "chain/bytes.hpp"
-#include "core/json.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/json.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::chain {
 namespace {

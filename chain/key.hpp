@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/crypto.hpp"
-#include "core/error.hpp"
+#include "core/base/error.hpp"
+#include "core/crypto/crypto.hpp"
 
 namespace spillway::chain {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "core/json.hpp"
+#include "core/base/json.hpp"
 
 namespace spillway::chain {
 

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "chain/limits.hpp"
-#include "core/text.hpp"
+#include "chain/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::chain {
 

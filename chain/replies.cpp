@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "chain/bytes.hpp"
+#include "chain/input_limits.hpp"
 #include "chain/lenient.hpp"
-#include "chain/limits.hpp"
 #include "chain/stored.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::chain {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/prices.hpp"
+#include "core/pricing/prices.hpp"
 
 namespace spillway::chain {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "chain/limits.hpp"
+#include "chain/input_limits.hpp"
 #include "chain/view.hpp"
 
 namespace spillway::chain {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "chain/input_limits.hpp"
 #include "chain/lenient.hpp"
-#include "chain/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::chain {
 namespace {

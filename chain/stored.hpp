@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/json.hpp"
+#include "core/base/json.hpp"
 
 namespace spillway::chain {
 
@@ -17,7 +17,9 @@ enum class State { pending, queued, running, completed, failed, cancelled, timeo
 constexpr auto names_of(State) {
   return words("pending", "queued", "running", "completed", "failed", "cancelled", "timeout");
 }
-constexpr bool is_final(State state) { return state >= State::completed; }
+constexpr bool is_final(State state) {
+  return !is_one_of(state, State::pending, State::queued, State::running);
+}
 
 struct Instant {
   Timestamp second;

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "chain/bytes.hpp"
-#include "chain/limits.hpp"
-#include "core/text.hpp"
+#include "chain/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::chain {
 namespace {

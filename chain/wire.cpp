@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "chain/bytes.hpp"
-#include "chain/limits.hpp"
-#include "core/text.hpp"
+#include "chain/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::chain {
 namespace {

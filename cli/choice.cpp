@@ -6,7 +6,7 @@
 
 #include "adapters/loop/loop.hpp"
 #include "cli/wording.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {

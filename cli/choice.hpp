@@ -4,7 +4,7 @@
 #include <span>
 
 #include "cli/connection.hpp"
-#include "core/quote.hpp"
+#include "core/request/quote.hpp"
 
 namespace spillway::cli {
 

@@ -7,8 +7,8 @@
 #include <CLI/Formatter.hpp>
 
 #include "cli/output.hpp"
-#include "core/spelling.hpp"
-#include "core/text.hpp"
+#include "core/base/spelling.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "adapters/files/environment.hpp"
 #include "adapters/files/keys.hpp"
-#include "adapters/process/environment.hpp"
 
 namespace spillway::cli {
 namespace {

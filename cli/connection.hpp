@@ -7,7 +7,7 @@
 
 #include "cli/command.hpp"
 #include "cli/output.hpp"
-#include "core/handover.hpp"
+#include "core/crypto/handover.hpp"
 #include "ledger/client/client.hpp"
 
 namespace spillway::cli {

@@ -3,7 +3,8 @@
 
 #include "cli/order.hpp"
 #include "cli/wording.hpp"
-#include "core/text.hpp"
+#include "core/base/byte_sizes.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {

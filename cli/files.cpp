@@ -9,8 +9,9 @@
 #include "cli/job.hpp"
 #include "cli/transfer/download.hpp"
 #include "cli/transfer/upload.hpp"
-#include "core/text.hpp"
-#include "core/workspace.hpp"
+#include "core/base/byte_sizes.hpp"
+#include "core/base/text.hpp"
+#include "core/ports/workspace.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -116,7 +117,7 @@ int get(const Arguments& arguments) {
   Reach reach{arguments};
   Remote remote = reach.remote();
   if (!path.empty()) {
-    const auto entries = remote.run({.deed = Deed::list, .path = {path}}).entries;
+    const auto entries = remote.run({.action = FileAction::list, .path = {path}}).entries;
     const bool is_file = !entries.empty() && entries.front().kind != FileKind::folder;
     std::error_code absent;
     if (names_a_folder(local) || (is_file && is_directory(local, absent))) local /= last_name(path);
@@ -185,7 +186,7 @@ int remove_files(const Arguments& arguments) {
   }
   Remote remote = reach.remote();
   for (const std::string& path : paths)
-    remote.run({.deed = Deed::remove, .path = {path}, .recursive = recursive});
+    remote.run({.action = FileAction::remove, .path = {path}, .recursive = recursive});
   return 0;
 }
 
@@ -200,7 +201,7 @@ void describe(Json& json, Quotas& quotas) {
 
 int quota(const Arguments& arguments) {
   Reach reach{arguments};
-  const auto found = reach.remote().run({.deed = Deed::measure});
+  const auto found = reach.remote().run({.action = FileAction::measure});
   Table table{{"FOLDER", ">USED", ">QUOTA"}};
   table.add({"home", format_bytes(found.home.used), format_bytes(found.home.quota)});
   table.add({"scratch", format_bytes(found.scratch.used), format_bytes(found.scratch.quota)});

@@ -4,8 +4,8 @@
 #include "cli/groups.hpp"
 #include "cli/job.hpp"
 #include "cli/wording.hpp"
-#include "core/text.hpp"
-#include "ledger/limits.hpp"
+#include "core/base/text.hpp"
+#include "ledger/input_limits.hpp"
 
 namespace spillway::cli {
 namespace {

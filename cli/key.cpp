@@ -6,9 +6,9 @@
 #include "adapters/loop/loop.hpp"
 #include "cli/connection.hpp"
 #include "cli/groups.hpp"
-#include "core/errand.hpp"
-#include "core/grant.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/request/grant.hpp"
+#include "core/transfer/file_call.hpp"
 
 namespace spillway::cli {
 namespace {

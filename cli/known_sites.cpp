@@ -8,8 +8,8 @@
 #include <filesystem>
 
 #include "adapters/files/files.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {

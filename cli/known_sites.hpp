@@ -13,7 +13,7 @@
 #include <string>
 #include <vector>
 
-#include "core/crypto.hpp"
+#include "core/crypto/crypto.hpp"
 
 namespace spillway::cli {
 

@@ -5,7 +5,7 @@
 #include "cli/connection.hpp"
 #include "cli/finance/finance.hpp"
 #include "cli/groups.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {

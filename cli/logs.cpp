@@ -7,7 +7,7 @@
 #include <cstdio>
 
 #include "cli/groups.hpp"
-#include "core/limits.hpp"
+#include "core/base/input_limits.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -84,7 +84,7 @@ void follow(LogCopy& out, LogCopy& err) {
 }
 
 void copy_once(LogCopy& out, LogCopy& err, const ledger::Job& job, JobState state) {
-  if (state < JobState::running) {
+  if (is_before_start(state)) {
     out.copy({});  // A requeued task has the output of its earlier runs.
     err.copy({});
     say(fmt::format("the job is {}, not running; -f waits for its output", name_of(state)));

@@ -3,7 +3,7 @@
 
 #include "cli/groups.hpp"
 #include "cli/output.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include "cli/connection.hpp"
 #include "cli/groups.hpp"
 #include "cli/wording.hpp"
-#include "core/manifest.hpp"
-#include "core/text.hpp"
+#include "core/base/byte_sizes.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -21,7 +21,7 @@ std::string terms_of(const Partition& partition) {
   for (const NodeShape& shape : partition.shapes) parts.push_back(to_string(shape));
   if (partition.whole_nodes) parts.emplace_back("whole nodes only");
   if (partition.preemptible) parts.emplace_back("preemptible");
-  if (partition.limits != Bounds{}) parts.push_back("at most " + in_words(partition.limits));
+  if (partition.limits != SiteLimits{}) parts.push_back("at most " + in_words(partition.limits));
   if (!partition.hours.empty()) parts.push_back("open " + partition.hours);
   if (!partition.closed.empty()) parts.emplace_back("closed just now");
   if (partition.tenants) parts.emplace_back("for listed tenants");

@@ -7,8 +7,8 @@
 #include "adapters/kubernetes/translate.hpp"
 #include "adapters/loop/loop.hpp"
 #include "adapters/sbatch/conditions.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include "adapters/sbatch/sbatch.hpp"
 #include "cli/choice.hpp"
 #include "cli/transfer/upload.hpp"
-#include "core/secrets.hpp"
+#include "core/request/secrets.hpp"
 
 namespace spillway::cli {
 

@@ -9,7 +9,7 @@
 
 #include "adapters/files/files.hpp"
 #include "cli/command.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/grant.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/request/grant.hpp"
 
 namespace spillway::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include "cli/groups.hpp"
 #include "cli/job.hpp"
 #include "cli/post.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {

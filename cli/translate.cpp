@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "adapters/files/files.hpp"
-#include "adapters/kubernetes/limits.hpp"
+#include "adapters/kubernetes/input_limits.hpp"
 #include "adapters/kubernetes/translate.hpp"
 #include "cli/groups.hpp"
 #include "cli/order.hpp"

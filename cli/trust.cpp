@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "adapters/files/environment.hpp"
 #include "adapters/files/files.hpp"
-#include "adapters/process/environment.hpp"
 #include "cli/choice.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {

@@ -10,9 +10,9 @@
 #include "adapters/files/files.hpp"
 #include "adapters/sqlite/database.hpp"
 
-#include "core/jws.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
+#include "core/crypto/jws.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -187,8 +187,9 @@ void describe(Json& json, Fault& fault) {
 std::expected<Verified, Fault> verify_records(std::istream& file, const Lineage& site_keys,
                                               const Proof& proof) {
   const auto& statement = proof.statement;
-  Audit audit{site_keys, statement, totals_on_disk()};
-  if (const auto held = proof.head ? audit.hold_against(*proof.head, proof.months) : Result<void>{};
+  UsageVerifier verifier{site_keys, statement, totals_on_disk()};
+  if (const auto held =
+          proof.head ? verifier.hold_against(*proof.head, proof.months) : Result<void>{};
       !held)
     return std::unexpected(Fault{.error = held.error()});
   Verified sums;
@@ -197,17 +198,17 @@ std::expected<Verified, Fault> verify_records(std::istream& file, const Lineage&
   while (!reader.is_done() || !batches.empty()) {
     while (!reader.is_done() && batches.size() <= std::thread::hardware_concurrency()) {
       batches.push_back(
-          std::async(std::launch::async, opened_with, reader.next_batch(), audit.key()));
+          std::async(std::launch::async, opened_with, reader.next_batch(), verifier.key()));
     }
     for (auto& [number, line, opened] : batches.front().get()) {
-      const auto record = audit.add(line, std::move(*opened));
+      const auto record = verifier.add(line, std::move(*opened));
       const auto added = record ? add_up(sums, *record) : fail(record.error());
       if (!added) return std::unexpected(bad_record(number, line, added.error(), sums));
     }
     batches.pop_front();
   }
   if (reader.fault()) return std::unexpected(*reader.fault());
-  if (auto whole = audit.finish(); !whole) return std::unexpected(Fault{.error = whole.error()});
+  if (auto whole = verifier.finish(); !whole) return std::unexpected(Fault{.error = whole.error()});
   if (statement)
     std::tie(sums.statement, sums.site, sums.currency) =
         std::tie(statement->number, statement->site, statement->currency);
@@ -216,9 +217,9 @@ std::expected<Verified, Fault> verify_records(std::istream& file, const Lineage&
     return std::unexpected(
         Fault{.error = {Reason::invalid, "it holds no records, so nothing was verified"}});
   }
-  sums.coverage = audit.coverage();
-  sums.last = audit.head();
-  sums.complete = audit.is_complete();
+  sums.coverage = verifier.coverage();
+  sums.last = verifier.head();
+  sums.complete = verifier.is_complete();
   return sums;
 }
 

@@ -3,7 +3,7 @@
 
 #include <iosfwd>
 
-#include "core/audit.hpp"
+#include "core/billing/verify.hpp"
 
 namespace spillway::cli {
 

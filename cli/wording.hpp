@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "core/offering.hpp"
+#include "core/pricing/offering.hpp"
 
 namespace spillway::cli {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "chain/address.hpp"
-#include "chain/limits.hpp"
+#include "chain/input_limits.hpp"
 
 namespace spillway::settings {
 namespace {

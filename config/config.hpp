@@ -9,12 +9,12 @@
 #include <vector>
 
 #include "config/hours.hpp"
-#include "core/bounds.hpp"
-#include "core/containers.hpp"
-#include "core/limits.hpp"
-#include "core/maintenance.hpp"
-#include "core/statement.hpp"
-#include "core/time.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/time.hpp"
+#include "core/billing/statement.hpp"
+#include "core/job/containers.hpp"
+#include "core/pricing/maintenance.hpp"
+#include "core/pricing/site_limits.hpp"
 
 namespace spillway {
 
@@ -77,7 +77,7 @@ struct Config {
     std::string tenant_tokens;
   };
   struct Limits {
-    Bounds bounds{{{resource::jobs, 100}}};
+    SiteLimits overall{{{resource::jobs, 100}}};
     Seconds unstartable_after{3600};  // How long a job may pend for a reason that will not pass.
   };
   struct Metering {
@@ -89,7 +89,7 @@ struct Config {
     Prices prices;  // cpu_hour, memory_gib_hour and gpu_hour
     bool lacks_cpu_price = false;
     std::optional<bool> preemptible;  // Unset to read it from Slurm.
-    Bounds bounds;
+    SiteLimits limits;
     std::optional<Seconds> default_walltime;
     std::vector<std::string> aliases;
     std::optional<std::vector<std::string>> tenants;  // Unset for all.
@@ -109,7 +109,7 @@ struct Config {
 
   // Whoever can have a budget.
   struct Customer {
-    Bounds bounds;
+    SiteLimits limits;
     Period budget_period = Period::month;
   };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/reader.hpp"
-#include "core/containers.hpp"
+#include "core/job/containers.hpp"
 
 namespace spillway::settings {
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <bitset>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway {
 namespace {

@@ -1,4 +1,5 @@
 #include "config/limit_keys.hpp"
+#include "core/base/byte_sizes.hpp"
 
 namespace spillway {
 namespace settings {
@@ -8,13 +9,13 @@ constexpr std::int64_t jobs_max = 1'000'000;
 constexpr std::int64_t amount_max = 1'000'000'000;
 constexpr std::int64_t weight_max = 10'000;
 
-Reader amount(Bounds& into, const char* resource, std::int64_t most) {
+Reader amount(SiteLimits& into, const char* resource, std::int64_t most) {
   return [&into, resource, most](const Value& value) {
     into.amounts[resource] = number_of(value, 1, most);
   };
 }
 
-Reader memory(Bounds& into) {
+Reader memory(SiteLimits& into) {
   return [&into](const Value& value) {
     const std::int64_t mib = value.take(parse_bytes(value.text("512G"))) >> 20;
     if (mib < 1) value.refuse("is less than 1M", "give it a unit, such as \"512G\"");
@@ -22,7 +23,7 @@ Reader memory(Bounds& into) {
   };
 }
 
-Reader gpus(Bounds& into) {
+Reader gpus(SiteLimits& into) {
   return [&into](const Value& value) {
     if (!value.node->is_table()) {
       into.amounts[resource::gpus] = number_of(value, 0, amount_max);
@@ -37,7 +38,7 @@ Reader gpus(Bounds& into) {
   };
 }
 
-Reader budget(Bounds& into, const char* resource) {
+Reader budget(SiteLimits& into, const char* resource) {
   return [&into, resource](const Value& value) {
     const Money most = value.take(parse_money(value.text("500")));
     if (most < Money{}) value.refuse("is negative", "use \"0\" to allow nothing");
@@ -48,25 +49,25 @@ Reader budget(Bounds& into, const char* resource) {
 // The table that a key such as "tenants.acme.max_cpus" lies in.
 struct Scope {
   std::string name;
-  Bounds* bounds = nullptr;
+  SiteLimits* limits = nullptr;
   Keys keys;
 };
 
 Scope scope_of(Config& config, std::string_view key) {
   Scope found;
   // A partition's name may hold a dot, so the longest wins.
-  const auto consider = [&](std::string name, Bounds& bounds, const Keys& more) {
+  const auto consider = [&](std::string name, SiteLimits& site_limits, const Keys& more) {
     if (key.starts_with(name + ".") && name.size() > found.name.size()) {
-      found = {std::move(name), &bounds, limit_keys(bounds) + more};
+      found = {std::move(name), &site_limits, limit_keys(site_limits) + more};
     }
   };
   const auto consider_tenant = [&](std::string name, Config::Tenant& tenant) {
-    consider(std::move(name), tenant.bounds, budget_keys(tenant) + Keys{weight_key(tenant)});
+    consider(std::move(name), tenant.limits, budget_keys(tenant) + Keys{weight_key(tenant)});
   };
-  consider("limits", config.limits.bounds, {});
-  for (auto& [name, each] : config.partitions) consider("partitions." + name, each.bounds, {});
+  consider("limits", config.limits.overall, {});
+  for (auto& [name, each] : config.partitions) consider("partitions." + name, each.limits, {});
   for (auto& [name, each] : config.groups)
-    consider("groups." + name, each.bounds, budget_keys(each));
+    consider("groups." + name, each.limits, budget_keys(each));
   for (auto& [name, each] : config.tenants) {
     if (key.starts_with("tenants." + name)) consider_tenant("tenants." + name, each);
   }
@@ -88,20 +89,20 @@ toml::table as_table(std::string_view key, std::string_view text) {
 }
 
 Result<void> lift(const Scope& scope, std::string_view key) {
-  Bounds& bounds = *scope.bounds;
+  SiteLimits& site_limits = *scope.limits;
   if (key == "max_walltime") {
-    bounds.walltime.reset();
+    site_limits.walltime.reset();
   } else if (key == "max_queue_time") {
-    bounds.queue_time.reset();
+    site_limits.queue_time.reset();
   } else if (key == "max_array_size") {
-    bounds.array_size.reset();
+    site_limits.array_size.reset();
   } else if (key == "weight" || key == "budget_period" ||
              (scope.name == "limits" && key == "max_jobs")) {
     return fail(Reason::invalid, fmt::format("{}.{} always has a value", scope.name, key),
                 "give it one");
   } else {
     const std::string_view wanted = key == "max_gpus.any" ? "max_gpus" : key;
-    std::erase_if(bounds.amounts,
+    std::erase_if(site_limits.amounts,
                   [&](const auto& each) { return limit_key(each.first) == wanted; });
   }
   return {};
@@ -109,7 +110,7 @@ Result<void> lift(const Scope& scope, std::string_view key) {
 
 }  // namespace
 
-Keys limit_keys(Bounds& into) {
+Keys limit_keys(SiteLimits& into) {
   constexpr Seconds minute{60};  // Slurm's time limits are whole minutes.
   return {{"max_jobs", optional, amount(into, resource::jobs, jobs_max)},
           {"max_tasks", optional, amount(into, resource::tasks, amount_max)},
@@ -124,8 +125,8 @@ Keys limit_keys(Bounds& into) {
 }
 
 Keys budget_keys(Config::Customer& into) {
-  return {{"budget", optional, budget(into.bounds, resource::budget)},
-          {"budget_units", optional, budget(into.bounds, resource::budget_units)},
+  return {{"budget", optional, budget(into.limits, resource::budget)},
+          {"budget_units", optional, budget(into.limits, resource::budget_units)},
           {"budget_period", optional, choice(into.budget_period)}};
 }
 
@@ -138,7 +139,7 @@ Key weight_key(Config::Tenant& into) {
 Result<void> apply_override(Config& config, std::string_view key, std::string_view value) try {
   using namespace settings;
   Scope scope = scope_of(config, key);
-  if (!scope.bounds) {
+  if (!scope.limits) {
     return fail(Reason::not_found, fmt::format("{} is in no table of the settings", in_quotes(key)),
                 "write limits.KEY, or partitions.NAME.KEY, groups.NAME.KEY or tenants.NAME.KEY "
                 "with a name that the site has");

@@ -6,7 +6,7 @@
 
 namespace spillway::settings {
 
-Keys limit_keys(Bounds& into);
+Keys limit_keys(SiteLimits& into);
 Keys budget_keys(Config::Customer& into);
 Key weight_key(Config::Tenant& into);
 

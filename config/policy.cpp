@@ -30,7 +30,7 @@ Reader names(auto& into, std::size_t most, std::string_view example,
 
 Reader site_limits(Config::Limits& into) {
   return [&into](const Value& value) {
-    read_keys(value, limit_keys(into.bounds) +
+    read_keys(value, limit_keys(into.overall) +
                          Keys{{"unstartable_after", optional, duration(into.unstartable_after)}});
   };
 }
@@ -65,7 +65,7 @@ Reader partition(Config::Partition& into) {
   return [&into](const Value& value) {
     read_keys(
         value,
-        price_keys(into.prices) + limit_keys(into.bounds) +
+        price_keys(into.prices) + limit_keys(into.limits) +
             Keys{{"preemptible", optional, flag(into.preemptible)},
                  {"aliases", optional,
                   names(into.aliases, limits::aliases, "normal", check_slurm_name)},
@@ -75,7 +75,7 @@ Reader partition(Config::Partition& into) {
                  {"max_local_pending", optional, count(into.max_local_pending, 0, limits::tasks)},
                  {"service_units", optional, service_units(into.service_units)}});
     into.lacks_cpu_price = !value.table().contains("cpu_hour");
-    if (into.bounds.walltime && into.default_walltime > into.bounds.walltime) {
+    if (into.limits.walltime && into.default_walltime > into.limits.walltime) {
       value.at("default_walltime").refuse("is longer than max_walltime", "shorten it");
     }
   };
@@ -99,7 +99,7 @@ Keys legal_keys(LegalEntity& into) {
 
 // What a pool's tenants share with those that the file names.
 Keys terms_keys(Config::Tenant& into) {
-  return limit_keys(into.bounds) + budget_keys(into) +
+  return limit_keys(into.limits) + budget_keys(into) +
          Keys{weight_key(into),
               {"group", optional, party_name(into.group)},
               {"reservation", optional, slurm_name(into.reservation, "market")},
@@ -134,7 +134,7 @@ Reader pool(Config::Pool& into) {
 
 Reader group(Config::Group& into) {
   return [&into](const Value& value) {
-    read_keys(value, limit_keys(into.bounds) + budget_keys(into) +
+    read_keys(value, limit_keys(into.limits) + budget_keys(into) +
                          Keys{{"borrowing", optional, flag(into.borrowing)}});
   };
 }

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <ranges>
 
-#include "core/prices.hpp"
-#include "core/spelling.hpp"
+#include "core/base/spelling.hpp"
+#include "core/pricing/prices.hpp"
 
 namespace spillway::settings {
 namespace {

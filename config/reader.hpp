@@ -10,11 +10,11 @@
 #include <span>
 #include <vector>
 
-#include "core/limits.hpp"
-#include "core/manifest.hpp"
-#include "core/money.hpp"
-#include "core/text.hpp"
-#include "core/time.hpp"
+#include "core/base/byte_sizes.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/money.hpp"
+#include "core/base/text.hpp"
+#include "core/base/time.hpp"
 
 namespace spillway::settings {
 

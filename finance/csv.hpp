@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/usage.hpp"
+#include "core/billing/usage.hpp"
 
 namespace spillway::finance {
 

@@ -1,6 +1,6 @@
 #include "finance/export.hpp"
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "finance/csv.hpp"
 #include "finance/focus.hpp"
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/statement.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/billing/statement.hpp"
 #include "finance/csv.hpp"
 
 namespace spillway::finance {

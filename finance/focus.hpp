@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "core/usage.hpp"
+#include "core/billing/usage.hpp"
 
 namespace spillway::finance {
 

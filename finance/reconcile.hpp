@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/scheduler.hpp"
+#include "core/ports/scheduler.hpp"
 
 namespace spillway::finance {
 

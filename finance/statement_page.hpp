@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/statement.hpp"
+#include "core/billing/statement.hpp"
 
 namespace spillway::finance {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/market.hpp"
+#include "core/ports/market.hpp"
 
 namespace spillway::ledger {
 

@@ -11,7 +11,7 @@
 #include "adapters/log/log.hpp"
 #include "adapters/loop/loop.hpp"
 #include "adapters/sqlite/backup.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "ledger/server/service.hpp"
 
 namespace spillway::ledger {

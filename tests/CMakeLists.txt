@@ -13,7 +13,7 @@ function(spillway_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT RC_PARAMS=seed=1 TIMEOUT 900)
 endfunction()
 
-file(GLOB suites CONFIGURE_DEPENDS unit/*/CMakeLists.txt)
+file(GLOB suites CONFIGURE_DEPENDS unit/*/CMakeLists.txt unit/adapters/*/CMakeLists.txt)
 foreach(suite IN LISTS suites)
   get_filename_component(folder ${suite} DIRECTORY)
   add_subdirectory(${folder})

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "core/containers.hpp"
+#include "core/job/containers.hpp"
 
 namespace spillway {
 

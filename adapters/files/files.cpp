@@ -9,8 +9,8 @@
 #include <filesystem>
 #include <system_error>
 
-#include "adapters/process/environment.hpp"
-#include "core/limits.hpp"
+#include "adapters/files/environment.hpp"
+#include "core/base/input_limits.hpp"
 
 namespace spillway {
 namespace {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <utility>
 
-#include "core/crypto.hpp"
-#include "core/error.hpp"
+#include "core/base/error.hpp"
+#include "core/crypto/crypto.hpp"
 
 namespace spillway {
 

@@ -12,8 +12,8 @@
 #include <memory>
 #include <optional>
 
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "core/handover.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
+#include "core/crypto/handover.hpp"
 
 namespace spillway {
 

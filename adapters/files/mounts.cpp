@@ -7,8 +7,8 @@
 #include <memory>
 #include <vector>
 
-#include "core/limits.hpp"
-#include "core/names.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/names.hpp"
 
 namespace spillway {
 

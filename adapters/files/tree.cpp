@@ -7,9 +7,9 @@
 #include <climits>
 #include <filesystem>
 
-#include "core/crypto.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
+#include "core/crypto/crypto.hpp"
 
 namespace spillway {
 namespace {

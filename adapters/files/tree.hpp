@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "adapters/files/folder.hpp"
-#include "core/manifest.hpp"
+#include "core/transfer/file_list.hpp"
 
 namespace spillway {
 

@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::http {
 namespace {

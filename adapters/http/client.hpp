@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "adapters/http/response.hpp"
-#include "core/error.hpp"
-#include "core/time.hpp"
+#include "core/base/error.hpp"
+#include "core/base/time.hpp"
 
 namespace spillway::http {
 

@@ -13,7 +13,7 @@
 #include <list>
 #include <optional>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::http {
 namespace {

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "adapters/http/response.hpp"
-#include "core/error.hpp"
-#include "core/limits.hpp"
-#include "core/time.hpp"
+#include "core/base/error.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/time.hpp"
 
 namespace spillway::http {
 

@@ -7,8 +7,8 @@
 #include "adapters/kubernetes/pod.hpp"
 #include "adapters/kubernetes/size.hpp"
 #include "adapters/sbatch/values.hpp"
-#include "core/spelling.hpp"
-#include "core/text.hpp"
+#include "core/base/spelling.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::kubernetes {
 namespace {

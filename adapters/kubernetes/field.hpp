@@ -6,7 +6,7 @@
 #include <set>
 #include <span>
 
-#include "adapters/kubernetes/limits.hpp"
+#include "adapters/kubernetes/input_limits.hpp"
 #include "adapters/kubernetes/quantity.hpp"
 #include "adapters/kubernetes/yaml.hpp"
 

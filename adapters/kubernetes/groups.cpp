@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "adapters/kubernetes/workloads.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::kubernetes {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/spelling.hpp"
-#include "core/text.hpp"
+#include "core/base/spelling.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::kubernetes {
 namespace {

@@ -5,7 +5,7 @@
 #include "adapters/kubernetes/size.hpp"
 #include "adapters/kubernetes/variables.hpp"
 #include "adapters/kubernetes/volumes.hpp"
-#include "core/containers.hpp"
+#include "core/job/containers.hpp"
 
 namespace spillway::kubernetes {
 namespace {

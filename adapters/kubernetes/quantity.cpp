@@ -4,8 +4,8 @@
 #include <limits>
 #include <ranges>
 
-#include "adapters/kubernetes/limits.hpp"
-#include "core/text.hpp"
+#include "adapters/kubernetes/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::kubernetes {
 namespace {

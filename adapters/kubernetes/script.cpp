@@ -6,7 +6,7 @@
 
 #include "adapters/containers/launcher.hpp"
 #include "adapters/kubernetes/translate.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::kubernetes {
 namespace {

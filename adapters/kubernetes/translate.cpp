@@ -7,7 +7,7 @@
 #include "adapters/kubernetes/groups.hpp"
 #include "adapters/kubernetes/script.hpp"
 #include "adapters/sbatch/sbatch.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::kubernetes {
 namespace {

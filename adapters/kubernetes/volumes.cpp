@@ -6,7 +6,7 @@
 #include <cctype>
 #include <charconv>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::kubernetes {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "adapters/kubernetes/directives.hpp"
 #include "adapters/kubernetes/pod.hpp"
-#include "core/sizing.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/pricing/sizing.hpp"
 
 namespace spillway::kubernetes {
 namespace {

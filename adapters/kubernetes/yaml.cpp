@@ -11,8 +11,8 @@
 #include <sstream>
 
 #include "adapters/kubernetes/field.hpp"
-#include "core/json.hpp"
-#include "core/text.hpp"
+#include "core/base/json.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::kubernetes {
 namespace {

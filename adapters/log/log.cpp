@@ -5,8 +5,8 @@
 
 #include <atomic>
 
-#include "core/json.hpp"
-#include "core/text.hpp"
+#include "core/base/json.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::log {
 namespace {

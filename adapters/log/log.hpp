@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-#include "core/names.hpp"
+#include "core/base/names.hpp"
 
 namespace spillway::log {
 

@@ -8,8 +8,8 @@
 #include <thread>
 #include <vector>
 
-#include "core/reply.hpp"
-#include "core/time.hpp"
+#include "core/base/reply.hpp"
+#include "core/base/time.hpp"
 
 namespace spillway {
 

@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "core/limits.hpp"
+#include "core/base/input_limits.hpp"
 
 namespace spillway {
 namespace {

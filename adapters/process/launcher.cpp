@@ -18,7 +18,7 @@
 #include <map>
 
 #include "adapters/process/channel.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway {
 namespace {

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "adapters/files/files.hpp"
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 
 namespace spillway {
 

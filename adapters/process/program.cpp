@@ -8,7 +8,7 @@
 
 #include "adapters/process/channel.hpp"
 #include "adapters/process/launcher.hpp"
-#include "core/limits.hpp"
+#include "core/base/input_limits.hpp"
 
 namespace spillway {
 

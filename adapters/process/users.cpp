@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "adapters/files/folder.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "core/spec.hpp"
+#include "core/job/spec.hpp"
 
 namespace spillway::sbatch {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "adapters/sbatch/conditions.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::sbatch::effects {
 namespace {

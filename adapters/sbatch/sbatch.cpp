@@ -7,7 +7,7 @@
 #include "adapters/sbatch/options.hpp"
 #include "adapters/sbatch/script.hpp"
 #include "adapters/sbatch/words.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::sbatch {
 namespace {

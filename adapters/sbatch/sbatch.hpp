@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/spec.hpp"
+#include "core/job/spec.hpp"
 
 namespace spillway::sbatch {
 

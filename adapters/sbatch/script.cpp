@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "adapters/sbatch/words.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::sbatch {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "adapters/sbatch/options.hpp"
-#include "core/spelling.hpp"
-#include "core/text.hpp"
+#include "core/base/spelling.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::sbatch {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "adapters/process/channel.hpp"
 #include "adapters/slurm/examination.hpp"
-#include "core/scheduler.hpp"
+#include "core/ports/scheduler.hpp"
 
 namespace spillway::slurm {
 

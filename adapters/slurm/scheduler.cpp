@@ -4,11 +4,11 @@
 
 #include <filesystem>
 
-#include "adapters/process/environment.hpp"
+#include "adapters/files/environment.hpp"
 #include "adapters/process/pool.hpp"
 #include "adapters/slurm/calls.hpp"
 #include "adapters/slurm/strings.hpp"
-#include "core/limits.hpp"
+#include "core/base/input_limits.hpp"
 
 namespace spillway {
 namespace {

@@ -8,7 +8,7 @@
 #include "adapters/loop/loop.hpp"
 #include "adapters/process/launcher.hpp"
 #include "adapters/slurm/examination.hpp"
-#include "core/scheduler.hpp"
+#include "core/ports/scheduler.hpp"
 
 namespace spillway {
 

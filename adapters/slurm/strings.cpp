@@ -6,8 +6,8 @@
 #include <cmath>
 #include <ranges>
 
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::slurm {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/scheduler.hpp"
+#include "core/ports/scheduler.hpp"
 
 namespace spillway::slurm {
 

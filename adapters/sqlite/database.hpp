@@ -12,7 +12,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 
 namespace SQLite {  // NOLINT(readability-identifier-naming): SQLiteCpp's.
 class Statement;

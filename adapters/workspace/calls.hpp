@@ -22,8 +22,8 @@ inline constexpr Call<Tidying, void> tidy_call{"tidy"};
 inline constexpr Call<Nothing, Space> gauge_call{"gauge"};
 inline constexpr Call<Nothing, Space> count_call{"count"};
 
-// Parcels of an `Errand` and of an `ErrandAnswer`.
-inline constexpr RawCall reading_errand_call{"reading_errand"};
-inline constexpr RawCall writing_errand_call{"writing_errand"};
+// Parcels of an `FileCall` and of an `ErrandAnswer`.
+inline constexpr RawCall reading_file_call_call{"reading_errand"};
+inline constexpr RawCall writing_file_call_call{"writing_errand"};
 
 }  // namespace spillway::workspace

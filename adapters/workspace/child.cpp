@@ -6,35 +6,37 @@
 #include <filesystem>
 
 #include "adapters/workspace/calls.hpp"
-#include "adapters/workspace/errands.hpp"
+#include "adapters/workspace/file_calls.hpp"
 #include "adapters/workspace/workspace.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway {
 namespace workspace {
 namespace {
 
-using Missing = Premises::Missing;
+using Missing = TenantFolders::Missing;
 
 // For any other call a missing folder means an outage, which a new one would hide.
 bool creates_folders(std::string_view call) {
-  return call == prepare_call.name || call == stage_call.name || call == writing_errand_call.name;
+  return call == prepare_call.name || call == stage_call.name ||
+         call == writing_file_call_call.name;
 }
 
 // `work` gets the scratch folder and the argument.
 template <class Argument, class Value, class Work>
-void offer_job_call(Service& service, const Premises& premises, Call<Argument, Value> call,
-                    Work work) {
-  service.on(call, [&premises, call, work](const Argument& argument) -> Result<Value> {
+void offer_job_call(Service& service, const TenantFolders& tenant_folders,
+                    Call<Argument, Value> call, Work work) {
+  service.on(call, [&tenant_folders, call, work](const Argument& argument) -> Result<Value> {
     const JobFolder& folder = argument.folder;
-    if (folder.user != premises.terms.user || !is_plain_name(folder.name)) {
-      return fail(Reason::forbidden,
-                  fmt::format("tenant {} cannot have the folder {} as the user {}", premises.tenant,
-                              in_quotes(folder.name), in_quotes(folder.user)),
-                  "keep a tenant's user for as long as it has jobs");
+    if (folder.user != tenant_folders.terms.user || !is_plain_name(folder.name)) {
+      return fail(
+          Reason::forbidden,
+          fmt::format("tenant {} cannot have the folder {} as the user {}", tenant_folders.tenant,
+                      in_quotes(folder.name), in_quotes(folder.user)),
+          "keep a tenant's user for as long as it has jobs");
     }
     const auto scratch =
-        premises.scratch(creates_folders(call.name) ? Missing::create : Missing::fail);
+        tenant_folders.scratch(creates_folders(call.name) ? Missing::create : Missing::fail);
     Result<Value> result = scratch ? work(*scratch, argument) : fail(scratch.error());
     if (!result && result.error().reason == Reason::not_found) {
       result.error().reason = Reason::unavailable;
@@ -68,31 +70,35 @@ Result<void> serve(const WorkspaceSettings& settings, const Order& order) {
   if (!terms) return fail(terms.error());
   const auto user = find_tenant_user(terms->user, settings.least_uid);
   if (!user) return fail(user.error());
-  const Premises premises{settings, tenant, *user, *terms};
+  const TenantFolders tenant_folders{settings, tenant, *user, *terms};
   if (!settings.tenants.contains(tenant)) {
-    if (auto unused = premises.check_sole_owner(); !unused) return unused;
+    if (auto unused = tenant_folders.check_sole_owner(); !unused) return unused;
   }
-  if (creates_folders(order.first_call)) premises.create_as_root();
+  if (creates_folders(order.first_call)) tenant_folders.create_as_root();
   if (auto became = become(*user); !became) return became;
 
-  Quotas quotas{premises};
+  Quotas quotas{tenant_folders};
   Service service;
-  offer_job_call(service, premises, prepare_call,
+  offer_job_call(service, tenant_folders, prepare_call,
                  [&](const Folder& scratch, const Preparation& preparation) -> Result<Launch> {
                    if (auto within = quotas.allow_jobs(scratch); !within)
                      return fail(within.error());
-                   return prepare(scratch, premises, preparation);
+                   return prepare(scratch, tenant_folders, preparation);
                  });
-  offer_job_call(service, premises, inspect_call, inspect);
-  offer_job_call(service, premises, read_log_call, read_log);
-  offer_job_call(service, premises, stage_call, [&](const Folder& scratch, const Staging& staging) {
-    return stage(scratch, quotas, staging);
-  });
-  service.on(tidy_call, [&](const Tidying& tidying) { return tidy(premises, quotas, tidying); });
+  offer_job_call(service, tenant_folders, inspect_call, inspect);
+  offer_job_call(service, tenant_folders, read_log_call, read_log);
+  offer_job_call(service, tenant_folders, stage_call,
+                 [&](const Folder& scratch, const Staging& staging) {
+                   return stage(scratch, quotas, staging);
+                 });
+  service.on(tidy_call,
+             [&](const Tidying& tidying) { return tidy(tenant_folders, quotas, tidying); });
   service.on(gauge_call, [&](const Nothing&) -> Result<Space> { return quotas.volumes(); });
   service.on(count_call, [&](const Nothing&) { return quotas.count(); });
-  for (const RawCall call : {reading_errand_call, writing_errand_call}) {
-    service.on(call, [&](std::string_view parcel) { return run_errand(premises, quotas, parcel); });
+  for (const RawCall call : {reading_file_call_call, writing_file_call_call}) {
+    service.on(call, [&](std::string_view parcel) {
+      return run_file_call(tenant_folders, quotas, parcel);
+    });
   }
   while (service.answer_next()) {
   }

@@ -8,8 +8,8 @@
 #include <map>
 
 #include "adapters/workspace/tenant.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::workspace {
 namespace {

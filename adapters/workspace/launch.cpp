@@ -5,10 +5,10 @@
 #include <csignal>
 
 #include "adapters/workspace/tenant.hpp"
-#include "core/grant.hpp"
-#include "core/limits.hpp"
-#include "core/patterns.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
+#include "core/job/patterns.hpp"
+#include "core/request/grant.hpp"
 
 namespace spillway::workspace {
 namespace {
@@ -105,9 +105,10 @@ std::vector<std::string> command_of(const JobSpec& spec, const std::string& cont
 
 }  // namespace
 
-Launch launch_for(const Preparation& preparation, const Premises& premises, const JobPaths& paths) {
+Launch launch_for(const Preparation& preparation, const TenantFolders& tenant_folders,
+                  const JobPaths& paths) {
   const JobSpec& spec = preparation.spec;
-  const UnixUser& user = premises.user;
+  const UnixUser& user = tenant_folders.user;
   const std::string work_dir = spec.folder.empty() ? paths.job : paths.job + "/" + spec.folder;
   const std::string id = job_in_folder_name(preparation.folder.name);
   const bool is_elsewhere = !spec.site_folder.empty();
@@ -132,10 +133,10 @@ Launch launch_for(const Preparation& preparation, const Premises& premises, cons
   if (spec.append) launch.environment["SPILLWAY_APPEND"] = "1";
   if (spec.container) launch.environment["SPILLWAY_CONTAINED"] = "1";
   set_streams(launch, spec, id);
-  if (spec.workflow) set_up_head(launch, premises.settings.heads, paths.control);
+  if (spec.workflow) set_up_head(launch, tenant_folders.settings.heads, paths.control);
   if (!paths.guards.empty()) launch.environment["SPILLWAY_GUARDS"] = paths.guards;
   if (spec.array) launch.environment["SPILLWAY_ARRAY"] = shape_of_array(spec);
-  if (const std::string& setup = premises.settings.setup_script; !setup.empty()) {
+  if (const std::string& setup = tenant_folders.settings.setup_script; !setup.empty()) {
     launch.environment["SPILLWAY_SETUP"] = setup;
   }
   // Under other names they can steer neither slurmd nor our scripts, and no profile overrides them.

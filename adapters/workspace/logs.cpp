@@ -4,8 +4,8 @@
 #include <climits>
 
 #include "adapters/workspace/tenant.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::workspace {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "adapters/containers/launcher.hpp"
 #include "adapters/workspace/tenant.hpp"
-#include "core/grant.hpp"
-#include "core/limits.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/request/grant.hpp"
 
 namespace spillway::workspace {
 namespace {
@@ -111,7 +111,7 @@ bool is_token(std::string_view token) {
 
 }  // namespace
 
-Result<Launch> prepare(const Folder& scratch, const Premises& premises,
+Result<Launch> prepare(const Folder& scratch, const TenantFolders& tenant_folders,
                        const Preparation& preparation) {
   const JobSpec& spec = preparation.spec;
   // The wrapper relies on it, above all for the names of variables.
@@ -122,19 +122,20 @@ Result<Launch> prepare(const Folder& scratch, const Premises& premises,
   if (!job) return fail(job.error());
   const auto control = make_job_folder(scratch, "control", preparation.folder);
   if (!control) return fail(control.error());
-  const auto home = premises.home(Premises::Missing::create);
+  const auto home = tenant_folders.home(TenantFolders::Missing::create);
   if (!home) return fail(home.error());
-  const bool may_submit = spec.workflow || premises.terms.may_call_sbatch;
+  const bool may_submit = spec.workflow || tenant_folders.terms.may_call_sbatch;
   const auto guards = may_submit ? Result<std::string>{} : make_guards(scratch);
   if (!guards) return fail(guards.error());
-  Launch launch =
-      launch_for(preparation, premises, {job->path(), control->path(), home->path(), *guards});
+  Launch launch = launch_for(preparation, tenant_folders,
+                             {job->path(), control->path(), home->path(), *guards});
 
   auto done = write_script(*control, "script", spec.script.data);
 
   if (done && !images_of(spec).empty())
-    done = write_script(*control, "container", launcher_for(spec, premises.settings.containers));
-  if (done && spec.workflow) done = equip_head(*control, spec, premises.settings.heads);
+    done =
+        write_script(*control, "container", launcher_for(spec, tenant_folders.settings.containers));
+  if (done && spec.workflow) done = equip_head(*control, spec, tenant_folders.settings.heads);
   if (done) done = make_folders(*job, spec.folder);
   // Slurm before 23.02 fails a job whose output's folder is missing.
   for (const std::string* log : {&launch.output, &launch.error}) {

@@ -8,7 +8,8 @@
 #include <functional>
 #include "adapters/files/tree.hpp"
 #include "adapters/workspace/uploads.hpp"
-#include "core/limits.hpp"
+#include "core/base/byte_sizes.hpp"
+#include "core/base/input_limits.hpp"
 
 namespace spillway::workspace {
 namespace {
@@ -90,18 +91,18 @@ std::unexpected<Error> no_room(Area area, const Occupancy& now, std::int64_t wan
 }  // namespace
 
 Space Quotas::volumes() const {
-  const WorkspaceSettings& settings = premises_.settings;
+  const WorkspaceSettings& settings = tenant_folders_.settings;
   return {volume_at(settings.dir),
           volume_at(settings.home_dir.empty() ? settings.dir : settings.home_dir)};
 }
 
 Result<Occupancy> Quotas::measure(Area area, Seconds time_max) {
   const bool is_home = area == Area::home;
-  const auto& terms = premises_.terms;
-  const auto root = is_home ? premises_.home(Premises::Missing::fail)
-                            : premises_.scratch(Premises::Missing::fail);
+  const auto& terms = tenant_folders_.terms;
+  const auto root = is_home ? tenant_folders_.home(TenantFolders::Missing::fail)
+                            : tenant_folders_.scratch(TenantFolders::Missing::fail);
   Tally tally{.deadline = steady_clock::now() + time_max};
-  const bool holds_home = !is_home && premises_.settings.home_dir.empty();
+  const bool holds_home = !is_home && tenant_folders_.settings.home_dir.empty();
   const auto walked = root ? tally.add_all(*root, holds_home ? "home" : "") : fail(root.error());
   if (!walked && walked.error().reason != Reason::not_found) return fail(walked.error());
 
@@ -116,7 +117,7 @@ Result<Occupancy> Quotas::measure(Area area, Seconds time_max) {
 }
 
 Result<Space> Quotas::count() {
-  const auto scratch = premises_.scratch(Premises::Missing::fail);
+  const auto scratch = tenant_folders_.scratch(TenantFolders::Missing::fail);
   const auto within = scratch ? review(*scratch, counting_time_max) : fail(scratch.error());
   if (!within && within.error().reason != Reason::too_large) return fail(within.error());
   Space space = volumes();
@@ -135,7 +136,7 @@ Result<void> Quotas::check_room(Area area, std::int64_t bytes) {
   if (steady_clock::now() < count.good_until && fits()) return {};
   if (auto now = measure(area); !now) return fail(now.error());
   if (!fits() && area == Area::scratch) {
-    if (const auto scratch = premises_.scratch(Premises::Missing::fail)) {
+    if (const auto scratch = tenant_folders_.scratch(TenantFolders::Missing::fail)) {
       if (auto dropped = drop_uploads(*scratch, upload_grace); !dropped) return dropped;
     }
     if (auto now = measure(area); !now) return fail(now.error());

@@ -1,9 +1,9 @@
 // Keeps what Spillway writes for a tenant within its quotas, and measures what its jobs write.
 #pragma once
 
-#include "adapters/workspace/premises.hpp"
-#include "core/errand.hpp"
-#include "core/space.hpp"
+#include "adapters/workspace/tenant_folders.hpp"
+#include "core/transfer/file_call.hpp"
+#include "core/transfer/space.hpp"
 
 namespace spillway::workspace {
 
@@ -12,7 +12,7 @@ constexpr auto names_of(Area) { return words("home", "scratch"); }
 
 class Quotas {
  public:
-  explicit Quotas(const Premises& premises) : premises_(premises) {}
+  explicit Quotas(const TenantFolders& tenant_folders) : tenant_folders_(tenant_folders) {}
 
   // What takes longer than `time_max` to walk is counted only in part. On a file system that
   // is nearly full, the quota is at most a third of it.
@@ -37,7 +37,7 @@ class Quotas {
     bool has_closed_folder = false;
   };
 
-  const Premises& premises_;
+  const TenantFolders& tenant_folders_;
   std::map<Area, Count> counts_;
 };
 

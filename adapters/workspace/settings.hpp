@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "core/containers.hpp"
-#include "core/time.hpp"
+#include "core/base/time.hpp"
+#include "core/job/containers.hpp"
 
 namespace spillway {
 

@@ -33,8 +33,8 @@ Result<Staged> stage(const Folder& scratch, Quotas& quotas, const Staging& stagi
   return Staged{.complete = staging.last};
 }
 
-Result<void> tidy(const Premises& premises, Quotas& quotas, const Tidying& tidying) {
-  const auto scratch = premises.scratch(Premises::Missing::fail);
+Result<void> tidy(const TenantFolders& tenant_folders, Quotas& quotas, const Tidying& tidying) {
+  const auto scratch = tenant_folders.scratch(TenantFolders::Missing::fail);
   if (!scratch) {
     const bool never_used = scratch.error().reason == Reason::not_found && tidying.expired.empty();
     return never_used ? Result<void>{} : fail(scratch.error());
@@ -46,7 +46,7 @@ Result<void> tidy(const Premises& premises, Quotas& quotas, const Tidying& tidyi
       if (!removed && removed.error().reason == Reason::unavailable) return removed;
     }
   }
-  auto done = drop_uploads(*scratch, premises.settings.upload_retention);
+  auto done = drop_uploads(*scratch, tenant_folders.settings.upload_retention);
   if (done) done = quotas.review(*scratch, measuring_time_max);
   return done || done.error().reason == Reason::too_large ? Result<void>{} : done;
 }

@@ -3,7 +3,7 @@
 
 #include "adapters/workspace/quotas.hpp"
 
-#include "core/workspace.hpp"
+#include "core/ports/workspace.hpp"
 
 namespace spillway::workspace {
 
@@ -16,13 +16,13 @@ struct Preparation {
   JobSpec spec;
 };
 
-Result<Launch> prepare(const Folder& scratch, const Premises& premises,
+Result<Launch> prepare(const Folder& scratch, const TenantFolders& tenant_folders,
                        const Preparation& preparation);
 Result<Claims> inspect(const Folder& scratch, const ClaimQuery& query);
 Result<LogPiece> read_log(const Folder& scratch, const LogQuery& query);
 
 Result<Staged> stage(const Folder& scratch, Quotas& quotas, const Staging& staging);
-Result<void> tidy(const Premises& premises, Quotas& quotas, const Tidying& tidying);
+Result<void> tidy(const TenantFolders& tenant_folders, Quotas& quotas, const Tidying& tidying);
 
 struct JobPaths {
   std::string job;
@@ -30,7 +30,8 @@ struct JobPaths {
   std::string home;
   std::string guards;  // The folder of commands that the job must not call; empty for none.
 };
-Launch launch_for(const Preparation& preparation, const Premises& premises, const JobPaths& paths);
+Launch launch_for(const Preparation& preparation, const TenantFolders& tenant_folders,
+                  const JobPaths& paths);
 
 inline Result<Folder> control_folder(const Folder& scratch, const JobFolder& job) {
   return scratch.enter_path("control/" + job.name);

@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 
 #include "adapters/files/tree.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::workspace {
 namespace {
@@ -50,38 +50,38 @@ Result<std::string> read_chunk(const Store& store, const std::string& hash) {
 }
 
 // The bytes of its file that an item holds.
-std::int64_t bytes_in(const ManifestItem& item) {
+std::int64_t bytes_in(const FileListItem& item) {
   return std::min(item.entry.size - item.offset, std::ssize(item.chunks) * limits::chunk_bytes);
 }
 
 // What an item weighs beyond the same part of the file that it replaces.
-std::int64_t growth_by(const ManifestItem& item, const Folder& target) {
+std::int64_t growth_by(const FileListItem& item, const Folder& target) {
   const std::int64_t weight = weight_of(bytes_in(item));
   const auto old = entry_at(target, item.entry.path.data);
   return old ? weight - std::clamp<std::int64_t>(weight_of(old->size) - item.offset, 0, weight)
              : weight;
 }
 
-Result<ManifestPage> read_page(const Store& store, const std::string& hash) {
+Result<FileListPage> read_page(const Store& store, const std::string& hash) {
   const auto text = read_chunk(store, hash);
   if (!text) return fail(text.error());
-  auto page = from_json<ManifestPage>(*text, UnknownFields::refuse);
-  if (!page) return fail(Reason::invalid, "in the manifest, " + page.error().cause);
+  auto page = from_json<FileListPage>(*text, UnknownFields::refuse);
+  if (!page) return fail(Reason::invalid, "in the file list, " + page.error().cause);
   std::int64_t bytes = 0;
-  for (const ManifestItem& item : page->items) {
+  for (const FileListItem& item : page->items) {
     if (item.offset < 0 || item.offset > item.entry.size || item.entry.modified_ns < 0 ||
         (item.chunks.empty() && item.entry.size > 0)) {
-      return fail(Reason::invalid, "the manifest misstates " + in_quotes(item.entry.path.data));
+      return fail(Reason::invalid, "the file list misstates " + in_quotes(item.entry.path.data));
     }
     bytes += bytes_in(item);
   }
-  if (page->items.size() > limits::errand_items || bytes > limits::manifest_page_data_bytes) {
-    return fail(Reason::too_large, "a page of the manifest is too large");
+  if (page->items.size() > limits::file_call_items || bytes > limits::file_list_page_data_bytes) {
+    return fail(Reason::too_large, "a page of the file list is too large");
   }
   return page;
 }
 
-Result<void> unpack_file(const Store& store, const ManifestItem& item, const TreeWriter& writer) {
+Result<void> unpack_file(const Store& store, const FileListItem& item, const TreeWriter& writer) {
   const FileEntry& file = item.entry;
   if (item.offset > writer.bytes_written(file)) {
     if (writer.has_whole(file)) return {};  // The page is a repeat.
@@ -95,7 +95,7 @@ Result<void> unpack_file(const Store& store, const ManifestItem& item, const Tre
     if (!data) return fail(data.error());
     if (data->empty() || std::ssize(*data) != std::min(file.size - offset, limits::chunk_bytes)) {
       return fail(Reason::invalid,
-                  "the manifest misstates the size of " + in_quotes(file.path.data));
+                  "the file list misstates the size of " + in_quotes(file.path.data));
     }
     if (auto written = writer.write(file, offset, *data); !written) return written;
     offset += std::ssize(*data);
@@ -154,10 +154,10 @@ Result<void> unpack(const Folder& scratch, const std::string& page, const Folder
   const auto listed = read_page(store, page);
   if (!listed) return fail(listed.error());
   std::int64_t bytes = 0;
-  for (const ManifestItem& item : listed->items) bytes += growth_by(item, target);
+  for (const FileListItem& item : listed->items) bytes += growth_by(item, target);
   auto done = quotas.take_room(area, bytes);
   const TreeWriter writer{target, TreeWriter::Sync::each_file};
-  for (const ManifestItem& item : listed->items) {
+  for (const FileListItem& item : listed->items) {
     if (!done) break;
     done = item.entry.kind == FileKind::file ? unpack_file(store, item, writer)
                                              : writer.make(item.entry);

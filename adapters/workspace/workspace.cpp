@@ -7,8 +7,8 @@
 
 #include "adapters/process/pool.hpp"
 #include "adapters/workspace/calls.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway {
 namespace {
@@ -146,27 +146,27 @@ class SharedWorkspace final : public Workspace {
   TenantPools tidiers_;
 };
 
-class SharedFiles final : public FileKeeper {
+class SharedFiles final : public TenantFiles {
  public:
   SharedFiles(Loop& loop, const Launcher& launcher)
       : readers_(loop, launcher, workspace_deadline, limits::parcel_bytes),
         writers_(loop, launcher, workspace_deadline, limits::parcel_bytes) {}
 
-  void run(const std::string& tenant, const std::string& user, const Errand& errand,
+  void run(const std::string& tenant, const std::string& user, const FileCall& file_call,
            std::string_view data, Reply<std::string> reply) override {
-    // An outage counts as an error here, so that the next errand gets a new child.
+    // An outage counts as an error here, so that the next file call gets a new child.
     const auto read = [](std::string parcel) -> Result<std::string> {
-      const auto answer = from_json<ErrandAnswer>(unwrap(parcel).line);
+      const auto answer = from_json<FileAnswer>(unwrap(parcel).line);
       if (!answer) return fail(answer.error());
       if (answer->error && answer->error->reason == Reason::unavailable)
         return fail(*answer->error);
       return parcel;
     };
-    const bool writing = writes(errand.deed);
+    const bool writing = writes(file_call.action);
     (writing ? writers_ : readers_)
         .of({tenant, user})
-        .call(writing ? workspace::writing_errand_call : workspace::reading_errand_call,
-              wrap({to_json(errand), data}), read, std::move(reply));
+        .call(writing ? workspace::writing_file_call_call : workspace::reading_file_call_call,
+              wrap({to_json(file_call), data}), read, std::move(reply));
   }
 
  private:
@@ -176,7 +176,7 @@ class SharedFiles final : public FileKeeper {
 
 }  // namespace
 
-std::unique_ptr<FileKeeper> make_file_keeper(Loop& loop, const Launcher& launcher) {
+std::unique_ptr<TenantFiles> make_tenant_files(Loop& loop, const Launcher& launcher) {
   return std::make_unique<SharedFiles>(loop, launcher);
 }
 

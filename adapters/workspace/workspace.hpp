@@ -9,8 +9,8 @@
 #include "adapters/loop/loop.hpp"
 #include "adapters/process/launcher.hpp"
 #include "adapters/workspace/settings.hpp"
-#include "core/errand.hpp"
-#include "core/workspace.hpp"
+#include "core/ports/workspace.hpp"
+#include "core/transfer/file_call.hpp"
 
 namespace spillway {
 
@@ -22,6 +22,6 @@ inline constexpr Seconds workspace_deadline{30};
 std::unique_ptr<Workspace> make_workspace(Loop& loop, const Launcher& launcher,
                                           Millis deadline = workspace_deadline);
 
-std::unique_ptr<FileKeeper> make_file_keeper(Loop& loop, const Launcher& launcher);
+std::unique_ptr<TenantFiles> make_tenant_files(Loop& loop, const Launcher& launcher);
 
 }  // namespace spillway

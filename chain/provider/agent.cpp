@@ -40,7 +40,7 @@ Agent::Agent(Shared& shared, const ProviderSettings& settings, const Clock& cloc
     : shared_(shared),
       settings_(settings),
       nodes_(settings.network, clock, &shared.closing),
-      porter_(shared, nodes_, settings, clock) {}
+      step_queue_(shared, nodes_, settings, clock) {}
 
 bool Agent::search_listing(const View& view, Cursors& cursors) const {
   const std::string& address = settings_.key.address();
@@ -160,12 +160,12 @@ std::vector<Step> Agent::look_at(const View& view, std::int64_t number) {
     order.open = order.due || !is_final(order.status.state) || may_get_escrow(seen, settings_);
     if (order == before) return;
     book.save(order);
-    if (order.stage != before.stage && order.stage > Stage::handed)
+    if (order.stage != before.stage && is_one_of(order.stage, Stage::declined, Stage::forgotten))
       log::info("job {}: not run: {}", id, order.status.reason);
     if (order.stop != before.stop) log::info("job {}: is being stopped, since {}", id, order.stop);
     if (!order.open) close(order, seen, paid);
   });
-  porter_.absolve([&](const std::string& subject) {
+  step_queue_.forget_refusals([&](const std::string& subject) {
     return subject.ends_with(" " + id) && std::ranges::count(steps, subject, &Step::subject) == 0;
   });
   return steps;
@@ -174,7 +174,7 @@ std::vector<Step> Agent::look_at(const View& view, std::int64_t number) {
 void Agent::work(const View& view) {
   time_ = view.time();
   if (view.height() == height_ && searched_ && swept_to_ == 0 && !told_) return;
-  const bool may_send = !porter_.in_flight(view);
+  const bool may_send = !step_queue_.in_flight(view);
   if (!search(view)) return;
 
   std::vector<Step> steps;
@@ -182,18 +182,18 @@ void Agent::work(const View& view) {
     const std::scoped_lock lock(shared_.mutex);
     if (shared_.offering) steps = steps_for(listed_, *shared_.offering, settings_);
   }
-  porter_.absolve([&](const std::string& subject) {
+  step_queue_.forget_refusals([&](const std::string& subject) {
     return subject.contains("listing") && std::ranges::count(steps, subject, &Step::subject) == 0;
   });
   for (const std::int64_t number : next_orders(may_send))
     std::ranges::move(look_at(view, number), std::back_inserter(steps));
-  if (may_send) porter_.send(view, steps);
+  if (may_send) step_queue_.send(view, steps);
   height_ = view.height();
   told_ = false;
 }
 
 void Agent::tell(const Result<void>& outcome) {
-  Backlog backlog{.problems = porter_.problems()};
+  Backlog backlog{.problems = step_queue_.problems()};
   {
     const std::scoped_lock lock(shared_.mutex);
     if (!outcome) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "chain/provider/listing.hpp"
-#include "chain/provider/porter.hpp"
+#include "chain/provider/step_queue.hpp"
 
 namespace spillway::chain {
 
@@ -28,7 +28,7 @@ class Agent {
   Shared& shared_;
   const ProviderSettings& settings_;
   Nodes nodes_;
-  Porter porter_;
+  StepQueue step_queue_;
   Listing listed_;
   std::size_t node_faults_ = 0;
   Timestamp time_;

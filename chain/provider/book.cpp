@@ -5,7 +5,7 @@
 #include <array>
 #include <stdexcept>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::chain {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "core/quote.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/request/quote.hpp"
 
 namespace spillway::chain {
 namespace {

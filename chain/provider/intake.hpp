@@ -3,8 +3,8 @@
 
 #include "chain/provider/receipt.hpp"
 #include "chain/provider/settings.hpp"
-#include "core/offering.hpp"
-#include "core/request.hpp"
+#include "core/pricing/offering.hpp"
+#include "core/request/request.hpp"
 
 namespace spillway::chain {
 

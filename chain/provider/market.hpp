@@ -6,7 +6,7 @@
 
 #include "adapters/loop/loop.hpp"
 #include "chain/provider/settings.hpp"
-#include "core/market.hpp"
+#include "core/ports/market.hpp"
 
 namespace spillway::chain {
 

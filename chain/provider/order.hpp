@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "core/market.hpp"
+#include "core/ports/market.hpp"
 
 namespace spillway::chain {
 

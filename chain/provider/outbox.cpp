@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 
 #include "chain/provider/book.hpp"
-#include "core/statement.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/billing/statement.hpp"
 
 namespace spillway::chain {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "core/request.hpp"
+#include "core/request/request.hpp"
 
 namespace spillway::chain {
 

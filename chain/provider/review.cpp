@@ -1,7 +1,7 @@
 #include "chain/provider/review.hpp"
 
 #include "chain/provider/steps.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::chain {
 namespace {

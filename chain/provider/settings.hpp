@@ -6,8 +6,8 @@
 
 #include "chain/nodes.hpp"
 #include "chain/sender.hpp"
-#include "core/prices.hpp"
-#include "core/statement.hpp"
+#include "core/billing/statement.hpp"
+#include "core/pricing/prices.hpp"
 
 namespace spillway::chain {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "chain/limits.hpp"
+#include "chain/input_limits.hpp"
 
 namespace spillway::chain {
 namespace {
@@ -53,10 +53,10 @@ std::vector<Message> reports_for(const Order& order, const Posting& posting, con
   std::vector<Message> reports;
   if (is_final(head.state) || (head.state == State::pending && is_too_dear(posting, fees)))
     return reports;
-  if (head.state < State::queued && (ran || goal == State::queued))
+  if (head.state == State::pending && (ran || goal == State::queued))
     reports.push_back(report_progress(head, progress));
   progress.state = State::running;
-  if (head.state < State::running && ran) reports.push_back(report_progress(head, progress));
+  if (head.state != State::running && ran) reports.push_back(report_progress(head, progress));
   if (is_final(goal)) reports.push_back(report_progress(head, ending_of(order, progress)));
   return reports;
 }

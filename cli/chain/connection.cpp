@@ -3,8 +3,8 @@
 #include "adapters/loop/loop.hpp"
 #include "cli/chain/chain.hpp"
 #include "cli/connection.hpp"
-#include "core/prices.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/pricing/prices.hpp"
 
 namespace spillway::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include "cli/chain/chain.hpp"
 #include "cli/groups.hpp"
 #include "cli/output.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {

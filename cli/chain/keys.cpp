@@ -6,7 +6,7 @@
 #include "chain/wallet.hpp"
 #include "cli/chain/chain.hpp"
 #include "cli/output.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {

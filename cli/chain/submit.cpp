@@ -7,8 +7,8 @@
 #include "cli/chain/chain.hpp"
 #include "cli/connection.hpp"
 #include "cli/output.hpp"
-#include "core/containers.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/job/containers.hpp"
 
 namespace spillway::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include "cli/connection.hpp"
 #include "cli/finance/finance.hpp"
 #include "cli/finance/source.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "finance/csv.hpp"
 
 namespace spillway::cli {

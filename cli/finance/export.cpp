@@ -9,8 +9,8 @@
 #include "adapters/files/files.hpp"
 #include "cli/finance/finance.hpp"
 #include "cli/finance/source.hpp"
-#include "core/signed_head.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/billing/signed_head.hpp"
 #include "finance/csv.hpp"
 #include "finance/focus.hpp"
 

@@ -11,8 +11,8 @@
 #include "cli/finance/source.hpp"
 #include "cli/site/site.hpp"
 #include "daemon/admin/command.hpp"
-#include "daemon/regime.hpp"
-#include "daemon/settings.hpp"
+#include "daemon/process/settings.hpp"
+#include "daemon/state/live_config.hpp"
 
 namespace spillway::cli {
 namespace {

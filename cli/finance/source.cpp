@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "cli/site/site.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "daemon/admin/command.hpp"
 #include "daemon/admin/socket.hpp"
 

@@ -6,7 +6,7 @@
 #include "adapters/files/files.hpp"
 #include "cli/finance/finance.hpp"
 #include "cli/finance/source.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "daemon/admin/command.hpp"
 #include "finance/csv.hpp"
 #include "finance/statement_page.hpp"

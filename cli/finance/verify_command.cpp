@@ -9,9 +9,9 @@
 #include "cli/finance/finance.hpp"
 #include "cli/finance/source.hpp"
 #include "cli/verify.hpp"
-#include "core/jws.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
+#include "core/crypto/jws.hpp"
 
 namespace spillway::cli {
 namespace {

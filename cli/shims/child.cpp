@@ -6,8 +6,8 @@
 #include <filesystem>
 
 #include "cli/shims/queue.hpp"
-#include "core/containers.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/job/containers.hpp"
 
 namespace spillway::cli::shims {
 namespace {

@@ -7,7 +7,7 @@
 #include <cerrno>
 
 #include "cli/output.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli::shims {
 namespace {

@@ -10,7 +10,7 @@
 #include "cli/connection.hpp"
 #include "cli/groups.hpp"
 #include "cli/shims/flags.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {

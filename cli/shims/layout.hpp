@@ -5,7 +5,7 @@
 #include <span>
 
 #include "cli/shims/flags.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli::shims {
 

@@ -7,7 +7,7 @@
 
 #include "adapters/loop/loop.hpp"
 #include "adapters/process/users.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli::shims {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "cli/command.hpp"
 #include "cli/wording.hpp"
-#include "core/patterns.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/job/patterns.hpp"
 
 namespace spillway::cli::shims {
 namespace {
@@ -80,7 +80,7 @@ std::string Record::id() const {
 
 State Record::state() const {
   const auto* const exact = std::ranges::find(states, status.slurm_says, &State::word);
-  if (status.state >= JobState::running && exact != states.end()) return *exact;
+  if (!is_before_start(status.state) && exact != states.end()) return *exact;
   return *std::ranges::find(states, state_codes.at(static_cast<std::size_t>(status.state)),
                             &State::code);
 }
@@ -94,7 +94,7 @@ std::string Record::reason() const {
   if (status.state == JobState::rejected) return "Rejected";
   if (status.state == JobState::failed && status.exit_code)
     return exit_code().signal == 0 ? "NonZeroExitCode" : "JobLaunchFailure";
-  if (status.state >= JobState::running) return "None";
+  if (!is_before_start(status.state)) return "None";
   const Conditions& conditions = job->conditions;
   if (job->on_hold) return "JobHeldUser";
   if (!status.slurm_says.empty() && status.slurm_says != "JobHeldUser") return status.slurm_says;
@@ -161,7 +161,7 @@ Allocation Record::asked() const {
 std::string Record::nodes() const { return status.started_at ? job->site : ""; }
 
 std::string Record::dependencies() const {
-  if (status.state > JobState::pending ||
+  if (!is_before_start(status.state) ||
       (status.state == JobState::pending && reason() != "Dependency"))
     return "(null)";
   std::vector<std::string> items;

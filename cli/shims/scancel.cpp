@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "cli/shims/queue.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli::shims {
 namespace {

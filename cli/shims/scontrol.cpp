@@ -6,7 +6,7 @@
 #include "cli/shims/queue.hpp"
 #include "cli/shims/times.hpp"
 #include "cli/wording.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli::shims {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "adapters/process/environment.hpp"
+#include "adapters/files/environment.hpp"
 
 namespace spillway::cli::shims {
 

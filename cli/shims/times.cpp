@@ -5,7 +5,7 @@
 
 #include "cli/command.hpp"
 #include "cli/shims/shims.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli::shims {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "core/time.hpp"
+#include "core/base/time.hpp"
 
 namespace spillway::cli::shims {
 

@@ -3,7 +3,7 @@
 
 #include "cli/output.hpp"
 #include "cli/site/site.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "daemon/journal/journal.hpp"
 
 namespace spillway::cli {

@@ -3,7 +3,7 @@
 
 #include "cli/finance/source.hpp"
 #include "cli/site/site.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "daemon/admin/socket.hpp"
 
 namespace spillway::cli {

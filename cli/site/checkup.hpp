@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/settings.hpp"
+#include "daemon/process/settings.hpp"
 
 namespace spillway::cli {
 

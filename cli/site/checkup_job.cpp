@@ -5,10 +5,10 @@
 
 #include "adapters/workspace/workspace.hpp"
 #include "cli/site/checkup.hpp"
-#include "core/quote.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/request/quote.hpp"
 #include "daemon/journal/journal.hpp"
-#include "daemon/offer.hpp"
+#include "daemon/market/offer.hpp"
 
 namespace spillway::cli {
 namespace {

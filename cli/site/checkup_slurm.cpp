@@ -4,8 +4,8 @@
 #include <set>
 
 #include "cli/site/checkup.hpp"
-#include "core/text.hpp"
-#include "daemon/offer.hpp"
+#include "core/base/text.hpp"
+#include "daemon/market/offer.hpp"
 
 namespace spillway::cli {
 namespace {

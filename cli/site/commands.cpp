@@ -4,10 +4,10 @@
 #include "cli/groups.hpp"
 #include "cli/output.hpp"
 #include "cli/site/site.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "daemon/admin/socket.hpp"
-#include "daemon/damage.hpp"
 #include "daemon/journal/journal.hpp"
+#include "daemon/state/damage.hpp"
 
 namespace spillway::cli {
 namespace {

@@ -9,9 +9,9 @@
 #include "cli/output.hpp"
 #include "cli/site/checkup.hpp"
 #include "cli/site/site.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "daemon/admin/socket.hpp"
-#include "daemon/damage.hpp"
+#include "daemon/state/damage.hpp"
 #include "ledger/client/client.hpp"
 
 namespace spillway::cli {

@@ -5,7 +5,7 @@
 
 #include "cli/choice.hpp"
 #include "cli/site/site.hpp"
-#include "daemon/settings.hpp"
+#include "daemon/process/settings.hpp"
 
 namespace spillway::cli {
 namespace {

@@ -6,12 +6,12 @@
 #include <filesystem>
 #include <set>
 
-#include "adapters/process/environment.hpp"
+#include "adapters/files/environment.hpp"
 #include "adapters/process/users.hpp"
 #include "cli/output.hpp"
 #include "cli/site/site.hpp"
-#include "core/text.hpp"
-#include "daemon/settings.hpp"
+#include "core/base/text.hpp"
+#include "daemon/process/settings.hpp"
 
 namespace spillway::cli {
 namespace {

@@ -9,8 +9,9 @@
 
 #include "adapters/files/tree.hpp"
 #include "cli/transfer/progress.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/byte_sizes.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -99,23 +100,23 @@ class Download {
 
   // Returns how many of the files it is done with.
   std::size_t fetch(std::span<Wanted> files) {
-    Errand errand{.deed = Deed::read};
+    FileCall file_call{.action = FileAction::read};
     std::int64_t room = limits::chunk_bytes;
     for (const Wanted& each : files) {
-      errand.pieces.push_back({each.at_site, each.offset,
-                               std::clamp<std::int64_t>(each.file.size - each.offset, 0, room)});
-      room -= errand.pieces.back().size;
+      file_call.pieces.push_back({each.at_site, each.offset,
+                                  std::clamp<std::int64_t>(each.file.size - each.offset, 0, room)});
+      room -= file_call.pieces.back().size;
       if (room == 0) break;
     }
-    const Remote::Answer answer = remote_.run(errand);
-    if (answer.entries.size() != errand.pieces.size() ||
+    const Remote::Answer answer = remote_.run(file_call);
+    if (answer.entries.size() != file_call.pieces.size() ||
         std::ssize(answer.data) != limits::chunk_bytes - room) {
       throw Failure{Reason::invalid, "the site's answer does not fit what was asked for"};
     }
     std::string_view data = answer.data;
     std::size_t done = 0;
-    for (std::size_t at = 0; at < errand.pieces.size(); ++at) {
-      const auto size = static_cast<std::size_t>(errand.pieces[at].size);
+    for (std::size_t at = 0; at < file_call.pieces.size(); ++at) {
+      const auto size = static_cast<std::size_t>(file_call.pieces[at].size);
       done += store(files[at], answer.entries[at], data.substr(0, size)) ? 1U : 0U;
       data.remove_prefix(size);
     }
@@ -128,7 +129,7 @@ class Download {
     for (std::int64_t offset = 0; offset < wanted.offset; offset += limits::chunk_bytes) {
       const std::int64_t size = std::min(wanted.offset - offset, limits::chunk_bytes);
       const auto again =
-          remote_.run({.deed = Deed::read, .pieces = {{wanted.at_site, offset, size}}});
+          remote_.run({.action = FileAction::read, .pieces = {{wanted.at_site, offset, size}}});
       if (writer().read_written(wanted.file, offset, static_cast<std::size_t>(size)) != again.data)
         return false;
     }

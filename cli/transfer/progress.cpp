@@ -6,7 +6,7 @@
 #include <cstdio>
 
 #include "cli/output.hpp"
-#include "core/manifest.hpp"
+#include "core/base/byte_sizes.hpp"
 
 namespace spillway::cli {
 namespace {

@@ -2,15 +2,15 @@
 
 #include <fmt/core.h>
 
-#include "core/jws.hpp"
+#include "core/crypto/jws.hpp"
 
 namespace spillway::cli {
 
 // A refusal needs no signature: the ledger has its own, and can always withhold an answer.
-Result<std::string_view> Remote::vouched(std::string_view errand, std::string_view text) {
+Result<std::string_view> Remote::vouched(std::string_view file_call, std::string_view text) {
   if (!site_.signs) return text;
   if (!is_signed_answer(text)) {
-    auto refusal = from_json<ErrandAnswer>(unwrap(text).line).value_or(ErrandAnswer{}).error;
+    auto refusal = from_json<FileAnswer>(unwrap(text).line).value_or(FileAnswer{}).error;
     if (refusal && refusal->reason == Reason::invalid) {
       refusal->fix = fmt::format(
           "if its operator confirms that the site runs version 0.1.0, run 'spillway trust accept "
@@ -21,7 +21,7 @@ Result<std::string_view> Remote::vouched(std::string_view errand, std::string_vi
   } else if (claimed_signer(Signed::answer, unwrap(text).line) != site_.key) {
     site_.key = trust_.site(site_.name).key;  // It may have been handed over meanwhile.
   }
-  const auto parcel = open_answer(errand, text, site_.key);
+  const auto parcel = open_answer(file_call, text, site_.key);
   if (parcel) return parcel;
   return fail(
       Reason::unauthenticated,
@@ -29,18 +29,18 @@ Result<std::string_view> Remote::vouched(std::string_view errand, std::string_vi
       "tell the site's operator and the ledger's admin");
 }
 
-Result<Remote::Answer> Remote::attempt(Errand& errand, std::string_view data) {
+Result<Remote::Answer> Remote::attempt(FileCall& file_call, std::string_view data) {
   // The first try may only fetch a ticket, as after a restart of the site.
   for (int tries = 0; tries < 2; ++tries) {
-    errand.ticket = ticket_;
-    errand.number = ++number_;
-    if (site_.signs) errand.challenge = random_hex(16);
-    const std::string asked = sign_jws(Signed::errand, to_json(errand), key_);
-    const auto text = client_.send_errand(site_.name, wrap({asked, data}));
+    file_call.ticket = ticket_;
+    file_call.number = ++number_;
+    if (site_.signs) file_call.challenge = random_hex(16);
+    const std::string asked = sign_jws(Signed::file_call, to_json(file_call), key_);
+    const auto text = client_.send_file_call(site_.name, wrap({asked, data}));
     const auto parcel = text ? vouched(asked, *text) : fail(text.error());
     if (!parcel) return fail(parcel.error());
     const auto [line, content] = unwrap(*parcel);
-    auto answer = from_json<ErrandAnswer>(line);
+    auto answer = from_json<FileAnswer>(line);
     if (!answer) return fail(Reason::invalid, "in the site's answer, " + answer.error().cause);
     if (answer->error) return fail(std::move(*answer->error));
     if (answer->ticket.empty()) return Answer{std::move(*answer), std::string{content}};
@@ -49,19 +49,19 @@ Result<Remote::Answer> Remote::attempt(Errand& errand, std::string_view data) {
   return fail(Reason::unavailable, "the site keeps asking for a new ticket");
 }
 
-Remote::Answer Remote::run(Errand errand, std::string_view data) {
-  errand.job_folder = job_folder_;
-  return must(patience_([&] { return attempt(errand, data); }));
+Remote::Answer Remote::run(FileCall file_call, std::string_view data) {
+  file_call.job_folder = job_folder_;
+  return must(patience_([&] { return attempt(file_call, data); }));
 }
 
 void Remote::list(const std::string& path, bool recursive,
                   const std::function<void(std::vector<FileEntry>&)>& each) {
-  Errand errand{.deed = Deed::list, .path = {path}, .recursive = recursive};
+  FileCall file_call{.action = FileAction::list, .path = {path}, .recursive = recursive};
   for (bool more = true; more;) {
-    Answer page = run(errand);
+    Answer page = run(file_call);
     if (page.entries.empty()) return;
-    more = page.more && page.entries.back().path != errand.after;
-    errand.after = page.entries.back().path;
+    more = page.more && page.entries.back().path != file_call.after;
+    file_call.after = page.entries.back().path;
     each(page.entries);
   }
 }

@@ -4,13 +4,13 @@
 #include <functional>
 
 #include "cli/trust.hpp"
-#include "core/errand.hpp"
+#include "core/transfer/file_call.hpp"
 
 namespace spillway::cli {
 
 class Remote {
  public:
-  struct Answer : ErrandAnswer {
+  struct Answer : FileAnswer {
     std::string data;
   };
 
@@ -23,8 +23,8 @@ class Remote {
         site_(std::move(site)),
         job_folder_(std::move(job_folder)) {}
 
-  // Repeats the errand through an outage, and throws the site's refusal.
-  Answer run(Errand errand, std::string_view data = {});
+  // Repeats the file call through an outage, and throws the site's refusal.
+  Answer run(FileCall file_call, std::string_view data = {});
 
   // Hands `each` the entries at `path`, a page at a time. What `path` itself names comes first.
   void list(const std::string& path, bool recursive,
@@ -33,8 +33,8 @@ class Remote {
   [[nodiscard]] const std::string& site() const { return site_.name; }
 
  private:
-  Result<Answer> attempt(Errand& errand, std::string_view data);
-  Result<std::string_view> vouched(std::string_view errand, std::string_view text);
+  Result<Answer> attempt(FileCall& file_call, std::string_view data);
+  Result<std::string_view> vouched(std::string_view file_call, std::string_view text);
 
   ledger::Client& client_;
   Trust& trust_;

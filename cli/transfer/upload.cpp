@@ -9,8 +9,9 @@
 
 #include "adapters/files/tree.hpp"
 #include "cli/transfer/progress.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/byte_sizes.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -18,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::int64_t upload_bytes_max = std::int64_t{500} << 30;
-constexpr std::int64_t item_bytes_max = limits::manifest_page_data_bytes / 4;
+constexpr std::int64_t item_bytes_max = limits::file_list_page_data_bytes / 4;
 
 constexpr auto name_at_site = [](const auto& local) -> const std::string& {
   return local.entry.path.data;
@@ -171,7 +172,7 @@ void Upload::hash() {
   progress.expect(inputs_.bytes);
   for (const Local& file : found_) {
     const std::int64_t size = file.entry.size;
-    ManifestItem item{file.entry};
+    FileListItem item{file.entry};
     for (std::int64_t offset = 0; offset < size; offset += limits::chunk_bytes) {
       if (offset - item.offset == item_bytes_max)
         add_to_page(std::exchange(item, {file.entry, offset}));
@@ -186,11 +187,11 @@ void Upload::hash() {
   close_page();
 }
 
-void Upload::add_to_page(ManifestItem item) {
+void Upload::add_to_page(FileListItem item) {
   const std::int64_t bytes = std::min(item.entry.size - item.offset, item_bytes_max);
-  if (open_page_.items.size() == limits::errand_items ||
-      page_path_bytes_ >= limits::errand_paths_bytes ||
-      page_data_bytes_ + bytes > limits::manifest_page_data_bytes) {
+  if (open_page_.items.size() == limits::file_call_items ||
+      page_path_bytes_ >= limits::file_call_paths_bytes ||
+      page_data_bytes_ + bytes > limits::file_list_page_data_bytes) {
     close_page();
   }
   page_data_bytes_ += bytes;
@@ -200,9 +201,9 @@ void Upload::add_to_page(ManifestItem item) {
 
 void Upload::close_page() {
   const std::string& text = pages_.emplace_back(to_json(open_page_));
-  inputs_.manifest.push_back(sha256_hex(text));
-  stock_.push_back({{inputs_.manifest.back(), std::ssize(text)}, nullptr, std::ssize(pages_) - 1});
-  for (ManifestItem& item : open_page_.items) item.entry.modified_ns = 0;
+  inputs_.pages.push_back(sha256_hex(text));
+  stock_.push_back({{inputs_.pages.back(), std::ssize(text)}, nullptr, std::ssize(pages_) - 1});
+  for (FileListItem& item : open_page_.items) item.entry.modified_ns = 0;
   fingerprint_ = sha256_hex(fingerprint_ + to_json(std::exchange(open_page_, {})));
   page_data_bytes_ = 0;
   page_path_bytes_ = 0;
@@ -212,11 +213,11 @@ std::vector<const Upload::Stock*> Upload::missing_at(Remote& remote) const {
   std::vector<const Stock*> missing;
   std::set<std::string_view> seen;
   for (std::span rest = stock_; !rest.empty();) {
-    const auto batch = rest.first(std::min(rest.size(), limits::errand_items));
+    const auto batch = rest.first(std::min(rest.size(), limits::file_call_items));
     rest = rest.subspan(batch.size());
-    Errand errand{.deed = Deed::look_up};
-    for (const Stock& each : batch) errand.chunks.push_back(each.chunk);
-    auto lacking = remote.run(std::move(errand)).missing;
+    FileCall file_call{.action = FileAction::look_up};
+    for (const Stock& each : batch) file_call.chunks.push_back(each.chunk);
+    auto lacking = remote.run(std::move(file_call)).missing;
     std::ranges::sort(lacking);
     for (const Stock& each : batch) {
       const std::string& hash = each.chunk.sha256;
@@ -233,7 +234,7 @@ std::string Upload::content_of(const Stock& stock) const {
 }
 
 // Only if room is short is it worth asking what the upload replaces in the home.
-void Upload::reserve(Remote& remote, Errand room) const try {
+void Upload::reserve(Remote& remote, FileCall room) const try {
   remote.run(room);
 } catch (const Failure& refusal) {
   if (refusal.error.reason != Reason::too_large || room.home_bytes == 0) throw;
@@ -254,7 +255,7 @@ void Upload::reserve(Remote& remote, Errand room) const try {
 std::string Upload::send(Remote& remote, Into into) const {
   const auto missing = missing_at(remote);
   Progress progress{"sending", quiet_};
-  Errand room{.deed = Deed::reserve};
+  FileCall room{.action = FileAction::reserve};
   (into == Into::home ? room.home_bytes : room.scratch_bytes) = weight_;
   std::int64_t new_bytes = 0;
   for (const Stock* each : missing) {
@@ -265,20 +266,20 @@ std::string Upload::send(Remote& remote, Into into) const {
   reserve(remote, room);
 
   for (auto next = missing.begin(); next != missing.end();) {
-    Errand errand{.deed = Deed::store};
+    FileCall file_call{.action = FileAction::store};
     std::string data;
-    for (; next != missing.end() && errand.chunks.size() < limits::errand_items &&
+    for (; next != missing.end() && file_call.chunks.size() < limits::file_call_items &&
            std::ssize(data) + (*next)->chunk.size <= limits::chunk_bytes;
          ++next) {
-      errand.chunks.push_back((*next)->chunk);
+      file_call.chunks.push_back((*next)->chunk);
       data += content_of(**next);
     }
-    remote.run(std::move(errand), data);
+    remote.run(std::move(file_call), data);
     progress.add(std::ssize(data));
   }
   if (into == Into::home) {
-    for (const std::string& page : inputs_.manifest)
-      remote.run({.deed = Deed::unpack, .page = page});
+    for (const std::string& page : inputs_.pages)
+      remote.run({.action = FileAction::unpack, .page = page});
   }
   return fmt::format("sent {} file(s), {} in all, to site '{}'; {} of that was new there",
                      inputs_.files, format_bytes(inputs_.bytes), remote.site(),

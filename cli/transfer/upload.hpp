@@ -51,9 +51,9 @@ class Upload {
   [[nodiscard]] std::vector<Local>::const_iterator first_from(const std::string& name) const;
   [[nodiscard]] const Local* named(const std::string& name) const;
   void settle_links();
-  void reserve(Remote& remote, Errand room) const;
+  void reserve(Remote& remote, FileCall room) const;
   void hash();
-  void add_to_page(ManifestItem item);
+  void add_to_page(FileListItem item);
   void close_page();
   [[nodiscard]] std::vector<const Stock*> missing_at(Remote& remote) const;
   [[nodiscard]] std::string content_of(const Stock& stock) const;
@@ -64,7 +64,7 @@ class Upload {
   std::vector<Local> links_;       // Until they are settled.
   std::vector<Stock> stock_;
   std::vector<std::string> pages_;
-  ManifestPage open_page_;
+  FileListPage open_page_;
   std::int64_t page_data_bytes_ = 0;
   std::size_t page_path_bytes_ = 0;
   std::int64_t weight_ = 0;

@@ -25,6 +25,9 @@ constexpr auto names_of(Verb) {
                "cancel_all", "reload", "close_month", "sign_statement", "credit_job", "sign_head");
 }
 
+// The others only ask, and need not say who does.
+constexpr bool is_order(Verb verb) { return !is_one_of(verb, Verb::status, Verb::limits); }
+
 struct AdminCommand {
   Verb verb = Verb::status;
   std::string subject;  // A limit's key, a tenant or a month.

@@ -10,8 +10,8 @@
 
 #include "adapters/process/channel.hpp"
 #include "adapters/process/users.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway {
 namespace {
@@ -107,7 +107,7 @@ void AdminServer::serve() const {
     }
     set_patience(connection);
     auto command = from_json<AdminCommand>(receive_all(connection));
-    if (command && command->verb > Verb::limits) command->by = caller_of(connection);
+    if (command && is_order(command->verb)) command->by = caller_of(connection);
     const Result<AdminAnswer> answer =
         command ? handler_(*command)
                 : fail(Reason::invalid, "spillwayd does not know this command",

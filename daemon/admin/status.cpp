@@ -1,6 +1,6 @@
 #include "daemon/admin/status.hpp"
 
-#include "core/bounds.hpp"
+#include "core/pricing/site_limits.hpp"
 
 namespace spillway {
 
@@ -17,6 +17,12 @@ static void describe(Json& json, MarketStatus& status) {
   json.field("usage_seq", status.usage_seq);
 }
 
+static void describe(Json& json, ReasonCount& count) {
+  json.field("state", count.state);
+  json.field("reason_code", count.reason_code);
+  json.field("jobs", count.jobs);
+}
+
 void describe(Json& json, SiteStatus& status) {
   json.field("site", status.site);
   json.field("healthy", status.healthy);
@@ -29,6 +35,7 @@ void describe(Json& json, SiteStatus& status) {
   json.sparse("pool_users", status.pool_users);
   json.sparse("leases", status.leases);
   json.field("events", status.events);
+  json.sparse("reasons", status.reasons);
   json.sparse("set_aside", status.set_aside);
 }
 

@@ -6,7 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "core/json.hpp"
+#include "core/job/status.hpp"
+#include "daemon/admission/limit_use.hpp"
+#include "daemon/market/market_status.hpp"
 
 namespace spillway {
 
@@ -16,11 +18,11 @@ struct JobCounts {
   std::int64_t max = 0;
 };
 
-struct MarketStatus {
-  std::string name;
-  bool connected = false;
-  std::int64_t unsent = 0;
-  std::int64_t usage_seq = 0;
+// How many jobs have come to this state for this reason.
+struct ReasonCount {
+  JobState state = JobState::waiting;
+  ReasonCode reason_code = ReasonCode::none;
+  std::int64_t jobs = 0;
 };
 
 struct SiteStatus {
@@ -34,18 +36,12 @@ struct SiteStatus {
   std::vector<std::string> suspended;
   std::int64_t pool_users = 0;
   std::map<std::string, std::string> leases;   // Users by tenant.
-  std::map<std::string, std::int64_t> events;  // Since the daemon's start.
+  std::map<std::string, std::int64_t> events;  // Since the daemon's start, as is the next.
+  std::vector<ReasonCount> reasons;
   std::vector<std::string> set_aside;  // Damaged rows and unreadable entries, the newest first.
 };
 void describe(Json& json, SiteStatus& status);
 
-struct LimitUse {
-  std::string table;                  // In the config, such as "tenants.acme".
-  std::string resource;               // Also "walltime", "queue_time", "array_size" and "weight".
-  std::optional<std::int64_t> limit;  // Unset where `changed` is all there is to say.
-  std::optional<std::int64_t> used;
-  std::string changed;  // The value that the operator has ordered, in place of the file's.
-};
 void describe(Json& json, LimitUse& use);
 
 // "tenants.acme.max_cpus"

@@ -1,19 +1,28 @@
 // Decides which waiting jobs enter Slurm's queue, and when. All of it belongs inside a transaction.
 #pragma once
 
-#include "daemon/admin/status.hpp"
+#include "daemon/admission/limit_use.hpp"
 #include "daemon/admission/round.hpp"
+#include "daemon/state/audit_log.hpp"
 
 namespace spillway {
 
 class Admission {
  public:
-  Admission(Context& context, Door door)
-      : context_(context),
-        door_(std::move(door)),
-        holdings_(context),
-        shares_(context, holdings_),
-        arrays_(context, holdings_, shares_) {}
+  // What admission asks of the stages after it.
+  struct Onward {
+    std::function<bool(const QueueKey&)> is_clear;
+    std::function<bool(const Job&)> is_expired;
+    std::function<void(Job&)> send;  // It may stop the job instead.
+  };
+
+  Admission(const Clock& clock, Journal& journal, LiveConfig& live_config, SlurmView& slurm,
+            JobTable& jobs, AuditLog& audit, const Closures& closures, Onward onward)
+      : clock_(clock), journal_(journal), live_config_(live_config), site_(live_config.site()),
+        slurm_(slurm), jobs_(jobs), audit_(audit), closures_(closures), onward_(std::move(onward)),
+        holdings_(clock, journal, live_config),
+        shares_(clock, site_, holdings_),
+        arrays_(clock, site_, slurm, jobs, closures, holdings_, shares_) {}
 
   void reload_submits() { holdings_.reload_submits(); }
   void reload_queues();
@@ -21,12 +30,12 @@ class Admission {
   // In each step: `begin`, `count` each touched job, `admit`, and after the step's records are
   // sealed `settle` each.
   void begin();
-  void count(Job& job);
+  void count(const Job& job);
   void admit();
   void settle(const Job& job, bool charged);
 
   // For the tenant of a waiting job.
-  [[nodiscard]] std::string delay_of(const Job& job) const;
+  [[nodiscard]] Explanation delay_of(const Job& job) const;
   [[nodiscard]] bool has_waiting(const QueueKey& queue) const { return queues_.contains(queue); }
 
   std::vector<LimitUse> limits();
@@ -37,10 +46,18 @@ class Admission {
  private:
   void notice_changes();
   void review_some();
-  void limit_requeues(Job& job);
+  void limit_requeues(const Job& job);
+  Job* let_in(const Digest& digest);
 
-  Context& context_;
-  Door door_;
+  const Clock& clock_;
+  Journal& journal_;
+  LiveConfig& live_config_;
+  const Site& site_;
+  const SlurmView& slurm_;
+  JobTable& jobs_;
+  AuditLog& audit_;
+  const Closures& closures_;
+  Onward onward_;
   Holdings holdings_;
   Shares shares_;
   Arrays arrays_;

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "core/sizing.hpp"
-#include "daemon/admission/closures.hpp"
+#include "core/pricing/sizing.hpp"
 
 namespace spillway {
 namespace {
@@ -14,63 +13,61 @@ constexpr Seconds change_interval{5};
 }  // namespace
 
 void Arrays::track(const Job& job) {
-  if (job.row.phase == Phase::active && job.tasks.size() > 1) {
-    active_.insert(job.row.digest);
+  if (job.phase() == Phase::active && job.tasks().size() > 1) {
+    active_.insert(job.row().digest);
   } else {
-    active_.erase(job.row.digest);
+    active_.erase(job.row().digest);
   }
 }
 
-std::vector<Job*> Arrays::all() const {
-  std::vector<Job*> jobs;
+std::vector<const Job*> Arrays::all() const {
+  std::vector<const Job*> jobs;
   jobs.reserve(active_.size());
   for (const Digest& digest : active_) {
-    jobs.push_back(context_.jobs.find(digest));
+    jobs.push_back(jobs_.find(digest));
   }
   std::erase(jobs, nullptr);
-  std::ranges::sort(jobs, {}, [](const Job* job) { return job->row.position; });
+  std::ranges::sort(jobs, {}, [](const Job* job) { return job->row().position; });
   return jobs;
 }
 
 // Slurm has the last change, so no older one can land after the next.
 bool Arrays::is_settled(const Job& job) const {
-  return !job.stop && job.in_view && job.shown_width == job.width &&
-         (!job.width_changed_at || context_.ticks() - *job.width_changed_at >= change_interval);
+  return !job.stop() && job.seen.in_view && job.seen.shown_width == job.width() &&
+         (!job.waits.width_changed_at || clock_.ticks() - *job.waits.width_changed_at >= change_interval);
 }
 
 bool Arrays::is_paused(const Job& job) const {
-  return job.held || !own_closure(context_, queue_of(job)).empty();
+  return job.progress().held || closures_.of_tenant_or_partition(queue_of(job));
 }
 
 std::int64_t Arrays::wish_of(const Job& job) const {
-  const bool unsent = job.flight == Flight::journaling && !job.stop;
-  if ((!unsent && !is_settled(job)) || is_paused(job) || !site_closure(context_).empty()) return 0;
-  return std::max<std::int64_t>(std::min(signed_width(job), open_tasks(job)) - job.width, 0);
+  const Attempt* in_flight = job.attempt_in_flight();
+  const bool unsent = in_flight && in_flight->is<Attempt::Journaled>() && !job.stop();
+  if ((!unsent && !is_settled(job)) || is_paused(job) || closures_.of_site()) return 0;
+  return std::max<std::int64_t>(std::min(signed_width(job), open_tasks(job)) - job.width(), 0);
 }
 
-void Arrays::set_width(Job& job, std::int64_t width) {
-  job.width = width;
-  job.peak_width = std::max(job.peak_width, width);
-  job.peak_since_seen = std::max(job.peak_since_seen, width);
-  job.width_changed_at = context_.ticks();
-  job.dirty = true;
-  context_.jobs.touch(job);
-  context_.view_wanted |= job.in_view;
+void Arrays::set_width(const Job& job, std::int64_t width) {
+  Job& changed = jobs_.touch(job);
+  changed.set_width(width);
+  changed.waits.width_changed_at = clock_.ticks();
+  slurm_.view_wanted |= job.seen.in_view;
   holdings_.recount(job);
 }
 
 std::int64_t Arrays::per_task(const Job& job, const Gauge& gauge) const {
-  const Scopes scopes = scopes_of(context_.site.config, job.row.tenant, job.row.partition);
+  const Scopes scopes = scopes_of(site_.config, job.row().tenant, job.row().partition);
   if (std::ranges::count(scopes, gauge.scope, &Scopes::value_type::first) == 0) return 0;
-  return amount_of(held_by(job.row.need.largest, job.row.need.gpu_types), gauge.resource);
+  return amount_of(held_by(job.row().need.largest, job.row().need.gpu_types), gauge.resource);
 }
 
 // What arrays that are already narrowed will give back as their tasks end.
 std::int64_t Arrays::coming_free(const Gauge& gauge, const std::string& tenant) const {
   std::int64_t sum = 0;
   for (const Job* job : all()) {
-    if (!tenant.empty() && job->row.tenant != tenant) continue;
-    sum += std::max<std::int64_t>(tasks_at_once(*job) - job->width, 0) * per_task(*job, gauge);
+    if (!tenant.empty() && job->row().tenant != tenant) continue;
+    sum += std::max<std::int64_t>(tasks_at_once(*job) - job->width(), 0) * per_task(*job, gauge);
   }
   return sum;
 }
@@ -83,17 +80,17 @@ bool Arrays::could_relieve(const Shortage& shortage) const {
 
 bool Arrays::is_borrowing(const Job& job, const std::string& resource) const {
   return std::ranges::any_of(
-      limits_on(context_.site.config, job.row.tenant, job.row.partition), [&](const Limit& limit) {
+      limits_on(site_.config, job.row().tenant, job.row().partition), [&](const Limit& limit) {
         return limit.soft && limit.gauge.resource == resource &&
                holdings_.use(limit.gauge) - coming_free(limit.gauge) > limit.most;
       });
 }
 
 // Returns how much of the amount it will give back.
-std::int64_t Arrays::narrow(Job& job, const Gauge& gauge, std::int64_t amount) {
+std::int64_t Arrays::narrow(const Job& job, const Gauge& gauge, std::int64_t amount) {
   const std::int64_t each = per_task(job, gauge);
   if (amount <= 0 || each == 0 || !is_settled(job)) return 0;
-  const std::int64_t width = std::min(job.width, open_tasks(job));
+  const std::int64_t width = std::min(job.width(), open_tasks(job));
   const std::int64_t fewer = std::min(divide_up(amount, each), width - 1);
   if (fewer <= 0) return 0;
   set_width(job, width - fewer);
@@ -106,13 +103,13 @@ void Arrays::make_room(const Shortage& shortage) {
   std::int64_t lack = holdings_.use(gauge) - coming_free(gauge) + shortage.needed - limit.most;
   const double admitted = shares_.standing(shortage.tenant, limit) +
                           shares_.burden(shortage.tenant, shortage.needed, limit.most);
-  std::vector<Job*> rivals = all();
+  std::vector<const Job*> rivals = all();
   std::ranges::reverse(rivals);
   std::ranges::stable_sort(rivals, std::greater{}, [&](const Job* job) {
-    return shares_.standing(job->row.tenant, limit);
+    return shares_.standing(job->row().tenant, limit);
   });
-  for (Job* job : rivals) {
-    const std::string& tenant = job->row.tenant;
+  for (const Job* job : rivals) {
+    const std::string& tenant = job->row().tenant;
     if (lack <= 0) return;
     if (tenant == shortage.tenant) continue;
     const bool borrowing = is_borrowing(*job, gauge.resource);
@@ -127,11 +124,11 @@ void Arrays::make_room(const Shortage& shortage) {
 }
 
 void Arrays::keep_within_limits() {
-  for (Job* job : all()) {
-    if (job->width == 1 || !is_settled(*job)) continue;
+  for (const Job* job : all()) {
+    if (job->width() == 1 || !is_settled(*job)) continue;
     if (is_paused(*job)) set_width(*job, 1);
     for (const Limit& limit :
-         limits_on(context_.site.config, job->row.tenant, job->row.partition)) {
+         limits_on(site_.config, job->row().tenant, job->row().partition)) {
       if (limit.soft || !resource::is_held(limit.gauge.resource)) continue;
       const std::int64_t excess = holdings_.use(limit.gauge) - limit.most;
       if (excess > 0) narrow(*job, limit.gauge, excess - coming_free(limit.gauge));

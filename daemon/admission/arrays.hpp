@@ -3,7 +3,9 @@
 
 #include <set>
 
+#include "daemon/admission/closures.hpp"
 #include "daemon/admission/shares.hpp"
+#include "daemon/state/job_table.hpp"
 
 namespace spillway {
 
@@ -17,15 +19,15 @@ struct Shortage {
 
 class Arrays {
  public:
-  Arrays(Context& context, Holdings& holdings, const Shares& shares)
-      : context_(context), holdings_(holdings), shares_(shares) {}
+  Arrays(const Clock& clock, const Site& site, SlurmView& slurm, JobTable& jobs, const Closures& closures, Holdings& holdings, const Shares& shares)
+ : clock_(clock), site_(site), slurm_(slurm), jobs_(jobs), closures_(closures), holdings_(holdings), shares_(shares) {}
 
   void track(const Job& job);
-  [[nodiscard]] std::vector<Job*> all() const;
+  [[nodiscard]] std::vector<const Job*> all() const;
 
   // By how many tasks it could be widened just now, if there were room.
   [[nodiscard]] std::int64_t wish_of(const Job& job) const;
-  void set_width(Job& job, std::int64_t width);
+  void set_width(const Job& job, std::int64_t width);
 
   // Whether narrowing every array could make the room. If not, they had better run to their end.
   [[nodiscard]] bool could_relieve(const Shortage& shortage) const;
@@ -40,9 +42,13 @@ class Arrays {
   [[nodiscard]] std::int64_t per_task(const Job& job, const Gauge& gauge) const;
   [[nodiscard]] std::int64_t coming_free(const Gauge& gauge, const std::string& tenant = {}) const;
   [[nodiscard]] bool is_borrowing(const Job& job, const std::string& resource) const;
-  std::int64_t narrow(Job& job, const Gauge& gauge, std::int64_t amount);
+  std::int64_t narrow(const Job& job, const Gauge& gauge, std::int64_t amount);
 
-  Context& context_;
+  const Clock& clock_;
+  const Site& site_;
+  SlurmView& slurm_;
+  JobTable& jobs_;
+  const Closures& closures_;
   Holdings& holdings_;
   const Shares& shares_;
   std::set<Digest> active_;

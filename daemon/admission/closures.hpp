@@ -1,25 +1,36 @@
-// Why the site takes no new work just now, whatever room it has. Empty text means that it does.
+// Why the site takes no new work just now, whatever room it has.
 #pragma once
 
 #include <string>
 
-#include "daemon/context.hpp"
+#include "daemon/job/job.hpp"
+#include "daemon/journal/journal.hpp"
+#include "daemon/state/live_config.hpp"
+#include "daemon/state/slurm_view.hpp"
 
 namespace spillway {
 
-std::string site_closure(const Context& context);
-std::string partition_closure(const Context& context, const std::string& partition);
+// Each answer is false while the way is open.
+class Closures {
+ public:
+  Closures(const Clock& clock, const LiveConfig& live_config, const SlurmView& slurm)
+      : clock_(clock), live_config_(live_config), slurm_(slurm) {}
 
-// What also bears on jobs that are already in Slurm: the tenant's or the partition's.
-std::string own_closure(const Context& context, const QueueKey& queue);
+  [[nodiscard]] Explanation of_site() const;
+  [[nodiscard]] Explanation of_partition(const std::string& partition) const;
+  // What also bears on jobs that are already in Slurm.
+  [[nodiscard]] Explanation of_tenant_or_partition(const QueueKey& queue) const;
+  [[nodiscard]] Explanation of(const QueueKey& queue) const;
 
-inline std::string closure(const Context& context, const QueueKey& queue) {
-  const std::string why = site_closure(context);
-  return why.empty() ? own_closure(context, queue) : why;
-}
+ private:
+  const Clock& clock_;
+  const LiveConfig& live_config_;
+  const SlurmView& slurm_;
+};
 
 inline QueueKey queue_of(const Job& job) {
-  return {job.row.market, job.row.tenant, job.row.partition, job.row.need.track};
+  const JobRow& row = job.row();
+  return {row.market, row.tenant, row.partition, row.need.track};
 }
 
 }  // namespace spillway

@@ -9,30 +9,30 @@ namespace {
 constexpr Seconds submit_window{61};
 
 std::int64_t live_tasks(const Job& job) {
-  return std::ranges::count_if(job.tasks, [](const auto& entry) {
-    return entry.second.configuring || std::ranges::any_of(entry.second.runs, [](const Run& run) {
-             return is_live(run) || run.completing;
+  return std::ranges::count_if(job.tasks(), [](const auto& entry) {
+    return entry.second.seen.place == TaskSighting::Place::configuring || std::ranges::any_of(entry.second.runs(), [](const Run& run) {
+             return run.is_live() || run.seen.completing;
            });
   });
 }
 
 // What Slurm gave a job that cannot come back larger.
 const Allocation* final_allocation(const Job& job) {
-  if (job.request.spec.array || job.request.spec.requeue || !job.in_view) return nullptr;
-  const std::vector<Run>& runs = job.tasks.begin()->second.runs;
-  if (runs.size() != 1 || !is_live(runs[0]) || runs[0].preparing || runs[0].stretches.empty())
+  if (job.request().spec.array || job.request().spec.requeue || !job.seen.in_view) return nullptr;
+  const std::span<const Run> runs = job.tasks().begin()->second.runs();
+  if (runs.size() != 1 || !runs[0].is_live() || runs[0].is_preparing() || runs[0].stretches().empty())
     return nullptr;
-  return &runs[0].stretches.back().allocation;
+  return &runs[0].stretches().back().allocation;
 }
 
 bool is_parked(const Job& job) {
-  const std::string& why = job.queue_reason;
+  const std::string& why = job.seen.queue_reason;
   return (is_hold(why) || why == "BeginTime" || why.starts_with("Dependency")) && !is_running(job);
 }
 
 Amounts holdings_of(const Job& job) {
-  if (job.row.phase != Phase::active) return {};
-  const Need& need = job.row.need;
+  if (job.phase() != Phase::active) return {};
+  const Need& need = job.row().need;
   const Allocation* given = final_allocation(job);
   const bool typed = given && !given->gpus.contains(untyped_gpu);
   Amounts held =
@@ -58,18 +58,18 @@ Timestamp start_of(Period period, Timestamp now) {
 }  // namespace
 
 std::int64_t tasks_at_once(const Job& job) {
-  if (job.tasks.size() == 1) return 1;
+  if (job.tasks().size() == 1) return 1;
   // A restored journal may lack the latest widening.
   const std::int64_t unseen =
-      job.row.history_lost && !job.attempts.empty() ? signed_width(job) : job.peak_width;
+      job.row().history_lost && !job.attempts().empty() ? signed_width(job) : job.progress().peak_width;
   const std::int64_t width =
-      job.in_view && job.shown_width ? std::max(job.width, *job.shown_width) : unseen;
+      job.seen.in_view && job.seen.shown_width ? std::max(job.width(), *job.seen.shown_width) : unseen;
   return std::max(live_tasks(job), std::min(width, open_tasks(job)));
 }
 
 void Holdings::add(const Entry& entry, int sign) {
-  for (const auto& [scope, bounds] :
-       scopes_of(context_.site.config, entry.tenant, entry.partition)) {
+  for (const auto& [scope, site_limits] :
+       scopes_of(site_.config, entry.tenant, entry.partition)) {
     for (const auto& [name, amount] : entry.amounts) {
       Tally& tally = tallies_[{scope, name}];
       tally.total += sign * Sum{amount};
@@ -82,7 +82,8 @@ void Holdings::add(const Entry& entry, int sign) {
 
 bool Holdings::refresh() {
   spent_.clear();
-  bool changed = std::exchange(version_, context_.regime.version()) != context_.regime.version();
+  bool changed =
+      std::exchange(version_, live_config_.version()) != live_config_.version();
   if (changed) {
     tallies_.clear();
     for (const Entries* entries : {&held_, &committed_}) {
@@ -90,7 +91,7 @@ bool Holdings::refresh() {
     }
     for (const auto& [at, entry] : submits_) add(entry, 1);
   }
-  for (; !submits_.empty() && context_.ticks() - submits_.front().first >= submit_window;
+  for (; !submits_.empty() && clock_.ticks() - submits_.front().first >= submit_window;
        submits_.pop_front()) {
     add(submits_.front().second, -1);
     changed = true;
@@ -99,71 +100,71 @@ bool Holdings::refresh() {
 }
 
 void Holdings::reload_submits() {
-  const Timestamp now = context_.ports.clock.now();
-  for (Admitted& each : context_.ports.journal.admitted_since(now - submit_window)) {
+  const Timestamp now = clock_.now();
+  for (Admitted& each : journal_.admitted_since(now - submit_window)) {
     submits_.emplace_back(
-        context_.ticks() - std::max(now - each.at, Seconds{}),
+        clock_.ticks() - std::max(now - each.at, Seconds{}),
         Entry{std::move(each.tenant), std::move(each.partition), {{resource::submits, 1}}});
   }
   version_ = -1;
 }
 
 void Holdings::count_submit(const Job& job) {
-  submits_.emplace_back(context_.ticks(),
-                        Entry{job.row.tenant, job.row.partition, {{resource::submits, 1}}});
+  submits_.emplace_back(clock_.ticks(),
+                        Entry{job.row().tenant, job.row().partition, {{resource::submits, 1}}});
   add(submits_.back().second, 1);
 }
 
 bool Holdings::replace(Entries& entries, const Job& job, Amounts amounts) {
-  const auto old = entries.find(job.row.digest);
+  const auto old = entries.find(job.row().digest);
   if (old == entries.end() ? amounts.empty() : old->second.amounts == amounts) return false;
   if (old != entries.end()) add(entries.extract(old).mapped(), -1);
   if (!amounts.empty())
-    add(entries[job.row.digest] = {job.row.tenant, job.row.partition, std::move(amounts)}, 1);
+    add(entries[job.row().digest] = {job.row().tenant, job.row().partition, std::move(amounts)}, 1);
   return true;
 }
 
 Amounts Holdings::commitment_of(const Job& job) {
-  if (job.row.phase != Phase::active) return {};
-  const Config& config = context_.site.config;
-  const Amounts whole = entry_of(config, job.row.partition, job.row.need);
-  const Spending billed = context_.ports.journal.billed(job.row.digest);
+  if (job.phase() != Phase::active) return {};
+  const Config& config = site_.config;
+  const Amounts whole = entry_of(config, job.row().partition, job.row().need);
+  const Spending billed = journal_.billed(job.row().digest);
   const auto rest = [&](const char* name, Money charged) {
     const std::int64_t all = whole.at(name);
     // Without requeues, what a task that has ended left over can go to no other.
     const auto open =
-        job.request.spec.requeue
+        job.request().spec.requeue
             ? all
-            : static_cast<std::int64_t>(Sum{all} * open_tasks(job) / std::ssize(job.tasks));
+            : static_cast<std::int64_t>(Sum{all} * open_tasks(job) / std::ssize(job.tasks()));
     return std::pair<const std::string, std::int64_t>{
         name, std::clamp<std::int64_t>(all - charged.micros, 0, open)};
   };
   const Amounts open{
       rest(resource::budget, billed.amount),
-      rest(resource::budget_units, units_of(config, job.row.partition, billed.quantities))};
-  return job.row.need.track == Track::head ? with_heads_part(open) : open;
+      rest(resource::budget_units, units_of(config, job.row().partition, billed.quantities))};
+  return job.row().need.track == Track::head ? with_heads_part(open) : open;
 }
 
 bool Holdings::recount(const Job& job) {
-  if (!committed_.contains(job.row.digest)) replace(committed_, job, commitment_of(job));
+  if (!committed_.contains(job.row().digest)) replace(committed_, job, commitment_of(job));
   return replace(held_, job, holdings_of(job));
 }
 
 bool Holdings::settle(const Job& job, bool charged) {
-  return (charged || job.row.phase != Phase::active) &&
+  return (charged || job.phase() != Phase::active) &&
          replace(committed_, job, commitment_of(job));
 }
 
 const Amounts& Holdings::spent_in(const Scope& scope) {
   const auto [found, is_new] = spent_.try_emplace(scope);
   if (!is_new) return found->second;
-  const Config& config = context_.site.config;
+  const Config& config = site_.config;
   const auto add_tenant = [&, &sum = found->second](const std::string& tenant, Period period) {
     const auto count = [&](const char* name, Money more) {
       sum[name] = std::min(sum[name] + more.micros, money_max.micros);
     };
     for (const auto& [partition, each] :
-         context_.ports.journal.spent_since(tenant, start_of(period, context_.ports.clock.now()))) {
+         journal_.spent_since(tenant, start_of(period, clock_.now()))) {
       count(resource::budget, std::max(each.amount, Money{}));
       count(resource::budget_units, units_of(config, partition, each.quantities));
     }

@@ -5,7 +5,9 @@
 #include <map>
 
 #include "daemon/admission/rules.hpp"
-#include "daemon/context.hpp"
+#include "daemon/job/job.hpp"
+#include "daemon/state/live_config.hpp"
+#include "daemon/journal/journal.hpp"
 
 namespace spillway {
 
@@ -22,7 +24,8 @@ inline std::string seated(const std::string& resource) { return "seated." + reso
 // All of it belongs inside a transaction.
 class Holdings {
  public:
-  explicit Holdings(Context& context) : context_(context) {}
+  Holdings(const Clock& clock, Journal& journal, const LiveConfig& live_config)
+ : clock_(clock), journal_(journal), live_config_(live_config), site_(live_config.site()) {}
 
   void reload_submits();
   void count_submit(const Job& job);
@@ -58,7 +61,10 @@ class Holdings {
   Amounts commitment_of(const Job& job);
   const Amounts& spent_in(const Scope& scope);
 
-  Context& context_;
+  const Clock& clock_;
+  Journal& journal_;
+  const LiveConfig& live_config_;
+  const Site& site_;
   Entries held_;
   Entries committed_;
   std::deque<std::pair<Ticks, Entry>> submits_;  // Of the last minute.

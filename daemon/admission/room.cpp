@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/sizing.hpp"
+#include "core/pricing/sizing.hpp"
 
 namespace spillway {
 namespace {

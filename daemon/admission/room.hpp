@@ -1,8 +1,8 @@
 // What the running heads of workflows leave of a partition's nodes.
 #pragma once
 
-#include "core/bounds.hpp"
-#include "core/offering.hpp"
+#include "core/pricing/offering.hpp"
+#include "core/pricing/site_limits.hpp"
 
 namespace spillway {
 

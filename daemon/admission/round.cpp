@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "daemon/admission/closures.hpp"
 #include "daemon/admission/room.hpp"
 
 namespace spillway {
@@ -26,13 +25,13 @@ bool is_needed_by_all(const Gauge& gauge) {
 
 Delays Round::run(std::set<QueueKey>& queues) {
   std::erase_if(queues, [&](const QueueKey& queue) {
-    if (!closure(context_, queue).empty()) return false;
-    const bool room_is_known = queue.track == Track::ordinary || !context_.partitions.empty();
-    if (room_is_known && door_.is_clear(queue)) return !enter_next(queue, 0, 0);
+    if (closures_.of(queue)) return false;
+    const bool room_is_known = queue.track == Track::ordinary || !slurm_.partitions.empty();
+    if (room_is_known && handoff_.is_clear(queue)) return !enter_next(queue, 0, 0);
     cut_short_ = true;
     return false;
   });
-  for (Job* job : arrays_.all()) enter_array(*job);
+  for (const Job* job : arrays_.all()) enter_array(*job);
 
   while (!line_.empty()) {
     auto first = line_.extract(line_.begin());
@@ -60,12 +59,12 @@ Delays Round::run(std::set<QueueKey>& queues) {
 }
 
 bool Round::enter_next(const QueueKey& queue, std::int64_t after, std::int64_t passed_over) {
-  const Config& config = context_.site.config;
-  const auto next = context_.ports.journal.next_in(queue, after);
+  const Config& config = site_.config;
+  const auto next = journal_.next_in(queue, after);
   if (!next) return false;
-  if (!check_bounds(config, queue.tenant, queue.partition, next->need)) {
+  if (!check_limits(config, queue.tenant, queue.partition, next->need)) {
     // The settings have changed since it was reviewed, which will take it out of the queue.
-    context_.ports.journal.set_alarm(next->digest, {});
+    journal_.set_alarm(next->digest, {});
     cut_short_ = true;
     return true;
   }
@@ -77,19 +76,19 @@ bool Round::enter_next(const QueueKey& queue, std::int64_t after, std::int64_t p
   return true;
 }
 
-void Round::enter_array(Job& job) {
+void Round::enter_array(const Job& job) {
   const std::int64_t wish = arrays_.wish_of(job);
   if (wish == 0) return;
   enter({.queue = queue_of(job),
-         .position = job.row.position,
-         .amounts = held_by(job.row.need.largest, job.row.need.gpu_types),
+         .position = job.row().position,
+         .amounts = held_by(job.row().need.largest, job.row().need.gpu_types),
          .array = &job,
          .wish = wish});
 }
 
 void Round::enter(Candidate candidate) {
   candidate.limits =
-      limits_on(context_.site.config, candidate.queue.tenant, candidate.queue.partition);
+      limits_on(site_.config, candidate.queue.tenant, candidate.queue.partition);
   if (candidate.queue.track == Track::head) {
     std::ranges::move(limits_on_heads(candidate.limits), std::back_inserter(candidate.limits));
     for (Limit& half : limits_on_heads(size_of(candidate.queue.partition))) {
@@ -106,8 +105,8 @@ void Round::enter(Candidate candidate) {
 }
 
 const Partition* Round::surveyed(const std::string& partition) const {
-  const auto found = std::ranges::find(context_.partitions, partition, &Partition::name);
-  return found == context_.partitions.end() ? nullptr : &*found;
+  const auto found = std::ranges::find(slurm_.partitions, partition, &Partition::name);
+  return found == slurm_.partitions.end() ? nullptr : &*found;
 }
 
 std::vector<Limit> Round::size_of(const std::string& partition) const {
@@ -133,21 +132,21 @@ bool Round::fits_beside_heads(const Candidate& candidate) {
   heads.gpus[untyped_gpu] = held(resource::gpus);
   // Most jobs need not be read from the journal for this.
   if (leaves_nodes(heads, amount_of(candidate.amounts, resource::nodes), *partition)) return true;
-  const Job* job = context_.load(candidate.digest);
-  return !job || !never_sent(*job) || fits_beside(heads, job->request.spec.resources, *partition);
+  const Job* job = jobs_.load(candidate.digest);
+  return !job || !never_sent(*job) || fits_beside(heads, job->request().spec.resources, *partition);
 }
 
 // In Slurm it would pend until heads end, and hold limits that their children need.
 void Round::keep_out(const Candidate& candidate) {
   if (candidate.queue.track == Track::child) {
-    context_.stop(*context_.load(candidate.digest), JobState::rejected,
-                  "it does not fit the nodes beside the running heads of workflows; ask for fewer "
-                  "nodes, or less of each");
+    jobs_.stop(*jobs_.load(candidate.digest), JobState::rejected,
+                  {ReasonCode::workflow_heads, "it does not fit the nodes beside the running heads of workflows; ask for fewer "
+                  "nodes, or less of each"});
     enter_next(candidate.queue, candidate.position, candidate.passed_over);
     return;
   }
   if (candidate.queue.track == Track::head) {
-    delays_.by_queue[candidate.queue] = "a job ahead of it waits for the running workflows to end";
+    delays_.by_queue[candidate.queue] = {ReasonCode::workflow_heads, "a job ahead of it waits for the running workflows to end"};
     delays_.by_job[candidate.digest] = {candidate.queue, delays_.by_queue[candidate.queue]};
     return;
   }
@@ -155,7 +154,7 @@ void Round::keep_out(const Candidate& candidate) {
   if (candidate.passed_over < look_ahead)
     enter_next(candidate.queue, candidate.position, candidate.passed_over + 1);
   delays_.by_job[candidate.digest] = {candidate.queue,
-                                      "it needs nodes on which heads of workflows are running"};
+                                      {ReasonCode::workflow_heads, "it needs nodes on which heads of workflows are running"}};
 }
 
 // A child that cannot run until heads end would keep its own head waiting until its time limit.
@@ -166,13 +165,13 @@ bool Round::reject_if_crowded_out(const Candidate& candidate) {
     const std::int64_t left = std::max<std::int64_t>(most - heads - holdings_.spent(gauge), 0);
     const std::int64_t needed = amount_of(candidate.amounts, gauge.resource);
     if (soft || heads == 0 || needed <= left) continue;
-    Job* job = context_.load(candidate.digest);
+    const Job* job = jobs_.load(candidate.digest);
     if (!job || !never_sent(*job)) return false;
-    context_.stop(
+    jobs_.stop(
         *job, JobState::rejected,
-        fmt::format(
+        {ReasonCode::workflow_heads, fmt::format(
             "it could take {}, and the running heads of workflows leave only {}; ask for less",
-            in_words(gauge.resource, needed), in_words(gauge.resource, left)));
+            in_words(gauge.resource, needed), in_words(gauge.resource, left))});
     return true;
   }
   return false;
@@ -183,7 +182,7 @@ std::int64_t Round::room_for(const Candidate& candidate, const Limit& limit) {
   const std::int64_t each = candidate.amounts.at(limit.gauge.resource);
   const std::int64_t spare =
       candidate.array
-          ? std::max<std::int64_t>(tasks_at_once(*candidate.array) - candidate.array->width, 0)
+          ? std::max<std::int64_t>(tasks_at_once(*candidate.array) - candidate.array->width(), 0)
           : 0;
   return std::max<std::int64_t>(limit.most - holdings_.use(limit.gauge) + spare * each, 0) / each;
 }
@@ -236,12 +235,12 @@ const Limit* Round::obstacle_of(const Candidate& candidate, bool borrows) {
 }
 
 void Round::admit(const Candidate& candidate) {
-  if (!door_.is_clear(candidate.queue)) {
+  if (!handoff_.is_clear(candidate.queue)) {
     // It keeps its turn while other jobs of its own are still on their way in.
     cut_short_ = true;
     return;
   }
-  if (Job* job = door_.let_in(candidate.digest)) {
+  if (const Job* job = handoff_.let_in(candidate.digest)) {
     holdings_.count_submit(*job);
     holdings_.recount(*job);
     arrays_.track(*job);
@@ -257,14 +256,14 @@ void Round::widen(Candidate candidate, bool borrows) {
   }
   const std::int64_t more =
       std::clamp<std::int64_t>(line_.empty() ? room : room / widening_steps, 1, candidate.wish);
-  arrays_.set_width(*candidate.array, candidate.array->width + more);
+  arrays_.set_width(*candidate.array, candidate.array->width() + more);
   candidate.wish -= more;
   if (candidate.wish > 0) enter(std::move(candidate));
 }
 
 void Round::hold_back(const Candidate& candidate, const Limit& obstacle) {
   if (candidate.array) return;
-  std::string why = reached(obstacle);
+  Explanation why = reached(obstacle);
   if (is_needed_by_all(obstacle.gauge)) {
     delays_.by_queue[candidate.queue] = why;
   } else if (candidate.passed_over < look_ahead) {

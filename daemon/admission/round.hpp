@@ -12,21 +12,21 @@
 
 namespace spillway {
 
-// The way into Slurm.
-struct Door {
+// What a round asks of the next stage of a job's way.
+struct Handoff {
   std::function<bool(const QueueKey&)> is_clear;
   std::function<Job*(const Digest&)> let_in;  // Null if the job turns out not to go on.
 };
 
 struct Delays {
-  std::map<Digest, std::pair<QueueKey, std::string>> by_job;  // Those that were looked at.
-  std::map<QueueKey, std::string> by_queue;                   // What holds up the rest.
+  std::map<Digest, std::pair<QueueKey, Explanation>> by_job;  // Those that were looked at.
+  std::map<QueueKey, Explanation> by_queue;                   // What holds up the rest.
 };
 
 class Round {
  public:
-  Round(Context& context, Holdings& holdings, Shares& shares, Arrays& arrays, const Door& door)
-      : context_(context), holdings_(holdings), shares_(shares), arrays_(arrays), door_(door) {}
+  Round(Journal& journal, const Site& site, const SlurmView& slurm, JobTable& jobs, const Closures& closures, Holdings& holdings, Shares& shares, Arrays& arrays, const Handoff& handoff)
+ : journal_(journal), site_(site), slurm_(slurm), jobs_(jobs), closures_(closures), holdings_(holdings), shares_(shares), arrays_(arrays), handoff_(handoff) {}
 
   // Drops the queues that turn out to be empty.
   Delays run(std::set<QueueKey>& queues);
@@ -42,7 +42,7 @@ class Round {
     Digest digest;
     Amounts amounts;
     std::vector<Limit> limits;
-    Job* array = nullptr;
+    const Job* array = nullptr;
     std::int64_t wish = 0;
     std::int64_t passed_over = 0;
   };
@@ -54,7 +54,7 @@ class Round {
   };
 
   bool enter_next(const QueueKey& queue, std::int64_t after, std::int64_t passed_over);
-  void enter_array(Job& job);
+  void enter_array(const Job& job);
   void enter(Candidate candidate);
   [[nodiscard]] const Partition* surveyed(const std::string& partition) const;
   [[nodiscard]] std::vector<Limit> size_of(const std::string& partition) const;
@@ -68,11 +68,15 @@ class Round {
   void widen(Candidate candidate, bool borrows);
   void hold_back(const Candidate& candidate, const Limit& obstacle);
 
-  Context& context_;
+  Journal& journal_;
+  const Site& site_;
+  const SlurmView& slurm_;
+  JobTable& jobs_;
+  const Closures& closures_;
   Holdings& holdings_;
   Shares& shares_;
   Arrays& arrays_;
-  const Door& door_;
+  const Handoff& handoff_;
   std::multimap<Rank, Candidate> line_;
   std::map<Gauge, bool> reserved_;  // Whether against arrays that want to widen, too.
   std::set<std::string> awaited_;   // Partitions in which a job waits for heads to end.

@@ -52,7 +52,7 @@ Result<void> check_head(const Amounts& taken, const std::vector<Limit>& limits) 
     if (asked <= half.most) continue;
     const std::string name = half.gauge.resource.substr(heads_prefix.size());
     return fail(
-        Reason::not_offered,
+        Reason::too_large,
         fmt::format(
             "the head could take {}, and heads get only half of the limit of {}, which is {}",
             in_words(name, asked), owner_of(half.gauge.scope), in_words(name, half.most)),
@@ -70,9 +70,9 @@ std::string table_of(const Scope& scope) {
 }
 
 Scopes all_scopes(const Config& config) {
-  Scopes scopes{{{}, &config.limits.bounds}};
+  Scopes scopes{{{}, &config.limits.overall}};
   const auto add = [&](Level level, const auto& table) {
-    for (const auto& [name, each] : table) scopes.emplace_back(Scope{level, name}, &each.bounds);
+    for (const auto& [name, each] : table) scopes.emplace_back(Scope{level, name}, &each.limits);
   };
   add(Level::partition, config.partitions);
   add(Level::group, config.groups);
@@ -84,12 +84,12 @@ Scopes scopes_of(const Config& config, const std::string& tenant, const std::str
   Scopes scopes;
   const auto add = [&](Level level, const auto& table, const std::string& name) {
     if (const auto* found = entry(table, name))
-      scopes.emplace_back(Scope{level, name}, &found->bounds);
+      scopes.emplace_back(Scope{level, name}, &found->limits);
   };
   add(Level::tenant, config.tenants, tenant);
   if (const auto* own = entry(config.tenants, tenant)) add(Level::group, config.groups, own->group);
   add(Level::partition, config.partitions, partition);
-  scopes.emplace_back(Scope{}, &config.limits.bounds);
+  scopes.emplace_back(Scope{}, &config.limits.overall);
   return scopes;
 }
 
@@ -98,10 +98,10 @@ std::vector<Limit> limits_on(const Config& config, const std::string& tenant,
   const Config::Tenant* own = entry(config.tenants, tenant);
   const Config::Group* group = own ? entry(config.groups, own->group) : nullptr;
   std::vector<Limit> limits;
-  for (const auto& [scope, bounds] : scopes_of(config, tenant, partition)) {
-    for (const auto& [name, most] : bounds->amounts) {
+  for (const auto& [scope, set] : scopes_of(config, tenant, partition)) {
+    for (const auto& [name, most] : set->amounts) {
       const bool soft = scope.level == Level::tenant && group && group->borrowing &&
-                        resource::is_held(name) && group->bounds.amounts.contains(name);
+                        resource::is_held(name) && group->limits.amounts.contains(name);
       limits.push_back({{scope, name}, most, soft});
     }
   }
@@ -123,19 +123,22 @@ std::vector<Limit> limits_on_heads(const std::vector<Limit>& limits) {
   return halves;
 }
 
-std::string reached(const Limit& limit) {
+Explanation reached(const Limit& limit) {
   const auto& [scope, name] = limit.gauge;
   if (is_of_heads(limit.gauge)) {
-    return fmt::format(
-        "{} has room for no more workflows: their heads may hold {}, and their jobs need the rest",
-        owner_of(scope), in_words(name.substr(heads_prefix.size()), limit.most));
+    return {ReasonCode::workflow_heads,
+            fmt::format("{} has room for no more workflows: their heads may hold {}, and their "
+                        "jobs need the rest",
+                        owner_of(scope), in_words(name.substr(heads_prefix.size()), limit.most))};
   }
   if (resource::is_budget(name)) {
-    return fmt::format(
-        "what is left of {}'s budget of {} at the site does not cover a full run of it",
-        owner_of(scope), in_words(name, limit.most));
+    return {
+        ReasonCode::budget_reached,
+        fmt::format("what is left of {}'s budget of {} at the site does not cover a full run of it",
+                    owner_of(scope), in_words(name, limit.most))};
   }
-  return fmt::format("{} has reached its limit of {}", owner_of(scope), in_words(name, limit.most));
+  return {ReasonCode::limit_reached, fmt::format("{} has reached its limit of {}", owner_of(scope),
+                                                 in_words(name, limit.most))};
 }
 
 Amounts held_by(const Allocation& allocation, const std::vector<std::string>& gpu_types) {
@@ -173,25 +176,25 @@ Amounts entry_of(const Config& config, const std::string& partition, const Need&
   return need.track == Track::head ? with_heads_part(std::move(amounts)) : amounts;
 }
 
-Result<void> check_bounds(const Config& config, const std::string& tenant,
+Result<void> check_limits(const Config& config, const std::string& tenant,
                           const std::string& partition, const Need& need) {
   if (auto allowed = check_access(config, tenant, partition, need); !allowed) return allowed;
   const auto over = [](const Scope& scope, const std::string& asked, const std::string& most,
                        std::string fix) {
     return fail(
-        Reason::not_offered,
+        Reason::too_large,
         fmt::format("the job could take {}, and {} is limited to {}", asked, owner_of(scope), most),
         std::move(fix));
   };
   const Seconds walltime{need.minutes * 60};
-  for (const auto& [scope, bounds] : scopes_of(config, tenant, partition)) {
-    if (bounds->walltime && walltime > *bounds->walltime) {
+  for (const auto& [scope, set] : scopes_of(config, tenant, partition)) {
+    if (set->walltime && walltime > *set->walltime) {
       return over(scope, "a walltime of " + format_duration(walltime),
-                  format_duration(*bounds->walltime), "ask for less with --time");
+                  format_duration(*set->walltime), "ask for less with --time");
     }
-    if (bounds->array_size && need.tasks > *bounds->array_size) {
+    if (set->array_size && need.tasks > *set->array_size) {
       return over(scope, fmt::format("{} tasks", need.tasks),
-                  fmt::format("{} in an array", *bounds->array_size), "split the array");
+                  fmt::format("{} in an array", *set->array_size), "split the array");
     }
   }
   const Amounts taken = entry_of(config, partition, need);
@@ -208,10 +211,15 @@ Result<void> check_bounds(const Config& config, const std::string& tenant,
                                    : Result<void>{};
 }
 
+Explanation explain_misfit(const Error& error) {
+  return {error.reason == Reason::too_large ? ReasonCode::exceeds_limit : ReasonCode::not_offered,
+          to_string(error)};
+}
+
 std::optional<Seconds> queue_time_of(const Config& config, const JobRow& row) {
   std::optional<Seconds> least;
-  for (const auto& [scope, bounds] : scopes_of(config, row.tenant, row.partition)) {
-    if (bounds->queue_time) least = std::min(*bounds->queue_time, least.value_or(Seconds::max()));
+  for (const auto& [scope, set] : scopes_of(config, row.tenant, row.partition)) {
+    if (set->queue_time) least = std::min(*set->queue_time, least.value_or(Seconds::max()));
   }
   return least;
 }

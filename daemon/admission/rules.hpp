@@ -23,7 +23,7 @@ struct Scope {
 std::string table_of(const Scope& scope);
 
 // Every scope of the site, or those that a tenant's job in a partition lies in.
-using Scopes = std::vector<std::pair<Scope, const Bounds*>>;
+using Scopes = std::vector<std::pair<Scope, const SiteLimits*>>;
 Scopes all_scopes(const Config& config);
 Scopes scopes_of(const Config& config, const std::string& tenant, const std::string& partition);
 
@@ -53,7 +53,7 @@ Amounts with_heads_part(Amounts amounts);
 std::vector<Limit> limits_on_heads(const std::vector<Limit>& limits);
 
 // For the tenant: "the site has reached its limit of 4 CPUs".
-std::string reached(const Limit& limit);
+Explanation reached(const Limit& limit);
 
 // What one task holds. A GPU of no stated type counts against each type that it could be.
 Amounts held_by(const Allocation& allocation, const std::vector<std::string>& gpu_types);
@@ -69,8 +69,10 @@ inline std::int64_t amount_of(const Amounts& amounts, const std::string& resourc
 }
 
 // Fails for a job that the settings would keep out even of an empty site.
-Result<void> check_bounds(const Config& config, const std::string& tenant,
+Result<void> check_limits(const Config& config, const std::string& tenant,
                           const std::string& partition, const Need& need);
+
+Explanation explain_misfit(const Error& error);  // Of the check above.
 
 std::optional<Seconds> queue_time_of(const Config& config, const JobRow& row);
 std::int64_t weight_of(const Config& config, const std::string& tenant);

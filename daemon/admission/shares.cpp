@@ -21,7 +21,7 @@ bool is_shared(const Limit& limit) {
 
 double Shares::burden(const std::string& tenant, std::int64_t amount, std::int64_t most) const {
   return static_cast<double>(amount) / static_cast<double>(std::max<std::int64_t>(most, 1)) /
-         static_cast<double>(weight_of(context_.site.config, tenant));
+         static_cast<double>(weight_of(site_.config, tenant));
 }
 
 void Shares::note_duration(Seconds held) {
@@ -31,7 +31,7 @@ void Shares::note_duration(Seconds held) {
 }
 
 void Shares::accrue() {
-  const Ticks now = context_.ticks();
+  const Ticks now = clock_.ticks();
   const std::chrono::duration<double> passed = now - accrued_at_.value_or(now);
   accrued_at_ = now;
   const double turns = passed.count() / turn_seconds_.value_or(first_turn_seconds);
@@ -51,7 +51,7 @@ void Shares::accrue(const Gauge& gauge, const Contest& contest, double turns) {
   double weights = 0;
   for (const std::string& tenant : contest.waiting) {
     held += static_cast<double>(holdings_.use_by(gauge, tenant));
-    weights += static_cast<double>(weight_of(context_.site.config, tenant));
+    weights += static_cast<double>(weight_of(site_.config, tenant));
     debts.bound = std::max(debts.bound, debt_max * burden(tenant, contest.largest, contest.most));
     debts.by_tenant.try_emplace(tenant);
   }
@@ -95,9 +95,9 @@ std::int64_t Shares::fair_part(const std::string& tenant, const Gauge& gauge) co
   std::set<std::string> rivals = contest.waiting;
   std::ranges::move(holdings_.holders(gauge), std::inserter(rivals, rivals.end()));
   std::int64_t weights = 0;
-  for (const std::string& rival : rivals) weights += weight_of(context_.site.config, rival);
-  return contest.most / weights * weight_of(context_.site.config, tenant) +
-         contest.most % weights * weight_of(context_.site.config, tenant) / weights;
+  for (const std::string& rival : rivals) weights += weight_of(site_.config, rival);
+  return contest.most / weights * weight_of(site_.config, tenant) +
+         contest.most % weights * weight_of(site_.config, tenant) / weights;
 }
 
 }  // namespace spillway

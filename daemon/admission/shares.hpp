@@ -23,8 +23,8 @@ class Shares {
   };
   using Contests = std::map<Gauge, Contest>;
 
-  Shares(const Context& context, const Holdings& holdings)
-      : context_(context), holdings_(holdings) {}
+  Shares(const Clock& clock, const Site& site, const Holdings& holdings)
+ : clock_(clock), site_(site), holdings_(holdings) {}
 
   // Books the time since the last call. It belongs before the holdings change.
   void accrue();
@@ -51,7 +51,8 @@ class Shares {
 
   void accrue(const Gauge& gauge, const Contest& contest, double turns);
 
-  const Context& context_;
+  const Clock& clock_;
+  const Site& site_;
   const Holdings& holdings_;
   Contests contests_;
   std::map<Gauge, Debts> debts_;

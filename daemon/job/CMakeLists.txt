@@ -1,3 +1,4 @@
-target_sources(spillway_engine PRIVATE
-  billing.cpp changes.cpp dependency.cpp evidence.cpp job.cpp observation.cpp runs.cpp summary.cpp
-  verdict.cpp)
+spillway_library(daemon_job
+  allocations.cpp changes.cpp dependency.cpp evidence.cpp job.cpp journaled.cpp observation.cpp
+  presence.cpp run.cpp stored_form.cpp task.cpp tenant_status.cpp token.cpp verdict.cpp
+  PUBLIC spillway::daemon_journal spillway::log)

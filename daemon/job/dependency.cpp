@@ -20,10 +20,10 @@ std::optional<Timestamp> start_of(const Status& status) {
 }
 
 std::optional<Timestamp> last_start_of(const Job& job) {
-  if (!job.request.spec.array) return start_of(job.reported);
+  if (!job.request().spec.array) return start_of(job.reported());
   Timestamp last;
-  for (const auto& [index, task] : job.tasks) {
-    const auto start = start_of(task.reported);
+  for (const auto& [index, task] : job.tasks()) {
+    const auto start = start_of(task.reported());
     if (!start) return std::nullopt;
     last = std::max(last, *start);
   }
@@ -34,14 +34,18 @@ std::optional<Timestamp> last_start_of(const Job& job) {
 
 Standing both(Standing first, Standing second) {
   const auto due = earlier(first.due, second.due);
-  Standing worse = second.kind < first.kind ? std::move(second) : std::move(first);
+  const bool second_is_worse =
+      first.kind != Kind::never && second.kind != Kind::met && second.kind != first.kind;
+  Standing worse = second_is_worse ? std::move(second) : std::move(first);
   worse.due = due;
   return worse;
 }
 
 Standing either(Standing first, Standing second) {
   const auto due = earlier(first.due, second.due);
-  Standing better = second.kind > first.kind ? std::move(second) : std::move(first);
+  const bool second_is_better =
+      first.kind != Kind::met && second.kind != Kind::never && second.kind != first.kind;
+  Standing better = second_is_better ? std::move(second) : std::move(first);
   better.due = due;
   return better;
 }
@@ -51,10 +55,14 @@ Standing standing_of(const Dependency& dependency, const Job& precedent,
   const bool corresponds = dependency.kind == After::own_tasks_success && !dependency.task;
   const std::optional<TaskIndex> index = corresponds ? task : dependency.task;
   // With no such task Slurm waits for the whole job.
-  const bool of_task = index && precedent.request.spec.array && precedent.tasks.contains(*index);
-  const Status& status = of_task ? precedent.tasks.at(*index).reported : precedent.reported;
+  const bool of_task =
+      index && precedent.request().spec.array && precedent.tasks().contains(*index);
+  const Status& status = of_task ? precedent.task(*index).reported() : precedent.reported();
   const auto pending = [&](std::optional<Timestamp> due = {}) {
-    return Standing{Kind::pending, "it waits for its dependency " + to_string(dependency), due};
+    return Standing{
+        Kind::pending,
+        {ReasonCode::dependency, "it waits for its dependency " + to_string(dependency)},
+        due};
   };
 
   if (dependency.kind == After::start) {
@@ -69,13 +77,14 @@ Standing standing_of(const Dependency& dependency, const Job& precedent,
     return {};
   }
   return {Kind::never,
-          fmt::format("its dependency {} can never be met: job {}{} ended as {}",
-                      to_string(dependency), dependency.job,
-                      of_task ? fmt::format("_{}", *index) : "", name_of(status.state))};
+          {ReasonCode::dependency_failed,
+           fmt::format("its dependency {} can never be met: job {}{} ended as {}",
+                       to_string(dependency), dependency.job,
+                       of_task ? fmt::format("_{}", *index) : "", name_of(status.state))}};
 }
 
-Job from_hearsay(const Dependency& dependency, JobState state) {
-  return {.row = {.digest = dependency.request}, .reported = {.state = state}};
+Job from_markets_word(const Dependency& dependency, JobState state) {
+  return {{.digest = dependency.request}, {.reported = {.state = state}}, {}};
 }
 
 }  // namespace spillway

@@ -9,7 +9,7 @@ namespace spillway {
 struct Standing {
   enum class Kind { never, pending, met };
   Kind kind = Kind::met;
-  std::string why;               // Unless it is met.
+  Explanation why;               // Unless it is met.
   std::optional<Timestamp> due;  // When it will be met, if only time has to pass.
 };
 
@@ -22,6 +22,6 @@ Standing standing_of(const Dependency& dependency, const Job& precedent,
                      std::optional<TaskIndex> task, Timestamp now);
 
 // A stand-in for a job that the site never saw, from the market's word on it.
-Job from_hearsay(const Dependency& dependency, JobState state);
+Job from_markets_word(const Dependency& dependency, JobState state);
 
 }  // namespace spillway

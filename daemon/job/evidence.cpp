@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "daemon/job/runs.hpp"
+#include "daemon/job/allocations.hpp"
 
 namespace spillway {
 namespace {
@@ -15,134 +15,95 @@ constexpr Seconds launch_slack{2};
 
 const Claim* claim_of_attempt(const Run& run, const Finding& finding) {
   const auto& claim = finding.claim;
-  return claim && claim->token == run.token && claim->slurm_job_id == run.id ? &*claim : nullptr;
+  return claim && claim->token == run.token() && claim->slurm_job_id == run.id() ? &*claim
+                                                                                 : nullptr;
 }
 
 bool has_no_claim(const Run& run, const Finding& finding) {
   const Claim* claim = claim_of_attempt(run, finding);
-  return finding.intact && (!claim || claim->restart < run.restart);
+  return finding.intact && (!claim || claim->restart < run.restart());
 }
 
-void take_record(const Job& job, Task& task, Run& run, const SlurmJob& row,
-                 const Controller& controller) {
-  if (run.shrunk && !row.stretches.empty()) {
-    note_sizes(job, task, run, row);
-    run.shrunk = false;
+void take_record(const Job& job, Run& run, const SlurmJob& row, const Controller& controller) {
+  if (run.lacks_sizes() && !row.stretches.empty()) {
+    run.note_sizes(sizes_shown(job, run, row));
+    run.stop_awaiting_sizes();
   }
-  if (!has_ended(run.state)) {
-    const Attempt* attempt = find_attempt(job, run.token);
-    if (run.vouched_under == Timestamp{} && attempt && began_under(*attempt, run, controller))
-      run.vouched_under = controller.started;
-    update_run(job, task, run, row, *row.end);
-    run.unvouched_end = ended_unvouched(run, controller);
-    if (run.state == SlurmState::requeued && !run.nodes.empty()) run.node_checks = node_checks_max;
+  if (!run.has_ended()) {
+    const Attempt* attempt = job.find_attempt(run.token());
+    if (run.vouched().under == Timestamp{} && attempt && began_under(*attempt, run, controller))
+      run.vouch_under(controller);
+    run.note_sizes(sizes_shown(job, run, row));
+    run.take_record(row, *row.end, controller);
+    if (run.state() == SlurmState::requeued) run.watch_nodes();
   }
-  run.cpu_used_seconds = row.cpu_used_seconds;
-  run.cpu_looked_up = true;
+  run.note_cpu_time(row.cpu_used_seconds);
 }
 
-void take_own_claim(const Job& job, Task& task, Run& run, const Claim& claim) {
+void take_own_claim(const Job& job, Run& run, const Claim& claim) {
   const auto& note = claim.note;
   // The wrapper was there when Slurm ended the run.
-  const bool felt_timeout = run.state == SlurmState::timeout && note && note->terminated;
+  const bool felt_timeout = run.state() == SlurmState::timeout && note && note->terminated;
   const Seconds slack = felt_timeout ? clock_slack : Seconds{0};
-  if (claim.alive_at + slack >= run.until) task.dirty |= std::exchange(run.unvouched_end, false);
+  if (claim.alive_at + slack >= run.until()) run.vouch_for_end();
   // Nothing told the script to stop, so it has finished its work.
-  if (run.state == SlurmState::preempted && run.grace == Grace::unsignalled && note &&
-      !note->terminated && !job.request.spec.signal) {
-    run.state = note->status == 0 ? SlurmState::completed : SlurmState::failed;
-    run.exit_code = note->status;  // A record that says PREEMPTED has none.
-    run.signal = 0;
-    task.dirty = true;
-  }
+  if (run.state() == SlurmState::preempted && run.grace() == Grace::unsignalled && note &&
+      !note->terminated && !job.request().spec.signal)
+    run.finish_in_grace(note->status);
 }
 
 }  // namespace
 
 void learn_from_accounting(Job& job, Rows rows, const Controller& controller) {
   std::set<TaskIndex> searching;
-  for (const auto& [index, task] : job.tasks) {
-    if (!task.outcome && std::ranges::any_of(task.runs, awaits_record)) searching.insert(index);
+  for (const auto& [index, task] : job.tasks()) {
+    if (!task.outcome() && std::ranges::any_of(task.runs(), &Run::awaits_record))
+      searching.insert(index);
   }
   for (const SlurmJob* row : rows) {
     if (!row->end || !has_ended(row->state)) continue;
     for (const TaskIndex index : row->tasks) {
-      const auto found = job.tasks.find(index);
-      if (found == job.tasks.end()) continue;
-      Task& task = found->second;
-      Run* run = find_run(task, *row);
-      if (run && is_live(*run)) continue;
-      if (!run && searching.contains(index) && attempt_for(job, *row))
-        run = &record_run(job, task, *row, controller);
-      if (run) take_record(job, task, *run, *row, controller);
+      Task* task = job.find_task(index);
+      if (!task) continue;
+      Run* run = task->find_run(*row);
+      if (run && run->is_live()) continue;
+      if (!run && searching.contains(index) && job.recognise(*row))
+        run = &record_run(job, *task, *row, controller);
+      if (run) take_record(job, *run, *row, controller);
     }
   }
 }
 
 void learn_setup_from_claim(Task& task, const Finding& finding) {
-  for (Run& run : task.runs) {
-    if (!run.start || run.unseen_seconds <= run.setup_seconds) continue;
+  for (Run& run : task.runs()) {
+    if (!run.start() || run.unseen_seconds() <= run.setup_seconds()) continue;
     const Claim* claim = claim_of_attempt(run, finding);
     std::int64_t claimed_at = 0;
-    if (claim && claim->restart == run.restart) {
-      claimed_at = (claim->made_at - *run.start).count();
-    } else if (has_no_claim(run, finding) && (declined(run) || !ended_by_itself(run))) {
-      claimed_at = run.seconds;
-      if (is_live(run) && run.seconds < run.unseen_seconds) continue;
+    if (claim && claim->restart == run.restart()) {
+      claimed_at = (claim->made_at - *run.start()).count();
+    } else if (run.declined() || (has_no_claim(run, finding) && !run.ended_by_itself())) {
+      claimed_at = run.seconds();
+      if (run.is_live() && run.seconds() < run.unseen_seconds()) continue;
     }
-    const std::int64_t setup = std::min({claimed_at, run.unseen_seconds, run.seconds});
+    const std::int64_t setup = std::min({claimed_at, run.unseen_seconds(), run.seconds()});
     // Less is no more than the wrapper's own start, or the difference of two clocks.
-    if (Seconds{setup - run.setup_seconds} >= launch_slack) run.setup_seconds = setup;
-    run.unseen_seconds = 0;
-    task.dirty = true;
+    const bool is_news = Seconds{setup - run.setup_seconds()} >= launch_slack;
+    run.settle_setup(is_news ? setup : run.setup_seconds());
   }
 }
 
 void learn_from_claim(const Job& job, Task& task, const Finding& finding) {
   learn_setup_from_claim(task, finding);
   const bool is_claimed = finding.claim && !finding.claim->fenced;
-  for (Run& run : task.runs) {
-    if (!run.start || !has_ended(run.state)) continue;
+  for (Run& run : task.runs()) {
+    if (!run.start() || !run.has_ended()) continue;
     const Claim* claim = claim_of_attempt(run, finding);
-    const bool unlaunched =
-        has_no_claim(run, finding) && (declined(run) || (run.preparing && !ended_by_itself(run)));
-    if (unlaunched && is_brief(run)) task.dirty |= !std::exchange(run.excused, true);
+    const bool unlaunched = has_no_claim(run, finding) &&
+                            (run.declined() || (run.is_preparing() && !run.ended_by_itself()));
+    if (unlaunched && run.is_brief()) run.excuse();
     // The next attempt must not hide this one's time, or a script could run five times for one.
-    if (gave_up(run) && !is_claimed && !is_brief(run))
-      task.next_slot = std::max(task.next_slot, run.slot + 1);
-    if (claim && claim->restart == run.restart) take_own_claim(job, task, run, *claim);
-  }
-}
-
-void learn_presence(Task& task, Run& run, bool alive, const Controller& controller,
-                    Seconds patience) {
-  run.node_silent = false;
-  if (alive) {
-    run.gone_since.reset();
-    run.pulse.reset();
-    run.pings = 0;
-    run.vouched_under = controller.started;
-  } else if (!run.gone_since) {
-    run.gone_since = controller.now;
-  } else if (controller.now - *run.gone_since >= patience) {
-    run.eviction = Eviction::process_gone;
-  }
-  task.dirty = true;
-}
-
-bool expect_claimed_run(Task& task, const Claim& claim) {
-  return expect_run(task, claim.token, claim.slurm_job_id, claim.restart);
-}
-
-void supersede_older_attempts(Job& job) {
-  if (job.attempts.size() < 2) return;
-  for (Attempt& attempt : job.attempts) attempt.superseded = &attempt != &job.attempts.back();
-  job.dirty = true;
-  for (auto& [index, task] : job.tasks) {
-    if (task.outcome) continue;
-    task.dirty |= std::erase_if(task.runs, [](const Run& run) {
-                    return is_trivial(run) && run.state != SlurmState::launch_failed;
-                  }) > 0;
+    if (run.gave_up() && !is_claimed && !run.is_brief()) task.reserve_slot(run.slot());
+    if (claim && claim->restart == run.restart()) take_own_claim(job, run, *claim);
   }
 }
 

@@ -1,219 +1,273 @@
 #include "daemon/job/job.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "core/text.hpp"
-
 namespace spillway {
+namespace {
 
-constexpr std::size_t digest_length = 64;
-constexpr std::int64_t brief_seconds = 5;
-constexpr std::int64_t unseen_seconds_max = 600;  // The most that a forged claim can free.
+constexpr std::size_t attempts_adopted_max = 2000;
 
-static void describe(Json& json, Attempt& attempt) {
-  json.field("number", attempt.number);
-  json.field("token", attempt.token);
-  json.sparse("job", attempt.job);
-  json.field("sent_at", attempt.sent_at);
-  json.field("controller_started", attempt.controller_started);
-  json.sparse("after_restart", attempt.after_restart);
-  json.sparse("superseded", attempt.superseded);
-  json.sparse("seen_under", attempt.seen_under);
-  json.sparse("qos", attempt.qos);
-  json.sparse("nice", attempt.nice);
+}  // namespace
 
-  json.sparse("granted", attempt.granted);
-  json.sparse("requeues_failed_launch", attempt.requeues_failed_launch);
-  json.sparse("answers_pings", attempt.answers_pings);
+const Stop* JobProgress::stop() const {
+  if (const auto* ending = std::get_if<Ending>(&state)) return &ending->stop;
+  const auto* finished = std::get_if<Finished>(&state);
+  return finished && finished->stop ? &*finished->stop : nullptr;
 }
 
-static void describe(Json& json, Stop& stop) {
-  json.field("state", stop.state);
-  json.field("reason", stop.reason);
+const Attempt* JobProgress::find_attempt(const std::string& token) const {
+  const auto found = std::ranges::find(attempts, token, &Attempt::token);
+  return found == attempts.end() ? nullptr : &*found;
 }
 
-static void describe(Json& json, Run& run) {
-  json.field("token", run.token);
-  json.field("id", run.id);
-  json.sparse("restart", run.restart);
-  json.sparse("slot", run.slot);
-  json.field("state", run.state);
-  json.sparse("start", run.start);
-  json.sparse("until", run.until);
-  json.sparse("seconds", run.seconds);
-  json.sparse("stretches", run.stretches);
-  json.sparse("host", run.host);
-  json.sparse("exit_code", run.exit_code);
-  json.sparse("signal", run.signal);
-  json.sparse("cpu_used_seconds", run.cpu_used_seconds);
-  json.sparse("vouched_under", run.vouched_under);
-  json.sparse("vouched_until", run.vouched_until);
-  json.sparse("vouched_seconds", run.vouched_seconds);
-  json.sparse("unvouched_end", run.unvouched_end);
-  json.sparse("vanished", run.vanished);
-  json.sparse("searched", run.searched);
-  json.sparse("left_queue", run.left_queue);
-  json.sparse("eviction", run.eviction);
-  json.sparse("read_at", run.read_at);
-  json.sparse("read_seconds", run.read_seconds);
-  json.sparse("nodes", run.nodes);
-  json.sparse("setup_seconds", run.setup_seconds);
-  json.sparse("unseen_seconds", run.unseen_seconds);
-  json.sparse("preparing", run.preparing);
-  json.sparse("launched", run.launched);
-  json.sparse("excused", run.excused);
-  json.sparse("grace", run.grace);
-  json.sparse("shrunk", run.shrunk);
-  json.sparse("node_checks", run.node_checks);
+Job::Job(JobRow row, JobProgress progress, JobRequest request, std::string signed_request)
+    : row_(std::move(row)),
+      progress_(std::move(progress)),
+      request_(std::move(request)),
+      signed_request_(std::move(signed_request)) {
+  for (const TaskIndex index : tasks_of(request_.spec)) tasks_[index];
 }
 
-static void describe(Json& json, Setup& setup) {
-  json.field("token", setup.token);
-  json.sparse("restart", setup.restart);
-  json.field("seen_at", setup.seen_at);
+Phase Job::phase() const {
+  const auto& state = progress_->state;
+  if (std::holds_alternative<JobProgress::Finished>(state)) return Phase::finished;
+  const auto* ending = std::get_if<JobProgress::Ending>(&state);
+  const bool is_admitted =
+      ending ? ending->is_admitted : std::holds_alternative<JobProgress::Admitted>(state);
+  return is_admitted ? Phase::active : Phase::waiting;
 }
 
-void describe(Json& json, Task& task) {
-  json.field("runs", task.runs);
-  json.sparse("closed_slots", task.closed_slots);
-  json.sparse("outcome", task.outcome);
-  json.sparse("reported", task.reported);
-  json.sparse("stop", task.stop);
-  json.sparse("held_again", task.held_again);
-  json.sparse("cleared", task.cleared);
-  json.sparse("setup", task.setup);
-  json.sparse("next_slot", task.next_slot);
+const Attempt* Job::find_attempt(const std::string& token) const {
+  return progress_->find_attempt(token);
 }
 
-void describe(Json& json, Job& job) {
-  json.field("posted_at", job.posted_at);
-  json.sparse("parent", job.parent);
-  json.sparse("attempts_made", job.attempts_made);
-  json.sparse("attempts", job.attempts);
-  json.sparse("barred", job.barred);
-  json.sparse("stop", job.stop);
-  json.sparse("reported", job.reported);
-  json.sparse("cleared", job.cleared);
-  json.sparse("held", job.held);
-  json.sparse("uses_holds", job.uses_holds);
-  json.sparse("hearsay", job.hearsay);
-  json.field("width", job.width);
-  json.field("peak_width", job.peak_width);
-  json.sparse("queued_since", job.queued_since);
+const Attempt* Job::attempt_in_flight() const {
+  return !attempts().empty() && attempts().back().is_in_flight() ? &attempts().back() : nullptr;
 }
 
-std::string make_token(const Digest& digest, std::int64_t number, const std::string& random) {
-  return fmt::format("{}{}.{}.{}", token_prefix, digest, number, random);
+Task* Job::find_task(TaskIndex index) {
+  const auto found = tasks_.find(index);
+  return found == tasks_.end() ? nullptr : &found->second;
 }
 
-std::string sealed(const std::string& token, const std::string& user, const SecretKey& key) {
-  return fmt::format("{}.{:.16}", token,
-                     sha256_hex(key.sign(fmt::format("job token {} {}", token, user))));
-}
-
-bool has_seal(const std::string& token, const std::string& user, const SecretKey& key) {
-  return token == sealed(token.substr(0, token.rfind('.')), user, key);
-}
-
-std::optional<TokenParts> parse_token(std::string_view token) {
-  constexpr std::size_t length_max = 128;
-  constexpr std::size_t number_at = token_prefix.size() + digest_length + 1;
-  if (!token.starts_with(token_prefix) || token.size() <= number_at || token.size() > length_max) {
-    return std::nullopt;
+void Job::admit() {
+  expect(phase() != Phase::finished, "a finished job stays so");
+  auto& state = progress_.change().state;
+  if (auto* ending = std::get_if<JobProgress::Ending>(&state)) {
+    ending->is_admitted = true;
+  } else {
+    state = JobProgress::Admitted{};
   }
-  const std::string_view rest = token.substr(number_at);
-  const auto number = parse_integer(rest.substr(0, rest.find('.')));
-  if (!number || !std::in_range<std::uint32_t>(*number)) return std::nullopt;
-  return TokenParts{std::string{token.substr(token_prefix.size(), digest_length)}, *number};
+}
+
+void Job::send_back() {
+  expect(phase() == Phase::active && !stop() && never_sent(*this),
+         "only a job that cannot be in Slurm waits again");
+  JobProgress& progress = progress_.change();
+  progress.state = JobProgress::Waiting{};
+  progress.width = progress.peak_width = 1;
+}
+
+void Job::finish() {
+  expect(all_tasks_ended(*this) && !attempt_in_flight(), "nothing of a finished job is left");
+  progress_.change().state = JobProgress::Finished{stop() ? std::optional{*stop()} : std::nullopt};
+}
+
+bool Job::request_stop(Stop stop) {
+  expect(is_final(stop.state) && stop.why, "a job is stopped in a final state, with a reason");
+  if (this->stop() || phase() == Phase::finished) return false;
+  const bool is_admitted = phase() == Phase::active;
+  progress_.change().state = JobProgress::Ending{std::move(stop), is_admitted};
+  for (auto& [index, task] : tasks_) task.drop_retry();
+  return true;
+}
+
+void Job::set_held(bool held) { progress_.set(&JobProgress::held, held); }
+
+void Job::note_holds() { progress_.set(&JobProgress::uses_holds, true); }
+
+void Job::clear_dependencies() { progress_.set(&JobProgress::cleared, true); }
+
+void Job::finish_staging() { row_.set(&JobRow::staging, false); }
+
+void Job::set_blocked(bool blocked) { row_.set(&JobRow::blocked, blocked); }
+
+void Job::refuse_attempts(Explanation why) { progress_.set(&JobProgress::refusal, std::move(why)); }
+
+void Job::postpone_expiry(Timestamp until) { row_.set(&JobRow::expires_at, until); }
+
+void Job::recall() { row_.set(&JobRow::recalled, true); }
+
+void Job::doubt_history() { row_.set(&JobRow::history_lost, true); }
+
+void Job::take_position(std::int64_t position) { row_.set(&JobRow::position, position); }
+
+void Job::note_admission(Timestamp at) {
+  expect(phase() == Phase::active, "the job is admitted");
+  row_.set(&JobRow::admitted_at, at);
+}
+
+void Job::set_width(std::int64_t width) {
+  expect(width >= 1, "an array keeps one place");
+  JobProgress& progress = progress_.change();
+  progress.width = width;
+  progress.peak_width = std::max(progress.peak_width, width);
+  seen.peak_since_seen = std::max(seen.peak_since_seen, width);
+}
+
+void Job::note_queued(std::optional<Timestamp> since) {
+  progress_.set(&JobProgress::queued_since, since);
+}
+
+void Job::note_reported(Status status) {
+  progress_.change().reported = std::move(status);
+  waits.has_news = true;
+}
+
+void Job::begin_attempt(Attempt attempt, const std::string& user) {
+  expect(phase() == Phase::active && !stop(), "only an admitted job is sent to Slurm");
+  expect(!attempt_in_flight(), "one attempt is in flight at a time");
+  expect(attempt.number > progress_->attempts_made, "attempts count up");
+  expect(user == row_->user || never_sent(*this), "a job that may be in Slurm keeps its user");
+  row_.set(&JobRow::user, user);
+  JobProgress& progress = progress_.change();
+  progress.attempts_made = attempt.number;
+  attempt.state = Attempt::Journaled{};
+  progress.attempts.push_back(std::move(attempt));
+  for (auto& [index, task] : tasks_) task.forget_claims();
+  seen.in_view = false;
+}
+
+// The journal has an attempt in flight as unanswered, so these steps leave nothing to save.
+template <class From>
+Attempt& Job::attempt_in() {
+  expect(!attempts().empty() && attempts().back().is<From>(), "an attempt skips no step");
+  return progress_.advance().attempts.back();
+}
+
+void Job::begin_preparing() {
+  expect(!progress_.is_unsaved(), "an attempt is journaled before it leaves the daemon");
+  attempt_in<Attempt::Journaled>().state = Attempt::Preparing{};
+}
+
+void Job::finish_preparing(Launch launch) {
+  attempt_in<Attempt::Preparing>().state = Attempt::Prepared{std::move(launch)};
+  if (attempts().size() == 1) return;
+  for (Attempt& attempt : progress_.change().attempts) {
+    if (!attempt.is_in_flight()) attempt.state = Attempt::Superseded{attempt.slurm_job()};
+  }
+  for (auto& [index, task] : tasks_) {
+    if (!task.outcome()) task.drop_trivial_runs();
+  }
+}
+
+Launch Job::begin_submitting() {
+  Attempt::State& state = attempt_in<Attempt::Prepared>().state;
+  return std::get<Attempt::Prepared>(std::exchange(state, Attempt::Submitting{})).launch;
+}
+
+void Job::finish_submitting(std::optional<SlurmJobId> answer) {
+  Attempt::State& state = attempt_in<Attempt::Submitting>().state;
+  state = answer ? Attempt::State{Attempt::Known{*answer}} : Attempt::Unanswered{};
+  progress_.change();
+}
+
+void Job::withdraw_attempt() {
+  expect(attempt_in_flight() != nullptr, "only an attempt in flight is withdrawn");
+  progress_.change().attempts.pop_back();
+}
+
+const Attempt* Job::recognise(const SlurmJob& row) {
+  expect(!attempt_in_flight(), "Slurm's records wait until the submit has been answered");
+  if (!find_attempt(row.token)) {
+    // Slurm keeps a failed record of some submits that it refused.
+    if (attempts().size() >= attempts_adopted_max ||
+        (has_ended(row.state) && !row.start && row.state != SlurmState::cancelled)) {
+      return nullptr;
+    }
+    JobProgress& progress = progress_.change();
+    const std::int64_t number = parse_token(row.token)->number;
+    progress.attempts_made = std::max(progress.attempts_made, number);
+    progress.attempts.insert(progress.attempts.begin(),
+                             {.number = number, .token = row.token, .nice = seen.least_nice});
+  }
+  const Attempt* attempt = find_attempt(row.token);
+  if (attempt->slurm_job() == row.job) return attempt;
+  Attempt& found = *std::ranges::find(progress_.change().attempts, row.token, &Attempt::token);
+  found.state = found.is_superseded() ? Attempt::State{Attempt::Superseded{row.job}}
+                                      : Attempt::Known{row.job};
+  return attempt;
+}
+
+void Job::note_shown(const SlurmJob& row, const Controller& controller) {
+  const Attempt* attempt = find_attempt(row.token);
+  expect(attempt != nullptr, "the record was recognised");
+  const auto changed = [&]() -> Attempt& {
+    return *std::ranges::find(progress_.change().attempts, row.token, &Attempt::token);
+  };
+  // In its first second, a controller cannot be told from the next.
+  if (controller.now > controller.started && attempt->seen_under != controller.started)
+    changed().seen_under = controller.started;
+  if (has_ended(row.state)) return;
+  if (controller.rewrites_jobs && !attempt->granted) changed().granted = row.demand;
+  if (attempt->qos == "" && !row.demand.qos.empty()) changed().qos = row.demand.qos;
+}
+
+JobSpec Job::spec_without_script() {
+  Bytes script = std::exchange(request_.spec.script, {});
+  JobSpec spec = request_.spec;
+  request_.spec.script = std::move(script);
+  return spec;
+}
+
+// Assigning an empty string would keep the buffer.
+void Job::forget_script() { std::string{}.swap(request_.spec.script.data); }
+
+bool Job::is_unsaved() const {
+  return is_row_unsaved() || std::ranges::any_of(std::views::values(tasks_), &Task::is_unsaved);
+}
+
+void Job::saved() {
+  row_.saved();
+  progress_.saved();
+  std::string{}.swap(signed_request_);
+  for (auto& [index, task] : tasks_) task.saved();
 }
 
 JobFolder folder_of(const JobRow& row) {
   return {row.tenant, row.user, folder_name(row.id, row.digest)};
 }
 
-std::int64_t walltime_seconds(const Job& job) { return *job.request.spec.resources.minutes * 60; }
-
-const Attempt* find_attempt(const Job& job, const std::string& token) {
-  const auto found = std::ranges::find(job.attempts, token, &Attempt::token);
-  return found == job.attempts.end() ? nullptr : &*found;
-}
-
-bool is_ghost(const Run& run) {
-  return run.eviction == Eviction::process_gone && run.state != SlurmState::completed &&
-         run.state != SlurmState::failed;
-}
-
-bool declined(const Run& run) {
-  return run.state == SlurmState::launch_failed ||
-         (run.state == SlurmState::failed &&
-          (run.exit_code == exit_claim_lost || run.exit_code == exit_claim_unwritable));
-}
-
-bool is_brief(const Run& run) { return run.seconds - run.setup_seconds <= brief_seconds; }
-
-bool doubts_setup(const Run& run) { return run.unseen_seconds - run.setup_seconds > brief_seconds; }
-
-void note_unseen(Task& task, Run& run, std::int64_t second) {
-  const bool doubted = doubts_setup(run);
-  run.unseen_seconds = std::max(run.unseen_seconds, std::min(second, unseen_seconds_max));
-  task.dirty |= doubts_setup(run) != doubted;
-}
-
-bool is_excused(const Run& run) {
-  const bool put_back =
-      (run.state == SlurmState::requeued || run.vanished) && run.restart <= failed_launches_max;
-  return run.excused || (is_brief(run) && (gave_up(run) || (run.preparing && put_back)));
-}
-
-bool is_suspect(const Run& run, const Controller& controller) {
-  return is_live(run) && run.start && run.vouched_under != controller.started;
-}
-
-bool is_quiet(const Task& task) {
-  return !task.queued && std::ranges::none_of(task.runs, [](const Run& run) {
-    return is_live(run) || run.completing;
-  });
-}
+std::int64_t walltime_seconds(const Job& job) { return *job.request().spec.resources.minutes * 60; }
 
 bool has_started(const Job& job) {
-  return std::ranges::any_of(job.tasks, [](const auto& entry) {
-    return (entry.second.outcome && entry.second.outcome->exit_code) ||
-           std::ranges::any_of(entry.second.runs, [](const Run& run) {
-             return run.start && !declined(run) && (!is_excused(run) || !is_brief(run));
-           });
+  const auto started_script = [](const Run& run) {
+    return run.start() && !run.declined() && (!run.is_excused() || !run.is_brief());
+  };
+  return std::ranges::any_of(std::views::values(job.tasks()), [&](const Task& task) {
+    return (task.outcome() && task.outcome()->exit_code) ||
+           std::ranges::any_of(task.runs(), started_script);
   });
 }
 
 bool is_running(const Job& job) {
-  return std::ranges::any_of(
-      job.tasks, [](const auto& entry) { return std::ranges::any_of(entry.second.runs, is_live); });
+  return std::ranges::any_of(std::views::values(job.tasks()), [](const Task& task) {
+    return std::ranges::any_of(task.runs(), &Run::is_live);
+  });
 }
 
 std::int64_t open_tasks(const Job& job) {
-  return std::ranges::count_if(job.tasks, [](const auto& entry) { return !entry.second.outcome; });
+  return std::ranges::count(std::views::values(job.tasks()), nullptr, &Task::outcome);
+}
+
+bool all_tasks_ended(const Job& job) {
+  return std::ranges::all_of(std::views::values(job.tasks()), &Task::outcome);
 }
 
 std::int64_t signed_width(const Job& job) {
-  const auto& array = job.request.spec.array;
-  const std::int64_t tasks = std::ssize(job.tasks);
+  const auto& array = job.request().spec.array;
+  const std::int64_t tasks = std::ssize(job.tasks());
   return array && array->throttle > 0 ? std::min(array->throttle, tasks) : tasks;
-}
-
-bool request_stop(Job& job, JobState state, std::string reason) {
-  if (job.stop || job.row.phase == Phase::finished) return false;
-  job.stop = Stop{state, std::move(reason)};
-  job.dirty = true;
-  for (auto& [index, task] : job.tasks) task.needs_attempt = false;
-  return true;
-}
-
-void request_stop(Task& task, std::string reason) {
-  if (task.stop || task.outcome) return;
-  task.stop = Stop{JobState::cancelled, std::move(reason)};
-  task.dirty = true;
-  task.needs_attempt = false;
 }
 
 }  // namespace spillway

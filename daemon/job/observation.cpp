@@ -1,12 +1,12 @@
-// Folds one view of the controller's queue into a job.
+#include "daemon/job/observation.hpp"
+
 #include <algorithm>
 #include <set>
 #include <utility>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "daemon/job/allocations.hpp"
 #include "daemon/job/changes.hpp"
-#include "daemon/job/evidence.hpp"
-#include "daemon/job/runs.hpp"
 
 namespace spillway {
 namespace {
@@ -16,22 +16,16 @@ constexpr Seconds completing_patience{60};
 constexpr Seconds ping_interval{2};
 constexpr Seconds estimate_slack{60};
 
-bool is_held(const SlurmJob& row) { return is_hold(row.reason); }
+using Place = TaskSighting::Place;
 
-// Only a run that was seen in its grace time can be known to have had no signal.
-void note_grace(Task& task, Run& run, const SlurmJob& row) {
-  const bool unseen = has_ended(row.state) && run.grace == Grace::none;
-  Grace grace = unseen ? Grace::signalled : std::max(run.grace, row.grace);
-  if (row.grace == Grace::none) grace = Grace::none;
-  task.dirty |= std::exchange(run.grace, grace) != grace;
-}
+bool is_held(const SlurmJob& row) { return is_hold(row.reason); }
 
 bool may_retry(const SlurmJob& row, const Task& task) {
   const auto was_launched = [&](const Run& run) {
-    return run.token == row.token && (run.launched || run.state == SlurmState::preempted);
+    return run.token() == row.token && (run.prolog() == Prolog::over || run.state() == SlurmState::preempted);
   };
   return is_held_after_failed_launch(row.reason) &&
-         row.restart - std::ranges::count_if(task.runs, was_launched) < failed_launches_max;
+         row.restart - std::ranges::count_if(task.runs(), was_launched) < failed_launches_max;
 }
 
 // One view of one job.
@@ -40,37 +34,35 @@ class Observation {
   Observation(Job& job, const Controller& controller) : job_(job), controller_(controller) {}
 
   std::vector<Intervention> take(Rows rows) {
-    job_.queue_reason.clear();
-    job_.shown_width.reset();
-    for (const Attempt& attempt : job_.attempts) {
+    job_.seen.queue_reason.clear();
+    job_.seen.shown_width.reset();
+    for (const Attempt& attempt : job_.attempts()) {
       const bool took_it = attempt.controller_started == controller_.started &&
                            attempt.sent_at > controller_.started;
       if (took_it || attempt.seen_under == controller_.started) remembered_.insert(attempt.token);
     }
-    for (auto& [index, task] : job_.tasks) {
-      task.queued = task.configuring = false;
-      for (Run& run : task.runs) run.completing = false;
+    for (auto& [index, task] : job_.tasks()) {
+      task.seen.place = Place::absent;
+      for (Run& run : task.runs()) run.seen.completing = false;
     }
     for (const SlurmJob* row : rows) take(*row);
-    for (auto& [index, task] : job_.tasks) note_absences(index, task);
-    job_.in_view = true;
+    for (auto& [index, task] : job_.tasks()) note_absences(index, task);
+    job_.seen.in_view = true;
     note_estimate();
 
-    if (job_.stop) {
+    if (job_.stop()) {
       interventions_.clear();
       for (const auto& [token, id] : live_jobs_)
-        interventions_.push_back({token, job_.row.user, id});
+        interventions_.push_back({token, job_.row().user, id});
     }
     return std::move(interventions_);
   }
 
  private:
   void take(const SlurmJob& row) {
-    Attempt* attempt = attempt_for(job_, row);
+    const Attempt* attempt = job_.recognise(row);
     if (!attempt) return;
-    // In its first second, a controller cannot be told from the next.
-    if (controller_.now > controller_.started)
-      job_.dirty |= std::exchange(attempt->seen_under, controller_.started) != controller_.started;
+    job_.note_shown(row, controller_);
     if (!has_ended(row.state)) {
       live_jobs_.emplace(row.token, row.job);
       check_size(*attempt, row);
@@ -87,10 +79,9 @@ class Observation {
     Intervention retry = unwanted;
     retry.act = Act::retry;
     for (const TaskIndex index : row.tasks) {
-      const auto found = job_.tasks.find(index);
-      Task* task = found == job_.tasks.end() ? nullptr : &found->second;
+      Task* task = job_.find_task(index);
       const bool wanted =
-          task && !task->outcome && take(*attempt, row, index, *task) && !task->stop;
+          task && !task->outcome() && take(*attempt, row, index, *task) && !task->stop();
       if (!wanted && !has_ended(row.state)) unwanted.tasks.push_back(index);
       if (wanted && is_misheld(row, *task, misheld.nice.has_value()))
         misheld.tasks.push_back(index);
@@ -104,102 +95,92 @@ class Observation {
   // An operator's hold is not ours to lift, nor is one that came with a requeue.
   bool is_misheld(const SlurmJob& row, Task& task, bool awaits_nice) const {
     const bool held = is_held(row);
-    if ((!job_.uses_holds && !awaits_nice) || row.state != SlurmState::pending ||
+    if ((!job_.progress().uses_holds && !awaits_nice) || row.state != SlurmState::pending ||
         (held && row.reason != held_by_user))
       return false;
     if (row.restart == 0) return must_hold(job_, task) != held;
-    if (!held) task.dirty |= std::exchange(task.held_again, job_.held) != job_.held;
+    if (!held) task.note_hold_after_requeue(job_.progress().held);
     // A restored journal cannot tell whose it is, and the tenant's release must still work.
-    return (task.held_again || job_.row.history_lost) && job_.held != held;
+    return (task.is_held_again() || job_.row().history_lost) && job_.progress().held != held;
   }
 
   void order(Intervention intervention) {
     if (intervention.tasks.empty()) return;
-    if (!job_.request.spec.array) intervention.tasks.clear();
+    if (!job_.request().spec.array) intervention.tasks.clear();
     interventions_.push_back(std::move(intervention));
   }
 
   // Slurm's estimate shifts with each pass of its scheduler, and each change would be a report.
   void note_estimate() {
-    std::optional<Timestamp>& kept = job_.expected_start;
+    std::optional<Timestamp>& kept = job_.seen.expected_start;
     if (!kept || !estimate_ || std::chrono::abs(*kept - *estimate_) > estimate_slack)
       kept = estimate_;
   }
 
-  void check_size(Attempt& attempt, const SlurmJob& row) {
-    if (controller_.rewrites_jobs && !attempt.granted) {
-      attempt.granted = row.demand;
-      job_.dirty = true;
-    }
-    if (attempt.qos == "" && !row.demand.qos.empty()) {
-      attempt.qos = row.demand.qos;
-      job_.dirty = true;
-    }
+  void check_size(const Attempt& attempt, const SlurmJob& row) {
     const std::string change = change_beyond_request(job_, attempt, row, controller_.started);
-    if (!change.empty()) {
-      request_stop(job_, JobState::cancelled,
-                   "the job was changed in Slurm beyond its signed request: " + change);
-    }
+    if (change.empty()) return;
+    job_.request_stop({JobState::cancelled,
+                       {ReasonCode::changed_in_slurm,
+                        "the job was changed in Slurm beyond its signed request: " + change}});
   }
 
   void check_width(const Attempt& attempt, const SlurmJob& row) {
     const auto shown = width_shown(job_, row);
-    if (!shown || attempt.superseded || std::exchange(job_.shown_width, shown)) return;
-    if (shown == job_.width) {
-      job_.width_seen_under = controller_.started;
-      job_.peak_since_seen = job_.width;
+    if (!shown || attempt.is_superseded() || std::exchange(job_.seen.shown_width, shown)) return;
+    if (shown == job_.width()) {
+      job_.seen.width_seen_under = controller_.started;
+      job_.seen.peak_since_seen = job_.width();
       return;
     }
     interventions_.push_back({.token = row.token,
                               .user = row.user,
                               .job = row.job,
                               .act = Act::throttle,
-                              .throttle = job_.width});
+                              .throttle = job_.width()});
   }
 
   void note_pending(Task& task, const SlurmJob& row) const {
-    if (row.preparing) {
-      const auto step_of = [](Timestamp time) { return to_unix(time) / progress_step_seconds; };
-      task.dirty |= !task.setup || step_of(task.setup->seen_at) != step_of(controller_.now);
-      task.configuring = true;
-      task.setup = Setup{row.token, row.restart, controller_.now};
-    }
+    if (row.preparing) task.note_setup({row.token, row.restart, controller_.now});
+    if (row.preparing || !task.is_queued())
+      task.seen.place = row.preparing ? Place::configuring : Place::queued;
     // Until the nodes are done with it, a requeued job still shows that it was preempted.
-    for (Run& run : task.runs) {
-      if (row.grace != Grace::none && run.token == row.token && run.restart == row.restart - 1)
-        note_grace(task, run, row);
+    for (Run& run : task.runs()) {
+      if (row.grace != Grace::none && run.token() == row.token && run.restart() == row.restart - 1)
+        run.note_grace(row);
     }
   }
 
-  void note_setup(Task& task, Run& run, const SlurmJob& row) const {
-    if (row.preparing && !run.launched) {
-      task.dirty |= !std::exchange(run.preparing, true);
-      run.setup_seconds = run.seconds;
-    } else if (run.preparing && !is_brief(run) && (run.prolog_hidden || !controller_.has_prolog)) {
-      run.preparing = false;
-      task.dirty = true;
+  void note_prolog(Run& run, const SlurmJob& row) const {
+    if (row.preparing && run.prolog() != Prolog::over) {
+      run.note_in_prolog();
+    } else if (run.is_preparing() && !run.is_brief() &&
+               (run.seen.prolog_hidden || !controller_.has_prolog)) {
+      run.leave_prolog(false);
     }
   }
 
   // Slurm hands out any GPU that a partition has, also one that came after the submit.
   void check_gpus(Run& run) {
-    for (const auto& [type, count] : allocation_of(run).value_or(Allocation{}).gpus) {
-      if (job_.request.prices.gpu_hour.contains(type)) continue;
-      run.excused = is_brief(run);
-      request_stop(job_, JobState::cancelled,
-                   "Slurm gave it a GPU of type " + in_quotes(type) + ", which is not on offer");
+    for (const auto& [type, count] : run.allocation().value_or(Allocation{}).gpus) {
+      if (job_.request().prices.gpu_hour.contains(type)) continue;
+      if (run.is_brief()) run.excuse();
+      job_.request_stop(
+          {JobState::cancelled,
+           {ReasonCode::not_offered,
+            "Slurm gave it a GPU of type " + in_quotes(type) + ", which is not on offer"}});
     }
   }
 
   void ping(TaskIndex index, Run& run, const SlurmJob& row) {
-    if (!run.pulse || controller_.now - run.pinged_at < ping_interval) return;
-    run.pinged_at = controller_.now;
+    if (!run.seen.pulse || controller_.now - run.seen.pinged_at < ping_interval) return;
+    run.seen.pinged_at = controller_.now;
     order({.token = row.token,
            .user = row.user,
            .job = row.job,
            .tasks = {index},
            .act = Act::signal,
-           .signal = ping_signal(job_.request.spec)});
+           .signal = ping_signal(job_.request().spec)});
   }
 
   // Whether the run cannot be one that a crashed controller brought back.
@@ -207,87 +188,84 @@ class Observation {
                                 bool is_new) const {
     if (began_under(attempt, run, controller_)) return true;
     // A new run of an old attempt may be one that we dropped as trivial.
-    return is_new && !attempt.superseded && remembered_.contains(row.token) &&
-           run.start >= controller_.started;
+    return is_new && !attempt.is_superseded() && remembered_.contains(row.token) &&
+           run.start() >= controller_.started;
   }
 
-  // Returns whether the record should live on.
+  // These three return whether the record should live on.
   bool take(const Attempt& attempt, const SlurmJob& row, TaskIndex index, Task& task) {
     if (row.restart > 0) restarts_[index] = std::max(restarts_[index], row.restart);
-    if (row.state == SlurmState::pending) {
-      if (attempt.superseded && row.restart == 0) return false;
-      drop_placeholder(task, row);
-      expect_earlier_runs(task, row);
-      note_pending(task, row);
-      stir(task);
-      task.queued = true;
-      if (job_.queue_reason.empty()) job_.queue_reason = row.reason;
-      if (row.expected_start)
-        estimate_ = std::min(*row.expected_start, estimate_.value_or(Timestamp::max()));
-      return !attempt.superseded;
-    }
+    return row.state == SlurmState::pending ? take_pending(attempt, row, task)
+                                            : take_run(attempt, row, index, task);
+  }
 
-    const Run shown{
-        .state = row.state, .start = row.start, .seconds = row.seconds, .exit_code = row.exit_code};
-    if (attempt.superseded && has_ended(row.state) && is_trivial(shown) && row.restart == 0 &&
-        !find_run(task, row)) {
-      return true;
-    }
-    const bool is_new = !find_run(task, row);
+  bool take_pending(const Attempt& attempt, const SlurmJob& row, Task& task) {
+    if (attempt.is_superseded() && row.restart == 0) return false;
+    task.drop_placeholder(row);
+    task.expect_earlier_runs(row);
+    note_pending(task, row);
+    task.forget_claims();
+    if (job_.seen.queue_reason.empty()) job_.seen.queue_reason = row.reason;
+    if (row.expected_start)
+      estimate_ = std::min(*row.expected_start, estimate_.value_or(Timestamp::max()));
+    return !attempt.is_superseded();
+  }
+
+  [[nodiscard]] bool is_trivial_end(const SlurmJob& row) const {
+    Run shown = Run::first_seen({}, row.start, Prolog::unwatched, 0);
+    shown.take_record(row, controller_.now, controller_);
+    return shown.has_ended() && shown.is_trivial();
+  }
+
+  bool take_run(const Attempt& attempt, const SlurmJob& row, TaskIndex index, Task& task) {
+    const bool is_new = !task.find_run(row);
+    if (is_new && attempt.is_superseded() && row.restart == 0 && is_trivial_end(row)) return true;
     Run& run = record_run(job_, task, row, controller_);
-    if (run.vouched_under == Timestamp{} && !has_ended(run.state) &&
+    if (run.vouched().under == Timestamp{} && !run.has_ended() &&
         is_sure_of(attempt, run, row, is_new))
-      run.vouched_under = controller_.started;
+      run.vouch_under(controller_);
     shown_.emplace(index, row.token, row.id, row.start);
     // A killed controller comes back with runs that it had already seen end.
-    if (has_ended(run.state) && !has_ended(row.state)) return false;
-    if (!has_ended(run.state)) {
-      note_grace(task, run, row);
-      update_run(job_, task, run, row, controller_.now);
-      run.shrunk = has_ended(run.state) && row.shrunk_at && controller_.has_accounting;
-      run.unvouched_end = ended_unvouched(run, controller_);
-      stir(task);
+    if (run.has_ended() && !has_ended(row.state)) return false;
+    if (!run.has_ended()) {
+      run.note_grace(row);
+      run.note_sizes(sizes_shown(job_, run, row));
+      run.take_record(row, controller_.now, controller_);
+      if (run.has_ended() && row.shrunk_at && controller_.has_accounting) run.await_sizes();
+      task.forget_claims();
     }
-    run.completing = row.completing && controller_.now - run.until < completing_patience;
-    if (has_ended(run.state)) return true;
+    run.seen.completing = row.completing && controller_.now - run.until() < completing_patience;
+    if (run.has_ended()) return true;
 
-    note_setup(task, run, row);
+    note_prolog(run, row);
     if (is_new) check_gpus(run);
-    if (is_suspect(run, controller_)) {
-      ping(index, run, row);
-    } else {
-      run.vouched_seconds = run.seconds;
-      run.vouched_until = run.until;
-    }
+    run.is_in_doubt(controller_) ? ping(index, run, row) : run.vouch_for_progress();
     // Slurm may let it go on: OverTimeLimit does, and so does a limit that was raised.
-    if (run.vouched_seconds - run.setup_seconds > walltime_seconds(job_) &&
-        run.eviction == Eviction::none) {
-      run.eviction = Eviction::walltime;
-      task.dirty = true;
-    }
+    if (run.vouched().seconds - run.setup_seconds() > walltime_seconds(job_) &&
+        run.eviction() == Eviction::none)
+      run.evict(Eviction::walltime);
     // Attempts share their slots, so an owner who requeued an old one would get that run for free.
-    return run.eviction == Eviction::none && (!attempt.superseded || row.restart == 0);
+    return run.eviction() == Eviction::none && (!attempt.is_superseded() || row.restart == 0);
   }
 
   void note_absences(TaskIndex index, Task& task) {
-    if (task.outcome) return;
-    for (Run& run : task.runs) {
-      if (is_live(run) && !shown_.contains({index, run.token, run.id, run.start})) {
-        run.vanished = task.dirty = true;
-        if (!run.nodes.empty() && restarts_[index] > run.restart) run.node_checks = node_checks_max;
-      }
+    if (task.outcome()) return;
+    for (Run& run : task.runs()) {
+      if (!run.is_live() || shown_.contains({index, run.token(), run.id(), run.start()})) continue;
+      run.vanish();
+      if (restarts_[index] > run.restart()) run.watch_nodes();
     }
-    for (const Attempt& attempt : job_.attempts) {
-      if (attempt.job && !attempt.superseded && !task.queued &&
-          std::ranges::count(task.runs, attempt.token, &Run::token) == 0) {
-        expect_run(task, attempt.token, {}, 0);
+    for (const Attempt& attempt : job_.attempts()) {
+      if (attempt.is<Attempt::Known>() && !task.is_queued() &&
+          std::ranges::count(task.runs(), attempt.token, &Run::token) == 0) {
         // Slurm keeps no record of a pending task that was cancelled by its index, and purges that
         // of a whole job. Only a crash loses one that nobody took out.
-        task.runs.back().left_queue = remembered_.contains(attempt.token);
+        task.expect_run({attempt.token}, remembered_.contains(attempt.token));
       }
     }
-    if (controller_.has_accounting) return;
-    for (Run& run : task.runs) run.searched = run.vanished || run.shrunk;
+    for (Run& run : task.runs()) {
+      if (!controller_.has_accounting && run.awaits_record()) run.give_up_search();
+    }
   }
 
   Job& job_;
@@ -302,6 +280,17 @@ class Observation {
 };
 
 }  // namespace
+
+bool began_under(const Attempt& attempt, const Run& run, const Controller& controller) {
+  // This fails for one from before a restored journal, which may have missed a takeover.
+  return attempt.controller_started == controller.started && run.start() > controller.started;
+}
+
+Run& record_run(const Job& job, Task& task, const SlurmJob& row, const Controller& controller) {
+  // An owner who lowers the time limit can blur what the record tells of the set-up.
+  const bool tells_setup = row.demand.minutes * 60 == walltime_seconds(job);
+  return task.record_run(row, controller.has_prolog, tells_setup ? row.setup_seconds : 0);
+}
 
 std::vector<Intervention> observe(Job& job, Rows rows, const Controller& controller) {
   return Observation{job, controller}.take(rows);

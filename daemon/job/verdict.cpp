@@ -10,6 +10,7 @@ namespace spillway {
 namespace {
 
 using Kind = Verdict::Kind;
+using Code = ReasonCode;
 
 constexpr std::int64_t signal_base = 128;
 constexpr std::int64_t failed_starts_max = 5;
@@ -21,97 +22,99 @@ constexpr std::int64_t refusal_seconds_max = 10;
 constexpr std::chrono::minutes id_reuse_time{10};
 
 std::int64_t shell_status(const Run& run) {
-  return run.signal != 0 ? signal_base + run.signal : run.exit_code;
+  return run.signal() != 0 ? signal_base + run.signal() : run.exit_code();
 }
 
-bool is_evicted(const Run& run) { return is_ghost(run) || run.eviction == Eviction::second_run; }
+bool is_evicted(const Run& run) { return run.is_ghost() || run.eviction() == Eviction::second_run; }
 
 // A node cancels a job that it will not launch and cannot have requeued, as when a killed
 // controller has just reused an id. At any other time, a cancel is someone's wish.
 bool may_be_refused_launch(const Job& job, const Run& run, const Controller& controller) {
-  const Attempt* attempt = find_attempt(job, run.token);
-  return run.state == SlurmState::cancelled && run.eviction == Eviction::none && run.start &&
-         run.seconds <= refusal_seconds_max && !(attempt && attempt->requeues_failed_launch) &&
-         std::chrono::abs(*run.start - controller.in_charge_since) < id_reuse_time;
+  const Attempt* attempt = job.find_attempt(run.token());
+  return run.state() == SlurmState::cancelled && run.eviction() == Eviction::none && run.start() &&
+         run.seconds() <= refusal_seconds_max && !(attempt && attempt->requeues_failed_launch) &&
+         std::chrono::abs(*run.start() - controller.in_charge_since) < id_reuse_time;
 }
 
 // Slurm's record may have been rolled back, or may be another job's end.
 bool controller_restarted(const Job& job, const Controller& controller) {
-  return job.row.history_lost || std::ranges::any_of(job.attempts, [&](const Attempt& attempt) {
+  return job.row().history_lost || std::ranges::any_of(job.attempts(), [&](const Attempt& attempt) {
            return attempt.after_restart || attempt.controller_started != controller.started;
          });
 }
 
-Status status_of(const Job& job, const Run* run, JobState state, std::string reason) {
-  Status status{.state = state, .reason = std::move(reason)};
-  const Attempt* attempt = run ? find_attempt(job, run->token) : nullptr;
-  if (!attempt && !job.attempts.empty()) attempt = &job.attempts.back();
-  if (attempt) status.slurm_job_id = attempt->job;
-  if (run && run->start) {
-    status.started_at = run->start;
-    status.ended_at = run->until;
-    status.allocation = allocation_of(*run);
+Status status_of(const Job& job, const Run* run, JobState state, Explanation why) {
+  Status status = status_with(state, std::move(why));
+  const Attempt* attempt = run ? job.find_attempt(run->token()) : nullptr;
+  if (!attempt && !job.attempts().empty()) attempt = &job.attempts().back();
+  if (attempt) status.slurm_job_id = attempt->slurm_job();
+  if (run && run->start()) {
+    status.started_at = run->start();
+    status.ended_at = run->until();
+    status.allocation = run->allocation();
   }
   return status;
 }
 
 Status script_ended(const Job& job, const Run* run, std::int64_t code, std::int64_t signal) {
-  Status status = status_of(job, run, code == 0 ? JobState::completed : JobState::failed,
-                            signal != 0 ? fmt::format("the script was killed by signal {}", signal)
-                                        : fmt::format("the script exited with code {}", code));
+  Explanation why{code == 0 ? Code::succeeded : Code::exit_code,
+                  fmt::format("the script exited with code {}", code)};
+  if (signal != 0) why = {Code::signal, fmt::format("the script was killed by signal {}", signal)};
+  Status status =
+      status_of(job, run, code == 0 ? JobState::completed : JobState::failed, std::move(why));
   status.exit_code = code;
   return status;
 }
 
 Status slurms_word(const Job& job, const Task& task, const Run& run) {
-  const auto as = [&](JobState state, std::string reason, const char* word = "") {
-    Status status = status_of(job, &run, state, std::move(reason));
+  const auto as = [&](JobState state, Explanation why, const char* word = "") {
+    Status status = status_of(job, &run, state, std::move(why));
     status.slurm_says = word;
     return status;
   };
   const auto timed_out = [&] {
-    return as(JobState::timeout, fmt::format("it reached its time limit of {}",
-                                             format_duration(Seconds{walltime_seconds(job)})));
+    return as(JobState::timeout, {Code::time_limit, fmt::format("it reached its time limit of {}",
+                                             format_duration(Seconds{walltime_seconds(job)}))});
   };
-  switch (run.state) {
+  switch (run.state()) {
     case SlurmState::completed:
       return script_ended(job, &run, 0, 0);
     case SlurmState::failed:
-      if (shell_status(run) == 0) return as(JobState::failed, "Slurm failed it with no exit code");
-      return script_ended(job, &run, shell_status(run), run.signal);
+      if (shell_status(run) == 0) return as(JobState::failed, {Code::launch_failed, "Slurm failed it with no exit code"});
+      return script_ended(job, &run, shell_status(run), run.signal());
     case SlurmState::launch_failed:
       return as(
           JobState::failed,
-          "Slurm could not launch it; check that its input exists and its logs can be created");
+          {Code::launch_failed, "Slurm could not launch it; check that its input exists and its logs can be created"});
     case SlurmState::cancelled:
-      if (run.eviction == Eviction::walltime) return timed_out();
-      if (const auto& stop = stop_of(job, task)) return as(stop->state, stop->reason);
+      if (run.eviction() == Eviction::walltime) return timed_out();
+      if (const Stop* stop = stop_of(job, task)) return as(stop->state, stop->why);
       // A restored journal may not know that we ended it.
-      if (run.seconds - run.setup_seconds > walltime_seconds(job)) return timed_out();
+      if (run.seconds() - run.setup_seconds() > walltime_seconds(job)) return timed_out();
       return as(JobState::cancelled,
-                "it was cancelled in Slurm, by an operator, by its node or by the job itself");
+                {Code::cancelled_in_slurm, "it was cancelled in Slurm, by an operator, by its node or by the job itself"});
     case SlurmState::timeout:
-      if (run.seconds + 60 >= walltime_seconds(job)) return timed_out();
-      return as(JobState::timeout, "it reached a time limit that was lowered in Slurm");
+      if (run.seconds() + 60 >= walltime_seconds(job)) return timed_out();
+      return as(JobState::timeout, {Code::time_limit_lowered, "it reached a time limit that was lowered in Slurm"});
     case SlurmState::out_of_memory:
-      return as(JobState::failed, "it ran out of memory; ask for more with --mem", "OUT_OF_MEMORY");
+      return as(JobState::failed, {Code::out_of_memory, "it ran out of memory; ask for more with --mem"}, "OUT_OF_MEMORY");
     case SlurmState::node_failed:
-      return as(JobState::failed, "a node failed under it; that run is free", "NODE_FAIL");
+      return as(JobState::failed, {Code::node_failure, "a node failed under it; that run is free"}, "NODE_FAIL");
     case SlurmState::preempted:
       return as(JobState::failed,
-                job.request.preemptible ? "it was preempted, as a preemptible job may be"
-                                        : "the site preempted it; that run is free",
+                {Code::preempted, job.request().preemptible ? "it was preempted, as a preemptible job may be"
+                                        : "the site preempted it; that run is free"},
                 "PREEMPTED");
     case SlurmState::deadline:
-      return as(JobState::cancelled, "Slurm ended it at a deadline", "DEADLINE");
+      return as(JobState::cancelled, {Code::slurm_deadline, "Slurm ended it at a deadline"}, "DEADLINE");
     default:
-      return as(JobState::lost, "Slurm requeued it and then lost track of it");
+      return as(JobState::lost, {Code::lost_by_slurm, "Slurm requeued it and then lost track of it"});
   }
 }
 
 template <class Test>
 const Run* last_run(const Task& task, Test test) {
-  const auto backwards = std::views::reverse(task.runs);
+  const auto backwards = std::views::reverse(task.runs());
   const auto found = std::ranges::find_if(backwards, test);
   return found == backwards.end() ? nullptr : &*found;
 }
@@ -119,17 +122,17 @@ const Run* last_run(const Task& task, Test test) {
 // The record that holds the end of the claim's run, or, if Slurm requeued that, of the task.
 const Run* deciding_run(const Task& task, const Claim& claim) {
   const Run* best = nullptr;
-  for (const Run& run : task.runs) {
-    const bool own_code = claim.note && claim.note->status == run.exit_code;
-    if (run.token != claim.token || run.restart < claim.restart || !has_ended(run.state) ||
-        run.state == SlurmState::requeued || is_evicted(run) || (declined(run) && !own_code)) {
+  for (const Run& run : task.runs()) {
+    const bool own_code = claim.note && claim.note->status == run.exit_code();
+    if (run.token() != claim.token || run.restart() < claim.restart || !run.has_ended() ||
+        run.state() == SlurmState::requeued || is_evicted(run) || (run.declined() && !own_code)) {
       continue;
     }
-    const bool same_run = run.restart == claim.restart && run.start && run.id == claim.slurm_job_id;
-    if (same_run && run.state != SlurmState::node_failed && run.state != SlurmState::preempted) {
+    const bool same_run = run.restart() == claim.restart && run.start() && run.id() == claim.slurm_job_id;
+    if (same_run && run.state() != SlurmState::node_failed && run.state() != SlurmState::preempted) {
       return &run;
     }
-    if (same_run || !ended_by_itself(run)) best = &run;
+    if (same_run || !run.ended_by_itself()) best = &run;
   }
   return best;
 }
@@ -137,41 +140,41 @@ const Run* deciding_run(const Task& task, const Claim& claim) {
 Verdict judge_claimed(const Job& job, const Task& task, const Claim& claim, bool restarted) {
   const Run* end = deciding_run(task, claim);
   const Run* seen = last_run(task, [&](const Run& run) {
-    return run.token == claim.token && run.start && !declined(run);
+    return run.token() == claim.token && run.start() && !run.declined();
   });
   const auto& note = claim.note;
   const bool cut_short =
       note && (note->terminated ||
-               (end && !ended_by_itself(*end) &&
+               (end && !end->ended_by_itself() &&
                 (note->status == signal_base + SIGTERM || note->status == signal_base + SIGKILL)));
-  if (end && ended_by_itself(*end)) {
-    if (end->exit_code == exit_code_withheld && note &&
+  if (end && end->ended_by_itself()) {
+    if (end->exit_code() == exit_code_withheld && note &&
         (note->status == exit_claim_lost || note->status == exit_claim_unwritable)) {
       return {Kind::ended, script_ended(job, end, note->status, 0)};
     }
-    const bool confirmed = note ? note->status == shell_status(*end) : end->signal != 0;
+    const bool confirmed = note ? note->status == shell_status(*end) : end->signal() != 0;
     if (confirmed || !restarted) return {Kind::ended, slurms_word(job, task, *end)};
   } else if (end) {
-    const bool overruled = note && !cut_short && end->state != SlurmState::out_of_memory &&
-                           (restarted || end->state == SlurmState::node_failed);
-    const bool may_have_died = end->unvouched_end && end->state == SlurmState::timeout && !note;
+    const bool overruled = note && !cut_short && end->state() != SlurmState::out_of_memory &&
+                           (restarted || end->state() == SlurmState::node_failed);
+    const bool may_have_died = end->ended_unvouched() && end->state() == SlurmState::timeout && !note;
     if (!overruled && !may_have_died) return {Kind::ended, slurms_word(job, task, *end)};
   }
 
   if (note && !cut_short) return {Kind::ended, script_ended(job, seen, note->status, 0)};
-  if (const auto& stop = stop_of(job, task); note && stop) {
-    return {Kind::ended, status_of(job, seen, stop->state, stop->reason)};
+  if (const Stop* stop = stop_of(job, task); note && stop) {
+    return {Kind::ended, status_of(job, seen, stop->state, stop->why)};
   }
   if (last_run(task, [&](const Run& run) {
-        return run.token == claim.token && run.restart > claim.restart && declined(run);
+        return run.token() == claim.token && run.restart() > claim.restart && run.declined();
       })) {
     return {Kind::ended, status_of(job, seen, JobState::failed,
-                                   "Slurm requeued it, and the site could not start it again")};
+                                   {Code::start_failed, "Slurm requeued it, and the site could not start it again"})};
   }
   return {note ? Kind::ended : Kind::needs_note,
           status_of(job, seen, JobState::lost,
-                    "it started, but Slurm lost track of it and it left no result; it will not be "
-                    "run again, and is charged only for what Slurm showed")};
+                    {Code::lost_by_slurm, "it started, but Slurm lost track of it and it left no result; it will not be "
+                    "run again, and is charged only for what Slurm showed"})};
 }
 
 // With the claims gone or altered, their silence proves nothing.
@@ -179,19 +182,19 @@ std::optional<Status> judge_tampered(const Job& job, const Task& task) {
   // A wrapper cannot claim in a folder that was purged while it waited, which is worth another try.
   // But a script can exit with that code too.
   const auto may_not_have_run = [&](const Run& run) {
-    return declined(run) && run.exit_code != exit_claim_lost &&
-           job.attempts.size() < purged_attempts_max;
+    return run.declined() && run.exit_code() != exit_claim_lost &&
+           job.attempts().size() < purged_attempts_max;
   };
   if (const Run* ran = last_run(task, [&](const Run& run) {
-        return run.start && has_ended(run.state) && !may_not_have_run(run) && !is_evicted(run);
+        return run.start() && run.has_ended() && !may_not_have_run(run) && !is_evicted(run);
       })) {
     return slurms_word(job, task, *ran);
   }
   if (const Run* unknown =
-          last_run(task, [](const Run& run) { return run.vanished || is_ghost(run); })) {
+          last_run(task, [](const Run& run) { return run.is_missing() || run.is_ghost(); })) {
     return status_of(job, unknown, JobState::lost,
-                     "Slurm lost track of it and its claim files were removed, so it is not known "
-                     "whether it ran; it will not be run again");
+                     {Code::claims_missing, "Slurm lost track of it and its claim files were removed, so it is not known "
+                     "whether it ran; it will not be run again"});
   }
   return std::nullopt;
 }
@@ -202,47 +205,47 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
                                        const Controller& controller) {
   const bool restarted = controller_restarted(job, controller);
   if (const Run* ran = last_run(task, [&](const Run& run) {
-        if (run.start && ended_by_itself(run) && !declined(run) && !restarted) return true;
-        return has_ended(run.state) && !is_evicted(run) && !is_excused(run) &&
-               run.state != SlurmState::node_failed &&
-               std::min(run.seconds, run.vouched_seconds) - run.setup_seconds >
+        if (run.start() && run.ended_by_itself() && !run.declined() && !restarted) return true;
+        return run.has_ended() && !is_evicted(run) && !run.is_excused() &&
+               run.state() != SlurmState::node_failed &&
+               std::min(run.seconds(), run.vouched().seconds) - run.setup_seconds() >
                    unclaimed_seconds_max;
       })) {
-    if (gave_up(*ran))
+    if (ran->gave_up())
       return status_of(
           job, ran, JobState::failed,
-          "it ended with no claim in the site's workspace, too late to be tried again");
+          {Code::claims_missing, "it ended with no claim in the site's workspace, too late to be tried again"});
     return slurms_word(job, task, *ran);
   }
-  if (const auto& stop = stop_of(job, task))
-    return status_of(job, nullptr, stop->state, stop->reason);
+  if (const Stop* stop = stop_of(job, task))
+    return status_of(job, nullptr, stop->state, stop->why);
 
   if (const Run* cancelled = last_run(task, [&](const Run& run) {
-        const Attempt* attempt = find_attempt(job, run.token);
-        return (run.state == SlurmState::cancelled || run.state == SlurmState::deadline) &&
-               run.eviction == Eviction::none && attempt && !attempt->superseded &&
+        const Attempt* attempt = job.find_attempt(run.token());
+        return (run.state() == SlurmState::cancelled || run.state() == SlurmState::deadline) &&
+               run.eviction() == Eviction::none && attempt && !attempt->is_superseded() &&
                !may_be_refused_launch(job, run, controller);
       })) {
     return slurms_word(job, task, *cancelled);
   }
 
   if (const Run* gone =
-          last_run(task, [](const Run& run) { return run.left_queue && run.searched; })) {
+          last_run(task, [](const Run& run) { return run.left_queue() && !run.awaits_record(); })) {
     return status_of(job, gone, JobState::cancelled,
-                     "it left Slurm's queue without starting, as when an operator cancels it");
+                     {Code::cancelled_in_slurm, "it left Slurm's queue without starting, as when an operator cancels it"});
   }
 
   const auto failed_start = [&](const Run& run) {
     if (may_be_refused_launch(job, run, controller)) return true;
-    return has_ended(run.state) && !is_evicted(run) && run.state != SlurmState::cancelled &&
-           run.state != SlurmState::node_failed && run.state != SlurmState::preempted;
+    return run.has_ended() && !is_evicted(run) && run.state() != SlurmState::cancelled &&
+           run.state() != SlurmState::node_failed && run.state() != SlurmState::preempted;
   };
-  const auto failures = std::ranges::count_if(task.runs, failed_start);
-  if (failures < failed_starts_max && std::ssize(job.attempts) < attempts_max) return std::nullopt;
+  const auto failures = std::ranges::count_if(task.runs(), failed_start);
+  if (failures < failed_starts_max && std::ssize(job.attempts()) < attempts_max) return std::nullopt;
   const Run* last = last_run(task, failed_start);
-  if (last && last->state == SlurmState::launch_failed) return slurms_word(job, task, *last);
+  if (last && last->state() == SlurmState::launch_failed) return slurms_word(job, task, *last);
   return status_of(job, nullptr, JobState::failed,
-                   fmt::format("the site could not start it in {} attempts", job.attempts.size()));
+                   {Code::start_failed, fmt::format("the site could not start it in {} attempts", job.attempts().size())});
 }
 
 Verdict judge(const Job& job, const Task& task, const Finding& finding,
@@ -255,7 +258,7 @@ Verdict judge(const Job& job, const Task& task, const Finding& finding,
   }
   auto status = end_if_unclaimed(job, task, controller);
   if (finding.claim && !status) {
-    status = status_of(job, nullptr, JobState::cancelled, "the site ended it before it started");
+    status = status_of(job, nullptr, JobState::cancelled, {Code::stopped_by_site, "the site ended it before it started"});
   }
   if (!status) return {Kind::never_started};
   return {finding.claim || finding.fence_asked ? Kind::ended : Kind::needs_fence,
@@ -264,16 +267,16 @@ Verdict judge(const Job& job, const Task& task, const Finding& finding,
 
 std::optional<Status> judge_without_claims(const Job& job, const Task& task,
                                            const Controller& controller) {
-  if (job.attempts.size() != 1 || task.runs.size() != 1 || controller_restarted(job, controller)) {
+  if (job.attempts().size() != 1 || task.runs().size() != 1 || controller_restarted(job, controller)) {
     return std::nullopt;
   }
-  const Run& run = task.runs.front();
+  const Run& run = task.runs().front();
   const bool certain =
-      (ended_by_itself(run) && !declined(run) && run.exit_code != exit_code_withheld) ||
-      run.state == SlurmState::timeout || run.state == SlurmState::out_of_memory ||
-      (run.state == SlurmState::cancelled &&
+      (run.ended_by_itself() && !run.declined() && run.exit_code() != exit_code_withheld) ||
+      run.state() == SlurmState::timeout || run.state() == SlurmState::out_of_memory ||
+      (run.state() == SlurmState::cancelled &&
        (stop_of(job, task) || !may_be_refused_launch(job, run, controller)));
-  return certain && run.start ? std::optional{slurms_word(job, task, run)} : std::nullopt;
+  return certain && run.start() ? std::optional{slurms_word(job, task, run)} : std::nullopt;
 }
 
 }  // namespace spillway

@@ -35,13 +35,14 @@ Result<std::string> Journal::restore(const std::string& state_dir, const std::st
   });
 }
 
-void Journal::save_job(const JobRow& row) {
+void Journal::save_job(const StoredJob& job) {
+  const auto& [row, phase, progress] = job;
   const std::int64_t admitted_at = to_unix(row.admitted_at.value_or(Timestamp{}));
   // SQLite rewrites each index on a column that is set, whether or not its value changes.
   const auto updated = database_.run(
       "UPDATE jobs SET progress = ? WHERE digest = ? AND (user, position, phase, history_lost,"
       " blocked, staging, expires_at, admitted_at) IS (?, ?, ?, ?, ?, ?, ?, nullif(?, 0))",
-      row.progress, row.digest, row.user, row.position, std::to_underlying(row.phase),
+      progress, row.digest, row.user, row.position, std::to_underlying(phase),
       row.history_lost, row.blocked, row.staging, to_unix(row.expires_at), admitted_at);
   if (updated > 0) return;
 
@@ -54,8 +55,8 @@ void Journal::save_job(const JobRow& row) {
       " staging = excluded.staging, progress = excluded.progress,"
       " expires_at = excluded.expires_at, admitted_at = excluded.admitted_at",
       row.digest, row.market, row.id, row.tenant, row.request_id, row.partition, row.user,
-      row.position, std::to_underlying(row.phase), to_unix(row.expires_at), row.history_lost,
-      row.name, row.blocked, row.staging, to_json(row.need), admitted_at, row.progress,
+      row.position, std::to_underlying(phase), to_unix(row.expires_at), row.history_lost,
+      row.name, row.blocked, row.staging, to_json(row.need), admitted_at, progress,
       std::to_underlying(row.need.track));
 }
 
@@ -71,7 +72,7 @@ void Journal::save_task(const Digest& digest, TaskIndex task, const std::string&
       digest, task, progress);
 }
 
-std::optional<JobRow> Journal::job(const Digest& digest) {
+std::optional<StoredJob> Journal::job(const Digest& digest) {
   auto rows = database_.query(
       "SELECT market, id, tenant, request_id, partition, user, position, phase, expires_at,"
       " history_lost, name, blocked, staging, need, admitted_at, recalled, progress"
@@ -80,7 +81,7 @@ std::optional<JobRow> Journal::job(const Digest& digest) {
   if (!rows.next()) return std::nullopt;
   if (rows.integer(7) < 0 || rows.integer(7) > std::to_underlying(Phase::finished))
     throw Damage(digest, "it has an impossible phase");
-  return JobRow{
+  JobRow row{
       .digest = digest,
       .market = rows.text(0),
       .id = rows.text(1),
@@ -89,7 +90,6 @@ std::optional<JobRow> Journal::job(const Digest& digest) {
       .partition = rows.text(4),
       .user = rows.text(5),
       .position = rows.integer(6),
-      .phase = static_cast<Phase>(rows.integer(7)),
       .expires_at = from_unix(rows.integer(8)),
       .history_lost = rows.integer(9) != 0,
       .name = rows.text(10),
@@ -97,8 +97,8 @@ std::optional<JobRow> Journal::job(const Digest& digest) {
       .staging = rows.integer(12) != 0,
       .need = intact(from_json<Need>(rows.text(13)), digest),
       .admitted_at = rows.is_null(14) ? std::nullopt : std::optional{from_unix(rows.integer(14))},
-      .recalled = rows.integer(15) != 0,
-      .progress = rows.text(16)};
+      .recalled = rows.integer(15) != 0};
+  return StoredJob{std::move(row), static_cast<Phase>(rows.integer(7)), rows.text(16)};
 }
 
 std::optional<std::string> Journal::job_with_request_id(const JobRow& like, Timestamp open_since) {

@@ -2,45 +2,20 @@
 // inside `read` or `write`.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include <map>
 #include "adapters/sqlite/database.hpp"
-#include "core/market.hpp"
-#include "core/meter.hpp"
-#include "core/statement.hpp"
-#include "daemon/journal/need.hpp"
+#include "core/billing/meter.hpp"
+#include "core/billing/statement.hpp"
+#include "core/ports/market.hpp"
+#include "daemon/journal/rows.hpp"
 
 namespace spillway {
-
-// Waiting jobs stay on disk, so that a backlog costs no memory.
-enum class Phase { waiting, active, finished };
-
-struct JobRow {
-  Digest digest;
-  std::string market;
-  std::string id;
-  std::string tenant;
-  std::string request_id;
-  std::string partition;
-  std::string user;
-  std::int64_t position = 0;  // In the order of admission.
-  Phase phase = Phase::waiting;
-  Timestamp expires_at;
-  // The journal was restored, so the job may have had attempts that it does not know.
-  bool history_lost = false;
-  std::string name;
-  bool blocked = false;  // It waits for something other than room, so it is in no queue.
-  bool staging = false;  // Its inputs are not yet in its folder.
-  Need need;
-  std::optional<Timestamp> admitted_at;
-  bool recalled = false;  // By the operator. Only `recall` changes it.
-  std::string progress;
-};
 
 // A waiting job, as admission sees it.
 struct InLine {
@@ -67,6 +42,7 @@ struct AuditEntry {
   std::string job;
   std::string by;  // The Unix user who gave an operator's command.
   std::string detail;
+  ReasonCode reason_code = ReasonCode::none;  // Where the entry is about a job's fate.
   std::int64_t number = 0;  // Given by the journal.
 };
 void describe(Json& json, AuditEntry& entry);
@@ -165,10 +141,10 @@ class Journal {
   sqlite::Database& database() { return database_; }
 
   // Jobs
-  void save_job(const JobRow& row);
+  void save_job(const StoredJob& job);
   void note_end(const Digest& digest, Timestamp at);
   void save_task(const Digest& digest, TaskIndex task, const std::string& progress);
-  std::optional<JobRow> job(const Digest& digest);
+  std::optional<StoredJob> job(const Digest& digest);
   std::optional<std::string> job_with_request_id(const JobRow& like, Timestamp open_since = {});
   std::vector<std::pair<TaskIndex, std::string>> tasks(const Digest& digest);
   std::vector<Digest> digests_from(const std::string& prefix);  // The first few.

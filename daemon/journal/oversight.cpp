@@ -1,5 +1,5 @@
 // What the journal keeps for the operator: the controls, the audit log, and its own size.
-#include "core/maintenance.hpp"
+#include "core/pricing/maintenance.hpp"
 #include "daemon/journal/journal.hpp"
 
 namespace spillway {
@@ -20,6 +20,7 @@ void describe(Json& json, AuditEntry& entry) {
   json.sparse("job", entry.job);
   json.sparse("by", entry.by);
   json.sparse("detail", entry.detail);
+  json.sparse("reason_code", entry.reason_code);
 }
 
 std::string Journal::controls() {

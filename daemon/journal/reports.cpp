@@ -1,5 +1,5 @@
 // What the journal keeps for its markets: drafts, reports, signed records and logs to send.
-#include "core/limits.hpp"
+#include "core/base/input_limits.hpp"
 #include "daemon/journal/journal.hpp"
 
 namespace spillway {

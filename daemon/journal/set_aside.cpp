@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 #include "daemon/journal/journal.hpp"
 
 namespace spillway {

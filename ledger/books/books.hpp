@@ -11,7 +11,7 @@
 #include "adapters/sqlite/database.hpp"
 #include "ledger/books/opened_request.hpp"
 #include "ledger/finance_api.hpp"
-#include "ledger/limits.hpp"
+#include "ledger/input_limits.hpp"
 
 namespace spillway::ledger {
 

@@ -1,7 +1,7 @@
 // Each site's durable list of what it has to act on. A cursor is "POSITION.MARK".
 #include <fmt/core.h>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "ledger/books/store.hpp"
 
 namespace spillway::ledger {
@@ -17,10 +17,6 @@ void append(Store& store, const std::string& site, FeedKind kind, std::optional<
                      store.settings.random_token(), name_of(kind), job, task, tenant,
                      to_unix(store.clock.now()));
   store.listener.feed_grew(site);
-}
-
-bool is_cancel(FeedKind kind) {
-  return kind == FeedKind::cancel || kind == FeedKind::cancel_task || kind == FeedKind::orphaned;
 }
 
 std::vector<JobState> precedents_of(Store& store, const std::string& site, const Terms& terms) {

@@ -1,8 +1,8 @@
 // The latest heads that sites have signed of their chains.
 #include <fmt/core.h>
 
-#include "core/signed_head.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/billing/signed_head.hpp"
 #include "ledger/books/store.hpp"
 
 namespace spillway::ledger {

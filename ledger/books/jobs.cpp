@@ -1,7 +1,7 @@
 // Finding jobs, and showing them to those who may see them.
 #include <fmt/core.h>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "ledger/books/store.hpp"
 
 namespace spillway::ledger {

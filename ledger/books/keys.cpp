@@ -2,7 +2,7 @@
 // what they signed.
 #include <fmt/format.h>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "ledger/books/store.hpp"
 
 namespace spillway::ledger {

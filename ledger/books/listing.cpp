@@ -1,7 +1,7 @@
 // Pages of the jobs that a viewer may see.
 #include <limits>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "ledger/books/store.hpp"
 
 namespace spillway::ledger {

@@ -1,7 +1,7 @@
 // The keys that tenants grant to their members and workflows.
 #include <fmt/core.h>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "ledger/books/store.hpp"
 
 namespace spillway::ledger {

@@ -1,7 +1,7 @@
 // All the work on a posted request that needs no books, so that another thread can do it.
 #pragma once
 
-#include "core/request.hpp"
+#include "core/request/request.hpp"
 
 namespace spillway::ledger {
 

@@ -1,7 +1,7 @@
 // Sites and tenants. They share one set of names, and each key is one party's.
 #include <fmt/core.h>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "ledger/books/store.hpp"
 
 namespace spillway::ledger {

@@ -1,7 +1,7 @@
 // Money in and out. A reference names one payment in the whole ledger, so a repeat moves nothing.
 #include <fmt/format.h>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "ledger/books/store.hpp"
 
 namespace spillway::ledger {

@@ -1,9 +1,9 @@
 // Turns a tenant's signed request into a job with its ceiling in escrow.
 #include <fmt/core.h>
 
-#include "core/jws.hpp"
-#include "core/quote.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/crypto/jws.hpp"
+#include "core/request/quote.hpp"
 #include "ledger/books/store.hpp"
 
 namespace spillway::ledger {

@@ -1,7 +1,7 @@
 // Reading the sites' chains of signed usage records.
 #include <fmt/core.h>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "ledger/books/store.hpp"
 
 namespace spillway::ledger {

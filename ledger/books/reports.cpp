@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "core/jws.hpp"
-#include "core/peek.hpp"
-#include "core/statement.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/billing/statement.hpp"
+#include "core/crypto/jws.hpp"
+#include "core/crypto/peek.hpp"
 #include "ledger/books/store.hpp"
 
 namespace spillway::ledger {

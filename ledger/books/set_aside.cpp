@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "core/statement.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/billing/statement.hpp"
 #include "ledger/books/store.hpp"
-#include "ledger/limits.hpp"
+#include "ledger/input_limits.hpp"
 
 namespace spillway::ledger {
 namespace {

@@ -1,7 +1,7 @@
 // What sites offer, and whether they are still there.
 #include <fmt/core.h>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "ledger/books/store.hpp"
 
 namespace spillway::ledger {

@@ -1,10 +1,10 @@
 // Bounds what one tenant can make the ledger keep.
 #include <fmt/core.h>
 
-#include "core/manifest.hpp"
-#include "core/text.hpp"
+#include "core/base/byte_sizes.hpp"
+#include "core/base/text.hpp"
 #include "ledger/books/store.hpp"
-#include "ledger/limits.hpp"
+#include "ledger/input_limits.hpp"
 
 namespace spillway::ledger {
 namespace {

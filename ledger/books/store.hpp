@@ -5,10 +5,10 @@
 #include <map>
 #include <stdexcept>
 
-#include "core/grant.hpp"
-#include "core/statement.hpp"
+#include "core/billing/statement.hpp"
+#include "core/request/grant.hpp"
 #include "ledger/books/books.hpp"
-#include "ledger/limits.hpp"
+#include "ledger/input_limits.hpp"
 
 namespace spillway::ledger {
 

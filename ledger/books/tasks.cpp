@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "ledger/books/store.hpp"
 
 namespace spillway::ledger {
@@ -21,9 +21,10 @@ const std::vector<TaskIndex>& indexes_of(Store& store, const JobRow& job) {
 Status derived(const Status& job, const std::optional<Status>& reported) {
   if (reported && (is_final(reported->state) || !is_final(job.state))) return *reported;
   if (job.state == JobState::running) {
-    const std::size_t at = job.reason.find(rest_wait);
+    const Explanation why = job.waiting_tasks.value_or(Explanation{});
     return {.state = JobState::pending,
-            .reason = at == std::string::npos ? "" : job.reason.substr(at + rest_wait.size()),
+            .reason = why.text,
+            .reason_code = why.code,
             .expected_start = job.expected_start,
             .slurm_says = job.slurm_says};
   }

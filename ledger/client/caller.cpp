@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "core/jws.hpp"
-#include "core/text.hpp"
-#include "ledger/limits.hpp"
+#include "core/base/text.hpp"
+#include "core/crypto/jws.hpp"
+#include "ledger/input_limits.hpp"
 
 namespace spillway::ledger {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "ledger/client/caller.hpp"
-#include "ledger/limits.hpp"
+#include "ledger/input_limits.hpp"
 
 namespace spillway::ledger {
 namespace {
@@ -125,7 +125,7 @@ Result<Job> Client::set_hold(const std::string& id, bool on_hold) {
   return parts_->send<Job>("POST", path_of(id) + (on_hold ? "/hold" : "/release"), Nothing{});
 }
 
-Result<std::string> Client::send_errand(const std::string& site, std::string_view parcel) {
+Result<std::string> Client::send_file_call(const std::string& site, std::string_view parcel) {
   return parts_->exchange("POST", "/v1/sites/" + escaped(site) + "/errands", parcel,
                           limits::long_poll);
 }

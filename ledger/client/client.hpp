@@ -68,7 +68,7 @@ class Client {
   Result<Task> cancel_task(const std::string& id, TaskIndex index);
   Result<Job> set_hold(const std::string& id, bool on_hold);
   // Takes a parcel to a site, and brings back its answer.
-  Result<std::string> send_errand(const std::string& site, std::string_view parcel);
+  Result<std::string> send_file_call(const std::string& site, std::string_view parcel);
   // For the tenant. Asks the site for news of a running task, and lingers for up to `wait` while
   // the log has nothing at `offset` and is not complete, or until the site has answered.
   Result<Log> log(const std::string& id, TaskIndex task, Stream stream, std::int64_t offset,

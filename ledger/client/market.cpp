@@ -100,16 +100,16 @@ class LedgerMarket final : public Market {
   Line rest_;
 };
 
-class LedgerRelay final : public ErrandSource {
+class LedgerRelay final : public FileCallSource {
  public:
   LedgerRelay(Loop& loop, Endpoint endpoint, const SecretKey& key)
-      : errands_(loop, endpoint, key, closing_),
+      : file_calls_(loop, endpoint, key, closing_),
         answers_(loop, std::move(endpoint), key, closing_) {}
 
   ~LedgerRelay() override { closing_ = true; }
 
   void fetch(Reply<std::string> reply) override {
-    errands_.exchange("GET", "/v1/site/errands", {}, feed_wait, std::move(reply));
+    file_calls_.exchange("GET", "/v1/site/errands", {}, feed_wait, std::move(reply));
   }
 
   void answer(std::string id, std::string parcel, Reply<void> reply) override {
@@ -121,14 +121,14 @@ class LedgerRelay final : public ErrandSource {
 
  private:
   std::atomic<bool> closing_ = false;
-  Line errands_;
+  Line file_calls_;
   Line answers_;
 };
 
 }  // namespace
 
-std::unique_ptr<ErrandSource> make_errand_source(Loop& loop, Endpoint endpoint,
-                                                 const SecretKey& site_key) {
+std::unique_ptr<FileCallSource> make_file_call_source(Loop& loop, Endpoint endpoint,
+                                                      const SecretKey& site_key) {
   return std::make_unique<LedgerRelay>(loop, std::move(endpoint), site_key);
 }
 

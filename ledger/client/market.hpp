@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "adapters/loop/loop.hpp"
-#include "core/errand.hpp"
-#include "core/market.hpp"
+#include "core/ports/market.hpp"
+#include "core/transfer/file_call.hpp"
 #include "ledger/client/client.hpp"
 
 namespace spillway::ledger {
@@ -14,7 +14,7 @@ namespace spillway::ledger {
 // another. Destroying the market ends the calls under way within moments.
 std::unique_ptr<Market> make_market(Loop& loop, Endpoint endpoint, const SecretKey& site_key);
 
-std::unique_ptr<ErrandSource> make_errand_source(Loop& loop, Endpoint endpoint,
-                                                 const SecretKey& site_key);
+std::unique_ptr<FileCallSource> make_file_call_source(Loop& loop, Endpoint endpoint,
+                                                      const SecretKey& site_key);
 
 }  // namespace spillway::ledger

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <boost/algorithm/hex.hpp>
 
-#include "core/crypto.hpp"
+#include "core/crypto/crypto.hpp"
 #include "finance/statement_page.hpp"
 
 namespace spillway::ledger {

@@ -1,8 +1,8 @@
 // The routes for money, evidence, keys and the portal's logins.
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "finance/export.hpp"
 #include "finance/statement_page.hpp"
-#include "ledger/limits.hpp"
+#include "ledger/input_limits.hpp"
 #include "ledger/server/serving.hpp"
 
 namespace spillway::ledger {

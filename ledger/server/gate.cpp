@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "core/jws.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/crypto/jws.hpp"
 
 namespace spillway::ledger {
 namespace {

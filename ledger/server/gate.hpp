@@ -8,7 +8,7 @@
 
 #include "adapters/http/server.hpp"
 #include "ledger/books/books.hpp"
-#include "ledger/limits.hpp"
+#include "ledger/input_limits.hpp"
 #include "ledger/server/sessions.hpp"
 #include "ledger/wire.hpp"
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/crypto.hpp"
-#include "ledger/limits.hpp"
+#include "core/crypto/crypto.hpp"
+#include "ledger/input_limits.hpp"
 
 namespace spillway::ledger {
 
@@ -27,13 +27,13 @@ void Relay::end(Trip& trip, std::string answer) {
   tell_(trip_topic(trip));
 }
 
-std::shared_ptr<Relay::Trip> Relay::send(const std::string& site, Consignment label,
+std::shared_ptr<Relay::Trip> Relay::send(const std::string& site, FileCallLabel label,
                                          std::string parcel) {
   label.id = random_hex(12);
   auto trip = std::make_shared<Trip>(
       Trip{.label = std::move(label), .parcel = std::move(parcel), .sent_at = clock_.ticks()});
   const auto is_theirs = [&](const auto& each) { return each->label.tenant == trip->label.tenant; };
-  if (std::ranges::count_if(trips_to(site), is_theirs) >= limits::errands_per_tenant) {
+  if (std::ranges::count_if(trips_to(site), is_theirs) >= limits::file_calls_per_tenant) {
     trip->answer =
         refusal_parcel({Reason::unavailable, "too many of your transfers are under way"});
     return trip;
@@ -44,7 +44,7 @@ std::shared_ptr<Relay::Trip> Relay::send(const std::string& site, Consignment la
 }
 
 bool Relay::is_overdue(const Trip& trip) const {
-  return !trip.fetched && clock_.ticks() - trip.sent_at > limits::errand_fetch;
+  return !trip.fetched && clock_.ticks() - trip.sent_at > limits::file_call_fetch;
 }
 
 std::string Relay::fetch(const std::string& site) {

@@ -1,5 +1,5 @@
-// Passes tenants' errands to sites, which cannot be called, and the answers back. It stores
-// nothing: an errand lives only as long as its tenant waits.
+// Passes tenants' file calls to sites, which cannot be called, and the answers back. It stores
+// nothing: a file call lives only as long as its tenant waits.
 #pragma once
 
 #include <functional>
@@ -8,14 +8,14 @@
 #include <memory>
 #include <optional>
 
-#include "core/errand.hpp"
+#include "core/transfer/file_call.hpp"
 
 namespace spillway::ledger {
 
 class Relay {
  public:
   struct Trip {
-    Consignment label;
+    FileCallLabel label;
     std::string parcel;  // Until the site has fetched it.
     Ticks sent_at;
     bool fetched = false;
@@ -26,14 +26,14 @@ class Relay {
   Relay(const Clock& clock, std::function<void(std::string)> tell)
       : clock_(clock), tell_(std::move(tell)) {}
 
-  static std::string site_topic(const std::string& site) { return "errands for " + site; }
-  static std::string trip_topic(const Trip& trip) { return "errand " + trip.label.id; }
+  static std::string site_topic(const std::string& site) { return "file calls for " + site; }
+  static std::string trip_topic(const Trip& trip) { return "file call " + trip.label.id; }
 
   // The trip ends when the caller lets go of it.
-  std::shared_ptr<Trip> send(const std::string& site, Consignment label, std::string parcel);
+  std::shared_ptr<Trip> send(const std::string& site, FileCallLabel label, std::string parcel);
   [[nodiscard]] bool is_overdue(const Trip& trip) const;
 
-  // The oldest errand for the site, with its label, or nothing.
+  // The oldest file call for the site, with its label, or nothing.
   std::string fetch(const std::string& site);
   void answer(const std::string& site, const std::string& id, std::string parcel);
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/text.hpp"
-#include "ledger/limits.hpp"
+#include "core/base/text.hpp"
+#include "ledger/input_limits.hpp"
 #include "ledger/server/serving.hpp"
 
 namespace spillway::ledger {
@@ -137,7 +137,7 @@ Result<Answer> cancel_task(Visit& visit) {
 }
 
 // A site's silence is part of the answer, since a 503 would speak of the ledger itself.
-Result<Answer> send_errand(Visit& visit) {
+Result<Answer> send_file_call(Visit& visit) {
   const std::string& site = visit.head.path.at(2);
   if (!visit.trip) {
     const auto known = visit.books.balance(site);
@@ -174,13 +174,13 @@ Result<Answer> send_errand(Visit& visit) {
                 visit.relay.is_overdue(trip) ? "" : Relay::trip_topic(trip)};
 }
 
-Result<Answer> fetch_errand(Visit& visit) {
+Result<Answer> fetch_file_call(Visit& visit) {
   std::string parcel = visit.relay.fetch(visit.caller.name);
   const bool none = parcel.empty();
   return Answer{std::move(parcel), none ? Relay::site_topic(visit.caller.name) : ""};
 }
 
-Result<Answer> answer_errand(Visit& visit) {
+Result<Answer> answer_file_call(Visit& visit) {
   visit.relay.answer(visit.caller.name, visit.head.path.at(3), std::move(visit.body));
   return Answer{};
 }
@@ -314,7 +314,7 @@ std::span<const Route> routes() {
                              "/v1/sites/{name}/errands",
                              {tenant},
                              limits::parcel_bytes,
-                             send_errand,
+                             send_file_call,
                              true})),
         {"GET", "/v1/site", {site}, 0, by_its_daemon<greet, true>},
         {"PUT", "/v1/site/offering", {site}, limits::offering_body_bytes, by_its_daemon<publish>},
@@ -324,12 +324,12 @@ std::span<const Route> routes() {
         {"GET", "/v1/site/records", {site}, 0, by_its_daemon<records>},
         {"GET", "/v1/site/statements", {site}, 0, by_its_daemon<statements>},
         {"POST", "/v1/site/logs", {site}, limits::logs_body_bytes, by_its_daemon<store_logs>},
-        {"GET", "/v1/site/errands", {site}, 0, by_its_daemon<fetch_errand>, true},
+        {"GET", "/v1/site/errands", {site}, 0, by_its_daemon<fetch_file_call>, true},
         {"POST",
          "/v1/site/errands/{id}",
          {site},
          limits::parcel_bytes,
-         by_its_daemon<answer_errand>,
+         by_its_daemon<answer_file_call>,
          true},
     };
     std::ranges::move(finance_routes(), std::back_inserter(all));

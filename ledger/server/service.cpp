@@ -6,7 +6,7 @@
 #include <future>
 
 #include "adapters/log/log.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "ledger/portal/portal.hpp"
 
 namespace spillway::ledger {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/errand.hpp"
-#include "core/text.hpp"
-#include "ledger/limits.hpp"
+#include "core/base/text.hpp"
+#include "core/transfer/file_call.hpp"
+#include "ledger/input_limits.hpp"
 
 namespace spillway::ledger {
 

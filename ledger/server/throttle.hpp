@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "ledger/limits.hpp"
+#include "ledger/input_limits.hpp"
 
 namespace spillway::ledger {
 

@@ -13,7 +13,7 @@
 
 #include "adapters/files/files.hpp"
 #include "adapters/http/client.hpp"
-#include "core/quote.hpp"
+#include "core/request/quote.hpp"
 #include "ledger/client/caller.hpp"
 
 namespace spillway {
@@ -92,7 +92,7 @@ struct Load {
     }
   }
 
-  // Each waits on its feed and for errands, as a daemon does.
+  // Each waits on its feed and for file calls, as a daemon does.
   void sites() const {
     ledger::Client admin{endpoint, key};
     for (std::size_t number = 0; number < count; ++number) {

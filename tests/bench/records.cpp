@@ -10,8 +10,8 @@
 #include <thread>
 
 #include "adapters/files/files.hpp"
-#include "core/period.hpp"
-#include "core/usage.hpp"
+#include "core/billing/period.hpp"
+#include "core/billing/usage.hpp"
 
 namespace spillway {
 namespace {

@@ -1,7 +1,7 @@
 // An input is a node's reply, and also the value in one: a store's JSON or a protobuf message.
 #include "chain/address.hpp"
 #include "chain/bytes.hpp"
-#include "chain/limits.hpp"
+#include "chain/input_limits.hpp"
 #include "chain/provider/receipt.hpp"
 #include "chain/replies.hpp"
 #include "chain/wire.hpp"

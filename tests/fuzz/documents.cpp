@@ -1,8 +1,8 @@
 // An input is the JSON inside a JWS. Whoever holds a key can sign anything, so it is signed here.
-#include "core/audit.hpp"
-#include "core/errand.hpp"
-#include "core/grant.hpp"
-#include "core/market.hpp"
+#include "core/billing/verify.hpp"
+#include "core/ports/market.hpp"
+#include "core/request/grant.hpp"
+#include "core/transfer/file_call.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace spillway::fuzz {
@@ -40,20 +40,20 @@ void try_usage(std::string_view text) {
   if (!record) return;
   require(open_usage(sign_usage(*record, signer), key) == *record, "a record can be signed", text);
   const std::string compact = sign_jws(Signed::usage, text, signer);
-  Audit audit{{key}};
-  if (!accepted(audit.add(compact))) return;
-  accepted(audit.finish());
-  require(!accepted(audit.add(compact)), "no record counts twice", text);
+  UsageVerifier verifier{{key}};
+  if (!accepted(verifier.add(compact))) return;
+  accepted(verifier.finish());
+  require(!accepted(verifier.add(compact)), "no record counts twice", text);
 }
 
 void try_statement(std::string_view text) {
   if (!document<Statement>(text)) return;
   const auto statement = open_statement(sign_jws(Signed::statement, text, signer), {key});
-  if (accepted(statement)) accepted(Audit{{key}, *statement}.finish());
+  if (accepted(statement)) accepted(UsageVerifier{{key}, *statement}.finish());
 }
 
 void try_answer(std::string_view text) {
-  document<ErrandAnswer>(text);
+  document<FileAnswer>(text);
   require(open_answer("asked", sign_answer("asked", text, signer), key) == text, "an answer opens",
           text);
   require(!accepted(open_answer("asked", text, key)), "no answer opens unsigned", text);
@@ -65,9 +65,9 @@ void try_head(std::string_view text) {
   if (!document<SignedHead>(text)) return;
   const auto head = open_head(sign_jws(Signed::head, text, signer), {key});
   if (!accepted(head)) return;
-  Audit audit{{key}};
-  if (accepted(audit.hold_against(*head, std::nullopt)))
-    require(!accepted(audit.finish()), "no head proves an empty file to be a whole chain", text);
+  UsageVerifier verifier{{key}};
+  if (accepted(verifier.hold_against(*head, std::nullopt)))
+    require(!accepted(verifier.finish()), "no head proves an empty file to be a whole chain", text);
 }
 
 // Neither is signed, and what a newer program has put into one must not spoil the rest.
@@ -85,10 +85,10 @@ void try_link(std::string_view text) {
 }
 
 void try_files(std::string_view text) {
-  document<Errand>(text);
-  const auto page = document<ManifestPage>(text);
+  document<FileCall>(text);
+  const auto page = document<FileListPage>(text);
   if (!page) return;
-  for (const ManifestItem& item : page->items) {
+  for (const FileListItem& item : page->items) {
     const std::string& path = item.entry.path.data;
     if (!is_plain_path(path)) continue;
     require(!path.starts_with('/') && !('/' + path + '/').contains("/../") && !path.contains('\0'),

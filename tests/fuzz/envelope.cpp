@@ -1,6 +1,6 @@
 // An input is tried as a compact JWS. Then its first line is signed as a header, with the rest as
 // the payload, since a fuzzer would never get past a signature by itself.
-#include "core/jws.hpp"
+#include "core/crypto/jws.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace spillway::fuzz {

@@ -1,6 +1,6 @@
 // An input's first line is a site's offering and the rest a tenant's spec, both in JSON. Each party
 // quotes from figures that another has chosen.
-#include "core/quote.hpp"
+#include "core/request/quote.hpp"
 #include "tests/fuzz/target.hpp"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

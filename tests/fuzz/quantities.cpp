@@ -5,10 +5,10 @@
 #include "adapters/kubernetes/quantity.hpp"
 #include "adapters/sbatch/conditions.hpp"
 #include "adapters/sbatch/values.hpp"
-#include "core/containers.hpp"
-#include "core/limits.hpp"
-#include "core/manifest.hpp"
-#include "core/period.hpp"
+#include "core/base/byte_sizes.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/billing/period.hpp"
+#include "core/job/containers.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace spillway::fuzz {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <utility>
 
-#include "core/json.hpp"
-#include "core/text.hpp"
+#include "core/base/json.hpp"
+#include "core/base/text.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size);

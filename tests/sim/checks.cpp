@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/audit.hpp"
+#include "core/billing/verify.hpp"
 #include "tests/sim/scenario.hpp"
 
 namespace spillway::sim {
@@ -75,11 +75,11 @@ class Checker {
   }
 
   void read_chain(const PublicKey& key) {
-    Audit audit{{key}};
+    UsageVerifier verifier{{key}};
     std::map<std::tuple<Digest, TaskIndex, std::int64_t>, int> closings;
     const auto chain = books_.records_after(site_name, 0).value();
     for (const std::string& compact : chain) {
-      const auto record = audit.add(compact);
+      const auto record = verifier.add(compact);
       if (!record)
         return world_.require(false, "a record does not verify: " + record.error().cause);
       world_.note("usage records",
@@ -105,7 +105,7 @@ class Checker {
           record->start <= record->end && record->end <= start_of_next_month(record->start),
           "a record crosses a month's end, or ends before it starts");
     }
-    world_.require(audit.coverage() == Coverage::site, "the chain has a gap");
+    world_.require(verifier.coverage() == Coverage::site, "the chain has a gap");
   }
 
   std::vector<TaskStatus> tasks_of(const ledger::Job& job) {
@@ -305,7 +305,9 @@ class Checker {
       due += billed_most;
       // A run that is ended in its first moments may pass for one that was still in its prolog.
       const bool may_be_free = slurm_.prolog != Prolog::none && seconds - prolog <= 5;
-      least += may_be_free ? 0 : std::min(seconds - prolog, walltime);
+      const auto delay = task.wrapper_delays.find(restart);
+      const std::int64_t waited = delay == task.wrapper_delays.end() ? seconds : delay->second;
+      least += may_be_free ? 0 : std::clamp<std::int64_t>(seconds - prolog - waited, 0, walltime);
     }
     // A run that was requeued is billed, and so is the first run of the attempt after it.
     if (task.billable.size() > 1 && task.submits > 1 && task.billable.contains(0))

@@ -1,7 +1,7 @@
 // The shared file system: each job's claims, as the wrapper and the daemon use them.
 #pragma once
 
-#include "core/workspace.hpp"
+#include "core/ports/workspace.hpp"
 #include "tests/sim/world.hpp"
 
 namespace spillway::sim {

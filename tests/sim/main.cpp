@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "adapters/log/log.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "tests/sim/scenario.hpp"
 
 namespace spillway::sim {

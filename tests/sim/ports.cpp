@@ -124,7 +124,7 @@ void SimPorts::probe(std::vector<Probe> probes, Reply<std::vector<Presence>> rep
 void SimPorts::prepare(JobFolder folder, std::string token, const JobSpec& spec,
                        Reply<Launch> reply) {
   ++commands_;
-  world_.require(!spec.inputs || folders_.pages[folder.name].size() == spec.inputs->manifest.size(),
+  world_.require(!spec.inputs || folders_.pages[folder.name].size() == spec.inputs->pages.size(),
                  "a job was submitted without its inputs");
   call_folders<Launch>(std::move(reply), [this, folder, token]() -> Result<Launch> {
     if (folders_.full) return out("the workspace is full");

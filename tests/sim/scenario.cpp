@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/quote.hpp"
+#include "core/request/quote.hpp"
 #include "daemon/journal/schema.hpp"
 
 namespace spillway::sim {
@@ -39,7 +39,7 @@ Site make_site(World& world) {
   for (const std::string tenant : {"acme", "bolt"}) {
     config.tenants[tenant].user = "user-" + tenant;
     config.tenants[tenant].weight = world.pick(1, 3);
-    config.tenants[tenant].bounds.amounts[resource::cpus] = world.pick(4, 24);
+    config.tenants[tenant].limits.amounts[resource::cpus] = world.pick(4, 24);
     site.tenant_keys.emplace(tenant, key_of(tenant).public_key());
   }
   return site;
@@ -212,13 +212,13 @@ void Scenario::look_at_market() {
                         world_.happened("journal restores") || world_.happened("requeues");
   if (!revivals) {
     const Config& config = site_.config;
-    const Amounts& most = config.limits.bounds.amounts;
+    const Amounts& most = config.limits.overall.amounts;
     world_.require(std::cmp_less_equal(slurm_.requests_alive(), most.at(resource::jobs)),
                    "more jobs are in Slurm than max_jobs allows");
     world_.require(slurm_.could_run().nodes <= most.at(resource::tasks),
                    "more tasks can run than max_tasks allows");
     for (const auto& [name, tenant] : config.tenants) {
-      world_.require(slurm_.could_run(tenant.user).cpus <= tenant.bounds.amounts.at(resource::cpus),
+      world_.require(slurm_.could_run(tenant.user).cpus <= tenant.limits.amounts.at(resource::cpus),
                      "a tenant can take more CPUs than max_cpus allows");
     }
   }

@@ -1,7 +1,7 @@
 // One seed: the real engine, journal and books, some jobs, and random faults until all jobs end.
 #pragma once
 
-#include "daemon/engine.hpp"
+#include "daemon/engine/engine.hpp"
 #include "tests/sim/ports.hpp"
 
 namespace spillway::sim {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "daemon/job/job.hpp"
+#include "daemon/job/token.hpp"
 
 namespace spillway::sim {
 namespace {
@@ -352,6 +352,8 @@ void SlurmModel::run(Process& process) {
     folders_.touch(process.folder, process.self);
   JobTruth* job = job_of(process.self.token);
   if (job && !process.claimed) {
+    job->tasks[process.self.task].wrapper_delays[process.self.restart] =
+        (world_.now() - process.launch_at).count();
     if (const std::int64_t code = folders_.claim(process.folder, process.self); code != 0) {
       world_.note("runs stopped by a claim", job->id);
       process.exit_code = code;

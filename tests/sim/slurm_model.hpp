@@ -7,7 +7,7 @@
 #include <deque>
 #include <list>
 
-#include "core/scheduler.hpp"
+#include "core/ports/scheduler.hpp"
 #include "tests/sim/folders.hpp"
 
 namespace spillway::sim {

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "core/request.hpp"
-#include "core/time.hpp"
+#include "core/base/time.hpp"
+#include "core/request/request.hpp"
 
 namespace spillway::sim {
 
@@ -37,7 +37,8 @@ struct TaskTruth {
   // By restart count: the longest that Slurm's records of a run may be billed for.
   std::map<std::int64_t, std::int64_t> billable;
   std::map<std::int64_t, std::int64_t> prologs;  // How much of that passed before the launch.
-  std::set<std::int64_t> waived;                 // The restarts that must be free.
+  std::map<std::int64_t, std::int64_t> wrapper_delays;  // By a hung workspace, after those.
+  std::set<std::int64_t> waived;                        // The restarts that must be free.
 };
 
 struct JobTruth {

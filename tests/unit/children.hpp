@@ -14,8 +14,8 @@
 #include "adapters/files/files.hpp"
 #include "adapters/loop/loop.hpp"
 #include "adapters/process/users.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace spillway::test {

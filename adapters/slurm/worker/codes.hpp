@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "core/scheduler.hpp"
+#include "core/ports/scheduler.hpp"
 
 namespace spillway::slurm {
 

@@ -3,11 +3,11 @@
 #include <filesystem>
 #include <span>
 
+#include "adapters/files/environment.hpp"
 #include "adapters/files/files.hpp"
-#include "adapters/process/environment.hpp"
 #include "adapters/slurm/worker/session.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::slurm {
 namespace {

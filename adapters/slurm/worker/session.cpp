@@ -9,8 +9,8 @@
 #include "adapters/process/launcher.hpp"
 #include "adapters/process/program.hpp"
 #include "adapters/slurm/strings.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::slurm {
 namespace {

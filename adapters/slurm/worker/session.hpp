@@ -10,7 +10,7 @@
 #include "adapters/process/users.hpp"
 #include "adapters/slurm/examination.hpp"
 #include "adapters/slurm/worker/libslurm.hpp"
-#include "core/scheduler.hpp"
+#include "core/ports/scheduler.hpp"
 
 namespace spillway::slurm {
 

@@ -11,8 +11,8 @@
 #include "adapters/slurm/worker/codes.hpp"
 #include "adapters/slurm/worker/session.hpp"
 
-#include "core/sizing.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/pricing/sizing.hpp"
 
 namespace spillway::slurm {
 namespace {

@@ -9,11 +9,11 @@
 #include <array>
 #include <csignal>
 
+#include "adapters/files/environment.hpp"
 #include "adapters/process/channel.hpp"
-#include "adapters/process/environment.hpp"
 #include "adapters/process/launcher.hpp"
 #include "adapters/slurm/strings.hpp"
-#include "core/limits.hpp"
+#include "core/base/input_limits.hpp"
 
 namespace spillway::slurm {
 

@@ -4,7 +4,7 @@
 
 #include "adapters/slurm/strings.hpp"
 #include "adapters/slurm/worker/session.hpp"
-#include "core/limits.hpp"
+#include "core/base/input_limits.hpp"
 
 namespace spillway::slurm {
 namespace {

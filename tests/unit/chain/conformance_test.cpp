@@ -1,6 +1,6 @@
 // The promises of the port `Market`, held against each market.
-#include "core/quote.hpp"
-#include "core/statement.hpp"
+#include "core/billing/statement.hpp"
+#include "core/request/quote.hpp"
 #include "tests/unit/chain/stalls.hpp"
 
 namespace spillway::test {

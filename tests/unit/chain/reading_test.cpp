@@ -2,7 +2,7 @@
 
 #include "chain/address.hpp"
 #include "chain/bytes.hpp"
-#include "chain/limits.hpp"
+#include "chain/input_limits.hpp"
 #include "chain/view.hpp"
 #include "chain/wallet.hpp"
 #include "tests/unit/catch.hpp"

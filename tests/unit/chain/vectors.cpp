@@ -21,8 +21,8 @@
 #include "chain/address.hpp"
 #include "chain/bytes.hpp"
 #include "chain/view.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::chain {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "core/usage.hpp"
+#include "core/billing/usage.hpp"
 
 namespace spillway::test {
 

@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "adapters/files/files.hpp"
-#include "core/limits.hpp"
+#include "core/base/input_limits.hpp"
 #include "ledger/client/caller.hpp"
 #include "tests/unit/catch.hpp"
 #include "tests/unit/cli/chain.hpp"

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "adapters/files/files.hpp"
-#include "core/limits.hpp"
+#include "core/base/input_limits.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace spillway::test {
@@ -53,12 +53,12 @@ TEST_CASE("The example's commented keys all exist, and show the true defaults") 
   CHECK(config.ledger.ca_file == "/etc/spillway/ledger-ca.pem");
   CHECK(config.slurm.token_file == "/etc/spillway/slurm.jwt");
   CHECK(config.slurm.conf == "/etc/slurm/slurm.conf");
-  CHECK(config.limits.bounds.amounts.at("jobs") == defaults.limits.bounds.amounts.at("jobs"));
+  CHECK(config.limits.overall.amounts.at("jobs") == defaults.limits.overall.amounts.at("jobs"));
   CHECK(config.limits.unstartable_after == defaults.limits.unstartable_after);
   CHECK(config.metering.interval == defaults.metering.interval);
   CHECK(config.metering.lost_after == defaults.metering.lost_after);
   CHECK(config.metering.accounting_wait == defaults.metering.accounting_wait);
-  CHECK(config.partitions.at("batch").bounds.walltime == Seconds{2 * 86400});
+  CHECK(config.partitions.at("batch").limits.walltime == Seconds{2 * 86400});
   CHECK(config.partitions.at("batch").default_walltime == Seconds{3600});
   CHECK(config.tenants.at("acme").account == "acme");
   CHECK(config.site.min_tenant_uid == defaults.site.min_tenant_uid);
@@ -67,7 +67,7 @@ TEST_CASE("The example's commented keys all exist, and show the true defaults") 
   CHECK(config.idle.cpu_percent == defaults.idle.cpu_percent);
   CHECK(config.partitions.at("batch").service_units == Config::Partition{}.service_units);
   CHECK(
-      in_words(config.limits.bounds) ==
+      in_words(config.limits.overall) ==
       "512 CPUs, 8 GPUs, 4 a100 GPUs, 100 jobs in Slurm, 2048G of memory, 16 nodes, 600 submits a "
       "minute, 400 tasks at once, 2-00:00:00 of walltime, 1000 tasks in an array, 12:00:00 in "
       "Slurm's queue");
@@ -89,7 +89,7 @@ TEST_CASE("A config saved on Windows reads the same") {
 
 TEST_CASE("An operator's order sets a limit as the file would, or lifts it") {
   Config config = ok(parse(smallest));
-  const Bounds& acme = config.tenants.at("acme").bounds;
+  const SiteLimits& acme = config.tenants.at("acme").limits;
   for (const auto& [key, value] : {std::pair{"max_memory", "2g"},
                                    {"max_gpus.a100", "0"},
                                    {"budget", "12"},

@@ -1,2 +1,3 @@
-spillway_test(core audit.cpp formats.cpp meter.cpp quote.cpp storage.cpp
-  LINK spillway::core spillway::files spillway::sqlite rapidcheck)
+spillway_test(core
+  base/formats_test.cpp billing/meter_test.cpp billing/verify_test.cpp request/quote_test.cpp
+  LINK spillway::core rapidcheck)

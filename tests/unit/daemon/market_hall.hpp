@@ -6,23 +6,6 @@
 
 namespace spillway::test {
 
-struct NoPorts final : Scheduler, Workspace {
-  static void unexpected() { FAIL("admission called a port"); }
-  void survey(Reply<Cluster>) override { unexpected(); }
-  void submit(Submission, Reply<SubmitAnswer>) override { unexpected(); }
-  void watch(QueueQuery, Reply<QueueView>) override { unexpected(); }
-  void read_accounting(AccountingQuery, Reply<AccountingView>) override { unexpected(); }
-  void intervene(std::vector<Intervention>, Reply<void>) override { unexpected(); }
-  void probe(std::vector<Probe>, Reply<std::vector<Presence>>) override { unexpected(); }
-  void measure(UseQuery, Reply<std::vector<Use>>) override { unexpected(); }
-  void prepare(JobFolder, std::string, const JobSpec&, Reply<Launch>) override { unexpected(); }
-  void inspect(ClaimQuery, Reply<Claims>) override { unexpected(); }
-  void read_log(LogQuery, Reply<LogPiece>) override { unexpected(); }
-  void stage(Staging, Reply<Staged>) override { unexpected(); }
-  void tidy(Tidying, Reply<void>) override { unexpected(); }
-  void weigh(JobFolder, bool, Reply<Space>) override { unexpected(); }
-};
-
 struct Wish {
   std::int64_t cpus = 1;
   std::int64_t seconds = 10;
@@ -36,12 +19,12 @@ struct Wish {
 
 class MarketHall final : public Clock {
  public:
-  explicit MarketHall(const std::string& tables)
-      : context(site_with(tables), {*this, journal, ports, ports}) {
-    context.regime.adopt(Controls{});
-    context.partitions = {{.name = "batch",
-                           .max_nodes = 1,
-                           .shapes = {{.count = 1, .cpus = 100, .memory_mib = 1 << 20}}}};
+  explicit MarketHall(const std::string& tables) : live_config(site_with(tables)) {
+    live_config.adopt(Controls{});
+    slurm.controller.emplace();
+    slurm.partitions = {{.name = "batch",
+                         .max_nodes = 1,
+                         .shapes = {{.count = 1, .cpus = 100, .memory_mib = 1 << 20}}}};
     restart();
   }
 
@@ -49,11 +32,13 @@ class MarketHall final : public Clock {
   [[nodiscard]] Ticks ticks() const override { return Seconds{second}; }
 
   void restart() {
-    admission_.emplace(context, Door{[](const QueueKey&) { return true; },
-                                     [this](const Digest& digest) { return let_in(digest); }});
+    admission_.emplace(
+        *this, journal, live_config, slurm, jobs, audit, closures,
+        Admission::Onward{[](const QueueKey&) { return true; }, [](const Job&) { return false; },
+                          [this](Job& job) { send(job); }});
     admission_->reload_queues();
     admission_->reload_submits();
-    for (Job* job : context.jobs.active()) context.jobs.touch(*job);
+    for (const Job* job : jobs.active()) jobs.touch(*job);
   }
 
   Digest post(const std::string& tenant, const Wish& wish, std::int64_t copies = 1) {
@@ -66,13 +51,16 @@ class MarketHall final : public Clock {
                       .tasks = wish.tasks,
                       .ceiling = wish.ceiling,
                       .track = wish.track};
-      Job job{.row = {.digest = digest,
-                      .tenant = tenant,
-                      .partition = wish.partition,
-                      .position = std::ssize(wishes_),
-                      .need = need}};
-      job.tasks[0];
-      context.jobs.add(std::move(job));
+      JobRequest request;
+      if (wish.tasks > 1) request.spec.array = Array{"0-" + std::to_string(wish.tasks - 1)};
+      jobs.add({{.digest = digest,
+                 .tenant = tenant,
+                 .partition = wish.partition,
+                 .position = std::ssize(wishes_),
+                 .need = need},
+                {},
+                request});
+      journal.reduce_request(digest, to_json(request));
     }
     return digest;
   }
@@ -80,16 +68,16 @@ class MarketHall final : public Clock {
   void run(std::int64_t seconds) {
     for (; seconds > 0; --seconds, ++second) {
       admission_->begin();
-      for (Job* job : context.jobs.active()) play(*job);
-      for (Job* job : context.jobs.touched()) admission_->count(*job);
+      for (const Job* job : jobs.active()) play(jobs.touch(*job));
+      for (Job* job : jobs.touched()) admission_->count(*job);
       admission_->admit();
-      context.jobs.save_touched();
-      for (const Job* job : context.jobs.touched()) admission_->settle(*job, true);
-      context.jobs.committed();
+      jobs.save_touched();
+      for (const Job* job : jobs.touched()) admission_->settle(*job, true);
+      jobs.committed();
       std::map<std::string, std::int64_t> cpus;
-      for (const Job* job : context.jobs.active()) {
-        for (const std::string& whose : {job->row.tenant, std::string{}})
-          cpus[whose] += running(*job) * job->row.need.largest.cpus;
+      for (const Job* job : jobs.active()) {
+        for (const std::string& whose : {job->row().tenant, std::string{}})
+          cpus[whose] += running(*job) * job->row().need.largest.cpus;
       }
       for (const auto& [whose, held] : cpus) {
         cpu_seconds[whose] += held;
@@ -102,8 +90,11 @@ class MarketHall final : public Clock {
   static constexpr Timestamp monday = std::chrono::sys_days{std::chrono::year{2027} / 3 / 22};
   std::int64_t second = 0;
   Journal journal = ok(Journal::open(":memory:"));
-  NoPorts ports;
-  Context context;
+  LiveConfig live_config;
+  SlurmView slurm;
+  JobTable jobs{journal, slurm};
+  AuditLog audit{*this, journal};
+  Closures closures{*this, live_config, slurm};
   std::map<Digest, std::int64_t> admitted;  // In which second.
 
   // By tenant, and under "" for all.
@@ -126,53 +117,58 @@ class MarketHall final : public Clock {
   }
 
   static std::int64_t running(const Job& job) {
-    return std::ranges::count_if(job.tasks, [](const auto& each) {
-      return !each.second.runs.empty() && !each.second.outcome;
+    return std::ranges::count_if(job.tasks(), [](const auto& each) {
+      return !each.second.runs().empty() && !each.second.outcome();
     });
   }
 
-  Job* let_in(const Digest& digest) {
-    Job* job = context.load(digest);
-    for (TaskIndex task = 0; task < job->row.need.tasks; ++task) job->tasks[task];
-    job->row.admitted_at = now();
-    job->flight = Flight::journaling;
-    context.jobs.set_phase(*job, Phase::active);
-    admitted[digest] = second;
-    return job;
+  void send(Job& job) {
+    job.begin_attempt({.number = 1, .token = job.row().digest}, "");
+    admitted[job.row().digest] = second;
+  }
+
+  void start_or_end(Task& task, SlurmState state) const {
+    const auto start = task.runs().empty() ? now() : task.runs()[0].start();
+    const SlurmJob row{.state = state, .start = start};
+    task.record_run(row, false, 0).take_record(row, now(), {});
+    if (has_ended(state)) task.end({.state = JobState::completed});
   }
 
   // A job that has ended is charged half of its ceiling.
   void play(Job& job) {
-    job.flight = Flight::none;
-    job.in_view = true;
-    job.shown_width = job.width;
-    if (wishes_.at(job.row.digest).held) {
-      job.queue_reason = held_by_user;
-      return context.jobs.touch(job);
+    if (job.attempt_in_flight()) {
+      job.begin_preparing();
+      job.finish_preparing({});
+      job.begin_submitting();
+      job.finish_submitting(SlurmJobId{1});
     }
-    for (auto& [index, task] : job.tasks) {
-      if (task.outcome || task.runs.empty() ||
-          now() - *task.runs[0].start < Seconds{wishes_.at(job.row.digest).seconds})
-        continue;
-      task.runs[0].state = SlurmState::completed;
-      task.outcome = Status{.state = JobState::completed};
+    job.seen.in_view = true;
+    job.seen.shown_width = job.width();
+    const Wish& wish = wishes_.at(job.row().digest);
+    if (wish.held) {
+      job.seen.queue_reason = held_by_user;
+      return;
     }
-    std::int64_t free = job.width - running(job);
-    for (auto& [index, task] : job.tasks) {
-      if (task.runs.empty() && free-- > 0) task.runs.push_back({.start = now()});
+    for (auto& [index, task] : job.tasks()) {
+      if (!task.outcome() && !task.runs().empty() &&
+          now() - *task.runs()[0].start() >= Seconds{wish.seconds})
+        start_or_end(task, SlurmState::completed);
     }
-    context.jobs.touch(job);
+    std::int64_t free = job.width() - running(job);
+    for (auto& [index, task] : job.tasks()) {
+      if (task.runs().empty() && free-- > 0) start_or_end(task, SlurmState::running);
+    }
     if (open_tasks(job) > 0) return;
-    context.jobs.set_phase(job, Phase::finished);
+    jobs.finish(job);
     ++records_;
     journal.add_record("", records_,
                        {.seq = records_,
-                        .tenant = job.row.tenant,
-                        .request = job.row.digest,
-                        .partition = job.row.partition,
+                        .tenant = job.row().tenant,
+                        .request = job.row().digest,
+                        .partition = job.row().partition,
                         .end = now(),
-                        .quantities = held_for(job.row.need.largest, 1800),
-                        .amount = {job.row.need.ceiling.micros / 2}},
+                        .quantities = held_for(job.row().need.largest, 1800),
+                        .amount = {job.row().need.ceiling.micros / 2}},
                        "signed");
   }
 

@@ -1,6 +1,6 @@
 #include <random>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "finance/focus.hpp"
 #include "finance/statement_page.hpp"
 #include "tests/unit/catch.hpp"

@@ -1,4 +1,4 @@
-#include "core/audit.hpp"
+#include "core/billing/verify.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace spillway::test {
@@ -54,11 +54,11 @@ struct History {
   // Empty if there is none.
   [[nodiscard]] std::string fault_in(const Lines& file,
                                      std::optional<Statement> against = {}) const {
-    Audit audit{first_key, std::move(against)};
+    UsageVerifier verifier{first_key, std::move(against)};
     for (const std::string& line : file) {
-      if (const auto added = audit.add(line); !added) return to_string(added.error());
+      if (const auto added = verifier.add(line); !added) return to_string(added.error());
     }
-    const auto whole = audit.finish();
+    const auto whole = verifier.finish();
     return whole ? "" : to_string(whole.error());
   }
 

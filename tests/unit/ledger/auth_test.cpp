@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "adapters/http/client.hpp"
-#include "core/jws.hpp"
+#include "core/crypto/jws.hpp"
 #include "tests/unit/ledger/running.hpp"
 
 namespace spillway::ledger {

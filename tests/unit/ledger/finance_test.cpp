@@ -1,4 +1,4 @@
-#include "core/handover.hpp"
+#include "core/crypto/handover.hpp"
 #include "tests/unit/ledger/world.hpp"
 
 namespace spillway::ledger {

@@ -1,4 +1,4 @@
-#include "ledger/limits.hpp"
+#include "ledger/input_limits.hpp"
 #include "tests/unit/ledger/world.hpp"
 
 namespace spillway::ledger {

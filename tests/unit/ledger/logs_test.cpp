@@ -1,4 +1,4 @@
-#include "core/limits.hpp"
+#include "core/base/input_limits.hpp"
 #include "tests/unit/ledger/world.hpp"
 
 namespace spillway::ledger {

@@ -1,5 +1,5 @@
 // Keys that a tenant grants to, and the workflows that use them.
-#include "core/grant.hpp"
+#include "core/request/grant.hpp"
 #include "tests/unit/ledger/running.hpp"
 
 namespace spillway::ledger {
@@ -164,10 +164,10 @@ TEST_CASE_METHOD(Team, "Children outlive only a head that completes, and its key
   CHECK(balanced());
 }
 
-TEST_CASE_METHOD(Team, "A workflow's key sends no errand to another site") {
+TEST_CASE_METHOD(Team, "A workflow's key sends no file call to another site") {
   ok(post_head("acme", "flow", 50));
   start();
-  CHECK(has(why(client("flow").send_errand("valley", "list")), "only at its own site"));
+  CHECK(has(why(client("flow").send_file_call("valley", "list")), "only at its own site"));
 }
 
 TEST_CASE_METHOD(Team, "A vanished site's workflow frees each escrow once") {

@@ -1,5 +1,5 @@
-#include "core/grant.hpp"
-#include "core/handover.hpp"
+#include "core/crypto/handover.hpp"
+#include "core/request/grant.hpp"
 #include "tests/unit/ledger/world.hpp"
 
 namespace spillway::ledger {

@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "adapters/log/log.hpp"
-#include "core/jws.hpp"
+#include "core/crypto/jws.hpp"
 
 namespace spillway::ledger {
 namespace {

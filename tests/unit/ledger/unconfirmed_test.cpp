@@ -68,7 +68,7 @@ TEST_CASE_METHOD(
   CHECK(reason_of(books->admit_daemon("hilltop", "second", true)) == "conflict");
   ok(books->admit_daemon("hilltop", "first", true));
   clock.advance(10s);
-  // The courier of one that has given up goes on asking for errands.
+  // The file service of one that has given up goes on asking for file calls.
   CHECK(reason_of(books->admit_daemon("hilltop", "second", false)) == "conflict");
   ok(books->admit_daemon("hilltop", "second", true));
   CHECK(reason_of(books->admit_daemon("hilltop", "first", true)) == "conflict");

@@ -1,5 +1,5 @@
-#include "core/handover.hpp"
-#include "core/jws.hpp"
+#include "core/crypto/handover.hpp"
+#include "core/crypto/jws.hpp"
 #include "tests/unit/ledger/world.hpp"
 
 namespace spillway::ledger {

@@ -1,6 +1,6 @@
 #include "tests/unit/ledger/world.hpp"
 
-#include "core/quote.hpp"
+#include "core/request/quote.hpp"
 
 namespace spillway::ledger {
 

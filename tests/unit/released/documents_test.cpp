@@ -3,13 +3,13 @@
 #include <set>
 
 #include "adapters/files/files.hpp"
-#include "core/errand.hpp"
-#include "core/grant.hpp"
-#include "core/limits.hpp"
-#include "core/offering.hpp"
-#include "core/secrets.hpp"
-#include "core/statement.hpp"
-#include "core/text.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
+#include "core/billing/statement.hpp"
+#include "core/pricing/offering.hpp"
+#include "core/request/grant.hpp"
+#include "core/request/secrets.hpp"
+#include "core/transfer/file_call.hpp"
 #include "ledger/wire.hpp"
 #include "tests/unit/catch.hpp"
 
@@ -86,11 +86,11 @@ TEST_CASE("The other released documents keep their bytes") {
            [](std::string_view compact, const PublicKey&) { return open_handover(compact); });
   reopened<ledger::Call>("call.jws", Signed::call);
   reopened<ReadingPass>("pass.jws", Signed::pass);
-  CHECK(reopened<Errand>("errand.jws", Signed::errand).size() == 8);
+  CHECK(reopened<FileCall>("errand.jws", Signed::file_call).size() == 8);
 
-  // A request signs its manifest's hash.
+  // A request signs its file list's hash.
   const std::string page = released("manifest");
-  CHECK(to_json(ok(from_json<ManifestPage>(page, UnknownFields::refuse))) == page);
+  CHECK(to_json(ok(from_json<FileListPage>(page, UnknownFields::refuse))) == page);
   const auto offering = ok(from_json<Offering>(released("offering"), UnknownFields::refuse));
   ok(check_offering(offering));
   CHECK(offering.partitions.size() == 2);

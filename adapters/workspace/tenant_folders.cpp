@@ -1,0 +1,84 @@
+#include "adapters/workspace/tenant_folders.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "core/base/text.hpp"
+
+namespace spillway::workspace {
+namespace {
+
+Result<Folder> open_folder(const std::string& parent, const std::string& tenant,
+                           const UnixUser& user, bool create) {
+  const auto all = Folder::at(parent);
+  if (!all) return fail(all.error());
+  const auto unusable = [&](const std::string& cause, Reason reason = Reason::unavailable) {
+    return fail(reason, cause,
+                fmt::format("check that the workspace is mounted, and that {}/{} is a folder of "
+                            "the user {}",
+                            parent, tenant, user.name));
+  };
+  const char* name = tenant.c_str();
+  if (create) {
+    if (const auto made = all->make(tenant); !made && faccessat(all->fd(), name, F_OK, 0) != 0) {
+      return unusable(made.error().cause);
+    }
+  }
+  struct stat status{};
+  if (fstatat(all->fd(), name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+    const Error error = all->failure("open", tenant).error();
+    return unusable(error.cause, error.reason);
+  }
+  if (!S_ISDIR(status.st_mode) || status.st_uid != user.uid) {
+    return unusable("the tenant's folder is a link, a file or someone else's");
+  }
+  if ((status.st_mode & 0777) != 0700 &&
+      fchmodat(all->fd(), name, (status.st_mode & S_ISGID) | 0700, 0) != 0) {
+    return all->failure("protect", tenant);
+  }
+  return all->enter(tenant);
+}
+
+}  // namespace
+
+void TenantFolders::create_as_root() const {
+  create_folder_for(user, settings.dir, tenant);
+  if (!settings.home_dir.empty()) create_folder_for(user, settings.home_dir, tenant);
+}
+
+Result<void> TenantFolders::check_sole_owner() const {
+  namespace fs = std::filesystem;
+  const auto is_own = [&](const fs::path& path) {
+    struct stat status{};
+    return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+           status.st_uid == user.uid;
+  };
+  if (is_own(fs::path{settings.dir} / tenant)) return {};
+  std::error_code problem;
+  for (fs::directory_iterator each{settings.dir, problem}; each != fs::directory_iterator{};
+       each.increment(problem)) {
+    // Only `site doctor` makes a folder whose name no tenant could have.
+    if (!is_own(each->path()) || !check_party_name(each->path().filename().string())) continue;
+    return fail(Reason::forbidden,
+                fmt::format("the pool's user {} already owns {}", user.name, each->path().string()),
+                fmt::format("give tenant {0} another user in a [tenants.{0}] table", tenant));
+  }
+  return {};
+}
+
+Result<Folder> TenantFolders::scratch(Missing missing) const {
+  return open_folder(settings.dir, tenant, user, missing == Missing::create);
+}
+
+Result<Folder> TenantFolders::home(Missing missing) const {
+  const bool create = missing == Missing::create;
+  if (!settings.home_dir.empty()) return open_folder(settings.home_dir, tenant, user, create);
+  const auto outer = scratch(missing);
+  if (!outer) return fail(outer.error());
+  return create ? outer->make("home") : outer->enter("home");
+}
+
+}  // namespace spillway::workspace

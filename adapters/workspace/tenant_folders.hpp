@@ -1,0 +1,36 @@
+// A tenant's two folders at the site. In the scratch folder:
+//
+//   jobs/NAME/      where a job runs
+//   control/NAME/   its script, and what wrapper.sh reads and leaves
+//   uploads/HASH    chunks that the tenant has sent
+//   home/           the lasting home, unless the operator keeps it elsewhere
+#pragma once
+
+#include "adapters/files/folder.hpp"
+#include "adapters/process/users.hpp"
+#include "adapters/workspace/settings.hpp"
+
+namespace spillway::workspace {
+
+struct TenantFolders {
+  enum class Missing { create, fail };
+
+  // Before the child gives up root.
+  void create_as_root() const;
+
+  // Opened for each call, so that a file system that was mounted anew is seen. A folder that is
+  // missing and not to be created is `not_found`.
+  [[nodiscard]] Result<Folder> scratch(Missing missing) const;
+  [[nodiscard]] Result<Folder> home(Missing missing) const;
+
+  // The daemon says which user of the pool a tenant has. A daemon that has lost its journal must
+  // not thereby hand one tenant another's files.
+  [[nodiscard]] Result<void> check_sole_owner() const;
+
+  const WorkspaceSettings& settings;
+  std::string tenant;
+  UnixUser user;
+  WorkspaceSettings::Tenant terms;
+};
+
+}  // namespace spillway::workspace

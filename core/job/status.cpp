@@ -1,0 +1,30 @@
+#include "core/job/status.hpp"
+
+namespace spillway {
+
+void describe(Json& json, Status& status) {
+  json.field("state", status.state);
+  describe_reason(json, status.reason, status.reason_code);
+  json.field("exit_code", status.exit_code);
+  json.field("slurm_job_id", status.slurm_job_id);
+  json.field("started_at", status.started_at);
+  json.field("ended_at", status.ended_at);
+  json.sparse("expected_start", status.expected_start);
+  json.sparse("allocation", status.allocation);
+  json.sparse("slurm_says", status.slurm_says);
+  json.sparse("waiting_tasks", status.waiting_tasks);
+}
+
+void describe(Json& json, TaskStatus& status) {
+  json.field("task", status.task);
+  describe(json, status.status);
+}
+
+void describe(Json& json, StatusReport& report) {
+  json.field("request", report.request);
+  json.field("at", report.at);
+  describe(json, report.status);
+  json.sparse("tasks", report.tasks);
+}
+
+}  // namespace spillway

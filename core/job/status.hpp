@@ -1,0 +1,89 @@
+// What a site tells a tenant about a job.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/crypto/crypto.hpp"
+#include "core/job/allocation.hpp"
+#include "core/job/reason_code.hpp"
+#include "core/job/spec.hpp"
+
+namespace spillway {
+
+enum class SlurmJobId : std::uint32_t {};
+
+enum class JobState {
+  posted,
+  waiting,
+  pending,
+  running,
+  completed,
+  failed,
+  timeout,
+  cancelled,
+  rejected,
+  lost,
+};
+constexpr auto names_of(JobState) {
+  return words("posted", "waiting", "pending", "running", "completed", "failed", "timeout",
+               "cancelled", "rejected", "lost");
+}
+constexpr bool is_before_slurm(JobState state) {
+  return is_one_of(state, JobState::posted, JobState::waiting);
+}
+constexpr bool is_before_start(JobState state) {
+  return is_before_slurm(state) || state == JobState::pending;
+}
+constexpr bool is_final(JobState state) {
+  return !is_before_start(state) && state != JobState::running;
+}
+
+struct Status {
+  JobState state = JobState::posted;
+  std::string reason;
+  ReasonCode reason_code = ReasonCode::none;
+  std::optional<std::int64_t> exit_code;  // 128 plus the number for a signal, as a shell has it.
+  std::optional<SlurmJobId> slurm_job_id;
+  std::optional<Timestamp> started_at;
+  std::optional<Timestamp> ended_at;
+  std::optional<Timestamp> expected_start;  // While it has not started, where that can be told.
+  std::optional<Allocation> allocation;     // Once it has started.
+  // Slurm's own word, where it says more than `state`: "Priority", "SUSPENDED" or "OUT_OF_MEMORY".
+  std::string slurm_says;
+  // Of a running array: why the tasks that have not started wait.
+  std::optional<Explanation> waiting_tasks;
+
+  bool operator==(const Status&) const = default;
+  [[nodiscard]] Explanation explanation() const { return {reason_code, reason}; }
+  void explain(Explanation why) {
+    reason_code = why.code;
+    reason = std::move(why.text);
+  }
+};
+void describe(Json& json, Status& status);
+
+inline Status status_with(JobState state, Explanation why) {
+  return {state, std::move(why.text), why.code};
+}
+
+struct TaskStatus {
+  TaskIndex task = 0;
+  Status status;  // In JSON its fields stand beside "task".
+  bool operator==(const TaskStatus&) const = default;
+};
+void describe(Json& json, TaskStatus& status);
+
+struct StatusReport {
+  Digest request;
+  Timestamp at;
+  Status status;  // In JSON its fields stand beside the others.
+  // An array's tasks that changed. One never reported has not started: it waits while the job
+  // lives, and then shares the job's end.
+  std::vector<TaskStatus> tasks;
+};
+void describe(Json& json, StatusReport& report);
+
+}  // namespace spillway

@@ -1,0 +1,3 @@
+spillway_library(core_pricing
+  maintenance.cpp offering.cpp prices.cpp site_limits.cpp sizing.cpp
+  PUBLIC spillway::core_job)

@@ -1,0 +1,119 @@
+// What a site sells.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/base/features.hpp"
+#include "core/crypto/crypto.hpp"
+#include "core/job/containers.hpp"
+#include "core/job/spec.hpp"
+#include "core/pricing/maintenance.hpp"
+#include "core/pricing/prices.hpp"
+#include "core/pricing/site_limits.hpp"
+
+namespace spillway {
+
+// `count` nodes that are alike.
+struct NodeShape {
+  std::int64_t count = 0;
+  std::int64_t cpus = 0;
+  std::int64_t core_cpus = 1;  // Slurm hands out CPUs in blocks of this many: a core, as a rule.
+  std::int64_t memory_mib = 0;
+  ByGpuType gpus;
+  std::vector<std::string> features;
+  bool operator==(const NodeShape&) const = default;
+};
+void describe(Json& json, NodeShape& shape);
+
+struct Partition {
+  std::string name;
+  bool is_default = false;
+  Prices prices;
+  std::int64_t max_nodes = 0;
+  std::int64_t max_minutes = 0;
+  std::int64_t default_minutes = 0;
+  Memory default_memory;                  // For each CPU or node.
+  std::int64_t default_cpus_per_gpu = 0;  // 0 for none, as for the next.
+  std::int64_t default_memory_per_gpu_mib = 0;
+  std::int64_t max_memory_per_cpu_mib = 0;  // Slurm adds CPUs to stay under it; 0 for none.
+  bool whole_nodes = false;                 // Every job is exclusive.
+  bool core_per_task = false;               // Tasks never share a core.
+  bool preemptible = false;                 // Sold as such, so a preempted run is charged.
+  std::vector<NodeShape> shapes;
+  std::vector<std::string> aliases;  // Other clusters' names that mean this one; "*" is any other.
+  Allocation free;                   // What no job holds just now. Its nodes are those wholly idle.
+  SiteLimits limits;
+  std::string hours;   // When it takes jobs, in the operator's words. Empty for always.
+  std::string closed;  // Why it takes none just now.
+  std::optional<std::vector<std::string>> tenants;  // Their marks, if it is not for all.
+  bool operator==(const Partition&) const = default;
+};
+void describe(Json& json, Partition& partition);
+
+// What a tenant may keep at the site, unless the operator has agreed on more.
+struct Storage {
+  std::int64_t home_bytes = 0;
+  std::int64_t scratch_bytes = 0;  // Jobs' folders and uploads.
+  Seconds retention{};             // Of a job's folder, from the job's end.
+
+  bool operator==(const Storage&) const = default;
+};
+void describe(Json& json, Storage& storage);
+
+// The operator maps each to a QOS or nice value.
+struct PriorityClass {
+  std::string name;
+  bool is_default = false;
+  Money price_factor = unit_factor;
+  bool preemptible = false;
+  std::vector<std::string> aliases;  // Other clusters' QOS and priority classes that mean this one.
+  bool operator==(const PriorityClass&) const = default;
+};
+void describe(Json& json, PriorityClass& priority);
+
+struct Offering {
+  std::string site;
+  std::string currency;
+  std::int64_t max_array_size = 0;  // Indexes lie below it.
+  std::vector<Partition> partitions;
+  std::string description;  // The operator's words on the system and its software.
+
+  Storage storage;
+  std::vector<std::string> tenants;  // The `tenant_mark` of each that it serves.
+  bool open_to_all = false;          // It also serves any other tenant of the market.
+  std::vector<PriorityClass> classes;
+  SiteLimits limits;
+  bool draining = false;
+  std::vector<Maintenance> maintenance;
+  std::optional<ContainerTerms> containers;  // Unset where a site runs none.
+  std::string version;                       // Of the site's daemon.
+  Features features;
+  std::string trouble;  // Why the site is not working: it can neither start jobs nor end them.
+  bool operator==(const Offering&) const = default;
+};
+void describe(Json& json, Offering& offering);
+
+// Whether the figures are sane, so that quoting from them cannot overflow or divide by zero.
+Result<void> check_offering(const Offering& offering);
+
+// Lets a tenant see whether a site serves it, without naming the site's customers.
+std::string tenant_mark(std::string_view site, const PublicKey& key);
+// The site may have pinned any of the keys that the tenant has had.
+bool serves(const Offering& offering, std::span<const PublicKey> tenant);
+
+// Without the partitions that the tenant may not use.
+Offering offered_to(Offering offering, std::span<const PublicKey> tenant);
+
+// What a request is signed against. Free capacity, tenants, limits and opening times change, and
+// bind nobody.
+Offering terms_of(Offering offering);
+
+const PriorityClass* find_class(const Offering& offering, std::string_view name);
+const Partition* find_partition(const Offering& offering, std::string_view name);
+
+// "2 x (8 CPUs, 16000 MiB, 2 a100)", for messages and tables.
+std::string to_string(const NodeShape& shape);
+
+}  // namespace spillway

@@ -1,0 +1,28 @@
+// Fits a spec to an offering and prices it. The tenant, the ledger and the site each work this out
+// for themselves.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/pricing/offering.hpp"
+#include "core/request/request.hpp"
+
+namespace spillway {
+
+struct Quote {
+  JobSpec spec;  // With its partition, class, time and memory settled.
+  Prices prices;
+  bool preemptible = false;
+  Allocation largest;                // The most that Slurm could give one task.
+  Money ceiling;                     // One full run of every task at that size.
+  std::vector<std::string> notices;  // One line for each default that was filled in.
+};
+
+// A refusal says what is on offer instead.
+Result<Quote> quote(JobSpec spec, const Offering& offering);
+
+// Whether the request is settled, fits, has the offered prices and a high enough ceiling.
+Result<Quote> check_terms(const JobRequest& request, const Offering& offering);
+
+}  // namespace spillway

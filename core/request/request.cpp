@@ -1,0 +1,77 @@
+#include "core/request/request.hpp"
+
+#include <fmt/core.h>
+
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
+#include "core/crypto/jws.hpp"
+#include "core/crypto/peek.hpp"
+
+namespace spillway {
+
+void describe(Json& json, JobRequest& request) {
+  json.version(1);
+  json.field("ledger", request.ledger);
+  json.field("site", request.site);
+  json.field("tenant", request.tenant);
+  json.field("request_id", request.request_id);
+  json.sparse("intent", request.intent);
+  json.field("expires_at", request.expires_at);
+  json.field("spec", request.spec);
+  json.field("prices", request.prices);
+  json.sparse("preemptible", request.preemptible);
+  json.field("currency", request.currency);
+  json.field("ceiling", request.ceiling);
+  json.sparse("grants", request.grants);
+  json.sparse("head_grant", request.head_grant);
+}
+
+std::string sign_request(const JobRequest& request, const SecretKey& key) {
+  return sign_jws(Signed::request, to_json(request), key);
+}
+
+Result<JobRequest> peek_request(std::string_view compact) {
+  return peek_as<JobRequest>(Signed::request, compact);
+}
+
+Result<JobRequest> open_request(std::string_view compact, const PublicKey& key) {
+  if (compact.size() > limits::signed_request_bytes) {
+    return fail(Reason::too_large, fmt::format("the signed request has {} bytes", compact.size()),
+                fmt::format("keep it within {}", limits::signed_request_bytes));
+  }
+  const auto payload = verify_jws(Signed::request, compact, key);
+  if (!payload) return fail(payload.error());
+  auto request = from_json<JobRequest>(*payload, UnknownFields::refuse);
+  if (!request) return request;
+  const std::string& id = request->request_id;
+  if (id.empty() || id.size() > limits::label_bytes || printable(id) != id) {
+    return fail(Reason::invalid, fmt::format("{} cannot be a request id", in_quotes(id)),
+                fmt::format("use 1 to {} printable characters", limits::label_bytes));
+  }
+  if (request->intent.size() > limits::label_bytes || request->ceiling < Money{}) {
+    return fail(Reason::invalid, "the request has an overlong intent or a negative ceiling");
+  }
+  if (auto checked = check_spec(request->spec); !checked) return fail(checked.error());
+  return request;
+}
+
+Result<void> check_features(const JobSpec& spec, bool by_member, const Features& listed,
+                            std::string_view who) {
+  const std::initializer_list<std::pair<Feature, bool>> needs{
+      {Feature::arrays, spec.array.has_value()},
+      {Feature::dependencies, !spec.conditions.dependencies.empty()},
+      {Feature::inputs, spec.inputs.has_value()},
+      {Feature::workflows, spec.workflow},
+      {Feature::secrets, !spec.secrets.empty()},
+      {Feature::members, by_member}};
+  for (const auto& [feature, needed] : needs) {
+    if (!needed || supports(listed, feature)) continue;
+    return fail(
+        Reason::not_offered,
+        fmt::format("the job needs the feature '{}', which {} lacks", name_of(feature), who),
+        "do without it, or ask its operator to upgrade Spillway");
+  }
+  return {};
+}
+
+}  // namespace spillway

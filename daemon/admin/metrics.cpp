@@ -1,0 +1,165 @@
+#include "daemon/admin/metrics.hpp"
+
+#include <fmt/format.h>
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include "adapters/log/log.hpp"
+#include "core/job/status.hpp"
+#include "core/pricing/site_limits.hpp"
+
+namespace spillway {
+namespace {
+
+using prometheus::MetricFamily;
+using prometheus::MetricType;
+using Labels = std::vector<prometheus::ClientMetric::Label>;
+
+constexpr std::size_t connections_max = 64;
+
+class Sheet {
+ public:
+  Sheet& family(const std::string& name, std::string help, MetricType type = MetricType::Gauge) {
+    families_.push_back({"spillway_" + name, std::move(help), type});
+    return *this;
+  }
+
+  template <class Number>
+  void add(Number value, Labels labels = {}) {
+    prometheus::ClientMetric& metric = families_.back().metric.emplace_back();
+    metric.label = std::move(labels);
+    metric.gauge.value = metric.counter.value = static_cast<double>(value);
+  }
+
+  [[nodiscard]] std::string text() const {
+    return prometheus::TextSerializer{}.Serialize(families_);
+  }
+
+ private:
+  std::vector<MetricFamily> families_;
+};
+
+// Prometheus counts in base units.
+double in_base_units(const std::string& name, std::int64_t amount) {
+  const auto value = static_cast<double>(amount);
+  if (name == resource::memory) return value * limits::mib;
+  return resource::is_budget(name) ? value / 1e6 : value;
+}
+
+void add_limits(Sheet& sheet, const std::vector<LimitUse>& limits) {
+  const auto add = [&](auto member) {
+    for (const LimitUse& use : limits) {
+      if (use.used)
+        sheet.add(in_base_units(use.resource, *(use.*member)),
+                  {{"scope", use.table}, {"resource", use.resource}});
+    }
+  };
+  sheet.family("limit", "Each limit on what is held or spent; memory is in bytes.");
+  add(&LimitUse::limit);
+  sheet.family("limit_used", "What counts against that limit now.");
+  add(&LimitUse::used);
+}
+
+void add_events(Sheet& sheet, const std::map<std::string, std::int64_t>& events) {
+  const auto count_of = [&](const std::string& event) {
+    return events.contains(event) ? events.at(event) : 0;
+  };
+  sheet.family("events_total", "Entries of the audit log since the daemon started.",
+               MetricType::Counter);
+  for (const char* event :
+       {"admitted", "refused", "leased", "warned", "culled", "reload", "reload_failed",
+        "late_cancel", "over_quota", "disk_full", "set_aside"}) {
+    sheet.add(count_of(event), {{"event", event}});
+  }
+  sheet.add(count_of("intrusion"), {{"event", "intruded"}});  // Sites' alert rules have this label.
+  sheet.family("jobs_ended_total", "Jobs that have ended since the daemon started.",
+               MetricType::Counter);
+  for (const std::string_view state : names_of(JobState{})) {
+    if (is_final(*from_name<JobState>(state)))
+      sheet.add(count_of(fmt::format("ended_{}", state)), {{"state", std::string{state}}});
+  }
+}
+
+std::string exposition(const SiteStatus& status, const std::vector<LimitUse>& limits) {
+  Sheet sheet;
+  sheet.family("info", "The site and its release.")
+      .add(1, {{"site", status.site}, {"version", SPILLWAY_VERSION}});
+  sheet.family("healthy", "1 if 'spillway site status' shows no problem.").add(status.healthy);
+  sheet.family("admitting", "0 while the site drains or is in maintenance.")
+      .add(status.closed.empty());
+  sheet.family("tenants_suspended", "Tenants that the operator has suspended.")
+      .add(status.suspended.size());
+  sheet.family("pool_users", "Unix users in the pool.").add(status.pool_users);
+  sheet.family("pool_leases", "Users that are leased to a tenant.").add(status.leases.size());
+  sheet.family("jobs", "Requests that wait at the site, or are in Slurm.");
+  sheet.add(status.jobs.waiting, {{"phase", "waiting"}});
+  sheet.add(status.jobs.active, {{"phase", "active"}});
+  const auto for_markets = [&](auto member) {
+    for (const MarketStatus& market : status.markets)
+      sheet.add(market.*member, {{"market", market.name}});
+  };
+  sheet.family("market_connected", "1 while the market answers.");
+  for_markets(&MarketStatus::connected);
+  sheet.family("reports_unsent", "Status and usage reports that the market does not have yet.");
+  for_markets(&MarketStatus::unsent);
+  sheet.family("usage_records_total", "Usage records that the site has signed.",
+               MetricType::Counter);
+  for_markets(&MarketStatus::usage_seq);
+  add_limits(sheet, limits);
+  add_events(sheet, status.events);
+  sheet.family("job_reasons_total",
+               "Times that a job has come to a state for a reason, since the daemon started.",
+               MetricType::Counter);
+  for (const auto& [state, code, jobs] : status.reasons) {
+    sheet.add(jobs, {{"state", std::string{name_of(state)}},
+                     {"reason_code", std::string{name_of(code)}}});
+  }
+  return sheet.text();
+}
+
+http::Response plain(int status, std::string text) {
+  return {status,
+          {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"},
+           {"X-Content-Type-Options", "nosniff"}},
+          std::move(text)};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<MetricsServer>> MetricsServer::start(const std::string& listen, Ask ask) {
+  if (listen.empty()) return nullptr;
+  auto server = http::Server::listen(
+      {.listen = listen, .plain_beyond_loopback = true, .connections_max = connections_max});
+  if (!server)
+    return fail(server.error().reason, "[metrics] listen: " + server.error().cause,
+                server.error().fix);
+  log::info("metrics are at {}/metrics", (*server)->url());
+  return std::make_unique<MetricsServer>(std::move(*server), std::move(ask));
+}
+
+http::Response MetricsServer::refusal(int status, Error error) {
+  return plain(status, to_string(error) + "\n");
+}
+
+std::expected<http::Admission, http::Response> MetricsServer::admit(http::Head head) {
+  const std::string page = head.path.size() == 1 ? head.path[0] : "";
+  if (head.method != "GET" || (page != "metrics" && page != "healthz")) {
+    return std::unexpected{plain(404, "GET /metrics or /healthz\n")};
+  }
+  return http::Admission{
+      .handle = [this, page](const std::string&, const std::shared_ptr<http::Exchange>& exchange) {
+        exchange->respond(answer(page == "metrics"));
+      }};
+}
+
+http::Response MetricsServer::answer(bool metrics) {
+  const auto answered = ask_({metrics ? Verb::limits : Verb::status});
+  if (!answered) return refusal(503, answered.error());
+  const SiteStatus& status = *answered->status;
+  if (metrics) return plain(200, exposition(status, answered->limits));
+  // The port takes no login, and a problem's words may name paths and users.
+  return status.healthy ? plain(200, "ok\n")
+                        : plain(503, "unhealthy; see 'spillway site status'\n");
+}
+
+}  // namespace spillway

@@ -1,0 +1,145 @@
+#include "daemon/admin/month_close.hpp"
+
+#include <fmt/format.h>
+
+#include "core/base/text.hpp"
+
+namespace spillway {
+namespace {
+
+constexpr std::int64_t records_per_page = 1000;
+
+Result<std::string> repeat_of(const UsageRecord& earlier, const JobCredit& order) {
+  if (earlier.job == order.job && order.amount.value_or(-earlier.amount) == -earlier.amount)
+    return "";
+  return fail(Reason::conflict,
+              fmt::format("the reference {} already credited job {} with {}",
+                          in_quotes(order.reference), earlier.job, to_string(-earlier.amount)),
+              "give each credit its own");
+}
+
+}  // namespace
+
+Result<std::string> MonthClose::close(const Books& books, const std::string& period) {
+  if (const auto start = start_of_period(period); !start) return fail(start.error());
+  if (period <= books.row.closed_through) return "";
+  if (!slurm_.answers()) {
+    return fail(Reason::unavailable,
+                "Slurm is not answering, so running jobs may have use that is not signed yet",
+                "close the month when it does");
+  }
+  if (std::min(clock_.now(), slurm_.controller->now) < end_of_period(period)) {
+    return fail(Reason::conflict, fmt::format("{} has not ended yet", period),
+                "close it after " + to_rfc3339(end_of_period(period)));
+  }
+  const auto open = journal_.first_period_after(books.link.name(), books.row.closed_through);
+  const bool unfinished = !books.row.closed_through.empty() &&
+                          !journal_.statement(books.link.name(), books.row.closed_through, "");
+  if (unfinished || (open && *open < period)) {
+    return fail(Reason::conflict,
+                fmt::format("{} is not closed yet", unfinished ? books.row.closed_through : *open),
+                "close the months in their order");
+  }
+  books.row.closed_through = period;
+  return fmt::format("no more use is billed in {}", period);
+}
+
+Result<std::string> MonthClose::sign(const Books& books, const std::string& text) {
+  auto summary = from_json<Summary>(text);
+  if (!summary) return fail(summary.error());
+  if (journal_.statement(books.link.name(), summary->period, summary->tenant)) return "";
+  if (summary->period != books.row.closed_through) {
+    return fail(Reason::conflict, fmt::format("the site had no use in {}, and has closed {} since",
+                                              summary->period, books.row.closed_through));
+  }
+  const Config& config = site_.config;
+  const auto tenant = config.tenants.find(summary->tenant);
+  Statement statement{
+      .ledger = books.row.id,
+      .site = config.site.name,
+      .issued_at = clock_.now(),
+      .issuer = config.billing,
+      .payer = tenant == config.tenants.end() ? LegalEntity{} : tenant->second.billing,
+      .currency = books.link.currency(),
+      .summary = *summary};
+  if (statement.issuer.name.empty()) statement.issuer.name = config.site.name;
+  if (statement.payer.name.empty()) statement.payer.name = summary->tenant;
+  books.outbox.append(std::move(statement));
+  return fmt::format(
+      "signed statement {} over {}",
+      statement_number(series_of(config.site.name, books.row.id), summary->period, summary->tenant),
+      to_string(summary->total));
+}
+
+Result<std::string> MonthClose::credit(const Books& books, const std::string& text) {
+  const auto order = from_json<JobCredit>(text);
+  if (!order) return fail(order.error());
+  if (const auto earlier = journal_.credit_named(books.link.name(), order->reference))
+    return repeat_of(intact(peek_usage(*earlier)), *order);
+  const auto [last, charged] = charges_of(books, order->job);
+  if (!last)
+    return fail(Reason::not_found,
+                fmt::format("the site has charged no job {}", in_quotes(order->job)),
+                "give its id on the market");
+  if (const auto job = journal_.job(last->request); job && job->phase != Phase::finished) {
+    return fail(Reason::conflict, fmt::format("job {} has not ended", order->job),
+                "credit it when it has");
+  }
+  const Money amount = order->amount.value_or(charged);
+  if (amount <= Money{} || amount > charged) {
+    return fail(Reason::invalid,
+                fmt::format("job {} stands at {}, so it cannot be credited {}", order->job,
+                            to_string(charged), to_string(amount)),
+                "give an amount above zero, and up to that");
+  }
+  UsageRecord like = *last;
+  like.task.reset();
+  const UsageRecord record =
+      books.outbox.credit(std::move(like), amount, {order->reason, order->reference},
+                          last->credit && last->corrects ? last->corrects->period : last->period);
+  return fmt::format("record {} credits job {} of {} with {} in {}: {}", record.seq, record.job,
+                     record.tenant, to_string(amount), record.period, order->reason);
+}
+
+// From the records, which outlast the job's own rows. A restored ledger may have given its id to
+// an older job too.
+std::pair<std::optional<UsageRecord>, Money> MonthClose::charges_of(const Books& books,
+                                                                    const std::string& job) {
+  std::optional<UsageRecord> last;
+  Money charged;
+  for (std::int64_t before = std::numeric_limits<std::int64_t>::max();;) {
+    const auto page = journal_.records_of_job(books.link.name(), job, before, records_per_page);
+    if (page.empty()) return {last, charged};
+    for (const std::string& compact : page) {
+      const UsageRecord record = intact(peek_usage(compact));
+      if (!last) last = record;
+      if (record.request == last->request) charged += record.amount;
+      before = record.seq;
+    }
+  }
+}
+
+Result<std::string> MonthClose::obey(const AdminCommand& command, MarketLink& link) {
+  if (link.has_unsealed()) {
+    return fail(Reason::unavailable, "the site has not caught up with its market yet",
+                "try again when 'spillway site status' shows it connected");
+  }
+  Result<std::string> done;
+  const auto written = link.write([&](Outbox& outbox, MarketRow& row) -> Result<void> {
+    const Books books{link, outbox, row};
+    if (command.verb == Verb::close_month) done = close(books, command.subject);
+    if (command.verb == Verb::sign_statement) done = sign(books, command.value);
+    if (command.verb == Verb::credit_job) done = credit(books, command.value);
+    if (!done) return fail(done.error());
+    if (done->empty()) return {};
+    journal_.add_audit({.at = clock_.now(),
+                        .event = std::string{name_of(command.verb)},
+                        .by = command.by,
+                        .detail = *done});
+    return {};
+  });
+  if (!written) return fail(written.error());
+  return done->empty() ? "that was done before, so nothing has changed" : done;
+}
+
+}  // namespace spillway

@@ -1,0 +1,27 @@
+#include "daemon/billing/metering.hpp"
+
+#include "daemon/billing/readings.hpp"
+
+namespace spillway {
+
+std::vector<Draft> Metering::read(Job& job, Scope scope) const {
+  std::vector<Draft> drafts;
+  if (!job.seen.in_view) return drafts;
+  const auto interval = scope == Scope::all_that_is_due
+                            ? std::optional{site_.config.metering.interval}
+                            : std::nullopt;
+  for (auto& [index, task] : job.tasks()) {
+    for (Reading& reading : take_readings(job, index, task, *slurm_.controller, interval))
+      drafts.push_back({.reading = std::move(reading), .blank = blank_record(job)});
+  }
+  return drafts;
+}
+
+void Metering::enforce_ceiling(const Job& job) {
+  const Money ceiling = job.request().ceiling;
+  if (job.stop() || accrued(job) <= ceiling) return;
+  jobs_.stop(job, JobState::cancelled,
+             {ReasonCode::cost_ceiling, "it reached its cost ceiling of " + to_string(ceiling)});
+}
+
+}  // namespace spillway

@@ -1,0 +1,26 @@
+// Reads the meters of a job's runs, and ends the job at its cost ceiling.
+#pragma once
+
+#include "daemon/billing/outbox.hpp"
+#include "daemon/state/job_table.hpp"
+
+namespace spillway {
+
+class Metering {
+ public:
+  enum class Scope { all_that_is_due, ended_runs_only };
+
+  Metering(const Site& site, const SlurmView& slurm, JobTable& jobs)
+      : site_(site), slurm_(slurm), jobs_(jobs) {}
+
+  // The outbox turns each of these into signed records.
+  std::vector<Draft> read(Job& job, Scope scope) const;
+  void enforce_ceiling(const Job& job);
+
+ private:
+  const Site& site_;
+  const SlurmView& slurm_;
+  JobTable& jobs_;
+};
+
+}  // namespace spillway

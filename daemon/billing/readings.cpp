@@ -1,0 +1,148 @@
+#include "daemon/billing/readings.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "core/request/grant.hpp"
+
+namespace spillway {
+namespace {
+
+bool shows_true_end(const Run& run) {
+  return run.has_ended() && !run.is_ghost() && !run.ended_unvouched();
+}
+
+std::int64_t shown_seconds(const Run& run) {
+  if (run.is_excused()) return 0;
+  const std::int64_t seconds = shows_true_end(run) ? run.seconds() : run.vouched().seconds;
+  return std::max<std::int64_t>(seconds - run.setup_seconds(), 0);
+}
+
+std::vector<Stretch> stretches_after_setup(const Run& run) {
+  std::vector<Stretch> stretches = run.stretches();
+  for (Stretch& each : stretches)
+    each.from_second = std::max<std::int64_t>(each.from_second - run.setup_seconds(), 0);
+  return stretches;
+}
+
+// Of the attempts at one execution, the one that Slurm shows running longest.
+template <class MaybeConstRun>
+MaybeConstRun* billed_run(std::span<MaybeConstRun> runs, std::int64_t slot) {
+  MaybeConstRun* longest = nullptr;
+  const auto rank = [](const Run& run) {
+    return std::tuple{shown_seconds(run), !run.is_excused(), !run.declined()};
+  };
+  for (auto& run : runs) {
+    if (run.slot() == slot && run.start() && (!longest || rank(run) > rank(*longest))) longest = &run;
+  }
+  return longest;
+}
+
+std::optional<Relief> relief_of(const Job& job, const Run& run) {
+  if (run.state() == SlurmState::node_failed || run.is_excused()) return Relief::node_failure;
+  // Without accounting, a run that was requeued has no record of its end.
+  const bool preempted =
+      run.state() == SlurmState::preempted || (run.is_missing() && run.grace() != Grace::none);
+  if (preempted && !job.request().preemptible) return Relief::preemption;
+  if (run.is_ghost() || run.ended_unvouched()) return Relief::process_gone;
+  return std::nullopt;
+}
+
+Reading reading_of(const Job& job, TaskIndex index, const Run& run) {
+  const auto relief = relief_of(job, run);
+  const bool free = relief && relief != Relief::process_gone;
+  const std::int64_t seconds = std::min(shown_seconds(run), walltime_seconds(job));
+  const Timestamp until = shows_true_end(run) ? run.until() : run.vouched().until;
+  const Timestamp start = *run.start() + Seconds{run.setup_seconds()};
+  return {.task = index,
+          .run = run.slot(),
+          .slurm_job_id = run.id(),
+          .start = start,
+          .until = std::max(start, until - Seconds{shown_seconds(run) - seconds}),
+          .seconds = free ? 0 : seconds,
+          .stretches = stretches_after_setup(run),
+          .exact = shows_true_end(run) || free,
+          .relief = relief,
+          .cpu_used_seconds = run.cpu_used_seconds()};
+}
+
+std::set<std::int64_t> slots_of(const Task& task) {
+  std::set<std::int64_t> slots;
+  for (const Run& run : task.runs()) slots.insert(run.slot());
+  return slots;
+}
+
+// Slurm has gone on to a later run, and has no more to say of this one.
+bool is_past(const Task& task, std::int64_t slot) {
+  const auto unsettled = [&](const Run& run) {
+    return run.slot() == slot && (run.is_live() || run.awaits_record() || run.awaits_nodes());
+  };
+  const auto later = [&](const Run& run) { return run.slot() > slot && run.start(); };
+  return std::ranges::none_of(task.runs(), unsettled) && std::ranges::any_of(task.runs(), later);
+}
+
+bool is_due(const Run& run, const Reading& reading, const Controller& controller,
+            Seconds interval) {
+  if (reading.seconds <= run.read_seconds() || run.is_preparing() || run.doubts_setup()) return false;
+  const Timestamp since = run.read_at().value_or(*run.start());
+  return controller.now - since >= interval || run.state() == SlurmState::suspended ||
+         (run.is_live() && start_of_month(controller.now) > since);
+}
+
+}  // namespace
+
+std::vector<Reading> take_readings(const Job& job, TaskIndex index, Task& task,
+                                   const Controller& controller, std::optional<Seconds> interval) {
+  std::vector<Reading> readings;
+  bool closing = true;  // Slots close in their order.
+  for (const std::int64_t slot : slots_of(task)) {
+    if (slot < task.closed_slots()) continue;
+    Run* run = billed_run(task.runs(), slot);
+    closing &= task.outcome() || is_past(task, slot);
+    if (closing) task.close_slot(slot);
+    if (!run) continue;
+    Reading reading = reading_of(job, index, *run);
+    if (!closing && !(interval && is_due(*run, reading, controller, *interval))) continue;
+    reading.last = closing;
+    reading.exact &= closing;
+    run->note_reading(controller.now, reading.seconds);
+    readings.push_back(std::move(reading));
+  }
+  return readings;
+}
+
+Money accrued(const Job& job) {
+  Money total;
+  for (const auto& [index, task] : job.tasks()) {
+    for (const std::int64_t slot : slots_of(task)) {
+      const Run* run = billed_run(task.runs(), slot);
+      // Accounting may yet show that a vanished run was free.
+      if (!run || run->awaits_record() || run->awaits_nodes()) continue;
+      const Reading reading = reading_of(job, index, *run);
+      total += cost_of(held_for(reading.stretches, reading.seconds), job.request().prices);
+      total = std::min(total, money_max);
+    }
+  }
+  return total;
+}
+
+UsageRecord blank_record(const Job& job) {
+  const JobRequest& request = job.request();
+  return {.ledger = request.ledger,
+          .site = request.site,
+          .tenant = request.tenant,
+          .job = job.row().id,
+          .request = job.row().digest,
+          .name = request.spec.name,
+          .task = request.spec.array ? std::optional<TaskIndex>{0} : std::nullopt,
+          .project = request.spec.project,
+          .partition = request.spec.partition,
+          .priority_class = request.spec.priority_class,
+          .prices = request.prices,
+          .ceiling = request.ceiling,
+          .currency = request.currency,
+          .member = last_grant_of(request).member,
+          .parent = job.progress().parent};
+}
+
+}  // namespace spillway

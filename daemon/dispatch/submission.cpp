@@ -1,0 +1,125 @@
+#include "daemon/dispatch/submission.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/base/text.hpp"
+
+namespace spillway {
+namespace {
+
+JobSpec spec_to_submit(Job& job) {
+  JobSpec spec = job.spec_without_script();
+  spec.secrets.clear();
+  if (spec.array && job.width() < signed_width(job)) spec.array->throttle = job.width();
+  if (spec.array && open_tasks(job) < std::ssize(job.tasks())) {
+    std::vector<TaskIndex> open;
+    for (const auto& [index, task] : job.tasks()) {
+      if (!task.outcome()) open.push_back(index);
+    }
+    spec.array->indexes = format_indexes(open);
+  }
+  return spec;
+}
+
+Config::Class class_of(const Config& config, const Job& job) {
+  const auto found = config.classes.find(job.request().spec.priority_class);
+  return found == config.classes.end() ? Config::Class{} : found->second;
+}
+
+std::string unpriced_gpu_type(const JobRequest& request) {
+  const auto asked = spelled_out(request.spec.resources).value().gpus;
+  return asked && !request.prices.gpu_hour.contains(asked->type) ? asked->type : "";
+}
+
+// The types that have a price, if Slurm could give the job another.
+std::optional<std::vector<std::string>> gpu_types_for(const JobRequest& request,
+                                                      const std::vector<Partition>& partitions) {
+  const auto& prices = request.prices.gpu_hour;
+  const auto asked = spelled_out(request.spec.resources).value().gpus;
+  const auto partition = std::ranges::find(partitions, request.spec.partition, &Partition::name);
+  const bool surveyed = partition != partitions.end();
+  const bool takes_any = request.spec.resources.exclusive || (asked && asked->type.empty()) ||
+                         (surveyed && partition->whole_nodes);
+  const auto is_priced = [&](const NodeShape& shape) {
+    return std::ranges::all_of(shape.gpus,
+                               [&](const auto& gpus) { return prices.contains(gpus.first); });
+  };
+  if (!takes_any || (surveyed && std::ranges::all_of(partition->shapes, is_priced)))
+    return std::nullopt;
+  const auto types = std::views::keys(prices);
+  return std::vector<std::string>{types.begin(), types.end()};
+}
+
+}  // namespace
+
+Explanation refusal_of(const Job& job, const Site& site) {
+  const Config& config = site.config;
+  if (!config.tenants.contains(job.row().tenant))
+    return {ReasonCode::tenant_not_served, "the site no longer serves this tenant"};
+  if (const auto secrets = site.secrets_of(job.request()); !secrets)
+    return {ReasonCode::invalid_request, to_string(secrets.error())};
+  // The offering under which it was posted may have allowed more. A task that has begun goes on.
+  if (!never_sent(job)) return job.progress().refusal;
+  const auto allowed =
+      check_images(job.request().spec, terms_of(config.containers), config.site.name);
+  if (!allowed) return {ReasonCode::not_offered, to_string(allowed.error())};
+  if (const std::string type = unpriced_gpu_type(job.request()); !type.empty()) {
+    return {
+        ReasonCode::not_offered,
+        fmt::format("GPUs of type {} have no price, so they are not on offer", in_quotes(type))};
+  }
+  return job.progress().refusal;
+}
+
+Attempt next_attempt(const Job& job, const std::string& user, const std::string& random,
+                     const Site& site, const Controller& controller) {
+  const Config& config = site.config;
+  const Config::Class priority = class_of(config, job);
+  const std::int64_t number = job.progress().attempts_made + 1;
+  return {
+      .number = number,
+      .token = sealed(make_token(job.row().digest, number, random), user, site.key),
+      .sent_at = controller.now,
+      .controller_started = controller.started,
+      .after_restart = controller.now - controller.in_charge_since < config.metering.lost_after,
+      .qos = config.classes.empty() ? std::nullopt : std::optional{priority.qos},
+      .nice = priority.nice,
+      .requeues_failed_launch = controller.has_prolog || job.request().spec.requeue,
+      .has_current_form = true,
+  };
+}
+
+bool starts_held(const Job& job) {
+  return std::ranges::any_of(job.tasks(), [&](const auto& entry) {
+    return !entry.second.outcome() && must_hold(job, entry.second);
+  });
+}
+
+JobSpec spec_to_prepare(const Job& job, const Site& site) {
+  JobSpec spec = job.request().spec;
+  spec.environment.merge(site.secrets_of(job.request()).value_or(Variables{}));
+  spec.secrets.clear();
+  return spec;
+}
+
+Submission begin_submission(Job& job, const Site& site, const SlurmView& slurm) {
+  const Config::Tenant& tenant = site.config.tenants.at(job.row().tenant);
+  const Attempt& attempt = job.attempts().back();
+  return {.token = attempt.token,
+          .user = job.row().user,
+          .account = tenant.account,
+          .spec = spec_to_submit(job),
+          .launch = job.begin_submitting(),
+          // A nice value below 0 comes with the release.
+          .held = starts_held(job) || attempt.nice < 0,
+          .qos = attempt.qos.value_or(""),
+          .nice = std::max<std::int64_t>(attempt.nice, 0),
+          .reservation = tenant.reservation,
+          .cluster = slurm.cluster,
+          .requeue_until_launch = attempt.requeues_failed_launch,
+          .gpu_types = gpu_types_for(job.request(), slurm.partitions)};
+}
+
+}  // namespace spillway

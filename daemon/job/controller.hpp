@@ -1,0 +1,20 @@
+// Slurm's side of the latest view of the queue.
+#pragma once
+
+#include <cstdint>
+
+#include "core/base/time.hpp"
+
+namespace spillway {
+
+struct Controller {
+  Timestamp now;
+  Timestamp started;  // Any change means that another has taken over, perhaps after a crash.
+  bool has_accounting = false;
+  bool rewrites_jobs = false;
+  bool has_prolog = false;
+  Timestamp in_charge_since;
+  std::int64_t hidden_prolog_seconds = 0;
+};
+
+}  // namespace spillway

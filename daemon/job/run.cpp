@@ -1,0 +1,222 @@
+#include "daemon/job/run.hpp"
+
+#include <algorithm>
+
+namespace spillway {
+namespace {
+
+constexpr std::int64_t brief_seconds = 5;
+constexpr std::int64_t unseen_seconds_max = 600;  // The most that a forged claim can free.
+constexpr std::int64_t node_checks_max = 4;
+
+// Up to 23.11, a run that ends in its grace time is recorded as any other.
+SlurmState true_state(SlurmState shown, Grace grace) {
+  const bool may_hide_preemption =
+      is_one_of(shown, SlurmState::completed, SlurmState::failed, SlurmState::requeued);
+  return grace != Grace::none && may_hide_preemption ? SlurmState::preempted : shown;
+}
+
+}  // namespace
+
+Run Run::expected(RunId id, std::optional<Timestamp> seen_preparing, bool left_queue) {
+  return Run{{.id = std::move(id),
+              .state = Expected{left_queue},
+              .until = seen_preparing.value_or(Timestamp{}),
+              .prolog = seen_preparing ? Prolog::running : Prolog::unwatched}};
+}
+
+Run Run::first_seen(RunId id, std::optional<Timestamp> start, Prolog prolog,
+                    std::int64_t setup_seconds) {
+  return Run{{.id = std::move(id),
+              .state = Alive{},
+              .start = start,
+              .prolog = prolog,
+              .setup_seconds = setup_seconds}};
+}
+
+bool Run::awaits_record() const {
+  if (const auto* expected = in<Expected>()) return !expected->searched;
+  if (const auto* vanished = in<Vanished>()) return !vanished->searched;
+  return has_ended() && in<Ended>()->sizes == Ended::Sizes::awaited;
+}
+
+bool Run::lacks_sizes() const { return has_ended() && in<Ended>()->sizes != Ended::Sizes::known; }
+
+bool Run::left_queue() const { return in<Expected>() && in<Expected>()->left_queue; }
+
+SlurmState Run::state() const {
+  if (const auto* alive = in<Alive>()) return alive->state;
+  if (const auto* vanished = in<Vanished>()) return vanished->last_state;
+  return has_ended() ? in<Ended>()->state : SlurmState::running;
+}
+
+std::optional<Allocation> Run::allocation() const {
+  return stretches().empty() ? std::nullopt : std::optional{stretches().back().allocation};
+}
+
+bool Run::is_in_doubt(const Controller& controller) const {
+  return is_live() && start() && vouched().under != controller.started;
+}
+
+bool Run::is_ghost() const { return eviction() == Eviction::process_gone && !ended_by_itself(); }
+
+bool Run::ended_by_itself() const {
+  return is_one_of(state(), SlurmState::completed, SlurmState::failed);
+}
+
+bool Run::declined() const {
+  return state() == SlurmState::launch_failed ||
+         (state() == SlurmState::failed &&
+          is_one_of(exit_code(), exit_claim_lost, exit_claim_unwritable));
+}
+
+bool Run::is_brief() const { return seconds() - setup_seconds() <= brief_seconds; }
+
+bool Run::doubts_setup() const { return unseen_seconds() - setup_seconds() > brief_seconds; }
+
+bool Run::is_excused() const {
+  const bool put_back =
+      (state() == SlurmState::requeued || is_missing()) && restart() <= failed_launches_max;
+  return saved_->excused || (is_brief() && (gave_up() || (is_preparing() && put_back)));
+}
+
+Run::Ended& Run::change_end() {
+  expect(has_ended(), "the run has ended");
+  return std::get<Ended>(saved_.change().state);
+}
+
+void Run::take_record(const SlurmJob& row, Timestamp now, const Controller& controller) {
+  expect(!has_ended() && !in<Expected>(), "only a run that was seen and has not ended goes on");
+  const SlurmState shown = true_state(row.state, grace());
+  const bool is_news = shown != state() || !is_live() ||
+                       seconds() / progress_step_seconds != row.seconds / progress_step_seconds;
+  Saved& run = is_news ? saved_.change() : saved_.advance();
+  if (spillway::has_ended(shown)) {
+    // A run with no process can only be timed out or cancelled.
+    const bool unvouched = is_one_of(shown, SlurmState::timeout, SlurmState::cancelled) &&
+                           run.start && run.vouched.under != controller.started;
+    run.state = Ended{shown, row.exit_code, row.signal, unvouched};
+  } else {
+    run.state = Alive{shown};
+  }
+  run.until = row.end.value_or(now);
+  run.seconds = std::max<std::int64_t>(row.seconds, 0);
+  run.setup_seconds = std::min(run.setup_seconds, run.seconds);
+  run.host = row.host;
+  if (!has_ended() || run.nodes.empty()) run.nodes = row.nodes;
+  if (is_preparing() && !seen.prolog_hidden) note_unseen(run.seconds);
+}
+
+// Only a run that was seen in its grace time can be known to have had no signal.
+void Run::note_grace(const SlurmJob& row) {
+  const bool unseen = spillway::has_ended(row.state) && grace() == Grace::none;
+  const bool signalled = unseen || grace() == Grace::signalled;
+  saved_.set(&Saved::grace, signalled && row.grace != Grace::none ? Grace::signalled : row.grace);
+}
+
+void Run::note_sizes(std::vector<Stretch> stretches) {
+  saved_.set(&Saved::stretches, std::move(stretches));
+}
+
+void Run::await_sizes() { change_end().sizes = Ended::Sizes::awaited; }
+
+void Run::stop_awaiting_sizes() { change_end().sizes = Ended::Sizes::known; }
+
+void Run::note_cpu_time(std::optional<std::int64_t> seconds) {
+  saved_.advance().cpu_used = seconds;
+  seen.cpu_looked_up = true;
+}
+
+void Run::vanish() {
+  expect(is_live(), "the run was alive");
+  saved_.change().state = Vanished{state()};
+}
+
+void Run::give_up_search() {
+  expect(awaits_record(), "accounting was being asked");
+  State& state = saved_.change().state;
+  if (auto* expected = std::get_if<Expected>(&state)) expected->searched = true;
+  if (auto* vanished = std::get_if<Vanished>(&state)) vanished->searched = true;
+  if (auto* ended = std::get_if<Ended>(&state)) ended->sizes = Ended::Sizes::not_found;
+}
+
+void Run::watch_nodes() {
+  expect(!is_live(), "Slurm has taken the run off its nodes");
+  if (!nodes().empty()) saved_.change().node_checks = node_checks_max;
+}
+
+void Run::check_nodes(std::optional<Timestamp> failed_since) {
+  expect(awaits_nodes(), "its nodes are being watched");
+  --saved_.advance().node_checks;
+  if (!failed_since || failed_since < start()) return;
+  excuse();
+  saved_.change().node_checks = 0;
+}
+
+void Run::vouch_under(const Controller& controller) {
+  saved_.change().vouched.under = controller.started;
+}
+
+void Run::vouch_for_progress() {
+  expect(is_live(), "the run is alive");
+  saved_.advance().vouched = {vouched().under, until(), seconds()};
+}
+
+void Run::vouch_for_end() {
+  if (ended_unvouched()) change_end().unvouched = false;
+}
+
+void Run::evict(Eviction why) {
+  expect(is_live() && why != Eviction::none, "a live run is evicted for a reason");
+  saved_.set(&Saved::eviction, why);
+}
+
+void Run::note_in_prolog() {
+  expect(prolog() != Prolog::over, "a prolog that is over does not begin again");
+  saved_.set(&Saved::prolog, Prolog::running);
+  saved_.advance().setup_seconds = seconds();
+}
+
+void Run::note_unlaunched_at(std::int64_t second) {
+  saved_.advance().setup_seconds = std::max(setup_seconds(), second);
+}
+
+void Run::leave_prolog(bool is_launched) {
+  expect(is_preparing(), "the run was in its prolog");
+  saved_.set(&Saved::prolog, is_launched ? Prolog::over : Prolog::unwatched);
+}
+
+void Run::note_unseen(std::int64_t second) {
+  const bool doubted = doubts_setup();
+  saved_.advance().unseen_seconds =
+      std::max(unseen_seconds(), std::min(second, unseen_seconds_max));
+  if (doubts_setup() != doubted) saved_.change();
+}
+
+void Run::settle_setup(std::int64_t seconds) {
+  expect(seconds >= setup_seconds() && seconds <= unseen_seconds(),
+         "a claim frees only what the site did not see");
+  Saved& run = saved_.change();
+  run.setup_seconds = seconds;
+  run.unseen_seconds = 0;
+}
+
+// A record that says PREEMPTED has no exit code.
+void Run::finish_in_grace(std::int64_t status) {
+  expect(state() == SlurmState::preempted, "the run was preempted");
+  Ended& end = change_end();
+  end.state = status == 0 ? SlurmState::completed : SlurmState::failed;
+  end.exit_code = status;
+  end.signal = 0;
+}
+
+void Run::excuse() { saved_.set(&Saved::excused, true); }
+
+void Run::note_reading(Timestamp at, std::int64_t seconds) {
+  expect(start().has_value(), "only a run that started is metered");
+  Saved& run = saved_.change();
+  run.read_at = at;
+  run.read_seconds = seconds;
+}
+
+}  // namespace spillway

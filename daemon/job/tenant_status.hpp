@@ -1,0 +1,19 @@
+// Puts a job's state in its tenant's words.
+#pragma once
+
+#include <vector>
+
+#include "daemon/job/job.hpp"
+
+namespace spillway {
+
+// The reports that bring the market up to date, which it notes as made. A final state is in the
+// last.
+std::vector<StatusReport> take_reports(Job& job, const Controller& controller, Timestamp now);
+
+Explanation in_line();  // For a job that only waits for its turn.
+
+// Slurm's reason for a pending job, such as "Resources", with what it means where we know.
+Explanation explain_pending(const std::string& reason);
+
+}  // namespace spillway

@@ -1,0 +1,247 @@
+#include "daemon/market/intake.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <ranges>
+#include <set>
+
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
+#include "core/crypto/jws.hpp"
+#include "core/request/quote.hpp"
+#include "core/request/secrets.hpp"
+#include "daemon/admission/rules.hpp"
+#include "daemon/market/delegation.hpp"
+#include "daemon/state/request_store.hpp"
+
+namespace spillway {
+namespace {
+
+constexpr std::size_t id_bytes_max = 64;
+
+// The ceiling still bounds a job of which we cannot tell the signed size.
+Allocation any_size() {
+  return {limits::nodes,
+          limits::tasks,
+          limits::nodes * limits::memory_mib,
+          {{untyped_gpu, limits::tasks}}};
+}
+
+// It becomes part of a folder's name.
+bool is_plain_id(std::string_view id) {
+  return !id.empty() && id.size() <= id_bytes_max && id[0] != '-' &&
+         std::ranges::all_of(id,
+                             [](unsigned char each) { return std::isalnum(each) || each == '-'; });
+}
+
+Result<Quote> check_any(const JobRequest& request, std::span<const Offering> offerings) {
+  for (const Offering& older : offerings.first(offerings.size() - 1)) {
+    if (auto quoted = check_terms(request, older)) return quoted;
+  }
+  return check_terms(request, offerings.back());
+}
+
+// The types that Slurm could choose from for this job.
+std::vector<std::string> gpu_types_of(const JobSpec& spec, std::span<const Offering> offerings) {
+  const auto asked = spelled_out(spec.resources).value().gpus;
+  if (asked && !asked->type.empty() && !spec.resources.exclusive) return {asked->type};
+  std::set<std::string> types;
+  for (const Offering& offering : offerings) {
+    const Partition* partition = find_partition(offering, spec.partition);
+    if (!partition) continue;
+    for (const NodeShape& shape : partition->shapes) {
+      for (const auto& [type, count] : shape.gpus) types.insert(type);
+    }
+  }
+  return {types.begin(), types.end()};
+}
+
+Need need_of(const JobRequest& request, Allocation largest, std::span<const Offering> offerings) {
+  const JobSpec& spec = request.spec;
+  Need need{.largest = std::move(largest),
+            .priority_class = spec.priority_class,
+            .minutes = *spec.resources.minutes,
+            .tasks = std::ssize(tasks_of(spec)),
+            .ceiling = request.ceiling};
+  need.track = track_of(request);
+  if (gpu_count(need.largest) > 0) need.gpu_types = gpu_types_of(spec, offerings);
+  return need;
+}
+
+// Whose signature makes the request the tenant's, if the site serves it on this market.
+std::optional<PublicKey> signer_of(const FeedEntry& entry, const Terms& terms, const Site& site) {
+  const auto key = site.tenant_keys.find(entry.tenant);
+  const bool has_key = key != site.tenant_keys.end();
+  if (!terms.notary) return has_key ? std::optional{key->second} : std::nullopt;
+  // A lease is for the market on which it was taken.
+  const auto tenant = site.config.tenants.find(entry.tenant);
+  const bool mapped = tenant != site.config.tenants.end() && !tenant->second.addresses.empty();
+  return mapped || (has_key && key->second == terms.notary) ? terms.notary : std::nullopt;
+}
+
+// All that intake has found out about a request that it takes.
+struct Accepted {
+  JobRequest request;
+  Need need;
+  std::string parent;
+  Explanation refusal;  // A job that a restored journal lacks can go on, but not start.
+};
+
+using Judgement = std::expected<Accepted, Explanation>;
+
+std::unexpected<Explanation> refuse(ReasonCode code, const Error& error) {
+  return std::unexpected{Explanation{code, to_string(error)}};
+}
+
+std::unexpected<Explanation> refuse(ReasonCode code, std::string cause, std::string fix = {}) {
+  return refuse(code, Error{.cause = std::move(cause), .fix = std::move(fix)});
+}
+
+std::unexpected<Explanation> too_new(const Site& site, const std::string& cause) {
+  return refuse(ReasonCode::request_too_new,
+                fmt::format("site '{}' runs Spillway {}, which does not understand the request: {}",
+                            site.config.site.name, SPILLWAY_VERSION, cause),
+                "do without what is new, or ask its operator to upgrade");
+}
+
+Judgement open_signed(const FeedEntry& entry, const PublicKey& signer, const Terms& terms,
+                      const Site& site) {
+  auto request = open_tenants_request(entry, signer);
+  if (request) return Accepted{std::move(*request)};
+  const Error error = request.error();
+  if (error.reason == Reason::too_large) return refuse(ReasonCode::invalid_request, error);
+  const auto jws = peek_jws(Signed::request, entry.signed_request);
+  if (const auto read = from_json<JobRequest>(jws ? jws->payload : "", UnknownFields::refuse);
+      jws && !read)
+    return too_new(site, read.error().cause);
+  if (error.reason != Reason::unauthenticated) {
+    const bool is_of_grant =
+        is_one_of(error.reason, Reason::forbidden, Reason::insufficient_credit);
+    return refuse(is_of_grant ? ReasonCode::grant_refused : ReasonCode::invalid_request, error);
+  }
+
+  const auto retired = site.retired_keys.find(entry.tenant);
+  if (!terms.notary && retired != site.retired_keys.end())
+    request = open_tenants_request(entry, retired->second);
+  if (!request) {
+    return refuse(ReasonCode::bad_signature,
+                  fmt::format("the request is not signed with the key that site '{}' has for '{}'",
+                              site.config.site.name, entry.tenant),
+                  "ask its operator to check your public key");
+  }
+  const auto handed_over =
+      refuse(ReasonCode::key_handed_over,
+             "the request or its grant is signed with a key that the tenant has since handed over",
+             "post it with the new key; 'spillway key announce' signs members' grants anew");
+  // A journal that has lost it may have taken it before the handover.
+  if (!terms.history_lost) return handed_over;
+  Judgement opened{Accepted{std::move(*request)}};
+  opened->refusal = handed_over.error();
+  return opened;
+}
+
+// Whether a tenant that the site serves has signed it, for this site and for the first time.
+Judgement check_origin(const FeedEntry& entry, const Terms& terms, const Site& site,
+                       Journal& journal) {
+  const std::string& name = site.config.site.name;
+  if (entry.unreadable) return too_new(site, entry.unreadable->cause);
+  if (!is_plain_id(entry.job))
+    return refuse(ReasonCode::invalid_request, "the market gave the job an unusable id");
+  const auto signer = signer_of(entry, terms, site);
+  if (!signer) {
+    return refuse(ReasonCode::tenant_not_served,
+                  fmt::format("site '{}' does not serve tenant {}", name, in_quotes(entry.tenant)),
+                  site.config.pool.users.empty()
+                      ? "ask its operator to add your public key"
+                      : "its pool of users is used up; ask its operator to enlarge it");
+  }
+  auto opened = open_signed(entry, *signer, terms, site);
+  if (!opened) return opened;
+  const JobRequest& request = opened->request;
+  if (request.tenant != entry.tenant || request.site != name || request.ledger != terms.market_id) {
+    return refuse(ReasonCode::bad_signature,
+                  "the request was signed for another tenant, site or ledger");
+  }
+  if (const auto first = journal.job_with_request_id(
+          {.market = terms.market, .tenant = entry.tenant, .request_id = request.request_id})) {
+    return refuse(ReasonCode::duplicate_request,
+                  fmt::format("the site has already taken request id {}, as job {}",
+                              in_quotes(request.request_id), *first),
+                  "use a new request id to run it again");
+  }
+  if (const auto secrets = site.secrets_of(request); !secrets)
+    return refuse(ReasonCode::invalid_request, secrets.error());
+  return opened;
+}
+
+// Whether it keeps to the site's offer, its grants and the site's limits.
+Judgement check_fit(Accepted job, const FeedEntry& entry, const Terms& terms, const Site& site,
+                    Journal& journal) {
+  const JobRequest& request = job.request;
+  // A restored journal may lack the offering under which the job is already running.
+  const bool may_be_running = terms.history_lost && request.spec.resources.minutes > 0;
+  auto quoted = check_any(request, terms.offerings);
+  if (!quoted && !may_be_running) return refuse(ReasonCode::not_offered, quoted.error());
+  if (!quoted) job.refusal = {ReasonCode::not_offered, to_string(quoted.error())};
+
+  const auto parent = parent_of(request, terms.market, journal, terms.now);
+  const auto allowed = parent ? check_budgets(request, journal) : fail(parent.error());
+  if (!allowed && !may_be_running) return refuse(ReasonCode::grant_refused, allowed.error());
+  job.parent = parent.value_or("");
+  job.need = need_of(request, quoted ? std::move(quoted->largest) : any_size(), terms.offerings);
+  const auto fits = check_limits(site.config, entry.tenant, request.spec.partition, job.need);
+  if (!fits && !may_be_running) return std::unexpected{explain_misfit(fits.error())};
+  const auto room = make_room(journal, entry.tenant, std::ssize(entry.signed_request));
+  if (!room && !may_be_running) return refuse(ReasonCode::storage_limit, room.error());
+  return job;
+}
+
+}  // namespace
+
+Job take_request(const FeedEntry& entry, const Terms& terms, LiveConfig& live_config,
+                 AuditLog& audit, Journal& journal) {
+  const auto user =
+      check_party_name(entry.tenant) ? live_config.vacancy_for(entry.tenant) : std::nullopt;
+  const auto key = user ? claimed_tenant_key(entry.signed_request) : std::nullopt;
+  if (!key) return take_request(entry, terms, live_config.site(), journal);
+  LiveConfig trial = live_config;
+  trial.lease(entry.tenant, {*user, *key});
+  Job job = take_request(entry, terms, trial.site(), journal);
+  if (!job.stop()) lease_user(live_config, audit, entry.tenant, *key);
+  return job;
+}
+
+Job take_request(const FeedEntry& entry, const Terms& terms, const Site& site, Journal& journal) {
+  JobRow row{.digest = digest_of(entry.signed_request),
+             .market = terms.market,
+             .id = shortened(entry.job, id_bytes_max),
+             .tenant = shortened(entry.tenant, id_bytes_max)};
+  Judgement taken = check_origin(entry, terms, site, journal);
+  if (taken) taken = check_fit(std::move(*taken), entry, terms, site, journal);
+  if (!taken) {
+    Job refused{std::move(row), {}, {}};
+    refused.request_stop({JobState::rejected, std::move(taken.error())});
+    return refused;
+  }
+
+  const JobSpec& spec = taken->request.spec;
+  row.history_lost = terms.history_lost;
+  row.request_id = taken->request.request_id;
+  row.partition = spec.partition;
+  row.user = site.config.tenants.at(entry.tenant).user;
+  row.expires_at = taken->request.expires_at;
+  row.name = spec.name;
+  row.staging = spec.inputs.has_value();
+  row.blocked = true;  // Until it has been reviewed.
+  row.need = std::move(taken->need);
+  JobProgress progress{.posted_at = entry.posted_at,
+                       .parent = std::move(taken->parent),
+                       .dependency_states = entry.precedents,
+                       .refusal = std::move(taken->refusal)};
+  progress.dependency_states.resize(spec.conditions.dependencies.size());
+  return {std::move(row), std::move(progress), std::move(taken->request), entry.signed_request};
+}
+
+}  // namespace spillway

@@ -1,0 +1,52 @@
+#include "daemon/monitor/node_prober.hpp"
+
+#include "daemon/job/presence.hpp"
+
+namespace spillway {
+namespace {
+
+constexpr Millis probe_interval{1000};
+constexpr std::size_t probes_max = 256;
+
+}  // namespace
+
+void NodeProber::act() {
+  if (probing_ || !slurm_.answers() || clock_.ticks() < probe_at_) return;
+  probe_at_ = clock_.ticks() + probe_interval;
+  std::vector<Probe> probes;
+  std::vector<ProbedRun> probed;
+  for (const Job* job : jobs_.active()) {
+    for (const auto& [index, task] : job->tasks()) {
+      for (const Run& run : task.runs()) {
+        if (job->seen.in_view && !task.outcome() && needs_probe(run, *slurm_.controller) &&
+            probes.size() < probes_max) {
+          probes.push_back({run.id(), run.host()});
+          probed.push_back({job->row().digest, index, run.id(), run.start(), run.seconds()});
+        }
+      }
+    }
+  }
+  if (probes.empty()) return;
+
+  probing_ = true;
+  scheduler_.probe(std::move(probes), [this, probed, asked = *slurm_.controller](
+                                          Result<std::vector<Presence>> answers) {
+    probing_ = false;
+    for (std::size_t each = 0; each < probed.size(); ++each) {
+      const bool answered = answers && each < answers->size();
+      take(probed[each], answered ? (*answers)[each] : Presence::unknown, asked);
+    }
+  });
+}
+
+void NodeProber::take(const ProbedRun& probed, Presence presence, const Controller& asked_under) {
+  Job* job = jobs_.touch(probed.digest);
+  if (!job) return;
+  for (Run& run : job->task(probed.task).runs()) {
+    if (run.id() != probed.id || run.start() != probed.start || !run.is_live()) continue;
+    learn_from_node(run, {presence, probed.seconds, slurm_.next_view}, asked_under,
+                    site_.config.metering.lost_after);
+  }
+}
+
+}  // namespace spillway

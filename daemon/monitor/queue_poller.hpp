@@ -1,0 +1,59 @@
+// Asks the controller for all jobs at once, and cancels, holds or releases those that need it.
+#pragma once
+
+#include <array>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "daemon/monitor/foreign_jobs.hpp"
+
+namespace spillway {
+
+// Slurm's records by the request that their token names.
+std::map<Digest, std::vector<const SlurmJob*>> by_request(const std::vector<SlurmJob>& rows);
+
+class QueuePoller {
+ public:
+  QueuePoller(const Clock& clock, Journal& journal, Scheduler& scheduler, const Site& site,
+              SlurmView& slurm, JobTable& jobs, ForeignJobs& foreign_jobs)
+      : clock_(clock),
+        journal_(journal),
+        scheduler_(scheduler),
+        site_(site),
+        slurm_(slurm),
+        jobs_(jobs),
+        foreign_jobs_(foreign_jobs) {}
+
+  // It goes on while the journal cannot be written, since Slurm forgets.
+  void watch();
+  // Only after a commit: a crash must not hide why we cancelled a job.
+  void act();
+
+  [[nodiscard]] Ticks next_view_at() const;
+
+ private:
+  [[nodiscard]] QueueQuery query() const;
+  void take(QueueView& view, std::int64_t number);
+  void take(Job& job, std::vector<const SlurmJob*> rows);
+  void take_strays(const Digest& digest, const std::vector<const SlurmJob*>& rows);
+  void count_pings(const std::vector<Intervention>& done);
+
+  const Clock& clock_;
+  Journal& journal_;
+  Scheduler& scheduler_;
+  const Site& site_;
+  SlurmView& slurm_;
+  JobTable& jobs_;
+  ForeignJobs& foreign_jobs_;
+  bool watching_ = false;
+  bool intervening_ = false;
+  std::optional<Ticks> viewed_at_;
+  // The least of the last few counts, since one answer may have waited out a stall.
+  std::array<Millis, 3> recent_costs_{};
+  std::vector<Intervention> interventions_;
+  Outage intervention_outage_{"cancelling or holding in Slurm", Seconds{5}};
+  bool warned_of_unknown_state_ = false;
+};
+
+}  // namespace spillway

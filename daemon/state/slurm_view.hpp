@@ -1,0 +1,39 @@
+// What the daemon knows of Slurm as a whole. The queue's poller keeps it current.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/pricing/offering.hpp"
+#include "daemon/job/controller.hpp"
+#include "daemon/state/outage.hpp"
+
+namespace spillway {
+
+struct SlurmView {
+  [[nodiscard]] bool answers() const { return controller && !outage.active(); }
+
+  // A controller can list its jobs while a lock holds up every submit. A survey needs that lock
+  // too, so after a submit or survey has failed, only a survey ends the outage.
+  void stalled(const Error& error, Ticks now) {
+    outage.failed(error, now);
+    survey_owed = true;
+  }
+
+  Outage outage{"Slurm", Seconds{5}};
+  std::int64_t next_view = 0;   // The number of the next view of the queue to be asked for.
+  std::int64_t last_view = -1;  // Of the latest that was taken.
+  bool view_wanted = false;
+  bool survey_owed = false;
+
+  // From the latest view.
+  std::optional<Controller> controller;
+  std::string cluster;
+  std::map<std::string, std::int64_t> local_pending;  // By partition.
+
+  std::vector<Partition> partitions;  // From the latest survey.
+};
+
+}  // namespace spillway

@@ -1,1 +1,0 @@
-spillway_test(sqlite migration_test.cpp LINK spillway::files spillway::sqlite)
