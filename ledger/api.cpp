@@ -91,7 +91,13 @@ void describe(Json& json, Posting& posting) {
 void describe(Json& json, Event& event) {
   json.field("at", event.at);
   json.field("state", event.state);
+  if (json.reading()) return describe_reason(json, event.reason, event.reason_code);
+  // Unlike a job, an event without a reason has empty text there, and not null.
+  std::optional<ReasonCode> code;
+  if (!event.reason.empty())
+    code = event.reason_code == ReasonCode::none ? ReasonCode::other : event.reason_code;
   json.field("reason", event.reason);
+  json.field("reason_code", code);
 }
 
 void describe(Json& json, Job& job) {

@@ -112,6 +112,7 @@ struct Event {
   Timestamp at;
   JobState state = JobState::posted;
   std::string reason;
+  ReasonCode reason_code = ReasonCode::none;
 };
 void describe(Json& json, Event& event);
 
