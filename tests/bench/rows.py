@@ -1,4 +1,4 @@
-"""The rows of docs/performance.md. `part` is the fraction of the full size to run at."""
+"""The rows of docs/contributor/performance.md. `part` is the fraction of the full size to run at."""
 
 import re
 import subprocess

@@ -55,7 +55,7 @@ def test_a_job_is_submitted_and_run_as_its_tenant_in_one_call(fresh, auth):
 
 
 def test_the_manuals_rule_shuts_out_a_jobs_own_sbatch_but_not_the_daemon(fresh):
-    manual = (CHECKOUT / "docs/slurm.md").read_text()
+    manual = (CHECKOUT / "docs/operator/slurm.md").read_text()
     rule = re.search(
         r"```lua\nfunction.*?\n(.*?)^    return slurm.SUCCESS", manual, re.DOTALL | re.MULTILINE
     )[1]

@@ -25,7 +25,8 @@ OF_THE_MOMENT = re.compile(
 
 def listed_differences():
     """The names in the first column of the manual's table."""
-    text = (CHECKOUT / "docs/scripts.md").read_text().partition("## Differences from sbatch")[2]
+    page = (CHECKOUT / "docs/tenant/scripts.md").read_text()
+    text = page.partition("## Differences from sbatch")[2]
     cells = [line.split("|")[1] for line in text.splitlines() if line.startswith("|")]
     return {name for cell in cells for name in re.findall(r"`(\w+)`", cell)}
 

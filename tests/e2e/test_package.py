@@ -13,7 +13,7 @@ TENANT = "export SPILLWAY_LEDGER=http://127.0.0.1:7420 SPILLWAY_KEY=/etc/spillwa
 
 
 def commands_of_the_manual():
-    text = (CHECKOUT / "docs/operator.md").read_text()
+    text = (CHECKOUT / "docs/operator/README.md").read_text()
     return re.search(r"```sh\n(sudo apt install.*?)```", text, re.S)[1].splitlines()
 
 

@@ -1,4 +1,4 @@
-// Runs the real ledger and calls it as docs/ledger.md says, with none of our own client code.
+// Runs the real ledger and calls it as docs/market/api.md says, with none of our client code.
 import assert from "node:assert/strict";
 import { spawn, spawnSync } from "node:child_process";
 import { createHash, generateKeyPairSync, randomUUID } from "node:crypto";

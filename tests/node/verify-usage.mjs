@@ -1,4 +1,4 @@
-// A verifier written from docs/records.md on jose, which shares no code with Spillway. It prints
+// A verifier on jose, written from docs/finance/records.md with no code of Spillway. It prints
 // the number of records. The end-to-end tests give it those of real jobs.
 //
 //   node verify-usage.mjs USAGE.jws SITE.pub [STATEMENT.jws]
