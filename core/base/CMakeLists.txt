@@ -1,13 +1,10 @@
-pkg_check_modules(rapidjson REQUIRED IMPORTED_TARGET RapidJSON)
+find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
 
 spillway_library(core_base
-  base64.cpp byte_sizes.cpp features.cpp json.cpp money.cpp spelling.cpp text.cpp time.cpp
-  PUBLIC fmt::fmt PRIVATE PkgConfig::rapidjson OpenSSL::Crypto)
+  base64.cpp byte_sizes.cpp features.cpp json.cpp json_library.cpp json_reader.cpp money.cpp
+  spelling.cpp text.cpp time.cpp
+  PUBLIC fmt::fmt PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto)
 
-# RapidJSON 1.1.0 has an ill-formed member template that nothing uses, which clang 19 and later refuse.
-# It also adds to a null pointer to see whether its stack must grow, which clang's UBSan reports.
-set_source_files_properties(json.cpp PROPERTIES
-  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:Clang>:-fdelayed-template-parsing;-fno-sanitize=pointer-overflow>")
-
-# Only then does g++ 12 vectorize the check for ASCII.
-set_property(SOURCE json.cpp APPEND PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-O3>)
+# Only then does g++ 12 vectorize the checks for plain text, and inline the search for a field.
+set_property(SOURCE json.cpp json_library.cpp json_reader.cpp
+  APPEND PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-O3>)

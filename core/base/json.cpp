@@ -1,17 +1,14 @@
 #include "core/base/json.hpp"
 
 #include <fmt/core.h>
-#include <rapidjson/document.h>
-#include <rapidjson/memorystream.h>
-#include <rapidjson/prettywriter.h>
-#include <rapidjson/writer.h>
 
 #include <algorithm>
-#include <array>
+#include <span>
 #include <stdexcept>
 
 #include "core/base/base64.hpp"
-#include "core/base/input_limits.hpp"
+#include "core/base/json_reader.hpp"
+#include "core/base/json_writer.hpp"
 #include "core/base/text.hpp"
 
 namespace spillway {
@@ -32,118 +29,83 @@ void as_text(Json& json, T& value, Print print, Parse parse) {
   value = std::move(*parsed);
 }
 
-constexpr std::size_t values_allowed = 1'000'000;
-constexpr std::size_t bytes_per_further_value = 8;
+using Node = JsonTree::Node;
+using Nodes = std::span<const Node>;
 
-std::size_t end_of_string(std::string_view text, std::size_t start) {
-  for (std::size_t at = start; (at = text.find('"', at + 1)) != std::string_view::npos;) {
-    const std::size_t backslashes = at - 1 - text.find_last_not_of('\\', at - 1);
-    if (backslashes % 2 == 0) return at;
+// The value that starts with `node`: that, and the nodes inside it.
+Nodes value_at(const Node& node) {
+  std::size_t inside = 0;
+  if (const auto* array = std::get_if<JsonTree::Array>(&node)) inside = array->nodes_inside;
+  if (const auto* object = std::get_if<JsonTree::Object>(&node)) inside = object->nodes_inside;
+  return {&node, 1 + inside};
+}
+
+std::size_t next_field(Nodes fields, std::size_t at) {
+  return at + 1 + value_at(fields[at + 1]).size();
+}
+
+// The node that names the first such field, if there is one.
+const Node* find_field(Nodes fields, std::string_view name) {
+  for (auto at = fields.begin(); at != fields.end(); at += 1 + std::ssize(value_at(at[1]))) {
+    const auto* found = std::get_if<JsonTree::Text>(&*at);
+    if (found != nullptr && found->text == name) return &*at;
   }
-  return text.size();
+  return nullptr;
 }
 
-// Counted before parsing, since each level and value costs the parser far more than its bytes.
-Result<void> check_size(std::string_view text) {
-  const std::size_t values_max = values_allowed + text.size() / bytes_per_further_value;
-  std::int64_t depth = 0;
-  std::size_t values = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char each = text[at];
-    if (each == '"') at = end_of_string(text, at);
-    if (each == ']' || each == '}') --depth;
-    if ((each == '[' || each == '{') && ++depth > limits::json_depth)
-      return fail(Reason::too_large,
-                  fmt::format("the JSON is nested more than {} deep", limits::json_depth));
-    if ((each == ',' || each == '[') && ++values > values_max)
-      return fail(Reason::too_large, fmt::format("the JSON has more than {} values", values_max));
+std::string_view text_of(const Node& node) {
+  if (const auto* good = std::get_if<JsonTree::Text>(&node)) return good->text;
+  return std::get<JsonTree::BadText>(node).text;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than limits::json_depth.
+void write_again(JsonWriter& writer, Nodes value) {
+  const Node& node = value.front();
+  if (std::holds_alternative<std::monostate>(node)) return writer.literal("null");
+  if (const auto* truth = std::get_if<bool>(&node)) return writer.boolean(*truth);
+  if (const auto* number = std::get_if<std::int64_t>(&node)) return writer.integer(*number);
+  if (const auto* number = std::get_if<JsonTree::OtherNumber>(&node))
+    return writer.literal(number->text);
+  const bool is_object = std::holds_alternative<JsonTree::Object>(node);
+  if (!is_object && !std::holds_alternative<JsonTree::Array>(node))
+    return writer.string(text_of(node));
+  writer.open(is_object ? '{' : '[');
+  for (std::size_t at = 1; at < value.size(); at += value_at(value[at]).size()) {
+    if (is_object) writer.name(text_of(value[at++]));
+    write_again(writer, value_at(value[at]));
   }
-  return {};
-}
-
-// How much of the text's start is UTF-8.
-std::size_t utf8_length(std::string_view text) {
-  unsigned char bits = 0;
-  for (const char each : text) bits |= static_cast<unsigned char>(each);
-  if (bits < 0x80) return text.size();
-  rapidjson::MemoryStream stream{text.data(), text.size()};
-  std::size_t length = 0;
-  for (unsigned letter = 0; length < text.size() && rapidjson::UTF8<>::Decode(stream, &letter);) {
-    length = stream.Tell();
-  }
-  return length;
-}
-
-std::string mended(std::string_view text) {
-  constexpr std::size_t window = 64;  // Keeps text that is all bad bytes from taking for ever.
-  std::string whole;
-  while (!text.empty()) {
-    const std::size_t good = utf8_length(text.substr(0, window));
-    whole += good > 0 ? text.substr(0, good) : "\ufffd";
-    text.remove_prefix(std::max<std::size_t>(good, 1));
-  }
-  return whole;
-}
-
-std::string_view text_of(const rapidjson::Value& value) {
-  return {value.GetString(), value.GetStringLength()};
-}
-
-std::string indented(const char* compact) {
-  rapidjson::StringBuffer buffer;
-  rapidjson::PrettyWriter writer{buffer};
-  writer.SetIndent(' ', 2);
-  rapidjson::StringStream stream{compact};
-  rapidjson::Reader{}.Parse(stream, writer);
-  return {buffer.GetString(), buffer.GetSize()};
+  writer.close(is_object ? '}' : ']');
 }
 
 }  // namespace
 
 struct Json::In {
-  const rapidjson::Value& value;
-};
-
-struct Json::Out {
-  void text(std::string_view value) {
-    const std::string better = is_utf8(value) ? "" : mended(value);
-    if (!better.empty()) value = better;
-    writer.String(value.empty() ? "" : value.data(),
-                  static_cast<rapidjson::SizeType>(value.size()));
+  template <class Kind>
+  [[nodiscard]] const Kind* as() const {
+    return std::get_if<Kind>(nodes.data());
   }
 
-  rapidjson::StringBuffer buffer;
-  rapidjson::Writer<rapidjson::StringBuffer> writer{buffer};
+  Nodes nodes;
+};
+
+struct Json::Out : JsonWriter {
+  using JsonWriter::JsonWriter;
 };
 
 std::string Json::write(const Visit& visit, Layout layout) {
-  Out out;
+  Out out{layout};
   Json json;
   json.out_ = &out;
   visit(json);
   json.finish();
-  if (layout == Layout::indented) return indented(out.buffer.GetString());
-  return {out.buffer.GetString(), out.buffer.GetSize()};
+  return out.document();
 }
 
 Result<void> Json::read(std::string_view text, const Visit& visit, UnknownFields unknown) {
-  if (auto sized = check_size(text); !sized) return sized;
-  const auto not_json = [](std::size_t at) {
-    return fail(Reason::invalid, fmt::format("the text is not JSON from byte {}", at + 1));
-  };
-  // The parser would take a NUL for the end.
-  if (const std::size_t at = text.find('\0'); at != std::string_view::npos) return not_json(at);
-  std::string strings{without_bom(text)};
-  alignas(std::max_align_t) std::array<char, 4 * limits::kib> room;  // NOLINT(*-member-init)
-  rapidjson::MemoryPoolAllocator<> pool{room.data(), room.size()};
-  rapidjson::Document document{&pool};
-  if (document.ParseInsitu(strings.data()).HasParseError()) {
-    if (document.GetParseError() != rapidjson::kParseErrorNumberTooBig)
-      return not_json(document.GetErrorOffset());
-    return fail(Reason::invalid, "the JSON holds a number that is out of range");
-  }
+  const auto tree = read_json_tree(text);
+  if (!tree) return fail(tree.error());
   try {
-    const In root{document};
+    const In root{tree->nodes};
     Json json;
     json.in_ = &root;
     json.unknown_ = unknown;
@@ -163,107 +125,114 @@ void Json::member(std::string_view name, bool required, const Visit& visit) {
   child.unknown_ = unknown_;
   child.out_ = out_;
   if (!reading()) {
-    out_->text(name);
+    out_->name(name);
     visit(child);
     return child.finish();
   }
   // Fields mostly come in the order in which they are asked for.
-  const std::size_t count = in_->value.MemberCount();
-  for (std::size_t tried = 0, at = next_member_; tried < count; ++tried, ++at) {
-    if (at == count) at = 0;
-    const auto& [key, value] = in_->value.MemberBegin()[static_cast<std::ptrdiff_t>(at)];
-    if (text_of(key) != name) continue;
-    next_member_ = at + 1;
-    if (unknown_ == UnknownFields::refuse) {
-      known_.resize(count);
-      known_[at] = true;
-    }
-    const In inner{value};
-    child.in_ = &inner;
-    visit(child);
-    return child.finish();
+  const Nodes fields = in_->nodes.subspan(1);
+  const Node* found = find_field(fields.subspan(next_member_), name);
+  if (found == nullptr) found = find_field(fields.first(next_member_), name);
+  if (found == nullptr) {
+    if (required) child.refuse("is missing");
+    return;
   }
-  if (required) child.refuse("is missing");
+  const auto at = static_cast<std::size_t>(found - fields.data());
+  next_member_ = next_field(fields, at);
+  if (unknown_ == UnknownFields::refuse) {
+    known_.resize(fields.size());
+    known_[at] = true;
+  }
+  const In inner{value_at(fields[at + 1])};
+  child.in_ = &inner;
+  visit(child);
+  child.finish();
 }
 
 void Json::finish() {
   if (!reading()) {
-    if (written_ == Written::nothing) out_->writer.Null();
-    if (written_ == Written::open_object) out_->writer.EndObject();
+    if (written_ == Written::nothing) out_->literal("null");
+    if (written_ == Written::open_object) out_->close('}');
     return;
   }
-  if (unknown_ == UnknownFields::skip || !in_->value.IsObject()) return;
-  const auto first_unknown = std::ranges::find(known_, false) - known_.begin();
-  if (std::cmp_equal(first_unknown, in_->value.MemberCount())) return;
-  const std::string name{text_of(in_->value.MemberBegin()[first_unknown].name)};
-  refuse(fmt::format(std::ranges::count(keys(), name) > 1
-                         ? fmt::runtime("has the field {} twice")
-                         : fmt::runtime("has the field {}, which this version does not know"),
-                     in_quotes(name)));
+  if (unknown_ == UnknownFields::skip || in_->as<JsonTree::Object>() == nullptr) return;
+  const Nodes fields = in_->nodes.subspan(1);
+  for (std::size_t at = 0; at < fields.size(); at = next_field(fields, at)) {
+    if (!known_.empty() && known_[at]) continue;
+    const std::string name{text_of(fields[at])};
+    refuse(fmt::format(std::ranges::count(keys(), name) > 1
+                           ? fmt::runtime("has the field {} twice")
+                           : fmt::runtime("has the field {}, which this version does not know"),
+                       in_quotes(name)));
+  }
 }
 
 void Json::array(std::size_t size_to_write, const std::function<void(Json&, std::size_t)>& each) {
-  if (reading() && !in_->value.IsArray()) refuse("must be an array");
-  if (!reading()) out_->writer.StartArray();
-  const std::size_t size = reading() ? in_->value.Size() : size_to_write;
-  for (std::size_t index = 0; index < size; ++index) {
+  const auto visit = [&](std::size_t index, const In* element) {
     Json child;
     child.parent_ = this;
     child.index_ = index;
     child.unknown_ = unknown_;
+    child.in_ = element;
     child.out_ = out_;
-    std::optional<In> element;
-    if (reading()) child.in_ = &element.emplace(in_->value.Begin()[index]);
     each(child, index);
     child.finish();
-  }
-  if (!reading()) out_->writer.EndArray();
+  };
   written_ = Written::whole;
+  if (!reading()) {
+    out_->open('[');
+    for (std::size_t index = 0; index < size_to_write; ++index) visit(index, nullptr);
+    return out_->close(']');
+  }
+  if (in_->as<JsonTree::Array>() == nullptr) refuse("must be an array");
+  for (std::size_t index = 0, at = 1; at < in_->nodes.size(); ++index) {
+    const In element{value_at(in_->nodes[at])};
+    visit(index, &element);
+    at += element.nodes.size();
+  }
 }
 
 void Json::object() {
   if (reading()) {
-    if (!in_->value.IsObject()) refuse("must be an object");
+    if (in_->as<JsonTree::Object>() == nullptr) refuse("must be an object");
   } else if (std::exchange(written_, Written::open_object) == Written::nothing) {
-    out_->writer.StartObject();
+    out_->open('{');
   }
 }
 
 std::vector<std::string> Json::keys() const {
   std::vector<std::string> names;
-  for (const auto& entry : in_->value.GetObject()) {
-    if (!is_utf8(names.emplace_back(text_of(entry.name))))
-      refuse("has a field whose name is not UTF-8");
+  const Nodes fields = in_->nodes.subspan(1);
+  for (std::size_t at = 0; at < fields.size(); at = next_field(fields, at)) {
+    const auto* name = std::get_if<JsonTree::Text>(&fields[at]);
+    if (name == nullptr) refuse("has a field whose name is not UTF-8");
+    names.emplace_back(name->text);
   }
   return names;
 }
 
 void Json::scalar(std::string& value) {
   written_ = Written::whole;
-  if (!reading()) return out_->text(value);
-  if (!in_->value.IsString()) refuse("must be a string");
-  value = text_of(in_->value);
-  if (!is_utf8(value)) refuse("is not UTF-8");
+  if (!reading()) return out_->string(value);
+  const auto* found = in_->as<JsonTree::Text>();
+  if (found == nullptr) refuse(in_->as<JsonTree::BadText>() ? "is not UTF-8" : "must be a string");
+  value = found->text;
 }
 
 void Json::scalar(std::int64_t& value) {
   written_ = Written::whole;
-  if (!reading()) {
-    out_->writer.Int64(value);
-    return;
-  }
-  if (!in_->value.IsInt64()) refuse("must be a whole number of at most 63 bits");
-  value = in_->value.GetInt64();
+  if (!reading()) return out_->integer(value);
+  const auto* found = in_->as<std::int64_t>();
+  if (found == nullptr) refuse("must be a whole number of at most 63 bits");
+  value = *found;
 }
 
 void Json::scalar(bool& value) {
   written_ = Written::whole;
-  if (!reading()) {
-    out_->writer.Bool(value);
-    return;
-  }
-  if (!in_->value.IsBool()) refuse("must be true or false");
-  value = in_->value.GetBool();
+  if (!reading()) return out_->boolean(value);
+  const auto* found = in_->as<bool>();
+  if (found == nullptr) refuse("must be true or false");
+  value = *found;
 }
 
 std::optional<std::string> Json::attempt(const std::function<void()>& visit) {
@@ -276,12 +245,12 @@ std::optional<std::string> Json::attempt(const std::function<void()>& visit) {
 }
 
 std::string Json::source() const {
-  Out out;
-  in_->value.Accept(out.writer);
-  return mended({out.buffer.GetString(), out.buffer.GetSize()});
+  JsonWriter writer{Layout::compact};
+  write_again(writer, in_->nodes);
+  return writer.document();
 }
 
-bool Json::is_null() const { return in_->value.IsNull(); }
+bool Json::is_null() const { return in_->as<std::monostate>() != nullptr; }
 
 void Json::version(std::int64_t current) {
   std::int64_t found = current;
@@ -318,7 +287,5 @@ void describe(Json& json, Error& value) {
   json.field("cause", value.cause);
   json.sparse("fix", value.fix);
 }
-
-bool is_utf8(std::string_view text) { return utf8_length(text) == text.size(); }
 
 }  // namespace spillway

@@ -1,5 +1,6 @@
 add_executable(chain-vectors vectors.cpp)
-target_link_libraries(chain-vectors PRIVATE spillway::chain spillway::chain_proto spillway::files)
+target_link_libraries(chain-vectors PRIVATE spillway::chain spillway::chain_proto spillway::files
+  nlohmann_json::nlohmann_json)
 target_compile_options(chain-vectors PRIVATE -O0)
 set_target_properties(chain-vectors PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_test(NAME chain-vectors COMMAND chain-vectors ${CMAKE_CURRENT_SOURCE_DIR}/vectors.json)

@@ -8,14 +8,8 @@
 
 #include <map>
 #include <memory>
+#include <nlohmann/json.hpp>
 #include <stdexcept>
-
-// A member that is missing or of the wrong type ends the entry, not the program.
-#define RAPIDJSON_ASSERT(holds) \
-  ((holds) ? void() : throw std::runtime_error{"a field is missing or of the wrong type"})
-#define RAPIDJSON_NOEXCEPT
-#include <rapidjson/document.h>
-#include <rapidjson/writer.h>
 
 #include "adapters/files/files.hpp"
 #include "chain/address.hpp"
@@ -28,7 +22,7 @@ namespace spillway::chain {
 namespace {
 
 namespace protobuf = google::protobuf;
-using rapidjson::Value;
+using Value = nlohmann::json;
 
 constexpr std::size_t file_bytes = 64 * limits::mib;
 
@@ -38,28 +32,24 @@ T must(Result<T> result) {
   return std::move(*result);
 }
 
-std::string json_of(const Value& value) {
-  rapidjson::StringBuffer buffer;
-  rapidjson::Writer writer{buffer};
-  value.Accept(writer);
-  return buffer.GetString();
-}
-
 // A number is the same whether or not it is in quotes.
 std::string text_of(const Value& value) {
-  return value.IsString() ? std::string{value.GetString(), value.GetStringLength()}
-                          : json_of(value);
+  return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
 std::int64_t integer_of(const Value& value) { return parse_integer(text_of(value)).value(); }
 std::string base64_at(const Value& value) { return from_base64(text_of(value)).value(); }
 
-rapidjson::Document parsed(std::string_view text) {
-  rapidjson::Document document;
-  if (document.Parse<rapidjson::kParseIterativeFlag>(text.begin(), text.size()).HasParseError() ||
-      !document.IsObject())
-    throw std::runtime_error{"the text is not a JSON object"};
+Value parsed(std::string_view text) {
+  Value document = Value::parse(text, nullptr, false);
+  if (!document.is_object()) throw std::runtime_error{"the text is not a JSON object"};
   return document;
+}
+
+const Value& array_at(const Value& entry, const char* name) {
+  const Value& found = entry.at(name);
+  if (!found.is_array()) throw std::runtime_error{fmt::format("{} is not an array", name)};
+  return found;
 }
 
 Message message_of(const Value& entry) {
@@ -67,18 +57,17 @@ Message message_of(const Value& entry) {
   std::ignore = virtengine::hpc::v1::Partition::descriptor();
   std::ignore = virtengine::settlement::v1::MsgSettleOrder::descriptor();
   const auto* type = protobuf::DescriptorPool::generated_pool()->FindMessageTypeByName(
-      text_of(entry["type_url"]).substr(1));
+      text_of(entry.at("type_url")).substr(1));
   if (type == nullptr) throw std::runtime_error{"the type is unknown"};
-  rapidjson::Document fields = parsed(json_of(entry["value"]));
-  for (auto& member : fields.GetObject()) {
-    const auto* field = type->FindFieldByName(text_of(member.name));
+  Value fields = entry.at("value");
+  for (auto& [name, value] : fields.get_ref<Value::object_t&>()) {
+    const auto* field = type->FindFieldByName(name);
     if (field != nullptr && field->type() == protobuf::FieldDescriptor::TYPE_BYTES)
-      member.value.SetString(to_base64(from_hex(text_of(member.value)).value()).c_str(),
-                             fields.GetAllocator());
+      value = to_base64(from_hex(text_of(value)).value());
   }
   const std::unique_ptr<protobuf::Message> message{
       protobuf::MessageFactory::generated_factory()->GetPrototype(type)->New()};
-  if (const auto read = protobuf::util::JsonStringToMessage(json_of(fields), message.get());
+  if (const auto read = protobuf::util::JsonStringToMessage(fields.dump(), message.get());
       !read.ok())
     throw std::runtime_error{read.ToString()};
   return pack(*message);
@@ -101,13 +90,12 @@ class Checker {
         {"job_sequence", &Checker::sequence},
         {"job_subspace", &Checker::subspace}};
     for (const auto& [name, check] : sections) {
-      if (!file.HasMember(name)) continue;
-      const Value& section = file[name];
-      for (rapidjson::SizeType index = 0; index < (section.IsArray() ? section.Size() : 1);
-           ++index) {
+      if (!file.contains(name)) continue;
+      const Value& section = file.at(name);
+      for (std::size_t index = 0; index < (section.is_array() ? section.size() : 1); ++index) {
         place_ = fmt::format("{}[{}]", name, index);
         try {
-          (this->*check)(section.IsArray() ? section[index] : section);
+          (this->*check)(section.is_array() ? section[index] : section);
         } catch (const std::exception& error) {
           same("the entry", error.what(), "readable");
         }
@@ -125,19 +113,19 @@ class Checker {
     fmt::print(stderr, "{}: {} differs\n  ours:   {}\n  wanted: {}\n", place_, what,
                printable(ours), printable(theirs));
   }
-  void same(const Value& entry, const char* field, const std::string& ours) {
-    same(field, ours, text_of(entry[field]));
+  void same_field(const Value& entry, const char* field, const std::string& ours) {
+    same(field, ours, text_of(entry.at(field)));
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): no deeper than our own types.
   void same_tree(const std::string& path, const Value& ours, const Value& theirs) {
-    if (ours.IsObject() && theirs.IsObject()) {
-      same(path + "'s number of fields", std::to_string(ours.MemberCount()),
-           std::to_string(theirs.MemberCount()));
-      for (const auto& member : ours.GetObject())
-        same_tree(path + "." + text_of(member.name), member.value, theirs[member.name]);
-    } else if (ours.IsArray() && theirs.IsArray() && ours.Size() == theirs.Size()) {
-      for (rapidjson::SizeType index = 0; index < ours.Size(); ++index)
+    if (ours.is_object() && theirs.is_object()) {
+      same(path + "'s number of fields", std::to_string(ours.size()),
+           std::to_string(theirs.size()));
+      for (const auto& [name, value] : ours.items())
+        same_tree(path + "." + name, value, theirs.at(name));
+    } else if (ours.is_array() && theirs.is_array() && ours.size() == theirs.size()) {
+      for (std::size_t index = 0; index < ours.size(); ++index)
         same_tree(fmt::format("{}[{}]", path, index), ours[index], theirs[index]);
     } else {
       same(path, text_of(ours), text_of(theirs));
@@ -145,136 +133,138 @@ class Checker {
   }
 
   void key(const Value& entry) {
-    const Key made = must(Key::from_secret(sha256(text_of(entry["label"]))));
-    keys_.emplace(text_of(entry["name"]), made);
-    same(entry, "public_key_hex", to_hex(made.public_key()));
-    same(entry, "address_bytes_hex", to_hex(address_bytes_of(made.public_key())));
-    same(entry, "address", must(parse_address(made.address())));
-    same(entry, "public_key_any_hex", to_hex(public_key_any(made)));
+    const Key made = must(Key::from_secret(sha256(text_of(entry.at("label")))));
+    keys_.emplace(text_of(entry.at("name")), made);
+    same_field(entry, "public_key_hex", to_hex(made.public_key()));
+    same_field(entry, "address_bytes_hex", to_hex(address_bytes_of(made.public_key())));
+    same_field(entry, "address", must(parse_address(made.address())));
+    same_field(entry, "public_key_any_hex", to_hex(public_key_any(made)));
   }
 
   void invalid_address(const Value& entry) {
-    same("the verdict", parse_address(text_of(entry["address"])).value_or("invalid"), "invalid");
+    same("the verdict", parse_address(text_of(entry.at("address"))).value_or("invalid"), "invalid");
   }
 
   void message(const Value& entry) {
-    const Message& made = messages_[text_of(entry["name"])] = message_of(entry);
-    same(entry, "type_url", made.type_url);
-    same(entry, "hex", to_hex(made.value));
+    const Message& made = messages_[text_of(entry.at("name"))] = message_of(entry);
+    same_field(entry, "type_url", made.type_url);
+    same_field(entry, "hex", to_hex(made.value));
   }
 
   void transaction(const Value& entry) {
-    Transaction wanted{.chain_id = text_of(entry["chain_id"]),
-                       .account = {.number = integer_of(entry["account_number"]),
-                                   .sequence = integer_of(entry["sequence"])},
-                       .memo = text_of(entry["memo"]),
-                       .timeout_height = integer_of(entry["timeout_height"]),
-                       .fee = must(from_json<Coins>(json_of(entry["fee"]))),
-                       .gas_limit = integer_of(entry["gas_limit"])};
-    for (const Value& name : entry["messages"].GetArray())
+    Transaction wanted{.chain_id = text_of(entry.at("chain_id")),
+                       .account = {.number = integer_of(entry.at("account_number")),
+                                   .sequence = integer_of(entry.at("sequence"))},
+                       .memo = text_of(entry.at("memo")),
+                       .timeout_height = integer_of(entry.at("timeout_height")),
+                       .fee = must(from_json<Coins>(entry.at("fee").dump())),
+                       .gas_limit = integer_of(entry.at("gas_limit"))};
+    for (const Value& name : array_at(entry, "messages"))
       wanted.messages.push_back(messages_.at(text_of(name)));
-    const Key& signer = keys_.at(text_of(entry["signer"]));
+    const Key& signer = keys_.at(text_of(entry.at("signer")));
     const SignedTransaction made = sign(wanted, signer);
-    transactions_[text_of(entry["name"])] = made.bytes;
-    same(entry, "tx_body_hex", to_hex(made.body));
-    same(entry, "auth_info_hex", to_hex(made.auth_info));
-    same(entry, "sign_doc_hex", to_hex(made.sign_doc));
-    same(entry, "sign_doc_sha256_hex", to_hex(sha256(made.sign_doc)));
-    same(entry, "signature_hex", to_hex(made.signature));
-    same(entry, "tx_raw_hex", to_hex(made.bytes));
-    same(entry, "tx_raw_base64", to_base64(made.bytes));
-    same(entry, "tx_hash", hash_of(made.bytes));
-    same(entry, "tx_hash_base64", to_base64(sha256(made.bytes)));
+    transactions_[text_of(entry.at("name"))] = made.bytes;
+    same_field(entry, "tx_body_hex", to_hex(made.body));
+    same_field(entry, "auth_info_hex", to_hex(made.auth_info));
+    same_field(entry, "sign_doc_hex", to_hex(made.sign_doc));
+    same_field(entry, "sign_doc_sha256_hex", to_hex(sha256(made.sign_doc)));
+    same_field(entry, "signature_hex", to_hex(made.signature));
+    same_field(entry, "tx_raw_hex", to_hex(made.bytes));
+    same_field(entry, "tx_raw_base64", to_base64(made.bytes));
+    same_field(entry, "tx_hash", hash_of(made.bytes));
+    same_field(entry, "tx_hash_base64", to_base64(sha256(made.bytes)));
     for (const auto& [field, verdict] :
          {std::pair{"signature_hex", "true"}, {"rejected_high_s_signature_hex", "false"}})
       same(field,
            fmt::to_string(
-               signer.signed_this(made.sign_doc, from_hex(text_of(entry[field])).value())),
+               signer.signed_this(made.sign_doc, from_hex(text_of(entry.at(field))).value())),
            verdict);
   }
 
   void account(const Value& entry) {
-    same(entry, "path", account_path);
-    same(entry, "request_hex",
-         to_hex(account_query(keys_.at(text_of(entry["account"])).address())));
-    const Account read = must(parse_account(base64_at(entry["response_value_base64"])));
-    const Value& expected = entry["expected"];
-    same(expected, "address", read.address);
-    same(expected, "has_public_key", fmt::to_string(read.has_public_key));
-    same(expected, "account_number", std::to_string(read.number));
-    same(expected, "sequence", std::to_string(read.sequence));
+    same_field(entry, "path", account_path);
+    same_field(entry, "request_hex",
+               to_hex(account_query(keys_.at(text_of(entry.at("account"))).address())));
+    const Account read = must(parse_account(base64_at(entry.at("response_value_base64"))));
+    const Value& expected = entry.at("expected");
+    same_field(expected, "address", read.address);
+    same_field(expected, "has_public_key", fmt::to_string(read.has_public_key));
+    same_field(expected, "account_number", std::to_string(read.number));
+    same_field(expected, "sequence", std::to_string(read.sequence));
   }
 
   void simulation(const Value& entry) {
-    same(entry, "path", simulate_path);
-    same(entry, "request_hex",
-         to_hex(simulate_query(transactions_.at(text_of(entry["transaction"])))));
-    const std::string value = base64_at(entry["response_value_base64"]);
-    same(entry["expected"], "gas_used", std::to_string(must(parse_gas_used(value))));
+    same_field(entry, "path", simulate_path);
+    same_field(entry, "request_hex",
+               to_hex(simulate_query(transactions_.at(text_of(entry.at("transaction"))))));
+    const std::string value = base64_at(entry.at("response_value_base64"));
+    same_field(entry.at("expected"), "gas_used", std::to_string(must(parse_gas_used(value))));
     cosmos::SimulateResponse response;
     response.ParseFromString(value);
-    same(entry["expected"], "gas_wanted", std::to_string(response.gas_info().gas_wanted()));
+    same_field(entry.at("expected"), "gas_wanted",
+               std::to_string(response.gas_info().gas_wanted()));
   }
 
   void result(const Value& entry) {
     std::string ours;
     std::string theirs;
-    for (const auto& [type, value] : must(parse_responses(base64_at(entry["data_base64"]))))
+    for (const auto& [type, value] : must(parse_responses(base64_at(entry.at("data_base64")))))
       ours += fmt::format("{} {};", type, to_hex(value));
-    for (const Value& each : entry["expected"].GetArray())
-      theirs += fmt::format("{} {};", text_of(each["type_url"]), to_hex(message_of(each).value));
+    for (const Value& each : array_at(entry, "expected"))
+      theirs += fmt::format("{} {};", text_of(each.at("type_url")), to_hex(message_of(each).value));
     same("the responses", ours, theirs);
   }
 
   void stored(const Value& entry, const std::string& key, const std::string& read) {
-    same(entry, "store_key_hex", to_hex(key));
-    same(entry, "value_json", base64_at(entry["value_base64"]));
-    const rapidjson::Document ours = parsed(read);
-    same_tree("expected", ours, entry["expected"]);
-    for (const auto& member : entry["expected_unix_nanos"].GetObject()) {
-      const auto instant = must(from_json<std::optional<Instant>>(json_of(ours[member.name])));
-      same(text_of(member.name),
+    same_field(entry, "store_key_hex", to_hex(key));
+    same_field(entry, "value_json", base64_at(entry.at("value_base64")));
+    const Value ours = parsed(read);
+    same_tree("expected", ours, entry.at("expected"));
+    for (const auto& [name, value] :
+         entry.at("expected_unix_nanos").get_ref<const Value::object_t&>()) {
+      const auto instant = must(from_json<std::optional<Instant>>(ours.at(name).dump()));
+      same(name,
            instant ? fmt::to_string(__int128{to_unix(instant->second)} * 1'000'000'000 +
                                     instant->nanoseconds)
                    : "null",
-           text_of(member.value));
+           text_of(value));
     }
   }
 
   void job(const Value& entry) {
-    const Job read = must(must(parse_job(text_of(entry["value_json"]))).job);
+    const Job read = must(must(parse_job(text_of(entry.at("value_json")))).job);
     stored(entry, key_of(Series::job, read.job_id), to_json(read));
   }
 
   void cluster(const Value& entry) {
-    const auto read = must(from_json<Cluster>(text_of(entry["value_json"])));
+    const auto read = must(from_json<Cluster>(text_of(entry.at("value_json"))));
     stored(entry, key_of(Series::cluster, read.cluster_id), to_json(read));
   }
 
   void offer(const Value& entry) {
-    const auto read = must(from_json<Offer>(text_of(entry["value_json"])));
+    const auto read = must(from_json<Offer>(text_of(entry.at("value_json"))));
     stored(entry, key_of(Series::offer, read.offering_id), to_json(read));
   }
 
   void sequence(const Value& entry) {
-    const std::string value = base64_at(entry["value_base64"]);
-    same(entry, "store_key_hex", to_hex(counter_key(Series::job)));
-    same(entry, "value_hex", to_hex(value));
-    same(entry, "next_job_number", std::to_string(must(parse_counter(value))));
+    const std::string value = base64_at(entry.at("value_base64"));
+    same_field(entry, "store_key_hex", to_hex(counter_key(Series::job)));
+    same_field(entry, "value_hex", to_hex(value));
+    same_field(entry, "next_job_number", std::to_string(must(parse_counter(value))));
   }
 
   // The product never asks for this, but its reader must take each job in it.
   void subspace(const Value& entry) {
-    same(entry, "request_hex", to_hex(key_of(Series::job, "")));
+    same_field(entry, "request_hex", to_hex(key_of(Series::job, "")));
     cosmos::Pairs pairs;
-    if (!pairs.ParseFromString(base64_at(entry["response_value_base64"])))
+    if (!pairs.ParseFromString(base64_at(entry.at("response_value_base64"))))
       throw std::runtime_error{"it is no list of pairs"};
     std::vector<std::string> ids;
     for (const cosmos::Pair& pair : pairs.pairs()) {
       ids.push_back(must(must(parse_job(pair.value())).job).job_id);
       same("a key", key_of(Series::job, ids.back()), pair.key());
     }
-    same(entry, "expected_job_ids", to_json(ids));
+    same_field(entry, "expected_job_ids", to_json(ids));
   }
 
   std::string place_;
@@ -291,8 +281,7 @@ class Checker {
 int main(int argc, char** argv) try {
   using namespace spillway::chain;
   if (argc != 2) throw std::runtime_error{"usage: chain-vectors FILE"};
-  return Checker{}.run(
-      parsed(spillway::without_bom(must(spillway::read_file(argv[1], file_bytes)))));
+  return Checker{}.run(parsed(must(spillway::read_file(argv[1], file_bytes))));
 } catch (const std::exception& error) {
   std::ignore = std::fprintf(stderr, "chain-vectors: %s\n", error.what());
   return 1;

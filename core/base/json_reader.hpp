@@ -1,0 +1,13 @@
+// Reads other people's JSON into a tree, within limits.
+#pragma once
+
+#include <string_view>
+
+#include "core/base/json_library.hpp"
+
+namespace spillway {
+
+// A string that is not UTF-8 spoils only itself. The tree points into `document`.
+Result<JsonTree> read_json_tree(std::string_view document);
+
+}  // namespace spillway
