@@ -19,16 +19,16 @@ ROOT = Path(__file__).resolve().parents[1]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "spillway/clang-tidy"
 
 
-def output_of(*command):
+def output_of(*command: str) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 @cache
-def digest_of(path):
+def digest_of(path: str) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
-def fingerprint(entry, build):
+def fingerprint(entry: dict[str, str], build: str) -> str:
     words = shlex.split(entry["command"])
     compiler = words[: words.index("-o")]
     inputs = shlex.split(output_of(*compiler, "-M", entry["file"]).replace("\\\n", " "))[1:]
@@ -41,7 +41,7 @@ def fingerprint(entry, build):
     return hashlib.sha256("\n".join(facts).replace(str(ROOT), "").encode()).hexdigest()
 
 
-def judge(entry, build):
+def judge(entry: dict[str, str], build: str) -> str:
     verdict = CACHE / fingerprint(entry, build)
     if verdict.exists():
         return "cached"
@@ -54,7 +54,7 @@ def judge(entry, build):
     return "clean"
 
 
-def main(build):
+def main(build: str) -> bool:
     CACHE.mkdir(parents=True, exist_ok=True)
     entries = json.loads(Path(build, "compile_commands.json").read_text())
     files = {entry["file"]: entry for entry in entries}

@@ -7,7 +7,11 @@ request's text and no transfers.
 import hashlib
 import sqlite3
 import time
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
+
+from rig import Rig
 
 PERIOD = "2026-01"
 ENDED = 1767225660
@@ -18,14 +22,14 @@ TERMS = (
 
 
 @contextmanager
-def opened(path):
+def opened(path: Path) -> Iterator[sqlite3.Connection]:
     with closing(sqlite3.connect(path)) as database, database:
         database.executescript("PRAGMA synchronous = OFF; PRAGMA cache_size = -2000000")
         database.create_function("digest", 1, lambda id: hashlib.sha256(b"%d" % id).hexdigest())
         yield database
 
 
-def add_history(rig, count):
+def add_history(rig: Rig, count: int) -> None:
     with opened(rig.ledger.data / "ledger.db") as books:
         (ledger,) = books.execute("SELECT id FROM ledger").fetchone()
         lines = rig.write_records(count, ledger).read_text().splitlines()

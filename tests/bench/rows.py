@@ -1,26 +1,30 @@
-"""The rows of docs/contributor/performance.md. `part` is the fraction of the full size to run at."""
+"""The rows of docs/contributor/performance.md. `part` is the fraction of the full size."""
 
 import re
 import subprocess
 import time
 from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from statistics import median, quantiles
 
 from history import add_history
-from rig import BUILD, COMPLETED, PATIENCE, SUBMITTED, Figure, cpu_seconds, median_seconds, mib
-from rig import ms, rig, run, seconds_for, tool, wait_for
+from rig import COMPLETED, PATIENCE, SUBMITTED, Figure, Rig, cpu_seconds, median_seconds, mib
+from rig import ms, rig, seconds_for, tool
+
+from harness.system import BUILD, run, wait_for  # rig has put it on the path.
 
 POLL_SECONDS = 0.5  # The daemon's interval while it has jobs and the controller is quick.
 
 
-def dispatch_delays(site, count):
+def dispatch_delays(site: Rig, count: int) -> list[float]:
     earlier = len(site.logged(SUBMITTED))
     posts = site.load("trickle", count, 100)
     arrivals = site.await_logged(SUBMITTED, earlier + count)[earlier:]
     return [arrival - acknowledged for arrival, (_, acknowledged, _) in zip(arrivals, posts)]
 
 
-def dispatch(part):
+def dispatch(part: float) -> Iterator[Figure]:
     with rig() as site:
         sbatch = site.up().shut_partition().sbatch_seconds()
         delays = dispatch_delays(site, int(300 * part))
@@ -31,14 +35,14 @@ def dispatch(part):
 
         words = [BUILD / "tests/bench-load", "sites", site.ledger.url, site.admin.key, "200", "0"]
         with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as others:
-            assert others.stdout.readline() == b"polling\n"
+            assert others.stdout and others.stdout.readline() == b"polling\n"
             time.sleep(2)
             crowded = median(dispatch_delays(site, int(300 * part)))
             assert others.poll() is None
         yield Figure("The same median, 200 sites long-polling", crowded / middle, 2, ms(crowded))
 
 
-def settling(part):
+def settling(part: float) -> Iterator[Figure]:
     with rig() as site:
         jobs = site.up().load("follow", int(40 * part), 600)
         ends = site.await_logged(COMPLETED, len(jobs))
@@ -48,12 +52,13 @@ def settling(part):
         yield Figure("A job's end in Slurm to settled, median", lag / allowed, 1, basis)
 
 
-def bare_rate(count):
+def bare_rate(count: int) -> float:
     with rig() as site:
-        return site.start_slurm().shut_partition().bare_rate(count)
+        site.start_slurm()
+        return site.shut_partition().bare_rate(count)
 
 
-def controllers_calls(site):
+def controllers_calls(site: Rig) -> tuple[Counter[str], float]:
     """By kind, how many it has had and the seconds that they took."""
     pattern = r"(REQUEST_\w+) +\( *\d+\) count:(\d+) +ave_time:\d+ +total_time:(\d+)"
     found = [each for each in re.findall(pattern, site.lab("sdiag")) if "STATS" not in each[0]]
@@ -61,7 +66,7 @@ def controllers_calls(site):
     return calls, sum(int(micros) for _, _, micros in found) / 1e6
 
 
-def watching(site, count, seconds):
+def watching(site: Rig, count: int, seconds: float) -> Figure:
     time.sleep(seconds / 3)
     calls, busy = controllers_calls(site)
     time.sleep(seconds)
@@ -78,7 +83,7 @@ def watching(site, count, seconds):
     )
 
 
-def backlog(part):
+def backlog(part: float) -> Iterator[Figure]:
     count = int(10_000 * part)
     bare = bare_rate(count)
     with rig() as site:
@@ -105,7 +110,7 @@ def backlog(part):
             yield watching(site, count, 60)
 
 
-def short_jobs(part):
+def short_jobs(part: float) -> Iterator[Figure]:
     count = int(500 * part)
     with rig() as site:
         site.start_slurm()
@@ -124,7 +129,7 @@ def short_jobs(part):
     yield Figure(f"{count} short jobs from post to settled", ours / direct, 1.15, basis)
 
 
-def idle(part):
+def idle(part: float) -> Iterator[Figure]:
     with rig() as site:
         site.up().load("follow", 3, 0)
         time.sleep(45 * part)
@@ -141,7 +146,7 @@ def idle(part):
         )
 
 
-def under_load(waiting, records):
+def under_load(waiting: int, records: int) -> tuple[dict[str, float], float]:
     """The seconds for each task, and the daemon's peak in MiB."""
     with rig() as site:
         site.config["limits"]["max_jobs"] = 1
@@ -154,7 +159,7 @@ def under_load(waiting, records):
             site.daemon.start()
         site.post(waiting + 1)
 
-        def is_quiet():
+        def is_quiet() -> bool:
             status = site.daemon.status()
             return status["jobs"]["waiting"] == waiting and not status["markets"][0]["unsent"]
 
@@ -162,13 +167,13 @@ def under_load(waiting, records):
         peak = mib(site.daemon.process.pid, "VmHWM")
         times = {"a page of `jobs`": median_seconds(lambda: site.acme("jobs"), 21)}
 
-        def admit(total, start):
+        def admit(total: int, start: Callable[[], object]) -> float:
             site.config["limits"]["max_jobs"] = total
             began = time.time()
             start()
             return site.await_logged(SUBMITTED, total)[-1] - began
 
-        def restart(total):
+        def restart(total: int) -> float:
             site.daemon.stop()
             return admit(total, lambda: site.daemon.launch(*site.daemon.command()))
 
@@ -178,7 +183,7 @@ def under_load(waiting, records):
         return times, max(peak, mib(site.daemon.process.pid, "VmHWM"))
 
 
-def scale(part):
+def scale(part: float) -> Iterator[Figure]:
     waiting, records = int(100_000 * part), int(1_000_000 * part)
     small, _ = under_load(waiting // 10, 0)
     large, peak = under_load(waiting, records)
@@ -188,10 +193,10 @@ def scale(part):
         yield Figure(f"The same: {task}", seconds / small[task], 2, basis)
 
 
-def verifying(part):
+def verifying(part: float) -> Iterator[Figure]:
     with rig() as site:
 
-        def verify(count):
+        def verify(count: int) -> tuple[Path, float, float]:
             file = site.write_records(count)
             words = (site.bin / "spillway", "usage", "verify", file, "--key", site.site.public_key)
             done = run("/usr/bin/time", "-f", "%e %M", *words, timeout=PATIENCE)

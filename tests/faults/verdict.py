@@ -1,9 +1,18 @@
 """Holds what the ledger says against what the scripts wrote down and what sacct has."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from harness import bills
+from harness.lab import Run
 from harness.market import FINAL
+from harness.stack import Stack
+from mayhem import Kills
+from workload import Order, Trace
+
+Document = dict[str, Any]
+TaskKey = tuple[str, int]
 
 # The controller saves at most every 5 s, and later when it is busy or was frozen.
 UNSAVED_SECONDS = 20
@@ -11,12 +20,12 @@ UNSAVED_SECONDS = 20
 RESEND_SECONDS = 16
 
 
-def met_a_kill(order, trace, kills):
+def met_a_kill(order: Order, trace: Trace, kills: Kills) -> bool:
     end = trace.end or trace.start + order.seconds
     return any(trace.start <= back and end >= killed - UNSAVED_SECONDS for killed, back in kills)
 
 
-def judge_state(order, job, kills):
+def judge_state(order: Order, job: Document, kills: Kills) -> str:
     """Returns "true", "false", "lost" or "cut short". The last two take a killed controller."""
     traces, state = order.traces(), job["state"]
     if state == "cancelled" and order.cancel_at is not None:
@@ -35,12 +44,12 @@ def judge_state(order, job, kills):
     return "true" if (state, job["exit_code"]) == ("completed", 0) else "false"
 
 
-def is_ghost(run, killed):
+def is_ghost(run: Run, killed: float) -> bool:
     spans_kill = run.start and run.start <= killed <= (run.end or killed) + 1
-    return spans_kill and run.state not in ("COMPLETED", "FAILED", "NODE_FAIL")
+    return bool(spans_kill) and run.state not in ("COMPLETED", "FAILED", "NODE_FAIL")
 
 
-def flaw_in_sacct(trace, runs, kills):
+def flaw_in_sacct(trace: Trace | None, runs: list[Run], kills: Kills) -> tuple[str | None, float]:
     """What a killed controller did to sacct's account of a task, and the last second to bill."""
     for killed, back in kills:
         if any(is_ghost(run, killed) for run in runs):
@@ -52,20 +61,20 @@ def flaw_in_sacct(trace, runs, kills):
             outlived = trace.end is None or trace.end + 2 > killed
             last = max(back, trace.end or 0) + RESEND_SECONDS if outlived else killed + 1
             return "sacct lacks the run", last
-    return None, None
+    return None, 0
 
 
-def by_task(records):
+def by_task(records: list[Document]) -> dict[TaskKey, list[Document]]:
     tasks = defaultdict(list)
     for record in records:
         tasks[record["job"], record["task"] or 0].append(record)
     return tasks
 
 
-def billed_twice(records):
+def billed_twice(records: list[Document]) -> Iterator[TaskKey]:
     """Tasks with a run closed twice, with two runs paid for, or with a second billed again."""
     for key, each in by_task(records).items():
-        closings, seconds = Counter(), Counter()
+        closings, seconds = Counter[int](), Counter[int]()
         for record in each:
             closings[record["run"]] += record["last"]
             seconds[record["run"]] += record["seconds"]
@@ -76,7 +85,7 @@ def billed_twice(records):
             yield key
 
 
-def report(claim, offenders):
+def report(claim: str, offenders: Iterable[object]) -> bool:
     offenders = list(offenders)
     print(f"{'FAILED' if offenders else 'ok'}: {claim}")
     for offender in offenders:
@@ -84,13 +93,16 @@ def report(claim, offenders):
     return not offenders
 
 
-def compare_charges(stack, orders, records, kills):
+def compare_charges(
+    stack: Stack, orders: list[Order], records: list[Document], kills: Kills
+) -> list[str]:
     """The tasks whose charge is neither sacct's nor ends where the run or its record did."""
     runs, billed, every_run = defaultdict(list), by_task(records), stack.lab.runs()
     for run in every_run:
         runs[bills.job_of(run), run.task].append(run)
     expected = bills.task_charges(every_run, stack.config["partitions"])
-    equal, wrong, flaws, ours_total, sacct_total = 0, [], Counter(), Counter(), Counter()
+    equal, wrong = 0, []
+    flaws, ours_total, sacct_total = Counter[str](), Counter[str](), Counter[str]()
     for order in orders:
         for task in range(len(order.codes)):
             key, trace = (order.job.id, task), order.traces().get(task)
@@ -118,7 +130,7 @@ def compare_charges(stack, orders, records, kills):
     return wrong
 
 
-def judge(stack, orders, kills):
+def judge(stack: Stack, orders: list[Order], kills: Kills) -> bool:
     jobs, records = stack.jobs(), stack.verified_records()
     verdicts = {order: judge_state(order, jobs[order.job.id], kills) for order in orders}
     starts = {order: order.job.starts for order in orders}
@@ -130,12 +142,12 @@ def judge(stack, orders, kills):
     )
     wrong_charges = compare_charges(stack, orders, records, kills)
 
-    def described(order):
+    def described(order: Order) -> str:
         job = jobs[order.job.id]
         facts = (job["state"], job["exit_code"], job["reason"], order.codes, order.traces())
         return f"job {job['id']}: {facts}"
 
-    checks = {
+    checks: dict[str, Iterable[object]] = {
         "each request is one job": jobs.keys() ^ {order.job.id for order in orders},
         "none ran twice": [described(o) for o in orders if max(starts[o].values(), default=0) > 1],
         "none was billed twice": billed_twice(records),

@@ -1,7 +1,9 @@
 """Short jobs that know how they should end, and write down what they really did."""
 
 from dataclasses import dataclass
+from random import Random
 
+from harness.stack import Stack
 from harness.system import eventually
 
 SHAPES = ("-n1", "-n1", "-c4 --mem=700M", "-p gpu --gres=gpu:t4:1", "-p gpu --gres=gpu:a100:1")
@@ -13,11 +15,11 @@ class Trace:
 
     slurm_id: int
     start: int
-    end: int = None
+    end: int | None = None
 
 
 class Order:
-    def __init__(self, stack, rng, index, count):
+    def __init__(self, stack: Stack, rng: Random, index: int, count: int) -> None:
         self.index = index
         self.options = rng.choice(SHAPES).split()
         tasks = rng.randint(2, 4) if rng.random() < 0.15 else 1
@@ -35,19 +37,19 @@ class Order:
             f"shift $task; {note}; sleep {self.seconds} || exit; {note}; exit $1"
         )
 
-    def submit(self):
+    def submit(self) -> None:
         """Tries until the ledger answers, as a tenant's script would."""
         eventually(lambda: self.job.submit(f"--request-id=order-{self.index}", *self.options))
 
-    def cancel(self):
-        def ask():
+    def cancel(self) -> None:
+        def ask() -> None:
             done = self.job.tenant.attempt("cancel", self.job.id)
             assert done.returncode == 0 or self.job.show()["ended_at"], done.stderr
 
         eventually(ask)
 
-    def traces(self):
-        traces = {}
+    def traces(self) -> dict[int, Trace]:
+        traces: dict[int, Trace] = {}
         lines = self.trace_file.read_text().splitlines() if self.trace_file.exists() else []
         for task, slurm_id, at in (map(int, line.split()) for line in lines):
             if task in traces:
