@@ -16,23 +16,18 @@ function(spillway_embed name)
 endfunction()
 
 add_subdirectory(containers)
-
 add_subdirectory(files)
-
 add_subdirectory(http)
+add_subdirectory(loop)
+add_subdirectory(sbatch)
+add_subdirectory(sqlite)
+add_subdirectory(kubernetes)
+
+if(SPILLWAY_CLIENT_ONLY)
+  return()
+endif()
 
 add_subdirectory(log)
-
-add_subdirectory(loop)
-
-add_subdirectory(sbatch)
-
-add_subdirectory(sqlite)
-
 add_subdirectory(process)
-
 add_subdirectory(slurm)
-
 add_subdirectory(workspace)
-
-add_subdirectory(kubernetes)

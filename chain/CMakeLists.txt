@@ -28,6 +28,10 @@ spillway_library(chain_keys address.cpp bytes.cpp key.cpp wallet.cpp
 spillway_library(chain customer.cpp nodes.cpp replies.cpp sender.cpp stored.cpp view.cpp wire.cpp
   PUBLIC spillway::chain_keys spillway::http_client PRIVATE spillway::chain_proto)
 
+if(SPILLWAY_CLIENT_ONLY)
+  return()
+endif()
+
 spillway_library(chain_market
   provider/agent.cpp provider/book.cpp provider/intake.cpp provider/listing.cpp provider/market.cpp
   provider/outbox.cpp provider/step_queue.cpp provider/receipt.cpp provider/record_copy.cpp

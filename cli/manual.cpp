@@ -1,18 +1,14 @@
 // spillway manual and completion: both follow from the commands' own declarations.
 #include <fmt/format.h>
 
-#include "cli/groups.hpp"
-#include "cli/output.hpp"
+#include "cli/all_commands.hpp"
+#include "cli/framework/output.hpp"
 #include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {
 
 bool is_option(const Parameter& parameter) { return parameter.name.starts_with("--"); }
-
-std::string path_of(const Group& group, const Command& command) {
-  return group.name.empty() ? command.name : group.name + " " + command.name;
-}
 
 std::string roff(std::string_view text) {
   std::string escaped;
@@ -32,7 +28,7 @@ int manual(const Arguments&) {
         "\"\n.SH NAME\n"
         "spillway \\- buy and sell a Slurm site's spare cycles\n.SH SYNOPSIS\n.B spillway\n"
         ".I COMMAND\n[\\fIOPTIONS\\fR]\n.SH COMMANDS\n");
-  for (const Group& group : all_groups()) {
+  for (const Group& group : all_commands()) {
     for (const Command& command : group.commands) {
       print(
           fmt::format(".SS spillway {}\n{}", path_of(group, command), roff(command.summary + ".")));
@@ -58,7 +54,7 @@ int completion(const Arguments&) {
   const auto add = [&](const std::string& pattern, const std::string& offered) {
     cases += fmt::format("    {}) words='{}' ;;\n", pattern, offered);
   };
-  for (const Group& group : all_groups()) {
+  for (const Group& group : all_commands()) {
     std::string names;
     for (const Command& command : group.commands) {
       std::string options = "--help";
@@ -85,15 +81,18 @@ complete -o default -F _spillway spillway
 
 }  // namespace
 
-Group manual_group() {
-  return {.commands = {{.name = "manual",
-                        .summary = "Print the man page",
-                        .example = "spillway manual | man -l -",
-                        .run = manual},
-                       {.name = "completion",
-                        .summary = "Print the completions for bash",
-                        .example = "source <(spillway completion)",
-                        .run = completion}}};
+Command manual_command() {
+  return {.name = "manual",
+          .summary = "Print the man page",
+          .example = "spillway manual | man -l -",
+          .run = manual};
+}
+
+Command completion_command() {
+  return {.name = "completion",
+          .summary = "Print the completions for bash",
+          .example = "source <(spillway completion)",
+          .run = completion};
 }
 
 }  // namespace spillway::cli

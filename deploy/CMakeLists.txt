@@ -1,4 +1,17 @@
 # What is installed beside the programs, and the .deb.
+set(made ${CMAKE_CURRENT_BINARY_DIR})
+add_custom_command(OUTPUT spillway.1.gz spillway.bash
+  COMMAND spillway completion > spillway.bash
+  COMMAND spillway manual | gzip -9n > spillway.1.gz
+  DEPENDS spillway)
+add_custom_target(client-manuals ALL DEPENDS spillway.bash)
+install(FILES ${made}/spillway.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${made}/spillway.bash DESTINATION share/bash-completion/completions RENAME spillway)
+
+if(SPILLWAY_CLIENT_ONLY)
+  return()
+endif()
+
 set(example ${PROJECT_SOURCE_DIR}/config/spillwayd.example.toml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${example})
 file(READ ${example} EXAMPLE_CONFIG)
@@ -7,24 +20,19 @@ foreach(page spillwayd.8 spillway-ledger.8 spillwayd.toml.5)
   configure_file(man/${page} man/${page} @ONLY)
 endforeach()
 
-add_custom_command(OUTPUT spillway.1.gz spillwayd.8.gz spillway-ledger.8.gz spillwayd.toml.5.gz spillway.bash
-  COMMAND spillway completion > spillway.bash
-  COMMAND spillway manual | gzip -9n > spillway.1.gz
+add_custom_command(OUTPUT spillwayd.8.gz spillway-ledger.8.gz spillwayd.toml.5.gz
   COMMAND gzip -9n < man/spillwayd.8 > spillwayd.8.gz
   COMMAND gzip -9n < man/spillway-ledger.8 > spillway-ledger.8.gz
   COMMAND gzip -9n < man/spillwayd.toml.5 > spillwayd.toml.5.gz
-  DEPENDS spillway ${example} man/spillwayd.8 man/spillway-ledger.8 man/spillwayd.toml.5)
-add_custom_target(manuals ALL DEPENDS spillway.bash)
-add_dependencies(manuals spillwayd spillway-ledger)
+  DEPENDS ${example} man/spillwayd.8 man/spillway-ledger.8 man/spillwayd.toml.5)
+add_custom_target(manuals ALL DEPENDS spillwayd.8.gz)
+add_dependencies(manuals client-manuals spillway-site spillwayd spillway-ledger)
 if(SPILLWAY_WORKER)
   add_dependencies(manuals spillway-worker)
 endif()
 
-set(made ${CMAKE_CURRENT_BINARY_DIR})
-install(FILES ${made}/spillway.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${made}/spillwayd.toml.5.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man5)
 install(FILES ${made}/spillwayd.8.gz ${made}/spillway-ledger.8.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
-install(FILES ${made}/spillway.bash DESTINATION share/bash-completion/completions RENAME spillway)
 install(FILES systemd/spillwayd.service systemd/spillway-ledger.service DESTINATION lib/systemd/system)
 install(FILES systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME spillway.conf)
 install(DIRECTORY monitoring ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)

@@ -1,9 +1,13 @@
-add_subdirectory(portal)
-
 spillway_library(ledger_api api.cpp finance_api.cpp wire.cpp PUBLIC spillway::core)
 
 spillway_library(ledger_client client/caller.cpp client/client.cpp
   PUBLIC spillway::ledger_api PRIVATE spillway::http_client spillway::loop)
+
+if(SPILLWAY_CLIENT_ONLY)
+  return()
+endif()
+
+add_subdirectory(portal)
 
 spillway_library(ledger_market client/market.cpp
   PUBLIC spillway::ledger_client spillway::loop PRIVATE spillway::http_client)

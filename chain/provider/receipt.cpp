@@ -1,5 +1,7 @@
 #include "chain/provider/receipt.hpp"
 
+#include "chain/receipt_prefix.hpp"
+
 namespace spillway::chain {
 
 static void describe(Json& json, Receipt& receipt) {

@@ -10,8 +10,6 @@
 
 namespace spillway::chain {
 
-inline constexpr std::string_view receipt_prefix = "terms: ";
-
 struct Receipt {
   Digest request;
   Resources resources;

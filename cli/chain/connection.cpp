@@ -1,8 +1,9 @@
+#include "cli/chain/connection.hpp"
+
 #include <fmt/format.h>
 
 #include "adapters/loop/loop.hpp"
-#include "cli/chain/chain.hpp"
-#include "cli/connection.hpp"
+#include "cli/framework/connection.hpp"
 #include "core/base/text.hpp"
 #include "core/pricing/prices.hpp"
 

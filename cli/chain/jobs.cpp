@@ -1,13 +1,15 @@
 // spillway chain offers, jobs and cancel
+#include "cli/chain/jobs.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "chain/provider/receipt.hpp"
-#include "cli/chain/chain.hpp"
-#include "cli/groups.hpp"
-#include "cli/output.hpp"
+#include "chain/receipt_prefix.hpp"
+#include "cli/chain/commands.hpp"
+#include "cli/chain/connection.hpp"
+#include "cli/framework/output.hpp"
 #include "core/base/text.hpp"
 
 namespace spillway::cli {

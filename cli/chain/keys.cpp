@@ -4,8 +4,9 @@
 
 #include "adapters/files/files.hpp"
 #include "chain/wallet.hpp"
-#include "cli/chain/chain.hpp"
-#include "cli/output.hpp"
+#include "cli/chain/commands.hpp"
+#include "cli/chain/connection.hpp"
+#include "cli/framework/output.hpp"
 #include "core/base/text.hpp"
 
 namespace spillway::cli {

@@ -4,9 +4,12 @@
 #include <algorithm>
 #include <thread>
 
-#include "cli/chain/chain.hpp"
-#include "cli/connection.hpp"
-#include "cli/output.hpp"
+#include "cli/chain/commands.hpp"
+#include "cli/chain/connection.hpp"
+#include "cli/chain/jobs.hpp"
+#include "cli/framework/connection.hpp"
+#include "cli/framework/output.hpp"
+#include "cli/framework/retry.hpp"
 #include "core/base/text.hpp"
 #include "core/job/containers.hpp"
 
@@ -19,7 +22,7 @@ using chain::Series;
 constexpr std::int64_t memory_gib_max = limits::memory_mib / 1024;
 constexpr std::int64_t exit_code_max = 255;
 
-Seconds patience_of(const Arguments& arguments) {
+Seconds start_within(const Arguments& arguments) {
   return must(parse_duration(arguments.get("--start-within", "7d")));
 }
 
@@ -93,9 +96,8 @@ void choose_queue(chain::Job& job, const Arguments& arguments) {
 }
 
 int await_end(chain::Customer& customer, std::int64_t number, const Arguments& arguments) {
-  for (Patience patience = Patience::lasting();;
-       std::this_thread::sleep_for(limits::chain::poll_interval)) {
-    const chain::Purchase purchase = must(patience([&] { return customer.own_job(number); }));
+  for (Retry retry = Retry::lasting();; std::this_thread::sleep_for(limits::chain::poll_interval)) {
+    const chain::Purchase purchase = must(retry([&] { return customer.own_job(number); }));
     const chain::JobHead& head = purchase.posting.head;
     if (!is_final(head.state)) continue;
     if (arguments.has("--json")) print_purchase(purchase, arguments);
@@ -108,14 +110,14 @@ int await_end(chain::Customer& customer, std::int64_t number, const Arguments& a
 
 int submit(const Arguments& arguments) {
   chain::Job job = job_of(arguments);
-  const Seconds patience = patience_of(arguments);
+  const Seconds wait_max = start_within(arguments);
   chain::Customer customer = customer_of(arguments);
   choose_queue(job, arguments);
   const std::int64_t number = must(customer.post(job));
   const std::string id = id_of(Series::job, number);
   if (!arguments.has("--json")) print(id + "\n");
   flush();
-  if (auto funded = customer.fund(number, patience); !funded) {
+  if (auto funded = customer.fund(number, wait_max); !funded) {
     if (funded.error().reason == Reason::conflict) throw Failure{funded.error()};
     throw Failure{funded.error().reason,
                   fmt::format("{} is posted but not funded: {}", id, to_string(funded.error())),
@@ -129,7 +131,7 @@ int submit(const Arguments& arguments) {
 int fund(const Arguments& arguments) {
   const std::int64_t number = number_in(Series::job, arguments.get("JOB"));
   chain::Customer customer = customer_of(arguments);
-  must(customer.fund(number, patience_of(arguments)));
+  must(customer.fund(number, start_within(arguments)));
   print_purchase(must(customer.own_job(number)), arguments);
   return 0;
 }
@@ -137,8 +139,8 @@ int fund(const Arguments& arguments) {
 }  // namespace
 
 std::vector<Command> chain_submit_commands() {
-  const Parameter patience{option, "--start-within", "How long the job may wait to start (7d)",
-                           "DURATION"};
+  const Parameter start_option{option, "--start-within", "How long the job may wait to start (7d)",
+                               "DURATION"};
   return {{.name = "submit",
            .summary = "Post a job, lock its price in escrow, and print its id",
            .parameters = with_fees(
@@ -155,7 +157,7 @@ std::vector<Command> chain_submit_commands() {
                 {option, "--gpu-type", "By default, any", "TYPE"},
                 {option, "--workdir", "The working folder inside the image", "PATH"},
                 {flag, "--entrypoint", "What follows -- is for the image's own entrypoint"},
-                patience,
+                start_option,
                 {flag, "--wait", "Stay until it ends, and exit with its code"},
                 json_flag()}),
            .example = "spillway chain submit --offer OFF-1 --image busybox --time 10m --max-price "
@@ -166,7 +168,7 @@ std::vector<Command> chain_submit_commands() {
            .takes_program = true},
           {.name = "fund",
            .summary = "Fund a job whose 'submit' was cut off",
-           .parameters = with_fees({{word, "JOB", "Its id"}, patience, json_flag()}),
+           .parameters = with_fees({{word, "JOB", "Its id"}, start_option, json_flag()}),
            .example = "spillway chain fund JOB-7",
            .run = fund}};
 }

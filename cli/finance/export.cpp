@@ -1,13 +1,12 @@
-// spillway usage export and report
+// spillway usage export
 #include "finance/export.hpp"
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include <fstream>
+
 #include "adapters/files/files.hpp"
-#include "cli/finance/finance.hpp"
+#include "cli/finance/commands.hpp"
 #include "cli/finance/source.hpp"
 #include "core/base/text.hpp"
 #include "core/billing/signed_head.hpp"
@@ -19,21 +18,16 @@ namespace {
 
 using enum Parameter::Kind;
 
-std::vector<Parameter> with_filters(std::vector<Parameter> parameters) {
-  parameters.push_back({option, "--partition", "Only this partition's", "NAME"});
-  parameters.push_back({option, "--project", "Only those with this tag; '' for none", "TEXT"});
-  return with_selection(std::move(parameters));
-}
-
 // It comes first, so that records which arrive meanwhile can be told from those that it covers.
-SignedHead save_head(const Arguments& arguments, finance::Format format) {
-  const Selection selection = Selection::of(arguments);
+SignedHead save_head(const Arguments& arguments, const RecordSource& source,
+                     finance::Format format) {
+  const Selection selection = source.selection();
   if (format != finance::Format::jws || selection.partition || selection.project ||
       selection.after > 0) {
     throw Failure{Reason::invalid, "a head proves all of a site's or a tenant's signed records",
                   "leave out --format, --partition, --project and --after"};
   }
-  const std::string compact = signed_head(arguments, selection);
+  const std::string compact = source.signed_head(selection);
   SignedHead head = must(peek_head(compact));
   const std::string path = arguments.get("--head");
   std::ofstream file{path, std::ios::binary};
@@ -42,7 +36,9 @@ SignedHead save_head(const Arguments& arguments, finance::Format format) {
   return head;
 }
 
-int export_usage(const Arguments& arguments) {
+}  // namespace
+
+int export_usage(const Arguments& arguments, const RecordSource& source) {
   if (lower_case(arguments.get("--format")) == "focus-metadata") {
     print(finance::focus_metadata());
     return 0;
@@ -55,13 +51,14 @@ int export_usage(const Arguments& arguments) {
   // The header waits for the first answer, so that a refused export leaves an empty file.
   std::string header = fmt::format("{}{}", arguments.has("--excel") ? finance::byte_order_mark : "",
                                    finance::export_header(format));
-  if (Selection::of(arguments).after > 0) header.clear();
+  const Selection selection = source.selection();
+  if (selection.after > 0) header.clear();
   const auto head =
-      arguments.has("--head") ? std::optional{save_head(arguments, format)} : std::nullopt;
+      arguments.has("--head") ? std::optional{save_head(arguments, source, format)} : std::nullopt;
   std::int64_t past_head = 0;
   std::optional<std::int64_t> last;
   try {
-    for_each_record(arguments, [&](const std::string& compact, const UsageRecord& record) {
+    source.read_records(selection, [&](const std::string& compact, const UsageRecord& record) {
       if (head && (record.site != head->site || record.seq > head->last.seq)) {
         ++past_head;
         return;
@@ -85,136 +82,6 @@ int export_usage(const Arguments& arguments) {
   return 0;
 }
 
-struct Sum {
-  std::map<std::string, std::string> keys;
-  std::int64_t records = 0;
-  Quantities quantities;
-  Money amount;
-  std::string currency;
-
-  void add(const UsageRecord& record) {
-    ++records;
-    quantities = std::move(quantities) + record.quantities;
-    amount = bounded(amount + record.amount);
-    currency = record.currency;
-  }
-};
-
-void describe(Json& json, Sum& sum) {
-  for (auto& [name, value] : sum.keys) json.field(name, value);
-  json.field("records", sum.records);
-  describe(json, sum.quantities);
-  json.field("amount", sum.amount);
-  json.field("currency", sum.currency);
-}
-
-std::map<std::string, std::string> keys_of(const UsageRecord& record) {
-  return {{"period", record.period},
-          {"day", to_rfc3339(record.start).substr(0, 10)},
-          {"site", record.site},
-          {"tenant", record.tenant},
-          {"partition", record.partition},
-          {"project", record.project},
-          {"member", record.member},
-          {"workflow", record.parent},
-          {"job", record.job},
-          {"kind", std::string{kind_of(record)}}};
-}
-
-std::vector<std::string> columns_of(const Arguments& arguments) {
-  const std::string list = lower_case(arguments.get("--by", "period,site,tenant"));
-  std::vector<std::string> columns;
-  for (const std::string_view word : split_at(list, ',')) {
-    if (keys_of({}).contains(columns.emplace_back(trimmed(word)))) continue;
-    throw Failure{
-        Reason::invalid, "--by cannot hold " + in_quotes(word),
-        "use period, day, site, tenant, partition, project, member, workflow, job or kind"};
-  }
-  return columns;
-}
-
-finance::Cells cells_of(const std::vector<std::string>& columns, const Sum& sum) {
-  finance::Cells cells;
-  for (const std::string& column : columns)
-    cells.emplace_back(column.c_str(), sum.keys.contains(column) ? sum.keys.at(column) : "");
-  const auto hours = [](std::int64_t seconds, double per_unit) {
-    return fmt::format("{:.3f}", static_cast<double>(seconds) / 3600 / per_unit);
-  };
-  cells.insert(cells.end(),
-               {{"records", std::to_string(sum.records)},
-                {"cpu_hours", hours(sum.quantities.cpu_seconds, 1)},
-                {"gib_hours", hours(sum.quantities.memory_mib_seconds, 1024)},
-                {"gpu_hours", hours(gpu_count({.gpus = sum.quantities.gpu_seconds}), 1)},
-                {"amount", to_string(sum.amount)}});
-  return cells;
-}
-
-void print_table(const std::vector<std::string>& columns, std::vector<Sum> sums, Sum total) {
-  std::vector<std::string> headings;
-  for (std::string column : columns) {
-    std::ranges::transform(column, column.begin(),
-                           [](unsigned char each) { return std::toupper(each); });
-    headings.push_back(std::move(column));
-  }
-  headings.insert(headings.end(), {">RECORDS", ">CPU-HOURS", ">GIB-HOURS", ">GPU-HOURS",
-                                   ">" + printable(total.currency)});
-  Table table{headings};
-  if (!columns.empty()) total.keys[columns.front()] = "Total";
-  if (!columns.empty()) sums.push_back(std::move(total));
-  for (const Sum& sum : sums) {
-    std::vector<std::string> row;
-    for (auto& [name, cell] : cells_of(columns, sum)) row.push_back(std::move(cell));
-    table.add(std::move(row));
-  }
-  print(table.text());
-}
-
-void print_csv(const std::vector<std::string>& columns, std::vector<Sum> sums, bool for_excel) {
-  const auto cells = [&](Sum sum) {
-    for (auto& [name, value] : sum.keys) value = finance::text(value);
-    finance::Cells all = cells_of(columns, sum);
-    all.emplace_back("currency", finance::text(sum.currency));
-    return all;
-  };
-  print(fmt::format("{}{}", for_excel ? finance::byte_order_mark : "",
-                    finance::header_of(cells({}))));
-  for (Sum& sum : sums) print(finance::row_of(cells(std::move(sum))));
-}
-
-int report(const Arguments& arguments) {
-  constexpr std::size_t rows_max = 1'000'000;
-  const auto columns = columns_of(arguments);
-  std::map<std::vector<std::string>, Sum> groups;
-  Sum total;
-  for_each_record(arguments, [&](const std::string&, const UsageRecord& record) {
-    const auto all = keys_of(record);
-    std::vector<std::string> key;
-    key.reserve(columns.size());
-    for (const std::string& column : columns) key.push_back(all.at(column));
-    Sum& sum = groups[key];
-    for (const std::string& column : columns) sum.keys.try_emplace(column, all.at(column));
-    sum.add(record);
-    total.add(record);
-    if (groups.size() > rows_max)
-      throw Failure{Reason::too_large, "the report has over a million rows",
-                    "narrow it with --period"};
-  });
-  std::vector<Sum> sums;
-  sums.reserve(groups.size());
-  for (auto& [key, sum] : groups) sums.push_back(std::move(sum));
-  if (arguments.has("--json")) {
-    print_json(sums);
-  } else if (arguments.has("--csv") || arguments.has("--excel")) {
-    print_csv(columns, std::move(sums), arguments.has("--excel"));
-  } else {
-    sums.empty() ? print("No usage matches.\n")
-                 : print_table(columns, std::move(sums), std::move(total));
-  }
-  return 0;
-}
-
-}  // namespace
-
 Command export_command() {
   return {
       .name = "export",
@@ -225,21 +92,7 @@ Command export_command() {
            {option, "--after", "Go on after this record, with no header", "SEQ"},
            excel_flag()}),
       .example = "spillway usage export --site hilltop --period 2026-03 > march.jws",
-      .run = export_usage};
-}
-
-Command report_command() {
-  return {.name = "report",
-          .summary = "Add usage up by month, tenant, site, project, member and more",
-          .parameters = with_filters(
-              {{option, "--by",
-                "Of period, day, site, tenant, partition, project, member, workflow, job and kind",
-                "LIST"},
-               {flag, "--csv", "Print CSV"},
-               excel_flag(),
-               json_flag()}),
-          .example = "spillway usage report --period 2026-03 --by project,partition",
-          .run = report};
+      .run = from_ledger_or_journal<export_usage>};
 }
 
 }  // namespace spillway::cli

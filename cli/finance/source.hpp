@@ -3,43 +3,46 @@
 
 #include <functional>
 
-#include "cli/connection.hpp"
-#include "daemon/journal/journal.hpp"
+#include "cli/finance/selection.hpp"
+#include "cli/framework/programs.hpp"
 
 namespace spillway::cli {
 
-// The given parameters, and those that `Selection` and the source read.
-std::vector<Parameter> with_selection(std::vector<Parameter> parameters);
+using TakeRecord = std::function<void(const std::string& compact, const UsageRecord& record)>;
+using TakeStatement = std::function<void(const std::string& compact)>;
 
-Parameter excel_flag();
-Periods periods_of(const Arguments& arguments);
+class RecordSource {
+ public:
+  virtual ~RecordSource() = default;
 
-struct Selection {
-  static Selection of(const Arguments& arguments);
-  [[nodiscard]] bool holds(const UsageRecord& record) const;
-  [[nodiscard]] bool holds(const std::string& site, const std::string& tenant,
-                           const std::string& period) const;
-
-  ledger::UsageQuery query;
-  Periods periods;
-  std::optional<std::string> partition;
-  std::optional<std::string> project;
-  std::int64_t after = 0;
+  // What the command's options select of this source.
+  [[nodiscard]] virtual Selection selection() const = 0;
+  virtual void read_records(const Selection& selection, const TakeRecord& take) const = 0;
+  // It may also hand over statements that are not selected.
+  virtual void read_statements(const Selection& selection, const TakeStatement& take) const = 0;
+  [[nodiscard]] virtual std::string signed_head(const Selection& selection) const = 0;
 };
 
-using TakeRecord = std::function<void(const std::string& compact, const UsageRecord& record)>;
+class LedgerSource final : public RecordSource {
+ public:
+  explicit LedgerSource(const Arguments& arguments) : arguments_(arguments) {}
 
-Journal journal_of(const Arguments& arguments);
+  [[nodiscard]] Selection selection() const override { return Selection::of(arguments_); }
+  void read_records(const Selection& selection, const TakeRecord& take) const override;
+  void read_statements(const Selection& selection, const TakeStatement& take) const override;
+  [[nodiscard]] std::string signed_head(const Selection& selection) const override;
 
-// Which of the site's markets a command means.
-Parameter market_option();
-std::string market_of(const Arguments& arguments);
+ private:
+  const Arguments& arguments_;
+};
 
-void for_each_record(Journal& journal, const std::string& market, const Selection& selection,
-                     const TakeRecord& take);
+// Only spillway-site can read a journal.
+template <int (*run)(const Arguments&, const RecordSource&)>
+int from_ledger_or_journal(const Arguments& arguments) {
+  if (arguments.has("--config")) return run_in_site_program(arguments);
+  return run(arguments, LedgerSource{arguments});
+}
+
 void for_each_record(ledger::Client& client, const Selection& selection, const TakeRecord& take);
-void for_each_record(const Arguments& arguments, const TakeRecord& take);
-
-std::string signed_head(const Arguments& arguments, const Selection& selection);
 
 }  // namespace spillway::cli

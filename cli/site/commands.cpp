@@ -1,87 +1,110 @@
-// spillway site: the operator's commands, run on the daemon's machine.
-#include <fmt/format.h>
+// spillway site
+#include "cli/site/commands.hpp"
 
-#include "cli/groups.hpp"
-#include "cli/output.hpp"
-#include "cli/site/site.hpp"
-#include "core/base/text.hpp"
-#include "daemon/admin/socket.hpp"
-#include "daemon/journal/journal.hpp"
-#include "daemon/state/damage.hpp"
+#include <fmt/core.h>
+
+#include "cli/finance/selection.hpp"
+#include "cli/framework/programs.hpp"
 
 namespace spillway::cli {
 namespace {
 
 using enum Parameter::Kind;
 
-template <Verb verb>
-int order(const Arguments& arguments) {
-  // An empty name is most often a shell variable that was not set, and must not mean everyone.
-  if (arguments.has("TENANT")) must(check_party_name(arguments.get("TENANT")));
-  std::string message =
-      must(ask_daemon(state_dir(arguments), {verb, arguments.get("TENANT")})).message;
-  message.at(0) = static_cast<char>(std::toupper(message[0]));
-  print(printable(message) + ".\n");
-  return 0;
+Parameter config_option() {
+  return {option, "--config", fmt::format("The daemon's settings ({})", config_path_in_help),
+          "FILE"};
 }
 
-int show_status(const Arguments& arguments) {
-  const SiteStatus status = must(ask_daemon(state_dir(arguments), {Verb::status})).status.value();
-  if (arguments.has("--json")) {
-    print_json(status);
-    return 0;
-  }
-  Table table;
-  table.add({"Site", status.site});
-  table.add({"Health", status.healthy ? "good" : "bad"});
-  for (const std::string& problem : status.problems) table.add({"Problem", problem});
-  for (const std::string& item : status.set_aside) table.add({"Set aside", item});
-  if (!status.closed.empty()) table.add({"Closed", status.closed});
-  if (!status.suspended.empty())
-    table.add({"Suspended", fmt::to_string(fmt::join(status.suspended, ", "))});
-  table.add({"Jobs", fmt::format("{} active of at most {}, {} waiting", status.jobs.active,
-                                 status.jobs.max, status.jobs.waiting)});
-  for (const MarketStatus& market : status.markets) {
-    table.add({"Market", fmt::format("{}: {}, {} usage records signed, {} reports unsent",
-                                     market.name, market.connected ? "connected" : "not connected",
-                                     market.usage_seq, market.unsent)});
-  }
-  if (status.pool_users > 0)
-    table.add({"Pool",
-               fmt::format("{} of {} users are leased", status.leases.size(), status.pool_users)});
-  for (const auto& [tenant, user] : status.leases)
-    table.add({"Lease", fmt::format("{} has {}", tenant, user)});
-  print(table.text());
-  return 0;
+Command init_command() {
+  return {
+      .name = "init",
+      .summary = "Write a working config, and its keys, from what Slurm reports",
+      .parameters = {{required_option, "--workspace",
+                      "For jobs' folders; every compute node must see it", "DIR"},
+                     {option, "--ledger", "The market; by default one on this machine", "URL"},
+                     {option, "--name", "The site's name; by default Slurm's ClusterName", "NAME"},
+                     {option, "--trial-user", "Runs a first job; by default, you", "USER"},
+                     {option, "--token-file", "Use this JWT, not munge", "FILE"},
+                     {option, "--state-dir", "For the journal (/var/lib/spillway)", "DIR"},
+                     config_option()},
+      .example = "sudo spillway site init --workspace /shared/spillway",
+      .details = "It offers only Slurm's default partition, and overwrites no file."};
 }
 
-// Returns whether it is sound.
-bool report_damage(const std::string& path) {
-  Journal journal = must(Journal::open_to_read(path));
-  const JournalFindings findings = must(examine(journal));
-  for (const std::string& item : findings.set_aside) say("set aside at " + item);
-  for (const std::string& damage : findings.damage) say(fmt::format("in {}, {}", path, damage));
-  if (!findings.damage.empty())
-    say("spillwayd sets a damaged job aside and goes on; for other damage, restore an earlier "
-        "backup");
-  return findings.damage.empty();
+Command enrol_command() {
+  return {.name = "enrol",
+          .summary = "Add the site and its tenants to a ledger whose admin you are",
+          .parameters = {{option, "--credit", "Give each tenant this much, once", "AMOUNT"},
+                         {option, "--key",
+                          "The admin's key; by default admin.key beside the config", "FILE"},
+                         config_option()},
+          .example = "sudo spillway site enrol --credit 10",
+          .details = "It is safe to repeat."};
 }
 
-int back_up(const Arguments& arguments) {
-  must(Journal::back_up(state_dir(arguments), arguments.get("FILE")));
-  print(fmt::format("Backed up the journal to {}\n", printable(arguments.get("FILE"))));
-  return report_damage(arguments.get("FILE")) ? 0 : 1;
+Command doctor_command() {
+  return {
+      .name = "doctor",
+      .summary = "Check the whole setup, and say how to fix what is wrong; exits 1 on a failure",
+      .parameters = {{option, "--wait", "For the test job (60s); 0s runs none", "DURATION"},
+                     config_option(),
+                     json_flag()},
+      .example = "sudo spillway site doctor",
+      .details =
+          "It runs one small, unbilled job as a tenant, to see the workspace from a compute node."};
 }
 
-int restore(const Arguments& arguments) {
-  auto aside = Journal::restore(state_dir(arguments), arguments.get("FILE"));
-  if (!aside && aside.error().reason == Reason::conflict)
-    aside.error().fix = "stop spillwayd first";
-  const std::string folder = must(std::move(aside));
-  print(fmt::format("Restored the journal from {}\n", printable(arguments.get("FILE"))));
-  if (!folder.empty()) print(fmt::format("The replaced journal is in {}\n", printable(folder)));
-  print("Start spillwayd: it recovers what happened since from its markets and from Slurm.\n");
-  return report_damage(arguments.get("FILE")) ? 0 : 1;
+Command limits_command() {
+  return {
+      .name = "limits",
+      .summary = "Show use against each limit, or change one at once",
+      .parameters = {{optional_word, "KEY", "As in the config file, with its table in front"},
+                     {optional_word, "VALUE", "As in the config file, or 'none' for no limit"},
+                     {flag, "--reset", "Go back to the file's value"},
+                     config_option(),
+                     json_flag()},
+      .example = "spillway site limits tenants.acme.max_cpus 64",
+      .details =
+          "A change is kept in the journal, and holds over reloads and restarts until --reset.\n"
+          "A lower limit ends no job: admission waits until use has fallen below it."};
+}
+
+Command audit_command() {
+  return {.name = "audit",
+          .summary = "Print the log of admissions, refusals and operators' actions",
+          .parameters = {{option, "--after", "Only the entries that follow this one", "NUMBER"},
+                         {option, "--tenant", "Only those about this tenant", "NAME"},
+                         config_option(),
+                         {flag, "--json", "Print one JSON object a line"}},
+          .example = "spillway site audit --tenant acme"};
+}
+
+Command close_command() {
+  return {
+      .name = "close",
+      .summary = "Close a month for good, with a signed statement for each tenant and for the site",
+      .parameters = {{word, "MONTH", "One that has ended in UTC, such as 2026-03"},
+                     config_option(),
+                     market_option()},
+      .example = "sudo spillway site close 2026-03",
+      .details =
+          "It is safe to repeat. What is signed or credited later appears in the next month, as a "
+          "correction."};
+}
+
+Command credit_command() {
+  return {
+      .name = "credit",
+      .summary = "Give a tenant back some or all of what an ended job cost",
+      .parameters = {{word, "JOB", "Its id on the market"},
+                     {optional_word, "AMOUNT", "By default, all of it"},
+                     {required_option, "--reason", "The tenant sees it on its statement", "TEXT"},
+                     {option, "--reference",
+                      "A repeat of it credits nothing; by default, a hash of the rest", "TEXT"},
+                     config_option(),
+                     market_option()},
+      .example = "sudo spillway site credit 1234 2.50 --reason 'slow file system'"};
 }
 
 }  // namespace
@@ -89,57 +112,52 @@ int restore(const Arguments& arguments) {
 Group site_group() {
   const Parameter config = config_option();
   const Parameter tenant{optional_word, "TENANT", "Only this one"};
-  return {"site",
-          "Set up and look after a site",
-          {{.name = "status",
-            .summary = "Show the running daemon's health, jobs and unsent reports",
-            .parameters = {config, json_flag()},
-            .example = "spillway site status",
-            .run = show_status},
-           init_command(),
-           enrol_command(),
-           doctor_command(),
-           limits_command(),
-           {.name = "reload",
-            .summary = "Read the config file again, as on SIGHUP; a bad one changes nothing",
-            .parameters = {config},
-            .example = "spillway site reload",
-            .run = order<Verb::reload>},
-           {.name = "drain",
-            .summary = "Admit no more jobs; those in Slurm go on, and the rest wait",
-            .parameters = {config},
-            .example = "spillway site drain",
-            .run = order<Verb::drain>},
-           {.name = "suspend",
-            .summary = "The same for one tenant",
-            .parameters = {{word, "TENANT", "Its name"}, config},
-            .example = "spillway site suspend acme",
-            .run = order<Verb::suspend>},
-           {.name = "resume",
-            .summary = "End a drain, or a tenant's suspension",
-            .parameters = {tenant, config},
-            .example = "spillway site resume",
-            .run = order<Verb::resume>},
-           {.name = "cancel-all",
-            .summary = "Cancel every market job, running or waiting, and drain",
-            .parameters = {tenant, config},
-            .example = "spillway site cancel-all",
-            .run = order<Verb::cancel_all>,
-            .details = "With a tenant, it cancels that one's jobs and suspends it. Time that has "
-                       "run is charged."},
-           audit_command(),
-           close_command(),
-           credit_command(),
-           {.name = "backup",
-            .summary = "Copy the journal, also while the daemon runs",
-            .parameters = {{word, "FILE", "Where to write; never overwritten"}, config},
-            .example = "spillway site backup journal-monday.db",
-            .run = back_up},
-           {.name = "restore",
-            .summary = "Replace the journal with a backup, while the daemon is stopped",
-            .parameters = {{word, "FILE", "What 'site backup' wrote"}, config},
-            .example = "spillway site restore journal-monday.db",
-            .run = restore}}};
+  Group group{
+      "site",
+      "Set up and look after a site",
+      {{.name = "status",
+        .summary = "Show the running daemon's health, jobs and unsent reports",
+        .parameters = {config, json_flag()},
+        .example = "spillway site status"},
+       init_command(),
+       enrol_command(),
+       doctor_command(),
+       limits_command(),
+       {.name = "reload",
+        .summary = "Read the config file again, as on SIGHUP; a bad one changes nothing",
+        .parameters = {config},
+        .example = "spillway site reload"},
+       {.name = "drain",
+        .summary = "Admit no more jobs; those in Slurm go on, and the rest wait",
+        .parameters = {config},
+        .example = "spillway site drain"},
+       {.name = "suspend",
+        .summary = "The same for one tenant",
+        .parameters = {{word, "TENANT", "Its name"}, config},
+        .example = "spillway site suspend acme"},
+       {.name = "resume",
+        .summary = "End a drain, or a tenant's suspension",
+        .parameters = {tenant, config},
+        .example = "spillway site resume"},
+       {.name = "cancel-all",
+        .summary = "Cancel every market job, running or waiting, and drain",
+        .parameters = {tenant, config},
+        .example = "spillway site cancel-all",
+        .details = "With a tenant, it cancels that one's jobs and suspends it. Time that has "
+                   "run is charged."},
+       audit_command(),
+       close_command(),
+       credit_command(),
+       {.name = "backup",
+        .summary = "Copy the journal, also while the daemon runs",
+        .parameters = {{word, "FILE", "Where to write; never overwritten"}, config},
+        .example = "spillway site backup journal-monday.db"},
+       {.name = "restore",
+        .summary = "Replace the journal with a backup, while the daemon is stopped",
+        .parameters = {{word, "FILE", "What 'site backup' wrote"}, config},
+        .example = "spillway site restore journal-monday.db"}}};
+  for (Command& command : group.commands) command.run = run_in_site_program;
+  return group;
 }
 
 }  // namespace spillway::cli

@@ -26,6 +26,7 @@ def test_the_installed_programs_run_the_main_job_outside_the_checkout(prefix, fr
     stack.audit()
     linked = [each.name for each in stack.bin.iterdir() if "libslurm" in run("ldd", each).stdout]
     assert linked == ["spillway-worker"]
+    assert "Health  good" in stack.daemon.site("status").stdout
 
 
 def test_an_ordinary_users_daemon_serves_only_the_tenants_that_map_to_that_user(prefix, fresh):

@@ -100,6 +100,16 @@ TEST_CASE_METHOD(TestMarket, "Waiting outlasts a ledger's restart, and gives the
   CHECK(run("spillway wait 1").status == 7);
 }
 
+TEST_CASE_METHOD(TestMarket, "A reason is shown with its code") {
+  out("spillway submit --wrap ls");
+  report("1", status_with(failed, {ReasonCode::out_of_memory, "it took too much"}));
+  const std::string shown = out("spillway show 1");
+  const std::size_t timeline = shown.find("TIME");
+  CHECK(has(shown.substr(0, timeline), "it took too much [out_of_memory]\n"));
+  CHECK(has(shown.substr(timeline), "it took too much [out_of_memory]\n"));
+  CHECK(has(out("spillway show 1 --json"), R"("reason_code": "out_of_memory")"));
+}
+
 TEST_CASE_METHOD(TestMarket, "Cancel goes on past a job that it cannot cancel") {
   out("spillway submit --wrap ls");
   const Outcome outcome = run("spillway cancel 9 1");

@@ -1,0 +1,289 @@
+#include "cli/files/upload.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "adapters/files/tree.hpp"
+#include "cli/files/progress.hpp"
+#include "core/base/byte_sizes.hpp"
+#include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
+
+namespace spillway::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::int64_t upload_bytes_max = std::int64_t{500} << 30;
+constexpr std::int64_t item_bytes_max = limits::file_list_page_data_bytes / 4;
+
+constexpr auto name_at_site = [](const auto& local) -> const std::string& {
+  return local.entry.path.data;
+};
+
+std::string plain(const fs::path& path) {
+  std::string text = path.lexically_normal();
+  if (text.size() > 1 && text.ends_with('/')) text.pop_back();
+  return text;
+}
+
+std::string read_piece(const std::string& path, std::int64_t offset, std::int64_t size) {
+  const Fd file{open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
+  auto data = file ? read_at(file, offset, static_cast<std::size_t>(size)) : std::nullopt;
+  if (!data) throw Failure{Reason::invalid, fmt::format("cannot read {}: {}", path, errno_text())};
+  if (std::ssize(*data) == size) return std::move(*data);
+  throw Failure{Reason::conflict, path + " changed while it was read", "send it once it is whole"};
+}
+
+}  // namespace
+
+std::string last_name(const std::string& path) {
+  return fs::path{plain(fs::absolute(path))}.filename();
+}
+
+Source source_for_job(const std::string& path) {
+  if (path.empty()) throw Failure{Reason::invalid, "--send names nothing", "give a file or folder"};
+  const std::string name = plain(path);
+  if (name == ".") return {path, ""};
+  return {path, is_plain_path(name) ? name : last_name(path)};
+}
+
+Upload::Upload(std::span<const Source> sources, const std::string& own_key, bool quiet)
+    : quiet_(quiet) {
+  for (const Source& source : sources) find(source, own_key);
+  std::ranges::sort(found_, {}, name_at_site);
+  const auto repeats = std::ranges::unique(found_, [&](const Local& first, const Local& second) {
+    if (name_at_site(first) != name_at_site(second)) return false;
+    const bool folders =
+        first.entry.kind == FileKind::folder && second.entry.kind == FileKind::folder;
+    if (folders || plain(fs::absolute(first.path)) == plain(fs::absolute(second.path))) return true;
+    throw Failure{Reason::conflict,
+                  fmt::format("{} and {} would both be {} at the site", first.path, second.path,
+                              in_quotes(name_at_site(first))),
+                  "send one of them, or the folders that hold them"};
+  });
+  found_.erase(repeats.begin(), repeats.end());
+  settle_links();
+  hash();
+}
+
+std::vector<Upload::Local>::const_iterator Upload::first_from(const std::string& name) const {
+  return std::ranges::lower_bound(found_, name, {}, name_at_site);
+}
+
+const Upload::Local* Upload::named(const std::string& name) const {
+  const auto found = first_from(name);
+  return found != found_.end() && name_at_site(*found) == name ? &*found : nullptr;
+}
+
+bool Upload::has(const std::string& name) const {
+  for (std::string path = plain(name); !path.empty(); path = split_last(path).first) {
+    const Local* found = named(path);
+    if (found != nullptr) return found->entry.kind == FileKind::link || path == plain(name);
+  }
+  return false;
+}
+
+// A link yields to what the tenant has named through it.
+void Upload::settle_links() {
+  std::ranges::sort(links_, {}, name_at_site);
+  const auto repeats = std::ranges::unique(links_, {}, name_at_site);
+  links_.erase(repeats.begin(), repeats.end());
+  std::erase_if(links_, [&](const Local& link) {
+    const std::string& name = name_at_site(link);
+    const auto below = first_from(name + "/");
+    if (named(name) != nullptr ||
+        (below != found_.end() && name_at_site(*below).starts_with(name + "/")))
+      return true;
+    if (is_contained_link(link.entry)) return false;
+    notices_.push_back(link.path +
+                       " is not sent: it is an absolute link, or one that leads outside");
+    return true;
+  });
+  inputs_.files += std::ssize(links_);
+  found_.insert(found_.end(), links_.begin(), links_.end());
+  std::ranges::sort(found_, {}, name_at_site);
+  for (const Local& link : std::exchange(links_, {})) {
+    const std::string target =
+        plain(fs::path{name_at_site(link)}.parent_path() / link.entry.target.data);
+    if (target != "." && !has(target)) {
+      notices_.push_back(fmt::format("the link {} leads to {}, which is not among the files sent",
+                                     link.path, target));
+    }
+  }
+}
+
+void Upload::find(const Source& source, const std::string& own_key) {
+  struct stat status{};
+  // A link that the tenant names is followed; those inside a folder are not.
+  if (stat(source.local.c_str(), &status) != 0) {
+    throw Failure{Reason::not_found, fmt::format("cannot send {}: {}", source.local, errno_text()),
+                  "check the path"};
+  }
+  tops_.push_back(source.name);
+  const FileEntry top = entry_from(status, source.name);
+  if (top.kind == FileKind::special) {
+    throw Failure{Reason::invalid, source.local + " is no plain file or folder",
+                  "save its content in a file first"};
+  }
+  if (!source.name.empty()) add(source.local, top, own_key);
+  if (top.kind != FileKind::folder) return;
+  must(walk_tree(must(Folder::at(source.local)), {}, [&](FileEntry entry, const Folder&) {
+    std::string path = plain(fs::path{source.local} / entry.path.data);
+    if (!source.name.empty()) entry.path.data.insert(0, source.name + "/");
+    add(std::move(path), std::move(entry), own_key);
+    return true;
+  }));
+}
+
+void Upload::add(std::string path, FileEntry entry, const std::string& own_key) {
+  if (entry.closed || !is_plain_path(entry.path.data)) {
+    throw Failure{Reason::invalid, fmt::format("{} cannot be read, or lies too deep", path),
+                  "change its mode, or send less"};
+  }
+  std::error_code no_key;
+  const char* reason = nullptr;
+  if (entry.kind == FileKind::special) reason = "a special file";
+  if (entry.kind == FileKind::file && fs::equivalent(path, own_key, no_key))
+    reason = "your private key";
+  if (reason != nullptr)
+    return notices_.push_back(fmt::format("{} is not sent: it is {}", path, reason));
+
+  inputs_.files += entry.kind == FileKind::file ? 1 : 0;
+  inputs_.bytes += std::min(entry.size, upload_bytes_max + 1);
+  weight_ += weight_of(std::min(entry.size, upload_bytes_max));
+  auto& list = entry.kind == FileKind::link ? links_ : found_;
+  list.push_back({std::move(path), std::move(entry)});
+  if (std::ssize(found_) + std::ssize(links_) > limits::files_sent ||
+      inputs_.bytes > upload_bytes_max) {
+    throw Failure{Reason::too_large,
+                  fmt::format("one upload has at most {} files and {}", limits::files_sent,
+                              format_bytes(upload_bytes_max)),
+                  "pack small files into an archive, or put them in your home in several parts"};
+  }
+}
+
+void Upload::hash() {
+  Progress progress{"reading", quiet_};
+  progress.expect(inputs_.bytes);
+  for (const Local& file : found_) {
+    const std::int64_t size = file.entry.size;
+    FileListItem item{file.entry};
+    for (std::int64_t offset = 0; offset < size; offset += limits::chunk_bytes) {
+      if (offset - item.offset == item_bytes_max)
+        add_to_page(std::exchange(item, {file.entry, offset}));
+      const std::string data =
+          read_piece(file.path, offset, std::min(size - offset, limits::chunk_bytes));
+      item.chunks.push_back(sha256_hex(data));
+      chunks_.push_back({{item.chunks.back(), std::ssize(data)}, &file, offset});
+      progress.add(std::ssize(data));
+    }
+    add_to_page(std::move(item));
+  }
+  close_page();
+}
+
+void Upload::add_to_page(FileListItem item) {
+  const std::int64_t bytes = std::min(item.entry.size - item.offset, item_bytes_max);
+  if (open_page_.items.size() == limits::file_call_items ||
+      page_path_bytes_ >= limits::file_call_paths_bytes ||
+      page_data_bytes_ + bytes > limits::file_list_page_data_bytes) {
+    close_page();
+  }
+  page_data_bytes_ += bytes;
+  page_path_bytes_ += item.entry.path.data.size() + item.entry.target.data.size();
+  open_page_.items.push_back(std::move(item));
+}
+
+void Upload::close_page() {
+  const std::string& text = pages_.emplace_back(to_json(open_page_));
+  inputs_.pages.push_back(sha256_hex(text));
+  chunks_.push_back({{inputs_.pages.back(), std::ssize(text)}, nullptr, std::ssize(pages_) - 1});
+  for (FileListItem& item : open_page_.items) item.entry.modified_ns = 0;
+  fingerprint_ = sha256_hex(fingerprint_ + to_json(std::exchange(open_page_, {})));
+  page_data_bytes_ = 0;
+  page_path_bytes_ = 0;
+}
+
+std::vector<const Upload::ChunkSource*> Upload::missing_at(Remote& remote) const {
+  std::vector<const ChunkSource*> missing;
+  std::set<std::string_view> seen;
+  for (std::span rest = chunks_; !rest.empty();) {
+    const auto batch = rest.first(std::min(rest.size(), limits::file_call_items));
+    rest = rest.subspan(batch.size());
+    FileCall file_call{.action = FileAction::look_up};
+    for (const ChunkSource& each : batch) file_call.chunks.push_back(each.chunk);
+    auto lacking = remote.run(std::move(file_call)).missing;
+    std::ranges::sort(lacking);
+    for (const ChunkSource& each : batch) {
+      const std::string& hash = each.chunk.sha256;
+      if (std::ranges::binary_search(lacking, hash) && seen.insert(hash).second)
+        missing.push_back(&each);
+    }
+  }
+  return missing;
+}
+
+std::string Upload::content_of(const ChunkSource& source) const {
+  if (source.file == nullptr) return pages_.at(static_cast<std::size_t>(source.offset));
+  return read_piece(source.file->path, source.offset, source.chunk.size);
+}
+
+// Only if room is short is it worth asking what the upload replaces in the home.
+void Upload::reserve(Remote& remote, FileCall room) const try {
+  remote.run(room);
+} catch (const Failure& refusal) {
+  if (refusal.error.reason != Reason::too_large || room.home_bytes == 0) throw;
+  try {
+    for (const std::string& top : tops_) {
+      remote.list(top, true, [&](const std::vector<FileEntry>& entries) {
+        for (const FileEntry& each : entries) {
+          if (named(each.path.data) != nullptr) room.home_bytes -= weight_of(each.size);
+        }
+      });
+    }
+  } catch (const Failure&) {
+    throw Failure{refusal.error};
+  }
+  remote.run(room);
+}
+
+std::string Upload::send(Remote& remote, Into into) const {
+  const auto missing = missing_at(remote);
+  Progress progress{"sending", quiet_};
+  FileCall room{.action = FileAction::reserve};
+  (into == Into::home ? room.home_bytes : room.scratch_bytes) = weight_;
+  std::int64_t new_bytes = 0;
+  for (const ChunkSource* each : missing) {
+    room.scratch_bytes += weight_of(each->chunk.size);
+    new_bytes += each->file == nullptr ? 0 : each->chunk.size;
+    progress.expect(each->chunk.size);
+  }
+  reserve(remote, room);
+
+  for (auto next = missing.begin(); next != missing.end();) {
+    FileCall file_call{.action = FileAction::store};
+    std::string data;
+    for (; next != missing.end() && file_call.chunks.size() < limits::file_call_items &&
+           std::ssize(data) + (*next)->chunk.size <= limits::chunk_bytes;
+         ++next) {
+      file_call.chunks.push_back((*next)->chunk);
+      data += content_of(**next);
+    }
+    remote.run(std::move(file_call), data);
+    progress.add(std::ssize(data));
+  }
+  if (into == Into::home) {
+    for (const std::string& page : inputs_.pages)
+      remote.run({.action = FileAction::unpack, .page = page});
+  }
+  return fmt::format("sent {} file(s), {} in all, to site '{}'; {} of that was new there",
+                     inputs_.files, format_bytes(inputs_.bytes), remote.site(),
+                     format_bytes(new_bytes));
+}
+
+}  // namespace spillway::cli

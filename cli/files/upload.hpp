@@ -1,0 +1,76 @@
+// Local files on their way to a site: listed and hashed first, then sent as far as the site lacks
+// them.
+#pragma once
+
+#include <span>
+
+#include "cli/files/remote.hpp"
+
+namespace spillway::cli {
+
+struct Source {
+  std::string local;
+  std::string name;  // At the site. Empty to take a folder's content.
+};
+
+// A path inside the current folder keeps its place, and any other its last name.
+Source source_for_job(const std::string& path);
+std::string last_name(const std::string& path);
+
+class Upload {
+ public:
+  // Leaves out, with a notice, `own_key` and what could not be made safely at the site.
+  Upload(std::span<const Source> sources, const std::string& own_key, bool quiet);
+
+  [[nodiscard]] const Inputs& inputs() const { return inputs_; }
+  [[nodiscard]] const std::vector<std::string>& notices() const { return notices_; }
+  // A hash of the names and contents, without the times.
+  [[nodiscard]] const std::string& fingerprint() const { return fingerprint_; }
+
+  // Whether there will be something to read under that name.
+  [[nodiscard]] bool has(const std::string& name) const;
+
+  enum class Into { job, home };
+  // Returns a line that says what was sent. A job's files stay packed until the job arrives.
+  std::string send(Remote& remote, Into into) const;
+
+ private:
+  struct Local {
+    std::string path;
+    FileEntry entry;
+  };
+  // Where a chunk's content is: in a file, or else it is the page `offset`.
+  struct ChunkSource {
+    Chunk chunk;
+    const Local* file = nullptr;
+    std::int64_t offset = 0;
+  };
+
+  void find(const Source& source, const std::string& own_key);
+  void add(std::string path, FileEntry entry, const std::string& own_key);
+  [[nodiscard]] std::vector<Local>::const_iterator first_from(const std::string& name) const;
+  [[nodiscard]] const Local* named(const std::string& name) const;
+  void settle_links();
+  void reserve(Remote& remote, FileCall room) const;
+  void hash();
+  void add_to_page(FileListItem item);
+  void close_page();
+  [[nodiscard]] std::vector<const ChunkSource*> missing_at(Remote& remote) const;
+  [[nodiscard]] std::string content_of(const ChunkSource& source) const;
+
+  bool quiet_;
+  std::vector<std::string> tops_;  // The sources' names.
+  std::vector<Local> found_;       // In the order of their names.
+  std::vector<Local> links_;       // Until they are settled.
+  std::vector<ChunkSource> chunks_;
+  std::vector<std::string> pages_;
+  FileListPage open_page_;
+  std::int64_t page_data_bytes_ = 0;
+  std::size_t page_path_bytes_ = 0;
+  std::int64_t weight_ = 0;
+  Inputs inputs_;
+  std::string fingerprint_;
+  std::vector<std::string> notices_;
+};
+
+}  // namespace spillway::cli

@@ -1,0 +1,61 @@
+#include "cli/framework/connection.hpp"
+
+#include "adapters/files/environment.hpp"
+#include "adapters/files/keys.hpp"
+
+namespace spillway::cli {
+
+std::string setting(const Arguments& arguments, const std::string& option, const char* variable) {
+  return arguments.get(option, environment_variable(variable));
+}
+
+std::vector<Parameter> with_connection(std::vector<Parameter> parameters) {
+  constexpr auto option = Parameter::Kind::option;
+  parameters.push_back({option, "--ledger", "The ledger, instead of $SPILLWAY_LEDGER", "URL"});
+  parameters.push_back({option, "--key", "Your private key, instead of $SPILLWAY_KEY", "FILE"});
+  parameters.push_back({option, "--ca-file", "A private CA, instead of $SPILLWAY_CA_FILE", "FILE"});
+  return parameters;
+}
+
+std::string key_path(const Arguments& arguments) {
+  return setting(arguments, "--key", "SPILLWAY_KEY");
+}
+
+SecretKey caller_key(const Arguments& arguments) {
+  const std::string key = key_path(arguments);
+  if (key.empty()) {
+    throw Failure{Reason::unauthenticated, "no key is named",
+                  "set SPILLWAY_KEY to the path of your private key, or pass --key"};
+  }
+  return must(read_secret_key(key));
+}
+
+Lineage lineage_for(const ledger::Party& caller, const Arguments& arguments) {
+  if (caller.delegation) return caller.delegation->tenant_keys;
+  return lineage_of(caller.key, must(read_handovers(key_path(arguments), caller.key)));
+}
+
+Lineage caller_if_known(const Arguments& arguments) {
+  const auto key = read_secret_key(key_path(arguments));
+  if (!key) return {};
+  return lineage_for(connect(arguments).whoami().value_or(ledger::Party{.key = key->public_key()}),
+                     arguments);
+}
+
+ledger::Endpoint endpoint_of(const Arguments& arguments) {
+  ledger::Endpoint endpoint{.url = setting(arguments, "--ledger", "SPILLWAY_LEDGER"),
+                            .ca_file = setting(arguments, "--ca-file", "SPILLWAY_CA_FILE")};
+  if (endpoint.url.empty()) {
+    throw Failure{Reason::invalid, "no ledger is named",
+                  "set SPILLWAY_LEDGER to its URL, or pass --ledger"};
+  }
+  return endpoint;
+}
+
+ledger::Client connect(const Arguments& arguments, Caller caller) {
+  ledger::Endpoint endpoint = endpoint_of(arguments);
+  if (caller == Caller::anyone) return {std::move(endpoint), std::nullopt};
+  return {std::move(endpoint), caller_key(arguments)};
+}
+
+}  // namespace spillway::cli

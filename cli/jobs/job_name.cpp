@@ -1,0 +1,27 @@
+#include "cli/jobs/job_name.hpp"
+
+#include <fmt/core.h>
+
+#include "core/base/text.hpp"
+
+namespace spillway::cli {
+
+Result<JobName> parse_job_name(std::string_view text) {
+  const std::string_view id = text.substr(0, text.find('_'));
+  const auto number = parse_integer(id);
+  const auto task = id == text ? std::nullopt : parse_integer(text.substr(id.size() + 1));
+  if (number >= 0 && (id == text || task >= 0)) return JobName{std::to_string(*number), task};
+  return fail(Reason::invalid, fmt::format("{} is not a job's id", in_quotes(text)),
+              "write the number that `spillway jobs` shows, or 12_7 for task 7 of job 12");
+}
+
+std::string to_string(const JobName& name) {
+  return name.task ? fmt::format("{}_{}", name.id, *name.task) : name.id;
+}
+
+void describe(Json& json, NamedTask& shown) {
+  json.field("id", shown.id);
+  describe(json, shown.task);
+}
+
+}  // namespace spillway::cli

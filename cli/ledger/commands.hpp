@@ -1,0 +1,11 @@
+// The commands of the market's admin.
+#pragma once
+
+#include "cli/framework/command.hpp"
+
+namespace spillway::cli {
+
+Group ledger_group();
+Command export_books_command();
+
+}  // namespace spillway::cli

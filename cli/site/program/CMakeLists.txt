@@ -1,0 +1,8 @@
+spillway_program(spillway-site
+  audit.cpp backup.cpp billing.cpp check_slurm.cpp check_workspace.cpp control.cpp doctor.cpp
+  enrol.cpp init.cpp journal_source.cpp limits.cpp main.cpp reconcile_at_site.cpp
+  LINK spillway::cli_finance spillway::cli_site spillway::chain_market spillway::daemon_admin
+  spillway::settings)
+
+# A daemon cannot be set up or reloaded without it.
+add_dependencies(spillwayd spillway-site)

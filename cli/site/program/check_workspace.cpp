@@ -1,0 +1,147 @@
+// Sees the workspace from a compute node, through a job.
+#include <fmt/format.h>
+
+#include <thread>
+
+#include "adapters/workspace/workspace.hpp"
+#include "cli/site/program/checks.hpp"
+#include "core/base/text.hpp"
+#include "core/request/quote.hpp"
+#include "daemon/journal/journal.hpp"
+#include "daemon/market/offer.hpp"
+
+namespace spillway::cli {
+namespace {
+
+constexpr const char* check = "workspace";
+constexpr const char* mount_fix =
+    "mount workspace_dir and home_dir under the same paths on every node, and let the tenants' "
+    "users reach them";
+constexpr Millis look_interval{500};
+
+// Its arguments are the files that no job should be able to read.
+constexpr const char* script = R"(#!/bin/sh
+[ -w . ] && [ -w "$HOME" ] && echo "writable"
+for secret; do [ -r "$secret" ] && echo "readable $secret"; done
+exit 0
+)";
+
+Result<JobSpec> test_job(const Config& config, const Cluster& cluster) {
+  std::vector<std::string> ignored;
+  JobSpec spec{.name = "spillway-doctor",
+               .script = {script},
+               .arguments = {config.site.key, Journal::path_in(config.site.state_dir)},
+               .resources = {.memory = Memory{.mib = 64}, .minutes = 1}};
+  if (!config.slurm.token_file.empty()) spec.arguments.push_back(config.slurm.token_file);
+  auto quoted = quote(std::move(spec), make_offering(config, cluster, ignored));
+  if (!quoted) return fail(quoted.error());
+  return std::move(quoted->spec);
+}
+
+// Its last record. One that has not ended in time is cancelled.
+Result<SlurmJob> follow(Loop& loop, Scheduler& scheduler, const Intervention& job,
+                        Seconds wait_max) {
+  Result<SlurmJob> last =
+      fail(Reason::not_found, "Slurm does not show the test job", "look at slurmctld's log");
+  for (const Ticks deadline = SystemClock{}.ticks() + wait_max; SystemClock{}.ticks() < deadline;) {
+    std::this_thread::sleep_for(look_interval);
+    const auto view =
+        await<QueueView>(loop, [&](const auto& reply) { scheduler.watch({}, reply); });
+    if (!view) continue;
+    if (const auto row = std::ranges::find(view->jobs, job.token, &SlurmJob::token);
+        row != view->jobs.end())
+      last = *row;
+    if (last && has_ended(last->state)) return last;
+  }
+  std::ignore = await<void>(loop, [&](const auto& reply) { scheduler.intervene({job}, reply); });
+  return last;
+}
+
+void judge(CheckReport& report, const SlurmJob& job, const std::string& output) {
+  if (!has_ended(job.state)) {
+    return report.warn(check,
+                       fmt::format("the test job was still {} ({}), so it was cancelled",
+                                   name_of(job.state), job.reason),
+                       "run this again when a node is free, or with a longer --wait");
+  }
+  const auto lines = split_at(output, '\n');
+  if (job.state != SlurmState::completed || std::ranges::count(lines, "writable") == 0) {
+    return report.fail(
+        check,
+        fmt::format(
+            "a job of user {} on {} could not write to its folder and home ({}, exit code {})",
+            job.user, job.host, name_of(job.state), job.exit_code),
+        mount_fix);
+  }
+  report.pass(check,
+              fmt::format("a job of user {} on {} wrote to its folder, and this machine read it",
+                          job.user, job.host));
+  for (const std::string_view line : lines) {
+    if (!line.starts_with("readable ")) continue;
+    const std::string finding =
+        fmt::format("that job could read {}", line.substr(line.find(' ') + 1));
+    geteuid() == 0 ? report.fail(check, finding, "close it to all but root")
+                   : report.warn(check, finding, "start the daemon as root");
+  }
+}
+
+}  // namespace
+
+void check_workspace(CheckReport& report, const Config& config, const Cluster& cluster,
+                     const Launcher& launcher, const JobFolder& tenant, Seconds wait_max) {
+  auto spec = test_job(config, cluster);
+  if (!report.need(check, spec)) return;
+  Loop loop;
+  const auto workspace = make_workspace(loop, launcher);
+  const auto scheduler = make_slurm_scheduler(loop, launcher);
+  const std::string token = fmt::format("{}doctor.{}", token_prefix, random_hex(8));
+  const JobFolder folder{tenant.tenant, tenant.user, "doctor-" + random_hex(8)};
+  const auto launch = await<Launch>(
+      loop, [&](const auto& reply) { workspace->prepare(folder, token, *spec, reply); });
+  if (!report.need(check, launch, mount_fix)) return;
+
+  spec->script = {};
+  const auto named = config.tenants.find(tenant.tenant);
+  const Config::Tenant& terms = named == config.tenants.end() ? config.pool.terms : named->second;
+  const auto view = await<QueueView>(loop, [&](const auto& reply) { scheduler->watch({}, reply); });
+  // Only root's mark keeps a running daemon from taking the job for one that the tenant smuggled
+  // in.
+  const bool marks = geteuid() == 0;
+  const Submission submission{.token = token,
+                              .user = tenant.user,
+                              .account = terms.account,
+                              .spec = *spec,
+                              .launch = *launch,
+                              .held = marks,
+                              .reservation = terms.reservation,
+                              .cluster = view ? view->cluster : ""};
+  auto answer =
+      await<SubmitAnswer>(loop, [&](const auto& reply) { scheduler->submit(submission, reply); });
+  if (answer && answer->answer != Answer::accepted) {
+    answer =
+        fail(Reason::forbidden,
+             fmt::format("Slurm did not take a job of user {}: {}", tenant.user, answer->message),
+             fmt::format("let that user submit to partition {} from this host; job_submit.lua sees "
+                         "the daemon's jobs as that user's own",
+                         spec->partition));
+  }
+  if (answer && marks) {
+    const Intervention release{
+        .token = token, .user = tenant.user, .job = answer->job, .act = Act::release, .mark = true};
+    report.need(check, await<void>(loop, [&](const auto& reply) {
+                  scheduler->intervene({release}, reply);
+                }));
+  }
+  const auto job = answer ? follow(loop, *scheduler, {token, tenant.user, answer->job}, wait_max)
+                          : fail(answer.error());
+  if (report.need(check, job)) {
+    const auto log =
+        await<LogPiece>(loop, [&](const auto& reply) { workspace->read_log({folder}, reply); });
+    judge(report, *job, log ? log->data.data : "");
+  }
+  report.need(check, await<void>(loop, [&](const auto& reply) {
+                workspace->tidy({tenant, {folder.name}}, reply);
+              }));
+}
+
+}  // namespace spillway::cli

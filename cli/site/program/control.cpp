@@ -1,0 +1,52 @@
+// spillway site status, reload, drain, suspend, resume and cancel-all
+#include <fmt/format.h>
+
+#include "cli/framework/output.hpp"
+#include "cli/site/program/commands.hpp"
+#include "cli/site/program/config_file.hpp"
+#include "core/base/text.hpp"
+#include "daemon/admin/socket.hpp"
+
+namespace spillway::cli {
+
+int tell_daemon(Verb verb, const Arguments& arguments) {
+  // An empty name is most often a shell variable that was not set, and must not mean everyone.
+  if (arguments.has("TENANT")) must(check_party_name(arguments.get("TENANT")));
+  std::string message =
+      must(ask_daemon(state_dir(arguments), {verb, arguments.get("TENANT")})).message;
+  message.at(0) = static_cast<char>(std::toupper(message[0]));
+  print(printable(message) + ".\n");
+  return 0;
+}
+
+int show_status(const Arguments& arguments) {
+  const SiteStatus status = must(ask_daemon(state_dir(arguments), {Verb::status})).status.value();
+  if (arguments.has("--json")) {
+    print_json(status);
+    return 0;
+  }
+  Table table;
+  table.add({"Site", status.site});
+  table.add({"Health", status.healthy ? "good" : "bad"});
+  for (const std::string& problem : status.problems) table.add({"Problem", problem});
+  for (const std::string& item : status.set_aside) table.add({"Set aside", item});
+  if (!status.closed.empty()) table.add({"Closed", status.closed});
+  if (!status.suspended.empty())
+    table.add({"Suspended", fmt::to_string(fmt::join(status.suspended, ", "))});
+  table.add({"Jobs", fmt::format("{} active of at most {}, {} waiting", status.jobs.active,
+                                 status.jobs.max, status.jobs.waiting)});
+  for (const MarketStatus& market : status.markets) {
+    table.add({"Market", fmt::format("{}: {}, {} usage records signed, {} reports unsent",
+                                     market.name, market.connected ? "connected" : "not connected",
+                                     market.usage_seq, market.unsent)});
+  }
+  if (status.pool_users > 0)
+    table.add({"Pool",
+               fmt::format("{} of {} users are leased", status.leases.size(), status.pool_users)});
+  for (const auto& [tenant, user] : status.leases)
+    table.add({"Lease", fmt::format("{} has {}", tenant, user)});
+  print(table.text());
+  return 0;
+}
+
+}  // namespace spillway::cli

@@ -1,0 +1,51 @@
+#include "cli/slurm_commands/commands.hpp"
+
+#include <algorithm>
+
+#include "cli/framework/output.hpp"
+#include "cli/slurm_commands/flags.hpp"
+
+namespace spillway::cli::slurm_commands {
+namespace {
+
+int salloc(const Words&) {
+  throw Failure{Reason::not_offered, "salloc is not offered: a site exposes the job, not the node",
+                "put the commands in a script for sbatch, or run each with srun"};
+}
+
+struct SlurmCommand {
+  std::string_view name;
+  int (*run)(const Words&);
+};
+
+constexpr auto table = std::to_array<SlurmCommand>({{"sbatch", sbatch},
+                                                    {"srun", srun},
+                                                    {"squeue", squeue},
+                                                    {"scancel", scancel},
+                                                    {"sacct", sacct},
+                                                    {"sinfo", sinfo},
+                                                    {"scontrol", scontrol},
+                                                    {"salloc", salloc}});
+
+}  // namespace
+
+std::vector<std::string_view> all_names() {
+  std::vector<std::string_view> names(table.size());
+  std::ranges::transform(table, names.begin(), &SlurmCommand::name);
+  return names;
+}
+
+std::optional<int> run(std::string_view name, const Words& words) try {
+  const auto* const command = std::ranges::find(table, name, &SlurmCommand::name);
+  if (command == table.end()) return std::nullopt;
+  const int status = command->run(words);
+  flush();
+  return status;
+} catch (const Finished& finished) {
+  return finished.status;
+} catch (const Failure& failure) {
+  say("error: " + to_string(failure.error));
+  return 1;
+}
+
+}  // namespace spillway::cli::slurm_commands

@@ -1,0 +1,219 @@
+#include "cli/slurm_commands/queue_entry.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "cli/framework/command.hpp"
+#include "cli/framework/wording.hpp"
+#include "core/base/text.hpp"
+#include "core/job/patterns.hpp"
+
+namespace spillway::cli::slurm_commands {
+namespace {
+
+// With those that no job here is ever in, since tools list them.
+constexpr auto states = std::to_array<State>({pending,
+                                              running,
+                                              completing,
+                                              {"SUSPENDED", "S"},
+                                              {"COMPLETED", "CD"},
+                                              {"FAILED", "F"},
+                                              {"CANCELLED", "CA"},
+                                              {"TIMEOUT", "TO"},
+                                              {"NODE_FAIL", "NF"},
+                                              {"PREEMPTED", "PR"},
+                                              {"DEADLINE", "DL"},
+                                              {"OUT_OF_MEMORY", "OOM"},
+                                              {"BOOT_FAIL", "BF"},
+                                              {"CONFIGURING", "CF"},
+                                              {"REQUEUED", "RQ"},
+                                              {"REQUEUE_HOLD", "RH"},
+                                              {"REQUEUE_FED", "RF"},
+                                              {"RESIZING", "RS"},
+                                              {"RESV_DEL_HOLD", "RD"},
+                                              {"REVOKED", "RV"},
+                                              {"SIGNALING", "SI"},
+                                              {"SPECIAL_EXIT", "SE"},
+                                              {"STAGE_OUT", "SO"},
+                                              {"STOPPED", "ST"}});
+
+State state_for(JobState state) {
+  switch (state) {
+    case JobState::posted:
+    case JobState::waiting:
+    case JobState::pending:
+      return pending;
+    case JobState::running:
+      return running;
+    case JobState::completed:
+      return state_named("COMPLETED");
+    case JobState::failed:
+    case JobState::rejected:
+      return state_named("FAILED");
+    case JobState::timeout:
+      return state_named("TIMEOUT");
+    case JobState::cancelled:
+      return state_named("CANCELLED");
+    case JobState::lost:
+      return state_named("NODE_FAIL");
+  }
+  std::unreachable();
+}
+
+std::string path_of(const QueueEntry& entry, const std::string& pattern) {
+  const ledger::Job& job = *entry.job;
+  std::string path = with_job_id(pattern, job.id, job.array.has_value());
+  const auto fill = [&](std::string_view mark, const std::string& value) {
+    for (std::size_t at = 0; (at = path.find(mark, at)) != std::string::npos; at += value.size())
+      path.replace(at, mark.size(), value);
+  };
+  if (!entry.is_range && !entry.tasks.empty()) fill("%a", entry.task_ids());
+  fill("%x", job.name);
+  return path.starts_with('/') || job.places.folder.empty() ? path : job.places.folder + "/" + path;
+}
+
+}  // namespace
+
+State state_named(std::string_view name) {
+  for (const State& state : states) {
+    if (lower_case(name) == lower_case(state.word) || lower_case(name) == lower_case(state.code))
+      return state;
+  }
+  throw Failure{Reason::invalid, fmt::format("Invalid job state specified: {}", name),
+                "use one such as PENDING, RUNNING or COMPLETED"};
+}
+
+std::string to_string(ExitCode exit) { return fmt::format("{}:{}", exit.code, exit.signal); }
+
+std::string QueueEntry::task_ids() const {
+  const bool throttled = is_range && job->array->throttle > 0;
+  return format_indexes(tasks) + (throttled ? fmt::format("%{}", job->array->throttle) : "");
+}
+
+std::string QueueEntry::id() const {
+  if (tasks.empty()) return job->id;
+  return is_range ? fmt::format("{}_[{}]", job->id, task_ids())
+                  : fmt::format("{}_{}", job->id, task_ids());
+}
+
+State QueueEntry::state() const {
+  const auto* const exact = std::ranges::find(states, status.slurm_says, &State::word);
+  if (!is_before_start(status.state) && exact != states.end()) return *exact;
+  return state_for(status.state);
+}
+
+State QueueEntry::queue_state() const {
+  return job->cancel_requested && !is_final(status.state) ? completing : state();
+}
+
+std::string QueueEntry::reason() const {
+  if (status.state == JobState::timeout) return "TimeLimit";
+  if (status.state == JobState::rejected) return "Rejected";
+  if (status.state == JobState::failed && status.exit_code)
+    return exit_code().signal == 0 ? "NonZeroExitCode" : "JobLaunchFailure";
+  if (!is_before_start(status.state)) return "None";
+  if (job->on_hold) return "JobHeldUser";
+  // The site keeps a job to its conditions by a hold, so the code says more than that word does.
+  if (!status.slurm_says.empty() && status.slurm_says != "JobHeldUser") return status.slurm_says;
+  // The begin time is known before the site has said anything.
+  if (status.reason_code == ReasonCode::begin_time || job->conditions.begin > now)
+    return "BeginTime";
+  if (status.reason_code == ReasonCode::dependency) return "Dependency";
+  if (status.reason_code == ReasonCode::held) return "JobHeldUser";
+  return status.state == JobState::waiting ? "SiteLimit" : "None";
+}
+
+// The wrapper passes a death by signal on as one, and a shell cannot tell it from these codes.
+ExitCode QueueEntry::exit_code() const {
+  constexpr std::int64_t signal_base = 128;
+  const std::int64_t code = status.exit_code.value_or(status.state == JobState::rejected ? 1 : 0);
+  if (code > signal_base + SIGHUP && code <= signal_base + SIGSYS) return {0, code - signal_base};
+  return {code, 0};
+}
+
+ExitCode QueueEntry::script_exit_code() const {
+  const bool ended_by_slurm =
+      status.state == JobState::cancelled || status.state == JobState::timeout;
+  return ended_by_slurm && status.started_at ? ExitCode{0, SIGTERM} : exit_code();
+}
+
+Seconds QueueEntry::elapsed() const {
+  return status.started_at ? std::max(status.ended_at.value_or(now) - *status.started_at, Seconds{})
+                           : Seconds{};
+}
+
+Seconds QueueEntry::time_limit() const {
+  return std::chrono::minutes{job->resources.minutes.value_or(0)};
+}
+
+std::optional<Timestamp> QueueEntry::start() const {
+  return status.started_at ? status.started_at : status.expected_start;
+}
+
+std::optional<Timestamp> QueueEntry::end() const {
+  if (is_final(status.state) || !start()) return status.ended_at;
+  return *start() + time_limit();
+}
+
+Allocation QueueEntry::asked() const {
+  const Resources resources = spelled_out(job->resources).value_or(job->resources);
+  const std::int64_t node_count = resources.nodes.value_or(1);
+  const std::int64_t task_count =
+      resources.tasks.value_or(node_count * resources.tasks_per_node.value_or(1));
+  Allocation sum{.nodes = node_count, .cpus = task_count * resources.cpus_per_task.value_or(1)};
+  const auto count_of = [&](Per per) -> std::int64_t {
+    if (per == Per::node) return node_count;
+    if (per == Per::task) return task_count;
+    if (per == Per::cpu) return sum.cpus;
+    return per == Per::gpu ? gpu_count(sum) : 1;
+  };
+  if (const auto& gpus = resources.gpus)
+    sum.gpus[gpus->type.empty() ? untyped_gpu : gpus->type] = gpus->count * count_of(gpus->per);
+  if (resources.cpus_per_gpu)
+    sum.cpus = std::max(sum.cpus, *resources.cpus_per_gpu * gpu_count(sum));
+  if (const auto& memory = resources.memory) sum.memory_mib = memory->mib * count_of(memory->per);
+  return sum;
+}
+
+std::string QueueEntry::nodes() const { return status.started_at ? job->site : ""; }
+
+std::string QueueEntry::dependencies() const {
+  if (!is_before_start(status.state) ||
+      (status.state == JobState::pending && status.reason_code != ReasonCode::dependency))
+    return "(null)";
+  std::vector<std::string> items;
+  items.reserve(job->conditions.dependencies.size() + 1);
+  for (const Dependency& each : job->conditions.dependencies)
+    items.push_back(spillway::to_string(each) + "(unfulfilled)");
+  if (job->conditions.singleton) items.emplace_back("singleton(unfulfilled)");
+  return items.empty() ? "(null)"
+                       : fmt::to_string(fmt::join(items, job->conditions.any ? "?" : ","));
+}
+
+std::string QueueEntry::gres() const {
+  const auto& gpus = job->resources.gpus;
+  if (!gpus || gpus->per != Per::node) return "N/A";
+  return fmt::format("gres:gpu:{}{}{}", gpus->type, gpus->type.empty() ? "" : ":", gpus->count);
+}
+
+std::string QueueEntry::output() const {
+  return path_of(
+      *this, job->places.output.empty() ? default_log(job->array.has_value()) : job->places.output);
+}
+
+std::string QueueEntry::error() const {
+  return job->places.error.empty() ? output() : path_of(*this, job->places.error);
+}
+
+std::string tres_of(const Allocation& allocation) {
+  std::string text = fmt::format("cpu={}", allocation.cpus);
+  if (!allocation.gpus.empty()) text += fmt::format(",gres/gpu={}", gpu_count(allocation));
+  for (const auto& [type, count] : allocation.gpus) {
+    if (type != untyped_gpu) text += fmt::format(",gres/gpu:{}={}", type, count);
+  }
+  return text + fmt::format(",mem={},node={}", size_of(allocation.memory_mib), allocation.nodes);
+}
+
+}  // namespace spillway::cli::slurm_commands

@@ -1,0 +1,50 @@
+// All that a tenant asks of `spillway submit`, from its command line, environment and files.
+#pragma once
+
+#include <memory>
+
+#include "adapters/sbatch/sbatch.hpp"
+#include "cli/files/upload.hpp"
+#include "cli/framework/retry.hpp"
+#include "cli/submit/site_choice.hpp"
+#include "core/request/secrets.hpp"
+
+namespace spillway::cli {
+
+inline constexpr std::chrono::days usual_lifetime{7};
+
+struct JobDraft {
+  Arguments options;
+  sbatch::Submission job;
+  std::string site;     // Empty for the cheapest.
+  std::string any_gpu;  // A manifest's name for its GPUs, if it gives them no type.
+  std::optional<Seconds> lifetime;
+  std::optional<Money> ceiling;
+  std::optional<Money> budget;  // For a workflow.
+  Variables secrets;
+  std::unique_ptr<Upload> upload;
+  std::string intent;
+  Lineage tenant;  // Its keys, by which a site knows it. Empty if they are not known.
+  Retry retry = Retry::brief();
+
+  void tell(const std::vector<std::string>& notices) const;
+};
+
+sbatch::Environment environment();
+
+// Ours, beside sbatch's.
+std::vector<Parameter> own_parameters();
+Parameter workload_option();
+sbatch::CommandLine read_command_line(const std::vector<std::string>& words);
+JobDraft read_draft(const sbatch::CommandLine& line);
+
+// Binds each dependency to its job's request, and the draft to that job's site.
+void resolve_dependencies(JobDraft& draft, ledger::Client& client);
+
+SiteChoice choose(const JobDraft& draft, std::span<const ledger::Offer> offers);
+Timestamp expiry_of(const JobDraft& draft, Timestamp now);
+
+// Tells the draft's notices. If it asks only for a dry run, shows that and returns true.
+bool ends_in_dry_run(JobDraft& draft);
+
+}  // namespace spillway::cli
