@@ -53,9 +53,9 @@ const Node* find_field(Nodes fields, std::string_view name) {
   return nullptr;
 }
 
-std::string_view text_of(const Node& node) {
-  if (const auto* good = std::get_if<JsonTree::Text>(&node)) return good->text;
-  return std::get<JsonTree::BadText>(node).text;
+std::string text_of(const Node& node) {
+  if (const auto* good = std::get_if<JsonTree::Text>(&node)) return std::string{good->text};
+  return decoded(std::get<JsonTree::BadText>(node));
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than limits::json_depth.
@@ -159,7 +159,7 @@ void Json::finish() {
   const Nodes fields = in_->nodes.subspan(1);
   for (std::size_t at = 0; at < fields.size(); at = next_field(fields, at)) {
     if (!known_.empty() && known_[at]) continue;
-    const std::string name{text_of(fields[at])};
+    const std::string name = text_of(fields[at]);
     refuse(fmt::format(std::ranges::count(keys(), name) > 1
                            ? fmt::runtime("has the field {} twice")
                            : fmt::runtime("has the field {}, which this version does not know"),

@@ -12,11 +12,12 @@
 namespace spillway {
 namespace {
 
-// Takes the parser's SAX events.
+// Takes the parser's SAX events for an outline, and follows them from string to string in the
+// document.
 class TreeBuilder {
  public:
-  TreeBuilder(JsonTree& tree, std::span<const JsonOutline::String> strings)
-      : tree_(&tree), strings_(strings) {}
+  TreeBuilder(JsonTree& tree, const JsonOutline& outline, std::string_view document)
+      : tree_(&tree), outline_(&outline), document_(document) {}
 
   [[nodiscard]] const Error& error() const { return error_; }
 
@@ -31,13 +32,15 @@ class TreeBuilder {
     return add(JsonTree::OtherNumber{keep(text)});
   }
   bool string(std::string& decoded) {
-    JsonOutline::String known;
-    if (!strings_.empty()) {
-      known = strings_.front();
-      strings_ = strings_.subspan(1);
-    }
-    const std::string_view text = decoded.empty() ? known.plain : keep(std::move(decoded));
-    return known.is_mended ? add(JsonTree::BadText{text}) : add(JsonTree::Text{text});
+    while (document_[passed_] != '"') ++passed_;
+    const std::string_view spelled = string_at(document_, passed_);
+    passed_ += spelled.size() + 2;
+    const std::size_t index = strings_++;
+    if (index < outline_->is_bad.size() && outline_->is_bad[index])
+      return add(JsonTree::BadText{spelled});
+    if (!decoded.empty()) return add(JsonTree::Text{keep(std::move(decoded))});
+    emptied_bytes_ += spelled.size();
+    return add(JsonTree::Text{spelled});
   }
   bool key(std::string& decoded) { return string(decoded); }
   bool start_array(std::size_t) { return open(); }
@@ -48,13 +51,23 @@ class TreeBuilder {
 
   bool parse_error(std::size_t byte, const std::string&, const nlohmann::json::exception& problem) {
     constexpr int number_overflow = 406;
-    error_ = {Reason::invalid, problem.id == number_overflow
-                                   ? "the JSON holds a number that is out of range"
-                                   : fmt::format("the text is not JSON from byte {}", byte)};
+    error_ = {Reason::invalid,
+              problem.id == number_overflow
+                  ? "the JSON holds a number that is out of range"
+                  : fmt::format("the text is not JSON from byte {}", in_document(byte))};
     return false;
   }
 
  private:
+  // Both count from one. The parser may have stopped at a string that it has not handed over.
+  [[nodiscard]] std::size_t in_document(std::size_t outline_byte) const {
+    const std::size_t byte = outline_byte + emptied_bytes_;
+    const std::size_t quote = document_.find('"', passed_);
+    if (quote >= byte - 1) return byte;
+    const std::string_view spelled = string_at(document_, quote);
+    return is_plain(spelled) ? byte + spelled.size() : byte;
+  }
+
   template <class Value>
   bool add(Value value) {
     tree_->nodes.emplace_back(value);
@@ -76,15 +89,14 @@ class TreeBuilder {
   }
 
   JsonTree* tree_;
-  std::span<const JsonOutline::String> strings_;
+  const JsonOutline* outline_;
+  std::string_view document_;
+  std::size_t passed_ = 0;
+  std::size_t strings_ = 0;
+  std::size_t emptied_bytes_ = 0;
   std::vector<std::size_t> open_;
   Error error_{};
 };
-
-Result<void> parse(std::string_view text, TreeBuilder builder) {
-  if (nlohmann::json::sax_parse(text.begin(), text.end(), &builder)) return {};
-  return fail(builder.error());
-}
 
 bool is_ascii(std::string_view text) {
   unsigned char bits = 0;
@@ -107,13 +119,19 @@ std::string good_letters(std::string_view text) {
 
 Result<JsonTree> parse_outline(const JsonOutline& outline, std::string_view document) {
   JsonTree tree;
-  tree.nodes.reserve(1 + outline.separators + outline.strings.size());
-  const auto parsed = parse(outline.text, {tree, outline.strings});
-  if (parsed) return tree;
-  // Only the document itself tells at which of its bytes it fails.
-  tree.nodes.clear();
-  const auto whole = parse(document, {tree, {}});
-  return fail(whole ? parsed.error() : whole.error());
+  tree.nodes.reserve(outline.nodes_expected);
+  TreeBuilder builder{tree, outline, document};
+  const std::string_view text = outline.text;
+  if (!nlohmann::json::sax_parse(text.begin(), text.end(), &builder)) return fail(builder.error());
+  return tree;
+}
+
+std::string_view string_at(std::string_view document, std::size_t start) {
+  for (std::size_t at = start; (at = document.find('"', at + 1)) != std::string_view::npos;) {
+    const std::size_t backslashes = at - 1 - document.find_last_not_of('\\', at - 1);
+    if (backslashes % 2 == 0) return document.substr(start + 1, at - start - 1);
+  }
+  return document.substr(start + 1);
 }
 
 bool is_plain(std::string_view text) {
@@ -132,7 +150,7 @@ bool is_utf8(std::string_view text) {
 }
 
 // The library would put one U+FFFD for all bytes of a letter that is cut off.
-std::string mended(std::string_view text) {
+std::string mended(std::string_view text, std::string_view replacement) {
   if (is_ascii(text)) return std::string{text};
   const std::string letters = good_letters(text);
   if (letters.size() == text.size()) return std::string{text};
@@ -142,7 +160,7 @@ std::string mended(std::string_view text) {
         static_cast<std::size_t>(std::countl_one(static_cast<unsigned char>(text.front())));
     const std::string_view letter = text.substr(0, std::max<std::size_t>(lead_bits, 1));
     const bool is_good = lead_bits == 0 || good.starts_with(letter);
-    whole += is_good ? letter : "\ufffd";
+    whole += is_good ? letter : replacement;
     if (is_good) good.remove_prefix(letter.size());
     text.remove_prefix(is_good ? letter.size() : 1);
   }
@@ -150,7 +168,7 @@ std::string mended(std::string_view text) {
 }
 
 std::string json_string(std::string_view text) {
-  std::string spelled = nlohmann::json(mended(text)).dump();
+  std::string spelled = nlohmann::json(mended(text, replacement_letter)).dump();
   // Documents that are signed or hashed spell \u001F with a capital, and must keep their bytes.
   for (std::size_t at = 0; (at = spelled.find('\\', at)) != std::string::npos; at += 2) {
     if (spelled[at + 1] == 'u' && spelled[at + 5] >= 'a') spelled[at + 5] -= 'a' - 'A';

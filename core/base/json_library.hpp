@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <forward_list>
-#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -19,8 +18,8 @@ struct JsonTree {
   struct Text {
     std::string_view text;
   };
-  struct BadText {  // Was not UTF-8, and is mended.
-    std::string_view text;
+  struct BadText {  // Not UTF-8, and so left as the document spells it.
+    std::string_view spelled;
   };
   struct OtherNumber {  // A fraction, or beyond 63 bits.
     std::string_view text;
@@ -41,26 +40,26 @@ struct JsonTree {
 // A document as the parser gets it. Its plain strings are emptied, since they need no decoding and
 // the parser spends some fifty instructions on each byte.
 struct JsonOutline {
-  struct String {
-    std::string_view plain;  // What was taken out, if anything.
-    bool is_mended = false;
-  };
-
   std::string text;
-  std::vector<String> strings;  // One for each string in the text, names included.
-  std::size_t separators = 0;   // Its commas and opening brackets, for sizing the tree.
+  std::vector<bool> is_bad;  // For each string, names included, up to the last that is not UTF-8.
+  std::size_t nodes_expected = 0;
 };
 
 // The tree points into `document`, of which `outline` was made.
 Result<JsonTree> parse_outline(const JsonOutline& outline, std::string_view document);
 
+// What stands between the quote at `start` and the one that closes it, or else the document's end.
+std::string_view string_at(std::string_view document, std::size_t start);
+
 // Whether the text is ASCII that JSON spells as it is.
 bool is_plain(std::string_view text);
 
-// The text with U+FFFD for each byte that is not UTF-8.
-std::string mended(std::string_view text);
+inline constexpr std::string_view replacement_letter = "\ufffd";
 
-// The mended text as a JSON string.
+// The text with `replacement` for each byte that is not UTF-8.
+std::string mended(std::string_view text, std::string_view replacement);
+
+// The text as a JSON string, with U+FFFD for each bad byte.
 std::string json_string(std::string_view text);
 
 }  // namespace spillway

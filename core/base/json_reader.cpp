@@ -14,17 +14,9 @@ constexpr std::size_t values_allowed = 1'000'000;
 constexpr std::size_t bytes_per_further_value = 8;
 constexpr std::size_t npos = std::string_view::npos;
 
-std::size_t end_of_string(std::string_view text, std::size_t start) {
-  for (std::size_t at = start; (at = text.find('"', at + 1)) != npos;) {
-    const std::size_t backslashes = at - 1 - text.find_last_not_of('\\', at - 1);
-    if (backslashes % 2 == 0) return at;
-  }
-  return text.size();
-}
-
 // Python writes a bad byte as the second half of a surrogate pair, such as \udcff. Alone, that
 // stands for three bytes that are not UTF-8.
-std::string with_lone_surrogates_mended(std::string_view spelled) {
+std::string with_lone_surrogates_mended(std::string_view spelled, std::string_view replacement) {
   constexpr std::size_t escape_bytes = 6;
   std::string whole;
   std::size_t copied = 0;
@@ -35,21 +27,20 @@ std::string with_lone_surrogates_mended(std::string_view spelled) {
     if (escape.starts_with("\\u")) std::from_chars(escape.begin() + 2, escape.end(), unit, 16);
     if (unit >= 0xD800 && unit < 0xDC00) end_of_first_half = at + escape_bytes;
     if (unit < 0xDC00 || unit >= 0xE000 || at == end_of_first_half) continue;
-    whole.append(spelled.substr(copied, at - copied)).append("\ufffd\ufffd\ufffd");
+    whole.append(spelled.substr(copied, at - copied)).append(replacement);
     copied = at + escape_bytes;
   }
   return whole.append(spelled.substr(copied));
 }
 
-void add_string(JsonOutline& outline, std::string_view spelled) {
-  if (is_plain(spelled)) {
-    outline.strings.push_back({.plain = spelled});
-    return;
-  }
-  // The parser would refuse the whole document.
-  const std::string good = with_lone_surrogates_mended(mended(spelled));
-  outline.strings.push_back({.is_mended = good != spelled});
+// The parser would refuse the whole document for one bad string, so it gets a stand-in of the same
+// length.
+void add_string(JsonOutline& outline, std::string_view spelled, std::size_t index) {
+  const std::string good = with_lone_surrogates_mended(mended(spelled, "?"), "??????");
   outline.text += good;
+  if (good == spelled) return;
+  outline.is_bad.resize(index);
+  outline.is_bad.push_back(true);
 }
 
 // Counts before parsing, since each level and value costs the parser far more than its bytes.
@@ -57,18 +48,23 @@ Result<JsonOutline> outline_of(std::string_view document) {
   const std::size_t values_max = values_allowed + document.size() / bytes_per_further_value;
   JsonOutline outline;
   outline.text.reserve(std::min<std::size_t>(document.size(), 512));
-  outline.strings.reserve(std::min<std::size_t>(document.size() / 8, 128));
   std::int64_t depth = 0;
   std::size_t values = 0;
-  std::size_t copied = 0;
+  std::size_t strings = 0;
+  std::size_t nodes = 1;
   for (std::size_t at = 0; at < document.size(); ++at) {
     const char each = document[at];
+    // The parser's error would hold eight bytes for each of these.
+    outline.text += each == '\n' || each == '\r' || each == '\t' ? ' ' : each;
     if (each == '"') {
-      const std::size_t start = at + 1;
-      outline.text += document.substr(copied, start - copied);
-      copied = at = end_of_string(document, at);
-      add_string(outline, document.substr(start, at - start));
+      const std::string_view spelled = string_at(document, at);
+      if (!is_plain(spelled)) add_string(outline, spelled, strings);
+      ++strings;
+      at += spelled.size() + 1;
+      if (at < document.size()) outline.text += '"';
+      continue;
     }
+    if (each == ',' || each == ':' || each == '[' || each == '{') ++nodes;
     if (each == ']' || each == '}') --depth;
     if ((each == '[' || each == '{') && ++depth > limits::json_depth)
       return fail(Reason::too_large,
@@ -76,8 +72,7 @@ Result<JsonOutline> outline_of(std::string_view document) {
     if ((each == ',' || each == '[') && ++values > values_max)
       return fail(Reason::too_large, fmt::format("the JSON has more than {} values", values_max));
   }
-  outline.text += document.substr(copied);
-  outline.separators = values;
+  outline.nodes_expected = std::min(nodes, values_max + 1);
   return outline;
 }
 
@@ -90,6 +85,13 @@ Result<JsonTree> read_json_tree(std::string_view document) {
   if (const std::size_t at = document.find('\0'); at != npos)
     return fail(Reason::invalid, fmt::format("the text is not JSON from byte {}", at + 1));
   return parse_outline(*outline, document);
+}
+
+std::string decoded(JsonTree::BadText text) {
+  const std::string document = fmt::format(
+      "\"{}\"",
+      with_lone_surrogates_mended(mended(text.spelled, replacement_letter), "\ufffd\ufffd\ufffd"));
+  return std::string{std::get<JsonTree::Text>(read_json_tree(document).value().nodes.front()).text};
 }
 
 }  // namespace spillway
