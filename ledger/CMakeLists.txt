@@ -12,20 +12,29 @@ add_subdirectory(portal)
 spillway_library(ledger_market client/market.cpp
   PUBLIC spillway::ledger_client spillway::loop PRIVATE spillway::http_client)
 
+spillway_library(ledger_store store/store.cpp PUBLIC spillway::core)
+
+spillway_library(ledger_sqlite_store sqlite_store/schema.cpp sqlite_store/sqlite_store.cpp
+  PUBLIC spillway::ledger_store spillway::sqlite)
+
 spillway_library(ledger_books
-  books/accounts.cpp books/books.cpp books/feed.cpp books/jobs.cpp books/lifecycle.cpp
-  books/logs.cpp books/parties.cpp books/posting.cpp books/records.cpp books/reports.cpp
-  books/schema.cpp books/settlement.cpp books/sites.cpp books/tasks.cpp
-  books/keys.cpp books/listing.cpp books/members.cpp books/overview.cpp books/payments.cpp books/statements.cpp
-  books/arrears.cpp books/debts.cpp books/heads.cpp books/restore.cpp books/set_aside.cpp books/storage.cpp
-  PUBLIC spillway::ledger_api spillway::sqlite)
+  books/books.cpp books/pages.cpp books/restore.cpp
+  books/parties/keys.cpp books/parties/members.cpp books/parties/parties.cpp
+  books/jobs/job_rows.cpp books/jobs/lifecycle.cpp books/jobs/listing.cpp books/jobs/logs.cpp
+  books/jobs/posting.cpp books/jobs/storage.cpp books/jobs/tasks.cpp
+  books/sites/feed.cpp books/sites/reports.cpp books/sites/set_aside.cpp books/sites/sites.cpp
+  books/usage/heads.cpp books/usage/records.cpp books/usage/statements.cpp
+  books/money/accounts.cpp books/money/arrears.cpp books/money/debts.cpp books/money/overview.cpp
+  books/money/payments.cpp books/money/settlement.cpp
+  PUBLIC spillway::ledger_api spillway::ledger_store)
 
 spillway_library(ledger_server
-  server/gate.cpp server/relay.cpp server/routes.cpp server/service.cpp
+  server/authenticator.cpp server/relay.cpp server/routes.cpp server/service.cpp
   server/finance_routes.cpp server/sessions.cpp
   PUBLIC spillway::ledger_books spillway::http_server PRIVATE spillway::files spillway::finance spillway::log spillway::portal)
 
 find_package(CLI11 REQUIRED)
 spillway_program(spillway-ledger main.cpp
-  LINK spillway::ledger_server spillway::files spillway::log spillway::loop CLI11::CLI11 PkgConfig::systemd)
+  LINK spillway::ledger_server spillway::ledger_sqlite_store spillway::files spillway::log spillway::loop
+       CLI11::CLI11 PkgConfig::systemd)
 install(FILES openapi.json DESTINATION ${CMAKE_INSTALL_DATADIR}/spillway)

@@ -10,9 +10,9 @@
 #include "adapters/files/files.hpp"
 #include "adapters/log/log.hpp"
 #include "adapters/loop/loop.hpp"
-#include "adapters/sqlite/backup.hpp"
 #include "core/base/text.hpp"
 #include "ledger/server/service.hpp"
+#include "ledger/sqlite_store/sqlite_store.hpp"
 
 namespace spillway::ledger {
 namespace {
@@ -109,8 +109,9 @@ Result<void> serve(const Options& options) {
   });
   auto database = sqlite::Database::open(database_in(options.data), schema());
   if (!database) return fail(database.error());
+  SqliteStore store{*database};
   const SystemClock clock;
-  auto books = Books::open(*database, clock, *settings);
+  auto books = Books::open(store, clock, *settings);
   if (!books) return fail(books.error());
 
   allow_many_connections();
@@ -125,12 +126,15 @@ Result<void> serve(const Options& options) {
 
 Result<void> run(const Options& options) {
   if (options.backup) {
-    auto done = sqlite::back_up(database_in(options.data), schema(), *options.backup);
+    auto done = back_up(options.data, *options.backup);
     if (done) fmt::print("Backed up the books to {}\n", printable(*options.backup));
     return done;
   }
   if (options.restore) {
-    const auto aside = restore(options.data, *options.restore, SystemClock{}.now());
+    const auto aside = restore(options.data, *options.restore, [](Store& backup, Store* replaced) {
+      return skip_lost_ids(backup, replaced ? highest_lost_id(backup, *replaced) : std::nullopt,
+                           SystemClock{}.now());
+    });
     if (!aside) return fail(aside.error());
     fmt::print("Restored the books from {}\n", printable(*options.restore));
     if (!aside->empty()) fmt::print("The replaced database is in {}\n", printable(*aside));

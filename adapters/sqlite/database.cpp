@@ -29,6 +29,17 @@ std::unexpected<Error> failure(const std::string& path, const SQLite::Exception&
                       : "check the disk's free space and the file's permissions");
 }
 
+// SQLite takes $2 for a name, and numbers names in the order in which they appear. To it ?2 is what
+// $2 is to other databases.
+std::string with_numbered_parameters(std::string sql) {
+  bool is_quoted = false;
+  for (std::size_t at = 0; at + 1 < sql.size(); ++at) {
+    if (sql[at] == '\'') is_quoted = !is_quoted;
+    if (!is_quoted && sql[at] == '$' && sql[at + 1] >= '1' && sql[at + 1] <= '9') sql[at] = '?';
+  }
+  return sql;
+}
+
 // One step reads one snapshot, and in WAL mode holds up no writer.
 void copy_pages(SQLite::Database& from, SQLite::Database& to) {
   if (SQLite::Backup(to, from).executeStep() != SQLITE_DONE)
@@ -213,7 +224,10 @@ Result<void> Database::transact(bool writing, const std::function<bool()>& work)
 }
 
 SQLite::Statement& Database::prepared(const char* sql) {
-  return parts_->statements.try_emplace(sql, parts_->connection, sql).first->second;
+  auto& statements = parts_->statements;
+  if (const auto found = statements.find(sql); found != statements.end()) return found->second;
+  return statements.try_emplace(sql, parts_->connection, with_numbered_parameters(sql))
+      .first->second;
 }
 
 std::int64_t Database::changes() { return parts_->connection.getChanges(); }

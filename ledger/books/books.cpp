@@ -1,17 +1,21 @@
+#include "ledger/books/books.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "core/base/text.hpp"
-#include "ledger/books/store.hpp"
+#include "ledger/books/books.hpp"
+#include "ledger/books/money/accounts.hpp"
+#include "ledger/books/sites/set_aside.hpp"
+#include "ledger/books/state.hpp"
 
 namespace spillway::ledger {
 namespace {
 
-Result<void> found_or_read_identity(Store& store) {
-  std::string& currency = store.settings.currency;
-  auto identity =
-      store.database.query("SELECT id, currency, first_new_job, running_ms FROM ledger");
+Result<void> create_or_read_identity(BooksState& books) {
+  std::string& currency = books.settings.currency;
+  auto identity = books.store.query("SELECT id, currency, first_new_job, running_ms FROM ledger");
   if (identity.next()) {
     const std::string kept = identity.text(1);
     if (!currency.empty() && currency != kept) {
@@ -19,10 +23,10 @@ Result<void> found_or_read_identity(Store& store) {
                   fmt::format("these books are kept in {}, not in {}", kept, in_quotes(currency)),
                   "leave out --currency, or start another ledger in a new folder");
     }
-    store.id = identity.text(0);
+    books.id = identity.text(0);
     currency = kept;
-    store.first_new_job = identity.integer(2);
-    store.running_less_ticks += Millis{identity.integer(3)};
+    books.first_new_job = identity.integer(2);
+    books.running_less_ticks += Millis{identity.integer(3)};
     return {};
   }
   if (currency.empty()) currency = "USD";
@@ -31,57 +35,54 @@ Result<void> found_or_read_identity(Store& store) {
     return fail(Reason::invalid, fmt::format("{} cannot be a currency", in_quotes(currency)),
                 "use 3 to 12 capital letters, such as USD or EUR");
   }
-  store.id = store.settings.random_token();
-  store.database.run("INSERT INTO ledger (id, currency) VALUES (?, ?)", store.id, currency);
-  open_account(store, Kind::deposits, "");
+  books.id = books.settings.random_token();
+  books.store.run("INSERT INTO ledger (id, currency) VALUES ($1, $2)", books.id, currency);
+  open_account(books, Kind::deposits, "");
   return {};
 }
 
-Result<void> boot(Store& store) {
-  store.running_less_ticks = -store.clock.ticks();
-  if (auto known = found_or_read_identity(store); !known) return known;
-  auto holder = store.database.query("SELECT role, name FROM parties WHERE key = ?",
-                                     store.settings.admin_key.text());
+Result<void> boot(BooksState& books) {
+  books.running_less_ticks = -books.clock.ticks();
+  if (auto known = create_or_read_identity(books); !known) return known;
+  auto holder = books.store.query("SELECT role, name FROM parties WHERE key = $1",
+                                  books.settings.admin_key.text());
   if (holder.next()) {
     return fail(Reason::conflict,
                 fmt::format("the admin's key is that of {} '{}'", holder.text(0), holder.text(1)),
                 "give the admin a key of its own");
   }
   // What an earlier boot handed out is not recorded, so it may have been everything.
-  const std::int64_t last_job = store.database.integer("SELECT max(id) FROM jobs").value_or(0);
-  for (auto sites = store.database.query("SELECT name, silent_ms, daemon FROM sites");
-       sites.next();) {
-    store.sites[sites.text(0)] = {
-        .heard_at = store.clock.ticks() - Millis{sites.integer(1)},
+  const std::int64_t last_job = books.store.integer("SELECT max(id) FROM jobs").value_or(0);
+  for (auto sites = books.store.query("SELECT name, silent_ms, daemon FROM sites"); sites.next();) {
+    books.sites[sites.text(0)] = {
+        .heard_at = books.clock.ticks() - Millis{sites.integer(1)},
         .handed_through = last_job,
         .daemon = sites.is_null(2) ? std::nullopt : std::optional{sites.text(2)},
-        .daemon_heard_at = store.clock.ticks() - Millis{sites.integer(1)}};
+        .daemon_heard_at = books.clock.ticks() - Millis{sites.integer(1)}};
   }
-  retry_set_aside(store);
+  retry_set_aside(books);
   return {};
 }
 
 }  // namespace
 
-Result<Books> Books::open(sqlite::Database& database, const Clock& clock, Settings settings) {
-  auto store = std::make_unique<Store>(database, clock, std::move(settings));
-  if (auto booted = database.write([&] { return boot(*store); }); !booted) {
-    return fail(booted.error());
-  }
-  return Books{std::move(store)};
+Result<Books> Books::open(Store& store, const Clock& clock, Settings settings) {
+  auto state = std::make_unique<BooksState>(store, clock, std::move(settings));
+  if (auto booted = store.write([&] { return boot(*state); }); !booted) return fail(booted.error());
+  return Books{std::move(state)};
 }
 
-Books::Books(std::unique_ptr<Store> store) : store_(std::move(store)) {}
+Books::Books(std::unique_ptr<BooksState> state) : state_(std::move(state)) {}
 Books::Books(Books&&) noexcept = default;
 Books& Books::operator=(Books&&) noexcept = default;
 Books::~Books() = default;
 
-const std::string& Books::id() const { return store_->id; }
-const std::string& Books::currency() const { return store_->settings.currency; }
-void Books::listen(Listener listener) { store_->listener = std::move(listener); }
+const std::string& Books::id() const { return state_->id; }
+const std::string& Books::currency() const { return state_->settings.currency; }
+void Books::listen(Listener listener) { state_->listener = std::move(listener); }
 
 Result<void> Books::together(const std::function<void()>& work) {
-  return store_->database.write([&]() -> Result<void> {
+  return state_->store.write([&]() -> Result<void> {
     work();
     return {};
   });
@@ -91,17 +92,6 @@ Error as_bad_document(std::string_view what, Error error) {
   if (error.reason != Reason::unauthenticated) return error;
   return {Reason::invalid, fmt::format("in {}, {}", what, error.cause),
           "sign it with the key that makes the call"};
-}
-
-std::unexpected<Error> bad_cursor(const std::string& cursor) {
-  return fail(Reason::invalid, fmt::format("{} is not a cursor of this list", in_quotes(cursor)),
-              "pass the previous page's \"next\", or nothing for the first page");
-}
-
-Result<std::int64_t> number_in_cursor(const std::string& cursor, std::int64_t for_first_page) {
-  const auto number = cursor.empty() ? for_first_page : parse_integer(cursor);
-  if (!number) return bad_cursor(cursor);
-  return *number;
 }
 
 }  // namespace spillway::ledger

@@ -8,23 +8,18 @@
 #include <string>
 #include <vector>
 
-#include "adapters/sqlite/database.hpp"
 #include "ledger/books/opened_request.hpp"
 #include "ledger/finance_api.hpp"
 #include "ledger/input_limits.hpp"
+#include "ledger/store/store.hpp"
 
 namespace spillway::ledger {
 
-// What to open the books' database with.
-const sqlite::Schema& schema();
-inline std::string database_in(const std::string& folder) { return folder + "/ledger.db"; }
-
-// Replaces the books with a backup, and gives out no id of the lost time again. Returns the folder
-// to which the replaced database was moved, if there was one.
-Result<std::string> restore(const std::string& folder, const std::string& file, Timestamp now);
-// The change that this makes to the backup. `highest_id` is that of the lost books, if it is known.
-Result<void> skip_lost_ids(sqlite::Database& backup, std::optional<std::int64_t> highest_id,
-                           Timestamp now);
+// Changes a backup that is being restored, so that no job id of the lost time is given out again.
+// `highest_id` is that of the lost books, if it is known.
+Result<void> skip_lost_ids(Store& backup, std::optional<std::int64_t> highest_id, Timestamp now);
+// The highest job id of the books that the backup replaces, if they are a later state of it.
+std::optional<std::int64_t> highest_lost_id(Store& backup, Store& replaced);
 
 struct Settings {
   PublicKey admin_key;
@@ -40,8 +35,7 @@ struct Settings {
 struct Listener {
   std::function<void(const std::string& site)> feed_grew = [](const std::string&) {};
   std::function<void(const std::string& job)> job_changed = [](const std::string&) {};
-  std::function<void(const std::string& news)> noteworthy = [](const std::string&) {
-  };  // For its admin.
+  std::function<void(const std::string& text)> warn_admin = [](const std::string&) {};
 };
 
 struct LogPlace {
@@ -57,13 +51,13 @@ struct Closed {
   Status status;
 };
 
-struct Store;
+struct BooksState;
 
 class Books {
  public:
-  // One boot of the ledger: opening the same database again is a restart. The database and the
+  // One boot of the ledger: opening the same store again is a restart. The store and the
   // clock must outlive the books.
-  static Result<Books> open(sqlite::Database& database, const Clock& clock, Settings settings);
+  static Result<Books> open(Store& store, const Clock& clock, Settings settings);
   Books(Books&&) noexcept;
   Books& operator=(Books&&) noexcept;
   ~Books();
@@ -101,7 +95,7 @@ class Books {
   // Of a key that a tenant has granted to: its own jobs' escrow, and what it may still spend.
   Result<Balance> allowance(const PublicKey& key);
 
-  // Whose eyes a caller reads with: its own, unless it is finance.
+  // Whose books a caller reads: its own, unless it is finance.
   Result<Party> viewer_for(const Party& caller);
 
   // For finance.
@@ -157,8 +151,8 @@ class Books {
   Result<std::vector<Closed>> sweep();
 
  private:
-  explicit Books(std::unique_ptr<Store> store);
-  std::unique_ptr<Store> store_;
+  explicit Books(std::unique_ptr<BooksState> state);
+  std::unique_ptr<BooksState> state_;
 };
 
 }  // namespace spillway::ledger

@@ -11,9 +11,9 @@ namespace {
 constexpr Seconds feed_wait{25};
 
 // One connection, and the thread that waits on it.
-class Line {
+class Connection {
  public:
-  Line(Loop& loop, Endpoint endpoint, const SecretKey& key, const std::atomic<bool>& closing)
+  Connection(Loop& loop, Endpoint endpoint, const SecretKey& key, const std::atomic<bool>& closing)
       : daemon_(http::escaped(endpoint.daemon)),
         caller_(std::move(endpoint), key, &closing),
         lane_(loop, 1) {}
@@ -95,9 +95,9 @@ class LedgerMarket final : public Market {
 
  private:
   std::atomic<bool> closing_ = false;
-  Line feed_;
-  Line logs_;
-  Line rest_;
+  Connection feed_;
+  Connection logs_;
+  Connection rest_;
 };
 
 class LedgerRelay final : public FileCallSource {
@@ -121,8 +121,8 @@ class LedgerRelay final : public FileCallSource {
 
  private:
   std::atomic<bool> closing_ = false;
-  Line file_calls_;
-  Line answers_;
+  Connection file_calls_;
+  Connection answers_;
 };
 
 }  // namespace

@@ -90,6 +90,7 @@ declare namespace Api {
   interface Status {
     state: string;
     reason: string | null;
+    reason_code: string | null;
     exit_code: number | null;
     slurm_job_id: number | null;
     started_at: Time | null;
@@ -132,7 +133,7 @@ declare namespace Api {
     held: Money;
     ceiling: Money;
     posted_at: Time;
-    timeline?: { at: Time; state: string; reason: string }[];
+    timeline?: { at: Time; state: string; reason: string; reason_code: string | null }[];
   }
   interface Log {
     data: string;
@@ -150,7 +151,7 @@ declare namespace Api {
     closed?: boolean;
     target?: string;
   }
-  interface ErrandAnswer {
+  interface FileCallAnswer {
     error?: Problem;
     entries?: FileEntry[];
     more?: boolean;

@@ -9,17 +9,17 @@ import { printable, size } from "./wording.js";
 const pieceBytes = 2 * 2 ** 20;
 const pageEntries = 50;
 
-/** @param {Api.Job} job @param {object} errand @param {AbortSignal} signal */
-async function send(job, errand, signal) {
+/** @param {Api.Job} job @param {object} fileCall @param {AbortSignal} signal */
+async function send(job, fileCall, signal) {
   const job_folder = `${job.id}-${job.request.slice(0, 8)}`;
-  const body = { v: 1, ticket: "", number: 0, job_folder, ...errand };
+  const body = { v: 1, ticket: "", number: 0, job_folder, ...fileCall };
   const parcel = await callForBytes(`sites/${job.site}/errands`, {
     query: { wait: 60 },
     body,
     signal,
   });
   const lineEnd = parcel.includes(10) ? parcel.indexOf(10) : parcel.length;
-  /** @type {Api.ErrandAnswer} */
+  /** @type {Api.FileCallAnswer} */
   const { error, entries = [], more = false } = parseJson(parcel.subarray(0, lineEnd));
   if (error) throw new Refusal(error);
   return { entries, more, data: parcel.subarray(lineEnd + 1) };

@@ -8,27 +8,27 @@
 namespace spillway::ledger {
 namespace {
 
-UsageQuery query_of(const Visit& visit) {
-  return {parameter(visit.head, "site"), parameter(visit.head, "tenant"),
-          parameter(visit.head, "period")};
+UsageQuery query_of(const ApiCall& call) {
+  return {parameter(call.head, "site"), parameter(call.head, "tenant"),
+          parameter(call.head, "period")};
 }
 
-template <Result<Answer> (*serve)(Visit&)>
-Result<Answer> of_whole_market(Visit& visit) {
-  if (visit.viewer.role == Role::admin) return serve(visit);
-  return fail(Reason::forbidden, "this key reads only the books of " + in_quotes(visit.viewer.name),
+template <Result<Answer> (*serve)(ApiCall&)>
+Result<Answer> of_whole_market(ApiCall& call) {
+  if (call.viewer.role == Role::admin) return serve(call);
+  return fail(Reason::forbidden, "this key reads only the books of " + in_quotes(call.viewer.name),
               "use one that reads the whole market");
 }
 
-Result<Answer> balances(Visit& visit) { return answer(visit.books.balances(after(visit))); }
-Result<Answer> trial_balance(Visit& visit) { return answer(visit.books.trial_balance()); }
-Result<Answer> entries(Visit& visit) { return answer(visit.books.entries(after(visit))); }
-Result<Answer> chains(Visit& visit) { return answer(visit.books.chains(visit.viewer)); }
-Result<Answer> accounts(Visit& visit) {
-  return answer(visit.books.monthly_accounts(visit.viewer, parameter(visit.head, "name")));
+Result<Answer> balances(ApiCall& call) { return answer(call.books.balances(after(call))); }
+Result<Answer> trial_balance(ApiCall& call) { return answer(call.books.trial_balance()); }
+Result<Answer> entries(ApiCall& call) { return answer(call.books.entries(after(call))); }
+Result<Answer> chains(ApiCall& call) { return answer(call.books.chains(call.viewer)); }
+Result<Answer> accounts(ApiCall& call) {
+  return answer(call.books.monthly_accounts(call.viewer, parameter(call.head, "name")));
 }
-Result<Answer> statements(Visit& visit) {
-  return answer(visit.books.statements(visit.viewer, query_of(visit), after(visit)));
+Result<Answer> statements(ApiCall& call) {
+  return answer(call.books.statements(call.viewer, query_of(call), after(call)));
 }
 
 std::unexpected<Error> too_new(const std::string& what, const Error& error) {
@@ -36,13 +36,11 @@ std::unexpected<Error> too_new(const std::string& what, const Error& error) {
               "have its admin upgrade it");
 }
 
-Result<Answer> head(Visit& visit) {
-  return answer(visit.books.head(visit.viewer, query_of(visit)));
-}
+Result<Answer> head(ApiCall& call) { return answer(call.books.head(call.viewer, query_of(call))); }
 
-Result<Answer> statement(Visit& visit) {
-  const auto compact = visit.books.statement(visit.viewer, visit.head.path.at(2),
-                                             parse_integer(visit.head.path.at(3)).value_or(0));
+Result<Answer> statement(ApiCall& call) {
+  const auto compact = call.books.statement(call.viewer, call.head.path.at(2),
+                                            parse_integer(call.head.path.at(3)).value_or(0));
   if (!compact) return fail(compact.error());
   const auto read = peek_statement(*compact);
   if (!read) return too_new("the statement", read.error());
@@ -50,10 +48,10 @@ Result<Answer> statement(Visit& visit) {
 }
 
 // With a format, the items are the pieces of that export.
-Result<Answer> usage(Visit& visit) {
-  auto page = visit.books.usage(visit.viewer, query_of(visit), after(visit));
-  if (!page || !visit.head.query.contains("format")) return answer(page);
-  const auto format = finance::parse_format(parameter(visit.head, "format"));
+Result<Answer> usage(ApiCall& call) {
+  auto page = call.books.usage(call.viewer, query_of(call), after(call));
+  if (!page || !call.head.query.contains("format")) return answer(page);
+  const auto format = finance::parse_format(parameter(call.head, "format"));
   if (!format) return fail(format.error());
   for (std::string& item : page->items) {
     const auto record = peek_usage(item);
@@ -62,55 +60,54 @@ Result<Answer> usage(Visit& visit) {
     if (!text) return fail(text.error());
     item = std::move(*text);
   }
-  if (after(visit).empty())
-    page->items.insert(page->items.begin(), finance::export_header(*format));
+  if (after(call).empty()) page->items.insert(page->items.begin(), finance::export_header(*format));
   return answer(page);
 }
 
-Result<Answer> daily_use(Visit& visit) {
-  const auto days = count_in(visit.head, "days");
+Result<Answer> daily_use(ApiCall& call) {
+  const auto days = count_in(call.head, "days");
   if (!days) return fail(days.error());
-  return answer(visit.books.daily_use(visit.viewer, parameter(visit.head, "by"), *days));
+  return answer(call.books.daily_use(call.viewer, parameter(call.head, "by"), *days));
 }
 
-Result<Answer> credit(Visit& visit) {
-  return with_body<Credit>(visit, [&](const Credit& body) { return visit.books.credit(body); });
+Result<Answer> credit(ApiCall& call) {
+  return with_body<Credit>(call, [&](const Credit& body) { return call.books.credit(body); });
 }
 
 template <Role role>
-Result<Answer> withdraw(Visit& visit) {
+Result<Answer> withdraw(ApiCall& call) {
   return with_body<Withdrawal>(
-      visit, [&](const Withdrawal& body) { return visit.books.withdraw(role, body); });
+      call, [&](const Withdrawal& body) { return call.books.withdraw(role, body); });
 }
 
-Result<Answer> reverse(Visit& visit) {
+Result<Answer> reverse(ApiCall& call) {
   return with_body<Reversal>(
-      visit, [&](const Reversal& body) { return visit.books.reverse(body.reference); });
+      call, [&](const Reversal& body) { return call.books.reverse(body.reference); });
 }
 
-Result<Answer> hand_over(Visit& visit) {
+Result<Answer> hand_over(ApiCall& call) {
   return with_body<SignedHandover>(
-      visit, [&](const SignedHandover& body) { return visit.books.hand_over(body.handover); });
+      call, [&](const SignedHandover& body) { return call.books.hand_over(body.handover); });
 }
 
-Result<Answer> change_key(Visit& visit) {
-  return with_body<KeyChange>(visit,
-                              [&](const KeyChange& body) { return visit.books.change_key(body); });
+Result<Answer> change_key(ApiCall& call) {
+  return with_body<KeyChange>(call,
+                              [&](const KeyChange& body) { return call.books.change_key(body); });
 }
 
-Result<Answer> log_in(Visit& visit) {
-  return with_body<Login>(visit, [&](const Login& body) -> Result<Token> {
-    return visit.sessions.issue_code(visit.caller.key, body.pass);
+Result<Answer> log_in(ApiCall& call) {
+  return with_body<Login>(call, [&](const Login& body) -> Result<Token> {
+    return call.sessions.issue_code(call.caller.key, body.pass);
   });
 }
 
-Result<Answer> open_session(Visit& visit) {
-  return with_body<Token>(visit,
-                          [&](const Token& code) { return visit.sessions.redeem(code.token); });
+Result<Answer> open_session(ApiCall& call) {
+  return with_body<Token>(call,
+                          [&](const Token& code) { return call.sessions.redeem(code.token); });
 }
 
-Result<Answer> log_out(Visit& visit) {
-  visit.sessions.end(bearer_token(visit.head.authorization));
+Result<Answer> log_out(ApiCall& call) {
+  call.sessions.end(bearer_token(call.head.authorization));
   return answer(Result<void>{});
 }
 
@@ -118,7 +115,7 @@ Result<Answer> log_out(Visit& visit) {
 
 std::vector<Route> finance_routes() {
   const std::vector everyone{Role::admin, Role::site, Role::tenant, Role::finance};
-  const std::vector overseers{Role::admin, Role::finance};
+  const std::vector admin_and_finance{Role::admin, Role::finance};
   constexpr std::size_t small = limits::small_body_bytes;
   return {in_portal({"GET", "/v1/usage", everyone, 0, usage}),
           in_portal({"GET", "/v1/usage/daily", everyone, 0, daily_use}),
@@ -127,9 +124,9 @@ std::vector<Route> finance_routes() {
           in_portal({"GET", "/v1/accounts", everyone, 0, accounts}),
           in_portal({"GET", "/v1/statements", everyone, 0, statements}),
           in_portal({"GET", "/v1/statements/{name}/{seq}", everyone, 0, statement}),
-          in_portal({"GET", "/v1/balances", overseers, 0, of_whole_market<balances>}),
-          {"GET", "/v1/trial-balance", overseers, 0, of_whole_market<trial_balance>},
-          {"GET", "/v1/entries", overseers, 0, of_whole_market<entries>},
+          in_portal({"GET", "/v1/balances", admin_and_finance, 0, of_whole_market<balances>}),
+          {"GET", "/v1/trial-balance", admin_and_finance, 0, of_whole_market<trial_balance>},
+          {"GET", "/v1/entries", admin_and_finance, 0, of_whole_market<entries>},
           {"POST", "/v1/credits", {Role::admin}, small, credit},
           {"POST", "/v1/refunds", {Role::admin}, small, withdraw<Role::tenant>},
           {"POST", "/v1/payouts", {Role::admin}, small, withdraw<Role::site>},

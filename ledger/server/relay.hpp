@@ -14,7 +14,7 @@ namespace spillway::ledger {
 
 class Relay {
  public:
-  struct Trip {
+  struct RelayedCall {
     FileCallLabel label;
     std::string parcel;  // Until the site has fetched it.
     Ticks sent_at;
@@ -22,31 +22,34 @@ class Relay {
     std::optional<std::string> answer;
   };
 
-  // `tell` hears of each topic that has news.
-  Relay(const Clock& clock, std::function<void(std::string)> tell)
-      : clock_(clock), tell_(std::move(tell)) {}
+  // `notify` hears of each topic that has news.
+  Relay(const Clock& clock, std::function<void(std::string)> notify)
+      : clock_(clock), notify_(std::move(notify)) {}
 
   static std::string site_topic(const std::string& site) { return "file calls for " + site; }
-  static std::string trip_topic(const Trip& trip) { return "file call " + trip.label.id; }
+  static std::string call_topic(const RelayedCall& relayed) {
+    return "file call " + relayed.label.id;
+  }
 
-  // The trip ends when the caller lets go of it.
-  std::shared_ptr<Trip> send(const std::string& site, FileCallLabel label, std::string parcel);
-  [[nodiscard]] bool is_overdue(const Trip& trip) const;
+  // The file call ends when the caller lets go of it.
+  std::shared_ptr<RelayedCall> send(const std::string& site, FileCallLabel label,
+                                    std::string parcel);
+  [[nodiscard]] bool is_overdue(const RelayedCall& relayed) const;
 
   // The oldest file call for the site, with its label, or nothing.
   std::string fetch(const std::string& site);
   void answer(const std::string& site, const std::string& id, std::string parcel);
 
   // The site has started anew, and will not answer what it had fetched.
-  void recall(const std::string& site);
+  void fail_fetched(const std::string& site);
 
  private:
-  std::vector<std::shared_ptr<Trip>> trips_to(const std::string& site);
-  void end(Trip& trip, std::string answer);
+  std::vector<std::shared_ptr<RelayedCall>> calls_to(const std::string& site);
+  void end(RelayedCall& relayed, std::string answer);
 
   const Clock& clock_;
-  std::function<void(std::string)> tell_;
-  std::map<std::string, std::list<std::weak_ptr<Trip>>> trips_;  // By site.
+  std::function<void(std::string)> notify_;
+  std::map<std::string, std::list<std::weak_ptr<RelayedCall>>> calls_;  // By site.
 };
 
 }  // namespace spillway::ledger

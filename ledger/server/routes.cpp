@@ -11,267 +11,266 @@
 namespace spillway::ledger {
 namespace {
 
-const std::string& job_id(const Visit& visit) { return visit.head.path.at(2); }
+const std::string& job_id(const ApiCall& call) { return call.head.path.at(2); }
 
-Result<Answer> health(Visit&) { return Answer{R"({"status":"ok"})"}; }
-Result<Answer> info(Visit& visit) { return Answer{to_json(visit.info())}; }
-Result<Answer> offers(Visit& visit) { return answer(visit.books.offers(after(visit))); }
-Result<Answer> whoami(Visit& visit) { return Answer{to_json(visit.caller)}; }
+Result<Answer> health(ApiCall&) { return Answer{R"({"status":"ok"})"}; }
+Result<Answer> info(ApiCall& call) { return Answer{to_json(call.info())}; }
+Result<Answer> offers(ApiCall& call) { return answer(call.books.offers(after(call))); }
+Result<Answer> whoami(ApiCall& call) { return Answer{to_json(call.caller)}; }
 
-Result<Answer> balance(Visit& visit) {
-  return answer(visit.caller.delegation ? visit.books.allowance(visit.caller.key)
-                                        : visit.books.balance(visit.viewer.name));
+Result<Answer> balance(ApiCall& call) {
+  return answer(call.caller.delegation ? call.books.allowance(call.caller.key)
+                                       : call.books.balance(call.viewer.name));
 }
 
-Result<Answer> add_member(Visit& visit) {
-  return with_body<SignedGrant>(visit, [&](const SignedGrant& body) {
-    return visit.books.add_member(visit.caller.name, body.grant);
+Result<Answer> add_member(ApiCall& call) {
+  return with_body<SignedGrant>(call, [&](const SignedGrant& body) {
+    return call.books.add_member(call.caller.name, body.grant);
   });
 }
 
-Result<Answer> members(Visit& visit) {
-  return answer(visit.books.members(visit.caller.name, after(visit)));
+Result<Answer> members(ApiCall& call) {
+  return answer(call.books.members(call.caller.name, after(call)));
 }
 
-Result<Answer> revoke_member(Visit& visit) {
-  return answer(visit.books.revoke_member(visit.caller.name, visit.head.path.at(2)));
+Result<Answer> revoke_member(ApiCall& call) {
+  return answer(call.books.revoke_member(call.caller.name, call.head.path.at(2)));
 }
 
 // For the routes that take any job of the tenant.
-template <Result<Answer> (*serve)(Visit&)>
-Result<Answer> in_sight(Visit& visit) {
-  if (!visit.caller.delegation) return serve(visit);
-  const auto seen = visit.books.job(visit.caller, job_id(visit));
-  return seen ? serve(visit) : fail(seen.error());
+template <Result<Answer> (*serve)(ApiCall&)>
+Result<Answer> if_visible(ApiCall& call) {
+  if (!call.caller.delegation) return serve(call);
+  const auto seen = call.books.job(call.caller, job_id(call));
+  return seen ? serve(call) : fail(seen.error());
 }
 
-Result<Answer> add_party(Visit& visit) {
-  return with_body<Party>(visit, [&](const Party& party) { return visit.books.add_party(party); });
+Result<Answer> add_party(ApiCall& call) {
+  return with_body<Party>(call, [&](const Party& party) { return call.books.add_party(party); });
 }
 
-void open_posting(Visit& visit) {
-  auto posting = body_of<Posting>(visit);
-  visit.posting = posting ? Result<OpenedRequest>{std::in_place, std::move(posting->signed_request),
-                                                  visit.caller.key}
-                          : fail(posting.error());
+void open_posting(ApiCall& call) {
+  auto posting = body_of<Posting>(call);
+  call.posting = posting ? Result<OpenedRequest>{std::in_place, std::move(posting->signed_request),
+                                                 call.caller.key}
+                         : fail(posting.error());
 }
 
-Result<Answer> post(Visit& visit) {
-  const Result<OpenedRequest>& opened = visit.posting.value();
-  return opened ? answer(visit.books.post(visit.caller.name, *opened)) : fail(opened.error());
+Result<Answer> post(ApiCall& call) {
+  const Result<OpenedRequest>& opened = call.posting.value();
+  return opened ? answer(call.books.post(call.caller.name, *opened)) : fail(opened.error());
 }
 
-Result<Answer> jobs(Visit& visit) {
-  if (!visit.head.query.contains("request_id")) {
-    const auto limit = count_in(visit.head, "limit");
+Result<Answer> jobs(ApiCall& call) {
+  if (!call.head.query.contains("request_id")) {
+    const auto limit = count_in(call.head, "limit");
     if (!limit) return fail(limit.error());
-    const std::string state = parameter(visit.head, "state");
+    const std::string state = parameter(call.head, "state");
     if (!state.empty() && state != "open" && state != "unsuccessful") {
       return fail(Reason::invalid, "the parameter 'state' cannot be " + in_quotes(state),
                   "use open or unsuccessful");
     }
     std::optional<Timestamp> since;
-    if (const std::string text = parameter(visit.head, "since"); !text.empty()) {
+    if (const std::string text = parameter(call.head, "since"); !text.empty()) {
       const auto time = parse_rfc3339(text);
       if (!time) return fail(time.error());
       since = *time;
     }
     return answer(
-        visit.books.jobs(visit.viewer, {.after = after(visit),
-                                        .newest_first = parameter(visit.head, "order") == "newest",
-                                        .only_open = state == "open",
-                                        .limit = *limit,
-                                        .only_unsuccessful = state == "unsuccessful",
-                                        .text = parameter(visit.head, "q"),
-                                        .since = since,
-                                        .parent = parameter(visit.head, "parent")}));
+        call.books.jobs(call.viewer, {.after = after(call),
+                                      .newest_first = parameter(call.head, "order") == "newest",
+                                      .only_open = state == "open",
+                                      .limit = *limit,
+                                      .only_unsuccessful = state == "unsuccessful",
+                                      .text = parameter(call.head, "q"),
+                                      .since = since,
+                                      .parent = parameter(call.head, "parent")}));
   }
-  if (visit.caller.role != Role::tenant) {
+  if (call.caller.role != Role::tenant) {
     return fail(Reason::forbidden, "request ids belong to a tenant", "call with the tenant's key");
   }
   const auto found =
-      visit.books.job_by_request_id(visit.caller.name, parameter(visit.head, "request_id"));
+      call.books.job_by_request_id(call.caller.name, parameter(call.head, "request_id"));
   if (!found) return fail(found.error());
   Page<Job> page;
-  if (*found && visit.books.job(visit.caller, (*found)->id)) page.items.push_back(**found);
+  if (*found && call.books.job(call.caller, (*found)->id)) page.items.push_back(**found);
   return Answer{to_json(page)};
 }
 
-Result<Answer> job(Visit& visit) {
-  const auto found = visit.books.job(visit.viewer, job_id(visit));
+Result<Answer> job(ApiCall& call) {
+  const auto found = call.books.job(call.viewer, job_id(call));
   return answer(found, found && !is_final(found->status.state) ? job_topic(found->id) : "");
 }
 
-Result<Answer> tasks(Visit& visit) {
-  return answer(visit.books.tasks(visit.viewer, job_id(visit), after(visit)));
+Result<Answer> tasks(ApiCall& call) {
+  return answer(call.books.tasks(call.viewer, job_id(call), after(call)));
 }
 
-Result<Answer> cancel(Visit& visit) {
-  return answer(visit.books.cancel(visit.caller.name, job_id(visit)));
+Result<Answer> cancel(ApiCall& call) {
+  return answer(call.books.cancel(call.caller.name, job_id(call)));
 }
 
 template <bool on_hold>
-Result<Answer> set_hold(Visit& visit) {
-  return answer(visit.books.set_hold(visit.caller.name, job_id(visit), on_hold));
+Result<Answer> set_hold(ApiCall& call) {
+  return answer(call.books.set_hold(call.caller.name, job_id(call), on_hold));
 }
 
-Result<TaskIndex> task_index(const Visit& visit) {
-  const std::string& text = visit.head.path.at(4);
+Result<TaskIndex> task_index(const ApiCall& call) {
+  const std::string& text = call.head.path.at(4);
   if (const auto index = parse_integer(text)) return *index;
   return fail(Reason::not_found, fmt::format("there is no task {}", in_quotes(text)),
               "give its index");
 }
 
-Result<Answer> task(Visit& visit) {
-  const auto index = task_index(visit);
+Result<Answer> task(ApiCall& call) {
+  const auto index = task_index(call);
   if (!index) return fail(index.error());
-  const auto found = visit.books.task(visit.viewer, job_id(visit), *index);
+  const auto found = call.books.task(call.viewer, job_id(call), *index);
   return answer(found,
-                found && !is_final(found->status.status.state) ? job_topic(job_id(visit)) : "");
+                found && !is_final(found->status.status.state) ? job_topic(job_id(call)) : "");
 }
 
-Result<Answer> cancel_task(Visit& visit) {
-  const auto index = task_index(visit);
+Result<Answer> cancel_task(ApiCall& call) {
+  const auto index = task_index(call);
   if (!index) return fail(index.error());
-  return answer(visit.books.cancel_task(visit.caller.name, job_id(visit), *index));
+  return answer(call.books.cancel_task(call.caller.name, job_id(call), *index));
 }
 
 // A site's silence is part of the answer, since a 503 would speak of the ledger itself.
-Result<Answer> send_file_call(Visit& visit) {
-  const std::string& site = visit.head.path.at(2);
-  if (!visit.trip) {
-    const auto known = visit.books.balance(site);
+Result<Answer> send_file_call(ApiCall& call) {
+  const std::string& site = call.head.path.at(2);
+  if (!call.relayed) {
+    const auto known = call.books.balance(site);
     if (!known && known.error().reason != Reason::not_found) return fail(known.error());
     if (!known || known->role != Role::site) {
       return fail(Reason::not_found, fmt::format("there is no site {}", in_quotes(site)),
                   "'spillway offers' lists the sites");
     }
     // A workflow's site holds its key, and must not reach the tenant's files at another.
-    if (const auto& granted = visit.caller.delegation; granted && !granted->head.empty()) {
-      const auto head = visit.books.job(visit.caller, granted->head);
+    if (const auto& granted = call.caller.delegation; granted && !granted->head.empty()) {
+      const auto head = call.books.job(call.caller, granted->head);
       if (!head) return fail(head.error());
       if (head->site != site)
         return fail(Reason::forbidden, "a workflow can reach files only at its own site");
     }
-    if (visit.session && visit.session->pass.empty()) {
+    if (call.session && call.session->pass.empty()) {
       return fail(Reason::forbidden, "this session may not read files",
                   "run 'spillway login' without --no-files");
     }
-    auto handovers = visit.books.handovers(visit.caller.name);
+    auto handovers = call.books.handovers(call.caller.name);
     if (!handovers) return fail(handovers.error());
-    visit.trip = visit.relay.send(site,
-                                  {.tenant = visit.caller.name,
-                                   .handovers = std::move(*handovers),
-                                   .pass = visit.session ? visit.session->pass : "",
-                                   .grants = visit.caller.delegation.value_or(Delegation{}).grants},
-                                  std::move(visit.body));
+    call.relayed = call.relay.send(site,
+                                   {.tenant = call.caller.name,
+                                    .handovers = std::move(*handovers),
+                                    .pass = call.session ? call.session->pass : "",
+                                    .grants = call.caller.delegation.value_or(Delegation{}).grants},
+                                   std::move(call.body));
   }
-  Relay::Trip& trip = *visit.trip;
-  if (trip.answer) return Answer{std::move(*trip.answer)};
+  Relay::RelayedCall& relayed = *call.relayed;
+  if (relayed.answer) return Answer{std::move(*relayed.answer)};
   const auto silence =
-      fmt::format("site '{}' {}", site, trip.fetched ? "has not answered" : "is offline");
+      fmt::format("site '{}' {}", site, relayed.fetched ? "has not answered" : "is offline");
   return Answer{refusal_parcel({Reason::unavailable, silence, "try again later"}),
-                visit.relay.is_overdue(trip) ? "" : Relay::trip_topic(trip)};
+                call.relay.is_overdue(relayed) ? "" : Relay::call_topic(relayed)};
 }
 
-Result<Answer> fetch_file_call(Visit& visit) {
-  std::string parcel = visit.relay.fetch(visit.caller.name);
+Result<Answer> fetch_file_call(ApiCall& call) {
+  std::string parcel = call.relay.fetch(call.caller.name);
   const bool none = parcel.empty();
-  return Answer{std::move(parcel), none ? Relay::site_topic(visit.caller.name) : ""};
+  return Answer{std::move(parcel), none ? Relay::site_topic(call.caller.name) : ""};
 }
 
-Result<Answer> answer_file_call(Visit& visit) {
-  visit.relay.answer(visit.caller.name, visit.head.path.at(3), std::move(visit.body));
+Result<Answer> answer_file_call(ApiCall& call) {
+  call.relay.answer(call.caller.name, call.head.path.at(3), std::move(call.body));
   return Answer{};
 }
 
-Result<Answer> read_log(Visit& visit) {
-  const auto task = count_in(visit.head, "task");
+Result<Answer> read_log(ApiCall& call) {
+  const auto task = count_in(call.head, "task");
   if (!task) return fail(task.error());
-  const auto offset = count_in(visit.head, "offset");
+  const auto offset = count_in(call.head, "offset");
   if (!offset) return fail(offset.error());
-  const std::string word = parameter(visit.head, "stream");
+  const std::string word = parameter(call.head, "stream");
   const auto stream = word.empty() ? Stream::out : from_name<Stream>(word);
   if (!stream) {
     return fail(Reason::invalid, fmt::format("{} is not a stream", in_quotes(word)),
                 "use out or err");
   }
-  const auto log = visit.books.log(visit.caller.name, {job_id(visit), *task, *stream, *offset});
+  const auto log = call.books.log(call.caller.name, {job_id(call), *task, *stream, *offset});
   if (!log) return fail(log.error());
-  const bool site_answered = std::exchange(visit.site_owes_log, !log->fresh) && log->fresh;
+  const bool site_answered = std::exchange(call.site_owes_log, !log->fresh) && log->fresh;
   const bool has_news = !log->data.data.empty() || log->complete || site_answered;
-  return answer(log, has_news ? "" : job_topic(job_id(visit)));
+  return answer(log, has_news ? "" : job_topic(job_id(call)));
 }
 
 // For the routes of a site's daemon.
-template <Result<Answer> (*serve)(Visit&), bool greets = false>
-Result<Answer> by_its_daemon(Visit& visit) {
+template <Result<Answer> (*serve)(ApiCall&), bool greets = false>
+Result<Answer> by_its_daemon(ApiCall& call) {
   const auto admitted =
-      visit.books.admit_daemon(visit.caller.name, parameter(visit.head, "daemon"), greets);
-  return admitted ? serve(visit) : fail(admitted.error());
+      call.books.admit_daemon(call.caller.name, parameter(call.head, "daemon"), greets);
+  return admitted ? serve(call) : fail(admitted.error());
 }
 
-Result<Answer> greet(Visit& visit) {
-  visit.relay.recall(visit.caller.name);
-  return answer(visit.books.greet(visit.caller.name));
+Result<Answer> greet(ApiCall& call) {
+  call.relay.fail_fetched(call.caller.name);
+  return answer(call.books.greet(call.caller.name));
 }
 
-Result<Answer> publish(Visit& visit) {
-  return with_body<Offering>(visit, [&](const Offering& offering) {
-    return visit.books.publish(visit.caller.name, offering);
+Result<Answer> publish(ApiCall& call) {
+  return with_body<Offering>(call, [&](const Offering& offering) {
+    return call.books.publish(call.caller.name, offering);
   });
 }
 
-Features features_of(const Visit& visit) {
-  const std::string list = parameter(visit.head, "features");
+Features features_of(const ApiCall& call) {
+  const std::string list = parameter(call.head, "features");
   const auto words = split_at(list, ',');
   return list.empty() ? Features{} : Features{words.begin(), words.end()};
 }
 
-Result<Answer> feed(Visit& visit) {
-  const auto page = visit.books.feed(visit.caller.name, after(visit), features_of(visit));
-  return answer(page, page && page->cursor == after(visit) ? feed_topic(visit.caller.name) : "");
+Result<Answer> feed(ApiCall& call) {
+  const auto page = call.books.feed(call.caller.name, after(call), features_of(call));
+  return answer(page, page && page->cursor == after(call) ? feed_topic(call.caller.name) : "");
 }
 
-Result<Answer> report(Visit& visit) {
-  return with_body<ReportBatch>(visit, [&](const ReportBatch& batch) {
-    return visit.books.report(visit.caller.name, batch);
-  });
+Result<Answer> report(ApiCall& call) {
+  return with_body<ReportBatch>(
+      call, [&](const ReportBatch& batch) { return call.books.report(call.caller.name, batch); });
 }
 
-Result<Answer> take_back(Visit& visit) {
+Result<Answer> take_back(ApiCall& call) {
   return with_body<std::vector<ReturnedJob>>(
-      visit, [&](const auto& jobs) { return visit.books.take_back(visit.caller.name, jobs); });
+      call, [&](const auto& jobs) { return call.books.take_back(call.caller.name, jobs); });
 }
 
-Result<Answer> set_aside(Visit& visit) {
-  return answer(visit.books.set_aside(visit.viewer, after(visit)));
+Result<Answer> set_aside(ApiCall& call) {
+  return answer(call.books.set_aside(call.viewer, after(call)));
 }
 
-Result<Answer> live_grants(Visit& visit) {
-  return answer(visit.books.live_grants(visit.caller.name, after(visit)));
+Result<Answer> live_grants(ApiCall& call) {
+  return answer(call.books.live_grants(call.caller.name, after(call)));
 }
 
-Result<Answer> rotate(Visit& visit) {
+Result<Answer> rotate(ApiCall& call) {
   return with_body<Rotation>(
-      visit, [&](const Rotation& body) { return visit.books.rotate(visit.caller.name, body); });
+      call, [&](const Rotation& body) { return call.books.rotate(call.caller.name, body); });
 }
 
-Result<Answer> records(Visit& visit) {
-  const auto seq = count_in(visit.head, "after");
+Result<Answer> records(ApiCall& call) {
+  const auto seq = count_in(call.head, "after");
   if (!seq) return fail(seq.error());
-  return answer(visit.books.records_after(visit.caller.name, *seq));
+  return answer(call.books.records_after(call.caller.name, *seq));
 }
 
-Result<Answer> statements(Visit& visit) {
-  const auto seq = count_in(visit.head, "after");
+Result<Answer> statements(ApiCall& call) {
+  const auto seq = count_in(call.head, "after");
   if (!seq) return fail(seq.error());
-  return answer(visit.books.statements_after(visit.caller.name, *seq));
+  return answer(call.books.statements_after(call.caller.name, *seq));
 }
 
-Result<Answer> store_logs(Visit& visit) {
+Result<Answer> store_logs(ApiCall& call) {
   return with_body<std::vector<LogChunk>>(
-      visit, [&](const auto& chunks) { return visit.books.store_logs(visit.caller.name, chunks); });
+      call, [&](const auto& chunks) { return call.books.store_logs(call.caller.name, chunks); });
 }
 
 }  // namespace
@@ -303,13 +302,16 @@ std::span<const Route> routes() {
         delegated(in_portal({"GET", "/v1/jobs", everyone, 0, jobs})),
         delegated(in_portal({"GET", "/v1/jobs/{id}", everyone, 0, job})),
         delegated(in_portal({"GET", "/v1/jobs/{id}/tasks", everyone, 0, tasks})),
-        delegated(in_portal({"POST", "/v1/jobs/{id}/cancel", {tenant}, small, in_sight<cancel>})),
-        delegated({"POST", "/v1/jobs/{id}/hold", {tenant}, small, in_sight<set_hold<true>>}),
-        delegated({"POST", "/v1/jobs/{id}/release", {tenant}, small, in_sight<set_hold<false>>}),
+        delegated(in_portal({"POST", "/v1/jobs/{id}/cancel", {tenant}, small, if_visible<cancel>})),
+        delegated({"POST", "/v1/jobs/{id}/hold", {tenant}, small, if_visible<set_hold<true>>}),
+        delegated({"POST", "/v1/jobs/{id}/release", {tenant}, small, if_visible<set_hold<false>>}),
         delegated({"GET", "/v1/jobs/{id}/tasks/{task}", everyone, 0, task}),
-        delegated(
-            {"POST", "/v1/jobs/{id}/tasks/{task}/cancel", {tenant}, small, in_sight<cancel_task>}),
-        delegated(in_portal({"GET", "/v1/jobs/{id}/log", {tenant}, 0, in_sight<read_log>})),
+        delegated({"POST",
+                   "/v1/jobs/{id}/tasks/{task}/cancel",
+                   {tenant},
+                   small,
+                   if_visible<cancel_task>}),
+        delegated(in_portal({"GET", "/v1/jobs/{id}/log", {tenant}, 0, if_visible<read_log>})),
         delegated(in_portal({"POST",
                              "/v1/sites/{name}/errands",
                              {tenant},

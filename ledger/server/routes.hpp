@@ -12,7 +12,7 @@
 namespace spillway::ledger {
 
 // A request from someone who may make it. A long poll is served again until it has news.
-struct Visit {
+struct ApiCall {
   Books& books;
   Relay& relay;
   Sessions& sessions;
@@ -23,7 +23,7 @@ struct Visit {
   http::Head head;
   std::string body;
   bool site_owes_log = false;  // An earlier serving found the log not yet fresh.
-  std::shared_ptr<Relay::Trip> trip;
+  std::shared_ptr<Relay::RelayedCall> relayed;
   std::optional<Result<OpenedRequest>> posting;
 };
 
@@ -40,12 +40,12 @@ struct Route {
   std::string_view path;
   std::vector<Role> roles;  // None: it is public.
   std::size_t body_bytes_max = 0;
-  Result<Answer> (*serve)(Visit& visit) = nullptr;
+  Result<Answer> (*serve)(ApiCall& call) = nullptr;
   bool relays = false;        // It writes nothing, and its bodies are parcels.
   bool for_sessions = false;  // The portal may call it too.
   bool for_members = false;   // So may a key that a tenant has granted to.
   // A write's first part. It may run on another thread, so it uses only the caller and the body.
-  void (*prepare)(Visit& visit) = nullptr;
+  void (*prepare)(ApiCall& call) = nullptr;
 };
 
 inline Route in_portal(Route route) {

@@ -33,7 +33,7 @@ http::Response response_of(const Problem& problem) {
   return response;
 }
 
-std::unexpected<http::Response> turn_away(Error error) {
+std::unexpected<http::Response> refuse(Error error) {
   return std::unexpected(response_of(problem_of(std::move(error))));
 }
 
@@ -55,9 +55,8 @@ std::expected<const Route*, http::Response> route_for(const http::Head& head) {
     methods.push_back(route.method);
   }
   if (methods.empty()) {
-    return turn_away({Reason::not_found,
-                      fmt::format("there is no route {}", in_quotes(head.target)),
-                      "check the ledger's URL; the API is under /v1"});
+    return refuse({Reason::not_found, fmt::format("there is no route {}", in_quotes(head.target)),
+                   "check the ledger's URL; the API is under /v1"});
   }
   const std::string allowed = fmt::format("{}", fmt::join(methods, ", "));
   auto response = response_of(
@@ -79,11 +78,12 @@ Error wrong_role(const Route& route, const Party& caller) {
 
 // One damaged row must not take the market down.
 template <class Work>
-std::invoke_result_t<Work> contained(Work work) {
+std::invoke_result_t<Work> without_exceptions(Work work) {
   try {
     return work();
   } catch (const std::exception& problem) {
-    return fail(Reason::internal, problem.what(), "tell the ledger's operator");
+    return fail(Reason::internal, problem.what(),
+                "check the database, or restore it from a backup");
   }
 }
 
@@ -94,12 +94,12 @@ Service::Service(Books& books, const Clock& clock, http::Server& server,
     : books_(books),
       clock_(clock),
       server_(server),
-      gate_(books, clock),
+      authenticator_(books, clock),
       relay_(clock, [this](std::string topic) { news_.insert(std::move(topic)); }),
       throttle_(calls_per_second) {
   books_.listen({.feed_grew = [this](const std::string& site) { news_.insert(feed_topic(site)); },
                  .job_changed = [this](const std::string& job) { news_.insert(job_topic(job)); },
-                 .noteworthy = [](const std::string& news) { log::warn("{}", news); }});
+                 .warn_admin = [](const std::string& news) { log::warn("{}", news); }});
   server_.every(tick_period, [this] { tick(); });
   server_.every(sweep_period, [this] { sweep(); });
 }
@@ -113,92 +113,94 @@ std::expected<http::Admission, http::Response> Service::admit(http::Head head) {
   auto found = route_for(head);
   if (!found) return std::unexpected(std::move(found.error()));
   const Route& route = **found;
-  Pass pass;
+  Identity identity;
   if (!route.roles.empty()) {
-    auto checked = gate_.check(head);
-    if (!checked) return std::unexpected(response_of(checked.error()));
-    pass = std::move(*checked);
+    auto checked = authenticator_.check(head);
+    if (!checked) return std::unexpected(response_to(std::move(checked.error())));
+    identity = std::move(*checked);
     // A runaway member must not keep its tenant from revoking it.
-    const std::string spender = pass.party.name + (pass.party.delegation ? "/members" : "");
-    if (!throttle_.allows(spender, clock_.ticks())) {
+    const std::string throttled_as =
+        identity.party.name + (identity.party.delegation ? "/members" : "");
+    if (!throttle_.allows(throttled_as, clock_.ticks())) {
       auto response = refusal(429, {Reason::unavailable,
                                     fmt::format("'{}' is over the limit of {} calls a second",
-                                                spender, throttle_.per_second()),
+                                                throttled_as, throttle_.per_second()),
                                     "call less often"});
       response.headers.emplace_back("Retry-After", "1");
       return std::unexpected(std::move(response));
     }
-    if (std::ranges::count(route.roles, pass.party.role) == 0) {
-      return turn_away(wrong_role(route, pass.party));
+    if (std::ranges::count(route.roles, identity.party.role) == 0) {
+      return refuse(wrong_role(route, identity.party));
     }
-    if (pass.party.delegation && !route.for_members) {
-      return turn_away({Reason::forbidden,
-                        "the key of a member or a workflow can only run jobs and move files",
-                        "use the tenant's own key"});
+    if (identity.party.delegation && !route.for_members) {
+      return refuse({Reason::forbidden,
+                     "the key of a member or a workflow can only run jobs and move files",
+                     "use the tenant's own key"});
     }
-    if (pass.session && !route.for_sessions) {
-      return turn_away(
+    if (identity.session && !route.for_sessions) {
+      return refuse(
           {Reason::forbidden, "a session of the portal cannot do this", "use the command line"});
     }
   }
-  std::string client = pass.party.name;
-  auto viewer = books_.viewer_for(pass.party);
-  if (!viewer) return turn_away(viewer.error());
+  std::string client = identity.party.name;
+  auto viewer = books_.viewer_for(identity.party);
+  if (!viewer) return std::unexpected(response_to(problem_of(viewer.error())));
   const auto wait = count_in(head, "wait");
-  if (!wait) return turn_away(wait.error());
+  if (!wait) return refuse(wait.error());
 
-  Pending pending{
-      .route = &route,
-      .visit = {books_, relay_, gate_.sessions(), [this] { return info(); }, std::move(pass.party),
-                std::move(*viewer), std::move(pass.session), std::move(head)},
-      .deadline = clock_.ticks() + std::min(Seconds{*wait}, limits::long_poll)};
-  return http::Admission{route.body_bytes_max,
-                         [this, pending = std::move(pending), hash = std::move(pass.body_sha256)](
-                             std::string body, std::shared_ptr<http::Exchange> exchange) mutable {
-                           pending.visit.body = std::move(body);
-                           pending.exchange = std::move(exchange);
-                           if (!hash || sha256_hex(pending.visit.body) == hash) {
-                             arrive(std::move(pending));
-                           } else {
-                             respond(pending, fail(Reason::unauthenticated,
-                                                   "the body is not the one that was signed"));
-                           }
-                         },
-                         std::move(client)};
+  Pending pending{.route = &route,
+                  .call = {books_, relay_, authenticator_.sessions(), [this] { return info(); },
+                           std::move(identity.party), std::move(*viewer),
+                           std::move(identity.session), std::move(head)},
+                  .deadline = clock_.ticks() + std::min(Seconds{*wait}, limits::long_poll)};
+  return http::Admission{
+      route.body_bytes_max,
+      [this, pending = std::move(pending), hash = std::move(identity.body_sha256)](
+          std::string body, std::shared_ptr<http::Exchange> exchange) mutable {
+        pending.call.body = std::move(body);
+        pending.exchange = std::move(exchange);
+        if (!hash || sha256_hex(pending.call.body) == hash) {
+          arrive(std::move(pending));
+        } else {
+          respond(pending,
+                  fail(Reason::unauthenticated, "the body is not the one that was signed"));
+        }
+      },
+      std::move(client)};
 }
 
 void Service::arrive(Pending pending) {
-  if (lines_.empty()) server_.soon([this] { take_turns(); });
-  lines_[pending.visit.caller.name].push_back(std::move(pending));
+  if (queues_.empty()) server_.soon([this] { take_turns(); });
+  queues_[pending.call.caller.name].push_back(std::move(pending));
 }
 
 // A party's turn is some writes, and one read.
 void Service::take_turns() {
   std::vector<Pending> writes;
-  for (auto& [party, line] : lines_) {
+  for (auto& [party, queue] : queues_) {
     std::size_t bytes = 0;
-    for (std::size_t taken = 0; !line.empty() && taken < writes_per_turn && bytes < bytes_per_turn;
+    for (std::size_t taken = 0; !queue.empty() && taken < writes_per_turn && bytes < bytes_per_turn;
          ++taken) {
-      Pending pending = std::move(line.front());
-      line.pop_front();
+      Pending pending = std::move(queue.front());
+      queue.pop_front();
       if (pending.route->method == "GET" || pending.route->relays) {
         read(std::move(pending));
         break;
       }
-      bytes += pending.visit.body.size();
+      bytes += pending.call.body.size();
       writes.push_back(std::move(pending));
     }
   }
-  std::erase_if(lines_, [](const auto& entry) { return entry.second.empty(); });
-  if (!lines_.empty()) server_.soon([this] { take_turns(); });
-  wake_parked();  // Reading a log asks the site for it, and the relay has news too.
+  std::erase_if(queues_, [](const auto& entry) { return entry.second.empty(); });
+  if (!queues_.empty()) server_.soon([this] { take_turns(); });
+  wake_long_polls();  // Reading a log asks the site for it, and the relay has news too.
   if (!writes.empty()) commit(std::move(writes));
 }
 
 void Service::read(Pending pending) {
-  auto answer = contained([&] { return pending.route->serve(pending.visit); });
+  auto answer = without_exceptions([&] { return pending.route->serve(pending.call); });
   if (answer && !answer->awaits.empty() && clock_.ticks() < pending.deadline) {
-    parked_.emplace(std::move(answer->awaits), std::move(pending));
+    long_polls_.emplace(std::move(answer->awaits), std::move(pending));
   } else {
     respond(pending, std::move(answer));
   }
@@ -211,7 +213,7 @@ void Service::commit(std::vector<Pending> writes) {
   for (Pending& each : writes) {
     prepared.push_back(preparations
                            .emplace_back([&each] {
-                             if (each.route->prepare) each.route->prepare(each.visit);
+                             if (each.route->prepare) each.route->prepare(each.call);
                            })
                            .get_future());
   }
@@ -229,25 +231,25 @@ void Service::commit(std::vector<Pending> writes) {
   std::vector<Result<Answer>> answers;
   const auto committed = books_.together([&] {
     for (std::size_t index = 0; index < writes.size(); ++index) {
-      answers.push_back(contained([&] {
+      answers.push_back(without_exceptions([&] {
         prepared[index].get();
-        return writes[index].route->serve(writes[index].visit);
+        return writes[index].route->serve(writes[index].call);
       }));
     }
   });
   if (helper.valid()) helper.wait();
   if (!committed) answers.assign(writes.size(), fail(committed.error()));
-  wake_parked();
+  wake_long_polls();
   for (std::size_t index = 0; index < writes.size(); ++index) {
     respond(writes[index], std::move(answers[index]));
   }
 }
 
-void Service::wake_parked() {
+void Service::wake_long_polls() {
   while (!news_.empty()) {
     const std::string topic = std::move(news_.extract(news_.begin()).value());
     std::vector<Pending> woken;
-    while (auto node = parked_.extract(topic)) woken.push_back(std::move(node.mapped()));
+    while (auto node = long_polls_.extract(topic)) woken.push_back(std::move(node.mapped()));
     for (Pending& each : woken) {
       // Reading the feed for a site that has hung up would count its jobs as handed over.
       if (!each.exchange->abandoned()) read(std::move(each));
@@ -256,19 +258,19 @@ void Service::wake_parked() {
 }
 
 void Service::tick() {
-  for (const auto& [topic, pending] : parked_) {
+  for (const auto& [topic, pending] : long_polls_) {
     if (pending.deadline <= clock_.ticks()) news_.insert(topic);
   }
-  wake_parked();
+  wake_long_polls();
 }
 
 void Service::sweep() {
-  gate_.forget_old();
+  authenticator_.forget_old();
   // Serving each long poll anew lets go of those that hung up, counts a waiting site as present,
   // and keeps a site sending a log that someone waits for.
-  for (const auto& entry : parked_) news_.insert(entry.first);
-  wake_parked();
-  const auto closed = contained([&] { return books_.sweep(); });
+  for (const auto& entry : long_polls_) news_.insert(entry.first);
+  wake_long_polls();
+  const auto closed = without_exceptions([&] { return books_.sweep(); });
   if (!closed) {
     log_trouble(closed.error());
     return;
@@ -276,7 +278,7 @@ void Service::sweep() {
   for (const auto& [job, status] : *closed) {
     log::warn("job {} {}: {}", job, name_of(status.state), status.reason);
   }
-  wake_parked();
+  wake_long_polls();
 }
 
 void Service::respond(const Pending& pending, Result<Answer> answer) {
@@ -285,16 +287,20 @@ void Service::respond(const Pending& pending, Result<Answer> answer) {
     pending.exchange->respond(response_of(200, type, std::move(answer->body)));
     return;
   }
-  Problem problem = problem_of(std::move(answer.error()));
+  if (answer.error().reason == Reason::out_of_sequence)
+    log::warn("site {} is out of sequence: {}", pending.call.caller.name, answer.error().cause);
+  pending.exchange->respond(response_to(problem_of(std::move(answer.error()))));
+}
+
+// For whatever the books have answered.
+http::Response Service::response_to(Problem problem) {
   if (problem.status >= 500) {
     log_trouble(problem.error);
-    // The cause names the ledger's own files, and the fix is for its operator.
+    // The cause names the ledger's own files, and the fix is for its admin.
     problem.error.cause = "the ledger cannot use its database just now";
-    problem.error.fix = "try again later; the ledger's log has the cause, such as a full disk";
-  } else if (problem.error.reason == Reason::out_of_sequence) {
-    log::warn("site {} is out of sequence: {}", pending.visit.caller.name, problem.error.cause);
+    problem.error.fix = "try again later, and tell the ledger's admin if it lasts";
   }
-  pending.exchange->respond(response_of(problem));
+  return response_of(problem);
 }
 
 void Service::log_trouble(const Error& error) {
@@ -308,8 +314,8 @@ Info Service::info() const {
           .currency = books_.currency(),
           .version = SPILLWAY_VERSION,
           .now = clock_.now(),
-          .epoch = gate_.epoch(),
-          .uptime = gate_.uptime(),
+          .epoch = authenticator_.epoch(),
+          .uptime = authenticator_.uptime(),
           .features = own_features()};
 }
 

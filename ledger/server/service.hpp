@@ -1,6 +1,6 @@
 // Serves the books over HTTP, on the server's one thread. The parties take turns, so a flood of
 // calls delays only its own. A turn's writes share a commit and are answered after it. A long poll
-// is parked until its topic has news.
+// waits until its topic has news.
 #pragma once
 
 #include <deque>
@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "ledger/server/gate.hpp"
+#include "ledger/server/authenticator.hpp"
 #include "ledger/server/routes.hpp"
 #include "ledger/server/throttle.hpp"
 
@@ -27,8 +27,8 @@ class Service final : public http::Handler {
  private:
   struct Pending {
     const Route* route = nullptr;
-    Visit visit;
-    Ticks deadline;  // Of its lingering.
+    ApiCall call;
+    Ticks deadline;  // Of a long poll.
     std::shared_ptr<http::Exchange> exchange;
   };
 
@@ -36,22 +36,23 @@ class Service final : public http::Handler {
   void read(Pending pending);
   void take_turns();
   void commit(std::vector<Pending> writes);
-  void wake_parked();
+  void wake_long_polls();
   void tick();
   void sweep();
   void respond(const Pending& pending, Result<Answer> answer);
+  http::Response response_to(Problem problem);
   void log_trouble(const Error& error);
   [[nodiscard]] Info info() const;
 
   Books& books_;
   const Clock& clock_;
   http::Server& server_;
-  Gate gate_;
+  Authenticator authenticator_;
   Relay relay_;
   Throttle throttle_;
   // The limit on connections bounds both.
-  std::map<std::string, std::deque<Pending>> lines_;  // By party.
-  std::multimap<std::string, Pending> parked_;
+  std::map<std::string, std::deque<Pending>> queues_;  // By party.
+  std::multimap<std::string, Pending> long_polls_;
   std::set<std::string> news_;
   std::optional<Ticks> trouble_logged_at_;
 };

@@ -10,7 +10,7 @@ inline std::string parameter(const http::Head& head, const std::string& name) {
   return found == head.query.end() ? "" : found->second;
 }
 
-inline std::string after(const Visit& visit) { return parameter(visit.head, "after"); }
+inline std::string after(const ApiCall& call) { return parameter(call.head, "after"); }
 
 template <class T>
 Result<Answer> answer(const Result<T>& result, const std::string& awaits = {}) {
@@ -23,16 +23,16 @@ Result<Answer> answer(const Result<T>& result, const std::string& awaits = {}) {
 }
 
 template <class Body>
-Result<Body> body_of(const Visit& visit) {
-  auto body = from_json<Body>(visit.body);
+Result<Body> body_of(const ApiCall& call) {
+  auto body = from_json<Body>(call.body);
   if (body) return body;
   return fail(Reason::invalid, "in the call's body, " + body.error().cause,
               "send what the ledger's OpenAPI file describes");
 }
 
 template <class Body, class Act>
-Result<Answer> with_body(const Visit& visit, Act act) {
-  const auto body = body_of<Body>(visit);
+Result<Answer> with_body(const ApiCall& call, Act act) {
+  const auto body = body_of<Body>(call);
   if (!body) return fail(body.error());
   return answer(act(*body));
 }

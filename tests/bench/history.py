@@ -38,9 +38,9 @@ def add_history(rig: Rig, count: int) -> None:
         )
         books.execute(
             "INSERT INTO jobs (id, tenant, site, request_id, request, is_array, expires_at, status,"
-            " on_hold, held, paid, closed_at, logs_dropped) SELECT seq, 'acme', 'hilltop',"
-            ' digest(-seq), digest(seq), 0, ?1, \'{"state":"completed"}\', 0, 0, 0, ?1, 1'
-            " FROM records",
+            " on_hold, held, paid, closed_at, logs_dropped, state) SELECT seq, 'acme', 'hilltop',"
+            ' digest(-seq), digest(seq), 0, ?1, \'{"state":"completed"}\', 0, 0, 0, ?1, 1,'
+            " 'completed' FROM records",
             [ENDED],
         )
         books.execute("INSERT INTO requests SELECT id, '', ?, '' FROM jobs", [TERMS])

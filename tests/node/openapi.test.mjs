@@ -132,16 +132,19 @@ test("every route answers as the OpenAPI file says, to calls that jose signs", a
   const request = await ledger.request("one", { name: "sweep", array: { indexes: "1-2" } });
   conform(request, named("JobRequest"));
   const job = await ledger.post(request);
+  assert.equal(job.reason_code, "awaiting_site");
   const { cursor } = await get("site", "/v1/site/feed?wait=1");
   const running = { state: "running", slurm_job_id: 7, started_at: timeIn(-60) };
   const status = (fields) => ({ request: job.request, at: timeIn(0), ...fields });
   const report = (after, reports, expected) =>
     ledger.call("site", "POST", "/v1/site/reports", { after, reports }, expected);
   const usage = await usageOf(job, request.ledger);
+  const waiting_tasks = { reason: "one at a time", reason_code: "array_throttle" };
   await report(0, [
-    { number: 1, status: status({ ...running, tasks: [{ task: 1, ...running }] }) },
+    { number: 1, status: status({ ...running, waiting_tasks, tasks: [{ task: 1, ...running }] }) },
     { number: 2, usage },
   ]);
+  assert.deepEqual((await get("tenant", `/v1/jobs/${job.id}`)).waiting_tasks, waiting_tasks);
 
   const chunk = { request: job.request, task: 1, stream: "out", offset: 0, data: base64url("hi") };
   await ledger.call("site", "POST", "/v1/site/logs", [chunk]);
@@ -155,7 +158,12 @@ test("every route answers as the OpenAPI file says, to calls that jose signs", a
   const end = { ...running, state: "cancelled", reason: "asked", exit_code: 143 };
   await report(2, [{ number: 3, status: status({ ...end, ended_at: timeIn(0) }) }]);
 
-  assert.equal((await get("tenant", `/v1/jobs/${job.id}?wait=1`)).cost, "1.000000");
+  const { cost, timeline } = await get("tenant", `/v1/jobs/${job.id}?wait=1`);
+  assert.equal(cost, "1.000000");
+  assert.deepEqual(
+    timeline.map((event) => event.reason_code),
+    ["awaiting_site", null, "other"],
+  );
   assert.deepEqual((await get("tenant", "/v1/usage?site=hilltop")).items, [usage]);
   assert.deepEqual(await get("site", "/v1/site/records?after=0"), [usage]);
   assert.equal(await ledger.available(), 99);

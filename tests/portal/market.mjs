@@ -139,10 +139,15 @@ export class Market extends Ledger {
     });
     const started_at = timeIn(this.offset + 20);
     if (state === "pending")
-      return [status(started_at, { state, reason: "waiting for resources" })];
+      return [
+        status(started_at, { state, reason: "waiting for resources", reason_code: "resources" }),
+      ];
     const seconds = state === "running" ? 1200 : 600 + this.#random(3 * 3600);
     const ended_at = timeIn(this.offset + 20 + seconds);
-    const failure = state === "failed" ? { exit_code: 1, reason: "exit code 1" } : { exit_code: 0 };
+    const failure =
+      state === "failed"
+        ? { exit_code: 1, reason: "exit code 1", reason_code: "exit_code" }
+        : { exit_code: 0 };
     return [
       status(started_at, { state: "running", started_at }),
       await this.#record(job, seconds, started_at, ended_at),

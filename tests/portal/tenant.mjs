@@ -29,6 +29,7 @@ async function followsJob(acme, { ask, cli, json }) {
   await ask("release", id);
   await acme.sees("Failed", acme.card("Timeline"));
   const job = await json("acme", "show", id);
+  assert.equal(job.reason_code, "exit_code");
   await acme.sees(job.reason.slice(1), page.locator(".notice"));
   assert.notEqual(job.cost, "0.000000");
   await acme.seesFigure("Cost", job.cost);

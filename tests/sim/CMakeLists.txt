@@ -1,6 +1,6 @@
 add_executable(simulate
   checks.cpp faults.cpp folders.cpp main.cpp ports.cpp scenario.cpp slurm_model.cpp wishes.cpp world.cpp)
-target_link_libraries(simulate PRIVATE spillway::engine spillway::ledger_books Threads::Threads)
+target_link_libraries(simulate PRIVATE spillway::engine spillway::ledger_books spillway::ledger_sqlite_store Threads::Threads)
 target_compile_options(simulate PRIVATE -O1)
 set_target_properties(simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 

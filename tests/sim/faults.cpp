@@ -154,7 +154,7 @@ void Scenario::restore_ledger_later() {
         ledger_.down.cast(world_.seconds(3, 30));
         ledger_.books.reset();
         ledger_.database->restore(*backup).value();
-        ledger::skip_lost_ids(*ledger_.database, std::nullopt, ledger_.clock.now()).value();
+        ledger::skip_lost_ids(*ledger_.store, std::nullopt, ledger_.clock.now()).value();
         boot_ledger();
         for (auto& [digest, job] : world_.jobs) {
           job.final_at.reset();

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "ledger/books/books.hpp"
+#include "ledger/sqlite_store/sqlite_store.hpp"
 #include "tests/sim/slurm_model.hpp"
 
 namespace spillway::sim {
@@ -20,6 +21,7 @@ struct LedgerHost {
   Spell down;
   Spell lossy;
   std::optional<sqlite::Database> database;
+  std::optional<ledger::SqliteStore> store;
   std::optional<ledger::Books> books;
   std::int64_t feed_changes = 0;
   std::map<std::int64_t, std::string> records_sent;  // Every signed record that left the daemon.

@@ -97,6 +97,7 @@ void Scenario::run() {
 
 void Scenario::set_up_ledger() {
   ledger_.database = in_memory(ledger::schema());
+  ledger_.store.emplace(*ledger_.database);
   site_timeout_ = world_.chance(5) ? Seconds{60} : std::chrono::days{7};
   boot_ledger();
   ledger::Books& books = *ledger_.books;
@@ -109,7 +110,7 @@ void Scenario::set_up_ledger() {
 
 void Scenario::boot_ledger() {
   ledger_.books.reset();
-  ledger_.books = ledger::Books::open(*ledger_.database, ledger_.clock,
+  ledger_.books = ledger::Books::open(*ledger_.store, ledger_.clock,
                                       {.admin_key = key_of("admin").public_key(),
                                        .site_timeout = site_timeout_,
                                        .random_token = [this] { return world_.token(); }})

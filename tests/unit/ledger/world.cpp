@@ -30,7 +30,7 @@ World::World() : database(ok(sqlite::Database::open(":memory:", schema()))) {
 }
 
 void World::restart() {
-  books = ok(Books::open(database, clock, {.admin_key = admin.key, .tenant_bytes = tenant_bytes}));
+  books = ok(Books::open(store, clock, {.admin_key = admin.key, .tenant_bytes = tenant_bytes}));
 }
 
 sqlite::Database World::backup() {

@@ -7,6 +7,7 @@
 
 #include "ledger/books/books.hpp"
 #include "tests/unit/catch.hpp"
+#include "tests/unit/ledger/store/recording_store.hpp"
 
 namespace spillway::ledger {
 
@@ -75,6 +76,8 @@ struct World {
   std::int64_t tenant_bytes = limits::tenant_bytes;
   TestClock clock;
   sqlite::Database database;
+  SqliteStore sqlite_store{database};
+  RecordingStore store{sqlite_store};
   std::optional<Books> books;
   std::string cursor;
   ChainHead head;

@@ -36,6 +36,9 @@ SCENARIO("A database keeps its content through upgrades, failures and restores")
     CHECK(ok(sqlite::Database::open(path, second)).integer("SELECT a + b FROM t") == 8);
     CHECK(has(why(sqlite::Database::open(path, first)), "format version 2"));
   }
+  THEN("a parameter is bound by its number, wherever it stands") {
+    CHECK(database->integer("SELECT $2 - $1 + length('$1') + instr('$1', '$')", 1, 10) == 12);
+  }
   THEN("it is not taken for another kind") {
     CHECK(has(why(sqlite::Database::open(path, {"journal", 43, migrations})),
               "not a Spillway journal"));

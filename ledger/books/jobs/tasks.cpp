@@ -1,0 +1,141 @@
+#include "ledger/books/jobs/tasks.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/base/text.hpp"
+#include "ledger/books/books.hpp"
+#include "ledger/books/pages.hpp"
+#include "ledger/books/sites/feed.hpp"
+
+namespace spillway::ledger {
+namespace {
+
+const std::vector<TaskIndex>& indexes_of(BooksState& books, const JobRow& job) {
+  static const std::vector<TaskIndex> single{0};
+  if (!job.is_array) return single;
+  if (books.last_array.first != job.request) {
+    books.last_array = {job.request, parse_indexes(terms_of(books, job.id).array->indexes).value()};
+  }
+  return books.last_array.second;
+}
+
+Status derived(const Status& job, const std::optional<Status>& reported) {
+  if (reported && (is_final(reported->state) || !is_final(job.state))) return *reported;
+  if (job.state == JobState::running) {
+    const Explanation why = job.waiting_tasks.value_or(Explanation{});
+    return {.state = JobState::pending,
+            .reason = why.text,
+            .reason_code = why.code,
+            .expected_start = job.expected_start,
+            .slurm_says = job.slurm_says};
+  }
+  Status status = reported.value_or(Status{});
+  status.state = job.state;
+  status.explain(job.explanation());
+  status.ended_at = job.ended_at;
+  status.expected_start = job.expected_start;
+  status.slurm_says = is_final(job.state) ? "" : job.slurm_says;
+  return status;
+}
+
+Result<JobRow> array_with(BooksState& books, const Party& viewer, const std::string& id,
+                          TaskIndex task) {
+  auto job = job_seen_by(books, viewer, id);
+  if (!job || (job->is_array && has_task(books, *job, task))) return job;
+  if (!job->is_array) {
+    return fail(Reason::not_found, fmt::format("job {} is not an array", id),
+                fmt::format("name it as {}", id));
+  }
+  return fail(Reason::not_found, fmt::format("job {} has no task {}", id, task),
+              "its tasks are " + in_quotes(terms_of(books, job->id).array->indexes));
+}
+
+}  // namespace
+
+bool has_task(BooksState& books, const JobRow& job, TaskIndex task) {
+  return std::ranges::binary_search(indexes_of(books, job), task);
+}
+
+Task task_of(BooksState& books, const JobRow& job, TaskIndex task) {
+  if (!job.is_array) return {{task, job.status}, job.paid};
+  std::optional<Status> reported;
+  std::optional<Money> cost;
+  auto row = books.store.query("SELECT status, paid FROM tasks WHERE job = $1 AND task = $2",
+                               job.id, task);
+  if (row.next()) {
+    if (!row.is_null(0)) reported = stored<Status>(row.text(0));
+    if (!row.is_null(1)) cost = Money{row.integer(1)};
+  }
+  Status status = derived(job.status, reported);
+  if (!cost && is_final(status.state)) cost = Money{};
+  return {{task, std::move(status)}, cost};
+}
+
+void change_task_status(BooksState& books, const JobRow& job, TaskIndex task,
+                        const Status& status) {
+  if (!job.is_array || !has_task(books, job, task)) return;
+  books.store.run(
+      "INSERT INTO tasks (job, task, status, is_final) VALUES ($1, $2, $3, $4)"
+      " ON CONFLICT (job, task) DO UPDATE SET status = $3, is_final = $4"
+      " WHERE tasks.is_final = 0",
+      job.id, task, to_json(status), is_final(status.state));
+}
+
+void add_task_cost(BooksState& books, const JobRow& job, TaskIndex task, Money amount) {
+  if (!job.is_array || !has_task(books, job, task)) return;
+  const Money before{
+      books.store.integer("SELECT paid FROM tasks WHERE job = $1 AND task = $2", job.id, task)
+          .value_or(0)};
+  const Money paid = std::clamp(before + amount, Money{}, job.paid.value_or(Money{}));
+  books.store.run(
+      "INSERT INTO tasks (job, task, paid) VALUES ($1, $2, $3) ON CONFLICT (job, task)"
+      " DO UPDATE SET paid = $3",
+      job.id, task, paid.micros);
+}
+
+Result<Task> Books::task(const Party& viewer, const std::string& id, TaskIndex index) {
+  return state_->store.read([&]() -> Result<Task> {
+    const auto job = array_with(*state_, viewer, id, index);
+    if (!job) return fail(job.error());
+    return task_of(*state_, *job, index);
+  });
+}
+
+Result<Task> Books::cancel_task(const std::string& tenant, const std::string& id, TaskIndex index) {
+  BooksState& books = *state_;
+  return books.store.write([&]() -> Result<Task> {
+    const auto job = array_with(books, {.role = Role::tenant, .name = tenant}, id, index);
+    if (!job) return fail(job.error());
+    Task task = task_of(books, *job, index);
+    if (is_final(task.status.status.state)) return task;
+    const auto is_news = books.store.integer(
+        "INSERT INTO tasks (job, task, cancel_requested) VALUES ($1, $2, 1)"
+        " ON CONFLICT (job, task) DO UPDATE SET cancel_requested = 1"
+        " WHERE tasks.cancel_requested = 0 RETURNING task",
+        job->id, index);
+    if (is_news) add_to_feed(books, FeedKind::cancel_task, *job, index);
+    return task;
+  });
+}
+
+Result<Page<Task>> Books::tasks(const Party& viewer, const std::string& id,
+                                const std::string& after) {
+  const auto last = number_in_cursor(after, -1);
+  if (!last) return fail(last.error());
+  return state_->store.read([&]() -> Result<Page<Task>> {
+    const auto found = job_seen_by(*state_, viewer, id);
+    if (!found) return fail(found.error());
+    const auto& indexes = indexes_of(*state_, *found);
+    Page<Task> page;
+    auto index = std::ranges::upper_bound(indexes, *last);
+    for (; index != indexes.end() && std::ssize(page.items) < limits::page_items; ++index) {
+      page.items.push_back(task_of(*state_, *found, *index));
+    }
+    if (index != indexes.end()) page.next = std::to_string(page.items.back().status.task);
+    return page;
+  });
+}
+
+}  // namespace spillway::ledger

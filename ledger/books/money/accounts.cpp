@@ -1,0 +1,136 @@
+#include "ledger/books/money/accounts.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/base/text.hpp"
+#include "ledger/books/books.hpp"
+#include "ledger/books/pages.hpp"
+#include "ledger/books/parties/parties.hpp"
+
+namespace spillway::ledger {
+namespace {
+
+// Turnover, unlike a balance, can pass 64 bits.
+using Sum = __int128;
+
+// A month's turnover stops here, so that adding any amount to it stays within 64 bits.
+constexpr std::int64_t turnover_max = 4 * money_max.micros;
+
+void add_to_account(BooksState& books, const std::string& account, const std::string& period,
+                    Purpose heading, Money gain) {
+  books.store.run("UPDATE accounts SET balance = balance + $1 WHERE name = $2", gain.micros,
+                  account);
+  books.store.run(
+      "INSERT INTO turnover (account, period, heading, amount) VALUES ($1, $2, $3, $4)"
+      " ON CONFLICT (account, period, heading)"
+      " DO UPDATE SET amount = CASE WHEN turnover.amount + $4 > $5 THEN $5"
+      " WHEN turnover.amount + $4 < -$5 THEN -$5 ELSE turnover.amount + $4 END",
+      account, period, name_of(heading), gain.micros, turnover_max);
+}
+
+TrialBalance add_up(BooksState& books) {
+  std::map<std::string, Sum> posted;
+  for (auto rows = books.store.query("SELECT source, destination, amount FROM transfers");
+       rows.next();) {
+    posted[rows.text(0)] -= rows.integer(2);
+    posted[rows.text(1)] += rows.integer(2);
+  }
+  std::map<std::string, Sum> held_by_jobs;
+  for (auto rows = books.store.query("SELECT tenant, held FROM jobs WHERE closed_at IS NULL");
+       rows.next();) {
+    held_by_jobs[account(Kind::held, rows.text(0))] += rows.integer(1);
+  }
+
+  std::map<Kind, Sum> by_kind;
+  Sum all = 0;
+  bool agree = true;
+  for (auto rows = books.store.query("SELECT name, balance FROM accounts"); rows.next();) {
+    const std::string name = rows.text(0);
+    const Kind kind = from_name<Kind>(name.substr(0, name.find('/'))).value();
+    const Sum balance = rows.integer(1);
+    by_kind[kind] += balance;
+    all += balance;
+    agree &= balance == posted[name] && (kind != Kind::held || balance == held_by_jobs[name]);
+  }
+  const auto total = [&](Kind kind) {
+    return Money{static_cast<std::int64_t>(std::min<Sum>(by_kind[kind], money_max.micros))};
+  };
+  return {.currency = books.settings.currency,
+          .deposits = -total(Kind::deposits),
+          .tenants_available = total(Kind::available),
+          .tenants_held = total(Kind::held),
+          .tenants_owed = total(Kind::owed),
+          .sites_earned = total(Kind::earned),
+          .unpaid = total(Kind::unpaid),
+          .balanced = agree && all == 0};
+}
+
+}  // namespace
+
+std::string account(Kind kind, std::string_view owner) {
+  return fmt::format("{}/{}", name_of(kind), owner);
+}
+
+void open_account(BooksState& books, Kind kind, std::string_view owner) {
+  books.store.run("INSERT INTO accounts (name) VALUES ($1)", account(kind, owner));
+}
+
+Money balance_of(BooksState& books, const std::string& account) {
+  return {books.store.integer("SELECT balance FROM accounts WHERE name = $1", account).value()};
+}
+
+void book(BooksState& books, const Transfer& transfer) {
+  if (transfer.amount == Money{}) return;
+  const Timestamp now = books.clock.now();
+  const std::string period = transfer.period.empty() ? period_at(now) : transfer.period;
+  Purpose heading = transfer.purpose == Purpose::release ? Purpose::hold : transfer.purpose;
+  if (heading == Purpose::shortfall_withdrawn) heading = Purpose::shortfall;
+  books.store.run(
+      "INSERT INTO transfers (at, period, heading, purpose, source, destination, amount, job,"
+      " seq, reference, reverses) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+      to_unix(now), period, name_of(heading), name_of(transfer.purpose), transfer.source,
+      transfer.destination, transfer.amount.micros, transfer.job, transfer.seq, transfer.reference,
+      transfer.reverses);
+  add_to_account(books, transfer.source, period, heading, -transfer.amount);
+  add_to_account(books, transfer.destination, period, heading, transfer.amount);
+}
+
+Balance balance_sheet(BooksState& books, Role role, const std::string& name) {
+  const auto of = [&](Kind kind) { return balance_of(books, account(kind, name)); };
+  const bool is_site = role == Role::site;
+  return {.name = name,
+          .role = role,
+          .currency = books.settings.currency,
+          .available = is_site ? std::max(of(Kind::earned), Money{}) : of(Kind::available),
+          .held = is_site ? Money{} : of(Kind::held),
+          .unpaid = is_site ? of(Kind::unpaid) : -of(Kind::owing),
+          .owed = is_site ? std::max(-of(Kind::earned), Money{}) : of(Kind::owed)};
+}
+
+Result<Balance> Books::balance(const std::string& name) {
+  return state_->store.read([&]() -> Result<Balance> {
+    const auto party = party_named(*state_, name);
+    if (!party) return fail(party.error());
+    return balance_sheet(*state_, party->role, name);
+  });
+}
+
+Result<Page<Balance>> Books::balances(const std::string& after) {
+  return state_->store.read([&]() -> Result<Page<Balance>> {
+    auto rows = state_->store.query(
+        "SELECT name, role FROM parties WHERE name > $1 AND role <> 'finance'"
+        " ORDER BY name LIMIT $2",
+        after, limits::page_items + 1);
+    return page_from<Balance>(rows, limits::page_items, [&] {
+      return balance_sheet(*state_, from_name<Role>(rows.text(1)).value(), rows.text(0));
+    });
+  });
+}
+
+Result<TrialBalance> Books::trial_balance() {
+  return state_->store.read([&]() -> Result<TrialBalance> { return add_up(*state_); });
+}
+
+}  // namespace spillway::ledger

@@ -1,0 +1,14 @@
+// What sites offer, and whether they are still there.
+#pragma once
+
+#include "ledger/books/state.hpp"
+
+namespace spillway::ledger {
+
+// Outside a transaction, so that a call that fails still counts.
+void heard_from(BooksState& books, const std::string& site);
+bool is_online(BooksState& books, const std::string& site);
+Millis silence_of(BooksState& books, const std::string& site);
+Result<const Offering*> offering_of(BooksState& books, const std::string& site);
+
+}  // namespace spillway::ledger
