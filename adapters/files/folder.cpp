@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <climits>
@@ -21,12 +20,17 @@ namespace {
 constexpr int folder_flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
 constexpr std::size_t names_max = 20 * limits::array_tasks;
 
-std::unexpected<Error> failure_at(std::string_view doing, const std::string& path) {
-  constexpr std::array tenants_doing{ENOENT, ENOTDIR, ELOOP, EACCES, EINVAL, ENAMETOOLONG};
+std::unexpected<Error> failure_at(std::string_view doing, const std::string& path,
+                                  const std::string& shown) {
   const int code = errno;
-  const bool is_full = code == ENOSPC || code == EDQUOT;
-  return fail(std::ranges::count(tenants_doing, code) > 0 ? Reason::not_found : Reason::unavailable,
-              fmt::format("cannot {} {}: {}", doing, printable(path), errno_text()),
+  const bool is_of_content = is_one_of(code, ENOENT, ENOTDIR, ELOOP, EACCES, EINVAL, ENAMETOOLONG);
+  const bool is_full = is_one_of(code, ENOSPC, EDQUOT);
+  const auto cause_at = [doing, text = errno_text()](const std::string& where) {
+    return fmt::format("cannot {} {}: {}", doing, printable(where), text);
+  };
+  if (is_of_content && shown != path)
+    return fail(Reason::not_found, cause_at(shown), "check the path and its permissions");
+  return fail(is_of_content ? Reason::not_found : Reason::unavailable, cause_at(path),
               is_full ? "free some space there, or raise the quota"
                       : "check the path, who may use it, and that its file system is mounted");
 }
@@ -39,21 +43,25 @@ bool is_plain_name(std::string_view name) {
 }
 
 std::unexpected<Error> Folder::failure(std::string_view doing, std::string_view name) const {
-  return failure_at(doing, fmt::format("{}/{}", path_, name));
+  return failure_at(doing, fmt::format("{}/{}", path_, name), fmt::format("{}/{}", shown_, name));
+}
+
+Folder Folder::shown_as(std::string name) && {
+  return {std::move(fd_), std::move(path_), std::move(name)};
 }
 
 Result<Folder> Folder::at(const std::string& path) {
   // Others need no right to list the workspace.
   Fd fd{open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)};
-  if (!fd) return failure_at("open", path);
-  return Folder{std::move(fd), path};
+  if (!fd) return failure_at("open", path, path);
+  return Folder{std::move(fd), path, path};
 }
 
 Result<Folder> Folder::enter(const std::string& name) const {
   errno = EINVAL;
   Fd inner{is_plain_name(name) ? openat(fd(), name.c_str(), folder_flags | O_NOFOLLOW) : -1};
   if (!inner) return failure("open", name);
-  return Folder{std::move(inner), path_ + "/" + name};
+  return Folder{std::move(inner), path_ + "/" + name, shown_ + "/" + name};
 }
 
 Result<Folder> Folder::make(const std::string& name, mode_t mode) const {
@@ -79,7 +87,7 @@ Result<std::vector<std::string>> Folder::names() const {
   }
   if (names.size() > names_max) {
     return fail(Reason::too_large,
-                fmt::format("{} has over {} entries", printable(path_), names_max),
+                fmt::format("{} has over {} entries", printable(shown_), names_max),
                 "spread them over several folders");
   }
   return failure("list", "");
@@ -105,7 +113,7 @@ Result<Folder> Folder::make_path(std::string_view path) const {
 Result<Folder> Folder::descend(std::string_view path, Step step) const {
   Fd copy{fcntl(fd(), F_DUPFD_CLOEXEC, 0)};
   if (!copy) return failure("open", "");
-  Result<Folder> folder = Folder{std::move(copy), path_};
+  Result<Folder> folder = Folder{std::move(copy), path_, shown_};
   for (const std::string_view name : split_at(path, '/')) {
     if (folder && !name.empty() && name != ".") folder = step(*folder, std::string{name});
   }

@@ -17,6 +17,10 @@ class Folder {
   // The one path that may lead through links, which are its owner's.
   static Result<Folder> at(const std::string& path);
 
+  // For a folder whose user must not learn where it lies. Errors that its content can have caused
+  // then start their paths with `name`, here and in the folders below.
+  [[nodiscard]] Folder shown_as(std::string name) &&;
+
   [[nodiscard]] Result<Folder> enter(const std::string& name) const;
   [[nodiscard]] Result<Folder> make(const std::string& name,
                                     mode_t mode = 0700) const;  // Or enters it.
@@ -42,10 +46,12 @@ class Folder {
   using Step = Result<Folder> (*)(const Folder& outer, const std::string& name);
   [[nodiscard]] Result<Folder> descend(std::string_view path, Step step) const;
 
-  Folder(Fd fd, std::string path) : fd_(std::move(fd)), path_(std::move(path)) {}
+  Folder(Fd fd, std::string path, std::string shown)
+      : fd_(std::move(fd)), path_(std::move(path)), shown_(std::move(shown)) {}
 
   Fd fd_;
   std::string path_;
+  std::string shown_;
 };
 
 // "a/b/c" is "a/b" and "c".

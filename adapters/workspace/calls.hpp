@@ -19,11 +19,12 @@ inline constexpr Call<ClaimQuery, Claims> inspect_call{"inspect"};
 inline constexpr Call<LogQuery, LogPiece> read_log_call{"read_log"};
 inline constexpr Call<Staging, Staged> stage_call{"stage"};
 inline constexpr Call<Tidying, void> tidy_call{"tidy"};
-inline constexpr Call<Nothing, Space> gauge_call{"gauge"};
+inline constexpr Call<Nothing, Space> volumes_call{"volumes"};
 inline constexpr Call<Nothing, Space> count_call{"count"};
 
-// Parcels of an `FileCall` and of an `ErrandAnswer`.
-inline constexpr RawCall reading_file_call_call{"reading_errand"};
-inline constexpr RawCall writing_file_call_call{"writing_errand"};
+// Parcels of a `FileCall` and of a `FileAnswer`. An error that is `unavailable` or `internal` is
+// the site's own fault, and worded for the operator. Any other is for the tenant.
+inline constexpr RawCall read_files_call{"read_files"};
+inline constexpr RawCall write_files_call{"write_files"};
 
 }  // namespace spillway::workspace

@@ -16,10 +16,13 @@ namespace {
 
 using Missing = TenantFolders::Missing;
 
+bool is_file_call(std::string_view call) {
+  return call == read_files_call.name || call == write_files_call.name;
+}
+
 // For any other call a missing folder means an outage, which a new one would hide.
 bool creates_folders(std::string_view call) {
-  return call == prepare_call.name || call == stage_call.name ||
-         call == writing_file_call_call.name;
+  return call == prepare_call.name || call == stage_call.name || call == write_files_call.name;
 }
 
 // `work` gets the scratch folder and the argument.
@@ -38,10 +41,12 @@ void offer_job_call(Service& service, const TenantFolders& tenant_folders,
     const auto scratch =
         tenant_folders.scratch(creates_folders(call.name) ? Missing::create : Missing::fail);
     Result<Value> result = scratch ? work(*scratch, argument) : fail(scratch.error());
-    if (!result && result.error().reason == Reason::not_found) {
-      result.error().reason = Reason::unavailable;
-    }
-    return result;
+    if (result || result.error().reason != Reason::not_found) return result;
+    const Error& error = result.error();
+    if (!scratch) return fail(Reason::unavailable, error.cause, error.fix);
+    // It now goes to the operator, who needs the real path.
+    return fail(Reason::unavailable,
+                fmt::format("{} (scratch is {})", error.cause, scratch->path()), error.fix);
   });
 }
 
@@ -93,9 +98,9 @@ Result<void> serve(const WorkspaceSettings& settings, const Order& order) {
                  });
   service.on(tidy_call,
              [&](const Tidying& tidying) { return tidy(tenant_folders, quotas, tidying); });
-  service.on(gauge_call, [&](const Nothing&) -> Result<Space> { return quotas.volumes(); });
+  service.on(volumes_call, [&](const Nothing&) -> Result<Space> { return quotas.volumes(); });
   service.on(count_call, [&](const Nothing&) { return quotas.count(); });
-  for (const RawCall call : {reading_file_call_call, writing_file_call_call}) {
+  for (const RawCall call : {read_files_call, write_files_call}) {
     service.on(call, [&](std::string_view parcel) {
       return run_file_call(tenant_folders, quotas, parcel);
     });
@@ -114,9 +119,13 @@ Role workspace_role(WorkspaceSettings settings) {
     while (path->size() > 1 && path->ends_with('/')) path->pop_back();
   }
   return {workspace::role_name, [fixed = std::move(settings)](const Order& order) {
-            if (const auto served = workspace::serve(fixed, order); !served) {
-              refuse_service(served.error());
-            }
+            auto served = workspace::serve(fixed, order);
+            if (served) return;
+            // Whatever keeps a child from its work is for the operator to mend.
+            if (workspace::is_file_call(order.first_call) &&
+                served.error().reason != Reason::unavailable)
+              served.error().reason = Reason::internal;
+            refuse_service(served.error());
           }};
 }
 

@@ -66,15 +66,18 @@ class Runner {
                                      tenant_folders_.settings.dir, apart))
       return home;
     return fail(Reason::forbidden, "at this site the home holds every job's folder",
-                "use the tenant's own key, or have the operator unset [storage] home_dir");
+                "use the tenant's own key");
   }
 
   [[nodiscard]] Result<Folder> open_root() const {
     if (file_call_.job_folder.empty()) return open_home(Missing::fail);
     if (!is_plain_name(file_call_.job_folder)) return bad_path(file_call_.job_folder);
+    return open_for_job("jobs/" + file_call_.job_folder);
+  }
+
+  [[nodiscard]] Result<Folder> open_for_job(const std::string& path) const {
     const auto scratch = tenant_folders_.scratch(Missing::fail);
-    auto folder =
-        scratch ? scratch->enter_path("jobs/" + file_call_.job_folder) : fail(scratch.error());
+    auto folder = scratch ? scratch->enter_path(path) : fail(scratch.error());
     if (folder || folder.error().reason != Reason::not_found) return folder;
     return fail(Reason::not_found, "the job has no folder at the site",
                 "it has not been prepared yet, or was removed after its retention");
@@ -137,8 +140,7 @@ class Runner {
   Result<void> remove(const Folder& root) {
     if (path_.empty() && file_call_.job_folder.empty()) return bad_path(path_);
     if (path_.empty()) {
-      const auto scratch = tenant_folders_.scratch(Missing::fail);
-      const auto jobs = scratch ? scratch->enter("jobs") : fail(scratch.error());
+      const auto jobs = open_for_job("jobs");
       return jobs ? remove_tree(*jobs, file_call_.job_folder) : fail(jobs.error());
     }
     const auto entry = find(root, path_);

@@ -79,8 +79,8 @@ std::string launcher_for(const JobSpec& spec, const std::optional<ContainerSetti
          container_launcher(settings.value_or(ContainerSettings{}), images, variables);
 }
 
-Result<void> equip_head(const Folder& control, const JobSpec& spec,
-                        const WorkspaceSettings::Heads& heads) {
+Result<void> prepare_head(const Folder& control, const JobSpec& spec,
+                          const WorkspaceSettings::Heads& heads) {
   if (!spec.environment.contains(head_key_variable))
     return fail(Reason::invalid, "the workflow's head has no key");
   return heads.ca.empty() ? Result<void>{} : write_script(control, "ca", heads.ca);
@@ -135,7 +135,7 @@ Result<Launch> prepare(const Folder& scratch, const TenantFolders& tenant_folder
   if (done && !images_of(spec).empty())
     done =
         write_script(*control, "container", launcher_for(spec, tenant_folders.settings.containers));
-  if (done && spec.workflow) done = equip_head(*control, spec, tenant_folders.settings.heads);
+  if (done && spec.workflow) done = prepare_head(*control, spec, tenant_folders.settings.heads);
   if (done) done = make_folders(*job, spec.folder);
   // Slurm before 23.02 fails a job whose output's folder is missing.
   for (const std::string* log : {&launch.output, &launch.error}) {

@@ -77,13 +77,16 @@ for sw_name in "${sw_held[@]}"; do
 done
 
 # A profile or set-up script that ends this shell must not pass for the tenant's script.
-trap 'echo "spillway: the site could not set up this job, so its script did not start" >&7; exit 1' EXIT
+trap 'echo "spillway: the site could not set up this job, so its script did not start; tell the operator of the site" >&7; exit 1' EXIT
 exec 7>&5
 # shellcheck disable=SC1091 # The site's own.
 [[ ! -r /etc/profile ]] || . /etc/profile </dev/null 3<&- 4>&- 5>&-
 [[ :$PATH: == *:"${sw_path%%:*}":* ]] || PATH=${sw_path%%:*}:$PATH # The site's srun is there.
 if [[ $sw_setup ]]; then
-    true 2>&7 <"$sw_setup" || exit
+    if ! true <"$sw_setup"; then
+        echo "spillway: node $HOSTNAME cannot read the site's set-up script" >&7
+        exit 1
+    fi
     # shellcheck disable=SC1090 # The operator's own.
     . "$sw_setup" </dev/null >&7 2>&7 3<&- 4>&- 5>&-
 fi
@@ -108,8 +111,7 @@ fi
 
 if [[ $SPILLWAY_SHIMS ]]; then
     if [[ ! -x $SPILLWAY_PROGRAM ]]; then
-        echo "spillway: a workflow needs $SPILLWAY_PROGRAM, which node $HOSTNAME lacks;" \
-            "ask the site's operator to install it, or to set [workflows] program" >&7
+        echo "spillway: node $HOSTNAME lacks the spillway program, which a workflow needs" >&7
         exit 1
     fi
     sw_command=("$SPILLWAY_PROGRAM" shims "$SPILLWAY_SHIMS" -- "${sw_command[@]}")

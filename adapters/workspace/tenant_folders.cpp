@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <cerrno>
 #include <filesystem>
 
 #include "core/base/text.hpp"
@@ -12,15 +13,15 @@ namespace spillway::workspace {
 namespace {
 
 Result<Folder> open_folder(const std::string& parent, const std::string& tenant,
-                           const UnixUser& user, bool create) {
-  const auto all = Folder::at(parent);
-  if (!all) return fail(all.error());
-  const auto unusable = [&](const std::string& cause, Reason reason = Reason::unavailable) {
-    return fail(reason, cause,
+                           const UnixUser& user, bool create, std::string shown) {
+  const auto unusable = [&](const std::string& cause, bool is_missing = false) {
+    return fail(is_missing && !create ? Reason::not_found : Reason::unavailable, cause,
                 fmt::format("check that the workspace is mounted, and that {}/{} is a folder of "
                             "the user {}",
                             parent, tenant, user.name));
   };
+  const auto all = Folder::at(parent);
+  if (!all) return unusable(all.error().cause, all.error().reason == Reason::not_found);
   const char* name = tenant.c_str();
   if (create) {
     if (const auto made = all->make(tenant); !made && faccessat(all->fd(), name, F_OK, 0) != 0) {
@@ -29,17 +30,19 @@ Result<Folder> open_folder(const std::string& parent, const std::string& tenant,
   }
   struct stat status{};
   if (fstatat(all->fd(), name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
-    const Error error = all->failure("open", tenant).error();
-    return unusable(error.cause, error.reason);
+    const bool is_missing = errno == ENOENT;
+    return unusable(all->failure("open", tenant).error().cause, is_missing);
   }
   if (!S_ISDIR(status.st_mode) || status.st_uid != user.uid) {
     return unusable("the tenant's folder is a link, a file or someone else's");
   }
   if ((status.st_mode & 0777) != 0700 &&
       fchmodat(all->fd(), name, (status.st_mode & S_ISGID) | 0700, 0) != 0) {
-    return all->failure("protect", tenant);
+    return unusable(all->failure("protect", tenant).error().cause);
   }
-  return all->enter(tenant);
+  auto folder = all->enter(tenant);
+  if (!folder) return unusable(folder.error().cause);
+  return std::move(*folder).shown_as(std::move(shown));
 }
 
 }  // namespace
@@ -70,15 +73,18 @@ Result<void> TenantFolders::check_sole_owner() const {
 }
 
 Result<Folder> TenantFolders::scratch(Missing missing) const {
-  return open_folder(settings.dir, tenant, user, missing == Missing::create);
+  return open_folder(settings.dir, tenant, user, missing == Missing::create, "scratch");
 }
 
 Result<Folder> TenantFolders::home(Missing missing) const {
   const bool create = missing == Missing::create;
-  if (!settings.home_dir.empty()) return open_folder(settings.home_dir, tenant, user, create);
+  if (!settings.home_dir.empty())
+    return open_folder(settings.home_dir, tenant, user, create, "home");
   const auto outer = scratch(missing);
   if (!outer) return fail(outer.error());
-  return create ? outer->make("home") : outer->enter("home");
+  auto inner = create ? outer->make("home") : outer->enter("home");
+  if (!inner) return inner;
+  return std::move(*inner).shown_as("home");
 }
 
 }  // namespace spillway::workspace

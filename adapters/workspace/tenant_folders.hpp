@@ -19,7 +19,8 @@ struct TenantFolders {
   void create_as_root() const;
 
   // Opened for each call, so that a file system that was mounted anew is seen. A folder that is
-  // missing and not to be created is `not_found`.
+  // missing and not to be created is `not_found`, and any other error is `unavailable` unless the
+  // tenant has caused it. The tenant knows them as "scratch" and "home", and never by their paths.
   [[nodiscard]] Result<Folder> scratch(Missing missing) const;
   [[nodiscard]] Result<Folder> home(Missing missing) const;
 

@@ -78,9 +78,9 @@ class SharedWorkspace final : public Workspace {
  public:
   SharedWorkspace(Loop& loop, const Launcher& launcher, Millis deadline)
       : jobs_(loop, launcher, deadline, answer_bytes),
-        stagers_(loop, launcher, long_deadline, limits::parcel_bytes),
-        gauges_(loop, launcher, deadline, limits::parcel_bytes),
-        tidiers_(loop, launcher, long_deadline, limits::parcel_bytes) {}
+        staging_(loop, launcher, long_deadline, limits::parcel_bytes),
+        volumes_(loop, launcher, deadline, limits::parcel_bytes),
+        tidying_(loop, launcher, long_deadline, limits::parcel_bytes) {}
 
   // Whatever a launch says, it runs as the tenant.
   void prepare(JobFolder folder, std::string token, const JobSpec& spec,
@@ -116,7 +116,7 @@ class SharedWorkspace final : public Workspace {
   }
 
   void stage(Staging staging, Reply<Staged> reply) override {
-    Pool& pool = stagers_.of(staging.folder);
+    Pool& pool = staging_.of(staging.folder);
     pool.call(workspace::stage_call, std::move(staging),
               checked(std::move(reply), [](Staged& staged) {
                 if (staged.refusal) make_printable(*staged.refusal);
@@ -125,14 +125,14 @@ class SharedWorkspace final : public Workspace {
   }
 
   void tidy(Tidying tidying, Reply<void> reply) override {
-    Pool& pool = tidiers_.of(tidying.folder);
+    Pool& pool = tidying_.of(tidying.folder);
     pool.call(workspace::tidy_call, std::move(tidying), std::move(reply));
   }
 
   void weigh(JobFolder tenant, bool count, Reply<Space> reply) override {
-    (count ? tidiers_ : gauges_)
+    (count ? tidying_ : volumes_)
         .of(tenant)
-        .call(count ? workspace::count_call : workspace::gauge_call, {},
+        .call(count ? workspace::count_call : workspace::volumes_call, {},
               checked(std::move(reply), [](Space& space) {
                 if (space.excess) make_printable(*space.excess);
                 return true;
@@ -141,9 +141,9 @@ class SharedWorkspace final : public Workspace {
 
  private:
   TenantPools jobs_;
-  TenantPools stagers_;
-  TenantPools gauges_;
-  TenantPools tidiers_;
+  TenantPools staging_;
+  TenantPools volumes_;
+  TenantPools tidying_;
 };
 
 class SharedFiles final : public TenantFiles {
@@ -154,18 +154,20 @@ class SharedFiles final : public TenantFiles {
 
   void run(const std::string& tenant, const std::string& user, const FileCall& file_call,
            std::string_view data, Reply<std::string> reply) override {
-    // An outage counts as an error here, so that the next file call gets a new child.
+    // A fault of the site's becomes an error here. So its words never reach the tenant in a parcel,
+    // and the next file call gets a new child.
     const auto read = [](std::string parcel) -> Result<std::string> {
-      const auto answer = from_json<FileAnswer>(unwrap(parcel).line);
+      auto answer = from_json<FileAnswer>(unwrap(parcel).line);
       if (!answer) return fail(answer.error());
-      if (answer->error && answer->error->reason == Reason::unavailable)
-        return fail(*answer->error);
-      return parcel;
+      std::optional<Error>& error = answer->error;
+      if (!error || !is_one_of(error->reason, Reason::unavailable, Reason::internal)) return parcel;
+      make_printable(*error);
+      return fail(std::move(*error));
     };
     const bool writing = writes(file_call.action);
     (writing ? writers_ : readers_)
         .of({tenant, user})
-        .call(writing ? workspace::writing_file_call_call : workspace::reading_file_call_call,
+        .call(writing ? workspace::write_files_call : workspace::read_files_call,
               wrap({to_json(file_call), data}), read, std::move(reply));
   }
 

@@ -62,8 +62,7 @@ void check_ledger_is_reachable() try {
   failure.error.cause =
       "the workflow cannot start, since this compute node cannot reach the ledger: " +
       failure.error.cause;
-  failure.error.fix =
-      "ask the site's operator to let the nodes connect to it, or to set [workflows] ledger_url";
+  failure.error.fix = "tell the site's operator";
   throw;
 }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "adapters/log/log.hpp"
 #include "core/base/text.hpp"
 #include "core/crypto/jws.hpp"
 #include "core/request/grant.hpp"
@@ -19,6 +18,7 @@ constexpr std::size_t tickets_per_tenant = 256;
 // So that a market cannot hold a file call back, and have it run days later.
 constexpr std::chrono::minutes ticket_idle_max{10};
 constexpr Millis retry_pause{1000};
+constexpr std::chrono::minutes fault_log_interval{1};
 
 // The payload, if the pinned key signed it, or one that the label's handovers and grants lead to.
 Result<std::string> verified(const FileCallLabel& label, const PublicKey& pinned, Signed type,
@@ -63,8 +63,8 @@ Millis FileService::step() {
 }
 
 // A new tenant's first upload comes before its first job, and needs a user of the pool already.
-std::optional<Error> FileService::welcome(const FileCallLabel& label,
-                                          std::string_view signed_file_call) const {
+std::optional<Error> FileService::serve_from_pool(const FileCallLabel& label,
+                                                  std::string_view signed_file_call) const {
   const std::string& tenant = label.tenant;
   const auto key = label.grants.empty() ? claimed_signer(Signed::file_call, signed_file_call)
                                         : claimed_signer(Signed::grant, label.grants.front());
@@ -82,9 +82,9 @@ std::optional<Error> FileService::welcome(const FileCallLabel& label,
 
 Result<FileCall> FileService::open_by_pass(std::string_view pass, const FileCallLabel& label,
                                            std::string_view line) const {
-  const auto leave = from_json<ReadingPass>(pass, UnknownFields::refuse);
-  if (!leave || leave->tenant != label.tenant || leave->expires_at <= clock_.now()) {
-    return fail(Reason::forbidden, "your leave to read results in the portal has expired",
+  const auto terms = from_json<ReadingPass>(pass, UnknownFields::refuse);
+  if (!terms || terms->tenant != label.tenant || terms->expires_at <= clock_.now()) {
+    return fail(Reason::forbidden, "your permission to read results in the portal has expired",
                 "run 'spillway login' again");
   }
   auto file_call = from_json<FileCall>(line, UnknownFields::refuse);
@@ -103,7 +103,7 @@ Result<FileService::Opened> FileService::open(const Site& site, const FileCallLa
   const std::string_view proof = by_pass ? std::string_view{label.pass} : line;
   const auto key = site.tenant_keys.find(tenant);
   if (key == site.tenant_keys.end() && !site.config.pool.users.empty()) {
-    if (auto answer = welcome(label, proof)) return fail(std::move(*answer));
+    if (auto answer = serve_from_pool(label, proof)) return fail(std::move(*answer));
   }
   const auto payload = key == site.tenant_keys.end()
                            ? fail(Reason::forbidden, "")
@@ -129,6 +129,8 @@ Result<void> FileService::check_reach(const std::string& tenant, const Grant& gr
   auto& known = tenants_[tenant].last_author;
   if (!known || known->first != folder) {
     auto author = tenancy_.author_of(tenant, folder);
+    if (!author && author.error().reason == Reason::unavailable)
+      return fail(note_site_fault(tenant, author.error()));
     if (!author) return fail(author.error());
     known.reset();
     if (*author) known = {folder, std::move(**author)};
@@ -154,7 +156,7 @@ void FileService::take(const FileCallLabel& label, const Parcel& parcel) {
   };
   Tenant& caller = tenants_[tenant];
   if (label.pass.empty() && !use_ticket(caller, file_call))
-    return reply(to_json(FileAnswer{.ticket = issue(caller)}));
+    return reply(to_json(FileAnswer{.ticket = issue_ticket(caller)}));
   if (caller.under_way == under_way_per_tenant)
     return reply(fail(Reason::unavailable, "the site is busy with your other transfers"));
   if (opened->grant) {
@@ -163,13 +165,26 @@ void FileService::take(const FileCallLabel& label, const Parcel& parcel) {
   }
   ++caller.under_way;
   tenant_files_.run(tenant, site->config.tenants.at(tenant).user, file_call, parcel.data,
-                    [&caller, tenant, reply](Result<std::string> done) {
+                    [this, &caller, tenant, reply](Result<std::string> done) {
                       --caller.under_way;
-                      if (!done)
-                        log::debug("a file call of tenant {} failed: {}", tenant,
-                                   done.error().cause);
+                      if (!done) return reply(fail(note_site_fault(tenant, done.error())));
+                      if (caller.outage) caller.outage->recovered(clock_.ticks());
                       reply(std::move(done));
                     });
+}
+
+// The cause and the fix go to the log, for the operator. Returns what the tenant is told instead.
+Error FileService::note_site_fault(const std::string& tenant, const Error& error) {
+  std::optional<Outage>& outage = tenants_[tenant].outage;
+  if (!outage)
+    outage.emplace("access to the files of tenant " + tenant, retry_pause, fault_log_interval);
+  outage->failed(error, clock_.ticks());
+  if (error.reason == Reason::unavailable) {
+    return {Reason::unavailable, "the site cannot read or write your files just now",
+            "try again later, and tell its operator if this lasts"};
+  }
+  return {Reason::internal, "a fault at the site keeps it from serving your files",
+          "tell its operator, whose log has the cause"};
 }
 
 bool FileService::use_ticket(Tenant& caller, const FileCall& file_call) const {
@@ -182,7 +197,7 @@ bool FileService::use_ticket(Tenant& caller, const FileCall& file_call) const {
   return true;
 }
 
-std::string FileService::issue(Tenant& caller) const {
+std::string FileService::issue_ticket(Tenant& caller) const {
   if (caller.tickets.size() == tickets_per_tenant) caller.tickets.pop_front();
   return caller.tickets.emplace_back(random_hex(16), clock_.ticks()).text;
 }

@@ -9,6 +9,7 @@
 
 #include "core/transfer/file_call.hpp"
 #include "daemon/files/author.hpp"
+#include "daemon/state/outage.hpp"
 #include "daemon/state/site.hpp"
 
 namespace spillway {
@@ -43,6 +44,7 @@ class FileService {
     std::size_t under_way = 0;
     // Of the last folder that a delegate asked for, so that a download asks the engine only once.
     std::optional<std::pair<std::string, JobAuthor>> last_author;
+    std::optional<Outage> outage;
   };
   struct Opened {
     FileCall file_call;
@@ -54,12 +56,13 @@ class FileService {
                                     std::string_view line) const;
   [[nodiscard]] Result<FileCall> open_by_pass(std::string_view pass, const FileCallLabel& label,
                                               std::string_view line) const;
-  [[nodiscard]] std::optional<Error> welcome(const FileCallLabel& label,
-                                             std::string_view signed_file_call) const;
+  [[nodiscard]] std::optional<Error> serve_from_pool(const FileCallLabel& label,
+                                                     std::string_view signed_file_call) const;
   Result<void> check_reach(const std::string& tenant, const Grant& grant,
                            const std::string& folder);
+  Error note_site_fault(const std::string& tenant, const Error& error);
   bool use_ticket(Tenant& caller, const FileCall& file_call) const;
-  std::string issue(Tenant& caller) const;
+  std::string issue_ticket(Tenant& caller) const;
   void answer(const std::string& id, std::string parcel);
 
   Tenancy tenancy_;

@@ -9,7 +9,7 @@
 namespace spillway::test {
 namespace {
 
-struct EngineProxy final : FileCallSource, TenantFiles, Clock {
+struct FakePorts final : FileCallSource, TenantFiles, Clock {
   void fetch(Reply<std::string> reply) override { waiting = std::move(reply); }
   void answer(std::string, std::string parcel, Reply<void> reply) override {
     text = std::move(parcel);
@@ -20,7 +20,7 @@ struct EngineProxy final : FileCallSource, TenantFiles, Clock {
            std::string_view, Reply<std::string> reply) override {
     served.push_back(tenant);
     delegate = file_call.delegate;
-    reply("{}");
+    reply(outcome);
   }
   [[nodiscard]] Timestamp now() const override { return {}; }
   [[nodiscard]] Ticks ticks() const override { return time; }
@@ -62,6 +62,7 @@ struct EngineProxy final : FileCallSource, TenantFiles, Clock {
   Reply<std::string> waiting;
   std::string text;
   FileAnswer last;
+  Result<std::string> outcome = "{}";
   Ticks time{};
   std::map<std::string, JobAuthor> authors;
   std::string delegate;
@@ -70,120 +71,131 @@ struct EngineProxy final : FileCallSource, TenantFiles, Clock {
 };
 
 TEST_CASE("A file call runs once, and only for the tenant that signed it") {
-  EngineProxy desk;
+  FakePorts ports;
   FileCall file_call{.action = FileAction::remove, .number = 1};
-  file_call.ticket = desk.relay("acme", file_call, desk.acme).ticket;
-  REQUIRE(desk.served.empty());
+  file_call.ticket = ports.relay("acme", file_call, ports.acme).ticket;
+  REQUIRE(ports.served.empty());
 
-  CHECK(desk.relay("acme", file_call, desk.bolt).error->reason == Reason::forbidden);
-  CHECK(desk.relay("nobody", file_call, desk.acme).error->reason == Reason::forbidden);
-  CHECK_FALSE(desk.relay("bolt", file_call, desk.bolt).ticket.empty());
-  CHECK(desk.relay("acme", file_call, desk.acme).ticket.empty());
-  CHECK_FALSE(desk.relay("acme", file_call, desk.acme).ticket.empty());
-  CHECK(desk.served == std::vector<std::string>{"acme"});
+  CHECK(ports.relay("acme", file_call, ports.bolt).error->reason == Reason::forbidden);
+  CHECK(ports.relay("nobody", file_call, ports.acme).error->reason == Reason::forbidden);
+  CHECK_FALSE(ports.relay("bolt", file_call, ports.bolt).ticket.empty());
+  CHECK(ports.relay("acme", file_call, ports.acme).ticket.empty());
+  CHECK_FALSE(ports.relay("acme", file_call, ports.acme).ticket.empty());
+  CHECK(ports.served == std::vector<std::string>{"acme"});
 }
 
 TEST_CASE("A member's file call needs a live grant from that very tenant") {
-  EngineProxy desk;
+  FakePorts ports;
   const SecretKey ana = SecretKey::generate();
   const auto is_let_in = [&](const SecretKey& issuer, Seconds life) {
-    desk.grants = {sign_grant({"L", "acme", "ana", ana.public_key(), desk.now() + life}, issuer)};
-    return !desk.relay("acme", {}, ana).error;
+    ports.grants = {sign_grant({"L", "acme", "ana", ana.public_key(), ports.now() + life}, issuer)};
+    return !ports.relay("acme", {}, ana).error;
   };
-  CHECK(is_let_in(desk.acme, Seconds{1}));
-  CHECK_FALSE(is_let_in(desk.acme, Seconds{0}));
-  CHECK_FALSE(is_let_in(desk.bolt, Seconds{1}));
+  CHECK(is_let_in(ports.acme, Seconds{1}));
+  CHECK_FALSE(is_let_in(ports.acme, Seconds{0}));
+  CHECK_FALSE(is_let_in(ports.bolt, Seconds{1}));
 }
 
 TEST_CASE("A file call that the market has held back for long does not run") {
-  EngineProxy desk;
+  FakePorts ports;
   FileCall file_call{.action = FileAction::remove, .number = 1};
-  file_call.ticket = desk.relay("acme", file_call, desk.acme).ticket;
+  file_call.ticket = ports.relay("acme", file_call, ports.acme).ticket;
   for (; file_call.number < 3; ++file_call.number) {
-    desk.time += std::chrono::minutes{9};
-    CHECK(desk.relay("acme", file_call, desk.acme).ticket.empty());
+    ports.time += std::chrono::minutes{9};
+    CHECK(ports.relay("acme", file_call, ports.acme).ticket.empty());
   }
-  desk.time += std::chrono::minutes{11};
-  CHECK_FALSE(desk.relay("acme", file_call, desk.acme).ticket.empty());
-  CHECK(desk.served.size() == 2);
+  ports.time += std::chrono::minutes{11};
+  CHECK_FALSE(ports.relay("acme", file_call, ports.acme).ticket.empty());
+  CHECK(ports.served.size() == 2);
 }
 
 TEST_CASE("An answer is signed for its file call alone, and only if that asks") {
-  EngineProxy desk;
+  FakePorts ports;
   FileCall file_call;
-  desk.relay("acme", file_call, desk.acme);
-  CHECK_FALSE(is_signed_answer(desk.text));
+  ports.relay("acme", file_call, ports.acme);
+  CHECK_FALSE(is_signed_answer(ports.text));
   file_call.challenge = "1";
-  desk.relay("acme", file_call, desk.acme);
-  const auto asked = [&] { return sign_jws(Signed::file_call, to_json(file_call), desk.acme); };
-  const PublicKey site = desk.site.key.public_key();
-  CHECK(ok(open_answer(asked(), desk.text, site)) == to_json(desk.last));
-  CHECK_FALSE(open_answer(asked(), desk.text + "\nmore", site));
-  CHECK_FALSE(open_answer(asked(), desk.text, desk.bolt.public_key()));
+  ports.relay("acme", file_call, ports.acme);
+  const auto asked = [&] { return sign_jws(Signed::file_call, to_json(file_call), ports.acme); };
+  const PublicKey site = ports.site.key.public_key();
+  CHECK(ok(open_answer(asked(), ports.text, site)) == to_json(ports.last));
+  CHECK_FALSE(open_answer(asked(), ports.text + "\nmore", site));
+  CHECK_FALSE(open_answer(asked(), ports.text, ports.bolt.public_key()));
   file_call.challenge = "2";
-  CHECK_FALSE(open_answer(asked(), desk.text, site));
+  CHECK_FALSE(open_answer(asked(), ports.text, site));
 }
 
 TEST_CASE("A member reaches its own jobs' folders, and a workflow its head's and children's") {
-  EngineProxy desk;
+  FakePorts ports;
   const SecretKey ana = SecretKey::generate();
   const SecretKey head = SecretKey::generate();
-  const Grant member{"L", "acme", "ana", ana.public_key(), desk.now() + Seconds{9}};
+  const Grant member{"L", "acme", "ana", ana.public_key(), ports.now() + Seconds{9}};
   Grant workflow = member;
   workflow.key = head.public_key();
   workflow.head = "h";
-  desk.authors = {{"tenant", {"t"}},
-                  {"ben", {"b", {.member = "ben"}}},
-                  {"ben-child", {"c", {.member = "ben", .head = "h"}}},
-                  {"ana", {"a", member}},
-                  {"head", {"h", member}},
-                  {"child", {"d", workflow}},
-                  {"other-child", {"e", {.member = "ana", .head = "i"}}}};
+  ports.authors = {{"tenant", {"t"}},
+                   {"ben", {"b", {.member = "ben"}}},
+                   {"ben-child", {"c", {.member = "ben", .head = "h"}}},
+                   {"ana", {"a", member}},
+                   {"head", {"h", member}},
+                   {"child", {"d", workflow}},
+                   {"other-child", {"e", {.member = "ana", .head = "i"}}}};
   const auto reach_of = [&](const SecretKey& key) {
     std::string reached;
     for (const char* folder : {"", "tenant", "ben", "ben-child", "ana", "head", "child",
                                "other-child", "unknown", "unreadable"}) {
-      if (desk.serves(key, {.job_folder = folder, .delegate = "chosen"}))
+      if (ports.serves(key, {.job_folder = folder, .delegate = "chosen"}))
         reached += std::string{"/"} + folder;
     }
     return reached;
   };
-  CHECK(has(reach_of(desk.acme), "/ben/ben-child/ana/head/child/other-child/unknown"));
-  CHECK(desk.delegate.empty());
-  desk.grants = {sign_grant(member, desk.acme)};
+  CHECK(has(reach_of(ports.acme), "/ben/ben-child/ana/head/child/other-child/unknown"));
+  CHECK(ports.delegate.empty());
+  ports.grants = {sign_grant(member, ports.acme)};
   CHECK(reach_of(ana) == "//ana/head/child/other-child");
-  const std::string anas = desk.delegate;
+  const std::string anas = ports.delegate;
   CHECK(anas.size() == 32);
 
   // The market would write the file call, and a member could sign the pass.
-  desk.file_service.step();
+  ports.file_service.step();
   const std::string pass =
       sign_jws(Signed::pass, to_json(ReadingPass{"acme", member.expires_at}), ana);
-  desk.waiting(wrap(
-      {to_json(FileCallLabel{.id = "1", .tenant = "acme", .pass = pass, .grants = desk.grants}),
+  ports.waiting(wrap(
+      {to_json(FileCallLabel{.id = "1", .tenant = "acme", .pass = pass, .grants = ports.grants}),
        to_json(FileCall{.job_folder = "ben"})}));
-  CHECK(has(desk.last.error.value().cause, "no job of member ana"));
+  CHECK(has(ports.last.error.value().cause, "no job of member ana"));
 
-  desk.grants.push_back(sign_grant(workflow, ana));
+  ports.grants.push_back(sign_grant(workflow, ana));
   CHECK(reach_of(head) == "//head/child");
-  CHECK(desk.delegate != anas);
+  CHECK(ports.delegate != anas);
+}
+
+TEST_CASE("Of a fault of the site's the tenant learns only whether to try again") {
+  const Reason reason = GENERATE(Reason::unavailable, Reason::forbidden, Reason::not_found);
+  FakePorts ports;
+  ports.outcome = fail(reason, "cannot open /srv/workspace", "mount it");
+  REQUIRE(ports.serves(ports.acme, {}));
+  CHECK(ports.last.error.value().reason ==
+        (reason == Reason::unavailable ? reason : Reason::internal));
+  CHECK_FALSE(has(ports.text, "/srv"));
+  CHECK_FALSE(has(ports.text, "mount"));
 }
 
 TEST_CASE("A stranger gets a user of the pool for an upload, but not for a look") {
-  EngineProxy desk;
-  desk.site.config.pool.users = {"market1"};
+  FakePorts ports;
+  ports.site.config.pool.users = {"market1"};
   const SecretKey stranger = SecretKey::generate();
-  CHECK(desk.relay("cleo", {.action = FileAction::list}, stranger).error->reason ==
+  CHECK(ports.relay("cleo", {.action = FileAction::list}, stranger).error->reason ==
         Reason::not_found);
-  CHECK(desk.relay("acme", {.action = FileAction::reserve}, stranger).error->reason ==
+  CHECK(ports.relay("acme", {.action = FileAction::reserve}, stranger).error->reason ==
         Reason::forbidden);
-  CHECK(desk.relay("../x", {.action = FileAction::reserve}, stranger).error->reason ==
+  CHECK(ports.relay("../x", {.action = FileAction::reserve}, stranger).error->reason ==
         Reason::forbidden);
-  CHECK(desk.leased.empty());
-  CHECK(desk.relay("cleo", {.action = FileAction::reserve}, stranger).error->reason ==
+  CHECK(ports.leased.empty());
+  CHECK(ports.relay("cleo", {.action = FileAction::reserve}, stranger).error->reason ==
         Reason::unavailable);
-  CHECK(desk.leased == std::vector<std::string>{"cleo"});
-  CHECK(desk.served.empty());
+  CHECK(ports.leased == std::vector<std::string>{"cleo"});
+  CHECK(ports.served.empty());
 }
 
 TEST_CASE("A secret opens only at its site, in its request and under its name") {
