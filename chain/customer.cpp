@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "chain/status_message.hpp"
 #include "core/base/text.hpp"
-
 #include "core/crypto/crypto.hpp"
 
 namespace spillway::chain {
@@ -16,7 +16,7 @@ constexpr int attempts_max = 10;
 constexpr std::size_t memo_bytes = 8;
 constexpr Millis look_interval{400};
 constexpr Seconds outage_max{60};
-constexpr Seconds flight_max{600};
+constexpr Seconds pending_max{600};
 
 bool holds_money(const Escrow& escrow) {
   return escrow.state == "pending" || escrow.state == "active" || escrow.state == "disputed";
@@ -40,45 +40,45 @@ Customer::Customer(const Network& network, const Key& key, const Fees& fees, con
       address_(key.address()),
       denom_(fees.denom) {}
 
-Result<Fate> Customer::attempt(const Message& message) {
-  std::optional<Flight> flight;
-  Fate fate;
+Result<TxState> Customer::attempt(const Message& message) {
+  std::optional<PendingTx> pending;
+  TxState state;
   const Ticks start = clock_.ticks();
   for (Ticks heard = start;
-       clock_.ticks() - heard < outage_max && clock_.ticks() - start < flight_max;) {
+       clock_.ticks() - heard < outage_max && clock_.ticks() - start < pending_max;) {
     const auto visited = nodes_.visit([&](const View& view) {
-      if (!flight) {
+      if (!pending) {
         // Without a memo, two like commands at one moment would sign the very same transaction.
         auto prepared = sender_.prepare(view, {message}, random_hex(memo_bytes));
         if (!prepared) {
-          fate = std::move(prepared.error());
+          state = std::move(prepared.error());
           return;
         }
-        flight = std::move(*prepared);
+        pending = std::move(*prepared);
       }
-      fate = sender_.pursue(view, *flight);
-      if (fate.kind == Fate::Kind::expired) nodes_.shun(fate.why);
+      state = sender_.follow(view, *pending);
+      if (state.kind == TxState::Kind::expired) nodes_.avoid(state.why);
     });
-    if (fate.kind != Fate::Kind::open) return fate;
-    if (!flight) return fail(visited.error());
+    if (state.kind != TxState::Kind::open) return state;
+    if (!pending) return fail(visited.error());
     if (visited) heard = clock_.ticks();
     std::this_thread::sleep_for(look_interval);
   }
   return fail(
       Reason::unavailable,
-      fmt::format("no node has told whether transaction {} landed", hash_of(flight->bytes.data)),
+      fmt::format("no node has told whether transaction {} landed", hash_of(pending->bytes.data)),
       "look at 'spillway chain jobs' before you try again");
 }
 
 Result<std::string> Customer::transact(const Message& message) {
   for (int attempts = 1;; ++attempts) {
-    const auto fate = attempt(message);
-    if (!fate) return fail(fate.error());
-    if (fate->kind == Fate::Kind::landed) return fate->answer.value;
-    if (fate->kind == Fate::Kind::refused)
-      return fail(Reason::invalid, "the chain refuses it: " + fate->why);
+    const auto state = attempt(message);
+    if (!state) return fail(state.error());
+    if (state->kind == TxState::Kind::landed) return state->answer.value;
+    if (state->kind == TxState::Kind::refused)
+      return fail(Reason::invalid, "the chain refuses it: " + state->why);
     if (attempts == attempts_max)
-      return fail(Reason::unavailable, "the chain does not take it: " + fate->why,
+      return fail(Reason::unavailable, "the chain does not take it: " + state->why,
                   "try again later");
     std::this_thread::sleep_for(limits::chain::poll_interval * attempts);
   }
@@ -111,8 +111,9 @@ Result<void> Customer::fund(std::int64_t job, Seconds patience) {
   if (!purchase) return fail(purchase.error());
   const auto& [head, whole, bytes] = purchase->posting;
   if (is_final(head.state)) {
-    return fail(Reason::conflict, fmt::format("{} is {} already: {}", head.job_id,
-                                              name_of(head.state), printable(head.status_message)));
+    return fail(Reason::conflict,
+                fmt::format("{} is {} already: {}", head.job_id, name_of(head.state),
+                            printable(explanation_of(head).text)));
   }
   if (!whole) return fail(whole.error());
   Escrow escrow = purchase->escrow.value_or(Escrow{.order_id = head.job_id,

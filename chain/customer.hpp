@@ -39,7 +39,7 @@ class Customer {
  private:
   // Returns the result's data.
   Result<std::string> transact(const Message& message);
-  Result<Fate> attempt(const Message& message);
+  Result<TxState> attempt(const Message& message);
 
   const Clock& clock_;
   Nodes nodes_;

@@ -30,12 +30,12 @@ Nodes::Nodes(const Network& network, const Clock& clock, const std::atomic<bool>
   for (const std::string& url : network.rpc) nodes_.emplace_back(url, network, abort);
 }
 
-void Nodes::blame(Node& node, std::string why) const {
+void Nodes::note_fault(Node& node, std::string why) const {
   node.fault = std::move(why);
   node.rests_until = clock_.ticks() + limits::chain::node_rest;
 }
 
-void Nodes::shun(const std::string& why) { blame(*visited_, why); }
+void Nodes::avoid(const std::string& why) { note_fault(*visited_, why); }
 
 std::string Nodes::flaw_of(const NodeStatus& status) const {
   if (status.chain_id != chain_id_)
@@ -58,7 +58,7 @@ std::vector<Nodes::Node*> Nodes::survey(bool resting) {
     } catch (const NodeFault& fault) {
       flaw = to_string(fault.error);
     }
-    flaw.empty() ? fit.push_back(&node) : blame(node, flaw);
+    flaw.empty() ? fit.push_back(&node) : note_fault(node, flaw);
   }
   return fit;
 }
@@ -66,8 +66,8 @@ std::vector<Nodes::Node*> Nodes::survey(bool resting) {
 bool Nodes::try_on(Node& node, const std::function<void(const View&)>& work) try {
   const View view{node.client, node.status};
   if (view.height() < height_) {
-    blame(node,
-          fmt::format("it is behind: at block {}, though we have seen {}", view.height(), height_));
+    note_fault(node, fmt::format("it is behind: at block {}, though we have seen {}", view.height(),
+                                 height_));
     return false;
   }
   visited_ = &node;
@@ -77,7 +77,7 @@ bool Nodes::try_on(Node& node, const std::function<void(const View&)>& work) try
   work(view);
   return true;
 } catch (const NodeFault& fault) {
-  blame(node, to_string(fault.error));
+  note_fault(node, to_string(fault.error));
   return false;
 }
 
@@ -89,7 +89,8 @@ Result<void> Nodes::visit(const std::function<void(const View&)>& work) {
     for (const Node* node : fit) best = std::max(best, node->status.height);
     for (Node* node : fit) {
       if (node->status.height < best - limits::chain::lag_blocks) {
-        blame(*node, fmt::format("it is behind: at block {} of {}", node->status.height, best));
+        note_fault(*node,
+                   fmt::format("it is behind: at block {} of {}", node->status.height, best));
       } else {
         node->fault.clear();
       }

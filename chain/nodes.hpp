@@ -27,7 +27,7 @@ class Nodes {
   Result<void> visit(const std::function<void(const View&)>& work);
 
   // Prefers any other node for a while to the one being visited.
-  void shun(const std::string& why);
+  void avoid(const std::string& why);
 
   // What is wrong with each node that is not in use for a reason.
   [[nodiscard]] std::vector<std::string> faults() const;
@@ -43,7 +43,7 @@ class Nodes {
     NodeStatus status;
   };
 
-  void blame(Node& node, std::string why) const;
+  void note_fault(Node& node, std::string why) const;
   [[nodiscard]] std::string flaw_of(const NodeStatus& status) const;
   std::vector<Node*> survey(bool resting);
   bool try_on(Node& node, const std::function<void(const View&)>& work);

@@ -1,4 +1,4 @@
-// Prices and signs transactions, and follows each until its fate is certain.
+// Prices and signs transactions, and follows each until its outcome is certain.
 #pragma once
 
 #include <expected>
@@ -17,14 +17,14 @@ struct Fees {
 };
 
 // A signed transaction that may yet land.
-struct Flight {
+struct PendingTx {
   Bytes bytes;
   std::int64_t timeout_height = 0;
   bool unseen = false;  // No node can have it yet. This is never stored.
 };
-void describe(Json& json, Flight& flight);
+void describe(Json& json, PendingTx& pending);
 
-struct Fate {
+struct TxState {
   enum class Kind {
     open,
     landed,
@@ -44,14 +44,15 @@ class Sender {
 
   // It takes the account's sequence at the view's height. So it can land only if no transaction of
   // ours has since, and messages that were worked out from the same view cannot take effect twice.
-  [[nodiscard]] std::expected<Flight, Fate> prepare(const View& view, std::vector<Message> messages,
-                                                    std::string memo = {}) const;
+  [[nodiscard]] std::expected<PendingTx, TxState> prepare(const View& view,
+                                                          std::vector<Message> messages,
+                                                          std::string memo = {}) const;
 
   // Broadcasts the same bytes at each call, until a block holds them or none can.
-  Fate pursue(const View& view, Flight& flight);
+  TxState follow(const View& view, PendingTx& pending);
 
  private:
-  Fate judge(Answer answer);
+  TxState judge(Answer answer);
 
   Key key_;
   std::string chain_id_;

@@ -64,9 +64,9 @@ static void describe(Json& json, Cursors& cursors) {
   json.field("next_job", cursors.next_job);
 }
 
-static void describe(Json& json, Shipment& shipment) {
-  json.field("flight", shipment.flight);
-  json.field("subjects", shipment.subjects);
+static void describe(Json& json, SentSteps& sent) {
+  json.field("flight", sent.pending);
+  json.field("subjects", sent.subjects);
 }
 
 static void describe(Json& json, Order& order) {
@@ -75,7 +75,10 @@ static void describe(Json& json, Order& order) {
   json.field("open", order.open);
   json.field("due", order.due);
   json.field("status", order.status);
-  json.sparse("stop", order.stop);
+  json.sparse("stop", order.stop.text);
+  json.sparse("stop_code", order.stop.code);
+  if (json.reading() && !order.stop && !order.stop.text.empty())
+    order.stop.code = ReasonCode::other;
   json.sparse("receipt", order.receipt);
   json.sparse("digest", order.digest);
   json.sparse("tenant", order.tenant);
@@ -112,13 +115,13 @@ void Book::save(const Cursors& cursors) {
   database_.run("UPDATE head SET cursors = ?", to_json(cursors));
 }
 
-std::optional<Shipment> Book::shipment() {
-  return first_of<Shipment>(database_.query("SELECT shipment FROM head"));
+std::optional<SentSteps> Book::sent_steps() {
+  return first_of<SentSteps>(database_.query("SELECT shipment FROM head"));
 }
 
-void Book::save(const std::optional<Shipment>& shipment) {
+void Book::save(const std::optional<SentSteps>& sent) {
   database_.run("UPDATE head SET shipment = ?",
-                shipment ? std::optional{to_json(*shipment)} : std::nullopt);
+                sent ? std::optional{to_json(*sent)} : std::nullopt);
 }
 
 std::optional<Order> Book::order(std::int64_t number) {
@@ -189,7 +192,7 @@ Result<FeedPage> Book::feed(const std::string& cursor) {
                             .request = job.digest,
                             .tenant = job.tenant,
                             .signed_request = rows.text(4),
-                            .cancelled = !job.stop.empty(),
+                            .cancelled = static_cast<bool>(job.stop),
                             .posted_at = job.posted_at});
     bytes += page.entries.back().signed_request.size();
   }

@@ -26,8 +26,8 @@ struct Cursors {
   bool operator==(const Cursors&) const = default;
 };
 
-struct Shipment {
-  Flight flight;
+struct SentSteps {
+  PendingTx pending;
   std::vector<std::string> subjects;  // Of each message.
 };
 
@@ -41,8 +41,8 @@ class Book {
 
   Cursors cursors();
   void save(const Cursors& cursors);
-  std::optional<Shipment> shipment();
-  void save(const std::optional<Shipment>& shipment);
+  std::optional<SentSteps> sent_steps();
+  void save(const std::optional<SentSteps>& sent);
 
   std::optional<Order> order(std::int64_t number);
   void save(const Order& order);

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::int64_t mib_per_gib = 1024;
 
-Result<void> check_supported(const Job& job, const Sighting& seen, const Offering& offering) {
+Result<void> check_supported(const Job& job, const JobOnChain& seen, const Offering& offering) {
   if (job.queue_name != seen.partition) {
     return fail(Reason::not_offered,
                 fmt::format("{} has no queue {}", job.offering_id, in_quotes(job.queue_name)),
@@ -75,7 +75,7 @@ JobRequest request_for(const Job& job, std::string tenant, Quote quoted,
 
 }  // namespace
 
-Result<JobRequest> request_of(const Sighting& seen, const Offering& offering,
+Result<JobRequest> request_of(const JobOnChain& seen, const Offering& offering,
                               const ProviderSettings& settings, Money rate) {
   const std::string& customer = seen.posting.head.customer_address;
   const auto tenant = settings.tenant_of(lower_case(customer));
@@ -108,7 +108,7 @@ Result<JobRequest> request_of(const Sighting& seen, const Offering& offering,
   return request_for(job, *tenant, std::move(*quoted), settings);
 }
 
-std::optional<JobRequest> request_under(const Receipt& receipt, const Sighting& seen,
+std::optional<JobRequest> request_under(const Receipt& receipt, const JobOnChain& seen,
                                         const ProviderSettings& settings) {
   const auto tenant = settings.tenant_of(lower_case(seen.posting.head.customer_address));
   if (!tenant || !seen.posting.job) return std::nullopt;
@@ -125,9 +125,19 @@ std::optional<JobRequest> request_under(const Receipt& receipt, const Sighting& 
   return request;
 }
 
-bool awaits_escrow(const Sighting& seen) { return !seen.escrow || seen.escrow->state == "pending"; }
+Explanation explain_refusal(const Error& error) {
+  const auto as = [&](ReasonCode code) { return Explanation{code, to_string(error)}; };
+  if (error.reason == Reason::forbidden) return as(ReasonCode::tenant_not_served);
+  if (error.reason == Reason::not_offered) return as(ReasonCode::not_offered);
+  if (error.reason == Reason::insufficient_credit) return as(ReasonCode::bad_escrow);
+  return as(ReasonCode::invalid_request);
+}
 
-Result<Timestamp> check_escrow(const Sighting& seen, const JobRequest& request,
+bool awaits_escrow(const JobOnChain& seen) {
+  return !seen.escrow || seen.escrow->state == "pending";
+}
+
+Result<Timestamp> check_escrow(const JobOnChain& seen, const JobRequest& request,
                                const std::string& denom, Money rate) {
   const auto refuse = [](std::string cause,
                          std::string fix = "submit again with 'spillway chain submit'") {

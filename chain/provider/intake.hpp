@@ -9,7 +9,7 @@
 namespace spillway::chain {
 
 // One job as the chain has it at one height.
-struct Sighting {
+struct JobOnChain {
   Posting posting;
   std::optional<Escrow> escrow;
   Timestamp now;
@@ -17,18 +17,21 @@ struct Sighting {
 };
 
 // Without its expiry, which the escrow decides. An error is the reason that the customer reads.
-Result<JobRequest> request_of(const Sighting& seen, const Offering& offering,
+Result<JobRequest> request_of(const JobOnChain& seen, const Offering& offering,
                               const ProviderSettings& settings, Money rate);
 
+// For an error of `request_of` or `check_escrow`.
+Explanation explain_refusal(const Error& error);
+
 // The customer has yet to create the escrow, or to name its recipient.
-bool awaits_escrow(const Sighting& seen);
+bool awaits_escrow(const JobOnChain& seen);
 
 // When the job must have started, if the escrow covers a full run.
-Result<Timestamp> check_escrow(const Sighting& seen, const JobRequest& request,
+Result<Timestamp> check_escrow(const JobOnChain& seen, const JobRequest& request,
                                const std::string& denom, Money rate);
 
 // The request as the receipt has it. Only its digest shows whether it is the same.
-std::optional<JobRequest> request_under(const Receipt& receipt, const Sighting& seen,
+std::optional<JobRequest> request_under(const Receipt& receipt, const JobOnChain& seen,
                                         const ProviderSettings& settings);
 
 }  // namespace spillway::chain

@@ -4,8 +4,8 @@
 
 #include <thread>
 
-#include "chain/provider/agent.hpp"
 #include "chain/provider/record_copy.hpp"
+#include "chain/provider/sync.hpp"
 
 namespace spillway::chain {
 namespace {
@@ -20,8 +20,8 @@ class ChainMarket final : public Market {
   ChainMarket(Loop& loop, ProviderSettings settings, Book book)
       : settings_(std::move(settings)),
         shared_(std::move(book)),
-        agent_(shared_, settings_, clock_),
-        thread_([this] { agent_.run(); }),
+        sync_(shared_, settings_, clock_),
+        thread_([this] { sync_.run(); }),
         copier_([this] { RecordCopy{shared_, settings_}.run(); }),
         feed_(loop, 1),
         rest_(loop, 1) {}
@@ -138,7 +138,7 @@ class ChainMarket final : public Market {
   const ProviderSettings settings_;
   const PublicKey notary_ = settings_.key.notary().public_key();
   Shared shared_;
-  Agent agent_;
+  ChainSync sync_;
   std::jthread thread_;
   std::jthread copier_;
   Lane feed_;

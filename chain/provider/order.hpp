@@ -25,7 +25,7 @@ struct Order {
   bool open = true;  // The chain may yet change it, or be owed a message.
   bool due = false;  // It is owed one now.
   Status status;     // The site's.
-  std::string stop;  // Why the daemon was told to end it.
+  Explanation stop;  // Why the daemon was told to end it.
 
   std::string receipt;  // For the chain to keep while the job is open.
   Digest digest;

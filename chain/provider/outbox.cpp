@@ -11,7 +11,7 @@ namespace {
 constexpr std::int64_t records_per_page = 256;
 constexpr std::int64_t statements_per_page = 16;
 
-std::unexpected<Error> astray(const std::string& what) {
+std::unexpected<Error> out_of_sequence(const std::string& what) {
   return fail(Reason::out_of_sequence, what + " does not fit those in chain.db",
               "it or the journal may have been restored from a backup");
 }
@@ -47,7 +47,7 @@ Result<void> Book::take_record(const std::string& compact, bool is_repeat, Money
       first_column(database_.query("SELECT text FROM records WHERE seq = ?", record->seq));
   if (held == std::vector{compact}) return {};
   if (is_repeat || head() != ChainHead{record->seq - 1, record->prev})
-    return astray(fmt::format("usage record {}", record->seq));
+    return out_of_sequence(fmt::format("usage record {}", record->seq));
 
   // By its id, not its digest, so that a job which this book has forgotten is still paid for.
   const std::int64_t number = number_of(Series::job, record->job).value_or(0);
@@ -71,7 +71,7 @@ Result<void> Book::take_statement(const std::string& compact) {
       first_column(database_.query("SELECT text FROM statements WHERE seq = ?", statement->seq));
   if (held == std::vector{compact}) return {};
   if (statement->seq != greeting().statements + 1)
-    return astray(fmt::format("statement {}", statement->seq));
+    return out_of_sequence(fmt::format("statement {}", statement->seq));
   database_.run("INSERT INTO statements VALUES (?, ?)", statement->seq, compact);
   return {};
 }
@@ -86,7 +86,7 @@ Result<void> Book::take(const ReportBatch& batch, Money rate) {
   if (batch.reports.size() > limits::report_batch)
     return fail(Reason::too_large, fmt::format("the batch has {} reports", batch.reports.size()));
   std::int64_t last = greeting().last_report;
-  if (batch.after > last) return astray(fmt::format("report {}", batch.after));
+  if (batch.after > last) return out_of_sequence(fmt::format("report {}", batch.after));
   for (const Report& report : batch.reports) {
     const bool is_repeat = report.number <= last;
     if (auto taken = take_signed(report, is_repeat, rate); !taken) return taken;

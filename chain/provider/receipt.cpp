@@ -1,6 +1,6 @@
 #include "chain/provider/receipt.hpp"
 
-#include "chain/receipt_prefix.hpp"
+#include "chain/status_message.hpp"
 
 namespace spillway::chain {
 

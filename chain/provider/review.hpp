@@ -8,17 +8,17 @@
 
 namespace spillway::chain {
 
-struct News {
+struct FeedUpdate {
   FeedKind kind = FeedKind::request;
   std::string signed_request;
 };
 
 // Moves the order on. While there is no `offering`, no job is judged.
-std::optional<News> review(Order& order, const Sighting& seen,
-                           const std::optional<Offering>& offering,
-                           const ProviderSettings& settings);
+std::optional<FeedUpdate> review(Order& order, const JobOnChain& seen,
+                                 const std::optional<Offering>& offering,
+                                 const ProviderSettings& settings);
 
 // Whether a customer that was refused at once may still be funding the job.
-bool may_get_escrow(const Sighting& seen, const ProviderSettings& settings);
+bool may_get_escrow(const JobOnChain& seen, const ProviderSettings& settings);
 
 }  // namespace spillway::chain

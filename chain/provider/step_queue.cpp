@@ -28,54 +28,54 @@ StepQueue::StepQueue(Shared& shared, Nodes& nodes, const ProviderSettings& setti
       sender_(settings.key, settings.network.chain_id, settings.fees) {}
 
 bool StepQueue::set_aside(const std::string& subject) const {
-  const auto found = setbacks_.find(subject);
-  return found != setbacks_.end() && clock_.ticks() < found->second.until;
+  const auto found = refusals_.find(subject);
+  return found != refusals_.end() && clock_.ticks() < found->second.until;
 }
 
-void StepQueue::blame(const std::string& subject, const std::string& why) {
-  Setback& setback = setbacks_[subject];
-  if (setback.why.empty())
+void StepQueue::note_refusal(const std::string& subject, const std::string& why) {
+  Refusal& refusal = refusals_[subject];
+  if (refusal.why.empty())
     log::warn("the chain refuses {}, which will be tried again: {}", subject, why);
-  setback.why = why;
-  setback.pause = std::clamp(setback.pause * 2, pause_min, pause_max);
-  setback.until = clock_.ticks() + setback.pause;
+  refusal.why = why;
+  refusal.pause = std::clamp(refusal.pause * 2, pause_min, pause_max);
+  refusal.until = clock_.ticks() + refusal.pause;
 }
 
 void StepQueue::forget_refusals(const std::function<bool(const std::string&)>& is_done) {
-  std::erase_if(setbacks_, [&](const auto& each) { return is_done(each.first); });
+  std::erase_if(refusals_, [&](const auto& each) { return is_done(each.first); });
 }
 
-void StepQueue::learn(const Fate& fate, const std::vector<std::string>& subjects) {
-  if (fate.kind == Fate::Kind::landed) {
-    for (const std::string& subject : subjects) setbacks_.erase(subject);
+void StepQueue::learn(const TxState& state, const std::vector<std::string>& subjects) {
+  if (state.kind == TxState::Kind::landed) {
+    for (const std::string& subject : subjects) refusals_.erase(subject);
     width_ = std::min(width_ * 2, steps_per_transaction);
     hindrances_ = 0;
-  } else if (fate.kind != Fate::Kind::refused) {
-    if (++hindrances_ == 1) log::info("a transaction will be signed again: {}", fate.why);
-    hindrance_ = fate.why;
-    if (fate.kind == Fate::Kind::expired || fate.answer.is_sdk(sdk::mempool_full))
-      nodes_.shun(fate.why);
-  } else if (fate.answer.culprit && *fate.answer.culprit < subjects.size()) {
-    blame(subjects[*fate.answer.culprit], fate.why);
+  } else if (state.kind != TxState::Kind::refused) {
+    if (++hindrances_ == 1) log::info("a transaction will be signed again: {}", state.why);
+    hindrance_ = state.why;
+    if (state.kind == TxState::Kind::expired || state.answer.is_sdk(sdk::mempool_full))
+      nodes_.avoid(state.why);
+  } else if (state.answer.culprit && *state.answer.culprit < subjects.size()) {
+    note_refusal(subjects[*state.answer.culprit], state.why);
   } else if (subjects.front() == subjects.back()) {
-    blame(subjects.front(), fate.why);
+    note_refusal(subjects.front(), state.why);
   } else {
     width_ = std::max<std::size_t>(1, std::min(width_, subjects.size()) / 2);
   }
 }
 
-bool StepQueue::pursue(const View& view) {
-  const Fate fate = sender_.pursue(view, shipment_->flight);
-  if (fate.kind == Fate::Kind::open) return true;
-  shared_.with_book([](Book& book) { book.save(std::optional<Shipment>{}); });
-  learn(fate, std::exchange(shipment_, std::nullopt)->subjects);
+bool StepQueue::follow(const View& view) {
+  const TxState state = sender_.follow(view, sent_->pending);
+  if (state.kind == TxState::Kind::open) return true;
+  shared_.with_book([](Book& book) { book.save(std::optional<SentSteps>{}); });
+  learn(state, std::exchange(sent_, std::nullopt)->subjects);
   return false;
 }
 
-bool StepQueue::in_flight(const View& view) {
-  if (!loaded_) shared_.with_book([&](Book& book) { shipment_ = book.shipment(); });
+bool StepQueue::has_pending(const View& view) {
+  if (!loaded_) shared_.with_book([&](Book& book) { sent_ = book.sent_steps(); });
   loaded_ = true;
-  return shipment_ && pursue(view);
+  return sent_ && follow(view);
 }
 
 void StepQueue::send(const View& view, const std::vector<Step>& steps) {
@@ -93,7 +93,7 @@ void StepQueue::send(const View& view, const std::vector<Step>& steps) {
       if (waits || set_aside(step.subject)) continue;
       ++count;
       // It may have been refused for the gas that all of its messages take together.
-      const std::size_t most = setbacks_.contains(step.subject) ? step.grain : step.messages.size();
+      const std::size_t most = refusals_.contains(step.subject) ? step.grain : step.messages.size();
       for (const Message& message : step.messages | std::views::take(most)) {
         messages.push_back(message);
         subjects.push_back(step.subject);
@@ -101,18 +101,18 @@ void StepQueue::send(const View& view, const std::vector<Step>& steps) {
       }
     }
     if (messages.empty()) return;
-    auto flight = sender_.prepare(view, std::move(messages));
-    if (!flight) {
-      learn(flight.error(), subjects);
-      if (flight.error().kind == Fate::Kind::refused) continue;
+    auto pending = sender_.prepare(view, std::move(messages));
+    if (!pending) {
+      learn(pending.error(), subjects);
+      if (pending.error().kind == TxState::Kind::refused) continue;
       return;
     }
-    std::optional shipment = Shipment{std::move(*flight), std::move(subjects)};
-    shared_.with_book([&](Book& book) { book.save(shipment); });
-    shipment_ = std::move(shipment);
-    log::debug("transaction {} has {} message(s)", hash_of(shipment_->flight.bytes.data),
-               shipment_->subjects.size());
-    pursue(view);
+    std::optional sent = SentSteps{std::move(*pending), std::move(subjects)};
+    shared_.with_book([&](Book& book) { book.save(sent); });
+    sent_ = std::move(sent);
+    log::debug("transaction {} has {} message(s)", hash_of(sent_->pending.bytes.data),
+               sent_->subjects.size());
+    follow(view);
     return;
   }
 }
@@ -121,9 +121,9 @@ std::vector<std::string> StepQueue::problems() const {
   std::vector<std::string> all;
   if (hindrances_ > hindrances_tolerated)
     all.push_back("the chain takes none of our transactions: " + hindrance_);
-  for (const auto& [subject, setback] : setbacks_) {
+  for (const auto& [subject, refusal] : refusals_) {
     if (all.size() == problems_shown) break;
-    all.push_back(fmt::format("the chain refuses {}: {}", subject, setback.why));
+    all.push_back(fmt::format("the chain refuses {}: {}", subject, refusal.why));
   }
   return all;
 }

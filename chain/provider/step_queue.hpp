@@ -16,7 +16,7 @@ class StepQueue {
   StepQueue(Shared& shared, Nodes& nodes, const ProviderSettings& settings, const Clock& clock);
 
   // Whether a transaction may still land. Only if none can may the view's steps be sent.
-  bool in_flight(const View& view);
+  bool has_pending(const View& view);
 
   void send(const View& view, const std::vector<Step>& steps);
 
@@ -28,24 +28,24 @@ class StepQueue {
  private:
   static constexpr std::size_t steps_per_transaction = 64;
 
-  struct Setback {
+  struct Refusal {
     std::string why;
     Millis pause{};
     Ticks until{};
   };
 
   [[nodiscard]] bool set_aside(const std::string& subject) const;
-  bool pursue(const View& view);
-  void learn(const Fate& fate, const std::vector<std::string>& subjects);
-  void blame(const std::string& subject, const std::string& why);
+  bool follow(const View& view);
+  void learn(const TxState& state, const std::vector<std::string>& subjects);
+  void note_refusal(const std::string& subject, const std::string& why);
 
   Shared& shared_;
   Nodes& nodes_;
   const Clock& clock_;
   Sender sender_;
   bool loaded_ = false;
-  std::optional<Shipment> shipment_;
-  std::map<std::string, Setback> setbacks_;
+  std::optional<SentSteps> sent_;
+  std::map<std::string, Refusal> refusals_;
   std::size_t width_ = steps_per_transaction;  // It narrows to find a step that fails unnamed.
   std::int64_t hindrances_ = 0;                // In a row.
   std::string hindrance_;

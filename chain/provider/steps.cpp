@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "chain/input_limits.hpp"
+#include "chain/status_message.hpp"
 
 namespace spillway::chain {
 namespace {
@@ -28,9 +29,11 @@ State state_of(const Order& order) {
 
 Progress ending_of(const Order& order, Progress progress) {
   const Status& status = order.status;
-  const bool stopped = status.state == JobState::cancelled && !order.stop.empty();
+  const bool stopped = status.state == JobState::cancelled && order.stop;
   progress.state = state_of(order);
-  progress.message = stopped ? "stopped, since " + order.stop : status.reason;
+  progress.message =
+      to_status_message(stopped ? Explanation{order.stop.code, "stopped, since " + order.stop.text}
+                                : status.explanation());
   progress.exit_code = status.exit_code.value_or(0);
   progress.seconds = order.seconds;
   progress.cpu_seconds = order.used.cpu_seconds;
@@ -51,7 +54,7 @@ std::vector<Message> reports_for(const Order& order, const Posting& posting, con
   if (order.status.slurm_job_id)
     progress.slurm_job_id = std::to_string(std::to_underlying(*order.status.slurm_job_id));
   std::vector<Message> reports;
-  if (is_final(head.state) || (head.state == State::pending && is_too_dear(posting, fees)))
+  if (is_final(head.state) || (head.state == State::pending && exceeds_max_gas(posting, fees)))
     return reports;
   if (head.state == State::pending && (ran || goal == State::queued))
     reports.push_back(report_progress(head, progress));
@@ -63,18 +66,18 @@ std::vector<Message> reports_for(const Order& order, const Posting& posting, con
 
 }  // namespace
 
-bool is_too_dear(const Posting& posting, const Fees& fees) {
+bool exceeds_max_gas(const Posting& posting, const Fees& fees) {
   return std::cmp_greater(posting.bytes, fees.max_gas / limits::chain::gas_per_job_byte);
 }
 
-bool can_pay(const Sighting& seen, const ProviderSettings& settings) {
+bool can_pay(const JobOnChain& seen, const ProviderSettings& settings) {
   return seen.escrow && seen.escrow->state == "active" &&
          seen.escrow->recipient == settings.key.address() &&
          seen.now < seen.escrow->expires_at.second &&
          amount_of(seen.escrow->amount, settings.fees.denom);
 }
 
-std::vector<Step> steps_for(const Order& order, const Sighting& seen, std::int64_t paid,
+std::vector<Step> steps_for(const Order& order, const JobOnChain& seen, std::int64_t paid,
                             std::span<const Instalment> unpaid, const ProviderSettings& settings) {
   const JobHead& head = seen.posting.head;
   const std::string& denom = settings.fees.denom;

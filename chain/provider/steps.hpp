@@ -19,13 +19,13 @@ struct Step {
 };
 
 // Whether a report on the job would need more than `max_gas`, so that none is ever tried.
-bool is_too_dear(const Posting& posting, const Fees& fees);
+bool exceeds_max_gas(const Posting& posting, const Fees& fees);
 
 // Whether the escrow can pay the site just now.
-bool can_pay(const Sighting& seen, const ProviderSettings& settings);
+bool can_pay(const JobOnChain& seen, const ProviderSettings& settings);
 
 // `paid` is what the escrow has paid, and `unpaid` the first records beyond that.
-std::vector<Step> steps_for(const Order& order, const Sighting& seen, std::int64_t paid,
+std::vector<Step> steps_for(const Order& order, const JobOnChain& seen, std::int64_t paid,
                             std::span<const Instalment> unpaid, const ProviderSettings& settings);
 
 }  // namespace spillway::chain

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "chain/receipt_prefix.hpp"
+#include "chain/status_message.hpp"
 #include "cli/chain/commands.hpp"
 #include "cli/chain/connection.hpp"
 #include "cli/framework/output.hpp"
@@ -23,6 +23,7 @@ constexpr std::size_t cell_bytes = 200;
 
 struct JobLine {
   chain::JobHead head;
+  Explanation why;
   std::optional<std::string> escrow;
   std::string paid;
   std::string held;
@@ -31,7 +32,9 @@ struct JobLine {
 void describe(Json& json, JobLine& line) {
   json.field("id", line.head.job_id);
   json.field("state", line.head.state);
-  json.field("reason", line.head.status_message);
+  json.field("reason", line.why.text);
+  std::optional code = line.why ? std::optional{line.why.code} : std::nullopt;
+  json.field("reason_code", code);
   // The chain stores no code as 0.
   std::optional exit_code = line.head.exit_code;
   if (exit_code == 0 && line.head.state != chain::State::completed) exit_code.reset();
@@ -46,10 +49,13 @@ void describe(Json& json, JobLine& line) {
 }
 
 JobLine line_of(const chain::Purchase& purchase, const std::string& denom) {
-  chain::JobHead head = purchase.posting.head;
-  if (head.status_message.starts_with(chain::receipt_prefix)) head.status_message.clear();
-  return {std::move(head), purchase.escrow ? std::optional{purchase.escrow->state} : std::nullopt,
-          std::to_string(purchase.paid), std::to_string(purchase.held), denom};
+  const chain::JobHead& head = purchase.posting.head;
+  return {head,
+          explanation_of(head),
+          purchase.escrow ? std::optional{purchase.escrow->state} : std::nullopt,
+          std::to_string(purchase.paid),
+          std::to_string(purchase.held),
+          denom};
 }
 
 void print_table(const std::vector<JobLine>& lines) {
@@ -57,7 +63,7 @@ void print_table(const std::vector<JobLine>& lines) {
   for (const JobLine& line : lines) {
     table.add({line.head.job_id, line.head.offering_id, std::string{name_of(line.head.state)},
                line.escrow.value_or("none"), line.paid + line.denom, line.held + line.denom,
-               shortened(line.head.status_message, limits::reason_bytes)});
+               shortened(line.why.text, limits::reason_bytes)});
   }
   print(table.text());
 }

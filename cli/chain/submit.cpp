@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "chain/status_message.hpp"
 #include "cli/chain/commands.hpp"
 #include "cli/chain/connection.hpp"
 #include "cli/chain/jobs.hpp"
@@ -102,7 +103,7 @@ int await_end(chain::Customer& customer, std::int64_t number, const Arguments& a
     if (!is_final(head.state)) continue;
     if (arguments.has("--json")) print_purchase(purchase, arguments);
     if (head.state == chain::State::completed) return 0;
-    say(fmt::format("{} is {}: {}", head.job_id, name_of(head.state), head.status_message));
+    say(fmt::format("{} is {}: {}", head.job_id, name_of(head.state), explanation_of(head).text));
     return head.exit_code > 0 && head.exit_code <= exit_code_max ? static_cast<int>(head.exit_code)
                                                                  : 1;
   }

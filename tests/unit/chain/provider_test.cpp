@@ -2,6 +2,7 @@
 
 #include "chain/provider/listing.hpp"
 #include "chain/provider/review.hpp"
+#include "chain/status_message.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace spillway::chain {
@@ -25,13 +26,13 @@ struct Sale {
     job.max_runtime_seconds = 541;
   }
 
-  [[nodiscard]] Sighting seen() const { return {{job, job, bytes}, escrow, now, "batch"}; }
-  std::optional<News> look() { return review(order, seen(), offering, settings); }
+  [[nodiscard]] JobOnChain seen() const { return {{job, job, bytes}, escrow, now, "batch"}; }
+  std::optional<FeedUpdate> look() { return review(order, seen(), offering, settings); }
 
-  std::string refusal() {
+  ReasonCode refusal() {
     CHECK_FALSE(look());
     CHECK(order.status.state == JobState::rejected);
-    return order.status.reason;
+    return order.status.reason_code;
   }
 
   JobRequest hand_over() {
@@ -99,36 +100,47 @@ TEST_CASE_METHOD(Sale, "A job becomes a request once the chain shows it queued")
 }
 
 TEST_CASE("What the site cannot run, or would not be paid for, is failed with the reason") {
-  const std::vector<std::pair<std::string, void (*)(Sale&)>> cases{
-      {"no queue", [](Sale& sale) { sale.job.queue_name = "gpu"; }},
-      {"preconfigured", [](Sale& sale) { sale.job.workload_spec.is_preconfigured = true; }},
-      {"data references", [](Sale& sale) { sale.job.data_references.emplace_back(); }},
-      {"negative", [](Sale& sale) { sale.job.resources.gpus_per_node = -1; }},
-      {"storage", [](Sale& sale) { sale.job.resources.storage_gb = 1; }},
-      {"does not fit", [](Sale& sale) { sale.job.resources.cpu_cores_per_node = 9; }},
-      {"out of range", [](Sale& sale) { sale.job.max_runtime_seconds = INT64_MAX; }},
-      {"NUL", [](Sale& sale) { sale.job.workload_spec.command = {'a', '\0'}; }},
-      {"variable", [](Sale& sale) { sale.job.workload_spec.environment["A;B"] = ""; }},
-      {"max_price", [](Sale& sale) { sale.job.agreed_price = {{"uve", "9999"}}; }},
-      {"max_price", [](Sale& sale) { sale.job.agreed_price = {{"other", "99999"}}; }},
-      {"not its customer's", [](Sale& sale) { sale.escrow->depositor = "ve1other"; }},
-      {"another recipient", [](Sale& sale) { sale.escrow->recipient = "ve1other"; }},
-      {"could cost 20000uve", [](Sale& sale) { sale.order.rate = {2'000'000}; }},
-      {"partly spent", [](Sale& sale) { sale.escrow->amount = {{"uve", "10001"}}; }},
-      {"expires too soon", [](Sale& sale) { sale.escrow->expires_at = {sale.now + 20min}; }},
-      {"is refunded", [](Sale& sale) { sale.escrow->state = "refunded"; }}};
-  for (const auto& [words, change] : cases) {
+  using enum ReasonCode;
+  // The code, what the sentence must quote, and the flaw.
+  const std::vector<std::tuple<ReasonCode, std::string, void (*)(Sale&)>> cases{
+      {tenant_not_served, "ve1customer",
+       [](Sale& sale) {
+         sale.settings.tenant_of = [](const std::string&) { return std::nullopt; };
+       }},
+      {not_offered, "'gpu'", [](Sale& sale) { sale.job.queue_name = "gpu"; }},
+      {not_offered, "", [](Sale& sale) { sale.job.workload_spec.is_preconfigured = true; }},
+      {not_offered, "", [](Sale& sale) { sale.job.data_references.emplace_back(); }},
+      {invalid_request, "", [](Sale& sale) { sale.job.resources.gpus_per_node = -1; }},
+      {not_offered, "1 GiB", [](Sale& sale) { sale.job.resources.storage_gb = 1; }},
+      {not_offered, "", [](Sale& sale) { sale.job.resources.cpu_cores_per_node = 9; }},
+      {invalid_request, "9223372036854775807",
+       [](Sale& sale) { sale.job.max_runtime_seconds = INT64_MAX; }},
+      {invalid_request, "", [](Sale& sale) { sale.job.workload_spec.command = {'a', '\0'}; }},
+      {invalid_request, "A;B", [](Sale& sale) { sale.job.workload_spec.environment["A;B"] = ""; }},
+      {bad_escrow, "10000uve", [](Sale& sale) { sale.job.agreed_price = {{"uve", "9999"}}; }},
+      {bad_escrow, "10000uve", [](Sale& sale) { sale.job.agreed_price = {{"other", "99999"}}; }},
+      {bad_escrow, "", [](Sale& sale) { sale.escrow->depositor = "ve1other"; }},
+      {bad_escrow, "", [](Sale& sale) { sale.escrow->recipient = "ve1other"; }},
+      {bad_escrow, "20000uve", [](Sale& sale) { sale.order.rate = {2'000'000}; }},
+      {bad_escrow, "", [](Sale& sale) { sale.escrow->amount = {{"uve", "10001"}}; }},
+      {bad_escrow, "2027-01-15T08:20:00Z",
+       [](Sale& sale) { sale.escrow->expires_at = {sale.now + 20min}; }},
+      {bad_escrow, "refunded", [](Sale& sale) { sale.escrow->state = "refunded"; }}};
+  for (const auto& [code, datum, change] : cases) {
     Sale sale;
     change(sale);
-    CAPTURE(words);
-    CHECK(has(sale.refusal(), words));
+    const ReasonCode found = sale.refusal();
+    CAPTURE(sale.order.status.reason);
+    CHECK(found == code);
+    CHECK(has(sale.order.status.reason, datum));
   }
 }
 
 TEST_CASE_METHOD(Sale, "A job that no report could be paid for is only refunded") {
   bytes = 100'000;
   settings.fees.max_gas = 3'000'000;
-  CHECK(has(refusal(), "max_gas"));
+  CHECK(refusal() == ReasonCode::exceeds_limit);
+  CHECK_FALSE(has(order.status.reason, "max_gas"));
   CHECK(steps() == "Refund ");
 }
 
@@ -137,8 +149,9 @@ TEST_CASE_METHOD(Sale, "A job waits for its escrow, but not for ever") {
   CHECK_FALSE(look());
   CHECK(steps().empty());
   now += settings.escrow_wait;
-  CHECK(has(refusal(), "no active escrow"));
+  CHECK(refusal() == ReasonCode::bad_escrow);
   CHECK(steps() == "Report ");
+  CHECK(has(last_steps.front().messages.front().value, "[bad_escrow] " + order.status.reason));
 }
 
 TEST_CASE_METHOD(Sale,
@@ -147,6 +160,7 @@ TEST_CASE_METHOD(Sale,
   job.queued_at = {now};
   CHECK_FALSE(look());
   CHECK(order.status.state == JobState::lost);
+  CHECK(order.status.reason_code == ReasonCode::lost_by_site);
   CHECK(steps(0, {70}) == "Record Settle Report ");
 }
 
@@ -165,7 +179,7 @@ TEST_CASE_METHOD(Sale, "A job that the book has lost becomes the same request ag
   SECTION("to be stopped, if its escrow is gone") {
     escrow->state = "refunded";
     CHECK(look().value().kind == FeedKind::request);
-    CHECK(has(order.stop, "withdrawn"));
+    CHECK(order.stop.code == ReasonCode::escrow_ended);
   }
   SECTION("none, if it would differ") {
     settings.tenant_of = [](const std::string&) { return "renamed"; };
@@ -184,18 +198,27 @@ TEST_CASE_METHOD(Sale, "A job is handed over only on the terms that the chain sh
   job.state = State::queued;
   job.status_message = order.receipt;
   offering.partitions.front().prices.cpu_hour = {1};
-  CHECK(has(refusal(), "terms changed"));
+  CHECK(refusal() == ReasonCode::not_offered);
 }
 
 TEST_CASE_METHOD(Sale, "A job is stopped when the chain or its escrow no longer backs it") {
   hand_over();
   FeedKind kind = FeedKind::closed;
-  SECTION("cancelled") { job.state = State::cancelled, kind = FeedKind::cancel; }
-  SECTION("timed out") { job.state = State::timeout; }
+  ReasonCode code = ReasonCode::escrow_ended;
+  SECTION("cancelled") {
+    job.state = State::cancelled;
+    kind = FeedKind::cancel;
+    code = ReasonCode::cancelled_by_tenant;
+  }
+  SECTION("timed out") {
+    job.state = State::timeout;
+    code = ReasonCode::closed_by_market;
+  }
   SECTION("withdrawn") { escrow->state = "refunded"; }
   SECTION("disputed") { escrow->state = "disputed"; }
   SECTION("about to expire") { now += 56min; }
   CHECK(look().value().kind == kind);
+  CHECK(order.stop.code == code);
   CHECK_FALSE(look());
 }
 
@@ -224,6 +247,20 @@ TEST_CASE_METHOD(Sale,
   CHECK(part.back().subject == "the state of JOB-1");
   job.state = State::cancelled;
   CHECK(steps(0, {70}) == "Record Settle Refund ");
+}
+
+TEST_CASE("A job's last message gives back its reason, and any other keeps its text") {
+  const auto read = [](std::string message) {
+    return explanation_of(JobHead{.status_message = std::move(message)});
+  };
+  const Explanation why{ReasonCode::exit_code, "[idle] text] of the tenant's"};
+  CHECK(read(to_status_message(why)) == why);
+  CHECK_FALSE(read(""));
+  CHECK_FALSE(read(write_receipt({}, {}, unit_factor)));
+  CHECK(read("Cancelled by user").code == ReasonCode::cancelled_by_tenant);
+  CHECK(read("Job exceeded maximum runtime").code == ReasonCode::time_limit);
+  for (const char* text : {"it failed", "[", "[] ", "[idle]", "[none] x", "[of_a_later_site] x"})
+    CHECK(read(text) == Explanation{ReasonCode::other, text});
 }
 
 TEST_CASE_METHOD(Sale, "An offer whose partition is no longer sold is switched off") {

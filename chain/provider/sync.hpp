@@ -7,9 +7,9 @@
 
 namespace spillway::chain {
 
-class Agent {
+class ChainSync {
  public:
-  Agent(Shared& shared, const ProviderSettings& settings, const Clock& clock);
+  ChainSync(Shared& shared, const ProviderSettings& settings, const Clock& clock);
 
   // Returns once `shared.closing` is set.
   void run();
@@ -22,8 +22,8 @@ class Agent {
   void read_listing(const View& view, const Cursors& cursors);
   std::vector<std::int64_t> next_orders(bool may_send);
   std::vector<Step> look_at(const View& view, std::int64_t number);
-  void close(const Order& order, const Sighting& seen, std::int64_t paid) const;
-  void tell(const Result<void>& outcome);
+  void warn_if_unsettled(const Order& order, const JobOnChain& seen, std::int64_t paid) const;
+  void publish_state(const Result<void>& outcome);
 
   Shared& shared_;
   const ProviderSettings& settings_;

@@ -1,4 +1,4 @@
-#include "chain/provider/agent.hpp"
+#include "chain/provider/sync.hpp"
 
 #include <algorithm>
 #include <iterator>
@@ -34,15 +34,29 @@ Money worth_of(std::int64_t coins, Money rate) {
   return {static_cast<std::int64_t>(std::min<__int128>(micros, money_max.micros))};
 }
 
+void log_change(const Order& before, const Order& order, const JobOnChain& seen) {
+  const std::string& id = seen.posting.head.job_id;
+  if (order.stop != before.stop)
+    log::info("job {}: is being stopped, since {}", id, order.stop.text);
+  if (order.stage == before.stage || !is_one_of(order.stage, Stage::declined, Stage::forgotten))
+    return;
+  if (order.status.reason_code == ReasonCode::exceeds_limit) {
+    log::info("job {}: not run: a report on its {} bytes would need more than [chain] max_gas", id,
+              seen.posting.bytes);
+  } else {
+    log::info("job {}: not run: {}", id, order.status.reason);
+  }
+}
+
 }  // namespace
 
-Agent::Agent(Shared& shared, const ProviderSettings& settings, const Clock& clock)
+ChainSync::ChainSync(Shared& shared, const ProviderSettings& settings, const Clock& clock)
     : shared_(shared),
       settings_(settings),
       nodes_(settings.network, clock, &shared.closing),
       step_queue_(shared, nodes_, settings, clock) {}
 
-bool Agent::search_listing(const View& view, Cursors& cursors) const {
+bool ChainSync::search_listing(const View& view, Cursors& cursors) const {
   const std::string& address = settings_.key.address();
   std::vector<std::int64_t>& clusters = cursors.clusters.ours;
   const bool all_clusters =
@@ -67,7 +81,7 @@ bool Agent::search_listing(const View& view, Cursors& cursors) const {
   });
 }
 
-void Agent::read_listing(const View& view, const Cursors& cursors) {
+void ChainSync::read_listing(const View& view, const Cursors& cursors) {
   Listing listed;
   for (const std::int64_t number : cursors.clusters.ours) listed.cluster = view.cluster(number);
   for (const std::int64_t number : cursors.offers.ours) listed.offers.push_back(view.offer(number));
@@ -78,7 +92,7 @@ void Agent::read_listing(const View& view, const Cursors& cursors) {
 }
 
 // Returns whether all of the site's listing is known.
-bool Agent::search(const View& view) {
+bool ChainSync::search(const View& view) {
   Cursors before;
   shared_.with_book([&](Book& book) { before = book.cursors(); });
   Cursors cursors = before;
@@ -98,7 +112,7 @@ bool Agent::search(const View& view) {
 }
 
 // Those that are owed a message come first, and then the next part of the sweep.
-std::vector<std::int64_t> Agent::next_orders(bool may_send) {
+std::vector<std::int64_t> ChainSync::next_orders(bool may_send) {
   std::vector<std::int64_t> due;
   std::vector<std::int64_t> open;
   shared_.with_book([&](Book& book) {
@@ -115,7 +129,8 @@ std::vector<std::int64_t> Agent::next_orders(bool may_send) {
   return due;
 }
 
-void Agent::close(const Order& order, const Sighting& seen, std::int64_t paid) const {
+void ChainSync::warn_if_unsettled(const Order& order, const JobOnChain& seen,
+                                  std::int64_t paid) const {
   const std::string& job = seen.posting.head.job_id;
   const std::int64_t owed = in_coins(order.total, order.rate);
   if (paid == owed) return;
@@ -125,7 +140,7 @@ void Agent::close(const Order& order, const Sighting& seen, std::int64_t paid) c
       job, owed, settings_.fees.denom, paid, settings_.fees.denom);
 }
 
-std::vector<Step> Agent::look_at(const View& view, std::int64_t number) {
+std::vector<Step> ChainSync::look_at(const View& view, std::int64_t number) {
   const std::string id = id_of(Series::job, number);
   if (number >= view.next(Series::job)) return {};
   std::optional<Posting> posting;
@@ -138,7 +153,7 @@ std::vector<Step> Agent::look_at(const View& view, std::int64_t number) {
     });
     return {};
   }
-  Sighting seen{std::move(*posting), view.escrow(id), view.time()};
+  JobOnChain seen{std::move(*posting), view.escrow(id), view.time()};
   const auto offer =
       std::ranges::find(listed_.offers, seen.posting.head.offering_id, &Offer::offering_id);
   if (offer != listed_.offers.end()) seen.partition = partition_of(*offer);
@@ -150,8 +165,8 @@ std::vector<Step> Agent::look_at(const View& view, std::int64_t number) {
   shared_.with_book([&](Book& book) {
     const Order before = book.order(number).value();
     Order order = before;
-    if (const auto news = review(order, seen, shared_.offering, settings_))
-      book.add_to_feed(number, news->kind, news->signed_request);
+    if (const auto update = review(order, seen, shared_.offering, settings_))
+      book.add_to_feed(number, update->kind, update->signed_request);
     if (ours)
       steps = steps_for(order, seen, paid,
                         book.instalments(number, worth_of(paid, order.rate), instalments_per_round),
@@ -160,10 +175,8 @@ std::vector<Step> Agent::look_at(const View& view, std::int64_t number) {
     order.open = order.due || !is_final(order.status.state) || may_get_escrow(seen, settings_);
     if (order == before) return;
     book.save(order);
-    if (order.stage != before.stage && is_one_of(order.stage, Stage::declined, Stage::forgotten))
-      log::info("job {}: not run: {}", id, order.status.reason);
-    if (order.stop != before.stop) log::info("job {}: is being stopped, since {}", id, order.stop);
-    if (!order.open) close(order, seen, paid);
+    log_change(before, order, seen);
+    if (!order.open) warn_if_unsettled(order, seen, paid);
   });
   step_queue_.forget_refusals([&](const std::string& subject) {
     return subject.ends_with(" " + id) && std::ranges::count(steps, subject, &Step::subject) == 0;
@@ -171,10 +184,10 @@ std::vector<Step> Agent::look_at(const View& view, std::int64_t number) {
   return steps;
 }
 
-void Agent::work(const View& view) {
+void ChainSync::work(const View& view) {
   time_ = view.time();
   if (view.height() == height_ && searched_ && swept_to_ == 0 && !told_) return;
-  const bool may_send = !step_queue_.in_flight(view);
+  const bool may_send = !step_queue_.has_pending(view);
   if (!search(view)) return;
 
   std::vector<Step> steps;
@@ -192,7 +205,7 @@ void Agent::work(const View& view) {
   told_ = false;
 }
 
-void Agent::tell(const Result<void>& outcome) {
+void ChainSync::publish_state(const Result<void>& outcome) {
   Backlog backlog{.problems = step_queue_.problems()};
   {
     const std::scoped_lock lock(shared_.mutex);
@@ -214,7 +227,7 @@ void Agent::tell(const Result<void>& outcome) {
   shared_.backlog = std::move(backlog);
 }
 
-void Agent::round() {
+void ChainSync::round() {
   Result<void> outcome;
   try {
     outcome = nodes_.visit([&](const View& view) {
@@ -235,11 +248,11 @@ void Agent::round() {
     for (const std::string& fault : faults) log::warn("avoiding the node {}", fault);
   }
   if (outcome) node_faults_ = faults.size();
-  if (!shared_.closing) tell(outcome);
+  if (!shared_.closing) publish_state(outcome);
   hurry_ = outcome && (!searched_ || swept_to_ != 0);
 }
 
-void Agent::run() {
+void ChainSync::run() {
   while (!shared_.closing) {
     round();
     std::unique_lock lock(shared_.mutex);
