@@ -47,7 +47,7 @@ def test_what_only_slurm_refuses_is_rejected_once_and_the_next_job_runs(fresh):
     stack.lab.add_account("market", USERS.values())
     stack.start_market().start_site()
     refused, following = stack.acme.submit(), stack.zenith.submit()
-    assert "Invalid account" in refused.never_ran("rejected")
+    refused.never_ran("rejected", "slurm_refused", "Invalid account")
     assert stack.acme.attempt("wait", refused.id).returncode == 1
     assert stack.lab.job(following.slurm_id)["Account"] == "market"
     following.completes()
@@ -61,8 +61,8 @@ def test_the_site_admits_only_tenants_and_keys_that_it_has_pinned(fresh):
     fresh.config["tenants"]["acme"]["key"] = Party(fresh, "former").public_key
     stack = fresh.up()
     unknown, unpinned, accepted = (each.submit() for each in (stranger, stack.acme, stack.zenith))
-    assert "stranger" in unknown.never_ran("rejected")
-    assert "key" in unpinned.never_ran("rejected")
+    unknown.never_ran("rejected", "tenant_not_served", "stranger")
+    unpinned.never_ran("rejected", "bad_signature")
     accepted.completes()
     assert len(stack.lab.jobs()) == 1
     stack.audit()

@@ -13,7 +13,7 @@ def test_a_cancel_ends_a_running_a_pending_and_a_waiting_job(fresh):
     waiting.reaches("waiting")
     for job in (waiting, pending):
         job.cancel()
-        job.never_ran("cancelled")
+        job.never_ran("cancelled", "cancelled_by_tenant")
 
     wait_for("a second of work", running.logs)
     running.cancel()
@@ -28,7 +28,7 @@ def test_a_job_cancelled_before_the_site_sees_it_never_reaches_slurm(stack):
     job = stack.acme.submit()
     job.cancel()
     stack.daemon.start()
-    job.never_ran("cancelled")
+    job.never_ran("cancelled", "cancelled_by_tenant")
     stack.acme.submit().completes()
     assert len(stack.lab.jobs()) == 1
     stack.audit()
@@ -70,7 +70,8 @@ def test_a_cancel_beats_a_submit_that_is_stuck_in_a_frozen_controller(fresh):
     wait_for("the late submit to run", lambda: stack.lab.jobs() and not stack.lab.queue())
     stack.daemon.start()
     stack.check_starts()
-    job.never_ran("cancelled")  # Whatever the late wrapper took to give up is free.
+    # Whatever the late wrapper took to give up is free.
+    job.never_ran("cancelled", "cancelled_by_tenant")
     stack.check_books()
 
 
@@ -100,7 +101,7 @@ def test_a_request_expires_unless_it_has_started(fresh):
     pending = stack.acme.submit("true", "--expires=15s")
     waiting = stack.acme.submit("true", "--expires=3s")
     for job in (waiting, pending):
-        assert "expire" in job.never_ran("cancelled")
+        job.never_ran("cancelled", "expired")
     started.completes()
     stack.audit()
 
@@ -110,6 +111,6 @@ def test_a_request_that_expired_while_the_daemon_was_away_never_runs(stack):
     job = stack.acme.submit("true", "--expires=2s")
     stays("nothing runs", lambda: not job.starts, 3)
     stack.daemon.start()
-    assert "expire" in job.never_ran("cancelled")
+    job.never_ran("cancelled", "expired")
     assert stack.lab.jobs() == []
     stack.audit()

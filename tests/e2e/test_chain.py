@@ -88,21 +88,29 @@ def test_what_cannot_run_or_pay_is_failed_with_the_reason(chain):
     chain.stack.config["chain"]["escrow_wait"] = "8s"
     chain.stack.config["tenants"]["acme"]["max_cpus"] = 1
     acme, stranger = chain.up().acme, Account(chain, "stranger")
-    refused = {
-        "does not serve": stranger.plant(),
-        "does not allow": acme.plant(workload={"container_image": "registry.test/other"}),
-        "does not fit": acme.plant(resources={"nodes": 1, "cpu_cores_per_node": 5000}),
-        "limited to 1 CPU": acme.plant(resources={"nodes": 1, "cpu_cores_per_node": 2}),
-        "data references": acme.plant(data_references=[{"uri": "blob://in"}]),
-        "max_price": acme.plant(max_price=[{"denom": "uve", "amount": "1"}]),
-        "no active escrow": acme.plant(escrow=None),
-        "not its customer's": acme.plant(escrow={"sender": stranger.address}),
-        "another recipient": acme.plant(escrow={"recipient": stranger.address}),
-        "escrow holds 1uve": acme.plant(escrow={"amount": [{"denom": "uve", "amount": "1"}]}),
-        "expires too soon": acme.plant(max_runtime_seconds=3500, escrow={"expires_in": 3600}),
-    }
-    for words, job in refused.items():
-        assert words in job.never_ran()
+    underpriced = acme.plant(max_price=[{"denom": "uve", "amount": "1"}])
+    # Each with its code, and what its sentence must quote.
+    refused = [
+        (stranger.plant(), "tenant_not_served", stranger.address),
+        (
+            acme.plant(workload={"container_image": "registry.test/other"}),
+            "not_offered",
+            "registry.test/other",
+        ),
+        (acme.plant(resources={"nodes": 1, "cpu_cores_per_node": 5000}), "not_offered"),
+        (acme.plant(resources={"nodes": 1, "cpu_cores_per_node": 2}), "exceeds_limit", "1 CPU"),
+        (acme.plant(data_references=[{"uri": "blob://in"}]), "not_offered"),
+        (underpriced, "bad_escrow", "max_price"),
+        (acme.plant(escrow=None), "bad_escrow"),
+        (acme.plant(escrow={"sender": stranger.address}), "bad_escrow"),
+        (acme.plant(escrow={"recipient": stranger.address}), "bad_escrow"),
+        (acme.plant(escrow={"amount": [{"denom": "uve", "amount": "1"}]}), "bad_escrow", " 1uve"),
+        (acme.plant(max_runtime_seconds=3500, escrow={"expires_in": 3600}), "bad_escrow"),
+    ]
+    for job, *reason in refused:
+        job.never_ran(*reason)
+    shown = acme.json("jobs", underpriced.id)
+    assert underpriced.stored["status_message"] == "[bad_escrow] " + shown["reason"]
     chain.audit()
     assert chain.stack.lab.runs() == []
 
@@ -110,7 +118,7 @@ def test_what_cannot_run_or_pay_is_failed_with_the_reason(chain):
         "submit", "--offer=9", "--image", IMAGE, "--time=1m", "--max-price=5"
     )
     assert "not a price" in acme.refusal(*acme.order(price="1.5"))
-    assert "has no job" in stranger.refusal("cancel", refused["max_price"].id)
+    assert "has no job" in stranger.refusal("cancel", underpriced.id)
     assert "is on the chain 'stand-in-1'" in acme.refusal("jobs", "--chain-id=other")
 
 
@@ -130,7 +138,9 @@ def test_an_outage_loses_no_job_and_no_cancel(chain):
     late.reaches("completed")
     unfunded.reaches("completed")
     chain.audit()
-    assert not early.starts and running.payments and running.stored["state"] == "cancelled"
+    assert not early.starts and running.payments
+    running.ends("cancelled", "cancelled_by_tenant")
+    late.ends("completed", "succeeded")
 
 
 def test_a_long_job_pays_as_it_goes_and_stops_when_its_escrow_is_withdrawn(chain):
@@ -143,7 +153,7 @@ def test_a_long_job_pays_as_it_goes_and_stops_when_its_escrow_is_withdrawn(chain
         sender=chain.acme.address,
         escrow_id=job.escrow["escrow_id"],
     )
-    assert "escrow was withdrawn" in job.reaches("cancelled")["status_message"]
+    job.ends("cancelled", "escrow_ended")
     assert not chain.stack.our_queue()
     unpaid = chain.signed()[job.id] - sum(job.payments)
     assert unpaid >= 0
@@ -204,7 +214,7 @@ def test_the_listing_follows_the_config_and_a_pool_serves_new_addresses(chain):
     newcomer, latecomer = Account(chain, "newcomer"), Account(chain, "latecomer")
     newcomer.plant().reaches("completed")
     assert stack.daemon.status()["leases"] == {newcomer.address: "mail"}
-    assert "used up" in latecomer.plant().never_ran()
+    latecomer.plant().never_ran("tenant_not_served")
     chain.audit()
 
     stack.config["partitions"] = {"batch": {"cpu_hour": "0.5"}}

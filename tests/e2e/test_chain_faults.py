@@ -63,7 +63,9 @@ def test_a_site_that_lost_its_files_takes_its_jobs_back_on_their_own_terms(chain
     waiting = chain.acme.submit("sleep 1")
     wait_for("its turn to wait", lambda: f"job {waiting.id}: waiting" in stack.daemon.log)
     wait_for("a first payment", lambda: running.payments)
-    assert [job["reason"] for job in chain.acme.json("jobs")] == [""] * 3
+    assert [(job["reason"], job["reason_code"]) for job in chain.acme.json("jobs")] == [
+        ("", None)
+    ] * 3
     stack.daemon.kill()
     ending.release()
     for file in stack.state.glob(lost):
@@ -74,7 +76,7 @@ def test_a_site_that_lost_its_files_takes_its_jobs_back_on_their_own_terms(chain
     ending.reaches("completed")
     running.completes()
     if lost == "*":  # The offer that it was sold under went with the journal.
-        assert "price" in waiting.never_ran()
+        waiting.never_ran("not_offered")
     else:
         waiting.reaches("completed")
     stack.config["partitions"]["batch"] = sold_at
@@ -191,8 +193,9 @@ def test_a_flood_of_jobs_that_cannot_run_holds_up_no_other(chain):
     daemon.start()
     job.reaches("completed")
     wait_for("the flood to be failed", lambda: len(chain.all("jobs", state="failed")) == 300)
-    assert "too large" in large.stored["status_message"]
+    large.never_ran("invalid_request")
     assert huge.stored["state"] == "pending" and huge.escrow["state"] == "refunded"
+    assert "max_gas" in daemon.log
     assert len(chain.all("transactions")) < 60
     daemon.healthy()
 

@@ -148,5 +148,5 @@ def test_a_restarted_daemon_admits_nothing_until_it_has_reached_the_ledger(fresh
     wait_for("the first job to end", lambda: not stack.lab.queue())
     stays("the cancelled job is not submitted", lambda: len(stack.lab.jobs()) == 1)
     stack.ledger.start()
-    second.never_ran("cancelled")
+    second.never_ran("cancelled", "cancelled_by_tenant")
     stack.audit()

@@ -57,6 +57,7 @@ def test_a_broken_setup_script_does_not_pass_for_the_tenants(fresh):
     job = fresh.up().acme.submit("true")
     job.reaches("failed")
     assert not job.starts and "the site could not set up this job" in job.logs()
+    assert str(fresh.dir) not in job.logs()
 
 
 def test_any_interpreter_gets_its_arguments_and_the_exported_variables(stack):
@@ -102,7 +103,7 @@ def test_a_secret_that_is_misused_is_refused_without_being_shown(stack):
     job = stack.acme.prepare()
     wrong_key = ("--secret=TOKEN", "--site-key", stack.zenith.public_key)
     job.id = stack.acme("submit", *wrong_key, job.script, env=env).strip()
-    assert "sealed to this site" in job.never_ran("rejected")
+    job.never_ran("rejected", "invalid_request", "TOKEN")
 
 
 def test_a_script_of_another_cluster_runs_unchanged(fresh):

@@ -72,7 +72,7 @@ def test_an_upload_that_is_altered_at_the_site_does_not_run(fresh):
         if path.read_text() == "signed"
     )
     chunk.write_text("forged")
-    assert "damaged" in stack.acme.submit("true", "--send=in.txt").never_ran("rejected")
+    stack.acme.submit("true", "--send=in.txt").never_ran("rejected", "inputs_failed")
     job = stack.acme.submit("cat in.txt", "--send=in.txt")
     job.completes()
     assert job.logs() == "signed"
@@ -222,7 +222,7 @@ def test_quotas_refuse_uploads_and_hold_jobs_until_there_is_room(fresh):
     wait_for("the check", lambda: (stack.workspace / "acme/over-quota").is_symlink())
     assert acme.json("files", "quota")["scratch"]["used"] > 9 * MIB
     job = acme.submit("true")
-    job.says("files rm --job")
+    job.waits_for("over_quota", "8.0 MiB", "files rm --job")
     stack.zenith.submit("true").completes()
     stack.daemon.healthy()
     acme("files", "rm", "--job", hog.id, "-r", ".")

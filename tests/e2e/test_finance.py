@@ -327,7 +327,7 @@ def test_a_tenant_rotates_its_key_without_the_site_and_loses_nothing(stack):
     replacement = Party(stack, "replacement")
     stack.admin("ledger", "replace-key", "acme", replacement.public_key)
     acme.key = replacement.key
-    acme.submit().never_ran("rejected")  # Until the site's operator trusts it too.
+    acme.submit().never_ran("rejected", "bad_signature")  # Until the site's operator trusts it too.
     stack.config["tenants"]["acme"]["key"] = replacement.public_key
     stack.daemon.reload()
     acme.submit("sleep 1").completes()

@@ -23,12 +23,12 @@ def test_a_tenant_over_its_quota_is_stopped_before_the_disk_is_full(fresh, folde
     stack = on_a_small_disk(fresh, "128m")
     other = stack.zenith.submit("truncate -s 1G sparse; " + WRITER).running()
     hog = stack.acme.submit(HOG.format(size="1M", folder=folder))
-    assert "quota is 4.0 MiB" in hog.reaches("cancelled")["reason"]
+    hog.ends("cancelled", "over_quota", "4.0 MiB")
     assert shutil.disk_usage(stack.workspace).free > 64 << 20
     assert [entry["job"] for entry in stack.daemon.audit("over_quota")] == [hog.id]
     other.completes()
     later = stack.acme.submit("true")
-    later.says("quota")
+    later.waits_for("over_quota")
     later.cancel()
     stack.audit()
 
@@ -43,8 +43,7 @@ def test_a_tenant_that_fills_a_disk_within_its_quota_pays_and_those_that_it_brea
     assert bills.micros(hog.until("ended", lambda job: job["ended_at"])["cost"]) > 0
     stack.daemon.complains("is full")
     broken.release()
-    shown = broken.reaches("failed")
-    assert bills.micros(shown["cost"]) == 0 and "disk was full" in shown["reason"]
+    assert bills.micros(broken.ends("failed", "disk_full")["cost"]) == 0
     assert broken.records()[-1]["relief"] == "node_failure"
     assert bills.micros(unharmed.completes()["cost"]) > 0
 

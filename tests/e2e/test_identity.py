@@ -41,9 +41,8 @@ def test_a_job_is_submitted_and_run_as_its_tenant_in_one_call(fresh, auth):
         assert job.logs().split() == [str(user.pw_uid), str(user.pw_gid), str(user.pw_uid)]
     calls = stack.lab.calls()
     assert calls["REQUEST_SUBMIT_BATCH_JOB"] == 3 and "REQUEST_UPDATE_JOB" not in calls
-    assert f"no mining, user {user.pw_uid}" in tenant.submit("true", "-Jmining").never_ran(
-        "rejected"
-    )
+    refused = tenant.submit("true", "-Jmining")
+    refused.never_ran("rejected", "slurm_refused", f"no mining, user {user.pw_uid}")
 
     # The daemon takes neither its own jobs nor the doctor's for intruders.
     assert "ok workspace: a job of user games" in findings(stack)
@@ -130,8 +129,8 @@ def test_a_slurm_that_makes_no_tokens_sells_nothing_until_the_site_supplies_them
     stack.daemon.reload()
     wait_for("the offer", lambda: stack.acme.json("offers")[0]["partitions"])
     stack.acme.submit("true").completes()
-    assert "no mining" in stack.acme.submit("true", "-Jmining").never_ran("rejected")
-    stack.zenith.submit("true").says("no token")
+    stack.acme.submit("true", "-Jmining").never_ran("rejected", "slurm_refused", "no mining")
+    stack.zenith.submit("true").waits_for("slurm_deferred")
 
 
 def test_workers_are_told_where_a_configless_site_keeps_its_settings(fresh):

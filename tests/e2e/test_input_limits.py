@@ -109,7 +109,7 @@ def test_the_largest_array_is_taken_and_can_be_cancelled(fresh):
     job = stack.acme.prepare()
     job.id = accepted(stack, "submit", "--hold", "--array=0-99999", job.script).strip()
     accepted(stack, "cancel", job.id)
-    job.never_ran("cancelled")
+    job.never_ran("cancelled", "cancelled_by_tenant")
     assert job.task(99999)["state"] == "cancelled"
 
 

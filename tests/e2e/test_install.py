@@ -40,7 +40,7 @@ def test_an_ordinary_users_daemon_serves_only_the_tenants_that_map_to_that_user(
     stack = fresh.up()
     assert "isolated" in stack.daemon.log
     stack.acme.submit().completes()
-    stack.zenith.submit().never_ran("rejected")
+    stack.zenith.submit().never_ran("rejected", "tenant_not_served")
     stack.audit()
 
 

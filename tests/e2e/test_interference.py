@@ -31,19 +31,19 @@ def test_an_operators_cancel_ends_the_job_and_nothing_is_submitted_again(stack):
     running = stack.acme.submit().running()
     pending = pending_job(stack)
     stack.lab("scancel", running.slurm_id, pending.slurm_id)
-    assert running.reaches("cancelled")["reason"]
-    pending.never_ran("cancelled")
+    running.ends("cancelled", "cancelled_in_slurm")
+    pending.never_ran("cancelled", "cancelled_in_slurm")
     assert len(stack.lab.jobs()) == 2
     stack.audit()
 
 
 def test_an_operators_cancel_of_a_pending_task_stands(stack):
     job = pending_job(stack, "--array=1-3")
-    job.says("slurm:")
+    job.until("seen in Slurm's queue", lambda job: job.get("slurm_says"))
     stack.lab("scancel", f"{job.slurm_id}_2")
     job.release()
     resume_nodes(stack)
-    assert "task 2" in job.reaches("cancelled")["reason"]
+    job.ends("cancelled", "cancelled_in_slurm", "task 2")
     assert job.starts == {1: 1, 3: 1}
     stack.audit()
 
@@ -59,15 +59,16 @@ def test_an_operators_cancel_stands_with_no_daemon_and_no_accounting_to_see_it(f
     stack.daemon.start()
     array.release()
     resume_nodes(stack)
-    single.never_ran("cancelled")
-    assert "task 2" in array.reaches("cancelled")["reason"] and array.starts == {1: 1, 3: 1}
+    single.never_ran("cancelled", "cancelled_in_slurm")
+    array.ends("cancelled", "cancelled_in_slurm", "task 2")
+    assert array.starts == {1: 1, 3: 1}
     stack.check_books()
 
 
 def test_a_started_job_that_is_requeued_and_held_ends_at_its_expiry(stack):
     job = stack.acme.submit("linger", "--requeue", "--expires=15s").running()
     stack.lab("scontrol", "requeuehold", job.slurm_id)
-    assert "held" in job.reaches("cancelled")["reason"]
+    job.ends("cancelled", "expired")
     stack.check_books()
 
 
@@ -75,7 +76,7 @@ def test_an_operators_hold_shows_as_the_reason_until_the_release(stack):
     job = pending_job(stack)
     stack.lab("scontrol", "hold", job.slurm_id)
     resume_nodes(stack)
-    job.says("jobheldadmin")
+    job.waits_for("operator_hold", "JobHeldAdmin")
     stack.lab("scontrol", "release", job.slurm_id)
     job.completes()
     stack.audit()
@@ -86,7 +87,7 @@ def test_a_job_that_can_never_start_shows_slurms_reason_and_is_rejected_in_time(
     stack = fresh.start_slurm("AccountingStorageEnforce=limits", accounting=True)
     stack.lab.add_account("market", [OWNER], "MaxWall=5")
     job = stack.start_market().start_site().acme.submit("true", "--time=10")
-    assert "AssocMaxWallDurationPerJobLimit" in job.never_ran("rejected")
+    job.never_ran("rejected", "unstartable", "AssocMaxWallDurationPerJobLimit")
     stack.audit()
 
 
@@ -114,7 +115,7 @@ def test_a_job_that_its_owner_enlarges_is_cancelled(fresh, options, change):
     stack = with_association(fresh) if change.startswith("Partition") else fresh.up("Licenses=x:1")
     job = pending_job(stack, *options.split())
     stack.lab.update(f"JobId={job.slurm_id}", change, user=OWNER)
-    job.never_ran("cancelled")
+    job.never_ran("cancelled", "changed_in_slurm")
     stack.audit()
 
 
@@ -128,7 +129,7 @@ def test_a_job_that_a_submit_plugin_gives_a_share_of_a_gpu_is_cancelled(fresh):
         % (":" if slurm_release() < (23, 11) else "/"),
     )
     job = stack.start_market().start_site().acme.submit("true", "-pshared")
-    assert "shard" in job.never_ran("cancelled")
+    job.never_ran("cancelled", "changed_in_slurm", "shard")
 
 
 def test_a_job_in_a_federation_stays_at_the_site_or_is_cancelled(fresh):
@@ -140,7 +141,7 @@ def test_a_job_in_a_federation_stays_at_the_site_or_is_cancelled(fresh):
     stays_here, moved = pending_job(stack), stack.acme.submit()
     assert lab.job(moved.slurm_id)["FedViableSiblings"] == "lab"
     lab.update(f"JobId={moved.slurm_id}", "Clusters=lab,sibling", user=OWNER)
-    assert "sibling" in moved.never_ran("cancelled")
+    moved.never_ran("cancelled", "changed_in_slurm", "sibling")
     resume_nodes(stack)
     stays_here.completes()
     stack.check_books()
@@ -151,9 +152,9 @@ def test_a_default_for_each_gpu_neither_enlarges_a_job_nor_hides_its_growth(fres
     options = ("--partition=gpu", "--gres=gpu:t4:4", "--mem=100M")
     first = stack.acme.submit("linger", *options).running()
     second = stack.acme.submit("linger", *options)
-    second.says("resources")
+    second.waits_for("resources")
     stack.lab.update(f"JobId={second.slurm_id}", "MinMemoryNode=8000", user=OWNER)
-    assert "8000 MiB" in second.reaches("cancelled")["reason"]
+    second.ends("cancelled", "changed_in_slurm", "8000 MiB")
     first.release()
     first.reaches("completed")
     stack.audit()
@@ -255,7 +256,7 @@ def test_a_submit_plugins_refusal_is_passed_on_and_its_rewrite_is_followed(fresh
         """
     )
     refused, rewritten = stack.acme.submit("true", "-J", "mining"), stack.acme.submit()
-    assert "no mining on this cluster" in refused.never_ran("rejected")
+    refused.never_ran("rejected", "slurm_refused", "no mining on this cluster")
     assert stack.lab.job(rewritten.slurm_id)["JobName"] == "renamed"
     rewritten.completes()
     stack.audit()

@@ -150,13 +150,13 @@ def test_a_pool_leases_each_user_to_one_tenant_for_good(fresh):
     first, second, third = (fresh.add_tenant(name) for name in ("first", "second", "third"))
     fresh.config["pool"] = {"users": POOL, "max_cpus": 2}
     stack = fresh.up()
-    assert "limited to 2 CPUs" in third.submit("true", "-c4").never_ran("rejected")
+    third.submit("true", "-c4").never_ran("rejected", "exceeds_limit", "2 CPUs")
     first.work_in({"input": "sent"})
     jobs = [first.submit("id -un; cat input", "--send=input"), second.submit("id -un")]
     assert [job.completes() and job.logs().split() for job in jobs] == [["mail", "sent"], ["news"]]
     stack.daemon.kill()
     stack.daemon.start()
-    assert "used up" in third.submit().never_ran("rejected")
+    third.submit().never_ran("rejected", "tenant_not_served")
     assert stack.daemon.status()["leases"] == {"first": "mail", "second": "news"}
 
     # A daemon that has lost its journal finds the leases again by who owns the folders.
@@ -165,7 +165,7 @@ def test_a_pool_leases_each_user_to_one_tenant_for_good(fresh):
     stack.state.rename(stack.dir / "lost")
     stack.daemon.start()
     running.completes()
-    assert "used up" in third.submit().never_ran("rejected")
+    third.submit().never_ran("rejected", "tenant_not_served")
     assert stack.daemon.status()["leases"] == {"second": "news"}
     stack.audit()
 

@@ -150,7 +150,7 @@ def test_max_jobs_holds_the_rest_at_the_site(fresh):
     for job in jobs[:2]:
         job.running()
     for job in jobs[2:]:
-        assert job.reaches("waiting")["reason"]
+        job.waits_for("limit_reached")
     assert stack.daemon.status()["jobs"] == {"waiting": 2, "active": 2, "max": 2}
     assert len(stack.lab.jobs()) == 2
 

@@ -34,7 +34,7 @@ def test_a_damaged_job_is_set_aside_and_every_job_still_runs_and_pays_once(fresh
     ended.completes()
     running, sound = stack.acme.submit().running(), stack.zenith.submit().running()
     waiting = stack.acme.submit("sleep 1", f"--dependency=afterok:{running.id}")
-    waiting.says("dependency")
+    waiting.waits_for("dependency")
     wait_for("a charge", running.records)
     assert [each["grade"] for each in doctors_word(stack)] == ["ok"]
 

@@ -115,7 +115,7 @@ def test_a_site_whose_slurm_is_dead_says_so_and_holds_no_escrow_for_ever(fresh):
         notices = stack.acme.attempt("submit", "--dry-run", job.script, check=True).stderr
         assert "not working" in notices
         job.cancel()
-        assert "did not confirm" in job.reaches("lost")["reason"]
+        job.ends("lost", "site_timeout")
         assert stack.acme.balance()[1] == 0
     wait_for("the site to work again", lambda: stack.acme.json("offers")[0]["online"])
     stack.check_starts()

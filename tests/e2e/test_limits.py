@@ -110,18 +110,18 @@ def test_what_could_never_fit_is_refused_and_what_no_longer_fits_waits(fresh):
     fresh.config["tenants"]["acme"] |= {"max_cpus": 4, "max_array_size": 2, "max_walltime": "1h"}
     fresh.config["partitions"]["gpu"]["tenants"] = ["zenith"]
     stack = fresh.up()
-    assert "limited to 4 CPUs" in stack.acme.submit("true", "-c6").never_ran("rejected")
-    assert "split the array" in stack.acme.submit("true", "-a1-3").never_ran("rejected")
-    assert "--time" in stack.acme.submit("true", "-t61").never_ran("rejected")
+    stack.acme.submit("true", "-c6").never_ran("rejected", "exceeds_limit", "4 CPUs")
+    stack.acme.submit("true", "-a1-3").never_ran("rejected", "exceeds_limit", "3 tasks")
+    stack.acme.submit("true", "-t61").never_ran("rejected", "exceeds_limit", "--time")
     assert len(stack.daemon.audit("refused")) == 3
     assert "gpu" not in stack.acme("offers") and "gpu" in stack.zenith("offers")
     assert "no partition 'gpu'" in stack.acme.refusal("submit", "-pgpu", "--wrap=true")
 
     first = stack.acme.submit("linger", "-c2").running()
     second = stack.acme.submit("true", "-c4")
-    second.says("tenant acme has reached its limit of 4 cpus")
+    second.waits_for("limit_reached", "acme", "4 CPUs")
     stack.daemon.site("limits", "tenants.acme.max_cpus=2")
-    second.says("is limited to 2 cpus")
+    second.waits_for("exceeds_limit", "2 CPUs")
     stack.acme.submit("true")
     first.completes()
     stack.scripts[-1].completes()
@@ -136,7 +136,7 @@ def test_a_budget_counts_what_is_committed_and_what_is_spent(fresh):
     stack = fresh.up()
     first = stack.acme.submit().running()
     second = stack.acme.submit()
-    second.says("budget of 1.5")
+    second.waits_for("budget_reached", "1.5")
     assert stack.daemon.limits()["tenants.acme.budget"]["used"] == bills.micros("1")
     costs = [bills.micros(job.completes()["cost"]) for job in (first, second)]
     stack.daemon.stop()
@@ -148,7 +148,7 @@ def test_a_job_leaves_slurms_queue_when_its_time_there_is_up(fresh):
     fresh.config["partitions"]["batch"]["max_queue_time"] = "3s"
     stack = fresh.up()
     stack.lab.hold_batch()
-    assert "longer than the site's limit" in stack.acme.submit().never_ran("cancelled")
+    stack.acme.submit().never_ran("cancelled", "queue_time_limit")
     stack.audit()
 
 
@@ -157,7 +157,7 @@ def test_a_partition_opens_by_its_hours_and_yields_to_local_jobs(fresh):
     fresh.config["partitions"]["batch"] |= {"hours": [closed_today], "max_local_pending": 0}
     stack = fresh.up()
     job = stack.acme.submit("true")
-    job.says("only in the hours")
+    job.waits_for("outside_hours", closed_today)
     assert f"open {closed_today} (UTC); closed just now" in stack.acme("offers")
 
     local = ("sbatch", "--parsable", "-o/dev/null", "--wrap=sleep 600")
@@ -167,7 +167,7 @@ def test_a_partition_opens_by_its_hours_and_yields_to_local_jobs(fresh):
     stack.daemon.stop()
     del stack.config["partitions"]["batch"]["hours"]
     stack.daemon.start()
-    job.says("of the site's own wait")
+    job.waits_for("local_jobs_waiting")
     stack.lab("scancel", waiting)
     job.completes()
 
@@ -178,7 +178,7 @@ def test_maintenance_shows_in_the_offer_and_stops_the_clock(fresh):
     stack.daemon.reload()
     wait_for("the notice", lambda: "new disks" in stack.acme("offers"))
     job = stack.acme.submit("true", "--expires=20s")
-    job.says("maintenance until")
+    job.waits_for("maintenance", "new disks")
     time.sleep(21)
     stack.daemon.kill()
     del stack.config["maintenance"]
@@ -207,8 +207,7 @@ def test_a_class_sets_qos_nice_and_price_and_slurm_preempts_it(fresh):
     assert (shown["QOS"], shown["Nice"], shown["Reservation"]) == ("scavenger", "500", "market")
     time.sleep(2)
     lab("sbatch", "--reservation=market", "--exclusive", "-t1", "-o/dev/null", "--wrap=true")
-    ended = job.reaches("failed")
-    assert "preempt" in ended["reason"]
+    ended = job.ends("failed", "preempted")
     (accounted,) = wait_for("accounting", lambda: [each for each in job.runs() if each.end])
     assert bills.micros(ended["cost"]) == accounted.seconds * 8 * 500 > 0
     assert {record["class"] for record in job.records()} == {"spot"}
@@ -226,9 +225,9 @@ def test_a_class_sets_qos_nice_and_price_and_slurm_preempts_it(fresh):
         ).strip()
         wait_for("the node to be taken", lambda: lab.job(blocker)["JobState"] == "RUNNING")
         stack.acme("release", changed.id)
-        changed.says("(slurm: ")
+        changed.until("seen in Slurm's queue", lambda job: job.get("slurm_says"))
         lab.update(f"JobId={changed.slurm_id}", change, user=USERS["acme"])
-        assert "was changed in Slurm" in changed.never_ran("cancelled")
+        changed.never_ran("cancelled", "changed_in_slurm")
         lab("scancel", blocker)
     stack.check_books()
 
@@ -241,7 +240,7 @@ def test_a_job_cannot_take_back_what_a_limit_denies_it(stack, change):
     stack.daemon.site("limits", "max_gpus.t4", "1")
     wait_for("the narrowing", lambda: stack.daemon.limits()["limits.max_gpus.t4"]["used"] == 1)
     stack.lab.update(f"JobId={number}", change, user=USERS["acme"])
-    assert "was changed in Slurm" in job.never_ran("cancelled")
+    job.never_ran("cancelled", "changed_in_slurm")
 
 
 def test_a_restored_journal_admits_nothing_past_the_jobs_that_it_lacks(fresh):
@@ -279,9 +278,9 @@ def test_an_idle_job_is_warned_and_ended_and_a_busy_one_is_not(fresh):
     busy = stack.acme.submit(spin)
     idle = [stack.acme.submit("sleep 600"), stack.acme.submit("sleep 600", *gpu)]
     for job in idle:
-        assert job.says("will be ended after")["state"] == "running"
+        assert job.shows("idle_warning")["state"] == "running"
     for job in idle:
-        assert "ended it as idle" in job.reaches("cancelled")["reason"]
+        job.ends("cancelled", "idle")
     (stack.marks / "enough").touch()
     busy.completes()
     busy_gpu.completes()

@@ -156,7 +156,7 @@ def test_suspended_time_is_free_and_the_job_stays_alive(metered):
     stack = metered.up(accounting=True)
     job = charged(stack.acme.submit().running())
     stack.lab("scontrol", "suspend", job.slurm_id)
-    job.says("suspend")
+    job.shows("suspended")
     stays("the job is alive", lambda: job.state == "running", 5)
     stack.lab("scontrol", "resume", job.slurm_id)
     job.completes()
@@ -189,8 +189,8 @@ def test_a_job_that_overruns_its_limit_times_out_and_pays_only_for_its_walltime(
     stack = fresh.up("OverTimeLimit=60")  # Slurm itself would let it run for another hour.
     # The script ends with 0 when Slurm stops it, which must not pass for success.
     job = stack.acme.submit("trap 'exit 0' TERM; linger", "--time=1")
-    ended = job.reaches("timeout", 240)
-    assert ended["reason"] and ended["cost"] == ended["ceiling"]
+    ended = job.ends("timeout", "time_limit", seconds=240)
+    assert ended["cost"] == ended["ceiling"]
     assert total(job.records(), "seconds") == 60 <= job.runs()[0].seconds
     assert stack.acme.attempt("wait", job.id).returncode != 0
     stack.audit()
@@ -224,7 +224,8 @@ def test_exit_codes_and_signals_are_reported_as_a_shell_has_them(stack):
     }
     jobs = {ending: stack.acme.submit(f"sleep 1; {ending}") for ending in endings}
     assert {ending: job.reaches("failed")["exit_code"] for ending, job in jobs.items()} == endings
-    assert all(job.show()["reason"] for job in jobs.values())
+    for ending, job in jobs.items():
+        job.ends("failed", "signal" if ending.startswith("kill") else "exit_code")
     stack.audit()
 
 
@@ -272,8 +273,8 @@ def test_a_node_failure_gives_back_what_the_run_had_cost(metered):
     stack = metered.up(accounting=True)
     job = charged(stack.acme.submit().running())
     fail_node(stack, job)
-    ended = job.reaches("failed")
-    assert "node" in ended["reason"] and micros(ended["cost"]) == 0
+    ended = job.ends("failed", "node_failure")
+    assert micros(ended["cost"]) == 0
     refund = job.records()[-1]
     assert refund["relief"] == "node_failure" and micros(refund["amount"]) < 0
     stack.audit()
@@ -300,7 +301,7 @@ def test_a_preempted_run_is_free_unless_it_was_sold_as_preemptible(metered, pree
     job = charged(stack.acme.submit().running())
     preempt(stack)
     ended = stack.final_jobs()[job.id]
-    assert ended["state"] == "failed" and "preempt" in ended["reason"]
+    assert (ended["state"], ended["reason_code"]) == ("failed", "preempted")
     assert (micros(ended["cost"]) > 0) == preemptible
     stack.audit()
 
@@ -334,8 +335,8 @@ def test_the_offer_says_what_slurm_may_preempt_and_that_time_is_charged(metered,
     job = charged(stack.acme.submit().running())
     rank = ["-purgent"] if by == "partition" else ["--qos=urgent", "--account=market"]
     lab("sbatch", *rank, "-N2", "--exclusive", "-t1", "--output=/dev/null", "--wrap=true")
-    ended = job.reaches("failed")
-    assert "preempted" in ended["reason"] and job.records()[-1]["relief"] is None
+    job.ends("failed", "preempted")
+    assert job.records()[-1]["relief"] is None
     (run,) = wait_for("its record", lambda: [each for each in job.runs() if each.end])
     assert total(job.records(), "seconds") == run.seconds
     stack.check_books()
@@ -352,8 +353,8 @@ def test_a_job_that_ends_in_its_grace_time_has_finished_unless_it_was_told_to_st
     )
     wait_for("the step", charged(saves).logs)
     preempt(stack)
-    ended = saves.reaches("failed")
-    assert "preempted" in ended["reason"] and micros(ended["cost"]) == 0
+    ended = saves.ends("failed", "preempted")
+    assert micros(ended["cost"]) == 0
     assert "saved" in saves.logs()
 
     assert stack.lab.job(finishes.slurm_id)["PreemptTime"].isdigit()

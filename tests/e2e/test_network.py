@@ -146,7 +146,7 @@ def test_a_vanished_site_returns_its_escrow_and_stops_the_job_when_it_is_back(fr
     relay.cut()
     posted = stack.acme.submit()
     jobs = stack.final_jobs()
-    assert jobs[running.id]["state"] == "lost" and "site" in jobs[running.id]["reason"]
+    assert (jobs[running.id]["state"], jobs[running.id]["reason_code"]) == ("lost", "site_timeout")
     assert stack.acme.balance() == (1000_000_000, 0)
 
     relay.fate = lambda request: None

@@ -10,7 +10,7 @@ import urllib.request
 import pytest
 
 from harness.stack import USERS
-from harness.system import CHECKOUT, reserve_ports, run, stays, wait_for
+from harness.system import CHECKOUT, eventually, reserve_ports, run, stays, wait_for
 
 MONITORING = CHECKOUT / "deploy/monitoring"
 
@@ -20,14 +20,14 @@ def test_a_drain_and_a_suspension_outlast_a_crash_and_are_audited(stack):
     stack.daemon.site("drain")
     stack.daemon.site("suspend", "zenith")
     jobs = [tenant.submit("true") for tenant in (stack.acme, stack.zenith)]
-    jobs[0].says("draining")
+    jobs[0].waits_for("draining")
     stack.daemon.kill()
     stack.daemon.start()
     running.completes()
     assert "draining" in stack.acme("offers") and not jobs[0].starts
     stack.daemon.site("resume")
     jobs[0].completes()
-    jobs[1].says("suspended tenant zenith")
+    jobs[1].waits_for("tenant_suspended", "zenith")
     assert "no tenant 'zeneth'" in stack.daemon.site("resume", "zeneth", check=False).stderr
     stack.daemon.site("resume", "zenith")
     jobs[1].completes()
@@ -48,7 +48,7 @@ def test_one_command_cancels_every_market_job_and_no_other(fresh):
     stack.daemon.kill()
     stack.daemon.start()
     for job in jobs:
-        assert "operator" in job.reaches("cancelled")["reason"]
+        job.ends("cancelled", "cancelled_by_operator")
     assert stack.lab.job(local)["JobState"] == "RUNNING" and stack.daemon.status()["draining"]
     stack.lab("scancel", local)
     stack.check_books()
@@ -99,24 +99,58 @@ def test_a_restore_undoes_no_order_and_no_line_of_the_audit_log(stack):
     assert stack.daemon.status()["suspended"] == ["acme"] and stack.daemon.audit("admitted")
 
 
-def test_metrics_and_json_logs_suit_their_readers(fresh):
+def serve_metrics(stack):
+    """Before the daemon starts. Returns a function that fetches a page."""
     port, lock = reserve_ports()
-    fresh.cleanup.enter_context(lock)
+    stack.cleanup.enter_context(lock)
     address = f"127.0.0.1:{port}"
-    fresh.config["metrics"] = {"listen": address}
+    stack.config["metrics"] = {"listen": address}
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    return lambda page: opener.open(f"http://{address}/{page}").read().decode()
+
+
+def test_the_metrics_and_the_audit_log_carry_reason_codes(fresh):
+    get = serve_metrics(fresh)
+    fresh.config["tenants"]["acme"]["max_cpus"] = 2
+    del fresh.config["tenants"]["zenith"]
+    stack = fresh.up()
+    too_large, unserved = stack.acme.submit("true", "-c4"), stack.zenith.submit()
+    too_large.never_ran("rejected", "exceeds_limit")
+    unserved.never_ran("rejected", "tenant_not_served")
+    held = stack.acme.submit("exit 3", "--hold")
+    held.waits_for("held")
+    stack.acme("release", held.id)
+    for job in (held, stack.acme.submit("exit 4")):
+        job.ends("failed", "exit_code")
+
+    def check():
+        rows = re.findall(r"^spillway_job_reasons_total\{(.*)\} (\d+)$", get("metrics"), re.M)
+        counts = {}
+        for text, count in rows:
+            labels = dict(re.findall(r'(\w+)="(\w+)"', text))
+            counts[labels["state"], labels["reason_code"]] = int(count)
+        assert (
+            counts.items()
+            >= {
+                ("rejected", "exceeds_limit"): 1,
+                ("rejected", "tenant_not_served"): 1,
+                ("waiting", "held"): 1,
+                ("failed", "exit_code"): 2,
+            }.items()
+        )
+
+    eventually(check)
+    refusals = {entry["job"]: entry["reason_code"] for entry in stack.daemon.audit("refused")}
+    assert refusals == {too_large.id: "exceeds_limit", unserved.id: "tenant_not_served"}
+    stack.audit()
+
+
+def test_metrics_and_json_logs_suit_their_readers(fresh):
+    get = serve_metrics(fresh)
     fresh.config["site"]["log_format"] = "json"
     fresh.config["limits"]["max_memory"] = "1G"
     stack = fresh.up()
     stack.acme.submit("linger", "--mem=100", "--job-name", 'a"b\\').running()
-
-    def get(page):
-        return (
-            urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            .open(f"http://{address}/{page}")
-            .read()
-            .decode()
-        )
-
     text = get("metrics")
     assert 'spillway_limit_used{scope="limits",resource="memory"} 104857600' in text
     assert 'spillway_events_total{event="admitted"} 1' in text

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from harness.bills import micros, unix_time
+from harness.reasons import check_reason
 from harness.system import stays, wait_for
 
 
@@ -34,12 +35,15 @@ def test_a_throttle_holds_and_single_tasks_can_be_cancelled(fresh, accounting):
     job = stack.acme.submit("linger", "--array=0-4%2")
     wait_for("two tasks", lambda: len(job.starts) == 2)
     stays("two tasks have started", lambda: job.starts.keys() == {0, 1}, seconds=2)
-    job.says("the rest wait: the array's throttle")
-    assert job.task(4)["reason"].startswith("the array's throttle, or the site's limit on it, is")
+    shown = job.until(
+        "throttled", lambda job: job.get("waiting_tasks", {}).get("reason_code") == "array_throttle"
+    )
+    check_reason(shown, "tasks_running", shown["waiting_tasks"]["reason"])
+    check_reason(job.task(4), "array_throttle")
     stack.acme("cancel", f"{job.id}_3", f"{job.id}_0")
     for index in (0, 3):
         job.task_reaches(index, "cancelled")
-        assert job.task(index)["reason"] == "the tenant cancelled it"
+        check_reason(job.task(index), "cancelled_by_tenant")
     job.release()
     states = [task["state"] for task in job.reaches("cancelled")["tasks"]]
     assert states == ["cancelled", "completed", "completed", "cancelled", "completed"]
@@ -73,7 +77,7 @@ def test_each_kind_of_dependency_waits_for_its_event(stack):
     doomed.append(after(f"afterok:{doomed[0].id}"))
     started.completes()
     for job in will_run + doomed:
-        assert job.says("waits for its dependency")["state"] == "waiting"
+        assert job.waits_for("dependency")["state"] == "waiting"
     assert len(stack.lab.jobs()) == 3
 
     stack.daemon.kill()
@@ -83,8 +87,8 @@ def test_each_kind_of_dependency_waits_for_its_event(stack):
     for job in will_run:
         job.completes()
     for job in doomed:
-        assert "can never be met" in job.never_ran("cancelled")
-    assert f"job {bad.id} ended as failed" in doomed[0].show()["reason"]
+        job.never_ran("cancelled", "dependency_failed")
+    check_reason(doomed[0].show(), "dependency_failed", f"job {bad.id} ", "failed")
     stack.audit()
 
 
@@ -102,7 +106,7 @@ def test_a_dependency_on_a_job_that_slurm_purged_or_never_saw_is_judged_rightly(
     stack.daemon.start()
     cleanup.completes()
     for job in doomed:
-        assert "can never be met" in job.never_ran("cancelled")
+        job.never_ran("cancelled", "dependency_failed")
 
 
 def test_a_dependency_names_only_the_tenants_own_jobs(stack):
@@ -122,7 +126,7 @@ def test_aftercorr_lets_each_task_follow_its_own(stack):
         "--array=1-4",
     )
     second = stack.acme.submit("true", "--array=1-4%2", f"--dependency=aftercorr:{first.id}")
-    second.says("waits for its dependency")
+    second.waits_for("dependency")
     for index, state, started in (
         (3, "completed", {3}),
         (2, "cancelled", {3}),
@@ -131,7 +135,7 @@ def test_aftercorr_lets_each_task_follow_its_own(stack):
         (stack.marks / f"gate{index}").touch()
         second.task_reaches(index, state)
         stays("no other task starts", lambda: second.starts.keys() == started, seconds=2)
-    assert f"job {first.id}_2 ended as failed" in second.task(2)["reason"]
+    check_reason(second.task(2), "dependency_failed", f"job {first.id}_2 ", "failed")
     (stack.marks / "gate4").touch()
     second.reaches("cancelled")
     assert second.starts.keys() == {1, 3, 4}
@@ -144,9 +148,9 @@ def test_singletons_of_one_name_and_tenant_run_in_turn(stack):
     first, second, third = (stack.acme.submit("linger", *options) for _ in range(3))
     stack.zenith.submit("true", *options).completes()
     first.running()
-    third.says(f"waits for job {second.id}")
+    third.waits_for("dependency", f"job {second.id}")
     second.cancel()
-    third.says(f"waits for job {first.id}")
+    third.waits_for("dependency", f"job {first.id}")
     assert not third.starts
     first.completes()
     third.completes()
@@ -159,7 +163,7 @@ def test_a_waiting_job_takes_no_place_in_slurm(fresh):
     held = stack.acme.submit("true", "--hold")
     follower = stack.acme.submit("true", f"-dafterok:{held.id}")
     stack.acme.submit("true").completes()
-    assert held.says("you hold it")["on_hold"]
+    assert held.waits_for("held")["on_hold"]
     stack.acme("release", held.id)
     follower.completes()
     assert "already completed" in stack.acme.refusal("hold", held.id)
@@ -172,10 +176,10 @@ def test_a_job_in_slurms_queue_can_be_held_and_released_but_not_from_an_operator
     numbers = job.slurm_id, other.slurm_id
     stack.acme("hold", job.id, other.id)
     for each in (job, other):
-        each.says("you hold it")
+        each.waits_for("held", "spillway release")
     stack.lab.open_batch()
     stack.lab("scontrol", "hold", numbers[0])
-    job.says("an operator")
+    job.waits_for("operator_hold")
     stack.acme("release", job.id, other.id)
     other.completes()
     stays("the operator's hold lasts", lambda: not job.starts, seconds=2)
@@ -190,19 +194,19 @@ def test_a_requeued_job_can_be_held_but_a_hold_that_came_with_the_requeue_stays(
     stack.lab("scontrol", "requeue", number)
     job.reaches("pending")
     stack.acme("hold", job.id)
-    job.says("you hold it")
+    job.waits_for("held", "spillway release")
     stack.acme("release", job.id)
     wait_for("the release", lambda: stack.lab.job(number)["Priority"] != "0")
     job.runs_again()
     stack.lab("scontrol", "requeuehold", number)
-    job.says("held")
+    job.until("held by the requeue", lambda job: "held" in job.get("slurm_says", "").lower())
     stays("the hold lasts", lambda: stack.lab.job(number)["Priority"] == "0", seconds=3)
 
 
 def test_a_job_does_not_begin_early_and_says_when_it_will(stack):
     posted = int(time.time())
     job = stack.acme.submit("true", "--begin=now+8", "--request-id=later")
-    expected = unix_time(job.says("may not begin before")["expected_start"])
+    expected = unix_time(job.waits_for("begin_time")["expected_start"])
     assert expected >= posted + 8 and "Expected start" in stack.acme("show", job.id)
     assert unix_time(job.completes()["started_at"]) >= expected
     assert stack.acme("submit", "--begin=now+8", "--request-id=later", job.script).strip() == job.id
@@ -213,7 +217,7 @@ def test_show_gives_slurms_reason_and_expected_start(fresh):
     blocker = stack.zenith.submit("linger", "-N2", "--exclusive").running()
     job = stack.acme.submit("true")
     shown = job.until("expected", lambda job: "expected_start" in job)
-    assert "Slurm: Resources" in shown["reason"]
+    check_reason(shown, "resources", "Resources")
     assert unix_time(shown["expected_start"]) == unix_time(blocker.show()["started_at"]) + 600
 
     def free_cpus():

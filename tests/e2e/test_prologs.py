@@ -83,7 +83,7 @@ def test_an_operators_cancel_during_the_prolog_stands_and_is_free(fresh, kind):
     job = in_prolog(stack.acme.submit(), 3)
     stack.lab("scancel", job.slurm_id)
     end_prolog(stack)
-    job.never_ran("cancelled")
+    job.never_ran("cancelled", "cancelled_in_slurm")
     assert len(stack.lab.jobs()) == 1
     stack.check_books()
 
@@ -160,5 +160,5 @@ def test_a_forged_claim_frees_no_time_that_the_site_has_seen(fresh, auth, free_s
 def test_a_job_that_expires_in_the_controllers_prolog_is_free(fresh):
     stack = up_with_prolog(fresh, "controller")
     job = in_prolog(stack.acme.submit("true", "--expires=15s"), 1)
-    assert "expired" in job.never_ran("cancelled")
+    job.never_ran("cancelled", "expired")
     stack.check_books()

@@ -86,7 +86,7 @@ def test_an_expired_token_fails_no_job_and_its_replacement_needs_no_restart(fres
 def test_a_drained_partition_delays_only_its_own_jobs(stack):
     stack.lab.update("PartitionName=batch", "State=DRAIN")
     delayed = stack.acme.submit()
-    delayed.says("partition")
+    delayed.waits_for("slurm_deferred", "partition")
     stack.acme.submit("true", "-p", "gpu").completes()
     assert delayed.state == "waiting"
     stack.lab.update("PartitionName=batch", "State=UP")
@@ -217,6 +217,6 @@ def test_without_accounting_a_purged_job_ends_with_what_is_known(fresh):
     purged(stack, noted)
     stack.daemon.start()
     assert noted.reaches("failed")["exit_code"] == 6
-    assert killed.reaches("lost")["reason"]
+    killed.ends("lost", "lost_by_slurm")
     stack.check_books()
     stack.check_starts()

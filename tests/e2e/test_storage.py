@@ -79,7 +79,7 @@ def test_a_restored_ledger_gets_every_job_back_and_reuses_no_id(stack, books):
     backup = stack.dir / "ledger.backup"
     forgotten = work_around_a_backup(stack, lambda: run(*stack.ledger.command("--backup", backup)))
     follower = stack.acme.submit("sleep 1", f"--dependency=afterok:{forgotten.id}")
-    follower.says("dependency")
+    follower.waits_for("dependency")
     signed, before = stack.site.usage(), stack.jobs()
     stack.daemon.signal(signal.SIGSTOP)
     stack.ledger.kill()

@@ -170,7 +170,7 @@ def test_children_end_with_a_head_that_does_not_complete(site, ending):
     head.reaches(ending)
     site.audit()
     for child in children_of(site, head.id):
-        assert child["state"] == "cancelled" and "head" in child["reason"]
+        assert (child["state"], child["reason_code"]) == ("cancelled", "head_ended")
 
 
 def test_heads_leave_room_for_their_children(site):
@@ -178,12 +178,14 @@ def test_heads_leave_room_for_their_children(site):
     site.up()
     heads = [site.acme.submit("linger; sbatch --wait --wrap=true", *HEAD) for _ in range(3)]
     heads[0].running()
-    heads[1].says("no more workflows")
+    heads[1].waits_for("workflow_heads")
     stays("the others wait", lambda: not heads[1].starts and not heads[2].starts, 2)
     for head in heads:
         head.completes()
 
-    assert "half" in site.acme.submit("true", "-c6", *HEAD).never_ran("rejected")
+    site.acme.submit("true", "-c6", *HEAD).never_ran(
+        "rejected", "exceeds_limit", "6 CPUs", "4 CPUs"
+    )
     greedy = site.acme.submit("sbatch --wait -c8 --wrap=true", *HEAD)
     greedy.reaches("failed")
     assert "heads of workflows leave only 6 CPUs" in greedy.logs()
@@ -197,9 +199,9 @@ def test_a_job_that_needs_a_heads_node_neither_pends_nor_blocks_the_children(sit
     head = site.acme.submit(body, "--mem=1000", *HEAD).running()
     large = [site.acme.submit("true", "-N2", "--exclusive") for _ in range(3)]
     for job in large:
-        job.says("heads of workflows are running")
+        job.waits_for("workflow_heads")
     later = site.acme.submit("true", *HEAD)
-    later.says("a job ahead of it waits")
+    later.waits_for("workflow_heads")
     site.acme.submit("true").reaches("completed")
     head.completes()
     assert "does not fit the nodes beside the running heads" in head.logs()
@@ -210,14 +212,16 @@ def test_a_job_that_needs_a_heads_node_neither_pends_nor_blocks_the_children(sit
 
 
 @pytest.mark.parametrize("key", ["ledger_url", "program"])
-def test_a_node_that_cannot_run_a_head_says_what_the_site_must_do(site, key):
+def test_a_node_that_cannot_run_a_head_says_what_it_lacks_and_whom_to_tell(site, key):
     unused_port = site.lab.port + 2  # Reserved for a slurmrestd that is not started.
     wrong = {"ledger_url": f"http://127.0.0.1:{unused_port}", "program": site.dir / "absent"}
     site.config["workflows"] = {key: wrong[key]}
     head = site.up().acme.submit("true", *HEAD)
     head.reaches("failed")
     assert not head.starts
-    assert "operator" in head.logs() and f"[workflows] {key}" in head.logs()
+    log = head.logs()
+    assert {"ledger_url": "cannot reach the ledger", "program": "lacks the spillway"}[key] in log
+    assert "operator" in log and "[workflows]" not in log and str(site.dir) not in log
 
 
 @pytest.mark.slow

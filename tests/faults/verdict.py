@@ -136,6 +136,8 @@ def judge(stack: Stack, orders: list[Order], kills: Kills) -> bool:
     starts = {order: order.job.starts for order in orders}
     states, kinds = Counter(job["state"] for job in jobs.values()), Counter(verdicts.values())
     print(", ".join(f"{count} {state}" for state, count in states.most_common()))
+    codes = Counter(job["reason_code"] for job in jobs.values())
+    print("reasons:", ", ".join(f"{count} {code}" for code, count in codes.most_common()))
     print(f"{sum(each.total() for each in starts.values())} scripts started")
     print(
         f"{len(kills)} controller kills: {kinds['lost']} jobs lost, {kinds['cut short']} cut short"
@@ -144,7 +146,14 @@ def judge(stack: Stack, orders: list[Order], kills: Kills) -> bool:
 
     def described(order: Order) -> str:
         job = jobs[order.job.id]
-        facts = (job["state"], job["exit_code"], job["reason"], order.codes, order.traces())
+        facts = (
+            job["state"],
+            job["exit_code"],
+            job["reason_code"],
+            job["reason"],
+            order.codes,
+            order.traces(),
+        )
         return f"job {job['id']}: {facts}"
 
     checks: dict[str, Iterable[object]] = {

@@ -2,17 +2,20 @@
 
 import http.client
 import json
+import re
 import subprocess
 from collections import Counter
 
 from . import bills
 from .images import IMAGE, offer_containers
+from .reasons import check_reason
 from .system import CHECKOUT, DEADLINE, PATH, eventually, run, wait_for
 
 STAND_IN = CHECKOUT / "tests/standin"
 CHAIN_ID = "stand-in-1"
 FUNDS = 10**9
 FINAL = ("completed", "failed", "cancelled", "timeout")
+CHAINS_OWN_MESSAGES = ("Cancelled by user", "Job exceeded maximum runtime")
 
 # Each job notes its own start, and can `linger` until the test releases it.
 PRELUDE = """cd "$SPILLWAY_HOME"; echo >>{0}.starts
@@ -123,6 +126,8 @@ class Chain:
 
         eventually(check)
         assert all(job.starts <= 1 for job in self.jobs)
+        for message in (job["status_message"] for job in self.all("jobs")):
+            assert message in CHAINS_OWN_MESSAGES or re.match(r"\[(?!other)\w+\] .", message)
 
 
 class Account:
@@ -196,6 +201,7 @@ class Account:
 
 class Job:
     def __init__(self, account):
+        self.account = account
         self.chain = account.chain
         self.id = None
         self.marks = self.chain.stack.workspace / account.name / f"home/job{len(self.chain.jobs)}"
@@ -236,8 +242,11 @@ class Job:
         self.release()
         return self.reaches("completed")
 
-    def never_ran(self):
-        """It is failed with a reason, which is returned."""
-        reason = self.reaches("failed")["status_message"]
+    def ends(self, state, code, *data):
+        """For this reason, as its customer sees it."""
+        self.reaches(state)
+        return check_reason(self.account.json("jobs", self.id), code, *data)
+
+    def never_ran(self, code, *data):
+        self.ends("failed", code, *data)
         assert not self.starts and not self.payments
-        return reason

@@ -7,6 +7,7 @@ import subprocess
 from collections import Counter
 
 from . import bills
+from .reasons import check_reason, has_reason
 from .system import DEADLINE, PATH, Process, Program, descendants, eventually, run, wait_for
 
 FINAL = ("completed", "failed", "timeout", "cancelled", "rejected", "lost")
@@ -121,10 +122,10 @@ class Job:
         return self
 
     def show(self):
-        return self.tenant.json("show", self.id)
+        return self.stack.with_codes(self.tenant.json("show", self.id))
 
     def task(self, index):
-        return self.tenant.json("show", f"{self.id}_{index}")
+        return self.stack.with_codes(self.tenant.json("show", f"{self.id}_{index}"))
 
     def task_reaches(self, index, state):
         return wait_for(f"task {index} to be {state}", lambda: self.task(index)["state"] == state)
@@ -207,8 +208,17 @@ class Job:
     def reaches(self, state, seconds=DEADLINE):
         return self.until(state, lambda job: job["state"] == state, seconds)
 
-    def says(self, words):
-        return self.until(f"saying '{words}'", lambda job: words in (job["reason"] or "").lower())
+    def shows(self, code, *data):
+        """The job once its reason has this code, and quotes these numbers and names."""
+        return self.until(f"at {code} {data}", lambda job: has_reason(job, code, *data))
+
+    def waits_for(self, code, *data):
+        job = self.shows(code, *data)
+        assert job["state"] in ("waiting", "pending"), job
+        return job
+
+    def ends(self, state, code, *data, seconds=DEADLINE):
+        return check_reason(self.reaches(state, seconds), code, *data)
 
     def running(self):
         self.reaches("running")
@@ -230,8 +240,8 @@ class Job:
         assert job["exit_code"] == 0 and self.starts
         return job
 
-    def never_ran(self, state):
-        """It ends in this state, free of charge and with a reason, which is returned."""
-        job = self.reaches(state)
-        assert not self.starts and bills.micros(job["cost"]) == 0 and job["reason"]
-        return job["reason"]
+    def never_ran(self, state, code, *data):
+        """It ends in this state and for this reason, free of charge."""
+        job = self.ends(state, code, *data)
+        assert not self.starts and bills.micros(job["cost"]) == 0
+        return job

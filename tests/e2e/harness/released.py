@@ -32,6 +32,7 @@ class Installation:
 
     def __init__(self, stack, unix_time):
         self.stack = stack
+        stack.expects_codes = False
         self.clock = Clock(stack)
         self.clock.set(unix_time)
         for env in (stack.lab.env, stack.daemon.env, stack.ledger.env, stack.client_env):

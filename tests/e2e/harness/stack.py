@@ -12,6 +12,7 @@ from pathlib import Path
 from . import bills
 from .lab import Lab
 from .market import FINAL, Ledger, Party
+from .reasons import check_codes
 from .system import BUILD, Program, descendants, eventually, reserve_ports, run, wait_for
 
 # Accounts that every Debian has. The tenants' uids differ from their gids.
@@ -128,6 +129,7 @@ class Stack:
         self.bin = BUILD / "bin"
         self.client_env = {}
         self.scripts = []
+        self.expects_codes = True  # Release 0.1.0 gave its reasons none.
 
         port, lock = reserve_ports()
         self.cleanup.enter_context(lock)
@@ -242,8 +244,15 @@ class Stack:
         yield
         ballast.unlink()
 
+    def with_codes(self, shown):
+        """Every job that a test or the audit looks at goes through here."""
+        if self.expects_codes:
+            check_codes(shown)
+        return shown
+
     def jobs(self):
-        return {job["id"]: job for tenant in self.credit for job in tenant.json("jobs")}
+        listed = (job for tenant in self.credit for job in tenant.json("jobs"))
+        return {job["id"]: self.with_codes(job) for job in listed}
 
     def final_jobs(self, seconds=120):
         def check():
