@@ -12,6 +12,7 @@ namespace {
 // Between the controller's clock and the workspace's.
 constexpr Seconds clock_slack{5};
 constexpr Seconds launch_slack{2};
+constexpr std::int64_t wrapper_seconds = 5;
 
 const Claim* claim_of_attempt(const Run& run, const Finding& finding) {
   const auto& claim = finding.claim;
@@ -81,9 +82,10 @@ void learn_setup_from_claim(Task& task, const Finding& finding) {
     std::int64_t claimed_at = 0;
     if (claim && claim->restart == run.restart()) {
       claimed_at = (claim->made_at - *run.start()).count();
+    } else if (run.is_live() && run.seconds() <= run.unseen_seconds() + wrapper_seconds) {
+      continue;  // Its wrapper may be about to claim, or to give up.
     } else if (run.declined() || (has_no_claim(run, finding) && !run.ended_by_itself())) {
       claimed_at = run.seconds();
-      if (run.is_live() && run.seconds() < run.unseen_seconds()) continue;
     }
     const std::int64_t setup = std::min({claimed_at, run.unseen_seconds(), run.seconds()});
     // Less is no more than the wrapper's own start, or the difference of two clocks.
