@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "core/billing/period.hpp"
+#include "daemon/job/guard.hpp"
 
 namespace spillway {
 namespace {
@@ -31,7 +32,11 @@ Money share_of(Money total, std::int64_t part, std::int64_t whole) {
 
 LateCancels::LateCancels(const Clock& clock, Journal& journal, const SlurmView& slurm,
                          JobTable& jobs, std::string market)
-    : clock_(clock), journal_(journal), slurm_(slurm), jobs_(jobs), market_(std::move(market)),
+    : clock_(clock),
+      journal_(journal),
+      slurm_(slurm),
+      jobs_(jobs),
+      market_(std::move(market)),
       steady_less_ticks_(clock.now().time_since_epoch() - clock.ticks()) {}
 
 Timestamp LateCancels::steady_now() const {
@@ -83,7 +88,7 @@ void LateCancels::credit(Outbox& outbox, const Digest& digest) {
     excess.from = std::min(excess.from, *meter.until - Seconds{late});
     excess.until = std::max(excess.until, *meter.until);
   }
-  if (by_task.empty()) return;
+  if (by_task.empty() || !is_on(Guard::late_cancel)) return;
 
   const std::string id = journal_.label(digest)->id;
   const auto last =

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "adapters/log/log.hpp"
+#include "daemon/job/guard.hpp"
 
 namespace spillway {
 
@@ -20,7 +21,8 @@ void Outbox::seal(const Draft& draft) {
   const Reading& reading = *draft.reading;
   const UsageRecord& blank = *draft.blank;
   const Meter meter = journal_.meter(blank.request, reading.task, reading.run);
-  const Money room = blank.ceiling - journal_.billed(blank.request).amount;
+  const Money billed = is_on(Guard::ceiling) ? journal_.billed(blank.request).amount : Money{};
+  const Money room = blank.ceiling - billed;
   for (UsageRecord& record : records_for(reading, meter, blank, room)) {
     // What is given back was charged from the run's start on.
     const std::string belongs_to =

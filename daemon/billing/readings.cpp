@@ -4,18 +4,19 @@
 #include <set>
 
 #include "core/request/grant.hpp"
+#include "daemon/job/guard.hpp"
 
 namespace spillway {
 namespace {
 
 bool shows_true_end(const Run& run) {
-  return run.has_ended() && !run.is_ghost() && !run.ended_unvouched();
+  return !is_on(Guard::vouching) || (run.has_ended() && !run.is_ghost() && !run.ended_unvouched());
 }
 
 std::int64_t shown_seconds(const Run& run) {
   if (run.is_excused()) return 0;
   const std::int64_t seconds = shows_true_end(run) ? run.seconds() : run.vouched().seconds;
-  return std::max<std::int64_t>(seconds - run.setup_seconds(), 0);
+  return std::max<std::int64_t>(seconds - (is_on(Guard::free_setup) ? run.setup_seconds() : 0), 0);
 }
 
 std::vector<Stretch> stretches_after_setup(const Run& run) {
@@ -33,7 +34,8 @@ MaybeConstRun* billed_run(std::span<MaybeConstRun> runs, std::int64_t slot) {
     return std::tuple{shown_seconds(run), !run.is_excused(), !run.declined()};
   };
   for (auto& run : runs) {
-    if (run.slot() == slot && run.start() && (!longest || rank(run) > rank(*longest))) longest = &run;
+    if (run.slot() == slot && run.start() && (!longest || rank(run) > rank(*longest)))
+      longest = &run;
   }
   return longest;
 }
@@ -83,7 +85,8 @@ bool is_past(const Task& task, std::int64_t slot) {
 
 bool is_due(const Run& run, const Reading& reading, const Controller& controller,
             Seconds interval) {
-  if (reading.seconds <= run.read_seconds() || run.is_preparing() || run.doubts_setup()) return false;
+  if (reading.seconds <= run.read_seconds() || run.is_preparing() || run.doubts_setup())
+    return false;
   const Timestamp since = run.read_at().value_or(*run.start());
   return controller.now - since >= interval || run.state() == SlurmState::suspended ||
          (run.is_live() && start_of_month(controller.now) > since);
@@ -97,9 +100,9 @@ std::vector<Reading> take_readings(const Job& job, TaskIndex index, Task& task,
   bool closing = true;  // Slots close in their order.
   for (const std::int64_t slot : slots_of(task)) {
     if (slot < task.closed_slots()) continue;
-    Run* run = billed_run(task.runs(), slot);
     closing &= task.outcome() || is_past(task, slot);
     if (closing) task.close_slot(slot);
+    Run* run = billed_run(task.runs(), slot);
     if (!run) continue;
     Reading reading = reading_of(job, index, *run);
     if (!closing && !(interval && is_due(*run, reading, controller, *interval))) continue;
@@ -116,8 +119,8 @@ Money accrued(const Job& job) {
   for (const auto& [index, task] : job.tasks()) {
     for (const std::int64_t slot : slots_of(task)) {
       const Run* run = billed_run(task.runs(), slot);
-      // Accounting may yet show that a vanished run was free.
-      if (!run || run->awaits_record() || run->awaits_nodes()) continue;
+      // Accounting may yet show that a vanished run was free, or its claim that it started late.
+      if (!run || run->awaits_record() || run->awaits_nodes() || run->doubts_setup()) continue;
       const Reading reading = reading_of(job, index, *run);
       total += cost_of(held_for(reading.stretches, reading.seconds), job.request().prices);
       total = std::min(total, money_max);

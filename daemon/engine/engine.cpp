@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/job/guard.hpp"
 #include "daemon/state/damage.hpp"
 
 namespace spillway {
@@ -45,8 +46,9 @@ bool Engine::save() {
     decide();
     return {};
   });
-  committed ? note_commit() : journal_outage_.failed(committed.error(), clock_.ticks());
-  return committed.has_value();
+  const bool goes_on = committed || !is_on(Guard::commit_first);
+  goes_on ? note_commit() : journal_outage_.failed(committed.error(), clock_.ticks());
+  return goes_on;
 }
 
 // One transaction, in which nothing leaves the daemon.

@@ -1,4 +1,4 @@
 spillway_library(daemon_job
-  allocations.cpp changes.cpp dependency.cpp evidence.cpp job.cpp journaled.cpp observation.cpp
-  presence.cpp run.cpp stored_form.cpp task.cpp tenant_status.cpp token.cpp verdict.cpp
+  allocations.cpp changes.cpp dependency.cpp evidence.cpp guard.cpp job.cpp journaled.cpp
+  observation.cpp presence.cpp run.cpp stored_form.cpp task.cpp tenant_status.cpp token.cpp verdict.cpp
   PUBLIC spillway::daemon_journal spillway::log)

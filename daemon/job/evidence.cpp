@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "daemon/job/allocations.hpp"
+#include "daemon/job/guard.hpp"
 
 namespace spillway {
 namespace {
@@ -77,11 +78,15 @@ void learn_from_accounting(Job& job, Rows rows, const Controller& controller) {
 
 void learn_setup_from_claim(Task& task, const Finding& finding) {
   for (Run& run : task.runs()) {
+    if (!is_on(Guard::unseen_stretch)) run.note_unseen(run.seconds());
     if (!run.start() || run.unseen_seconds() <= run.setup_seconds()) continue;
     const Claim* claim = claim_of_attempt(run, finding);
     std::int64_t claimed_at = 0;
     if (claim && claim->restart == run.restart()) {
       claimed_at = (claim->made_at - *run.start()).count();
+    } else if (claim && claim->restart > run.restart()) {
+      run.free_unseen();  // Only a task's last claim is read.
+      continue;
     } else if (run.is_live() && run.seconds() <= run.unseen_seconds() + wrapper_seconds) {
       continue;  // Its wrapper may be about to claim, or to give up.
     } else if (run.declined() || (has_no_claim(run, finding) && !run.ended_by_itself())) {

@@ -22,7 +22,8 @@ bool is_held(const SlurmJob& row) { return is_hold(row.reason); }
 
 bool may_retry(const SlurmJob& row, const Task& task) {
   const auto was_launched = [&](const Run& run) {
-    return run.token() == row.token && (run.prolog() == Prolog::over || run.state() == SlurmState::preempted);
+    return run.token() == row.token &&
+           (run.prolog() == Prolog::over || run.state() == SlurmState::preempted);
   };
   return is_held_after_failed_launch(row.reason) &&
          row.restart - std::ranges::count_if(task.runs(), was_launched) < failed_launches_max;
@@ -248,6 +249,15 @@ class Observation {
     return run.eviction() == Eviction::none && (!attempt.is_superseded() || row.restart == 0);
   }
 
+  // A requeued task can end in the queue and be purged, and then only accounting says how.
+  static void expect_run_after_requeue(Task& task) {
+    if (task.is_queued() || task.runs().empty()) return;
+    const Run& last = *std::ranges::max_element(
+        task.runs(), {}, [](const Run& run) { return std::pair{run.slot(), run.start()}; });
+    if (last.state() == SlurmState::requeued)
+      task.expect_run({last.token(), last.id(), last.restart() + 1});
+  }
+
   void note_absences(TaskIndex index, Task& task) {
     if (task.outcome()) return;
     for (Run& run : task.runs()) {
@@ -263,6 +273,7 @@ class Observation {
         task.expect_run({attempt.token}, remembered_.contains(attempt.token));
       }
     }
+    expect_run_after_requeue(task);
     for (Run& run : task.runs()) {
       if (!controller_.has_accounting && run.awaits_record()) run.give_up_search();
     }

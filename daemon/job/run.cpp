@@ -92,8 +92,9 @@ void Run::take_record(const SlurmJob& row, Timestamp now, const Controller& cont
                        seconds() / progress_step_seconds != row.seconds / progress_step_seconds;
   Saved& run = is_news ? saved_.change() : saved_.advance();
   if (spillway::has_ended(shown)) {
-    // A run with no process can only be timed out or cancelled.
-    const bool unvouched = is_one_of(shown, SlurmState::timeout, SlurmState::cancelled) &&
+    // These ends are the controller's own doing, so a run with no process can have them too.
+    const bool unvouched = is_one_of(shown, SlurmState::timeout, SlurmState::cancelled,
+                                     SlurmState::requeued, SlurmState::preempted) &&
                            run.start && run.vouched.under != controller.started;
     run.state = Ended{shown, row.exit_code, row.signal, unvouched};
   } else {
@@ -199,6 +200,12 @@ void Run::settle_setup(std::int64_t seconds) {
   Saved& run = saved_.change();
   run.setup_seconds = seconds;
   run.unseen_seconds = 0;
+}
+
+// A script that ended by itself had started, and may have used all of that time.
+void Run::free_unseen() {
+  if (!doubts_setup() || (ended_by_itself() && !declined())) return;
+  settle_setup(std::max(setup_seconds(), std::min(unseen_seconds(), seconds())));
 }
 
 // A record that says PREEMPTED has no exit code.

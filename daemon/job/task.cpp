@@ -148,6 +148,9 @@ void Task::note_setup(Setup setup) {
 void Task::close_slot(std::int64_t slot) {
   expect(slot >= closed_slots(), "a slot closes once");
   saved_.change().closed_slots = slot + 1;
+  for (Run& run : runs_) {
+    if (run.slot() == slot) run.free_unseen();
+  }
 }
 
 void Task::reserve_slot(std::int64_t slot) {

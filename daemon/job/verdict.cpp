@@ -6,6 +6,8 @@
 #include <csignal>
 #include <ranges>
 
+#include "daemon/job/guard.hpp"
+
 namespace spillway {
 namespace {
 
@@ -43,17 +45,21 @@ bool controller_restarted(const Job& job, const Controller& controller) {
          });
 }
 
+// A task that ended in the queue after a requeue has still run.
+Status with_start_of(const Run* run, Status status) {
+  if (status.started_at || !run || !run->start()) return status;
+  status.started_at = run->start();
+  status.ended_at = run->until();
+  status.allocation = run->allocation();
+  return status;
+}
+
 Status status_of(const Job& job, const Run* run, JobState state, Explanation why) {
   Status status = status_with(state, std::move(why));
   const Attempt* attempt = run ? job.find_attempt(run->token()) : nullptr;
   if (!attempt && !job.attempts().empty()) attempt = &job.attempts().back();
   if (attempt) status.slurm_job_id = attempt->slurm_job();
-  if (run && run->start()) {
-    status.started_at = run->start();
-    status.ended_at = run->until();
-    status.allocation = run->allocation();
-  }
-  return status;
+  return with_start_of(run, std::move(status));
 }
 
 Status script_ended(const Job& job, const Run* run, std::int64_t code, std::int64_t signal) {
@@ -73,42 +79,53 @@ Status slurms_word(const Job& job, const Task& task, const Run& run) {
     return status;
   };
   const auto timed_out = [&] {
-    return as(JobState::timeout, {Code::time_limit, fmt::format("it reached its time limit of {}",
+    return as(JobState::timeout,
+              {Code::time_limit, fmt::format("it reached its time limit of {}",
                                              format_duration(Seconds{walltime_seconds(job)}))});
   };
   switch (run.state()) {
     case SlurmState::completed:
       return script_ended(job, &run, 0, 0);
     case SlurmState::failed:
-      if (shell_status(run) == 0) return as(JobState::failed, {Code::launch_failed, "Slurm failed it with no exit code"});
+      if (shell_status(run) == 0)
+        return as(JobState::failed, {Code::launch_failed, "Slurm failed it with no exit code"});
       return script_ended(job, &run, shell_status(run), run.signal());
     case SlurmState::launch_failed:
       return as(
           JobState::failed,
-          {Code::launch_failed, "Slurm could not launch it; check that its input exists and its logs can be created"});
+          {Code::launch_failed,
+           "Slurm could not launch it; check that its input exists and its logs can be created"});
     case SlurmState::cancelled:
       if (run.eviction() == Eviction::walltime) return timed_out();
       if (const Stop* stop = stop_of(job, task)) return as(stop->state, stop->why);
       // A restored journal may not know that we ended it.
       if (run.seconds() - run.setup_seconds() > walltime_seconds(job)) return timed_out();
       return as(JobState::cancelled,
-                {Code::cancelled_in_slurm, "it was cancelled in Slurm, by an operator, by its node or by the job itself"});
+                {Code::cancelled_in_slurm,
+                 "it was cancelled in Slurm, by an operator, by its node or by the job itself"});
     case SlurmState::timeout:
       if (run.seconds() + 60 >= walltime_seconds(job)) return timed_out();
-      return as(JobState::timeout, {Code::time_limit_lowered, "it reached a time limit that was lowered in Slurm"});
+      return as(JobState::timeout,
+                {Code::time_limit_lowered, "it reached a time limit that was lowered in Slurm"});
     case SlurmState::out_of_memory:
-      return as(JobState::failed, {Code::out_of_memory, "it ran out of memory; ask for more with --mem"}, "OUT_OF_MEMORY");
+      return as(JobState::failed,
+                {Code::out_of_memory, "it ran out of memory; ask for more with --mem"},
+                "OUT_OF_MEMORY");
     case SlurmState::node_failed:
-      return as(JobState::failed, {Code::node_failure, "a node failed under it; that run is free"}, "NODE_FAIL");
+      return as(JobState::failed, {Code::node_failure, "a node failed under it; that run is free"},
+                "NODE_FAIL");
     case SlurmState::preempted:
       return as(JobState::failed,
-                {Code::preempted, job.request().preemptible ? "it was preempted, as a preemptible job may be"
-                                        : "the site preempted it; that run is free"},
+                {Code::preempted, job.request().preemptible
+                                      ? "it was preempted, as a preemptible job may be"
+                                      : "the site preempted it; that run is free"},
                 "PREEMPTED");
     case SlurmState::deadline:
-      return as(JobState::cancelled, {Code::slurm_deadline, "Slurm ended it at a deadline"}, "DEADLINE");
+      return as(JobState::cancelled, {Code::slurm_deadline, "Slurm ended it at a deadline"},
+                "DEADLINE");
     default:
-      return as(JobState::lost, {Code::lost_by_slurm, "Slurm requeued it and then lost track of it"});
+      return as(JobState::lost,
+                {Code::lost_by_slurm, "Slurm requeued it and then lost track of it"});
   }
 }
 
@@ -128,8 +145,10 @@ const Run* deciding_run(const Task& task, const Claim& claim) {
         run.state() == SlurmState::requeued || is_evicted(run) || (run.declined() && !own_code)) {
       continue;
     }
-    const bool same_run = run.restart() == claim.restart && run.start() && run.id() == claim.slurm_job_id;
-    if (same_run && run.state() != SlurmState::node_failed && run.state() != SlurmState::preempted) {
+    const bool same_run =
+        run.restart() == claim.restart && run.start() && run.id() == claim.slurm_job_id;
+    if (same_run && run.state() != SlurmState::node_failed &&
+        run.state() != SlurmState::preempted) {
       return &run;
     }
     if (same_run || !run.ended_by_itself()) best = &run;
@@ -157,8 +176,10 @@ Verdict judge_claimed(const Job& job, const Task& task, const Claim& claim, bool
   } else if (end) {
     const bool overruled = note && !cut_short && end->state() != SlurmState::out_of_memory &&
                            (restarted || end->state() == SlurmState::node_failed);
-    const bool may_have_died = end->ended_unvouched() && end->state() == SlurmState::timeout && !note;
-    if (!overruled && !may_have_died) return {Kind::ended, slurms_word(job, task, *end)};
+    const bool may_have_died =
+        end->ended_unvouched() && end->state() == SlurmState::timeout && !note;
+    if (!overruled && !may_have_died)
+      return {Kind::ended, with_start_of(seen, slurms_word(job, task, *end))};
   }
 
   if (note && !cut_short) return {Kind::ended, script_ended(job, seen, note->status, 0)};
@@ -169,12 +190,14 @@ Verdict judge_claimed(const Job& job, const Task& task, const Claim& claim, bool
         return run.token() == claim.token && run.restart() > claim.restart && run.declined();
       })) {
     return {Kind::ended, status_of(job, seen, JobState::failed,
-                                   {Code::start_failed, "Slurm requeued it, and the site could not start it again"})};
+                                   {Code::start_failed,
+                                    "Slurm requeued it, and the site could not start it again"})};
   }
   return {note ? Kind::ended : Kind::needs_note,
           status_of(job, seen, JobState::lost,
-                    {Code::lost_by_slurm, "it started, but Slurm lost track of it and it left no result; it will not be "
-                    "run again, and is charged only for what Slurm showed"})};
+                    {Code::lost_by_slurm,
+                     "it started, but Slurm lost track of it and it left no result; it will not be "
+                     "run again, and is charged only for what Slurm showed"})};
 }
 
 // With the claims gone or altered, their silence proves nothing.
@@ -186,15 +209,18 @@ std::optional<Status> judge_tampered(const Job& job, const Task& task) {
            job.attempts().size() < purged_attempts_max;
   };
   if (const Run* ran = last_run(task, [&](const Run& run) {
-        return run.start() && run.has_ended() && !may_not_have_run(run) && !is_evicted(run);
+        const bool failed_prolog = run.state() == SlurmState::requeued && run.is_excused();
+        return run.start() && run.has_ended() && !may_not_have_run(run) && !is_evicted(run) &&
+               !failed_prolog;
       })) {
     return slurms_word(job, task, *ran);
   }
   if (const Run* unknown =
           last_run(task, [](const Run& run) { return run.is_missing() || run.is_ghost(); })) {
     return status_of(job, unknown, JobState::lost,
-                     {Code::claims_missing, "Slurm lost track of it and its claim files were removed, so it is not known "
-                     "whether it ran; it will not be run again"});
+                     {Code::claims_missing,
+                      "Slurm lost track of it and its claim files were removed, so it is not known "
+                      "whether it ran; it will not be run again"});
   }
   return std::nullopt;
 }
@@ -205,6 +231,7 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
                                        const Controller& controller) {
   const bool restarted = controller_restarted(job, controller);
   if (const Run* ran = last_run(task, [&](const Run& run) {
+        if (!is_on(Guard::run_without_claim)) return false;
         if (run.start() && run.ended_by_itself() && !run.declined() && !restarted) return true;
         return run.has_ended() && !is_evicted(run) && !run.is_excused() &&
                run.state() != SlurmState::node_failed &&
@@ -214,17 +241,17 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
     if (ran->gave_up())
       return status_of(
           job, ran, JobState::failed,
-          {Code::claims_missing, "it ended with no claim in the site's workspace, too late to be tried again"});
+          {Code::claims_missing,
+           "it ended with no claim in the site's workspace, too late to be tried again"});
     return slurms_word(job, task, *ran);
   }
-  if (const Stop* stop = stop_of(job, task))
-    return status_of(job, nullptr, stop->state, stop->why);
+  if (const Stop* stop = stop_of(job, task)) return status_of(job, nullptr, stop->state, stop->why);
 
   if (const Run* cancelled = last_run(task, [&](const Run& run) {
         const Attempt* attempt = job.find_attempt(run.token());
         return (run.state() == SlurmState::cancelled || run.state() == SlurmState::deadline) &&
                run.eviction() == Eviction::none && attempt && !attempt->is_superseded() &&
-               !may_be_refused_launch(job, run, controller);
+               !may_be_refused_launch(job, run, controller) && is_on(Guard::operators_cancel);
       })) {
     return slurms_word(job, task, *cancelled);
   }
@@ -232,7 +259,8 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
   if (const Run* gone =
           last_run(task, [](const Run& run) { return run.left_queue() && !run.awaits_record(); })) {
     return status_of(job, gone, JobState::cancelled,
-                     {Code::cancelled_in_slurm, "it left Slurm's queue without starting, as when an operator cancels it"});
+                     {Code::cancelled_in_slurm,
+                      "it left Slurm's queue without starting, as when an operator cancels it"});
   }
 
   const auto failed_start = [&](const Run& run) {
@@ -241,24 +269,28 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
            run.state() != SlurmState::node_failed && run.state() != SlurmState::preempted;
   };
   const auto failures = std::ranges::count_if(task.runs(), failed_start);
-  if (failures < failed_starts_max && std::ssize(job.attempts()) < attempts_max) return std::nullopt;
+  if (failures < failed_starts_max && std::ssize(job.attempts()) < attempts_max)
+    return std::nullopt;
   const Run* last = last_run(task, failed_start);
   if (last && last->state() == SlurmState::launch_failed) return slurms_word(job, task, *last);
   return status_of(job, nullptr, JobState::failed,
-                   {Code::start_failed, fmt::format("the site could not start it in {} attempts", job.attempts().size())});
+                   {Code::start_failed, fmt::format("the site could not start it in {} attempts",
+                                                    job.attempts().size())});
 }
 
 Verdict judge(const Job& job, const Task& task, const Finding& finding,
               const Controller& controller) {
   if (finding.claim && !finding.claim->fenced) {
-    return judge_claimed(job, task, *finding.claim, controller_restarted(job, controller));
+    return judge_claimed(job, task, *finding.claim,
+                         controller_restarted(job, controller) && is_on(Guard::note_after_crash));
   }
-  if (!finding.intact) {
+  if (!finding.intact && is_on(Guard::run_without_claim)) {
     if (auto status = judge_tampered(job, task)) return {Kind::ended, std::move(*status)};
   }
   auto status = end_if_unclaimed(job, task, controller);
   if (finding.claim && !status) {
-    status = status_of(job, nullptr, JobState::cancelled, {Code::stopped_by_site, "the site ended it before it started"});
+    status = status_of(job, nullptr, JobState::cancelled,
+                       {Code::stopped_by_site, "the site ended it before it started"});
   }
   if (!status) return {Kind::never_started};
   return {finding.claim || finding.fence_asked ? Kind::ended : Kind::needs_fence,
@@ -267,7 +299,8 @@ Verdict judge(const Job& job, const Task& task, const Finding& finding,
 
 std::optional<Status> judge_without_claims(const Job& job, const Task& task,
                                            const Controller& controller) {
-  if (job.attempts().size() != 1 || task.runs().size() != 1 || controller_restarted(job, controller)) {
+  if (job.attempts().size() != 1 || task.runs().size() != 1 ||
+      controller_restarted(job, controller)) {
     return std::nullopt;
   }
   const Run& run = task.runs().front();

@@ -3,6 +3,7 @@
 #include "core/base/input_limits.hpp"
 #include "core/crypto/handover.hpp"
 #include "core/request/grant.hpp"
+#include "daemon/job/guard.hpp"
 
 namespace spillway {
 namespace {
@@ -25,7 +26,7 @@ Result<JobRequest> open_tenants_request(const FeedEntry& entry, const PublicKey&
   const auto grants = open_grants(chain, pinned, entry.handovers);
   if (!grants) return fail(grants.error());
   if (!grants->empty()) signer = grants->back().key;
-  auto request = open_request(text, signer);
+  auto request = is_on(Guard::tenant_signature) ? open_request(text, signer) : peek_request(text);
   if (!request) return request;
   if (request->grants != chain) return fail(Reason::invalid, "the tenant's own key needs no grant");
   if (auto granted = check_granted(*request, *grants, signer); !granted)

@@ -13,6 +13,7 @@
 #include "core/request/quote.hpp"
 #include "core/request/secrets.hpp"
 #include "daemon/admission/rules.hpp"
+#include "daemon/job/guard.hpp"
 #include "daemon/market/delegation.hpp"
 #include "daemon/state/request_store.hpp"
 
@@ -135,6 +136,7 @@ Judgement open_signed(const FeedEntry& entry, const PublicKey& signer, const Ter
       refuse(ReasonCode::key_handed_over,
              "the request or its grant is signed with a key that the tenant has since handed over",
              "post it with the new key; 'spillway key announce' signs members' grants anew");
+  if (!is_on(Guard::retired_key)) return Accepted{std::move(*request)};
   // A journal that has lost it may have taken it before the handover.
   if (!terms.history_lost) return handed_over;
   Judgement opened{Accepted{std::move(*request)}};

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include "adapters/log/log.hpp"
 #include "core/base/input_limits.hpp"
+#include "daemon/job/guard.hpp"
 
 namespace spillway {
 namespace {
@@ -82,7 +83,7 @@ void MarketLink::seal(const std::vector<Draft>& drafts) {
   }
   const bool backlog = std::ssize(earlier) == drafts_per_step;
   for (const Draft& draft : drafts) {
-    if (may_sign_ && !backlog) {
+    if ((may_sign_ || !is_on(Guard::current_journal)) && !backlog) {
       outbox.seal(draft);
     } else {
       journal_.add_draft(name_, to_json(draft));

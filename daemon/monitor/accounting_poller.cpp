@@ -116,7 +116,7 @@ void AccountingPoller::take(const Result<AccountingView>& view, bool optional) {
     if (!view && !optional) forget_answers(*job);
     if (!view || !job->seen.in_view) continue;
     auto& rows = grouped[job->row().digest];
-    std::erase_if(rows, [&](const SlurmJob* row) { return row->user != job->row().user; });
+    std::erase_if(rows, [&](const SlurmJob* row) { return !is_record_of(*job, *row, site_); });
     learn_from_accounting(*job, rows, *slurm_.controller);
     for (auto& [index, task] : job->tasks()) {
       for (Run& run : task.runs()) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "adapters/log/log.hpp"
 
@@ -110,36 +111,45 @@ void DiskWatch::act() {
 }
 
 void DiskWatch::look(const JobFolder& tenant) {
-  looking_ = true;
-  workspace_.weigh(tenant, false,
-                   [this, view = slurm_.last_view, began = clock_.ticks(),
-                    asked_at = slurm_.controller->now](const Result<Space>& space) {
-                     looking_ = false;
-                     note_stall(asked_at, clock_.ticks() - began);
-                     if (!space) {
-                       ++failed_looks_;
-                       return;
-                     }
-                     looked_after_view_ = view;
-                     take(*space, asked_at);
-                     wake_waiting();
-                   });
-}
-
-// A wrapper waits for the workspace too, so the site bears that time of the runs that began then.
-void DiskWatch::note_stall(Timestamp asked_at, Millis took) {
-  if (took < look_patience) return stalled_since_.reset();
-  // The first look comes only once a run has been seen.
-  if (!stalled_since_) stalled_since_ = asked_at - look_lag;
-  const Timestamp until = asked_at + std::chrono::ceil<Seconds>(took) + look_interval;
-  for (const Job* job : jobs_.active()) {
-    for (auto& [index, task] : jobs_.touch(*job).tasks()) {
-      for (Run& run : task.runs()) {
-        if (!task.outcome() && run.start() &&
-            *run.start() + Seconds{run.setup_seconds()} >= *stalled_since_)
-          run.note_unseen((until - *run.start()).count());
+  looking_ = {slurm_.controller->now, clock_.ticks()};
+  workspace_.weigh(tenant, false, [this, view = slurm_.last_view](const Result<Space>& space) {
+    const Look asked = *std::exchange(looking_, std::nullopt);
+    if (clock_.ticks() - asked.began < look_patience) {
+      was_prompt_at_ = asked.asked_at;
+    } else {
+      for (const Job* job : jobs_.active()) {
+        for (auto& [index, task] : jobs_.touch(*job).tasks()) note_stall(task, asked);
       }
     }
+    if (!space) {
+      ++failed_looks_;
+      return;
+    }
+    looked_after_view_ = view;
+    take(*space, asked.asked_at);
+    wake_waiting();
+  });
+}
+
+void DiskWatch::note_open_stall(Task& task) const {
+  if (looking_ && clock_.ticks() - looking_->began >= look_patience) note_stall(task, *looking_);
+}
+
+// A wrapper waits for the workspace too. So the site bears that time of each run that may have been
+// launched since the workspace last answered at once.
+void DiskWatch::note_stall(Task& task, const Look& look) const {
+  const Timestamp until =
+      std::max(look.asked_at + std::chrono::ceil<Seconds>(clock_.ticks() - look.began),
+               slurm_.controller->now) +
+      look_interval;
+  for (Run& run : task.runs()) {
+    if (task.outcome() || !run.start()) continue;
+    const Timestamp launched_by =
+        *run.start() + Seconds{std::max(run.setup_seconds(), run.unseen_seconds())};
+    // One that was metered before this daemon's first look has long been under way.
+    const bool is_known = was_prompt_at_ == Timestamp{} && run.read_at();
+    if (!is_known && launched_by + look_lag >= was_prompt_at_)
+      run.note_unseen((until - *run.start()).count());
   }
 }
 

@@ -32,6 +32,9 @@ class DiskWatch {
   // For a task that is about to get this outcome.
   void excuse_if_broken(const Job& job, Task& task, Status& outcome) const;
 
+  // For a task that ends while the workspace has yet to answer.
+  void note_open_stall(Task& task) const;
+
   void act();
   [[nodiscard]] std::string problem() const;
 
@@ -51,6 +54,10 @@ class DiskWatch {
     Ticks counted_at{};
     Ticks rest_until{};
   };
+  struct Look {
+    Timestamp asked_at;
+    Ticks began{};
+  };
   struct Wait {
     std::int64_t view = 0;
     Ticks since{};
@@ -58,7 +65,7 @@ class DiskWatch {
 
   [[nodiscard]] bool was_broken(const Job& job, const Run& run) const;
   void look(const JobFolder& tenant);
-  void note_stall(Timestamp asked_at, Millis took);
+  void note_stall(Task& task, const Look& look) const;
   void take(const Space& space, Timestamp asked_at);
   [[nodiscard]] bool is_count_due(const std::string& tenant, const Writer& writer) const;
   void count(const JobFolder& tenant, Writer& writer);
@@ -77,10 +84,10 @@ class DiskWatch {
   std::deque<FullSpell> spells_;
   std::optional<Space> space_;
   Timestamp had_room_at_;
-  std::optional<Timestamp> stalled_since_;
+  Timestamp was_prompt_at_;  // When the last look that was answered at once was asked.
   std::int64_t looked_after_view_ = -1;
   Ticks look_at_{};
-  bool looking_ = false;
+  std::optional<Look> looking_;
   std::size_t failed_looks_ = 0;
   std::int64_t counting_ = 0;
 };

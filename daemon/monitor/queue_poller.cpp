@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "adapters/log/log.hpp"
+#include "daemon/job/guard.hpp"
 #include "daemon/job/observation.hpp"
 #include "daemon/job/presence.hpp"
 #include "daemon/job/tenant_status.hpp"
@@ -35,6 +36,12 @@ std::map<Digest, std::vector<const SlurmJob*>> by_request(const std::vector<Slur
     if (auto token = parse_token(row.token)) grouped[std::move(token->digest)].push_back(&row);
   }
   return grouped;
+}
+
+bool is_record_of(const Job& job, const SlurmJob& row, const Site& site) {
+  if (row.user != job.row().user && is_on(Guard::record_user)) return false;
+  return job.find_attempt(row.token) || has_seal(row.token, row.user, site.key) ||
+         (site.previous_key && has_seal(row.token, row.user, *site.previous_key));
 }
 
 Ticks QueuePoller::next_view_at() const {
@@ -118,7 +125,7 @@ void QueuePoller::take(QueueView& view, std::int64_t number) {
 void QueuePoller::take(Job& job, std::vector<const SlurmJob*> rows) {
   // While the user directory is down, we cannot tell whose these are.
   if (std::ranges::any_of(rows, [](const SlurmJob* row) { return row->user.empty(); })) return;
-  std::erase_if(rows, [&](const SlurmJob* row) { return row->user != job.row().user; });
+  std::erase_if(rows, [&](const SlurmJob* row) { return !is_record_of(job, *row, site_); });
 
   const auto& classes = site_.config.classes;
   if (const auto own = classes.find(job.request().spec.priority_class); own != classes.end())

@@ -13,6 +13,9 @@ namespace spillway {
 // Slurm's records by the request that their token names.
 std::map<Digest, std::vector<const SlurmJob*>> by_request(const std::vector<SlurmJob>& rows);
 
+// Whether a record that names the job's request is its own. Anyone can copy a token or make one up.
+bool is_record_of(const Job& job, const SlurmJob& row, const Site& site);
+
 class QueuePoller {
  public:
   QueuePoller(const Clock& clock, Journal& journal, Scheduler& scheduler, const Site& site,

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "daemon/job/evidence.hpp"
+#include "daemon/job/guard.hpp"
 #include "daemon/job/presence.hpp"
 #include "daemon/job/verdict.hpp"
 
@@ -62,6 +63,7 @@ std::optional<Status> TaskFinisher::conclude(Job& job, Task& task) {
   }
   if (accounting_.holds_up(task) || std::ranges::any_of(task.runs(), &Run::awaits_nodes))
     return std::nullopt;
+  disk_watch_.note_open_stall(task);
   if (!task.finding()) {
     return claims_overdue(job) ? judge_without_claims(job, task, controller) : std::nullopt;
   }
@@ -102,7 +104,7 @@ std::vector<TaskIndex> TaskFinisher::to_fence_early(const Job& job) const {
 
 void TaskFinisher::fence_early(Job& job) {
   const std::vector<TaskIndex> tasks = to_fence_early(job);
-  if (tasks.empty()) return;
+  if (tasks.empty() || !is_on(Guard::fence)) return;
   for (const TaskIndex index : tasks) job.task(index).seen.fenced_early = true;
   workspace_.inspect({folder_of(job.row()), tasks, tasks},
                      [this, tasks, digest = job.row().digest,
@@ -173,8 +175,10 @@ void TaskFinisher::inspect(Job& job) {
   job.inspection.is_under_way = true;
   if (!job.inspection.late_since) job.inspection.late_since = clock_.ticks();
 
-  workspace_.inspect(query, [this, query, digest = job.row().digest,
-                             asked_under = *slurm_.controller](Result<Claims> claims) {
+  ClaimQuery sent = query;
+  if (!is_on(Guard::fence)) sent.fence.clear();
+  workspace_.inspect(std::move(sent), [this, query, digest = job.row().digest,
+                                       asked_under = *slurm_.controller](Result<Claims> claims) {
     note_answer(query.folder.tenant, claims);
     Job* asked_for = jobs_.touch(digest);
     if (!asked_for) return;

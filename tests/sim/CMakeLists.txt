@@ -1,10 +1,19 @@
 add_executable(simulate
-  checks.cpp faults.cpp folders.cpp main.cpp ports.cpp scenario.cpp slurm_model.cpp wishes.cpp world.cpp)
-target_link_libraries(simulate PRIVATE spillway::engine spillway::ledger_books spillway::ledger_sqlite_store Threads::Threads)
+  databases.cpp faults.cpp findings.cpp folders.cpp ledger_host.cpp main.cpp mutants.cpp ports.cpp
+  scenario.cpp story.cpp tenants.cpp world.cpp
+  checks/billable.cpp checks/chain.cpp checks/charges.cpp checks/review.cpp checks/site.cpp
+  checks/starts.cpp checks/states.cpp
+  slurm/calls.cpp slurm/crashes.cpp slurm/load.cpp slurm/meddling.cpp slurm/scheduling.cpp
+  slurm/wrapper.cpp)
+target_link_libraries(simulate PRIVATE spillway::engine spillway::ledger_books
+  spillway::ledger_sqlite_store Threads::Threads)
 target_compile_options(simulate PRIVATE -O1)
 set_target_properties(simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 add_test(NAME simulator COMMAND simulate --seeds 1000)
-foreach(mutant no-claims no-token-check split-outbox)
-  add_test(NAME simulator-catches-${mutant} COMMAND simulate --seeds 1000 --mutant ${mutant})
+# Each stops at the first seed that catches it.
+foreach(mutant fence note-after-crash commit-first run-without-claim operators-cancel record-user
+    ceiling vouching free-setup unseen-stretch late-cancel current-journal tenant-signature
+    retired-key)
+  add_test(NAME simulator-catches-${mutant} COMMAND simulate --seeds 3000 --mutant ${mutant})
 endforeach()

@@ -1,13 +1,20 @@
 #include "tests/sim/folders.hpp"
 
+#include "daemon/job/token.hpp"
+
 namespace spillway::sim {
 
 Claims Folders::inspect(const ClaimQuery& query) {
   const auto found = folders_.find(query.folder.name);
   if (found == folders_.end()) return {.intact = false};
-  auto& claims = found->second.claims;
+  auto& [owner, claims] = found->second;
+  const auto job = world_.jobs.find(parse_token(owner)->digest);
   for (const TaskIndex task : query.fence) {
-    claims[task].try_emplace(0, Claim{.task = task, .fenced = true});
+    if (claims[task].try_emplace(0, Claim{.task = task, .fenced = true}).second &&
+        job != world_.jobs.end()) {
+      world_.note("fences", "job " + job->second.id);
+      job->second.tasks[task].fenced_at = world_.now();
+    }
   }
   Claims answer;
   for (const TaskIndex task : query.tasks) {
@@ -19,12 +26,8 @@ Claims Folders::inspect(const ClaimQuery& query) {
 std::int64_t Folders::claim(const std::string& folder, Claim self) {
   self.made_at = world_.now();
   const auto found = folders_.find(folder);
-  if (found == folders_.end() || full) return exit_claim_unwritable;
+  if (found == folders_.end() || world_.workspace_full) return exit_claim_unwritable;
   auto& claims = found->second.claims[self.task];
-  if (world_.mutant == Mutant::no_claims) {
-    claims[self.restart] = self;
-    return 0;
-  }
   Claim first = self;
   first.restart = 0;
   const bool won_first = found->second.owner == self.token && claims.try_emplace(0, first).second;
@@ -33,19 +36,28 @@ std::int64_t Folders::claim(const std::string& folder, Claim self) {
   return continues && claims.try_emplace(self.restart, self).second ? 0 : exit_claim_lost;
 }
 
-void Folders::leave_note(const std::string& folder, const Claim& self, ExitNote note) {
+Claim* Folders::find(const std::string& folder, const Claim& self) {
   const auto found = folders_.find(folder);
-  if (found == folders_.end()) return;
+  if (found == folders_.end()) return nullptr;
   auto& claims = found->second.claims[self.task];
-  if (claims.contains(self.restart)) claims.at(self.restart).note = note;
+  return claims.contains(self.restart) ? &claims.at(self.restart) : nullptr;
+}
+
+void Folders::leave_note(const std::string& folder, const Claim& self, ExitNote note) {
+  if (Claim* claim = find(folder, self)) claim->note = note;
   touch(folder, self);
 }
 
 void Folders::touch(const std::string& folder, const Claim& self) {
-  const auto found = folders_.find(folder);
-  if (found == folders_.end()) return;
-  auto& claims = found->second.claims[self.task];
-  if (claims.contains(self.restart)) claims.at(self.restart).alive_at = world_.now();
+  if (Claim* claim = find(folder, self)) claim->alive_at = world_.now();
+}
+
+void Folders::erase_claims(const std::string& folder, TaskIndex task) {
+  folders_.at(folder).claims.erase(task);
+}
+
+void Folders::forge_time(const std::string& folder, const Claim& self, Timestamp made_at) {
+  find(folder, self)->made_at = made_at;
 }
 
 }  // namespace spillway::sim

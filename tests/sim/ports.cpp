@@ -29,13 +29,15 @@ template <class T>
 void SimPorts::call_controller(Reply<T> reply, Effect<T> effect) {
   send<T>(std::move(reply), [this, effect = std::move(effect)](const Reply<T>& answer) {
     if (!slurm_.is_up()) return answer(out("the controller is down"));
-    if (!slurm_.frozen) {
+    if (!world_.controller_frozen) {
       Result<T> result = effect();
-      return answer(world_.chance(1) && world_.troubled ? out("the worker died")
-                                                        : std::move(result));
+      if (!world_.troubled || world_.pick(1, 200) > 1) return answer(std::move(result));
+      world_.note("workers that died");
+      world_.worker_dead.begin({});
+      return answer(out("the worker died"));
     }
     // The call waits in the controller's socket, and others may be served before it.
-    const Millis wait = slurm_.frozen.left() + world_.millis(0, 3000);
+    const Millis wait = world_.controller_frozen.left() + world_.millis(0, 3000);
     if (wait > message_timeout) world_.after(message_timeout, [=] { answer(out("timed out")); });
     world_.after(wait, [=, this, life = slurm_.lives()] {
       const Result<T> result = life == slurm_.lives() ? effect() : out("the connection closed");
@@ -47,7 +49,7 @@ void SimPorts::call_controller(Reply<T> reply, Effect<T> effect) {
 template <class T>
 void SimPorts::call_folders(Reply<T> reply, Effect<T> effect) {
   send<T>(std::move(reply), [this, effect = std::move(effect)](const Reply<T>& answer) {
-    const Millis wait = folders_.hung.left();
+    const Millis wait = world_.workspace_hung.left();
     if (wait <= workspace_deadline) return world_.after(wait, [=] { answer(effect()); });
     world_.after(workspace_deadline, [=] { answer(out("the file system hangs")); });
     // A killed process may still finish the system call that it was stuck in.
@@ -58,34 +60,28 @@ void SimPorts::call_folders(Reply<T> reply, Effect<T> effect) {
 template <class T>
 void SimPorts::call_ledger(Reply<T> reply, Effect<T> effect) {
   send<T>(std::move(reply), [this, effect = std::move(effect)](const Reply<T>& answer) {
-    if (ledger_.down) return answer(out("the ledger is down"));
-    if (!ledger_.lossy) return answer(effect());
+    if (world_.ledger_down) return answer(out("the ledger is down"));
+    if (!world_.ledger_lossy) return answer(effect());
     // The call is slow, and may land after the daemon has given up on it.
     const bool lost = world_.chance(50);
     if (lost) world_.after(world_.millis(0, 2000), [=] { answer(out("the reply was lost")); });
     world_.after(world_.millis(0, 2000), [=, this] {
-      const Result<T> result = ledger_.down ? out("the ledger is down") : effect();
+      const Result<T> result = world_.ledger_down ? out("the ledger is down") : effect();
       if (!lost) answer(result);
     });
   });
 }
 
 void SimPorts::survey(Reply<Cluster> reply) {
-  call_controller<Cluster>(std::move(reply), [] {
-    const NodeShape shape{.count = 2, .cpus = node_cpus, .core_cpus = 2, .memory_mib = 16000};
-    return Cluster{.max_array_size = 1001,
-                   .partitions = {{.name = "batch",
-                                   .is_default = true,
-                                   .max_nodes = 2,
-                                   .default_memory = {100, Per::node},
-                                   .shapes = {shape}}}};
-  });
+  call_controller<Cluster>(std::move(reply), [this] { return slurm_.survey(); });
 }
 
 void SimPorts::submit(Submission submission, Reply<SubmitAnswer> reply) {
   ++commands_;
-  call_controller<SubmitAnswer>(std::move(reply),
-                                [this, submission] { return slurm_.submit(submission); });
+  call_controller<SubmitAnswer>(std::move(reply), [this, submission, life = life_,
+                                                   sent_at = world_.ticks()] {
+    return slurm_.submit(submission, life == life_ && world_.ticks() - sent_at < message_timeout);
+  });
 }
 
 void SimPorts::measure(UseQuery, Reply<std::vector<Use>> reply) {
@@ -99,7 +95,7 @@ void SimPorts::watch(QueueQuery query, Reply<QueueView> reply) {
 
 void SimPorts::read_accounting(AccountingQuery query, Reply<AccountingView> reply) {
   send<AccountingView>(std::move(reply), [this, query](const Reply<AccountingView>& answer) {
-    if (slurm_.accounting_down) return answer(out("slurmdbd is down"));
+    if (world_.accounting_down) return answer(out("slurmdbd is down"));
     answer(slurm_.accounting(query));
   });
 }
@@ -124,10 +120,12 @@ void SimPorts::probe(std::vector<Probe> probes, Reply<std::vector<Presence>> rep
 void SimPorts::prepare(JobFolder folder, std::string token, const JobSpec& spec,
                        Reply<Launch> reply) {
   ++commands_;
-  world_.require(!spec.inputs || folders_.pages[folder.name].size() == spec.inputs->pages.size(),
-                 "a job was submitted without its inputs");
+  world_.findings.require(
+      Promise::signed_work,
+      !spec.inputs || folders_.pages[folder.name].size() == spec.inputs->pages.size(),
+      "a job was submitted without its inputs");
   call_folders<Launch>(std::move(reply), [this, folder, token]() -> Result<Launch> {
-    if (folders_.full) return out("the workspace is full");
+    if (world_.workspace_full) return out("the workspace is full");
     folders_.prepare(folder.name, token);
     return Launch{.work_dir = folder.name};
   });
@@ -136,7 +134,7 @@ void SimPorts::prepare(JobFolder folder, std::string token, const JobSpec& spec,
 void SimPorts::inspect(ClaimQuery query, Reply<Claims> reply) {
   ++commands_;
   call_folders<Claims>(std::move(reply), [this, query]() -> Result<Claims> {
-    if (folders_.full && !query.fence.empty()) return out("the workspace is full");
+    if (world_.workspace_full && !query.fence.empty()) return out("the workspace is full");
     return folders_.inspect(query);
   });
 }
@@ -153,21 +151,22 @@ void SimPorts::read_log(LogQuery query, Reply<LogPiece> reply) {
 
 void SimPorts::stage(Staging staging, Reply<Staged> reply) {
   call_folders<Staged>(std::move(reply), [this, staging]() -> Result<Staged> {
-    if (folders_.full) return out("the workspace is full");
+    if (world_.workspace_full) return out("the workspace is full");
     folders_.pages[staging.folder.name].insert(staging.page);
     return Staged{.complete = staging.last};
   });
 }
 
 void SimPorts::tidy(Tidying tidying, Reply<void> reply) {
-  world_.require(tidying.expired.empty(), "a folder was removed before its time");
+  world_.findings.require(Promise::true_state, tidying.expired.empty(),
+                          "a folder was removed before its time");
   call_folders<void>(std::move(reply), [] { return Result<void>{}; });
 }
 
 void SimPorts::weigh(JobFolder, bool, Reply<Space> reply) {
   call_folders<Space>(std::move(reply), [this] {
     constexpr std::int64_t bytes = std::int64_t{1} << 40;
-    const Volume volume{.bytes = bytes, .free_bytes = folders_.full ? 0 : bytes};
+    const Volume volume{.bytes = bytes, .free_bytes = world_.workspace_full ? 0 : bytes};
     return Space{volume, volume, bytes};
   });
 }
@@ -189,14 +188,14 @@ void SimPorts::follow(std::string cursor, bool wait, Reply<FeedPage> reply) {
 
 void SimPorts::linger(const std::string& cursor, Ticks until, std::int64_t changes,
                       const Reply<FeedPage>& answer) {
-  if (ledger_.down) return answer(out("the long poll was cut"));
+  if (world_.ledger_down) return answer(out("the long poll was cut"));
   const bool due = world_.ticks() >= until;
   if (due || changes != ledger_.feed_changes) {
-    auto page = ledger_.books->feed(site_name, cursor);
+    auto page = ledger_.books->feed(site_name, cursor, own_features());
     if (due || !page || !page->entries.empty()) {
-      if (page) forge_into(*page);
-      return answer(ledger_.lossy && world_.chance(50) ? out("the reply was lost")
-                                                       : std::move(page));
+      if (page) ledger_.forge_into(*page);
+      return answer(world_.ledger_lossy && world_.chance(50) ? out("the reply was lost")
+                                                             : std::move(page));
     }
   }
   world_.after(Millis{500}, [=, this, life = life_, seen = ledger_.feed_changes] {
@@ -204,25 +203,29 @@ void SimPorts::linger(const std::string& cursor, Ticks until, std::int64_t chang
   });
 }
 
-// A dishonest ledger repeats a request under another id, or alters it.
-void SimPorts::forge_into(FeedPage& page) {
-  if (page.entries.empty() || page.entries.back().kind != FeedKind::request || !world_.chance(5))
-    return;
-  world_.note("forged feed entries");
-  FeedEntry forged = page.entries.back();
-  forged.job = "999";
-  if (world_.chance(50)) forged.signed_request[forged.signed_request.find('.') + 40] ^= 1;
-  page.entries.push_back(std::move(forged));
+void SimPorts::check(const Report& report) {
+  if (!report.usage.empty()) {
+    const auto sent = ledger_.records_sent.try_emplace(peek_usage(report.usage)->seq, report.usage);
+    world_.findings.require(Promise::verifiable_usage, sent.first->second == report.usage,
+                            "two different records have one seq");
+  }
+  if (!report.status) return;
+  const auto check_code = [&](const Status& status) {
+    const bool has_code = !is_one_of(status.reason_code, ReasonCode::none, ReasonCode::other);
+    const bool needs_none = status.reason.empty() && !is_final(status.state);
+    if (has_code || needs_none) return;
+    world_.findings.require(Promise::true_state, false, "a reason has no code: " + status.reason);
+  };
+  check_code(report.status->status);
+  for (const TaskStatus& task : report.status->tasks) check_code(task.status);
+  if (const auto& waiting = report.status->status.waiting_tasks)
+    check_code(status_with(JobState::pending, *waiting));
 }
 
 void SimPorts::report(ReportBatch batch, Reply<void> reply) {
   ++commands_;
-  call_ledger<void>(std::move(reply), [this, batch] {
-    for (const Report& each : batch.reports) {
-      if (each.usage.empty()) continue;
-      const auto sent = ledger_.records_sent.try_emplace(peek_usage(each.usage)->seq, each.usage);
-      world_.require(sent.first->second == each.usage, "two different records have one seq");
-    }
+  call_ledger<void>(std::move(reply), [this, batch = std::move(batch)] {
+    for (const Report& each : batch.reports) check(each);
     return ledger_.books->report(site_name, batch);
   });
 }

@@ -2,30 +2,10 @@
 // those of a daemon that has died are dropped unless they had already left its machine.
 #pragma once
 
-#include <memory>
-
-#include "ledger/books/books.hpp"
-#include "ledger/sqlite_store/sqlite_store.hpp"
-#include "tests/sim/slurm_model.hpp"
+#include "tests/sim/ledger_host.hpp"
+#include "tests/sim/slurm/model.hpp"
 
 namespace spillway::sim {
-
-inline const std::string site_name = "hilltop";
-inline const std::string log_text = "what every script prints\n";
-
-// The real books, on a database in memory.
-struct LedgerHost {
-  explicit LedgerHost(World& world) : clock(world), down(world), lossy(world) {}
-
-  MachineClock clock;
-  Spell down;
-  Spell lossy;
-  std::optional<sqlite::Database> database;
-  std::optional<ledger::SqliteStore> store;
-  std::optional<ledger::Books> books;
-  std::int64_t feed_changes = 0;
-  std::map<std::int64_t, std::string> records_sent;  // Every signed record that left the daemon.
-};
 
 class SimPorts final : public Scheduler, public Workspace, public Market {
  public:
@@ -80,7 +60,7 @@ class SimPorts final : public Scheduler, public Workspace, public Market {
   void call_ledger(Reply<T> reply, Effect<T> effect);
   void linger(const std::string& cursor, Ticks until, std::int64_t changes,
               const Reply<FeedPage>& answer);
-  void forge_into(FeedPage& page);
+  void check(const Report& report);
 
   World& world_;
   SlurmModel& slurm_;

@@ -2,29 +2,18 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
-#include "core/request/quote.hpp"
 #include "daemon/journal/schema.hpp"
+#include "tests/sim/checks/checks.hpp"
+#include "tests/sim/databases.hpp"
 
 namespace spillway::sim {
 namespace {
 
-constexpr Seconds trouble_time{150};
 constexpr std::chrono::hours time_to_settle{2};
-const ledger::Party admin{.role = ledger::Role::admin};
+constexpr std::int64_t looks_to_settle = 7;  // Time for the logs.
+constexpr std::int64_t looks_per_sweep = 3;
 
-const SecretKey& key_of(const std::string& name) {
-  static const auto keys = [] {
-    std::map<std::string, SecretKey> made;
-    for (const char* each : {"admin", "hilltop", "acme", "bolt", "stranger"}) {
-      made.emplace(each, SecretKey::from_seed(each));
-    }
-    return made;
-  }();
-  return keys.at(name);
-}
-
+// It says nothing of preemption, and has no price for one type of GPU.
 Site make_site(World& world) {
   Site site{.key = key_of(site_name)};
   Config& config = site.config;
@@ -33,8 +22,9 @@ Site make_site(World& world) {
                    Seconds{20}};
   config.metering.interval = Seconds{world.pick(5, 60)};
   config.metering.lost_after = Seconds{20};
-  config.partitions["batch"].prices = {.cpu_hour = {world.pick(1, 5'000'000)},
-                                       .memory_gib_hour = {world.pick(0, 9999)}};
+  Prices& prices = config.partitions["batch"].prices;
+  prices = {.cpu_hour = {world.pick(1, 5'000'000)}, .memory_gib_hour = {world.pick(0, 9999)}};
+  if (world.slurm.has_gpus) prices.gpu_hour = {{priced_gpu, {world.pick(1, 5'000'000)}}};
   if (world.chance(15)) config.classes["urgent"] = {.nice = -5, .is_default = true};
   for (const std::string tenant : {"acme", "bolt"}) {
     config.tenants[tenant].user = "user-" + tenant;
@@ -47,10 +37,6 @@ Site make_site(World& world) {
 
 }  // namespace
 
-sqlite::Database in_memory(const sqlite::Schema& schema) {
-  return sqlite::Database::open(":memory:", schema).value();
-}
-
 Scenario::Scenario(World& world)
     : world_(world),
       folders_(world),
@@ -59,173 +45,68 @@ Scenario::Scenario(World& world)
       ports_(world, slurm_, folders_, ledger_, [this] { wake_daemon(world_.millis(0, 10)); }),
       clock_(world),
       site_(make_site(world)),
-      journal_(in_memory(journal_schema)),
-      daemon_down_(world) {}
+      journal_(new_database(journal_schema)) {}
 
 void Scenario::run() {
   for (const auto& [name, each] : site_.config.classes) slurm_.nice_sold = each.nice;
-  set_up_ledger();
   start_daemon();
-  jobs_to_post_ = world_.pick(3, 9);
-  for (std::int64_t job = 0; job < jobs_to_post_; ++job) {
-    world_.after(world_.seconds(0, 60), [this] { post_job(); });
-  }
-  // Each seed has its own few kinds of fault, so that rare ones meet each other often.
-  for (std::int64_t kinds = world_.pick(0, 6); kinds > 0; --kinds) {
-    const std::int64_t kind = world_.pick(0, fault_kinds - 1);
-    for (std::int64_t times = world_.pick(1, 5); times > 0; --times) {
-      world_.after(world_.seconds(1, world_.chance(70) ? 70 : trouble_time.count()),
-                   [this, kind] { inject_fault(kind); });
-    }
-  }
-  world_.after(trouble_time, [this] { world_.troubled = false; });
+  plan_jobs();
+  plan_faults();
   look_at_market();
 
-  while (!settled_ && world_.violations.empty() && world_.ticks() < time_to_settle)
+  Findings& findings = world_.findings;
+  while (quiet_looks_ < looks_to_settle && findings.violations.empty() &&
+         world_.ticks() < time_to_settle) {
     world_.run_next();
-  if (!world_.violations.empty()) return;
-  world_.require(settled_, "the jobs did not all end, or Slurm or the daemon still has work");
-  world_.require(journal_
-                     .read([&]() -> Result<bool> {
-                       return std::ranges::count(journal_.audit_after(0, INT32_MAX), "intrusion",
-                                                 &AuditEntry::event) == 0;
-                     })
-                     .value(),
-                 "a job of ours was taken for an intruder");
-  check_promises(world_, ledger_, slurm_, site_);
-}
-
-void Scenario::set_up_ledger() {
-  ledger_.database = in_memory(ledger::schema());
-  ledger_.store.emplace(*ledger_.database);
-  site_timeout_ = world_.chance(5) ? Seconds{60} : std::chrono::days{7};
-  boot_ledger();
-  ledger::Books& books = *ledger_.books;
-  books.add_party({ledger::Role::site, site_name, key_of(site_name).public_key()}).value();
-  for (const std::string& tenant : tenants) {
-    books.add_party({ledger::Role::tenant, tenant, key_of(tenant).public_key()}).value();
-    books.credit({tenant, credit_each, "payment-" + tenant}).value();
   }
-}
-
-void Scenario::boot_ledger() {
-  ledger_.books.reset();
-  ledger_.books = ledger::Books::open(*ledger_.store, ledger_.clock,
-                                      {.admin_key = key_of("admin").public_key(),
-                                       .site_timeout = site_timeout_,
-                                       .random_token = [this] { return world_.token(); }})
-                      .value();
-  ledger_.books->listen(
-      {.feed_grew = [this](const std::string&) { ++ledger_.feed_changes; },
-       .job_changed = [this](const std::string& job) { changed_jobs_.insert(job); }});
-  ++ledger_.feed_changes;
-}
-
-void Scenario::post_job() {
-  const bool refuses = ledger_.down || ledger_full_;
-  const auto offers = refuses ? ledger::Page<ledger::Offer>{} : ledger_.books->offers("").value();
-  if (offers.items.empty()) {
-    world_.after(Seconds{2}, [this] { post_job(); });
-    return;
+  if (!findings.violations.empty()) return;
+  // A daemon that has signed a second record under a seq sends nothing more.
+  for (const auto& [seq, sent] : ledger_.records_sent) {
+    findings.require(Promise::verifiable_usage,
+                     journal_.record("ledger", seq).value_or(sent) == sent,
+                     "the journal has another record under a seq that was sent");
   }
-  JobTruth job{
-      .tenant = tenants.at(world_.chance(4) ? 2 : static_cast<std::size_t>(world_.pick(0, 1))),
-      .duration = world_.chance(60) ? world_.seconds(0, 6) : world_.seconds(6, 80),
-      .exit_code = world_.chance(75) ? 0 : world_.pick(1, 3),
-      .erases_claims = world_.chance(2),
-      .refused_by_slurm = world_.chance(3),
-      .unstartable = world_.chance(2)};
-  if (world_.chance(3)) job.exit_code = world_.pick(exit_claim_lost, exit_claim_unwritable);
-  JobSpec spec{.name = "job",
-               .script = {"#!/bin/sh\n"},
-               .resources = {.cpus_per_task = world_.pick(1, 4), .minutes = world_.pick(1, 3)},
-               .requeue = world_.chance(30)};
-  if (world_.chance(25)) spec.array = Array{fmt::format("1-{}", world_.pick(2, 4))};
-  add_conditions(spec, job.tenant);
-  const Quote quoted = quote(spec, offers.items.front().offering).value();
-  job.may_be_cancelled = world_.chance(8);
-  job.request = {
-      .ledger = ledger_.books->id(),
-      .site = site_name,
-      .tenant = job.tenant,
-      .request_id = world_.token(),
-      .expires_at = ledger_.clock.now() +
-                    (job.may_be_cancelled ? Seconds{world_.pick(1, 30)} : std::chrono::days{7}),
-      .spec = quoted.spec,
-      .prices = quoted.prices,
-      .currency = ledger_.books->currency(),
-      .ceiling = quoted.ceiling};
-  const std::string signed_request = sign_request(job.request, key_of(job.tenant));
-  const Digest digest = digest_of(signed_request);
-  const auto posted = ledger_.books->post(job.tenant, signed_request);
-  if (!posted) {
-    world_.require(posted.error().reason == Reason::not_offered, posted.error().cause);
-    world_.after(Seconds{5}, [this] { post_job(); });  // The site counts as vanished.
-    return;
+  for (const auto& [digest, job] : world_.jobs) {
+    findings.require(Promise::true_state, job.id, job.final_at || job.forgotten_by_ledger,
+                     "has no final state");
   }
-  job.id = posted->id;
-  for (const auto& [earlier, other] : world_.jobs)
-    world_.require(other.id != job.id, "one id names two jobs");
-  world_.note("jobs",
-              fmt::format("{} is {:.8}: {} ms, exit {}{}", job.id, digest, job.duration.count(),
-                          job.exit_code, job.erases_claims ? ", erases its claims" : ""));
-  world_.jobs.emplace(digest, std::move(job));
-  --jobs_to_post_;
-  plan_wishes(digest);
+  findings.require(Promise::true_state, quiet_looks_ >= looks_to_settle,
+                   "Slurm or the daemon never ran out of work");
+  if (!findings.violations.empty()) return;
+  const auto audit = journal_.read(
+      [&] { return Result<std::vector<AuditEntry>>{journal_.audit_after(0, INT32_MAX)}; });
+  check_promises(world_, *ledger_.books, audit.value());
 }
 
 void Scenario::look_at_market() {
   world_.after(Seconds{1}, [this] { look_at_market(); });
   if (world_.chance(3)) slurm_.submit_local_job();
-  if (ledger_.down) return;
-  const auto swept =
-      world_.chance(30) ? ledger_.books->sweep() : fail(Reason::unavailable, "not due");
-  for (const auto& closed : swept.value_or(std::vector<ledger::Closed>{})) {
-    world_.note("jobs closed by the ledger", closed.job);
-    for (auto& [digest, job] : world_.jobs) job.closed_by_ledger |= job.id == closed.job;
-  }
-  for (const std::string& id : std::exchange(changed_jobs_, {})) {
-    if (const auto found = ledger_.books->job(admin, id)) {
-      const ledger::Job& shown = *found;
-      JobTruth& job = world_.jobs.at(shown.request);
-      if (std::exchange(job.forgotten_by_ledger, false)) world_.note("jobs handed back", job.id);
-      const auto summary = fmt::format("{} {}", name_of(shown.status.state),
-                                       to_string(shown.cost.value_or(Money{})));
-      if (job.final_at) {
-        // A refund still reaches a job that the ledger closed, or that ended before its site could
-        // read the cancel.
-        const bool refunded =
-            (job.closed_by_ledger || job.cancelled_at || !job.cancelled_tasks.empty()) &&
-            job.final_state.starts_with(name_of(shown.status.state));
-        world_.require(job.final_state == summary || refunded,
-                       "job " + job.id + " changed after its final state");
-      } else if (is_final(shown.status.state)) {
-        world_.note("finals", job.id + " " + summary);
-        job.final_at = world_.ticks();
-        job.final_state = summary;
+  check_site_limits(world_, site_.config, slurm_.load());
+  if (world_.ledger_down) return;
+  if (++looks_ % looks_per_sweep == 0) {
+    for (const auto& closed : ledger_.books->sweep().value_or(std::vector<ledger::Closed>{})) {
+      world_.note("jobs closed by the ledger", closed.job);
+      for (auto& [digest, job] : world_.jobs) {
+        if (job.id == closed.job) job.closed_by_ledger = world_.now();
       }
     }
+    check_offer_shows_dead_slurm(world_, *ledger_.books);
   }
-
-  // Slurm must have no more of our jobs than the limit, unless it has revived some by itself.
-  const bool revivals = world_.happened("controller kills") ||
-                        world_.happened("controller freezes") ||
-                        world_.happened("journal restores") || world_.happened("requeues");
-  if (!revivals) {
-    const Config& config = site_.config;
-    const Amounts& most = config.limits.overall.amounts;
-    world_.require(std::cmp_less_equal(slurm_.requests_alive(), most.at(resource::jobs)),
-                   "more jobs are in Slurm than max_jobs allows");
-    world_.require(slurm_.could_run().nodes <= most.at(resource::tasks),
-                   "more tasks can run than max_tasks allows");
-    for (const auto& [name, tenant] : config.tenants) {
-      world_.require(slurm_.could_run(tenant.user).cpus <= tenant.limits.amounts.at(resource::cpus),
-                     "a tenant can take more CPUs than max_cpus allows");
-    }
+  for (const std::string& id : std::exchange(ledger_.changed_jobs, {})) {
+    if (const auto shown = ledger_.books->job(admin, id)) take_change(*shown);
   }
-
   quiet_looks_ = is_quiet() ? quiet_looks_ + 1 : 0;
-  settled_ = quiet_looks_ > 6;  // Time for the logs.
+}
+
+void Scenario::take_change(const ledger::Job& shown) {
+  JobTruth& job = world_.jobs.at(shown.request);
+  if (std::exchange(job.forgotten_by_ledger, false)) world_.note("jobs handed back", job.id);
+  if (job.final_at) return check_stays_final(world_, job, shown);
+  if (!is_final(shown.status.state)) return;
+  world_.note("final states", fmt::format("job {} {}", job.id, name_of(shown.status.state)));
+  job.final_at = world_.ticks();
+  job.final_state = shown.status.state;
+  job.final_cost = shown.cost.value_or(Money{});
 }
 
 bool Scenario::is_quiet() {
@@ -233,8 +114,8 @@ bool Scenario::is_quiet() {
     return !entry.second.final_at && !entry.second.forgotten_by_ledger;
   };
   if (world_.troubled || restoring_ || jobs_to_post_ > 0 || !engine_ || !slurm_.is_up() ||
-      slurm_.frozen || folders_.hung || ledger_.lossy || ledger_full_ || journal_full_ ||
-      slurm_.requests_alive() > 0 || std::ranges::any_of(world_.jobs, open)) {
+      world_.controller_frozen || world_.workspace_hung || world_.ledger_lossy || ledger_full_ ||
+      journal_full_ || slurm_.has_tenants_jobs() || std::ranges::any_of(world_.jobs, open)) {
     return false;
   }
   const SiteStatus status = engine_->status().value();
@@ -243,7 +124,7 @@ bool Scenario::is_quiet() {
 }
 
 void Scenario::start_daemon() {
-  if (engine_ || daemon_down_) return;
+  if (engine_ || world_.daemon_down) return;
   auto started = Engine::start(site_, {.clock = clock_,
                                        .journal = journal_,
                                        .scheduler = ports_,
@@ -251,7 +132,7 @@ void Scenario::start_daemon() {
                                        .markets = {{"ledger", &ports_}},
                                        .random_token = [this] { return world_.token(); }});
   // Setting a damaged row aside takes a write.
-  if (!started && journal_full_) return world_.after(Seconds{5}, [this] { start_daemon(); });
+  if (!started && journal_full_) return kill_daemon(Seconds{5});
   engine_ = std::move(started).value();
   wake_daemon({});
 }
@@ -268,25 +149,18 @@ void Scenario::wake_daemon(Millis delay) {
 }
 
 void Scenario::step_daemon() {
-  const bool may_die = die_at_command_.has_value();
-  const std::int64_t reports_before =
-      may_die ? journal_.database().integer("SELECT max(number) FROM reports").value_or(0) : 0;
   wake_daemon(std::max(engine_->step(), Millis{1}));
-  if (!may_die || ports_.commands() < *die_at_command_) return;
-
+  if (!die_at_command_ || ports_.commands() < *die_at_command_) return;
   // Between a commit and its effect.
   die_at_command_.reset();
   kill_daemon(world_.seconds(0, 15));
-  if (world_.mutant == Mutant::split_outbox && !journal_full_) {
-    journal_.database().run("DELETE FROM reports WHERE number > ?", reports_before);
-  }
 }
 
 void Scenario::kill_daemon(Millis downtime) {
-  world_.note("daemon kills");
+  world_.note("daemon kills", std::to_string(downtime.count()));
   ports_.drop_replies();
   engine_.reset();
-  daemon_down_.cast(downtime);
+  world_.daemon_down.begin(downtime);
   world_.after(downtime, [this] { start_daemon(); });
 }
 

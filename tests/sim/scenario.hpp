@@ -6,13 +6,7 @@
 
 namespace spillway::sim {
 
-inline constexpr Money credit_each{1'000'000'000};
-inline const std::vector<std::string> tenants{"acme", "bolt", "stranger"};
-
-sqlite::Database in_memory(const sqlite::Schema& schema);
-
-// Holds what the market was told against what happened.
-void check_promises(World& world, LedgerHost& ledger, const SlurmModel& slurm, const Site& site);
+inline constexpr Seconds trouble_time{150};
 
 class Scenario {
  public:
@@ -20,14 +14,8 @@ class Scenario {
   void run();
 
  private:
-  void set_up_ledger();
-  void boot_ledger();
-  void post_job();
-  void add_conditions(JobSpec& spec, const std::string& tenant);
-  void plan_wishes(const Digest& digest);
-  void cancel_job(const Digest& digest);
-  void release_job(const Digest& digest);
   void look_at_market();
+  void take_change(const ledger::Job& shown);
   [[nodiscard]] bool is_quiet();
 
   void start_daemon();
@@ -35,8 +23,22 @@ class Scenario {
   void step_daemon();
   void kill_daemon(Millis downtime);
 
-  static constexpr std::int64_t fault_kinds = 22;
-  void inject_fault(std::int64_t kind);
+  // tenants.cpp
+  void plan_jobs();
+  void post_job();
+  JobTruth pick_job();
+  JobSpec pick_spec(const std::string& tenant);
+  const SecretKey& present_key(const std::string& tenant);
+  void plan_wishes(JobTruth& job);
+  void cancel_job(JobTruth& job);
+  void cancel_unstarted_job();
+  void release_job(JobTruth& job);
+
+  // faults.cpp
+  enum class Fault;
+  void plan_faults();
+  void inject(Fault fault);
+  void let_slurm_die();
   void damage_a_row();
   void fill_journals_disk(Millis length);
   void fill_ledgers_disk(Millis length);
@@ -53,17 +55,19 @@ class Scenario {
   Journal journal_;
   std::unique_ptr<Engine> engine_;
 
-  Spell daemon_down_;
   Ticks wake_at_ = Ticks::max();
   std::optional<std::int64_t> die_at_command_;
-  Seconds site_timeout_{};
-  std::set<std::string> changed_jobs_;
+  std::int64_t looks_ = 0;
   std::int64_t quiet_looks_ = 0;
-  bool settled_ = false;
-  bool ledger_full_ = false;
-  bool journal_full_ = false;
-  bool restoring_ = false;
   std::int64_t jobs_to_post_ = 0;
+  Ticks handover_at_ = Ticks::max();  // Of acme's key.
+
+  // If both sides lose the same stretch of history, nothing is left to recover it from. So only one
+  // of them does in a seed.
+  enum class Side { neither, journal, ledger } loses_history_ = Side::neither;
+  bool restoring_ = false;
+  bool journal_full_ = false;
+  bool ledger_full_ = false;
 };
 
 }  // namespace spillway::sim

@@ -1,72 +1,67 @@
-// Simulated time and chance, and the record of what really happened, which the checks hold against
-// what the market was told.
+// Simulated time and chance, the kind of site that a seed has, and all that happened in it.
 #pragma once
 
 #include <functional>
-#include <map>
+#include <list>
 #include <random>
-#include <set>
-#include <string>
-#include <vector>
 
-#include "core/base/time.hpp"
-#include "core/request/request.hpp"
+#include "tests/sim/findings.hpp"
+#include "tests/sim/truth.hpp"
 
 namespace spillway::sim {
 
-// A safeguard to take out, to show that the checks notice.
-enum class Mutant { none, no_claims, no_token_check, split_outbox };
-constexpr auto names_of(Mutant) {
-  return words("none", "no-claims", "no-token-check", "split-outbox");
-}
+class World;
 
-// What happened to one task.
-struct TaskTruth {
-  std::vector<Ticks> starts;
-  std::int64_t submits = 0;
-  std::int64_t requeues = 0;
-  bool finished = false;  // The script ran to its own end.
-  bool timed_out = false;
-  bool outlived_record = false;  // It ran on under an id that a killed controller gave out again.
-  bool broken = false;           // By its node, its memory, a preemption or a failed launch.
-  bool failed_to_start = false;  // Slurm ended a run of it that had not claimed it.
-  std::optional<Ticks> cancelled_in_slurm;  // By an operator, while it had only one attempt.
-  std::optional<Timestamp> cancelled_at;    // By its tenant, on the ledger.
-  std::int64_t slow_refusals = 0;           // Seconds of runs that took their time to give up.
-  std::int64_t longest_run = 0;
-  // By restart count: the longest that Slurm's records of a run may be billed for.
-  std::map<std::int64_t, std::int64_t> billable;
-  std::map<std::int64_t, std::int64_t> prologs;  // How much of that passed before the launch.
-  std::map<std::int64_t, std::int64_t> wrapper_delays;  // By a hung workspace, after those.
-  std::set<std::int64_t> waived;                        // The restarts that must be free.
+// Something that is wrong now and then, and when it was.
+class Trouble {
+ public:
+  explicit Trouble(const World& world) : world_(world) {}
+  void begin(Millis length);
+  [[nodiscard]] Millis left() const;
+  explicit operator bool() const { return left() > Millis{}; }
+  [[nodiscard]] const Intervals& times() const { return times_; }
+
+ private:
+  const World& world_;
+  Ticks until_{};
+  Intervals times_;
 };
 
-struct JobTruth {
-  std::string id;
-  std::string tenant;
-  JobRequest request;
-  Millis duration{};
-  std::int64_t exit_code = 0;
-  bool erases_claims = false;
-  bool refused_by_slurm = false;
-  bool unstartable = false;
+// A node's prolog shows in the job's record only with PrologFlags=Alloc.
+enum class Prolog { none, controllers, nodes_shown, nodes_hidden };
+constexpr auto names_of(Prolog) { return words("no", "the controller's", "a shown", "a hidden"); }
 
-  bool may_be_cancelled = false;
-  std::optional<Timestamp> cancelled_at;  // By its tenant, on the ledger.
-  std::set<TaskIndex> cancelled_tasks;
-  std::optional<Ticks> released_at;
-  bool requeued_after_end = false;
-  bool closed_by_ledger = false;
-  bool forgotten_by_ledger = false;
-  std::optional<Ticks> final_at;
-  std::string final_state;
-  std::map<TaskIndex, TaskTruth> tasks;
+inline constexpr std::int64_t batch_start_timeout = 10;
+inline const std::string priced_gpu = "a100";
+inline const std::string unpriced_gpu = "t4";
+
+// How the seed's Slurm is set up.
+struct SlurmSetup {
+  bool has_accounting = false;
+  bool nodes_answer = false;  // Under JWT they do not.
+  Prolog prolog = Prolog::none;
+  bool preempts = false;  // It says so. Any other may still be made to.
+  bool has_gpus = false;
+  Ticks unpriced_gpus_from = Ticks::max();
+  Seconds min_job_age{};
+  Seconds over_time{};
+  std::int64_t running_max = 0;
+  Millis took{};  // To answer a view.
+
+  // Three of the daemon's looks, and a call.
+  [[nodiscard]] Seconds lag() const {
+    return std::chrono::ceil<Seconds>(3 * std::max(took * 50, Millis{500})) + Seconds{2};
+  }
 };
 
 class World {
+  std::mt19937_64 random_;
+  bool verbose_;
+  Ticks ticks_{};
+  std::multimap<Ticks, std::function<void()>> events_;
+
  public:
-  World(std::uint64_t seed, Mutant the_mutant, bool verbose)
-      : mutant(the_mutant), random_(seed), verbose_(verbose) {}
+  World(std::uint64_t seed, bool verbose);
 
   // From `least` to `most`. The standard distributions differ between libraries, so a seed would
   // not.
@@ -90,26 +85,38 @@ class World {
     next.mapped()();
   }
   [[nodiscard]] Ticks ticks() const { return ticks_; }
-  [[nodiscard]] Timestamp now() const { return epoch + std::chrono::floor<Seconds>(ticks_); }
+  [[nodiscard]] Timestamp time_at(Ticks ticks) const {
+    return epoch + std::chrono::floor<Seconds>(ticks);
+  }
+  [[nodiscard]] Timestamp now() const { return time_at(ticks_); }
 
   // Counts the event, and prints it in a replay.
   void note(const std::string& what, const std::string& detail = {});
-  [[nodiscard]] bool happened(const std::string& what) const { return tally.contains(what); }
-  void require(bool holds, const std::string& broken_promise);
 
-  const Mutant mutant;
-  Timestamp epoch;
-  bool troubled = true;  // Faults end at some point, and all jobs must then end too.
+  const Timestamp epoch;
+  const SlurmSetup slurm;
+  const Seconds site_timeout;  // The ledger's.
+  bool troubled = true;        // Faults end at some point, and all jobs must then end too.
+
+  Trouble daemon_down{*this};
+  Trouble journal_full{*this};
+  Trouble controller_down{*this};
+  Trouble controller_frozen{*this};
+  Trouble worker_dead{*this};
+  Trouble queue_full{*this};
+  Trouble accounting_down{*this};
+  Trouble workspace_full{*this};
+  Trouble workspace_hung{*this};
+  Trouble ledger_down{*this};
+  Trouble ledger_lossy{*this};
+  Trouble ledger_full{*this};
+  Intervals lost_by_ledger;
+  Intervals clock_steps;
+
   std::map<Digest, JobTruth> jobs;
+  std::list<SmuggledJob> smuggled;
   std::map<std::string, std::int64_t> tally;
-  std::vector<std::pair<Timestamp, Timestamp>> full_workspaces;
-  std::vector<std::string> violations;
-
- private:
-  std::mt19937_64 random_;
-  bool verbose_;
-  Ticks ticks_{};
-  std::multimap<Ticks, std::function<void()>> events_;
+  Findings findings;
 };
 
 // One machine's clock, which can step.
@@ -123,19 +130,6 @@ class MachineClock final : public Clock {
 
  private:
   const World& world_;
-};
-
-// A stretch of trouble.
-class Spell {
- public:
-  explicit Spell(const World& world) : world_(world) {}
-  void cast(Millis length) { until_ = std::max(until_, world_.ticks() + length); }
-  [[nodiscard]] Millis left() const { return std::max(until_ - world_.ticks(), Millis{}); }
-  explicit operator bool() const { return world_.ticks() < until_; }
-
- private:
-  const World& world_;
-  Ticks until_{};
 };
 
 }  // namespace spillway::sim

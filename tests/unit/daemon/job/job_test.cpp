@@ -8,6 +8,7 @@
 #include "daemon/job/presence.hpp"
 #include "daemon/job/tenant_status.hpp"
 #include "daemon/job/verdict.hpp"
+#include "daemon/monitor/queue_poller.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace spillway::test {
@@ -213,6 +214,70 @@ TEST_CASE("A claim says when a prolog ended, but only for time that the site did
   }
 }
 
+TEST_CASE("Where no claim dates a run's start, what the site did not see of it is free") {
+  Case it;
+  it.controller.has_prolog = true;
+  it.see({Case::row(SlurmState::running, 40)});
+  it.task().runs().back().leave_prolog(true);
+  CHECK(accrued(it.job) == Money{});
+  SECTION("as when it is cancelled while the workspace hangs") {
+    it.see({Case::row(SlurmState::cancelled, 50)});
+    CHECK(it.last_reading().seconds == 10);
+  }
+  SECTION("or a later run has the task's last claim") {
+    it.see({Case::row(SlurmState::requeued, 50)});
+    learn_setup_from_claim(
+        it.task(), {.claim = Claim{.token = token, .slurm_job_id = SlurmJobId{5}, .restart = 1}});
+    CHECK(it.last_reading().seconds == 10);
+  }
+  SECTION("but not of a script that ended by itself") {
+    it.see({Case::row(SlurmState::completed, 50)});
+    CHECK(it.last_reading().seconds == 50);
+  }
+}
+
+TEST_CASE("A run in doubt that is requeued or preempted is billed only up to the restart") {
+  Case it{[&](JobRequest& request, auto&) { request.preemptible = true; }};
+  it.see({Case::row(SlurmState::running, 10)});
+  it.restart_controller();
+  it.see({Case::row(GENERATE(SlurmState::requeued, SlurmState::preempted), 60)});
+  CHECK(it.last_reading().seconds == 10);
+}
+
+TEST_CASE("A task that is cancelled in the queue after a requeue still shows its start") {
+  Case it;
+  it.see({Case::row(SlurmState::running, 10)});
+  SlurmJob row = Case::row(SlurmState::pending, 0);
+  row.restart = 1;
+  row.state = SlurmState::cancelled;
+  row.end = noon + Seconds{20};
+  it.see({row});
+  const Status status = it.verdict(ExitNote{143, true}).status;
+  CHECK(status.state == JobState::cancelled);
+  CHECK(status.started_at == noon);
+}
+
+TEST_CASE("A requeued task that has left the queue is looked for in accounting") {
+  Case it;
+  it.controller.has_accounting = true;
+  it.see({Case::row(SlurmState::requeued, 10)});
+  it.see({});
+  CHECK(it.task().runs().back().restart() == 1);
+  CHECK(it.task().runs().back().awaits_record());
+}
+
+TEST_CASE("A failed prolog is not taken for a start, though the claims are gone") {
+  Case it;
+  it.controller.has_prolog = true;
+  it.see({Case::row(SlurmState::requeued, 2)});
+  SlurmJob again = Case::row(SlurmState::failed, 1, exit_claim_unwritable);
+  again.restart = 1;
+  again.start = noon + Seconds{10};
+  again.end = noon + Seconds{11};
+  it.see({again});
+  CHECK(judge(it.job, it.task(), {.intact = false}, it.controller).kind == Kind::never_started);
+}
+
 TEST_CASE("A run that was found launched is billed, though Slurm goes on showing its prolog") {
   Case it;
   it.controller.has_prolog = true;
@@ -317,6 +382,20 @@ TEST_CASE("A token's seal holds for one site, one user and one attempt") {
   CHECK_FALSE(has_seal(own, "bolt", key));
   CHECK_FALSE(has_seal(own, "acme", SecretKey::from_seed("other")));
   CHECK_FALSE(has_seal(make_token(digest, 2, "x") + own.substr(own.rfind('.')), "acme", key));
+}
+
+TEST_CASE("A record is a job's own only with its user, and a token that is journaled or sealed") {
+  const Case it;
+  const Site site{.key = SecretKey::from_seed("site")};
+  SlurmJob row = Case::row(SlurmState::running, 1);
+  CHECK(is_record_of(it.job, row, site));
+  row.token = make_token(digest, 2, "made.up");
+  CHECK_FALSE(is_record_of(it.job, row, site));
+  row.token = sealed(row.token, "acme", site.key);
+  CHECK(is_record_of(it.job, row, site));
+  row.token = token;
+  row.user = "another";
+  CHECK_FALSE(is_record_of(it.job, row, site));
 }
 
 SCENARIO("After a crash of the controller, its word is not enough") {

@@ -1,0 +1,186 @@
+// For how many seconds one run may be billed, by what really happened to it.
+#include "daemon/job/run.hpp"
+#include "tests/sim/checks/review.hpp"
+
+namespace spillway::sim {
+namespace {
+
+using enum KnownLimit;
+
+constexpr std::int64_t refusal_seconds = 5;
+
+class RunBill {
+ public:
+  RunBill(const Review& review, const JobTruth& job, const RunTruth& run)
+      : review_(review), world_(review.world), job_(job), run_(run) {}
+
+  Billable bounds() {
+    const std::int64_t used = capped(run_.seconds - waited());
+    // A tenant pays from when its script could start, to within three of the daemon's looks.
+    const std::int64_t payable = capped(run_.seconds - waited() + tolerance());
+    const bool is_free = is_sites_fault() || failed_on_full_workspace() || gave_up();
+    bill_.most = is_free ? 0 : payable;
+    if (run_.script_started && !is_sites_fault() && !may_be_free())
+      bill_.least = job_.script == Script::honest ? used : std::min(used, forgeable());
+    allow_above(payable);
+    allow_below();
+    return bill_;
+  }
+
+ private:
+  [[nodiscard]] std::int64_t capped(std::int64_t seconds) const {
+    return std::clamp<std::int64_t>(seconds, 0, job_.walltime());
+  }
+  [[nodiscard]] bool has_prolog() const { return world_.slurm.prolog != Prolog::none; }
+  [[nodiscard]] bool is_prolog_hidden() const {
+    return world_.slurm.prolog == Prolog::nodes_hidden && !world_.slurm.nodes_answer;
+  }
+  [[nodiscard]] bool gave_up() const { return run_.wrapper_at && !run_.script_started; }
+  [[nodiscard]] bool was_lost_by_journal() const {
+    return job_.lost_by_journal.meets(job_.posted_at, review_.noticed_by(run_.last_moment()));
+  }
+
+  [[nodiscard]] bool was_claim_out_of_reach() const {
+    return world_.workspace_hung.times().meets(run_.last_moment(), review_.final_time(job_));
+  }
+
+  // For a prolog or the workspace.
+  [[nodiscard]] std::int64_t waited() const {
+    if (!run_.wrapper_at) return run_.seconds;
+    return has_prolog() || run_.stalled ? (*run_.wrapper_at - run_.start).count() : 0;
+  }
+  [[nodiscard]] std::int64_t tolerance() const { return std::min(waited(), review_.lag.count()); }
+
+  [[nodiscard]] bool is_sites_fault() const {
+    if (run_.ends.empty()) return false;
+    const SlurmState state = run_.ends.front().state;
+    return state == SlurmState::node_failed ||
+           (state == SlurmState::preempted && !world_.slurm.preempts);
+  }
+
+  [[nodiscard]] bool failed_on_full_workspace() const {
+    if (!run_.ended_as(SlurmState::failed) || run_.follows_completion) return false;
+    const Timestamp end = run_.ends.front().at;
+    return world_.workspace_full.times().covers(end - Seconds{1}, end + review_.lag + Seconds{3});
+  }
+
+  [[nodiscard]] bool may_be_free() const {
+    const bool poses_briefly =
+        job_.script == Script::poses_as_wrapper && forgeable() <= refusal_seconds;
+    return poses_briefly || run_.allocation.gpus.contains(unpriced_gpu) ||
+           failed_near_full_workspace(review_, run_);
+  }
+
+  // What is left if the script's claim frees all that the site did not see of its start.
+  [[nodiscard]] std::int64_t forgeable() const {
+    const Timestamp seen = review_.blind_or_stalled.after_clear(*run_.wrapper_at, review_.lag);
+    const bool may_stall = world_.workspace_hung.times().meets(run_.start - review_.lag, seen);
+    std::int64_t unseen = has_prolog() || may_stall ? (seen - run_.start).count() : 0;
+    if (is_prolog_hidden()) unseen = std::max(unseen, batch_start_timeout);
+    return capped(run_.seconds - unseen);
+  }
+
+  void allow_above(std::int64_t payable) {
+    const auto allow = [&](KnownLimit limit, bool is_present, std::int64_t seconds) {
+      if (is_present) bill_.above.push_back({limit, seconds});
+    };
+    const Timestamp end = run_.last_moment();
+    const std::int64_t setup = capped(run_.seconds) - payable;
+    const std::int64_t without_process = capped(run_.seconds_shown) - capped(run_.seconds);
+    const bool is_start_unseen =
+        run_.stalled || is_prolog_hidden() ||
+        review_.blind.meets(run_.start - review_.lag, run_.wrapper_at.value_or(end) + review_.lag);
+    allow(slow_refusal, gave_up() && (is_start_unseen ? run_.seconds : payable) > refusal_seconds,
+          payable);
+    allow(cause_unrecorded, is_sites_fault() && !review_.was_end_shown(job_, run_), payable);
+    allow(full_disk_unseen,
+          failed_on_full_workspace() &&
+              (run_.crashed_at || was_lost_by_journal() ||
+               review_.blind_or_stalled.meets(end - review_.lag, review_.final_time(job_))),
+          payable);
+    allow(long_hidden_prolog, is_prolog_hidden(),
+          std::min(setup, (run_.launch_at - run_.start).count() - batch_start_timeout));
+    allow(altered_claim, job_.erases_claims() && is_start_unseen, setup);
+    allow(altered_claim, job_.erases_claims() && !world_.slurm.nodes_answer, without_process);
+    allow(unread_claim,
+          is_start_unseen && run_.was_ended_by(Actor::wrapper) && was_claim_out_of_reach(), setup);
+    // The daemon watches the workspace only for a run that it has seen, and forgets at a restart.
+    const Timestamp stall_end = run_.wrapper_at.value_or(end);
+    allow(stall_unseen,
+          run_.stalled &&
+              (review_.blind.meets(run_.start - review_.lag, stall_end + review_.lag) ||
+               was_lost_by_journal() ||
+               (is_prolog_hidden() && (run_.launch_at - run_.start).count() > batch_start_timeout)),
+          setup);
+    allow(reused_id, run_.shared_its_id, capped(run_.seconds_shown) - bill_.most);
+    allow(journal_lost, was_lost_by_journal() && !world_.slurm.nodes_answer, without_process);
+  }
+
+  // What a view had shown before any crash, and the journal is sure to have.
+  [[nodiscard]] std::int64_t kept_seconds() const {
+    std::int64_t seconds = 0;
+    for (const Showing& showing : run_.showings) {
+      if (!showing.is_after_crash && review_.was_kept(job_, showing.at)) seconds = showing.seconds;
+    }
+    if (world_.daemon_down.times().meets(run_.start, review_.final_time(job_)))
+      seconds -= seconds % progress_step_seconds;
+    return seconds;
+  }
+
+  void allow_below() {
+    if (bill_.least == 0) return;
+    const auto allow = [&](KnownLimit limit, bool is_present, std::int64_t seconds) {
+      if (is_present) bill_.below.push_back({limit, std::min(seconds, bill_.least)});
+    };
+    const std::int64_t unshown = run_.seconds - kept_seconds();
+    const bool ended_itself = run_.was_ended_by(Actor::wrapper);
+    const bool is_end_shown = review_.was_end_shown(job_, run_);
+    const bool follows_crash = world_.controller_down.times().meets(job_.posted_at, run_.start);
+    allow(end_unrecorded, !is_end_shown, unshown);
+    allow(never_vouched, run_.crashed_at && !ended_itself, unshown);
+    allow(never_vouched, follows_crash && (!ended_itself || !is_end_shown), bill_.least);
+    allow(undated_start,
+          run_.was_requeued || (!ended_itself && was_claim_out_of_reach()) || !is_end_shown,
+          bill_.least - forgeable());
+    allow(altered_claim, job_.erases_claims() && run_.crashed_at, bill_.least);
+    allow(rolled_back,
+          run_.ends.size() > 1 && is_one_of(run_.ends.back().state, SlurmState::node_failed,
+                                            SlurmState::preempted, SlurmState::requeued),
+          bill_.least);
+    allow(passes_for_prolog,
+          has_prolog() && (run_.was_requeued || !is_end_shown) &&
+              std::min(run_.seconds, is_end_shown ? run_.seconds : kept_seconds()) - waited() <=
+                  refusal_seconds,
+          bill_.least);
+    allow(requeued_after_end, run_.follows_completion, bill_.least);
+    allow(reused_id, run_.shared_its_id, bill_.least);
+    allow(journal_lost, was_lost_by_journal(), bill_.least);
+  }
+
+  const Review& review_;
+  const World& world_;
+  const JobTruth& job_;
+  const RunTruth& run_;
+  Billable bill_;
+};
+
+}  // namespace
+
+Billable billable(const Review& review, const JobTruth& job, const RunTruth& run) {
+  return RunBill{review, job, run}.bounds();
+}
+
+Money cost_of(const JobTruth& job, const RunTruth& run, std::int64_t seconds) {
+  return cost_of(held_for(run.allocation, seconds), job.request.prices);
+}
+
+// The daemon cannot tell since when it was full, if it could not look as the run ended.
+bool failed_near_full_workspace(const Review& review, const RunTruth& run) {
+  return std::ranges::any_of(run.ends, [&](const RecordEnd& end) {
+    const Timestamp seen = review.blind_or_stalled.after_clear(end.at, review.lag);
+    return end.state == SlurmState::failed &&
+           review.world.workspace_full.times().meets(end.at - Seconds{1}, seen);
+  });
+}
+
+}  // namespace spillway::sim

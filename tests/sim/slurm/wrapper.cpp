@@ -1,0 +1,85 @@
+// What runs on a node: wrapper.sh, and the tenant's script within it.
+#include <fmt/core.h>
+
+#include "tests/sim/slurm/model.hpp"
+
+namespace spillway::sim {
+
+constexpr std::int64_t killed_by_term = 143;
+constexpr std::size_t poses_max = 3;
+constexpr Seconds timer_margin{35};
+constexpr Seconds timer_interval{30};
+
+void SlurmModel::run(Process& process) {
+  if (process.exit_code || process.suspended || world_.now() < process.launch_at) return;
+  if (process.job && world_.workspace_hung) {
+    process.run->stalled |= !process.claimed;
+    return;
+  }
+  if (std::exchange(process.pinged, false) && process.claimed)
+    folders_.touch(process.folder, process.self);
+  if (process.job && !process.claimed) claim(process);
+  process.left -= tick_length;
+  if (!process.exit_code && process.left <= Millis{}) finish(process);
+}
+
+void SlurmModel::claim(Process& process) {
+  const JobTruth& job = *process.job;
+  process.run->wrapper_at = world_.now();
+  if (const std::int64_t code = folders_.claim(process.folder, process.self); code != 0) {
+    world_.note("runs stopped by a claim", "job " + job.id);
+    process.exit_code = code;
+    return;
+  }
+  world_.note("starts", fmt::format("job {} task {}", job.id, process.self.task));
+  process.claimed = true;
+  process.timer_at = world_.ticks() + Seconds{job.walltime()} + timer_margin;
+  process.run->script_started = world_.ticks();
+  if (job.script != Script::honest)
+    world_.note(fmt::format("runs of a script that {}", name_of(job.script)));
+  if (job.script == Script::erases_folder) folders_.erase(process.folder);
+  if (job.script == Script::forges_claim)
+    folders_.forge_time(process.folder, process.self, world_.now() + std::chrono::minutes{5});
+}
+
+void SlurmModel::finish(Process& process) {
+  process.exit_code = process.job ? process.job->exit_code : 0;
+  if (!process.job) return;
+  process.run->script_finished = true;
+  // The daemon tries a thousand times, as it must for a workspace that stays full.
+  if (process.job->script == Script::poses_as_wrapper &&
+      process.job->tasks.at(process.self.task).runs.size() <= poses_max)
+    return folders_.erase_claims(process.folder, process.self.task);
+  folders_.leave_note(process.folder, process.self, {*process.exit_code});
+  if (process.exit_code >= exit_claim_lost) process.exit_code = exit_code_withheld;
+}
+
+// The wrapper cancels its own job, once Slurm says that it has no time left.
+void SlurmModel::run_timers() {
+  std::vector<SlurmJobId> due;
+  for (Process& process : processes_) {
+    if (process.suspended || world_.ticks() < process.timer_at) continue;
+    process.timer_at = world_.ticks() + timer_interval;
+    due.push_back(process.self.slurm_job_id);
+  }
+  for (const SlurmJobId id : due) {
+    const auto found = state_.records.find(id);
+    if (found == state_.records.end() || found->second.row.state != SlurmState::running ||
+        !is_past_limit(found->second, {})) {
+      continue;
+    }
+    world_.note("overruns that a wrapper ended");
+    end(found->second, SlurmState::cancelled, Actor::wrappers_timer);
+  }
+}
+
+void SlurmModel::signal_processes(SlurmJobId id, bool leave_notes) {
+  std::erase_if(processes_, [&](const Process& process) {
+    if (process.self.slurm_job_id != id) return false;
+    if (process.claimed && !process.exit_code && leave_notes)
+      folders_.leave_note(process.folder, process.self, {killed_by_term, true});
+    return true;
+  });
+}
+
+}  // namespace spillway::sim
