@@ -1,7 +1,4 @@
-// To add a command: write it in its group's folder, in a file of its name, and declare it in that
-// folder's commands.hpp. Then list it in its group or, if it has none, in all_commands.cpp. Help,
-// the man page and completion follow from that. One that needs the daemon's settings, its journal
-// or Slurm does its work in site/program/.
+// Every command of `spillway`. docs/contributor/architecture.md says how to add one.
 #pragma once
 
 #include "cli/framework/command.hpp"

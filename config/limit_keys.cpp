@@ -47,14 +47,14 @@ Reader budget(SiteLimits& into, const char* resource) {
 }
 
 // The table that a key such as "tenants.acme.max_cpus" lies in.
-struct Scope {
+struct LimitTable {
   std::string name;
   SiteLimits* limits = nullptr;
   Keys keys;
 };
 
-Scope scope_of(Config& config, std::string_view key) {
-  Scope found;
+LimitTable table_of(Config& config, std::string_view key) {
+  LimitTable found;
   // A partition's name may hold a dot, so the longest wins.
   const auto consider = [&](std::string name, SiteLimits& site_limits, const Keys& more) {
     if (key.starts_with(name + ".") && name.size() > found.name.size()) {
@@ -88,8 +88,8 @@ toml::table as_table(std::string_view key, std::string_view text) {
   return toml::table{{leaf, std::move(inner)}};
 }
 
-Result<void> lift(const Scope& scope, std::string_view key) {
-  SiteLimits& site_limits = *scope.limits;
+Result<void> lift(const LimitTable& limit_table, std::string_view key) {
+  SiteLimits& site_limits = *limit_table.limits;
   if (key == "max_walltime") {
     site_limits.walltime.reset();
   } else if (key == "max_queue_time") {
@@ -97,8 +97,8 @@ Result<void> lift(const Scope& scope, std::string_view key) {
   } else if (key == "max_array_size") {
     site_limits.array_size.reset();
   } else if (key == "weight" || key == "budget_period" ||
-             (scope.name == "limits" && key == "max_jobs")) {
-    return fail(Reason::invalid, fmt::format("{}.{} always has a value", scope.name, key),
+             (limit_table.name == "limits" && key == "max_jobs")) {
+    return fail(Reason::invalid, fmt::format("{}.{} always has a value", limit_table.name, key),
                 "give it one");
   } else {
     const std::string_view wanted = key == "max_gpus.any" ? "max_gpus" : key;
@@ -138,21 +138,21 @@ Key weight_key(Config::Tenant& into) {
 
 Result<void> apply_override(Config& config, std::string_view key, std::string_view value) try {
   using namespace settings;
-  Scope scope = scope_of(config, key);
-  if (!scope.limits) {
+  LimitTable limit_table = table_of(config, key);
+  if (!limit_table.limits) {
     return fail(Reason::not_found, fmt::format("{} is in no table of the settings", in_quotes(key)),
                 "write limits.KEY, or partitions.NAME.KEY, groups.NAME.KEY or tenants.NAME.KEY "
                 "with a name that the site has");
   }
-  const std::string_view leaf = key.substr(scope.name.size() + 1);
+  const std::string_view leaf = key.substr(limit_table.name.size() + 1);
   const bool lifted = lower_case(value) == "none";
   if (lifted) {
-    for (Key& each : scope.keys) each.read = [](const Value&) {};
+    for (Key& each : limit_table.keys) each.read = [](const Value&) {};
   }
   const toml::table table = as_table(leaf, value);
   const std::string no_file;
-  read_keys({&table, scope.name, &no_file}, scope.keys);
-  return lifted ? lift(scope, leaf) : Result<void>{};
+  read_keys({&table, limit_table.name, &no_file}, limit_table.keys);
+  return lifted ? lift(limit_table, leaf) : Result<void>{};
 } catch (const settings::Refusal& refusal) {
   return fail(refusal.error);
 }

@@ -1,4 +1,4 @@
-// The documents of the ledger's HTTP API, beside those in core/market.hpp.
+// The documents of the ledger's HTTP API, beside those in core/ports/market.hpp.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Bounds on a manifest. What it becomes is also held to core/limits.hpp.
+// Bounds on a manifest. What it becomes is also held to core/base/input_limits.hpp.
 #pragma once
 
 #include "core/base/input_limits.hpp"

@@ -68,15 +68,15 @@ int print_reconciliation(const Arguments& arguments, const Reconciliation& found
     for (const finance::Difference& each : found.differences)
       table.add({each.against, each.job, each.what});
     print(fmt::format(
-        "{}{} difference(s) in {} record(s), held against {} ended job(s) in the books{}.\n",
+        "{}{} difference(s) in {} record(s), compared with {} ended job(s) in the books{}.\n",
         table.empty() ? "" : table.text() + "\n", found.differences.size(), found.records,
         found.jobs,
         found.runs ? fmt::format(" and {} run(s) in Slurm's accounting", *found.runs) : ""));
     if (!found.runs) {
-      print(
-          arguments.has("--config")
-              ? "Nothing was held against Slurm: this cluster keeps no accounting in slurmdbd.\n"
-              : "Nothing was held against Slurm: for that, give --config on the site's machine.\n");
+      print(arguments.has("--config")
+                ? "Nothing was compared with Slurm: this cluster keeps no accounting in slurmdbd.\n"
+                : "Nothing was compared with Slurm: for that, give --config on the site's "
+                  "machine.\n");
     }
   }
   return found.differences.empty() ? 0 : 1;

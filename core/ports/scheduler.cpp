@@ -29,6 +29,7 @@ void describe(Json& json, SubmitAnswer& answer) {
   json.field("answer", answer.answer);
   json.sparse("job", answer.job);
   json.sparse("message", answer.message);
+  json.sparse("for_operator", answer.for_operator);
 }
 
 void describe(Json& json, Demand& demand) {

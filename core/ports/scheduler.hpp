@@ -58,7 +58,8 @@ constexpr auto names_of(Answer) { return words("accepted", "refused", "later", "
 struct SubmitAnswer {
   Answer answer = Answer::accepted;
   SlurmJobId job{};
-  std::string message;  // Slurm's words, with those of the site's submit plugin.
+  std::string message;  // For the tenant: Slurm's words, with those of the site's submit plugin.
+  std::string for_operator;  // A cause or a fix that lies with the site.
 };
 void describe(Json& json, SubmitAnswer& answer);
 

@@ -82,7 +82,7 @@ void Admission::limit_requeues(const Job& job) {
   if (std::ranges::none_of(limits_on(config, job.row().tenant, job.row().partition), counts_units))
     return;
   const std::int64_t granted =
-      entry_of(config, job.row().partition, job.row().need).at(resource::budget_units);
+      taken_on_admission(config, job.row().partition, job.row().need).at(resource::budget_units);
   if (units_of(config, job.row().partition, journal_.billed(job.row().digest).quantities).micros <=
       granted)
     return;
@@ -109,8 +109,9 @@ void Admission::count(const Job& job) {
 void Admission::admit() {
   if (!changed_ && clock_.ticks() < next_round_at_) return;
   next_round_at_ = clock_.ticks() + round_interval;
-  const Handoff handoff{onward_.is_clear, [this](const Digest& digest) { return let_in(digest); }};
-  Round round{journal_, site_, slurm_, jobs_, closures_, holdings_, shares_, arrays_, handoff};
+  const Entrance entrance{next_stage_.is_clear,
+                          [this](const Digest& digest) { return let_in(digest); }};
+  Round round{journal_, site_, slurm_, jobs_, closures_, holdings_, shares_, arrays_, entrance};
   const Delays before = std::exchange(delays_, round.run(queues_));
   changed_ = round.was_cut_short();
   for (const auto& [digest, delay] : delays_.by_job) {
@@ -122,22 +123,22 @@ void Admission::admit() {
 Job* Admission::let_in(const Digest& digest) {
   Job* job = jobs_.load(digest);
   if (!job || job->phase() != Phase::waiting || job->stop() || job->row().recalled ||
-      onward_.is_expired(*job))
+      next_stage_.is_expired(*job))
     return nullptr;
   const JobRow& row = job->row();
   const bool is_first_time = !row.admitted_at;
   jobs_.admit(*job);
   job->note_admission(clock_.now());
-  never_sent(*job) ? onward_.send(*job) : jobs_.await_view(*job);
+  never_sent(*job) ? next_stage_.send(*job) : jobs_.await_view(*job);
   if (job->stop()) return nullptr;
   live_config_.note_admission(row.user, std::max(*row.admitted_at, slurm_.controller->now));
   if (is_first_time) audit_.add("admitted", row.tenant, row.id, admitted_as(row));
   return job;
 }
 
-void Admission::settle(const Job& job, bool charged) {
+void Admission::recount_cost(const Job& job, bool charged) {
   changed_ |= holdings_.recount(job);
-  changed_ |= holdings_.settle(job, charged);
+  changed_ |= holdings_.recount_cost(job, charged);
   arrays_.track(job);
 }
 

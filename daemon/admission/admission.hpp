@@ -10,16 +10,23 @@ namespace spillway {
 class Admission {
  public:
   // What admission asks of the stages after it.
-  struct Onward {
+  struct NextStage {
     std::function<bool(const QueueKey&)> is_clear;
     std::function<bool(const Job&)> is_expired;
     std::function<void(Job&)> send;  // It may stop the job instead.
   };
 
   Admission(const Clock& clock, Journal& journal, LiveConfig& live_config, SlurmView& slurm,
-            JobTable& jobs, AuditLog& audit, const Closures& closures, Onward onward)
-      : clock_(clock), journal_(journal), live_config_(live_config), site_(live_config.site()),
-        slurm_(slurm), jobs_(jobs), audit_(audit), closures_(closures), onward_(std::move(onward)),
+            JobTable& jobs, AuditLog& audit, const Closures& closures, NextStage next_stage)
+      : clock_(clock),
+        journal_(journal),
+        live_config_(live_config),
+        site_(live_config.site()),
+        slurm_(slurm),
+        jobs_(jobs),
+        audit_(audit),
+        closures_(closures),
+        next_stage_(std::move(next_stage)),
         holdings_(clock, journal, live_config),
         shares_(clock, site_, holdings_),
         arrays_(clock, site_, slurm, jobs, closures, holdings_, shares_) {}
@@ -28,11 +35,11 @@ class Admission {
   void reload_queues();
 
   // In each step: `begin`, `count` each touched job, `admit`, and after the step's records are
-  // sealed `settle` each.
+  // sealed `recount_cost` each.
   void begin();
   void count(const Job& job);
   void admit();
-  void settle(const Job& job, bool charged);
+  void recount_cost(const Job& job, bool charged);
 
   // For the tenant of a waiting job.
   [[nodiscard]] Explanation delay_of(const Job& job) const;
@@ -57,7 +64,7 @@ class Admission {
   JobTable& jobs_;
   AuditLog& audit_;
   const Closures& closures_;
-  Onward onward_;
+  NextStage next_stage_;
   Holdings holdings_;
   Shares shares_;
   Arrays arrays_;

@@ -10,9 +10,9 @@ constexpr Seconds submit_window{61};
 
 std::int64_t live_tasks(const Job& job) {
   return std::ranges::count_if(job.tasks(), [](const auto& entry) {
-    return entry.second.seen.place == TaskSighting::Place::configuring || std::ranges::any_of(entry.second.runs(), [](const Run& run) {
-             return run.is_live() || run.seen.completing;
-           });
+    return entry.second.seen.place == TaskSighting::Place::configuring ||
+           std::ranges::any_of(entry.second.runs(),
+                               [](const Run& run) { return run.is_live() || run.seen.completing; });
   });
 }
 
@@ -20,7 +20,8 @@ std::int64_t live_tasks(const Job& job) {
 const Allocation* final_allocation(const Job& job) {
   if (job.request().spec.array || job.request().spec.requeue || !job.seen.in_view) return nullptr;
   const std::span<const Run> runs = job.tasks().begin()->second.runs();
-  if (runs.size() != 1 || !runs[0].is_live() || runs[0].is_preparing() || runs[0].stretches().empty())
+  if (runs.size() != 1 || !runs[0].is_live() || runs[0].is_preparing() ||
+      runs[0].stretches().empty())
     return nullptr;
   return &runs[0].stretches().back().allocation;
 }
@@ -60,16 +61,17 @@ Timestamp start_of(Period period, Timestamp now) {
 std::int64_t tasks_at_once(const Job& job) {
   if (job.tasks().size() == 1) return 1;
   // A restored journal may lack the latest widening.
-  const std::int64_t unseen =
-      job.row().history_lost && !job.attempts().empty() ? signed_width(job) : job.progress().peak_width;
-  const std::int64_t width =
-      job.seen.in_view && job.seen.shown_width ? std::max(job.width(), *job.seen.shown_width) : unseen;
+  const std::int64_t unseen = job.row().history_lost && !job.attempts().empty()
+                                  ? signed_width(job)
+                                  : job.progress().peak_width;
+  const std::int64_t width = job.seen.in_view && job.seen.shown_width
+                                 ? std::max(job.width(), *job.seen.shown_width)
+                                 : unseen;
   return std::max(live_tasks(job), std::min(width, open_tasks(job)));
 }
 
 void Holdings::add(const Entry& entry, int sign) {
-  for (const auto& [scope, site_limits] :
-       scopes_of(site_.config, entry.tenant, entry.partition)) {
+  for (const auto& [scope, site_limits] : scopes_of(site_.config, entry.tenant, entry.partition)) {
     for (const auto& [name, amount] : entry.amounts) {
       Tally& tally = tallies_[{scope, name}];
       tally.total += sign * Sum{amount};
@@ -82,8 +84,7 @@ void Holdings::add(const Entry& entry, int sign) {
 
 bool Holdings::refresh() {
   spent_.clear();
-  bool changed =
-      std::exchange(version_, live_config_.version()) != live_config_.version();
+  bool changed = std::exchange(version_, live_config_.version()) != live_config_.version();
   if (changed) {
     tallies_.clear();
     for (const Entries* entries : {&held_, &committed_}) {
@@ -127,7 +128,7 @@ bool Holdings::replace(Entries& entries, const Job& job, Amounts amounts) {
 Amounts Holdings::commitment_of(const Job& job) {
   if (job.phase() != Phase::active) return {};
   const Config& config = site_.config;
-  const Amounts whole = entry_of(config, job.row().partition, job.row().need);
+  const Amounts whole = taken_on_admission(config, job.row().partition, job.row().need);
   const Spending billed = journal_.billed(job.row().digest);
   const auto rest = [&](const char* name, Money charged) {
     const std::int64_t all = whole.at(name);
@@ -150,9 +151,8 @@ bool Holdings::recount(const Job& job) {
   return replace(held_, job, holdings_of(job));
 }
 
-bool Holdings::settle(const Job& job, bool charged) {
-  return (charged || job.phase() != Phase::active) &&
-         replace(committed_, job, commitment_of(job));
+bool Holdings::recount_cost(const Job& job, bool charged) {
+  return (charged || job.phase() != Phase::active) && replace(committed_, job, commitment_of(job));
 }
 
 const Amounts& Holdings::spent_in(const Scope& scope) {

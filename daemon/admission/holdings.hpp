@@ -6,8 +6,8 @@
 
 #include "daemon/admission/rules.hpp"
 #include "daemon/job/job.hpp"
-#include "daemon/state/live_config.hpp"
 #include "daemon/journal/journal.hpp"
+#include "daemon/state/live_config.hpp"
 
 namespace spillway {
 
@@ -25,15 +25,15 @@ inline std::string seated(const std::string& resource) { return "seated." + reso
 class Holdings {
  public:
   Holdings(const Clock& clock, Journal& journal, const LiveConfig& live_config)
- : clock_(clock), journal_(journal), live_config_(live_config), site_(live_config.site()) {}
+      : clock_(clock), journal_(journal), live_config_(live_config), site_(live_config.site()) {}
 
   void reload_submits();
   void count_submit(const Job& job);
 
-  // Each returns whether anything changed. What a job may still cost falls only by `settle`, which
-  // belongs after its records are sealed: so no charge is ever counted in neither place.
+  // Each returns whether anything changed. What a job may still cost falls only by `recount_cost`,
+  // which belongs after its records are sealed: so no charge is ever counted in neither place.
   bool recount(const Job& job);
-  bool settle(const Job& job, bool charged);
+  bool recount_cost(const Job& job, bool charged);
   bool refresh();
 
   std::int64_t use(const Gauge& gauge);

@@ -27,7 +27,7 @@ Delays Round::run(std::set<QueueKey>& queues) {
   std::erase_if(queues, [&](const QueueKey& queue) {
     if (closures_.of(queue)) return false;
     const bool room_is_known = queue.track == Track::ordinary || !slurm_.partitions.empty();
-    if (room_is_known && handoff_.is_clear(queue)) return !enter_next(queue, 0, 0);
+    if (room_is_known && entrance_.is_clear(queue)) return !enter_next(queue, 0, 0);
     cut_short_ = true;
     return false;
   });
@@ -71,7 +71,7 @@ bool Round::enter_next(const QueueKey& queue, std::int64_t after, std::int64_t p
   enter({.queue = queue,
          .position = next->position,
          .digest = next->digest,
-         .amounts = entry_of(config, queue.partition, next->need),
+         .amounts = taken_on_admission(config, queue.partition, next->need),
          .passed_over = passed_over});
   return true;
 }
@@ -87,8 +87,7 @@ void Round::enter_array(const Job& job) {
 }
 
 void Round::enter(Candidate candidate) {
-  candidate.limits =
-      limits_on(site_.config, candidate.queue.tenant, candidate.queue.partition);
+  candidate.limits = limits_on(site_.config, candidate.queue.tenant, candidate.queue.partition);
   if (candidate.queue.track == Track::head) {
     std::ranges::move(limits_on_heads(candidate.limits), std::back_inserter(candidate.limits));
     for (Limit& half : limits_on_heads(size_of(candidate.queue.partition))) {
@@ -140,21 +139,24 @@ bool Round::fits_beside_heads(const Candidate& candidate) {
 void Round::keep_out(const Candidate& candidate) {
   if (candidate.queue.track == Track::child) {
     jobs_.stop(*jobs_.load(candidate.digest), JobState::rejected,
-                  {ReasonCode::workflow_heads, "it does not fit the nodes beside the running heads of workflows; ask for fewer "
-                  "nodes, or less of each"});
+               {ReasonCode::workflow_heads,
+                "it does not fit the nodes beside the running heads of workflows; ask for fewer "
+                "nodes, or less of each"});
     enter_next(candidate.queue, candidate.position, candidate.passed_over);
     return;
   }
   if (candidate.queue.track == Track::head) {
-    delays_.by_queue[candidate.queue] = {ReasonCode::workflow_heads, "a job ahead of it waits for the running workflows to end"};
+    delays_.by_queue[candidate.queue] = {
+        ReasonCode::workflow_heads, "a job ahead of it waits for the running workflows to end"};
     delays_.by_job[candidate.digest] = {candidate.queue, delays_.by_queue[candidate.queue]};
     return;
   }
   awaited_.insert(candidate.queue.partition);
   if (candidate.passed_over < look_ahead)
     enter_next(candidate.queue, candidate.position, candidate.passed_over + 1);
-  delays_.by_job[candidate.digest] = {candidate.queue,
-                                      {ReasonCode::workflow_heads, "it needs nodes on which heads of workflows are running"}};
+  delays_.by_job[candidate.digest] = {
+      candidate.queue,
+      {ReasonCode::workflow_heads, "it needs nodes on which heads of workflows are running"}};
 }
 
 // A child that cannot run until heads end would keep its own head waiting until its time limit.
@@ -169,9 +171,10 @@ bool Round::reject_if_crowded_out(const Candidate& candidate) {
     if (!job || !never_sent(*job)) return false;
     jobs_.stop(
         *job, JobState::rejected,
-        {ReasonCode::workflow_heads, fmt::format(
-            "it could take {}, and the running heads of workflows leave only {}; ask for less",
-            in_words(gauge.resource, needed), in_words(gauge.resource, left))});
+        {ReasonCode::workflow_heads,
+         fmt::format(
+             "it could take {}, and the running heads of workflows leave only {}; ask for less",
+             in_words(gauge.resource, needed), in_words(gauge.resource, left))});
     return true;
   }
   return false;
@@ -235,12 +238,12 @@ const Limit* Round::obstacle_of(const Candidate& candidate, bool borrows) {
 }
 
 void Round::admit(const Candidate& candidate) {
-  if (!handoff_.is_clear(candidate.queue)) {
+  if (!entrance_.is_clear(candidate.queue)) {
     // It keeps its turn while other jobs of its own are still on their way in.
     cut_short_ = true;
     return;
   }
-  if (const Job* job = handoff_.let_in(candidate.digest)) {
+  if (const Job* job = entrance_.let_in(candidate.digest)) {
     holdings_.count_submit(*job);
     holdings_.recount(*job);
     arrays_.track(*job);

@@ -13,7 +13,7 @@
 namespace spillway {
 
 // What a round asks of the next stage of a job's way.
-struct Handoff {
+struct Entrance {
   std::function<bool(const QueueKey&)> is_clear;
   std::function<Job*(const Digest&)> let_in;  // Null if the job turns out not to go on.
 };
@@ -25,8 +25,18 @@ struct Delays {
 
 class Round {
  public:
-  Round(Journal& journal, const Site& site, const SlurmView& slurm, JobTable& jobs, const Closures& closures, Holdings& holdings, Shares& shares, Arrays& arrays, const Handoff& handoff)
- : journal_(journal), site_(site), slurm_(slurm), jobs_(jobs), closures_(closures), holdings_(holdings), shares_(shares), arrays_(arrays), handoff_(handoff) {}
+  Round(Journal& journal, const Site& site, const SlurmView& slurm, JobTable& jobs,
+        const Closures& closures, Holdings& holdings, Shares& shares, Arrays& arrays,
+        const Entrance& entrance)
+      : journal_(journal),
+        site_(site),
+        slurm_(slurm),
+        jobs_(jobs),
+        closures_(closures),
+        holdings_(holdings),
+        shares_(shares),
+        arrays_(arrays),
+        entrance_(entrance) {}
 
   // Drops the queues that turn out to be empty.
   Delays run(std::set<QueueKey>& queues);
@@ -76,7 +86,7 @@ class Round {
   Holdings& holdings_;
   Shares& shares_;
   Arrays& arrays_;
-  const Handoff& handoff_;
+  const Entrance& entrance_;
   std::multimap<Rank, Candidate> line_;
   std::map<Gauge, bool> reserved_;  // Whether against arrays that want to widen, too.
   std::set<std::string> awaited_;   // Partitions in which a job waits for heads to end.

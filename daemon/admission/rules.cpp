@@ -159,7 +159,7 @@ Money units_of(const Config& config, const std::string& partition, const Quantit
   return cost_of(quantities, offered ? offered->service_units : Config::Partition{}.service_units);
 }
 
-Amounts entry_of(const Config& config, const std::string& partition, const Need& need) {
+Amounts taken_on_admission(const Config& config, const std::string& partition, const Need& need) {
   Amounts amounts = held_by(need.largest, need.gpu_types);
   amounts[resource::jobs] = amounts[resource::submits] = 1;
   amounts[resource::budget] = need.ceiling.micros;
@@ -197,7 +197,7 @@ Result<void> check_limits(const Config& config, const std::string& tenant,
                   fmt::format("{} in an array", *set->array_size), "split the array");
     }
   }
-  const Amounts taken = entry_of(config, partition, need);
+  const Amounts taken = taken_on_admission(config, partition, need);
   for (const Limit& limit : limits_on(config, tenant, partition)) {
     const auto& [scope, name] = limit.gauge;
     if (limit.soft || amount_of(taken, name) <= limit.most) continue;

@@ -59,7 +59,7 @@ Explanation reached(const Limit& limit);
 Amounts held_by(const Allocation& allocation, const std::vector<std::string>& gpu_types);
 
 // What a job takes as it enters Slurm: one task's holdings, a submit, and all that it could cost.
-Amounts entry_of(const Config& config, const std::string& partition, const Need& need);
+Amounts taken_on_admission(const Config& config, const std::string& partition, const Need& need);
 
 Money units_of(const Config& config, const std::string& partition, const Quantities& quantities);
 

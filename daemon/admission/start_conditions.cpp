@@ -14,8 +14,9 @@ using Kind = Standing::Kind;
 constexpr std::int64_t wakes_per_step = 256;
 
 bool any_task_cleared(const Job& job) {
-  return std::ranges::any_of(
-      job.tasks(), [](const auto& entry) { return entry.second.is_cleared() && !entry.second.outcome(); });
+  return std::ranges::any_of(job.tasks(), [](const auto& entry) {
+    return entry.second.is_cleared() && !entry.second.outcome();
+  });
 }
 
 bool goes_task_by_task(const JobSpec& spec) {
@@ -25,7 +26,7 @@ bool goes_task_by_task(const JobSpec& spec) {
 
 // Clears or stops each task whose own dependencies are decided. Returns what the first of the
 // others waits for.
-std::optional<Standing> settle_tasks(Job& job, const std::function<Standing(TaskIndex)>& standing) {
+std::optional<Standing> decide_tasks(Job& job, const std::function<Standing(TaskIndex)>& standing) {
   std::optional<Standing> unmet;
   for (auto& [index, task] : job.tasks()) {
     if (task.outcome() || task.stop() || task.is_cleared()) continue;
@@ -114,7 +115,7 @@ void StartConditions::check_dependencies(Job& job) {
   std::optional<Standing> unmet;
   if (by_task.empty() && shared && shared->kind != Kind::met) unmet = shared;
   if (!by_task.empty()) {
-    unmet = settle_tasks(job, [&](TaskIndex index) {
+    unmet = decide_tasks(job, [&](TaskIndex index) {
       std::optional<Standing> own = shared;
       for (const auto& [dependency, precedent] : by_task) {
         add(own, standing_of(*dependency, *precedent, index, now));
@@ -123,8 +124,7 @@ void StartConditions::check_dependencies(Job& job) {
     });
   }
 
-  if (unmet && unmet->kind == Kind::never)
-    return jobs_.stop(job, JobState::cancelled, unmet->why);
+  if (unmet && unmet->kind == Kind::never) return jobs_.stop(job, JobState::cancelled, unmet->why);
   if (unmet && unmet->due) journal_.set_alarm(job.row().digest, *unmet->due);
   job.waits.dependency = unmet ? unmet->why : Explanation{};
   if (!unmet && by_task.empty()) job.clear_dependencies();
@@ -144,8 +144,9 @@ const Job& StartConditions::precedent_of(const Job& job, std::size_t at) {
   }
   if (found && found->row().tenant == job.row().tenant) return *found;
   // Another tenant's job is as unknown as one that never came here.
-  const JobState state =
-      at < job.progress().dependency_states.size() ? job.progress().dependency_states[at] : JobState::posted;
+  const JobState state = at < job.progress().dependency_states.size()
+                             ? job.progress().dependency_states[at]
+                             : JobState::posted;
   const std::string key = fmt::format("{} {}", job.row().digest, at);
   return on_disk_.insert_or_assign(key, from_markets_word(dependency, state)).first->second;
 }
@@ -155,7 +156,8 @@ Standing StartConditions::singleton_standing(const Job& job) {
   if (!earlier) return {};
   journal_.add_wait(*earlier, job.row().digest);
   return {Kind::pending,
-          {ReasonCode::dependency, fmt::format("it waits for job {}, which has the same name", journal_.job(*earlier)->row.id)}};
+          {ReasonCode::dependency, fmt::format("it waits for job {}, which has the same name",
+                                               journal_.job(*earlier)->row.id)}};
 }
 
 void StartConditions::pass_on_news() {

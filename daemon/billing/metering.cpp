@@ -4,10 +4,10 @@
 
 namespace spillway {
 
-std::vector<Draft> Metering::read(Job& job, Scope scope) const {
-  std::vector<Draft> drafts;
+std::vector<ReportDraft> Metering::read(Job& job, WhichRuns which) const {
+  std::vector<ReportDraft> drafts;
   if (!job.seen.in_view) return drafts;
-  const auto interval = scope == Scope::all_that_is_due
+  const auto interval = which == WhichRuns::all_that_is_due
                             ? std::optional{site_.config.metering.interval}
                             : std::nullopt;
   for (auto& [index, task] : job.tasks()) {

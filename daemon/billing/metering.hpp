@@ -8,13 +8,13 @@ namespace spillway {
 
 class Metering {
  public:
-  enum class Scope { all_that_is_due, ended_runs_only };
+  enum class WhichRuns { all_that_is_due, ended_runs_only };
 
   Metering(const Site& site, const SlurmView& slurm, JobTable& jobs)
       : site_(site), slurm_(slurm), jobs_(jobs) {}
 
   // The outbox turns each of these into signed records.
-  std::vector<Draft> read(Job& job, Scope scope) const;
+  std::vector<ReportDraft> read(Job& job, WhichRuns which) const;
   void enforce_ceiling(const Job& job);
 
  private:

@@ -7,13 +7,13 @@
 
 namespace spillway {
 
-void describe(Json& json, Draft& draft) {
+void describe(Json& json, ReportDraft& draft) {
   json.sparse("status", draft.status);
   json.sparse("reading", draft.reading);
   json.sparse("blank", draft.blank);
 }
 
-void Outbox::seal(const Draft& draft) {
+void Outbox::seal(const ReportDraft& draft) {
   if (draft.status) {
     journal_.add_status(market_, ++row_.last_report, *draft.status);
     return;

@@ -14,12 +14,12 @@
 namespace spillway {
 
 // A status, or a reading with the record that it fills in.
-struct Draft {
+struct ReportDraft {
   std::optional<StatusReport> status;
   std::optional<Reading> reading;
   std::optional<UsageRecord> blank;
 };
-void describe(Json& json, Draft& draft);
+void describe(Json& json, ReportDraft& draft);
 
 // Appends to one market's reports, inside a transaction.
 class Outbox {
@@ -27,7 +27,7 @@ class Outbox {
   Outbox(Journal& journal, const std::string& market, MarketRow& row, const Site& site)
       : journal_(journal), market_(market), row_(row), site_(site) {}
 
-  void seal(const Draft& draft);
+  void seal(const ReportDraft& draft);
 
   // Chains and signs it. `belongs_to` is the month whose total it changes, which may be closed.
   UsageRecord append(UsageRecord record, const std::string& belongs_to);

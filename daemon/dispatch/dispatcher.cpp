@@ -9,7 +9,7 @@
 namespace spillway {
 namespace {
 
-// Each submit that meets a frozen controller becomes an attempt in doubt, so few are under way.
+// Each submit that meets a frozen controller becomes an unanswered attempt, so few are under way.
 constexpr std::size_t submits_max = 8;
 constexpr std::size_t flights_max = 256;
 // One tenant's hung folder must leave room for the others.
@@ -170,7 +170,7 @@ void Dispatcher::submit(const Job& job) {
               sent.attempts().back().number);
     slurm_.stalled(answer.error(), clock_.ticks());
     sent.finish_submitting(std::nullopt);
-    land(sent);
+    end_flight(sent);
   });
 }
 
@@ -181,7 +181,7 @@ void Dispatcher::take_answer(Job& job, const SubmitAnswer& answer) {
     if ((answer.answer == Answer::undecided || job.request().spec.array) &&
         job.attempts().size() == 1)
       to_rotate_.insert(job.row().digest);
-    hold_back(job, {Reason::unavailable, answer.message},
+    hold_back(job, {Reason::unavailable, answer.message, answer.for_operator},
               {ReasonCode::slurm_deferred, "Slurm will not take it yet: " + answer.message});
     return;
   }
@@ -190,6 +190,7 @@ void Dispatcher::take_answer(Job& job, const SubmitAnswer& answer) {
   }
   job.waits.delay = {};
   if (answer.answer == Answer::refused) {
+    if (!answer.for_operator.empty()) log::warn("job {}: {}", job.row().id, answer.for_operator);
     withdraw(job);
     jobs_.stop(job, JobState::rejected,
                {ReasonCode::slurm_refused, "Slurm refused it: " + answer.message});
@@ -198,10 +199,10 @@ void Dispatcher::take_answer(Job& job, const SubmitAnswer& answer) {
   job.finish_submitting(answer.job);
   log::info("job {}: attempt {} is Slurm job {}{}{}", job.row().id, job.attempts().back().number,
             std::to_underlying(answer.job), answer.message.empty() ? "" : ": ", answer.message);
-  land(job);
+  end_flight(job);
 }
 
-void Dispatcher::land(Job& job) {
+void Dispatcher::end_flight(Job& job) {
   std::erase(flights_, job.row().digest);
   const auto flying = flights_by_queue_.find(queue_of(job));
   if (--flying->second == 0) flights_by_queue_.erase(flying);
@@ -210,7 +211,7 @@ void Dispatcher::land(Job& job) {
 
 void Dispatcher::withdraw(Job& job) {
   job.withdraw_attempt();
-  land(job);
+  end_flight(job);
 }
 
 void Dispatcher::hold_back(Job& job, const Error& error, Explanation for_tenant) {

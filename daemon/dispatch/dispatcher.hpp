@@ -54,7 +54,7 @@ class Dispatcher {
   void prepare(const Job& job);
   void submit(const Job& job);
   void take_answer(Job& job, const SubmitAnswer& answer);
-  void land(Job& job);
+  void end_flight(Job& job);
   void withdraw(Job& job);
   void hold_back(Job& job, const Error& error, Explanation for_tenant);
 

@@ -93,9 +93,10 @@ void Engine::advance(Job& job) {
   for (const TaskIndex ended : task_finisher_.conclude(job)) logs_.task_ended(job, ended);
 
   // Drafts pile up in memory while the journal is out.
-  const auto scope = journal_outage_.active() ? Metering::Scope::ended_runs_only
-                                              : Metering::Scope::all_that_is_due;
-  for (Draft& reading : metering_.read(job, scope)) markets_.add_draft(job, std::move(reading));
+  const auto which = journal_outage_.active() ? Metering::WhichRuns::ended_runs_only
+                                              : Metering::WhichRuns::all_that_is_due;
+  for (ReportDraft& reading : metering_.read(job, which))
+    markets_.add_draft(job, std::move(reading));
   if (all_tasks_ended(job)) return jobs_.finish(job);
 
   metering_.enforce_ceiling(job);
@@ -129,7 +130,7 @@ void Engine::journal_jobs() {
 void Engine::sign_reports() {
   const std::set<Digest> charged = markets_.seal();
   for (const Job* job : jobs_.touched())
-    admission_.settle(*job, charged.contains(job->row().digest));
+    admission_.recount_cost(*job, charged.contains(job->row().digest));
   if (live_config_.unsaved()) journal_.save_controls(to_json(live_config_.controls()));
   audit_.save();
 }

@@ -68,12 +68,12 @@ void MarketLink::succeeded(Call call) {
   if (call == failed_call_ && greeted_) outage_.recovered(clock_.ticks());
 }
 
-void MarketLink::seal(const std::vector<Draft>& drafts) {
+void MarketLink::seal(const std::vector<ReportDraft>& drafts) {
   Outbox outbox{journal_, name_, staged_, site_};
   const auto earlier =
       may_sign_ ? journal_.take_drafts(name_, drafts_per_step) : std::vector<std::string>{};
   for (const std::string& text : earlier) {
-    if (const auto draft = from_json<Draft>(text);
+    if (const auto draft = from_json<ReportDraft>(text);
         draft && (draft->status || (draft->reading && draft->blank))) {
       outbox.seal(*draft);
     } else {
@@ -82,7 +82,7 @@ void MarketLink::seal(const std::vector<Draft>& drafts) {
     }
   }
   const bool backlog = std::ssize(earlier) == drafts_per_step;
-  for (const Draft& draft : drafts) {
+  for (const ReportDraft& draft : drafts) {
     if ((may_sign_ || !is_on(Guard::current_journal)) && !backlog) {
       outbox.seal(draft);
     } else {

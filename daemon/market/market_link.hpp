@@ -32,7 +32,7 @@ class MarketLink {
   // Inside the step's transaction. `take_feed` returns the entries that ask for logs.
   std::vector<FeedEntry> take_feed();
   void expire_waiting();
-  void seal(const std::vector<Draft>& drafts);
+  void seal(const std::vector<ReportDraft>& drafts);
 
   void committed();
 

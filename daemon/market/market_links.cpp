@@ -33,7 +33,7 @@ std::optional<Timestamp> MarketLinks::agreed_time(const Job& job) const {
   return found == links_.end() ? std::nullopt : found->second.agreed_time();
 }
 
-void MarketLinks::add_draft(const Job& job, Draft draft) {
+void MarketLinks::add_draft(const Job& job, ReportDraft draft) {
   drafts_[job.row().market].push_back(std::move(draft));
 }
 
@@ -63,7 +63,7 @@ std::set<Digest> MarketLinks::seal() {
   for (auto& [name, link] : links_) link.seal(drafts_[name]);
   std::set<Digest> charged;
   for (const auto& [market, drafts] : drafts_) {
-    for (const Draft& draft : drafts) {
+    for (const ReportDraft& draft : drafts) {
       if (draft.blank) charged.insert(draft.blank->request);
       // It waits until its market is configured again.
       if (!links_.contains(market)) journal_.add_draft(market, to_json(draft));

@@ -31,7 +31,7 @@ class MarketLinks {
 
   // Inside the step's transaction. `seal` signs and numbers the drafts, and returns the jobs that
   // they charge.
-  void add_draft(const Job& job, Draft draft);
+  void add_draft(const Job& job, ReportDraft draft);
   void report_status(Job& job);
   std::set<Digest> seal();
   void committed();
@@ -44,7 +44,7 @@ class MarketLinks {
   JobTable& jobs_;
   AuditLog& audit_;
   std::map<std::string, MarketLink> links_;
-  std::map<std::string, std::vector<Draft>> drafts_;  // By market, until they are committed.
+  std::map<std::string, std::vector<ReportDraft>> drafts_;  // By market, until they are committed.
 };
 
 }  // namespace spillway

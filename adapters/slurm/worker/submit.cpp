@@ -289,9 +289,6 @@ std::string refusal_words(int code, const std::string& detail) {
   if (code == SLURM_ERROR && !detail.empty()) return detail;  // Its own is "Unspecified error".
   std::string words = slurm_strerror(code);
   if (!detail.empty()) words += ": " + detail;
-  if (code == ESLURM_USER_ID_MISSING || code == ESLURM_GROUP_ID_MISSING) {
-    words += "; the controller must know the tenant's user by the same ids as the daemon's host";
-  }
   return words;
 }
 
@@ -312,7 +309,12 @@ Result<SubmitAnswer> send(const Session& session, const Sending& sending, const 
   const std::string detail = libslurm_output();
   const auto answer = classify_refusal(code, detail);
   if (!answer) return outage;
-  return SubmitAnswer{.answer = *answer, .message = refusal_words(code, detail)};
+  SubmitAnswer refusal{.answer = *answer, .message = refusal_words(code, detail)};
+  if (code == ESLURM_USER_ID_MISSING || code == ESLURM_GROUP_ID_MISSING) {
+    refusal.for_operator =
+        "the controller must know the tenant's user by the same ids as the daemon's host";
+  }
+  return refusal;
 }
 
 }  // namespace spillway::slurm

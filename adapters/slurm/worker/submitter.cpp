@@ -42,9 +42,14 @@ Result<std::string> nodes_with_other_gpus(const Session& session,
   return names;
 }
 
-SubmitAnswer not_yet(const Error& error) {
-  return {.answer = Answer::later, .message = to_string(error)};
+SubmitAnswer sites_fault(Answer answer, const Error& error) {
+  return {
+      .answer = answer,
+      .message = "the site cannot submit jobs as your Unix user; its operator's log has the cause",
+      .for_operator = to_string(error)};
 }
+
+SubmitAnswer not_yet(const Error& error) { return sites_fault(Answer::later, error); }
 
 }  // namespace
 
@@ -115,7 +120,7 @@ Result<SubmitAnswer> Submitter::submit(Session& session, const Submission& submi
   const auto user = session.tenant(submission.user);
   if (!user) {
     if (user.error().reason == Reason::not_found) return not_yet(user.error());
-    return SubmitAnswer{.answer = Answer::refused, .message = to_string(user.error())};
+    return sites_fault(Answer::refused, user.error());
   }
   if (submission.token.empty() || token_in(submission.token) != submission.token) {
     return SubmitAnswer{.answer = Answer::refused, .message = "the job has no valid token"};

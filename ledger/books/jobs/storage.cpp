@@ -47,7 +47,8 @@ void drop_request(BooksState& books, std::int64_t job) {
   keep_at_most(books, job, 0);
 }
 
-// Its logs can be large, so the sweeps delete them.
+// Its logs can be large, so the sweeps delete them: `logs_dropped` is 2 until they have, and
+// then 1.
 void evict(BooksState& books, std::int64_t job) {
   drop_request(books, job);
   books.store.run("UPDATE jobs SET logs_dropped = 2 WHERE id = $1", job);

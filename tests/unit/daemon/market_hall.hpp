@@ -34,8 +34,8 @@ class MarketHall final : public Clock {
   void restart() {
     admission_.emplace(
         *this, journal, live_config, slurm, jobs, audit, closures,
-        Admission::Onward{[](const QueueKey&) { return true; }, [](const Job&) { return false; },
-                          [this](Job& job) { send(job); }});
+        Admission::NextStage{[](const QueueKey&) { return true; }, [](const Job&) { return false; },
+                             [this](Job& job) { send(job); }});
     admission_->reload_queues();
     admission_->reload_submits();
     for (const Job* job : jobs.active()) jobs.touch(*job);
@@ -72,7 +72,7 @@ class MarketHall final : public Clock {
       for (Job* job : jobs.touched()) admission_->count(*job);
       admission_->admit();
       jobs.save_touched();
-      for (const Job* job : jobs.touched()) admission_->settle(*job, true);
+      for (const Job* job : jobs.touched()) admission_->recount_cost(*job, true);
       jobs.committed();
       std::map<std::string, std::int64_t> cpus;
       for (const Job* job : jobs.active()) {

@@ -13,12 +13,16 @@ void expect(Site& site, const Submission& submission, Answer answer, std::string
 TEST_CASE("The worker submits only for a configured, unprivileged user") {
   Site site{plain_lab()};
   Submission submission = site.prepare(script("true"));
-  submission.user = "bin";
-  expect(site, submission, Answer::refused, "is no tenant's");
-  submission.user = "root";
-  expect(site, submission, Answer::refused, "root's uid or gid");
-  submission.user = "no-such-user";
-  expect(site, submission, Answer::later, "was not found");
+  const auto expect_as = [&](const char* user, Answer answer, std::string_view cause) {
+    submission.user = user;
+    const SubmitAnswer got = ok(site.offer(submission));
+    CHECK(name_of(got.answer) == name_of(answer));
+    CHECK(has(got.for_operator, cause));
+    CHECK_FALSE(has(got.message, cause));
+  };
+  expect_as("bin", Answer::refused, "is no tenant's");
+  expect_as("root", Answer::refused, "root's uid or gid");
+  expect_as("no-such-user", Answer::later, "was not found");
   CHECK(std::ranges::count(ok(site.watch()).jobs, submission.token, &SlurmJob::token) == 0);
 }
 
