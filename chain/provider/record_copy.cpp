@@ -34,6 +34,14 @@ Result<void> check_folder(const std::string& path) {
   return fail(Reason::forbidden, path + " is not a folder that only the daemon's user can write");
 }
 
+// A last line without its end is what a crash left of a write.
+std::vector<std::string> read_lines(std::istream& stream, std::size_t most) {
+  std::vector<std::string> lines;
+  for (std::string line; lines.size() < most && std::getline(stream, line) && !stream.eof();)
+    lines.push_back(line);
+  return lines;
+}
+
 }  // namespace
 
 RecordCopy::RecordCopy(Shared& shared, const ProviderSettings& settings)
@@ -48,6 +56,9 @@ void RecordCopy::run() {
     for (File& file : files_) {
       if (done) done = synchronise(file);
     }
+    // A new book must not begin a second chain beside one that it cannot read just now.
+    const bool may_hold_lost_records = !done && access(settings_.copy_folder.c_str(), F_OK) == 0 &&
+                                       page_after(files_.front(), 0).value_or(Lines{}).empty();
     {
       const std::scoped_lock lock(shared_.backlog_mutex);
       shared_.copy_problem =
@@ -58,7 +69,10 @@ void RecordCopy::run() {
                      done.error().cause, settings_.copy_folder);
     }
     std::unique_lock lock(shared_.mutex);
-    if (!std::exchange(shared_.copy_was_read, true)) shared_.changed.notify_all();
+    if (!shared_.copy_was_read && (done || !may_hold_lost_records)) {
+      shared_.copy_was_read = true;
+      shared_.changed.notify_all();
+    }
     shared_.changed.wait_for(lock, check_interval,
                              [&] { return shared_.closing || shared_.copy_is_behind; });
     shared_.copy_is_behind = false;
@@ -81,37 +95,37 @@ Result<void> RecordCopy::synchronise(File& file) {
   return read ? append(file) : read;
 }
 
-// Each line names the hash of the one before, so the last that both have shows whether they agree.
+Result<RecordCopy::Lines> RecordCopy::page_after(const File& file, std::int64_t seq) {
+  const std::scoped_lock lock(shared_.mutex);
+  return shared_.book.read([&] { return Result<Lines>{(shared_.book.*file.page_after)(seq)}; });
+}
+
+// Compares the lines that both have, and gives the book the rest.
 Result<void> RecordCopy::read_back(File& file) {
-  std::int64_t held = 0;
-  {
-    const std::scoped_lock lock(shared_.mutex);
-    const auto counted =
-        shared_.book.read([&] { return Result<Greeting>{shared_.book.greeting()}; });
-    if (!counted) return fail(counted.error());
-    held = file.field == &Report::usage ? counted->usage.seq : counted->statements;
-  }
   file.lines = file.bytes = 0;
   std::ifstream stream{file.path};
   if (!stream) return errno == ENOENT ? Result<void>{} : cannot("read", file.path);
-  std::vector<std::string> lines;
-  // A last line without its end is what a crash left of a write.
-  for (std::string line; std::getline(stream, line) && !stream.eof() && !shared_.closing;) {
-    file.bytes += std::ssize(line) + 1;
-    if (++file.lines <= held) lines.clear();
-    lines.push_back(std::move(line));
-    if (lines.size() < limits::report_batch) continue;
-    if (auto given = give_back(file, std::exchange(lines, {})); !given) return given;
+  while (!shared_.closing) {
+    const auto held = page_after(file, file.lines);
+    if (!held) return fail(held.error());
+    const Lines lines = read_lines(stream, held->empty() ? limits::report_batch : held->size());
+    if (stream.bad()) break;
+    if (lines.empty())
+      return truncate(file.path.c_str(), file.bytes) == 0 ? Result<void>{}
+                                                          : cannot("write", file.path);
+    if (held->empty()) {
+      if (auto given = give_back(file, lines); !given) return given;
+      log::warn("took {} lines that chain.db lacked back from {}", lines.size(), file.path);
+    } else if (!std::equal(lines.begin(), lines.end(), held->begin())) {
+      return fail(Reason::conflict, file.path + " differs from the records in chain.db");
+    }
+    file.lines += std::ssize(lines);
+    for (const std::string& line : lines) file.bytes += std::ssize(line) + 1;
   }
-  if (stream.bad() || shared_.closing) return cannot("read", file.path);
-  if (truncate(file.path.c_str(), file.bytes) != 0) return cannot("write", file.path);
-  auto given = give_back(file, lines);
-  if (given && file.lines > held)
-    log::warn("took {} lines that chain.db lacked back from {}", file.lines - held, file.path);
-  return given;
+  return cannot("read", file.path);
 }
 
-Result<void> RecordCopy::give_back(const File& file, const std::vector<std::string>& lines) {
+Result<void> RecordCopy::give_back(const File& file, const Lines& lines) {
   const std::scoped_lock lock(shared_.mutex);
   return shared_.book.write([&]() -> Result<void> {
     for (const std::string& line : lines) {
@@ -126,11 +140,7 @@ Result<void> RecordCopy::give_back(const File& file, const std::vector<std::stri
 
 Result<void> RecordCopy::append(File& file) {
   while (!shared_.closing) {
-    std::unique_lock lock(shared_.mutex);
-    const auto page = shared_.book.read([&] {
-      return Result<std::vector<std::string>>{(shared_.book.*file.page_after)(file.lines)};
-    });
-    lock.unlock();
+    const auto page = page_after(file, file.lines);
     if (!page) return fail(page.error());
     if (page->empty()) break;
     const std::string text = fmt::format("{}\n", fmt::join(*page, "\n"));

@@ -18,17 +18,19 @@ class RecordCopy {
   void run();
 
  private:
+  using Lines = std::vector<std::string>;
   struct File {
     std::string path;
-    std::vector<std::string> (Book::*page_after)(std::int64_t seq);
+    Lines (Book::*page_after)(std::int64_t seq);
     std::string Report::* field;
     std::int64_t lines = 0;
     std::int64_t bytes = -1;  // As this process left it.
   };
 
+  Result<Lines> page_after(const File& file, std::int64_t seq);
   Result<void> synchronise(File& file);
   Result<void> read_back(File& file);
-  Result<void> give_back(const File& file, const std::vector<std::string>& lines);
+  Result<void> give_back(const File& file, const Lines& lines);
   Result<void> append(File& file);
 
   Shared& shared_;

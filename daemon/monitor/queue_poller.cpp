@@ -194,14 +194,11 @@ void QueuePoller::act() {
 
 void QueuePoller::count_pings(const std::vector<Intervention>& done) {
   for (const Intervention& order : done) {
-    const Job* job =
-        order.act == Act::signal ? jobs_.find(parse_token(order.token)->digest) : nullptr;
+    Job* job = order.act == Act::signal ? jobs_.touch(parse_token(order.token)->digest) : nullptr;
     if (!job) continue;
-    jobs_.annotate(*job, [&](Job& pinged) {
-      for (Run& run : pinged.task(order.tasks.empty() ? 0 : order.tasks.front()).runs()) {
-        if (run.seen.pulse && run.token() == order.token) ++run.seen.pings;
-      }
-    });
+    for (Run& run : job->task(order.tasks.empty() ? 0 : order.tasks.front()).runs()) {
+      if (run.seen.pulse && run.token() == order.token) ++run.seen.pings;
+    }
   }
 }
 

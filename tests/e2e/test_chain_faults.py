@@ -85,13 +85,16 @@ def test_a_site_that_lost_its_files_takes_its_jobs_back_on_their_own_terms(chain
     stack.daemon.healthy()
 
 
-@pytest.mark.parametrize("copy", ["whole", "torn", "purged"])
+@pytest.mark.parametrize("copy", ["whole", "torn", "purged", "damaged", "closed"])
 def test_signed_records_outlive_the_state_folder(chain, copy):
     stack = chain.up().stack
     chain.acme.submit("sleep 1").reaches("completed")
     file = wait_for("the copy", lambda: next(stack.workspace.glob(".records/*.records.jws"), None))
     if copy == "purged":
         file.unlink()
+    if copy == "damaged":
+        wait_for("its line", lambda: file.read_text().endswith("\n"))
+        file.write_text("rubbish\n")
     chain.acme.submit("sleep 1").reaches("completed")
     before = list(chain.verified_records())
     wait_for("a whole copy", lambda: file.exists() and file.read_text().split() == before)
@@ -100,8 +103,15 @@ def test_signed_records_outlive_the_state_folder(chain, copy):
         file.write_text(file.read_text() + before[-1][:40])
     for each in stack.state.glob("*"):
         each.unlink()
+    if copy == "closed":
+        file.chmod(0)
     stack.daemon.start()
-    chain.acme.submit("sleep 1").reaches("completed")
+    job = chain.acme.submit("sleep 1")
+    if copy == "closed":
+        stack.daemon.complains("no second copy")
+        stays("the job to wait for the records", lambda: not job.starts)
+        file.chmod(0o600)
+    job.reaches("completed")
     after = list(chain.verified_records())
     assert len(before) == 2 and after[:-1] == before
     wait_for("the copy to follow", lambda: file.read_text().split() == after)

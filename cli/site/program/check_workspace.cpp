@@ -120,7 +120,8 @@ void check_workspace(CheckReport& report, const Config& config, const Cluster& c
   if (answer && answer->answer != Answer::accepted) {
     answer =
         fail(Reason::forbidden,
-             fmt::format("Slurm did not take a job of user {}: {}", tenant.user, answer->message),
+             fmt::format("Slurm did not take a job of user {}: {}", tenant.user,
+                         to_string(Error{.cause = answer->message, .fix = answer->for_operator})),
              fmt::format("let that user submit to partition {} from this host; job_submit.lua sees "
                          "the daemon's jobs as that user's own",
                          spec->partition));
