@@ -34,7 +34,8 @@ std::vector<const Job*> Arrays::all() const {
 // Slurm has the last change, so no older one can land after the next.
 bool Arrays::is_settled(const Job& job) const {
   return !job.stop() && job.seen.in_view && job.seen.shown_width == job.width() &&
-         (!job.waits.width_changed_at || clock_.ticks() - *job.waits.width_changed_at >= change_interval);
+         (!job.waits.width_changed_at ||
+          clock_.ticks() - *job.waits.width_changed_at >= change_interval);
 }
 
 bool Arrays::is_paused(const Job& job) const {
@@ -127,8 +128,7 @@ void Arrays::keep_within_limits() {
   for (const Job* job : all()) {
     if (job->width() == 1 || !is_settled(*job)) continue;
     if (is_paused(*job)) set_width(*job, 1);
-    for (const Limit& limit :
-         limits_on(site_.config, job->row().tenant, job->row().partition)) {
+    for (const Limit& limit : limits_on(site_.config, job->row().tenant, job->row().partition)) {
       if (limit.soft || !resource::is_held(limit.gauge.resource)) continue;
       const std::int64_t excess = holdings_.use(limit.gauge) - limit.most;
       if (excess > 0) narrow(*job, limit.gauge, excess - coming_free(limit.gauge));

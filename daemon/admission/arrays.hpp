@@ -19,8 +19,15 @@ struct Shortage {
 
 class Arrays {
  public:
-  Arrays(const Clock& clock, const Site& site, SlurmView& slurm, JobTable& jobs, const Closures& closures, Holdings& holdings, const Shares& shares)
- : clock_(clock), site_(site), slurm_(slurm), jobs_(jobs), closures_(closures), holdings_(holdings), shares_(shares) {}
+  Arrays(const Clock& clock, const Site& site, SlurmView& slurm, JobTable& jobs,
+         const Closures& closures, Holdings& holdings, const Shares& shares)
+      : clock_(clock),
+        site_(site),
+        slurm_(slurm),
+        jobs_(jobs),
+        closures_(closures),
+        holdings_(holdings),
+        shares_(shares) {}
 
   void track(const Job& job);
   [[nodiscard]] std::vector<const Job*> all() const;

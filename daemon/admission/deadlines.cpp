@@ -27,12 +27,14 @@ void Deadlines::expire(Job& job) {
     if (!is_only_held(job)) return;
     return jobs_.stop(
         job, JobState::cancelled,
-        {ReasonCode::expired, fmt::format("it was held in Slurm past its expiry at {}", to_rfc3339(job.row().expires_at))});
+        {ReasonCode::expired, fmt::format("it was held in Slurm past its expiry at {}",
+                                          to_rfc3339(job.row().expires_at))});
   }
   // It may have started in the time that a restored journal lacks.
   if (job.phase() == Phase::waiting && !never_sent(job)) return jobs_.look_for(job);
   // Only what is known not to have started can expire.
-  const bool unsent = job.attempt_in_flight() && !job.attempt_in_flight()->is<Attempt::Submitting>();
+  const bool unsent =
+      job.attempt_in_flight() && !job.attempt_in_flight()->is<Attempt::Submitting>();
   const bool waits = job.seen.in_view && slurm_.answers() &&
                      std::ranges::any_of(job.tasks(), [](const auto& entry) {
                        return entry.second.is_queued() || entry.second.needs_attempt();
@@ -40,8 +42,9 @@ void Deadlines::expire(Job& job) {
   if (!never_sent(job) && !unsent && !waits) return;
   const std::string& why = job.reported().reason;
   jobs_.stop(job, JobState::cancelled,
-               {ReasonCode::expired, fmt::format("it expired at {} before it could start{}{}",
-                           to_rfc3339(job.row().expires_at), why.empty() ? "" : ": ", why)});
+             {ReasonCode::expired,
+              fmt::format("it expired at {} before it could start{}{}",
+                          to_rfc3339(job.row().expires_at), why.empty() ? "" : ": ", why)});
 }
 
 void Deadlines::limit_queue_time(Job& job) {
@@ -62,16 +65,17 @@ void Deadlines::limit_queue_time(Job& job) {
   }
   if (now <= postponed(since + *most, since, config.maintenance)) return;
   jobs_.stop(job, JobState::cancelled,
-               {ReasonCode::queue_time_limit, fmt::format("it was in Slurm's queue for longer than the site's limit of {}: {}",
-                           format_duration(*most), job.reported().reason)});
+             {ReasonCode::queue_time_limit,
+              fmt::format("it was in Slurm's queue for longer than the site's limit of {}: {}",
+                          format_duration(*most), job.reported().reason)});
 }
 
 bool Deadlines::is_expired(const Job& job, std::optional<Timestamp> agreed) const {
   const Timestamp expiry = expiry_of(job);
   if (agreed && *agreed >= expiry) return true;
   // A market that holds its clock back must not keep a request alive for ever.
-  return slurm_.controller && std::min(clock_.now(), slurm_.controller->now) >=
-                                   expiry + clock_disagreement_max;
+  return slurm_.controller &&
+         std::min(clock_.now(), slurm_.controller->now) >= expiry + clock_disagreement_max;
 }
 
 void Deadlines::enforce(Job& job, std::optional<Timestamp> agreed) {

@@ -24,7 +24,7 @@ class Shares {
   using Contests = std::map<Gauge, Contest>;
 
   Shares(const Clock& clock, const Site& site, const Holdings& holdings)
- : clock_(clock), site_(site), holdings_(holdings) {}
+      : clock_(clock), site_(site), holdings_(holdings) {}
 
   // Books the time since the last call. It belongs before the holdings change.
   void accrue();

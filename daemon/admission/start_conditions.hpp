@@ -12,7 +12,7 @@ namespace spillway {
 class StartConditions {
  public:
   StartConditions(const Clock& clock, Journal& journal, const Site& site, JobTable& jobs)
- : clock_(clock), journal_(journal), site_(site), jobs_(jobs) {}
+      : clock_(clock), journal_(journal), site_(site), jobs_(jobs) {}
 
   // Loads the jobs for which something may have changed.
   void wake();

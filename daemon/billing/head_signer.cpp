@@ -47,9 +47,9 @@ Result<std::string> HeadSigner::sign(const MarketRow& row, const std::string& te
   }
   auto& months = records_[tenant];
   months.erase(months.begin(), months.upper_bound(row.closed_through));
-  return sign_head({row.id, site_.config.site.name, tenant, clock_.now(), last->second,
-                    months, site_.handovers},
-                   site_.key);
+  return sign_head(
+      {row.id, site_.config.site.name, tenant, clock_.now(), last->second, months, site_.handovers},
+      site_.key);
 }
 
 std::vector<std::string> HeadSigner::take_due(const MarketRow& row) {

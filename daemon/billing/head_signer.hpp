@@ -5,8 +5,8 @@
 #include <map>
 #include <set>
 
-#include "daemon/state/site.hpp"
 #include "daemon/journal/journal.hpp"
+#include "daemon/state/site.hpp"
 
 namespace spillway {
 
@@ -14,7 +14,7 @@ namespace spillway {
 class HeadSigner {
  public:
   HeadSigner(const Clock& clock, Journal& journal, const Site& site, std::string market)
- : clock_(clock), journal_(journal), site_(site), market_(std::move(market)) {}
+      : clock_(clock), journal_(journal), site_(site), market_(std::move(market)) {}
 
   // Counts some more of the open months' records. Returns whether it has them all.
   bool count(const MarketRow& row);

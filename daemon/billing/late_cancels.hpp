@@ -11,7 +11,8 @@ namespace spillway {
 
 class LateCancels {
  public:
-  LateCancels(const Clock& clock, Journal& journal, const SlurmView& slurm, JobTable& jobs, std::string market);
+  LateCancels(const Clock& clock, Journal& journal, const SlurmView& slurm, JobTable& jobs,
+              std::string market);
 
   // The time of day at the daemon's start, and since then a clock that never steps.
   [[nodiscard]] Timestamp steady_now() const;

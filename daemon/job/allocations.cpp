@@ -8,8 +8,8 @@ namespace {
 constexpr std::size_t stretches_max = 64;
 
 // Slurm names a GPU's type only in some of its records, and in accounting often not the GPU at all.
-Allocation with_gpu_types(const Job& job, const std::vector<Stretch>& earlier, Allocation allocation,
-                          const ByGpuType& on_nodes) {
+Allocation with_gpu_types(const Job& job, const std::vector<Stretch>& earlier,
+                          Allocation allocation, const ByGpuType& on_nodes) {
   const bool untyped = allocation.gpus.size() == 1 && allocation.gpus.contains(untyped_gpu);
   if (!untyped && !allocation.gpus.empty()) return allocation;
   const Resources resources = spelled_out(job.request().spec.resources).value();
@@ -61,7 +61,8 @@ std::vector<Stretch> sizes_shown(const Job& job, const Run& run, const SlurmJob&
     // The GPUs on the nodes are those of its last size only.
     const ByGpuType one_type =
         job.request().spec.resources.exclusive ? ByGpuType{} : row.gpus_on_nodes;
-    for (Stretch& each : sizes) each.allocation = with_gpu_types(job, {}, each.allocation, one_type);
+    for (Stretch& each : sizes)
+      each.allocation = with_gpu_types(job, {}, each.allocation, one_type);
     return sizes;
   }
   Allocation held = with_gpu_types(job, sizes, row.allocation, row.gpus_on_nodes);
@@ -69,7 +70,8 @@ std::vector<Stretch> sizes_shown(const Job& job, const Run& run, const SlurmJob&
   // A record of the end may show an allocation that is already being given back.
   if (sizes.back().allocation != held && (row.shrunk_at || !has_ended(row.state)) &&
       sizes.size() < stretches_max) {
-    const std::int64_t from = std::max(row.shrunk_at.value_or(run.seconds()), sizes.back().from_second);
+    const std::int64_t from =
+        std::max(row.shrunk_at.value_or(run.seconds()), sizes.back().from_second);
     sizes.push_back({from, std::move(held)});
   }
   return sizes;

@@ -15,6 +15,7 @@ struct Controller {
   bool has_prolog = false;
   Timestamp in_charge_since;
   std::int64_t hidden_prolog_seconds = 0;
+  Seconds rest{};  // How long the daemon chose to wait before this view, to spare the controller.
 };
 
 }  // namespace spillway

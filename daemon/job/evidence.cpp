@@ -95,7 +95,7 @@ void learn_setup_from_claim(Task& task, const Finding& finding) {
     const std::int64_t setup = std::min({claimed_at, run.unseen_seconds(), run.seconds()});
     // Less is no more than the wrapper's own start, or the difference of two clocks.
     const bool is_news = Seconds{setup - run.setup_seconds()} >= launch_slack;
-    run.settle_setup(is_news ? setup : run.setup_seconds());
+    run.conclude_setup(is_news ? setup : run.setup_seconds());
   }
 }
 

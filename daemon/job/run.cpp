@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::int64_t brief_seconds = 5;
 constexpr std::int64_t unseen_seconds_max = 600;  // The most that a forged claim can free.
+constexpr std::int64_t usually_unseen_seconds = 10;
 constexpr std::int64_t node_checks_max = 4;
 
 // Up to 23.11, a run that ends in its grace time is recorded as any other.
@@ -88,6 +89,7 @@ Run::Ended& Run::change_end() {
 void Run::take_record(const SlurmJob& row, Timestamp now, const Controller& controller) {
   expect(!has_ended() && !in<Expected>(), "only a run that was seen and has not ended goes on");
   const SlurmState shown = true_state(row.state, grace());
+  const std::int64_t gap = row.seconds - seconds();
   const bool is_news = shown != state() || !is_live() ||
                        seconds() / progress_step_seconds != row.seconds / progress_step_seconds;
   Saved& run = is_news ? saved_.change() : saved_.advance();
@@ -105,7 +107,11 @@ void Run::take_record(const SlurmJob& row, Timestamp now, const Controller& cont
   run.setup_seconds = std::min(run.setup_seconds, run.seconds);
   run.host = row.host;
   if (!has_ended() || run.nodes.empty()) run.nodes = row.nodes;
-  if (is_preparing() && !seen.prolog_hidden) note_unseen(run.seconds);
+  if (!is_preparing() || seen.prolog_hidden) return;
+  // A tenant can count on the usual pause between two views, but not on an outage.
+  const bool follows_outage = gap > controller.rest.count() + brief_seconds;
+  note_unseen(follows_outage ? run.seconds
+                             : std::min(run.seconds, run.setup_seconds + usually_unseen_seconds));
 }
 
 // Only a run that was seen in its grace time can be known to have had no signal.
@@ -194,7 +200,7 @@ void Run::note_unseen(std::int64_t second) {
   if (doubts_setup() != doubted) saved_.change();
 }
 
-void Run::settle_setup(std::int64_t seconds) {
+void Run::conclude_setup(std::int64_t seconds) {
   expect(seconds >= setup_seconds() && seconds <= unseen_seconds(),
          "a claim frees only what the site did not see");
   Saved& run = saved_.change();
@@ -205,7 +211,7 @@ void Run::settle_setup(std::int64_t seconds) {
 // A script that ended by itself had started, and may have used all of that time.
 void Run::free_unseen() {
   if (!doubts_setup() || (ended_by_itself() && !declined())) return;
-  settle_setup(std::max(setup_seconds(), std::min(unseen_seconds(), seconds())));
+  conclude_setup(std::max(setup_seconds(), std::min(unseen_seconds(), seconds())));
 }
 
 // A record that says PREEMPTED has no exit code.

@@ -70,7 +70,9 @@ class Task {
   [[nodiscard]] std::int64_t closed_slots() const { return saved_->closed_slots; }
   // Its own dependencies are met, while those of other tasks may not be.
   [[nodiscard]] bool is_cleared() const { return saved_->cleared; }
-  [[nodiscard]] bool is_held_again() const { return saved_->held_again; }  // By us, after a requeue.
+  [[nodiscard]] bool is_held_again() const {
+    return saved_->held_again;
+  }  // By us, after a requeue.
 
   [[nodiscard]] bool is_queued() const { return seen.place != TaskSighting::Place::absent; }
   // Slurm has nothing of it that is pending, running or still ending.

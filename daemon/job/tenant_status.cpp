@@ -23,7 +23,8 @@ constexpr auto pending_reasons = std::to_array<PendingReason>({
     {"JobHeldAdmin", Code::operator_hold, "an operator of the site holds it"},
     {"JobHeldUser", Code::held, "it is held"},
     {"BeginTime", Code::begin_time, "it may not start yet, as after a requeue"},
-    {"JobArrayTaskLimit", Code::array_throttle, "the array's throttle, or the site's limit on it, is reached"},
+    {"JobArrayTaskLimit", Code::array_throttle,
+     "the array's throttle, or the site's limit on it, is reached"},
     {"PartitionDown", Code::partition_unavailable, "the partition is down"},
     {"PartitionInactive", Code::partition_unavailable, "the partition is inactive"},
     {"PartitionTimeLimit", Code::slurm_limit, "its time limit is over the partition's"},
@@ -136,7 +137,8 @@ Status job_status(const Job& job, const Controller& controller) {
   if (!ended && job.waits.delay && !has_started(job)) {
     const auto& begin = job.request().spec.conditions.begin;
     return {.state = JobState::waiting,
-            .reason = job.waits.delay.text, .reason_code = job.waits.delay.code,
+            .reason = job.waits.delay.text,
+            .reason_code = job.waits.delay.code,
             .expected_start = job.row().blocked ? begin : std::nullopt};
   }
   if (!ended && !job.seen.in_view) {

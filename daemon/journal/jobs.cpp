@@ -42,8 +42,8 @@ void Journal::save_job(const StoredJob& job) {
   const auto updated = database_.run(
       "UPDATE jobs SET progress = ? WHERE digest = ? AND (user, position, phase, history_lost,"
       " blocked, staging, expires_at, admitted_at) IS (?, ?, ?, ?, ?, ?, ?, nullif(?, 0))",
-      progress, row.digest, row.user, row.position, std::to_underlying(phase),
-      row.history_lost, row.blocked, row.staging, to_unix(row.expires_at), admitted_at);
+      progress, row.digest, row.user, row.position, std::to_underlying(phase), row.history_lost,
+      row.blocked, row.staging, to_unix(row.expires_at), admitted_at);
   if (updated > 0) return;
 
   database_.run(
@@ -55,8 +55,8 @@ void Journal::save_job(const StoredJob& job) {
       " staging = excluded.staging, progress = excluded.progress,"
       " expires_at = excluded.expires_at, admitted_at = excluded.admitted_at",
       row.digest, row.market, row.id, row.tenant, row.request_id, row.partition, row.user,
-      row.position, std::to_underlying(phase), to_unix(row.expires_at), row.history_lost,
-      row.name, row.blocked, row.staging, to_json(row.need), admitted_at, progress,
+      row.position, std::to_underlying(phase), to_unix(row.expires_at), row.history_lost, row.name,
+      row.blocked, row.staging, to_json(row.need), admitted_at, progress,
       std::to_underlying(row.need.track));
 }
 

@@ -43,7 +43,7 @@ struct AuditEntry {
   std::string by;  // The Unix user who gave an operator's command.
   std::string detail;
   ReasonCode reason_code = ReasonCode::none;  // Where the entry is about a job's fate.
-  std::int64_t number = 0;  // Given by the journal.
+  std::int64_t number = 0;                    // Given by the journal.
 };
 void describe(Json& json, AuditEntry& entry);
 

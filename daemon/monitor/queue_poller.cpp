@@ -51,8 +51,11 @@ Ticks QueuePoller::next_view_at() const {
     return std::max(slurm_.outage.retry_at(), *viewed_at_ + busy_interval);
   Millis interval = jobs_.active_count() > 0 ? busy_interval : idle_interval;
   if (slurm_.view_wanted) interval = hurried_interval;
-  const Millis polite = std::ranges::min(recent_costs_) * interval_per_cost;
-  return *viewed_at_ + std::clamp(polite, interval, interval_max);
+  return *viewed_at_ + std::max(rest(), interval);
+}
+
+Millis QueuePoller::rest() const {
+  return std::min(std::ranges::min(recent_costs_) * interval_per_cost, interval_max);
 }
 
 QueueQuery QueuePoller::query() const {
@@ -97,9 +100,14 @@ void QueuePoller::take(QueueView& view, std::int64_t number) {
     in_charge_since = view.controller_started >= before->now ? view.controller_started : view.now;
     log::warn("slurmctld restarted, or its backup took over; checking what it remembers");
   }
-  slurm_.controller = {
-      view.now,        view.controller_started, view.has_accounting,       view.rewrites_jobs,
-      view.has_prolog, in_charge_since,         view.hidden_prolog_seconds};
+  slurm_.controller = {.now = view.now,
+                       .started = view.controller_started,
+                       .has_accounting = view.has_accounting,
+                       .rewrites_jobs = view.rewrites_jobs,
+                       .has_prolog = view.has_prolog,
+                       .in_charge_since = in_charge_since,
+                       .hidden_prolog_seconds = view.hidden_prolog_seconds,
+                       .rest = std::chrono::ceil<Seconds>(rest())};
   slurm_.cluster = view.cluster;
   recent_costs_.at(static_cast<std::size_t>(number) % recent_costs_.size()) = view.took;
   slurm_.last_view = number;

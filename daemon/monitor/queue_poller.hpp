@@ -36,6 +36,7 @@ class QueuePoller {
   [[nodiscard]] Ticks next_view_at() const;
 
  private:
+  [[nodiscard]] Millis rest() const;
   [[nodiscard]] QueueQuery query() const;
   void take(QueueView& view, std::int64_t number);
   void take(Job& job, std::vector<const SlurmJob*> rows);

@@ -51,7 +51,8 @@ void drop_damaged_parts(Journal& journal, const Digest& digest) {
 
 }  // namespace
 
-std::optional<std::string> set_aside_damaged(Journal& journal, const JobTable& jobs, AuditLog& audit, Timestamp now, const Digest& digest,
+std::optional<std::string> set_aside_damaged(Journal& journal, const JobTable& jobs,
+                                             AuditLog& audit, Timestamp now, const Digest& digest,
                                              const std::string& cause) {
   const auto label = journal.label(digest);
   if (!label) {

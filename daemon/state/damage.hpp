@@ -13,7 +13,8 @@ namespace spillway {
 // Inside a transaction. What the daemon still holds in memory is written anew, and an ended job
 // loses only its damaged parts. Any other is taken out: then this returns its market, which must
 // offer it again. It goes on as after a lost journal, so it neither starts nor is billed twice.
-std::optional<std::string> set_aside_damaged(Journal& journal, const JobTable& jobs, AuditLog& audit, Timestamp now, const Digest& digest,
+std::optional<std::string> set_aside_damaged(Journal& journal, const JobTable& jobs,
+                                             AuditLog& audit, Timestamp now, const Digest& digest,
                                              const std::string& cause);
 
 struct JournalFindings {

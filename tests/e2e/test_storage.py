@@ -159,7 +159,7 @@ def test_a_full_workspace_delays_new_jobs_and_settles_old_ones(fresh):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("wrapper", ["goes on", "gives up"])
+@pytest.mark.parametrize("wrapper", ["goes on", "gives up", "is cancelled"])
 def test_a_run_does_not_pay_for_waiting_on_a_stalled_workspace(fresh, wrapper):
     share = fresh.dir / "share"
     for folder in (share, fresh.workspace):
@@ -178,9 +178,14 @@ def test_a_run_does_not_pay_for_waiting_on_a_stalled_workspace(fresh, wrapper):
         wait_for("the wait", lambda: any(run.seconds >= 15 for run in job.runs()))
         if wrapper == "gives up":
             (control / "owner").unlink()
+        if wrapper == "is cancelled":
+            stack.acme("cancel", job.id)
+            job.reaches("cancelled", 120)
         server.send_signal(signal.SIGCONT)
-        job.completes()
-        assert 2 <= sum(record["seconds"] for record in job.records()) <= 8
+        if wrapper != "is cancelled":
+            job.completes()
+        least = 0 if wrapper == "is cancelled" else 2
+        assert least <= sum(record["seconds"] for record in job.records()) <= least + 6
         stack.check_books()
     finally:
         server.send_signal(signal.SIGCONT)

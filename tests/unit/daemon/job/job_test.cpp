@@ -202,6 +202,10 @@ TEST_CASE("A claim says when a prolog ended, but only for time that the site did
     return it.last_reading().seconds;
   };
   SECTION("all of the run") { CHECK(billed_with_claim_at(40, 100) == 60); }
+  SECTION("but little of the usual pause between two views on a busy site") {
+    it.controller.rest = Seconds{60};
+    CHECK(billed_with_claim_at(50, 55) == 45);
+  }
   SECTION("at most ten minutes") { CHECK(billed_with_claim_at(900, 1000) == 400); }
   SECTION("up to the look that found it launched") {
     it.see({Case::row(SlurmState::running, 20)});
