@@ -133,8 +133,9 @@ void Task::drop_placeholder(const SlurmJob& row) {
 }
 
 void Task::drop_trivial_runs() {
+  // One that is brief only for its set-up would come back from Slurm's record without that.
   const auto tells_nothing = [](const Run& run) {
-    return run.is_trivial() && run.state() != SlurmState::launch_failed;
+    return run.is_trivial() && run.setup_seconds() == 0 && run.state() != SlurmState::launch_failed;
   };
   if (std::erase_if(runs_, tells_nothing) > 0) saved_.change();
 }

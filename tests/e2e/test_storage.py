@@ -180,10 +180,9 @@ def test_a_run_does_not_pay_for_waiting_on_a_stalled_workspace(fresh, wrapper):
             (control / "owner").unlink()
         if wrapper == "is cancelled":
             stack.acme("cancel", job.id)
-            job.reaches("cancelled", 120)
+            wait_for("the cancel", lambda: stack.lab.job(job.slurm_id)["JobState"] != "RUNNING")
         server.send_signal(signal.SIGCONT)
-        if wrapper != "is cancelled":
-            job.completes()
+        job.reaches("cancelled") if wrapper == "is cancelled" else job.completes()
         least = 0 if wrapper == "is cancelled" else 2
         assert least <= sum(record["seconds"] for record in job.records()) <= least + 6
         stack.check_books()
