@@ -79,6 +79,7 @@ bool Round::enter_next(const QueueKey& queue, std::int64_t after, std::int64_t p
 void Round::enter_array(const Job& job) {
   const std::int64_t wish = arrays_.wish_of(job);
   if (wish == 0) return;
+  holdings_.recount(job);  // An attempt may have begun since it was counted.
   enter({.queue = queue_of(job),
          .position = job.row().position,
          .amounts = held_by(job.row().need.largest, job.row().need.gpu_types),

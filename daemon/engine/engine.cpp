@@ -156,13 +156,11 @@ void Engine::act() {
   dispatcher_.act();
   task_finisher_.act();
   queue_poller_.act();
-  node_prober_.act();
   foreign_jobs_.search_accounting();
   logs_.act();
   input_staging_.act();
   retention_.act();
   idle_watch_.act();
-  disk_watch_.act();
 }
 
 // What goes on even while the journal cannot be written, since Slurm forgets.
@@ -170,6 +168,8 @@ void Engine::poll() {
   offers_.notice_trouble(journal_outage_);
   for (MarketLink& link : markets_.all()) link.act();
   queue_poller_.watch();
+  node_prober_.act();
+  disk_watch_.act();
   accounting_.act();
   offers_.survey();
 }

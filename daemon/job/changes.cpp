@@ -53,7 +53,7 @@ std::string upgrade(const Job& job, const Attempt& attempt, const SlurmJob& row,
   const Demand granted = attempt.granted.value_or(Demand{.nice = attempt.nice});
   // A restored journal may lack the latest widening.
   std::int64_t widest = job.row().history_lost ? signed_width(job) : job.progress().peak_width;
-  if (job.seen.width_seen_under == controller_started && !attempt.is_superseded())
+  if (job.seen.width_seen_under == controller_started && &attempt == &job.attempts().back())
     widest = job.seen.peak_since_seen;
   if (width_shown(job, row) > std::max(widest, granted.throttle))
     return "its array's throttle was raised";

@@ -84,6 +84,8 @@ void learn_setup_from_claim(Task& task, const Finding& finding) {
     std::int64_t claimed_at = 0;
     if (claim && claim->restart == run.restart()) {
       claimed_at = (claim->made_at - *run.start()).count();
+      // The last view may be older than the claim.
+      if (run.is_live() && run.seconds() < std::min(claimed_at, run.unseen_seconds())) continue;
     } else if (claim && claim->restart > run.restart()) {
       run.free_unseen();  // Only a task's last claim is read.
       continue;

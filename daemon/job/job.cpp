@@ -185,6 +185,7 @@ const Attempt* Job::recognise(const SlurmJob& row) {
         (has_ended(row.state) && !row.start && row.state != SlurmState::cancelled)) {
       return nullptr;
     }
+    doubt_history();
     JobProgress& progress = progress_.change();
     const std::int64_t number = parse_token(row.token)->number;
     progress.attempts_made = std::max(progress.attempts_made, number);

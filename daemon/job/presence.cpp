@@ -70,7 +70,10 @@ void learn_from_node(Run& run, const NodeAnswer& answer, const Controller& asked
       run.seen.unlaunched_at = {answer.second, answer.confirming_view};
     run.seen.prolog_hidden |= presence == Presence::unknown;
     if (run.seen.prolog_hidden) run.note_unseen(asked_under.hidden_prolog_seconds);
-    if (presence == Presence::alive) run.leave_prolog(true);
+    if (presence == Presence::alive) {
+      run.note_launch_by(run.seconds() + answer.view_age, answer.view_age, asked_under);
+      run.leave_prolog(true);
+    }
   }
   if (!run.is_in_doubt(asked_under)) return;
   // Only the claims can tell a run that is gone from one that is not there yet.

@@ -14,6 +14,7 @@ struct NodeAnswer {
   Presence presence = Presence::unknown;
   std::int64_t second = 0;
   std::int64_t confirming_view = 0;
+  std::int64_t view_age = 0;  // Seconds from the latest view to the answer.
 };
 void learn_from_node(Run& run, const NodeAnswer& answer, const Controller& asked_under,
                      Seconds patience);

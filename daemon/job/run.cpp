@@ -89,7 +89,7 @@ Run::Ended& Run::change_end() {
 void Run::take_record(const SlurmJob& row, Timestamp now, const Controller& controller) {
   expect(!has_ended() && !in<Expected>(), "only a run that was seen and has not ended goes on");
   const SlurmState shown = true_state(row.state, grace());
-  const std::int64_t gap = row.seconds - seconds();
+  const std::int64_t seconds_before = seconds();
   const bool is_news = shown != state() || !is_live() ||
                        seconds() / progress_step_seconds != row.seconds / progress_step_seconds;
   Saved& run = is_news ? saved_.change() : saved_.advance();
@@ -107,11 +107,16 @@ void Run::take_record(const SlurmJob& row, Timestamp now, const Controller& cont
   run.setup_seconds = std::min(run.setup_seconds, run.seconds);
   run.host = row.host;
   if (!has_ended() || run.nodes.empty()) run.nodes = row.nodes;
-  if (!is_preparing() || seen.prolog_hidden) return;
-  // A tenant can count on the usual pause between two views, but not on an outage.
-  const bool follows_outage = gap > controller.rest.count() + brief_seconds;
-  note_unseen(follows_outage ? run.seconds
-                             : std::min(run.seconds, run.setup_seconds + usually_unseen_seconds));
+  // Where no node answers, only the view that first shows it out of its prolog tells anything.
+  if (is_preparing() && (!seen.prolog_hidden || seconds_before <= setup_seconds()))
+    note_launch_by(run.seconds, run.seconds - seconds_before, controller);
+}
+
+// A tenant can count on the usual pause between two views, but not on an outage.
+void Run::note_launch_by(std::int64_t second, std::int64_t since_view,
+                         const Controller& controller) {
+  const bool follows_outage = since_view > controller.rest.count() + brief_seconds;
+  note_unseen(follows_outage ? second : std::min(second, setup_seconds() + usually_unseen_seconds));
 }
 
 // Only a run that was seen in its grace time can be known to have had no signal.

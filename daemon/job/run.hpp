@@ -177,6 +177,7 @@ class Run {
   void note_unlaunched_at(std::int64_t second);
   void leave_prolog(bool is_launched);
   void note_unseen(std::int64_t second);  // The site cannot vouch that it had started by then.
+  void note_launch_by(std::int64_t second, std::int64_t since_view, const Controller& controller);
   void conclude_setup(std::int64_t seconds);
   void free_unseen();  // No claim will date its start, so the site bears the doubt.
 

@@ -156,6 +156,17 @@ const Run* deciding_run(const Task& task, const Claim& claim) {
   return best;
 }
 
+// The controller timed it out, and may have shown it with no process.
+bool may_have_died(const Run& run) {
+  return run.ended_unvouched() && run.state() == SlurmState::timeout;
+}
+
+Status not_started_again(const Job& job, const Run* run) {
+  return status_of(
+      job, run, JobState::failed,
+      {Code::start_failed, "Slurm requeued it, and the site could not start it again"});
+}
+
 Verdict judge_claimed(const Job& job, const Task& task, const Claim& claim, bool restarted) {
   const Run* end = deciding_run(task, claim);
   const Run* seen = last_run(task, [&](const Run& run) {
@@ -176,9 +187,7 @@ Verdict judge_claimed(const Job& job, const Task& task, const Claim& claim, bool
   } else if (end) {
     const bool overruled = note && !cut_short && end->state() != SlurmState::out_of_memory &&
                            (restarted || end->state() == SlurmState::node_failed);
-    const bool may_have_died =
-        end->ended_unvouched() && end->state() == SlurmState::timeout && !note;
-    if (!overruled && !may_have_died)
+    if (!overruled && (note || !may_have_died(*end)))
       return {Kind::ended, with_start_of(seen, slurms_word(job, task, *end))};
   }
 
@@ -189,15 +198,26 @@ Verdict judge_claimed(const Job& job, const Task& task, const Claim& claim, bool
   if (last_run(task, [&](const Run& run) {
         return run.token() == claim.token && run.restart() > claim.restart && run.declined();
       })) {
-    return {Kind::ended, status_of(job, seen, JobState::failed,
-                                   {Code::start_failed,
-                                    "Slurm requeued it, and the site could not start it again"})};
+    return {Kind::ended, not_started_again(job, seen)};
   }
   return {note ? Kind::ended : Kind::needs_note,
           status_of(job, seen, JobState::lost,
                     {Code::lost_by_slurm,
                      "it started, but Slurm lost track of it and it left no result; it will not be "
                      "run again, and is charged only for what Slurm showed"})};
+}
+
+// A run that was requeued leaves the last word to what Slurm did with the task next.
+Status word_after(const Job& job, const Task& task, const Run& run) {
+  if (run.state() != SlurmState::requeued) return slurms_word(job, task, run);
+  const Run* next = last_run(task, [&](const Run& each) {
+    return each.token() == run.token() && each.restart() > run.restart() && each.has_ended() &&
+           each.state() != SlurmState::requeued && !is_evicted(each);
+  });
+  if (next && next->declined()) return not_started_again(job, &run);
+  if (next) return with_start_of(&run, slurms_word(job, task, *next));
+  const Stop* stop = stop_of(job, task);
+  return stop ? status_of(job, &run, stop->state, stop->why) : slurms_word(job, task, run);
 }
 
 // With the claims gone or altered, their silence proves nothing.
@@ -211,12 +231,13 @@ std::optional<Status> judge_tampered(const Job& job, const Task& task) {
   if (const Run* ran = last_run(task, [&](const Run& run) {
         const bool failed_prolog = run.state() == SlurmState::requeued && run.is_excused();
         return run.start() && run.has_ended() && !may_not_have_run(run) && !is_evicted(run) &&
-               !failed_prolog;
+               !failed_prolog && !may_have_died(run);
       })) {
-    return slurms_word(job, task, *ran);
+    return word_after(job, task, *ran);
   }
-  if (const Run* unknown =
-          last_run(task, [](const Run& run) { return run.is_missing() || run.is_ghost(); })) {
+  if (const Run* unknown = last_run(task, [](const Run& run) {
+        return run.is_missing() || run.is_ghost() || may_have_died(run);
+      })) {
     return status_of(job, unknown, JobState::lost,
                      {Code::claims_missing,
                       "Slurm lost track of it and its claim files were removed, so it is not known "
@@ -235,7 +256,8 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
         if (run.start() && run.ended_by_itself() && !run.declined() && !restarted) return true;
         return run.has_ended() && !is_evicted(run) && !run.is_excused() &&
                run.state() != SlurmState::node_failed &&
-               std::min(run.seconds(), run.vouched().seconds) - run.setup_seconds() >
+               std::min(run.seconds(), run.vouched().seconds) -
+                       std::max(run.setup_seconds(), run.unseen_seconds()) >
                    unclaimed_seconds_max;
       })) {
     if (ran->gave_up())

@@ -136,7 +136,7 @@ void MarketLink::end_unconfirmed() {
   const auto digests = journal_.unconfirmed(name_, jobs_per_step);
   for (const Digest& digest : digests) {
     journal_.confirm(digest);
-    if (Job* job = jobs_.load(digest)) {
+    if (const Job* job = jobs_.load(digest)) {
       jobs_.stop(*job, JobState::cancelled,
                  {ReasonCode::closed_by_market, "the market no longer has it as an open job"});
     }

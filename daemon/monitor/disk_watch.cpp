@@ -89,6 +89,8 @@ void DiskWatch::excuse_if_broken(const Job& job, Task& task, Status& outcome) co
 void DiskWatch::act() {
   if (!slurm_.controller || clock_.ticks() < look_at_) return;
   look_at_ = clock_.ticks() + look_interval;
+  if (!watching_since_) watching_since_ = slurm_.controller->now;
+  if (is_stalled()) note_stall(*looking_);
   std::erase_if(waits_, [&](const auto& entry) { return !jobs_.find(entry.first); });
   std::map<std::string, JobFolder> tenants;
   for (const Job* job : jobs_.active()) {
@@ -117,9 +119,7 @@ void DiskWatch::look(const JobFolder& tenant) {
     if (clock_.ticks() - asked.began < look_patience) {
       was_prompt_at_ = asked.asked_at;
     } else {
-      for (const Job* job : jobs_.active()) {
-        for (auto& [index, task] : jobs_.touch(*job).tasks()) note_stall(task, asked);
-      }
+      note_stall(asked);
     }
     if (!space) {
       ++failed_looks_;
@@ -131,8 +131,20 @@ void DiskWatch::look(const JobFolder& tenant) {
   });
 }
 
+bool DiskWatch::is_stalled() const {
+  return looking_ && clock_.ticks() - looking_->began >= look_patience;
+}
+
 void DiskWatch::note_open_stall(Task& task) const {
-  if (looking_ && clock_.ticks() - looking_->began >= look_patience) note_stall(task, *looking_);
+  if (is_stalled()) note_stall(task, *looking_);
+}
+
+void DiskWatch::note_stall(const Look& look) {
+  for (const Job* job : jobs_.active()) {
+    jobs_.annotate(*job, [&](Job& stalled) {
+      for (auto& [index, task] : stalled.tasks()) note_stall(task, look);
+    });
+  }
 }
 
 // A wrapper waits for the workspace too. So the site bears that time of each run that may have been
@@ -147,9 +159,9 @@ void DiskWatch::note_stall(Task& task, const Look& look) const {
     const Timestamp launched_by =
         *run.start() + Seconds{std::max(run.setup_seconds(), run.unseen_seconds())};
     // One that was metered before this daemon's first look has long been under way.
-    const bool is_known = was_prompt_at_ == Timestamp{} && run.read_at();
-    if (!is_known && launched_by + look_lag >= was_prompt_at_)
-      run.note_unseen((until - *run.start()).count());
+    const Timestamp working_at =
+        run.read_at() ? std::max(was_prompt_at_, *watching_since_) : was_prompt_at_;
+    if (launched_by + look_lag >= working_at) run.note_unseen((until - *run.start()).count());
   }
 }
 

@@ -65,6 +65,8 @@ class DiskWatch {
 
   [[nodiscard]] bool was_broken(const Job& job, const Run& run) const;
   void look(const JobFolder& tenant);
+  [[nodiscard]] bool is_stalled() const;
+  void note_stall(const Look& look);
   void note_stall(Task& task, const Look& look) const;
   void take(const Space& space, Timestamp asked_at);
   [[nodiscard]] bool is_count_due(const std::string& tenant, const Writer& writer) const;
@@ -83,6 +85,7 @@ class DiskWatch {
   std::map<Digest, Wait> waits_;
   std::deque<FullSpell> spells_;
   std::optional<Space> space_;
+  std::optional<Timestamp> watching_since_;
   Timestamp had_room_at_;
   Timestamp was_prompt_at_;  // When the last look that was answered at once was asked.
   std::int64_t looked_after_view_ = -1;

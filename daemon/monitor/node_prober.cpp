@@ -42,9 +42,10 @@ void NodeProber::act() {
 void NodeProber::take(const ProbedRun& probed, Presence presence, const Controller& asked_under) {
   Job* job = jobs_.touch(probed.digest);
   if (!job) return;
+  const auto view_age = std::chrono::ceil<Seconds>(clock_.ticks() - slurm_.viewed_at).count();
   for (Run& run : job->task(probed.task).runs()) {
     if (run.id() != probed.id || run.start() != probed.start || !run.is_live()) continue;
-    learn_from_node(run, {presence, probed.seconds, slurm_.next_view}, asked_under,
+    learn_from_node(run, {presence, probed.seconds, slurm_.next_view, view_age}, asked_under,
                     site_.config.metering.lost_after);
   }
 }

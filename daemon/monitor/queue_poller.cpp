@@ -108,6 +108,7 @@ void QueuePoller::take(QueueView& view, std::int64_t number) {
                        .in_charge_since = in_charge_since,
                        .hidden_prolog_seconds = view.hidden_prolog_seconds,
                        .rest = std::chrono::ceil<Seconds>(rest())};
+  slurm_.viewed_at = clock_.ticks();
   slurm_.cluster = view.cluster;
   recent_costs_.at(static_cast<std::size_t>(number) % recent_costs_.size()) = view.took;
   slurm_.last_view = number;

@@ -30,6 +30,7 @@ struct SlurmView {
 
   // From the latest view.
   std::optional<Controller> controller;
+  Ticks viewed_at{};
   std::string cluster;
   std::map<std::string, std::int64_t> local_pending;  // By partition.
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "core/base/text.hpp"
-#include "ledger/books/books.hpp"
 #include "ledger/books/money/accounts.hpp"
 #include "ledger/books/sites/set_aside.hpp"
 #include "ledger/books/state.hpp"

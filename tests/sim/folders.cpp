@@ -4,6 +4,13 @@
 
 namespace spillway::sim {
 
+bool Folders::would_fence(const ClaimQuery& query) {
+  const auto found = folders_.find(query.folder.name);
+  return found != folders_.end() && std::ranges::any_of(query.fence, [&](TaskIndex task) {
+           return !found->second.claims[task].contains(0);
+         });
+}
+
 Claims Folders::inspect(const ClaimQuery& query) {
   const auto found = folders_.find(query.folder.name);
   if (found == folders_.end()) return {.intact = false};

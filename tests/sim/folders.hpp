@@ -15,6 +15,7 @@ class Folders {
   void prepare(const std::string& folder, const std::string& token) {
     folders_[folder].owner = token;
   }
+  bool would_fence(const ClaimQuery& query);
   Claims inspect(const ClaimQuery& query);
 
   // What wrapper.sh does before the script: 0 if the run may go on, else its exit code.

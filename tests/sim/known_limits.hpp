@@ -24,7 +24,7 @@ namespace spillway::sim {
   X(passes_for_prolog, "A run that is requeued in its first seconds passes for a failed prolog.") \
   X(long_hidden_prolog, "Where no node answers, a prolog is free only for BatchStartTimeout.") \
   X(undated_start, "Where no claim dates a run's start, the stretch that the site did not see is free.") \
-  X(unread_claim, "A script that ends by itself while the workspace hangs pays for an unseen start.") \
+  X(unread_claim, "A script that ends by itself pays for an unseen start if its claim cannot be read, or a later one hides it.") \
   X(stall_unseen, "A wait for the workspace is free only if the daemon saw the workspace stall.") \
   X(full_disk_unseen, "A run is free for a full workspace only if the daemon saw it full.") \
   X(ended_in_race, "A cancel or an expiry can reach Slurm just after the job has started.") \

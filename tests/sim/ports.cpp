@@ -134,7 +134,7 @@ void SimPorts::prepare(JobFolder folder, std::string token, const JobSpec& spec,
 void SimPorts::inspect(ClaimQuery query, Reply<Claims> reply) {
   ++commands_;
   call_folders<Claims>(std::move(reply), [this, query]() -> Result<Claims> {
-    if (world_.workspace_full && !query.fence.empty()) return out("the workspace is full");
+    if (world_.workspace_full && folders_.would_fence(query)) return out("the workspace is full");
     return folders_.inspect(query);
   });
 }

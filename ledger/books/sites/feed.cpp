@@ -54,7 +54,7 @@ Result<FeedPage> read_page(BooksState& books, const std::string& site, const std
       " feed.tenant), cancel_requested, closed_at, on_hold, at"
       " FROM feed LEFT JOIN jobs ON jobs.id = job WHERE feed.site = $1 AND position > $2"
       " ORDER BY position LIMIT $3",
-      site, *position, limits::feed_page_entries + 1);
+      site, *position, static_cast<std::int64_t>(limits::feed_page_entries) + 1);
   for (std::size_t seen = 0, bytes = 0; rows.next(); ++seen) {
     page.more = seen == limits::feed_page_entries || bytes >= limits::page_bytes;
     if (page.more) break;

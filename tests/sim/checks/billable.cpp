@@ -41,7 +41,12 @@ class RunBill {
   }
 
   [[nodiscard]] bool was_claim_out_of_reach() const {
-    return world_.workspace_hung.times().meets(run_.last_moment(), review_.final_time(job_));
+    const auto was_in_the_way = [&](const Trouble& trouble) {
+      return trouble.times().meets(run_.last_moment(), review_.final_time(job_));
+    };
+    // The fence for one task of an array takes room, and its failure fails the call for all.
+    return was_in_the_way(world_.workspace_hung) ||
+           (job_.request.spec.array && was_in_the_way(world_.workspace_full));
   }
 
   // For a prolog or the workspace.
@@ -88,7 +93,7 @@ class RunBill {
     const std::int64_t setup = capped(run_.seconds) - payable;
     const std::int64_t without_process = capped(run_.seconds_shown) - capped(run_.seconds);
     const bool is_start_unseen =
-        run_.stalled || is_prolog_hidden() ||
+        run_.stalled || is_prolog_hidden() || was_lost_by_journal() ||
         review_.blind.meets(run_.start - review_.lag, run_.wrapper_at.value_or(end) + review_.lag);
     allow(slow_refusal, gave_up() && (is_start_unseen ? run_.seconds : payable) > refusal_seconds,
           payable);
@@ -103,7 +108,9 @@ class RunBill {
     allow(altered_claim, job_.erases_claims() && is_start_unseen, setup);
     allow(altered_claim, job_.erases_claims() && !world_.slurm.nodes_answer, without_process);
     allow(unread_claim,
-          is_start_unseen && run_.was_ended_by(Actor::wrapper) && was_claim_out_of_reach(), setup);
+          is_start_unseen && run_.was_ended_by(Actor::wrapper) &&
+              (was_claim_out_of_reach() || run_.was_requeued),
+          setup);
     // The daemon watches the workspace only for a run that it has seen, and forgets at a restart.
     const Timestamp stall_end = run_.wrapper_at.value_or(end);
     allow(stall_unseen,
@@ -112,6 +119,7 @@ class RunBill {
                was_lost_by_journal() ||
                (is_prolog_hidden() && (run_.launch_at - run_.start).count() > batch_start_timeout)),
           setup);
+    allow(journal_lost, is_sites_fault() && was_lost_by_journal(), payable);
     allow(reused_id, run_.shared_its_id, capped(run_.seconds_shown) - bill_.most);
     allow(journal_lost, was_lost_by_journal() && !world_.slurm.nodes_answer, without_process);
   }
@@ -135,7 +143,9 @@ class RunBill {
     const std::int64_t unshown = run_.seconds - kept_seconds();
     const bool ended_itself = run_.was_ended_by(Actor::wrapper);
     const bool is_end_shown = review_.was_end_shown(job_, run_);
-    const bool follows_crash = world_.controller_down.times().meets(job_.posted_at, run_.start);
+    // An idle daemon may not have seen the new controller yet when it submits.
+    const bool follows_crash =
+        world_.controller_down.times().meets(job_.posted_at - idle_look, run_.start);
     allow(end_unrecorded, !is_end_shown, unshown);
     allow(never_vouched, run_.crashed_at && !ended_itself, unshown);
     allow(never_vouched, follows_crash && (!ended_itself || !is_end_shown), bill_.least);

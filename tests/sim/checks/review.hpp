@@ -5,6 +5,8 @@
 
 namespace spillway::sim {
 
+inline constexpr Seconds idle_look{10};
+
 // What the signed records say of one task.
 struct Charges {
   Money amount;

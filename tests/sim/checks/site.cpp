@@ -78,7 +78,6 @@ void check_offer_shows_dead_slurm(World& world, ledger::Books& books) {
 }
 
 void check_smuggled(Review& review, const std::vector<AuditEntry>& audit) {
-  constexpr Seconds idle_look{10};
   const World& world = review.world;
   std::map<std::string, std::int64_t> intrusions;
   for (const AuditEntry& entry : audit)

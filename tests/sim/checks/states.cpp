@@ -179,13 +179,14 @@ class TaskJudge {
       return end.by == Actor::daemon && job_.lost_by_journal.meets(end.at, end.at);
     };
     const auto left_no_record = [&](const RunTruth& run) {
-      return !run.script_started && !review_.was_end_shown(job_, run);
+      return !review_.was_end_shown(job_, run);
     };
     return {
         JobState::cancelled,
         was_cancelled_by(Actor::operator_) || was_cancelled_by(Actor::node),
         {{journal_lost, std::ranges::any_of(task_.ends, is_lost_cancel)},
          {altered_claim, job_.script != Script::honest && was_cancelled_by(Actor::wrappers_timer)},
+         {altered_claim, job_.erases_claims() && task_.has_run(left_no_record)},
          {end_unrecorded, !task_.has_started() && task_.has_run(left_no_record)}}};
   }
 
@@ -206,6 +207,9 @@ class TaskJudge {
       const bool needs_success = is_one_of(each.kind, After::success, After::own_tasks_success);
       judged.is_true |= needs_success ? !succeeded : each.kind == After::failure && succeeded;
       judged.causes.push_back({unknown_dependency, needs_success && !is_reported_so});
+      // Of a job that it lacks, a journal has only the market's word on the whole.
+      judged.causes.push_back({journal_lost, corresponds && precedent.lost_by_journal.meets(
+                                                                precedent.posted_at, final_)});
     }
     if (task_.has_started())
       return {JobState::cancelled, false, {{journal_lost, lost_since(job_.posted_at)}}};

@@ -123,7 +123,7 @@ class Checker {
       same(path + "'s number of fields", std::to_string(ours.size()),
            std::to_string(theirs.size()));
       for (const auto& [name, value] : ours.items())
-        same_tree(path + "." + name, value, theirs.at(name));
+        same_tree(fmt::format("{}.{}", path, name), value, theirs.at(name));
     } else if (ours.is_array() && theirs.is_array() && ours.size() == theirs.size()) {
       for (std::size_t index = 0; index < ours.size(); ++index)
         same_tree(fmt::format("{}[{}]", path, index), ours[index], theirs[index]);

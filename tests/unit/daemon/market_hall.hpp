@@ -69,7 +69,7 @@ class MarketHall final : public Clock {
     for (; seconds > 0; --seconds, ++second) {
       admission_->begin();
       for (const Job* job : jobs.active()) play(jobs.touch(*job));
-      for (Job* job : jobs.touched()) admission_->count(*job);
+      for (const Job* job : jobs.touched()) admission_->count(*job);
       admission_->admit();
       jobs.save_touched();
       for (const Job* job : jobs.touched()) admission_->recount_cost(*job, true);

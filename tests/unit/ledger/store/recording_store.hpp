@@ -14,14 +14,16 @@ namespace spillway::ledger {
 
 class RecordingStore final : public Store {
  public:
-  explicit RecordingStore(Store& store) : store_(store) {}
+  explicit RecordingStore(Store& store) : store_(store) {
+    if (!folder_) return;
+    static std::ofstream file = start_recording(folder_);
+    file_ = &file;
+  }
   RecordingStore(const RecordingStore&) = delete;
   RecordingStore& operator=(const RecordingStore&) = delete;
 
   ~RecordingStore() override {
-    if (!folder_) return;
-    static std::ofstream file = start_recording(folder_);
-    file << "store\n" << lines_ << std::flush;
+    if (file_) *file_ << "store\n" << lines_ << std::flush;
   }
 
   Rows execute(Sql sql, std::span<const Value> values) override {
@@ -71,6 +73,7 @@ class RecordingStore final : public Store {
 
   Store& store_;
   const char* folder_ = std::getenv("LEDGER_RECORDING");  // NOLINT(concurrency-mt-unsafe)
+  std::ofstream* file_ = nullptr;
   std::string lines_;
   std::set<const char*> seen_;
 };
