@@ -26,20 +26,6 @@ std::vector<Stretch> stretches_after_setup(const Run& run) {
   return stretches;
 }
 
-// Of the attempts at one execution, the one that Slurm shows running longest.
-template <class MaybeConstRun>
-MaybeConstRun* billed_run(std::span<MaybeConstRun> runs, std::int64_t slot) {
-  MaybeConstRun* longest = nullptr;
-  const auto rank = [](const Run& run) {
-    return std::tuple{shown_seconds(run), !run.is_excused(), !run.declined()};
-  };
-  for (auto& run : runs) {
-    if (run.slot() == slot && run.start() && (!longest || rank(run) > rank(*longest)))
-      longest = &run;
-  }
-  return longest;
-}
-
 std::optional<Relief> relief_of(const Job& job, const Run& run) {
   if (run.state() == SlurmState::node_failed || run.is_excused()) return Relief::node_failure;
   // Without accounting, a run that was requeued has no record of its end.
@@ -50,9 +36,26 @@ std::optional<Relief> relief_of(const Job& job, const Run& run) {
   return std::nullopt;
 }
 
+bool is_free(std::optional<Relief> relief) { return relief && relief != Relief::process_gone; }
+
+// Of the attempts at one execution, the one that Slurm shows running longest at the tenant's cost.
+template <class MaybeConstRun>
+MaybeConstRun* billed_run(const Job& job, std::span<MaybeConstRun> runs, std::int64_t slot) {
+  MaybeConstRun* longest = nullptr;
+  const auto rank = [&](const Run& run) {
+    return std::tuple{is_free(relief_of(job, run)) ? 0 : shown_seconds(run), shown_seconds(run),
+                      !run.is_excused(), !run.declined()};
+  };
+  for (auto& run : runs) {
+    if (run.slot() == slot && run.start() && (!longest || rank(run) > rank(*longest)))
+      longest = &run;
+  }
+  return longest;
+}
+
 Reading reading_of(const Job& job, TaskIndex index, const Run& run) {
   const auto relief = relief_of(job, run);
-  const bool free = relief && relief != Relief::process_gone;
+  const bool free = is_free(relief);
   const std::int64_t seconds = std::min(shown_seconds(run), walltime_seconds(job));
   const Timestamp until = shows_true_end(run) ? run.until() : run.vouched().until;
   const Timestamp start = *run.start() + Seconds{run.setup_seconds()};
@@ -102,7 +105,7 @@ std::vector<Reading> take_readings(const Job& job, TaskIndex index, Task& task,
     if (slot < task.closed_slots()) continue;
     closing &= task.outcome() || is_past(task, slot);
     if (closing) task.close_slot(slot);
-    Run* run = billed_run(task.runs(), slot);
+    Run* run = billed_run(job, task.runs(), slot);
     if (!run) continue;
     Reading reading = reading_of(job, index, *run);
     if (!closing && !(interval && is_due(*run, reading, controller, *interval))) continue;
@@ -118,7 +121,7 @@ Money accrued(const Job& job) {
   Money total;
   for (const auto& [index, task] : job.tasks()) {
     for (const std::int64_t slot : slots_of(task)) {
-      const Run* run = billed_run(task.runs(), slot);
+      const Run* run = billed_run(job, task.runs(), slot);
       // Accounting may yet show that a vanished run was free, or its claim that it started late.
       if (!run || run->awaits_record() || run->awaits_nodes() || run->doubts_setup()) continue;
       const Reading reading = reading_of(job, index, *run);

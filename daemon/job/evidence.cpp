@@ -42,6 +42,26 @@ void take_record(const Job& job, Run& run, const SlurmJob& row, const Controller
   run.note_cpu_time(row.cpu_used_seconds);
 }
 
+// Slurm dates a run's end by when the controller hears of it. The note's time frees no more than
+// the controller's silence.
+void free_unheard_end(Run& run, const Claim& claim, const Controller& controller) {
+  const bool ran_out = run.state() == SlurmState::timeout || run.eviction() == Eviction::walltime;
+  if (!claim.note || claim.note->terminated || run.ended_unvouched() || run.is_ghost() ||
+      !(run.ended_by_itself() || ran_out) ||
+      run.until() > controller.silent_until + end_report_delay)
+    return;
+  Timestamp earliest = std::max(controller.silent_from, *run.start());
+  if (run.vouched().under != controller.started) {
+    earliest = std::max(earliest, run.vouched().until);
+  } else if (controller.silent_from == Timestamp{}) {
+    return;
+  }
+  const Timestamp end = std::max(claim.alive_at, earliest);
+  if (run.until() - end < launch_slack) return;
+  run.end_earlier(end);
+  if (!run.ended_by_itself()) run.finish_with(claim.note->status);
+}
+
 void take_own_claim(const Job& job, Run& run, const Claim& claim) {
   const auto& note = claim.note;
   // The wrapper was there when Slurm ended the run.
@@ -51,7 +71,7 @@ void take_own_claim(const Job& job, Run& run, const Claim& claim) {
   // Nothing told the script to stop, so it has finished its work.
   if (run.state() == SlurmState::preempted && run.grace() == Grace::unsignalled && note &&
       !note->terminated && !job.request().spec.signal)
-    run.finish_in_grace(note->status);
+    run.finish_with(note->status);
 }
 
 }  // namespace
@@ -101,7 +121,8 @@ void learn_setup_from_claim(Task& task, const Finding& finding) {
   }
 }
 
-void learn_from_claim(const Job& job, Task& task, const Finding& finding) {
+void learn_from_claim(const Job& job, Task& task, const Finding& finding,
+                      const Controller& controller) {
   learn_setup_from_claim(task, finding);
   const bool is_claimed = finding.claim && !finding.claim->fenced;
   for (Run& run : task.runs()) {
@@ -112,7 +133,9 @@ void learn_from_claim(const Job& job, Task& task, const Finding& finding) {
     if (unlaunched && run.is_brief()) run.excuse();
     // The next attempt must not hide this one's time, or a script could run five times for one.
     if (run.gave_up() && !is_claimed && !run.is_brief()) task.reserve_slot(run.slot());
-    if (claim && claim->restart == run.restart()) take_own_claim(job, run, *claim);
+    if (!claim || claim->restart != run.restart()) continue;
+    take_own_claim(job, run, *claim);
+    free_unheard_end(run, *claim, controller);
   }
 }
 

@@ -201,7 +201,7 @@ void Run::leave_prolog(bool is_launched) {
 void Run::note_unseen(std::int64_t second) {
   const bool doubted = doubts_setup();
   saved_.advance().unseen_seconds =
-      std::max(unseen_seconds(), std::min(second, unseen_seconds_max));
+      std::max(unseen_seconds(), std::min(second, setup_seconds() + unseen_seconds_max));
   if (doubts_setup() != doubted) saved_.change();
 }
 
@@ -219,13 +219,20 @@ void Run::free_unseen() {
   conclude_setup(std::max(setup_seconds(), std::min(unseen_seconds(), seconds())));
 }
 
-// A record that says PREEMPTED has no exit code.
-void Run::finish_in_grace(std::int64_t status) {
-  expect(state() == SlurmState::preempted, "the run was preempted");
+// The record of a run that Slurm ended has no exit code.
+void Run::finish_with(std::int64_t status) {
+  expect(!ended_by_itself(), "Slurm ended the run");
   Ended& end = change_end();
   end.state = status == 0 ? SlurmState::completed : SlurmState::failed;
   end.exit_code = status;
   end.signal = 0;
+}
+
+void Run::end_earlier(Timestamp at) {
+  expect(has_ended() && at <= until(), "a note only ever shortens a run");
+  Saved& run = saved_.change();
+  run.seconds = std::max(run.seconds - (run.until - at).count(), run.setup_seconds);
+  run.until = at;
 }
 
 void Run::excuse() { saved_.set(&Saved::excused, true); }

@@ -181,7 +181,8 @@ class Run {
   void conclude_setup(std::int64_t seconds);
   void free_unseen();  // No claim will date its start, so the site bears the doubt.
 
-  void finish_in_grace(std::int64_t status);
+  void finish_with(std::int64_t status);
+  void end_earlier(Timestamp at);
   void excuse();
   void note_reading(Timestamp at, std::int64_t seconds);
 

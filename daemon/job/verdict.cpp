@@ -99,7 +99,8 @@ Status slurms_word(const Job& job, const Task& task, const Run& run) {
       if (run.eviction() == Eviction::walltime) return timed_out();
       if (const Stop* stop = stop_of(job, task)) return as(stop->state, stop->why);
       // A restored journal may not know that we ended it.
-      if (run.seconds() - run.setup_seconds() > walltime_seconds(job)) return timed_out();
+      if (!run.ended_unvouched() && run.seconds() - run.setup_seconds() > walltime_seconds(job))
+        return timed_out();
       return as(JobState::cancelled,
                 {Code::cancelled_in_slurm,
                  "it was cancelled in Slurm, by an operator, by its node or by the job itself"});
@@ -220,6 +221,15 @@ Status word_after(const Job& job, const Task& task, const Run& run) {
   return stop ? status_of(job, &run, stop->state, stop->why) : slurms_word(job, task, run);
 }
 
+// The fence stands, though the cause for it may be in doubt by now, or lost with the journal.
+Status why_fenced(const Job& job, const Task& task) {
+  const Run* last = last_run(task, &Run::has_ended);
+  if (last && last->state() == SlurmState::cancelled && last->eviction() == Eviction::none)
+    return slurms_word(job, task, *last);
+  return status_of(job, nullptr, JobState::cancelled,
+                   {Code::stopped_by_site, "the site ended it before it started"});
+}
+
 // With the claims gone or altered, their silence proves nothing.
 std::optional<Status> judge_tampered(const Job& job, const Task& task) {
   // A wrapper cannot claim in a folder that was purged while it waited, which is worth another try.
@@ -228,13 +238,19 @@ std::optional<Status> judge_tampered(const Job& job, const Task& task) {
     return run.declined() && run.exit_code() != exit_claim_lost &&
            job.attempts().size() < purged_attempts_max;
   };
-  if (const Run* ran = last_run(task, [&](const Run& run) {
-        const bool failed_prolog = run.state() == SlurmState::requeued && run.is_excused();
-        return run.start() && run.has_ended() && !may_not_have_run(run) && !is_evicted(run) &&
-               !failed_prolog && !may_have_died(run);
-      })) {
-    return word_after(job, task, *ran);
-  }
+  const auto may_have_run = [&](const Run& run) {
+    const bool failed_prolog = run.state() == SlurmState::requeued && run.is_excused();
+    return run.start() && run.has_ended() && !may_not_have_run(run) && !is_evicted(run) &&
+           !failed_prolog && !may_have_died(run);
+  };
+  // The daemon itself cancels an attempt that it has given up.
+  const Run* ran = last_run(task, [&](const Run& run) {
+    const Attempt* attempt = job.find_attempt(run.token());
+    return may_have_run(run) &&
+           !(run.state() == SlurmState::cancelled && attempt && attempt->is_superseded());
+  });
+  if (!ran) ran = last_run(task, may_have_run);
+  if (ran) return word_after(job, task, *ran);
   if (const Run* unknown = last_run(task, [](const Run& run) {
         return run.is_missing() || run.is_ghost() || may_have_died(run);
       })) {
@@ -310,10 +326,7 @@ Verdict judge(const Job& job, const Task& task, const Finding& finding,
     if (auto status = judge_tampered(job, task)) return {Kind::ended, std::move(*status)};
   }
   auto status = end_if_unclaimed(job, task, controller);
-  if (finding.claim && !status) {
-    status = status_of(job, nullptr, JobState::cancelled,
-                       {Code::stopped_by_site, "the site ended it before it started"});
-  }
+  if (finding.claim && !status) status = why_fenced(job, task);
   if (!status) return {Kind::never_started};
   return {finding.claim || finding.fence_asked ? Kind::ended : Kind::needs_fence,
           std::move(*status)};

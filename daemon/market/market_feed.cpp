@@ -22,6 +22,7 @@ Explanation tenant_cancelled() {
 
 std::vector<FeedEntry> MarketLink::take_feed() {
   staged_ = row_;
+  has_open_step_ = true;
   more_work_ = false;
   std::vector<FeedEntry> log_wishes;
   if (!inbox_) return log_wishes;

@@ -163,6 +163,8 @@ void MarketLink::follow_from_start() {
 }
 
 Result<void> MarketLink::reread_feed(MarketRow row, bool history_lost) {
+  // What a failed step did to the jobs must not be saved without its reports.
+  if (has_open_step_) return fail(Reason::unavailable, "the journal cannot be written");
   row.cursor.clear();
   row.history_lost |= history_lost;
   auto done = journal_.write([&]() -> Result<void> {

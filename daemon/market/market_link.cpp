@@ -98,6 +98,7 @@ void MarketLink::seal(const std::vector<ReportDraft>& drafts) {
 void MarketLink::committed() {
   if (staged_.offerings != row_.offerings) offerings_ = {Offering{offerings_.back()}};
   row_ = staged_;
+  has_open_step_ = false;
   cancels_.committed();
   if (!inbox_) return;
   inbox_->entries.clear();

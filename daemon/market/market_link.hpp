@@ -122,6 +122,7 @@ class MarketLink {
   Ticks heard_at_{};
   Ticks next_expiry_check_{};
 
+  bool has_open_step_ = false;  // Outside a step, that means that the last one failed.
   bool greeted_ = false;
   bool may_sign_ = false;
   bool published_ = false;

@@ -15,6 +15,7 @@ constexpr Millis hurried_interval{100};
 constexpr Millis busy_interval{500};
 constexpr Millis idle_interval{10'000};
 constexpr Millis interval_max{60'000};
+constexpr Millis slow_answer{3000};
 constexpr int interval_per_cost = 50;  // So that our queries take 2% of the controller's time.
 // A job that just lies in the queue is looked at only so often, for its deadlines.
 constexpr std::int64_t views_per_review = 4;
@@ -75,11 +76,13 @@ void QueuePoller::watch() {
   watching_ = true;
   slurm_.view_wanted = false;
   const bool was_out = slurm_.outage.active();
-  scheduler_.watch(query(), [this, was_out, number = slurm_.next_view++](Result<QueueView> view) {
+  scheduler_.watch(query(), [this, was_out, number = slurm_.next_view++,
+                             asked_at = clock_.ticks()](Result<QueueView> view) {
     watching_ = false;
     viewed_at_ = clock_.ticks();
     if (view) {
       if (was_out && !slurm_.survey_owed) slurm_.outage.recovered(clock_.ticks());
+      take_controller(*view, was_out || clock_.ticks() - asked_at >= slow_answer);
       take(*view, number);
     } else {
       slurm_.outage.failed(view.error(), clock_.ticks());
@@ -90,24 +93,36 @@ void QueuePoller::watch() {
   });
 }
 
-void QueuePoller::take(QueueView& view, std::int64_t number) {
-  Timestamp in_charge_since = view.controller_started;
-  if (const auto& before = slurm_.controller;
-      before && before->started == view.controller_started) {
-    in_charge_since = before->in_charge_since;
-  } else if (before) {
+void QueuePoller::take_controller(const QueueView& view, bool was_silent) {
+  Controller now{.now = view.now,
+                 .started = view.controller_started,
+                 .has_accounting = view.has_accounting,
+                 .rewrites_jobs = view.rewrites_jobs,
+                 .has_prolog = view.has_prolog,
+                 .in_charge_since = view.controller_started,
+                 .hidden_prolog_seconds = view.hidden_prolog_seconds,
+                 .silent_until = view.controller_started,
+                 .rest = std::chrono::ceil<Seconds>(rest())};
+  const auto before = std::exchange(slurm_.controller, now);
+  if (!before) return;
+  const bool is_another = before->started != now.started;
+  if (is_another) {
     // A backup may have been started long before it took over.
-    in_charge_since = view.controller_started >= before->now ? view.controller_started : view.now;
+    if (now.started < before->now) now.in_charge_since = now.now;
     log::warn("slurmctld restarted, or its backup took over; checking what it remembers");
+  } else {
+    now.in_charge_since = before->in_charge_since;
   }
-  slurm_.controller = {.now = view.now,
-                       .started = view.controller_started,
-                       .has_accounting = view.has_accounting,
-                       .rewrites_jobs = view.rewrites_jobs,
-                       .has_prolog = view.has_prolog,
-                       .in_charge_since = in_charge_since,
-                       .hidden_prolog_seconds = view.hidden_prolog_seconds,
-                       .rest = std::chrono::ceil<Seconds>(rest())};
+  now.silent_from = before->silent_from;
+  now.silent_until = before->silent_until;
+  if (was_silent || is_another) {
+    if (before->now > before->silent_until + end_report_delay) now.silent_from = before->now;
+    now.silent_until = now.now;
+  }
+  slurm_.controller = now;
+}
+
+void QueuePoller::take(QueueView& view, std::int64_t number) {
   slurm_.viewed_at = clock_.ticks();
   slurm_.cluster = view.cluster;
   recent_costs_.at(static_cast<std::size_t>(number) % recent_costs_.size()) = view.took;

@@ -38,6 +38,7 @@ class QueuePoller {
  private:
   [[nodiscard]] Millis rest() const;
   [[nodiscard]] QueueQuery query() const;
+  void take_controller(const QueueView& view, bool was_silent);
   void take(QueueView& view, std::int64_t number);
   void take(Job& job, std::vector<const SlurmJob*> rows);
   void take_strays(const Digest& digest, const std::vector<const SlurmJob*>& rows);

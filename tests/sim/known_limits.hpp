@@ -12,7 +12,8 @@ namespace spillway::sim {
 #define SPILLWAY_KNOWN_LIMITS(X) \
   X(altered_claim, "A script that erases or forges its claim gives up what the claim protects it from.") \
   X(end_unrecorded, "Of a run whose end Slurm did not keep, only what it showed is billed.") \
-  X(cause_unrecorded, "A run is billed if Slurm kept no record that a node or a preemption ended it.") \
+  X(cause_unrecorded, "A run is billed if Slurm kept no record that a node, a preemption or its wrapper ended it.") \
+  X(end_unheard, "A silent controller dates an end late, which only a note and a daemon that saw the silence undo.") \
   X(never_vouched, "A run that is not found alive after a controller's crash is billed up to the crash.") \
   X(reused_id, "A crashed controller gives out an id again, and nodes know a run by its id alone.") \
   X(rolled_back, "A crashed controller undoes what it had not saved, cancels and throttles too.") \

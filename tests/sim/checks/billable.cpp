@@ -8,6 +8,7 @@ namespace {
 using enum KnownLimit;
 
 constexpr std::int64_t refusal_seconds = 5;
+constexpr Seconds launch_time{5};  // That the daemon allows a wrapper to make its claim.
 
 class RunBill {
  public:
@@ -15,9 +16,9 @@ class RunBill {
       : review_(review), world_(review.world), job_(job), run_(run) {}
 
   Billable bounds() {
-    const std::int64_t used = capped(run_.seconds - waited());
+    const std::int64_t used = capped(run_.seconds - waited() - unheard());
     // A tenant pays from when its script could start, to within three of the daemon's looks.
-    const std::int64_t payable = capped(run_.seconds - waited() + tolerance());
+    const std::int64_t payable = capped(run_.seconds - waited() + tolerance() - unheard_for_long());
     const bool is_free = is_sites_fault() || failed_on_full_workspace() || gave_up();
     bill_.most = is_free ? 0 : payable;
     if (run_.script_started && !is_sites_fault() && !may_be_free())
@@ -56,6 +57,27 @@ class RunBill {
   }
   [[nodiscard]] std::int64_t tolerance() const { return std::min(waited(), review_.lag.count()); }
 
+  // From the script's end until a silent controller heard of it.
+  [[nodiscard]] std::int64_t unheard() const {
+    return run_.script_finished ? std::max<std::int64_t>(run_.seconds - run_.seconds_at_finish, 0)
+                                : 0;
+  }
+  [[nodiscard]] std::int64_t unheard_for_long() const {
+    return std::max<std::int64_t>(unheard() - review_.lag.count(), 0);
+  }
+
+  // Only the controller's last silence counts, and the daemon forgets it at a restart.
+  [[nodiscard]] bool was_silence_missed() const {
+    const Timestamp final = review_.final_time(job_);
+    const auto came_since = [&](const Trouble& trouble, Timestamp from) {
+      return trouble.times().meets(from, final);
+    };
+    return came_since(world_.daemon_down, run_.finished_at - review_.lag) ||
+           was_lost_by_journal() ||
+           came_since(world_.controller_down, run_.last_moment() + Seconds{1}) ||
+           came_since(world_.controller_frozen, run_.last_moment() + Seconds{1});
+  }
+
   [[nodiscard]] bool is_sites_fault() const {
     if (run_.ends.empty()) return false;
     const SlurmState state = run_.ends.front().state;
@@ -78,11 +100,14 @@ class RunBill {
 
   // What is left if the script's claim frees all that the site did not see of its start.
   [[nodiscard]] std::int64_t forgeable() const {
-    const Timestamp seen = review_.blind_or_stalled.after_clear(*run_.wrapper_at, review_.lag);
-    const bool may_stall = world_.workspace_hung.times().meets(run_.start - review_.lag, seen);
-    std::int64_t unseen = has_prolog() || may_stall ? (seen - run_.start).count() : 0;
+    const Intervals& blind = review_.blind_or_stalled;
+    const Timestamp seen = blind.after_clear(*run_.wrapper_at, review_.lag);
+    const Timestamp unstalled = blind.after_clear(*run_.wrapper_at, review_.lag + launch_time);
+    std::int64_t unseen = has_prolog() ? (seen - run_.start).count() : 0;
+    if (world_.workspace_hung.times().meets(run_.start - review_.lag, unstalled))
+      unseen = (unstalled - run_.start).count();
     if (is_prolog_hidden()) unseen = std::max(unseen, batch_start_timeout);
-    return capped(run_.seconds - unseen);
+    return capped(run_.seconds - unseen - unheard());
   }
 
   void allow_above(std::int64_t payable) {
@@ -97,7 +122,14 @@ class RunBill {
         review_.blind.meets(run_.start - review_.lag, run_.wrapper_at.value_or(end) + review_.lag);
     allow(slow_refusal, gave_up() && (is_start_unseen ? run_.seconds : payable) > refusal_seconds,
           payable);
-    allow(cause_unrecorded, is_sites_fault() && !review_.was_end_shown(job_, run_), payable);
+    allow(end_unheard,
+          run_.script_finished &&
+              (was_silence_missed() || was_claim_out_of_reach() || job_.erases_claims() ||
+               run_.was_requeued || !run_.was_ended_by(Actor::wrapper)),
+          unheard_for_long());
+    allow(cause_unrecorded, gave_up() && run_.crashed_at, payable);
+    allow(cause_unrecorded, (is_sites_fault() || gave_up()) && !review_.was_end_shown(job_, run_),
+          payable);
     allow(full_disk_unseen,
           failed_on_full_workspace() &&
               (run_.crashed_at || was_lost_by_journal() ||
@@ -147,7 +179,10 @@ class RunBill {
     const bool follows_crash =
         world_.controller_down.times().meets(job_.posted_at - idle_look, run_.start);
     allow(end_unrecorded, !is_end_shown, unshown);
-    allow(never_vouched, run_.crashed_at && !ended_itself, unshown);
+    const bool was_unseen_at_crash =
+        std::ranges::none_of(run_.showings, &Showing::has_ended) &&
+        world_.controller_down.times().meets(run_.start, review_.final_time(job_));
+    allow(never_vouched, (run_.crashed_at || was_unseen_at_crash) && !ended_itself, unshown);
     allow(never_vouched, follows_crash && (!ended_itself || !is_end_shown), bill_.least);
     allow(undated_start,
           run_.was_requeued || (!ended_itself && was_claim_out_of_reach()) || !is_end_shown,

@@ -62,8 +62,9 @@ void check_cancel(Review& review, const JobTruth& job, const TaskTruth& task,
   const World& world = review.world;
   const Timestamp cancel = std::min(job.cancelled_at.value_or(Timestamp::max()),
                                     task.cancelled_at.value_or(Timestamp::max()));
-  const bool is_undated = world.clock_steps.meets(world.epoch, review.final_time(job)) &&
-                          world.daemon_down.times().meets(job.posted_at, review.final_time(job));
+  const Timestamp done = job.closed_by_ledger ? world.now() : review.final_time(job);
+  const bool is_undated = world.clock_steps.meets(world.epoch, done) &&
+                          world.daemon_down.times().meets(job.posted_at, done);
   review.findings.require(Promise::one_charge, job.id,
                           charges.credited_from.value_or(cancel) >= cancel,
                           "was credited for time before its cancel",

@@ -146,7 +146,8 @@ class TaskJudge {
     if (task_.has_run(
             [&](const RunTruth& run) { return failed_near_full_workspace(review_, run); }))
       return judged;
-    return {JobState::failed, false};
+    return {
+        JobState::failed, false, {{journal_lost, judged.is_true && lost_since(job_.posted_at)}}};
   }
 
   [[nodiscard]] Judgement timed_out() const {
@@ -155,8 +156,9 @@ class TaskJudge {
     const auto seemed_to = [&](const RunTruth& run) { return run.seconds_shown > job_.walltime(); };
     Judgement judged{JobState::timeout, task_.has_run(ran_out)};
     for (const RunTruth& run : task_.runs | std::views::filter(seemed_to)) {
-      judged.causes.push_back({rolled_back, run.ends.size() > 1 && !run.script_finished &&
-                                                run.ended_as(SlurmState::timeout)});
+      const bool was_ghost = run.crashed_at && run.ended_as(SlurmState::timeout);
+      judged.causes.push_back({rolled_back, was_ghost && !run.script_finished});
+      judged.causes.push_back({altered_claim, was_ghost && job_.erases_claims()});
       for (const auto& [limit, seconds] : billable(review_, job_, run).above)
         judged.causes.push_back({limit, seconds > 0});
     }
@@ -185,6 +187,8 @@ class TaskJudge {
         JobState::cancelled,
         was_cancelled_by(Actor::operator_) || was_cancelled_by(Actor::node),
         {{journal_lost, std::ranges::any_of(task_.ends, is_lost_cancel)},
+         {rolled_back, was_cancelled_by(Actor::daemon) && !task_.rollbacks.empty() &&
+                           task_.has_run(&RunTruth::was_requeued)},
          {altered_claim, job_.script != Script::honest && was_cancelled_by(Actor::wrappers_timer)},
          {altered_claim, job_.erases_claims() && task_.has_run(left_no_record)},
          {end_unrecorded, !task_.has_started() && task_.has_run(left_no_record)}}};

@@ -45,7 +45,13 @@ void SlurmModel::claim(Process& process) {
 void SlurmModel::finish(Process& process) {
   process.exit_code = process.job ? process.job->exit_code : 0;
   if (!process.job) return;
-  process.run->script_finished = true;
+  RunTruth& run = *process.run;
+  run.script_finished = true;
+  run.finished_at = world_.now();
+  const auto record = state_.records.find(run.id);
+  const bool is_known = record != state_.records.end() && record->second.run == &run;
+  run.seconds_at_finish =
+      is_known ? seconds_of(record->second) : (world_.now() - run.start).count();
   // The daemon tries a thousand times, as it must for a workspace that stays full.
   if (process.job->script == Script::poses_as_wrapper &&
       process.job->tasks.at(process.self.task).runs.size() <= poses_max)

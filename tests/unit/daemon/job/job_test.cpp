@@ -74,7 +74,7 @@ struct Case {
                             .made_at = made_at,
                             .note = note,
                             .alive_at = alive_at};
-    learn_from_claim(job, task(), finding);
+    learn_from_claim(job, task(), finding, controller);
     return judge(job, task(), finding, controller);
   }
 
@@ -238,6 +238,22 @@ TEST_CASE("Where no claim dates a run's start, what the site did not see of it i
     it.see({Case::row(SlurmState::completed, 50)});
     CHECK(it.last_reading().seconds == 50);
   }
+}
+
+TEST_CASE("A note says when a script ended, but only while the controller was silent") {
+  const auto [noted, ended, billed] =
+      GENERATE(table<int, int, int>({{40, 100, 40}, {5, 100, 30}, {99, 100, 100}, {40, 111, 111}}));
+  const auto state = GENERATE(SlurmState::completed, SlurmState::timeout);
+  Case run;
+  run.see({Case::row(SlurmState::running, 30)});
+  run.controller.silent_from = noon + Seconds{30};
+  run.controller.silent_until = noon + Seconds{90};
+  run.see({Case::row(state, ended)});
+  run.alive_at = noon + Seconds{noted};
+  const bool has_finished = state == SlurmState::completed || billed < ended;
+  CHECK(run.verdict(ExitNote{}).status.state ==
+        (has_finished ? JobState::completed : JobState::timeout));
+  CHECK(run.last_reading().seconds == billed);
 }
 
 TEST_CASE("A run in doubt that is requeued or preempted is billed only up to the restart") {
