@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,6 +21,12 @@ namespace spillway::ledger {
 Result<void> skip_lost_ids(Store& backup, std::optional<std::int64_t> highest_id, Timestamp now);
 // The highest job id of the books that the backup replaces, if they are a later state of it.
 std::optional<std::int64_t> highest_lost_id(Store& backup, Store& replaced);
+
+// What the transfers up to one id have added to each account. It can pass 64 bits.
+struct Postings {
+  std::int64_t through = 0;
+  std::map<std::string, __int128> by_account;
+};
 
 struct Settings {
   PublicKey admin_key;
@@ -75,7 +82,9 @@ class Books {
   Result<Balance> credit(const Credit& credit);
   Result<Balance> balance(const std::string& name);
   Result<Page<Balance>> balances(const std::string& after);
-  Result<TrialBalance> trial_balance();  // Reads every transfer.
+  // It reads every transfer. The first reads only some more, and has no result until it has all.
+  Result<std::optional<TrialBalance>> continue_trial_balance(Postings& postings);
+  Result<TrialBalance> trial_balance();
   Result<Page<Offer>> offers(const std::string& after);
   Result<Balance> withdraw(Role role, const Withdrawal& withdrawal);
   Result<Balance> reverse(const std::string& reference);

@@ -21,7 +21,11 @@ Result<Answer> of_whole_market(ApiCall& call) {
 }
 
 Result<Answer> balances(ApiCall& call) { return answer(call.books.balances(after(call))); }
-Result<Answer> trial_balance(ApiCall& call) { return answer(call.books.trial_balance()); }
+Result<Answer> trial_balance(ApiCall& call) {
+  const auto trial = call.books.continue_trial_balance(call.postings);
+  if (!trial) return fail(trial.error());
+  return *trial ? Answer{to_json(**trial)} : Answer{.is_partial = true};
+}
 Result<Answer> entries(ApiCall& call) { return answer(call.books.entries(after(call))); }
 Result<Answer> chains(ApiCall& call) { return answer(call.books.chains(call.viewer)); }
 Result<Answer> accounts(ApiCall& call) {

@@ -25,11 +25,13 @@ struct ApiCall {
   bool site_owes_log = false;  // An earlier serving found the log not yet fresh.
   std::shared_ptr<Relay::RelayedCall> relayed;
   std::optional<Result<OpenedRequest>> posting;
+  Postings postings;  // Of a trial balance, so far.
 };
 
 struct Answer {
   std::string body;
-  std::string awaits;  // If not empty, a long poll would rather wait for news of this topic.
+  std::string awaits;       // If not empty, a long poll would rather wait for news of this topic.
+  bool is_partial = false;  // The call has more to read, and is served again in a later turn.
 };
 
 inline std::string feed_topic(const std::string& site) { return "feed of " + site; }

@@ -199,7 +199,9 @@ void Service::take_turns() {
 
 void Service::read(Pending pending) {
   auto answer = without_exceptions([&] { return pending.route->serve(pending.call); });
-  if (answer && !answer->awaits.empty() && clock_.ticks() < pending.deadline) {
+  if (answer && answer->is_partial) {
+    if (!pending.exchange->abandoned()) arrive(std::move(pending));
+  } else if (answer && !answer->awaits.empty() && clock_.ticks() < pending.deadline) {
     long_polls_.emplace(std::move(answer->awaits), std::move(pending));
   } else {
     respond(pending, std::move(answer));

@@ -18,6 +18,8 @@ using Sum = __int128;
 // A month's turnover stops here, so that adding any amount to it stays within 64 bits.
 constexpr std::int64_t turnover_max = 4 * money_max.micros;
 
+constexpr std::int64_t transfers_per_part = 200;  // They take about as long as any other call.
+
 void add_to_account(BooksState& books, const std::string& account, const std::string& period,
                     Purpose heading, Money gain) {
   books.store.run("UPDATE accounts SET balance = balance + $1 WHERE name = $2", gain.micros,
@@ -30,13 +32,22 @@ void add_to_account(BooksState& books, const std::string& account, const std::st
       account, period, name_of(heading), gain.micros, turnover_max);
 }
 
-TrialBalance add_up(BooksState& books) {
-  std::map<std::string, Sum> posted;
-  for (auto rows = books.store.query("SELECT source, destination, amount FROM transfers");
-       rows.next();) {
-    posted[rows.text(0)] -= rows.integer(2);
-    posted[rows.text(1)] += rows.integer(2);
+// Returns whether these were the last. Transfers never change, so the parts need no one
+// transaction.
+bool add_some(BooksState& books, Postings& postings) {
+  std::int64_t added = 0;
+  for (auto rows = books.store.query("SELECT id, source, destination, amount FROM transfers WHERE "
+                                     "id > $1 ORDER BY id LIMIT $2",
+                                     postings.through, transfers_per_part);
+       rows.next(); ++added) {
+    postings.through = rows.integer(0);
+    postings.by_account[rows.text(1)] -= rows.integer(3);
+    postings.by_account[rows.text(2)] += rows.integer(3);
   }
+  return added < transfers_per_part;
+}
+
+TrialBalance add_up(BooksState& books, std::map<std::string, Sum> posted) {
   std::map<std::string, Sum> held_by_jobs;
   for (auto rows = books.store.query("SELECT tenant, held FROM jobs WHERE closed_at IS NULL");
        rows.next();) {
@@ -129,8 +140,19 @@ Result<Page<Balance>> Books::balances(const std::string& after) {
   });
 }
 
+Result<std::optional<TrialBalance>> Books::continue_trial_balance(Postings& postings) {
+  return state_->store.read([&]() -> Result<std::optional<TrialBalance>> {
+    if (!add_some(*state_, postings)) return std::nullopt;
+    return add_up(*state_, postings.by_account);
+  });
+}
+
 Result<TrialBalance> Books::trial_balance() {
-  return state_->store.read([&]() -> Result<TrialBalance> { return add_up(*state_); });
+  for (Postings postings;;) {
+    auto trial = continue_trial_balance(postings);
+    if (!trial) return fail(trial.error());
+    if (*trial) return std::move(**trial);
+  }
 }
 
 }  // namespace spillway::ledger
