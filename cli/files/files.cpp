@@ -105,8 +105,10 @@ int put(const Arguments& arguments) {
                                          : target)}};
   SiteFiles files{arguments};
   Remote remote = files.remote();
-  const Upload upload{sources, key_path(arguments), arguments.has("--quiet")};
+  Upload upload{sources, key_path(arguments), arguments.has("--quiet")};
   for (const std::string& notice : upload.notices()) say(notice);
+  upload.check_room(remote, Upload::Into::home);
+  upload.hash();
   const std::string summary = upload.send(remote, Upload::Into::home);
   if (!arguments.has("--quiet")) say(summary);
   return 0;

@@ -19,6 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::int64_t upload_bytes_max = std::int64_t{500} << 30;
+constexpr std::int64_t quickly_read_bytes = 16 * limits::mib;
 constexpr std::int64_t item_bytes_max = limits::file_list_page_data_bytes / 4;
 
 constexpr auto name_at_site = [](const auto& local) -> const std::string& {
@@ -68,7 +69,6 @@ Upload::Upload(std::span<const Source> sources, const std::string& own_key, bool
   });
   found_.erase(repeats.begin(), repeats.end());
   settle_links();
-  hash();
 }
 
 std::vector<Upload::Local>::const_iterator Upload::first_from(const std::string& name) const {
@@ -165,6 +165,13 @@ void Upload::add(std::string path, FileEntry entry, const std::string& own_key) 
                               format_bytes(upload_bytes_max)),
                   "pack small files into an archive, or put them in your home in several parts"};
   }
+}
+
+void Upload::check_room(Remote& remote, Into into) const {
+  if (weight_ < quickly_read_bytes) return;
+  FileCall room{.action = FileAction::reserve};
+  (into == Into::home ? room.home_bytes : room.scratch_bytes) = weight_;
+  reserve(remote, room);
 }
 
 void Upload::hash() {

@@ -22,15 +22,19 @@ class Upload {
   // Leaves out, with a notice, `own_key` and what could not be made safely at the site.
   Upload(std::span<const Source> sources, const std::string& own_key, bool quiet);
 
-  [[nodiscard]] const Inputs& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<std::string>& notices() const { return notices_; }
-  // A hash of the names and contents, without the times.
-  [[nodiscard]] const std::string& fingerprint() const { return fingerprint_; }
 
   // Whether there will be something to read under that name.
   [[nodiscard]] bool has(const std::string& name) const;
 
   enum class Into { job, home };
+  // Refuses a large upload that cannot fit from its sizes alone, before any of it is read.
+  void check_room(Remote& remote, Into into) const;
+
+  void hash();  // It reads every file. All that follows needs it.
+  [[nodiscard]] const Inputs& inputs() const { return inputs_; }
+  // A hash of the names and contents, without the times.
+  [[nodiscard]] const std::string& fingerprint() const { return fingerprint_; }
   // Returns a line that says what was sent. A job's files stay packed until the job arrives.
   std::string send(Remote& remote, Into into) const;
 
@@ -52,7 +56,6 @@ class Upload {
   [[nodiscard]] const Local* named(const std::string& name) const;
   void settle_links();
   void reserve(Remote& remote, FileCall room) const;
-  void hash();
   void add_to_page(FileListItem item);
   void close_page();
   [[nodiscard]] std::vector<const ChunkSource*> missing_at(Remote& remote) const;

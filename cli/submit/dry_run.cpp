@@ -85,6 +85,7 @@ void dry_run(JobDraft& draft) {
 bool ends_in_dry_run(JobDraft& draft) {
   draft.tell(draft.job.notices);
   if (!draft.options.has("--dry-run") && !draft.job.test_only) return false;
+  hash_files(draft);
   dry_run(draft);
   return true;
 }

@@ -112,7 +112,9 @@ void read_secrets(JobDraft& draft, const sbatch::Environment& variables) {
   }
 }
 
-void read_files(JobDraft& draft) {
+constexpr std::size_t files_part = 3;  // Of the intent.
+
+void list_files(JobDraft& draft) {
   std::vector<Source> sources;
   for (const std::string& path : draft.options.all("--send"))
     sources.push_back(source_for_job(path));
@@ -201,20 +203,25 @@ JobDraft read_draft(const sbatch::CommandLine& line) {
   read_workflow(draft);
   read_secrets(draft, variables);
   must(check_spec(spec));
-  read_files(draft);
+  list_files(draft);
   check_input(draft);
 
   // It leaves out what differs between repeats, and secrets' values, which a hash would let one
   // guess.
-  const std::string files = draft.upload ? draft.upload->fingerprint() : "";
-  draft.intent = sha256_hex(to_json(std::vector{to_json(spec), draft.site, draft.job.begin, files,
-                                                draft.job.qos, draft.options.get("--budget")}));
-  if (draft.upload) spec.inputs = draft.upload->inputs();
+  draft.intent_parts = {
+      to_json(spec), draft.site, draft.job.begin, "", draft.job.qos, draft.options.get("--budget")};
   if (!draft.job.begin.empty()) {
     const auto now = SystemClock{}.now();
     spec.conditions.begin = must(sbatch::parse_begin(draft.job.begin, now));
   }
   return draft;
+}
+
+void hash_files(JobDraft& draft) {
+  if (!draft.upload || draft.job.spec.inputs) return;
+  draft.upload->hash();
+  draft.job.spec.inputs = draft.upload->inputs();
+  draft.intent_parts.at(files_part) = draft.upload->fingerprint();
 }
 
 void resolve_dependencies(JobDraft& draft, ledger::Client& client) {
@@ -227,8 +234,11 @@ void resolve_dependencies(JobDraft& draft, ledger::Client& client) {
 }
 
 SiteChoice choose(const JobDraft& draft, std::span<const ledger::Offer> offers) {
-  SiteChoice choice = must(
-      choose_site(draft.job.spec, offers, draft.site, draft.tenant, draft.job.qos, draft.any_gpu));
+  JobSpec spec = draft.job.spec;
+  // Until the files are read, any page will do to rule out the sites that take none.
+  if (draft.upload && !spec.inputs) spec.inputs = Inputs{.pages = {sha256_hex("")}};
+  SiteChoice choice =
+      must(choose_site(spec, offers, draft.site, draft.tenant, draft.job.qos, draft.any_gpu));
   draft.tell(choice.quote.notices);
   Money& ceiling = choice.quote.ceiling;
   if (draft.ceiling && *draft.ceiling < ceiling) {

@@ -23,10 +23,11 @@ struct JobDraft {
   std::optional<Money> budget;  // For a workflow.
   Variables secrets;
   std::unique_ptr<Upload> upload;
-  std::string intent;
+  std::vector<std::string> intent_parts;
   Lineage tenant;  // Its keys, by which a site knows it. Empty if they are not known.
   Retry retry = Retry::brief();
 
+  [[nodiscard]] std::string intent() const { return sha256_hex(to_json(intent_parts)); }
   void tell(const std::vector<std::string>& notices) const;
 };
 
@@ -37,6 +38,8 @@ std::vector<Parameter> own_parameters();
 Parameter workload_option();
 sbatch::CommandLine read_command_line(const std::vector<std::string>& words);
 JobDraft read_draft(const sbatch::CommandLine& line);
+// Reads what --send names, once. Until then the job has no inputs, and its intent lacks them.
+void hash_files(JobDraft& draft);
 
 // Binds each dependency to its job's request, and the draft to that job's site.
 void resolve_dependencies(JobDraft& draft, ledger::Client& client);

@@ -12,13 +12,13 @@
 namespace spillway::cli {
 namespace {
 
-std::optional<ledger::Job> earlier_job(const JobDraft& draft, ledger::Client& client,
-                                       Retry& retry) {
+std::optional<ledger::Job> earlier_job(JobDraft& draft, ledger::Client& client, Retry& retry) {
   if (!draft.options.has("--request-id")) return std::nullopt;
   const std::string id = draft.options.get("--request-id");
   auto job = must(retry([&] { return client.job_by_request_id(id); }));
   if (!job) return job;
-  if (job->intent != draft.intent || draft.ceiling.value_or(job->ceiling) != job->ceiling) {
+  hash_files(draft);
+  if (job->intent != draft.intent() || draft.ceiling.value_or(job->ceiling) != job->ceiling) {
     throw Failure{Reason::conflict,
                   fmt::format("the request id {} belongs to job {}, whose script or options differ",
                               in_quotes(id), job->id),
@@ -39,8 +39,8 @@ void check_support(const JobDraft& draft, const SiteChoice& choice, const ledger
 }
 
 // Nobody should wait for an upload only to hear that the job is too dear.
-void send_files(const JobDraft& draft, const SiteChoice& choice, ledger::Client& client,
-                Retry& retry, Remote remote) {
+void send_files(JobDraft& draft, SiteChoice& choice, ledger::Client& client, Retry& retry,
+                Remote remote) {
   const Money available = must(retry([&] { return client.balance(); })).available;
   if (available < choice.quote.ceiling) {
     throw Failure{
@@ -49,6 +49,9 @@ void send_files(const JobDraft& draft, const SiteChoice& choice, ledger::Client&
                     with_currency(choice.quote.ceiling, choice.currency), to_string(available)),
         "ask for less, or have the ledger's admin add credit"};
   }
+  draft.upload->check_room(remote, Upload::Into::job);
+  hash_files(draft);
+  choice.quote.spec.inputs = draft.job.spec.inputs;
   draft.tell({draft.upload->send(remote, Upload::Into::job)});
 }
 
@@ -76,7 +79,7 @@ std::string signed_form(JobDraft& draft, SiteChoice choice, const TrustedSite& s
                      .site = choice.site,
                      .tenant = tenant.name,
                      .request_id = request_id,
-                     .intent = draft.intent,
+                     .intent = draft.intent(),
                      .expires_at = std::min(expiry, delegation.expires_at),
                      .spec = std::move(choice.quote.spec),
                      .prices = choice.quote.prices,

@@ -205,6 +205,14 @@ def test_many_files_go_in_pages(stack):
     assert tree(desk / "back") == files
 
 
+def test_an_upload_over_the_quota_is_refused_before_it_is_read(fresh):
+    fresh.config["storage"] |= {"home_quota": "1G", "scratch_quota": "1G"}
+    acme = fresh.up().acme
+    os.truncate(acme.work_in({"vast": ""}) / "vast", 499 << 30)  # Minutes of reading.
+    assert "needs 499.0 GiB more" in acme.refusal("files", "put", "vast")
+    assert "needs 499.0 GiB more" in acme.refusal("submit", "--send=vast", "--wrap=true")
+
+
 def test_quotas_refuse_uploads_and_hold_jobs_until_there_is_room(fresh):
     fresh.config["storage"] |= {"home_quota": "1M", "scratch_quota": "8M", "check_interval": "1s"}
     fresh.config["tenants"]["zenith"]["home_quota"] = "3M"
