@@ -7,11 +7,20 @@
 
 #include "adapters/process/pool.hpp"
 #include "adapters/workspace/calls.hpp"
+#include "adapters/workspace/tenant_pools.hpp"
 #include "core/base/input_limits.hpp"
 #include "core/base/text.hpp"
 
 namespace spillway {
 namespace {
+
+using workspace::TenantPools;
+
+// Together they bound the file children at 48.
+constexpr std::size_t children_for_jobs = 16;
+constexpr std::size_t children_for_copies = 8;  // Staging, reading and writing, each.
+constexpr std::size_t children_for_tidying = 6;
+constexpr std::size_t children_for_volumes = 2;
 
 constexpr std::size_t answer_bytes =
     48 * limits::mib;  // A claim for each task of the largest array.
@@ -24,35 +33,6 @@ constexpr std::string_view wrapper =
 constexpr std::string_view start_script =
 #include "start.inc"
     ;
-
-// A child for each tenant, for one kind of work.
-class TenantPools {
- public:
-  TenantPools(Loop& loop, const Launcher& launcher, Millis deadline, std::size_t bytes_max)
-      : loop_(loop),
-        launcher_(launcher),
-        plan_{.role = workspace::role_name, .deadline = deadline, .answer_bytes = bytes_max} {}
-
-  Pool& of(const JobFolder& folder) {
-    const std::string subject = folder.tenant + ":" + folder.user;
-    if (const auto found = pools_.find(subject); found != pools_.end()) return found->second;
-    PoolPlan plan = plan_;
-    plan.subject = subject;
-    plan.explain = [tenant = folder.tenant](const std::string& what, const std::string& output) {
-      return Error{Reason::unavailable,
-                   fmt::format("the file child of tenant {} {}{}{}", tenant, what,
-                               output.empty() ? "" : ": ", output),
-                   "check that the workspace's file system answers"};
-    };
-    return pools_.try_emplace(subject, loop_, launcher_, plan).first->second;
-  }
-
- private:
-  Loop& loop_;
-  const Launcher& launcher_;
-  PoolPlan plan_;
-  std::map<std::string, Pool> pools_;
-};
 
 void make_printable(Error& error) {
   for (std::string* text : {&error.cause, &error.fix}) {
@@ -77,21 +57,21 @@ Reply<T> checked(Reply<T> reply, Check clean) {
 class SharedWorkspace final : public Workspace {
  public:
   SharedWorkspace(Loop& loop, const Launcher& launcher, Millis deadline)
-      : jobs_(loop, launcher, deadline, answer_bytes),
-        staging_(loop, launcher, long_deadline, limits::parcel_bytes),
-        volumes_(loop, launcher, deadline, limits::parcel_bytes),
-        tidying_(loop, launcher, long_deadline, limits::parcel_bytes) {}
+      : jobs_(loop, launcher, {children_for_jobs, deadline, answer_bytes}),
+        staging_(loop, launcher, {children_for_copies, long_deadline, limits::parcel_bytes}),
+        volumes_(loop, launcher, {children_for_volumes, deadline, limits::parcel_bytes}),
+        tidying_(loop, launcher, {children_for_tidying, long_deadline, limits::parcel_bytes}) {}
 
   // Whatever a launch says, it runs as the tenant.
   void prepare(JobFolder folder, std::string token, const JobSpec& spec,
                Reply<Launch> reply) override {
-    Pool& pool = jobs_.of(folder);
-    pool.call(workspace::prepare_call, {std::move(folder), std::move(token), spec},
-              checked(std::move(reply), [](Launch& launch) {
-                launch.wrapper = wrapper;
-                launch.environment["SPILLWAY_START"] = start_script;
-                return launch.work_dir.starts_with('/');
-              }));
+    const auto complete = [](Launch& launch) {
+      launch.wrapper = wrapper;
+      launch.environment["SPILLWAY_START"] = start_script;
+      return launch.work_dir.starts_with('/');
+    };
+    jobs_.call(folder, checked(std::move(reply), complete), workspace::prepare_call,
+               workspace::Preparation{folder, std::move(token), spec});
   }
 
   void inspect(ClaimQuery query, Reply<Claims> reply) override {
@@ -101,42 +81,38 @@ class SharedWorkspace final : public Workspace {
       return std::ranges::includes(tasks, answer.claims, {}, {}, &Claim::task) &&
              std::ranges::is_sorted(answer.claims, {}, &Claim::task);
     };
-    Pool& pool = jobs_.of(query.folder);
-    pool.call(workspace::inspect_call, std::move(query),
-              checked(std::move(reply), std::move(fits)));
+    jobs_.call(query.folder, checked(std::move(reply), std::move(fits)), workspace::inspect_call,
+               query);
   }
 
   void read_log(LogQuery query, Reply<LogPiece> reply) override {
-    Pool& pool = jobs_.of(query.folder);
-    pool.call(workspace::read_log_call, std::move(query),
-              checked(std::move(reply), [](const LogPiece& piece) {
-                return piece.data.data.size() <= limits::log_chunk_bytes &&
-                       (piece.at_end || !piece.data.data.empty());
-              }));
+    const auto fits = [](const LogPiece& piece) {
+      return piece.data.data.size() <= limits::log_chunk_bytes &&
+             (piece.at_end || !piece.data.data.empty());
+    };
+    jobs_.call(query.folder, checked(std::move(reply), fits), workspace::read_log_call, query);
   }
 
   void stage(Staging staging, Reply<Staged> reply) override {
-    Pool& pool = staging_.of(staging.folder);
-    pool.call(workspace::stage_call, std::move(staging),
-              checked(std::move(reply), [](Staged& staged) {
-                if (staged.refusal) make_printable(*staged.refusal);
-                return true;
-              }));
+    const auto clean = [](Staged& staged) {
+      if (staged.refusal) make_printable(*staged.refusal);
+      return true;
+    };
+    staging_.call(staging.folder, checked(std::move(reply), clean), workspace::stage_call, staging);
   }
 
   void tidy(Tidying tidying, Reply<void> reply) override {
-    Pool& pool = tidying_.of(tidying.folder);
-    pool.call(workspace::tidy_call, std::move(tidying), std::move(reply));
+    tidying_.call(tidying.folder, std::move(reply), workspace::tidy_call, tidying);
   }
 
   void weigh(JobFolder tenant, bool count, Reply<Space> reply) override {
+    const auto clean = [](Space& space) {
+      if (space.excess) make_printable(*space.excess);
+      return true;
+    };
     (count ? tidying_ : volumes_)
-        .of(tenant)
-        .call(count ? workspace::count_call : workspace::volumes_call, {},
-              checked(std::move(reply), [](Space& space) {
-                if (space.excess) make_printable(*space.excess);
-                return true;
-              }));
+        .call(tenant, checked(std::move(reply), clean),
+              count ? workspace::count_call : workspace::volumes_call, Nothing{});
   }
 
  private:
@@ -149,8 +125,8 @@ class SharedWorkspace final : public Workspace {
 class SharedFiles final : public TenantFiles {
  public:
   SharedFiles(Loop& loop, const Launcher& launcher)
-      : readers_(loop, launcher, workspace_deadline, limits::parcel_bytes),
-        writers_(loop, launcher, workspace_deadline, limits::parcel_bytes) {}
+      : readers_(loop, launcher, {children_for_copies, workspace_deadline, limits::parcel_bytes}),
+        writers_(loop, launcher, {children_for_copies, workspace_deadline, limits::parcel_bytes}) {}
 
   void run(const std::string& tenant, const std::string& user, const FileCall& file_call,
            std::string_view data, Reply<std::string> reply) override {
@@ -166,9 +142,9 @@ class SharedFiles final : public TenantFiles {
     };
     const bool writing = writes(file_call.action);
     (writing ? writers_ : readers_)
-        .of({tenant, user})
-        .call(writing ? workspace::write_files_call : workspace::read_files_call,
-              wrap({to_json(file_call), data}), read, std::move(reply));
+        .call({tenant, user}, std::move(reply),
+              writing ? workspace::write_files_call : workspace::read_files_call,
+              wrap({to_json(file_call), data}), read);
   }
 
  private:
