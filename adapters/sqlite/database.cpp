@@ -49,7 +49,9 @@ void copy_pages(SQLite::Database& from, SQLite::Database& to) {
 }  // namespace
 
 Rows::~Rows() {
-  if (statement_) statement_->tryReset();
+  if (!statement_) return;
+  statement_->tryReset();
+  statement_->clearBindings();  // They are copies, and a request can have megabytes.
 }
 
 bool Rows::next() { return statement_->executeStep(); }

@@ -83,6 +83,8 @@ void describe(Json& json, SlurmJob& job) {
 void describe(Json& json, QueueQuery& query) {
   json.field("users", query.users);
   json.sparse("nodes", query.nodes);
+  json.sparse("owners", query.owners);
+  json.sparse("counts_local", query.counts_local);
 }
 
 void describe(Json& json, QueueView& view) {

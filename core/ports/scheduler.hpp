@@ -152,8 +152,10 @@ struct SlurmJob {
 void describe(Json& json, SlurmJob& job);
 
 struct QueueQuery {
-  std::vector<std::string> users;  // The tenants'.
-  std::vector<std::string> nodes;  // Lists of those that may have failed under a run.
+  std::vector<std::string> users;   // The tenants'.
+  std::vector<std::string> nodes;   // Lists of those that may have failed under a run.
+  std::vector<std::string> owners;  // The users whose jobs must be listed; empty for all.
+  bool counts_local = false;        // It asks for `local_pending` in place of any job.
 };
 void describe(Json& json, QueueQuery& query);
 
@@ -168,7 +170,7 @@ struct QueueView {
   std::int64_t hidden_prolog_seconds = 0;
   bool rewrites_jobs = false;     // The site has a job submit plugin.
   Millis took{};                  // By the controller, to answer.
-  std::vector<SlurmJob> jobs;     // Every record with a token.
+  std::vector<SlurmJob> jobs;     // Every record of the owners that has a token.
   std::vector<SlurmJob> foreign;  // Records of the tenants' users that have none.
   std::map<std::string, std::int64_t>
       local_pending;             // Others' jobs that wait for room, by partition.
@@ -259,7 +261,7 @@ class Scheduler {
   // An error means that the outcome is unknown: the job may exist, now or minutes from now.
   virtual void submit(Submission submission, Reply<SubmitAnswer> reply) = 0;
 
-  // A fixed number of calls, however many jobs there are.
+  // At most one call for each owner, however many jobs there are.
   virtual void watch(QueueQuery query, Reply<QueueView> reply) = 0;
 
   virtual void read_accounting(AccountingQuery query, Reply<AccountingView> reply) = 0;

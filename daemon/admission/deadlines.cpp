@@ -13,7 +13,8 @@ constexpr std::chrono::days clock_disagreement_max{1};
 
 // A hold has no end of its own, and would keep the job's escrow for ever.
 bool is_only_held(const Job& job) {
-  return job.seen.in_view && is_hold(job.seen.queue_reason) && !is_running(job);
+  return job.seen.in_view && is_hold(job.seen.queue_reason) && !is_running(job) &&
+         !job.seen.awaits_nice;
 }
 
 }  // namespace

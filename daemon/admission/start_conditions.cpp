@@ -12,6 +12,8 @@ namespace {
 using Kind = Standing::Kind;
 
 constexpr std::int64_t wakes_per_step = 256;
+// To name the next one, all are read again at each change of any. That grows with the square.
+constexpr std::size_t named_dependencies_max = 8;
 
 bool any_task_cleared(const Job& job) {
   return std::ranges::any_of(job.tasks(), [](const auto& entry) {
@@ -22,6 +24,16 @@ bool any_task_cleared(const Job& job) {
 bool goes_task_by_task(const JobSpec& spec) {
   return spec.array && std::ranges::count(spec.conditions.dependencies, After::own_tasks_success,
                                           &Dependency::kind) > 0;
+}
+
+QuietEnds quiet_ends_of(const JobSpec& spec, const Dependency& dependency) {
+  if (dependency.task || dependency.kind == After::start ||
+      (spec.array && dependency.kind == After::own_tasks_success))
+    return {};
+  const bool success_meets = dependency.kind != After::failure;
+  const bool failure_meets = is_one_of(dependency.kind, After::failure, After::any_end);
+  const bool any = spec.conditions.any;
+  return {success_meets != any, failure_meets != any};
 }
 
 // Clears or stops each task whose own dependencies are decided. Returns what the first of the
@@ -80,6 +92,11 @@ void StartConditions::review(Job& job) {
 Explanation StartConditions::check_fit(Job& job) {
   if (job.phase() != Phase::waiting) return {};
   const JobRow& row = job.row();
+  // It may never start, so it need not wait to be told: unless Slurm has it, it is rejected.
+  if (job.progress().refusal && !never_sent(job)) {
+    jobs_.look_for(job);
+    return {};
+  }
   const auto fits = check_limits(site_.config, row.tenant, row.partition, row.need);
   if (fits) return {};
   if (!never_sent(job)) {
@@ -100,11 +117,15 @@ void StartConditions::check_dependencies(Job& job) {
 
   std::optional<Standing> shared;
   std::vector<std::pair<const Dependency*, const Job*>> by_task;
+  const bool has_many = conditions.dependencies.size() > named_dependencies_max;
+  journal_.drop_waits(job.row().digest);
   if (conditions.singleton) add(shared, singleton_standing(job));
   for (std::size_t at = 0; at < conditions.dependencies.size(); ++at) {
     const Dependency& dependency = conditions.dependencies[at];
     const Job& precedent = precedent_of(job, at);
-    journal_.add_wait(dependency.request, job.row().digest);
+    const bool sleeps = has_many && !is_final(precedent.reported().state);
+    journal_.add_wait(dependency.request, job.row().digest,
+                      sleeps ? quiet_ends_of(spec, dependency) : QuietEnds{});
     if (spec.array && dependency.kind == After::own_tasks_success) {
       by_task.emplace_back(&dependency, &precedent);
     } else {
@@ -126,6 +147,11 @@ void StartConditions::check_dependencies(Job& job) {
 
   if (unmet && unmet->kind == Kind::never) return jobs_.stop(job, JobState::cancelled, unmet->why);
   if (unmet && unmet->due) journal_.set_alarm(job.row().digest, *unmet->due);
+  if (unmet && has_many) {
+    unmet->why.text =
+        fmt::format("it waits for {} of its {} dependencies", conditions.any ? "one" : "the last",
+                    conditions.dependencies.size());
+  }
   job.waits.dependency = unmet ? unmet->why : Explanation{};
   if (!unmet && by_task.empty()) job.clear_dependencies();
 }
@@ -137,10 +163,8 @@ const Job& StartConditions::precedent_of(const Job& job, std::size_t at) {
     found = &read->second;
   }
   if (auto stored = found ? std::nullopt : journal_.job(dependency.request)) {
-    Job& read =
-        on_disk_.emplace(dependency.request, read_job(journal_, std::move(*stored))).first->second;
-    read.forget_script();
-    found = &read;
+    found =
+        &on_disk_.emplace(dependency.request, read_job(journal_, std::move(*stored))).first->second;
   }
   if (found && found->row().tenant == job.row().tenant) return *found;
   // Another tenant's job is as unknown as one that never came here.
@@ -163,7 +187,7 @@ Standing StartConditions::singleton_standing(const Job& job) {
 void StartConditions::pass_on_news() {
   for (const Job* job : jobs_.touched()) {
     if (!job->waits.has_news) continue;
-    more_work_ |= journal_.wake_waiters(job->row().digest);
+    more_work_ |= journal_.wake_waiters(job->row().digest, job->reported().state);
   }
 }
 

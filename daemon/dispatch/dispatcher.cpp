@@ -5,6 +5,7 @@
 
 #include "adapters/log/log.hpp"
 #include "daemon/dispatch/submission.hpp"
+#include "daemon/state/request_store.hpp"
 
 namespace spillway {
 namespace {
@@ -14,6 +15,7 @@ constexpr std::size_t submits_max = 8;
 constexpr std::size_t flights_max = 256;
 // One tenant's hung folder must leave room for the others.
 constexpr std::size_t flights_per_queue_max = 64;
+constexpr std::size_t large_scripts_max = 2;
 constexpr Seconds gate_pause_max{10};
 constexpr Seconds gate_hush{60};
 constexpr Seconds retry_pause_max{300};
@@ -120,12 +122,17 @@ void Dispatcher::act() {
     const Attempt& attempt = *job.attempt_in_flight();
     if (attempt.is<Attempt::Journaled, Attempt::Prepared>() && job.stop()) {
       withdraw(jobs_.touch(job));
-    } else if (attempt.is<Attempt::Journaled>()) {
+    } else if (attempt.is<Attempt::Journaled>() && may_prepare(job)) {
       prepare(job);
     } else if (attempt.is<Attempt::Prepared>() && may_submit()) {
       submit(job);
     }
   }
+}
+
+bool Dispatcher::may_prepare(const Job& job) const {
+  return !job.has_large_script() ||
+         (large_scripts_.size() < large_scripts_max && !large_scripts_.contains(job.row().tenant));
 }
 
 bool Dispatcher::may_submit() const { return submitting_ < submits_max && slurm_.answers(); }
@@ -143,8 +150,20 @@ void Dispatcher::submit_first_attempts() {
 
 // A job in flight is active, so it stays in memory for the replies of these two.
 void Dispatcher::prepare(const Job& job) {
+  Result<JobRequest> request = job.request();
+  if (job.has_large_script()) {
+    request =
+        journal_.read([&] { return Result<JobRequest>{read_request(journal_, job.row().digest)}; });
+    if (!request) return;
+    if (request->spec.script.data.empty()) {
+      return jobs_.stop(job, JobState::failed,
+                        {ReasonCode::lost_by_site, "its script was damaged in the site's journal"});
+    }
+    large_scripts_.insert(job.row().tenant);
+  }
   jobs_.annotate(job, std::mem_fn(&Job::begin_preparing));
   const auto take = [this, &job](Result<Launch> launch) {
+    if (job.has_large_script()) large_scripts_.erase(job.row().tenant);
     if (launch) return jobs_.touch(job).finish_preparing(std::move(*launch));
     const Error& error = launch.error();
     hold_back(jobs_.touch(job), error,
@@ -153,8 +172,8 @@ void Dispatcher::prepare(const Job& job) {
                   : Explanation{ReasonCode::workspace_unavailable,
                                 "the site cannot prepare its folder just now"});
   };
-  workspace_.prepare(folder_of(job.row()), job.attempts().back().token, spec_to_prepare(job, site_),
-                     take);
+  workspace_.prepare(folder_of(job.row()), job.attempts().back().token,
+                     spec_to_prepare(std::move(*request), site_), take);
 }
 
 void Dispatcher::submit(const Job& job) {

@@ -50,6 +50,7 @@ class Dispatcher {
     Explanation for_tenant;
   };
 
+  [[nodiscard]] bool may_prepare(const Job& job) const;
   [[nodiscard]] bool may_submit() const;
   void prepare(const Job& job);
   void submit(const Job& job);
@@ -72,6 +73,7 @@ class Dispatcher {
   std::deque<Digest> flights_;  // Oldest first.
   std::map<QueueKey, std::size_t> flights_by_queue_;
   std::set<Digest> to_rotate_;
+  std::set<std::string> large_scripts_;  // The tenants that have one on its way to the workspace.
   std::size_t submitting_ = 0;
 };
 

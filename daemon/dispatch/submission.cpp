@@ -9,8 +9,9 @@
 namespace spillway {
 namespace {
 
-JobSpec spec_to_submit(Job& job) {
-  JobSpec spec = job.spec_without_script();
+JobSpec spec_to_submit(const Job& job) {
+  JobSpec spec = job.request().spec;
+  spec.script = {};
   spec.secrets.clear();
   if (spec.array && job.width() < signed_width(job)) spec.array->throttle = job.width();
   if (spec.array && open_tasks(job) < std::ssize(job.tasks())) {
@@ -97,11 +98,10 @@ bool starts_held(const Job& job) {
   });
 }
 
-JobSpec spec_to_prepare(const Job& job, const Site& site) {
-  JobSpec spec = job.request().spec;
-  spec.environment.merge(site.secrets_of(job.request()).value_or(Variables{}));
-  spec.secrets.clear();
-  return spec;
+JobSpec spec_to_prepare(JobRequest request, const Site& site) {
+  request.spec.environment.merge(site.secrets_of(request).value_or(Variables{}));
+  request.spec.secrets.clear();
+  return std::move(request.spec);
 }
 
 Submission begin_submission(Job& job, const Site& site, const SlurmView& slurm) {

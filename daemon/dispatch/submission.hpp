@@ -15,7 +15,7 @@ Attempt next_attempt(const Job& job, const std::string& user, const std::string&
 bool starts_held(const Job& job);
 
 // Secrets are opened only on their way into the job's environment.
-JobSpec spec_to_prepare(const Job& job, const Site& site);
+JobSpec spec_to_prepare(JobRequest request, const Site& site);
 
 // Takes the job's prepared attempt on to `Submitting`.
 Submission begin_submission(Job& job, const Site& site, const SlurmView& slurm);

@@ -165,9 +165,10 @@ void Engine::act() {
 
 // What goes on even while the journal cannot be written, since Slurm forgets.
 void Engine::poll() {
-  offers_.notice_trouble(journal_outage_);
+  offers_.notice_trouble(journal_outage_, !queue_poller_.problem().empty());
   for (MarketLink& link : markets_.all()) link.act();
   queue_poller_.watch();
+  local_jobs_.act();
   node_prober_.act();
   disk_watch_.act();
   accounting_.act();
@@ -198,9 +199,10 @@ bool Engine::knows_all_use() {
     first_complete_view_ = slurm_.next_view;
     return false;
   }
-  slurm_.view_wanted |= slurm_.next_view <= first_complete_view_;
+  slurm_.sweep_wanted |= slurm_.last_sweep < first_complete_view_;
   // What a failed step charged is in no sum until a step has been committed.
-  return slurm_.last_view >= first_complete_view_ && slurm_.answers() && !journal_outage_.active();
+  return slurm_.last_sweep >= first_complete_view_ && slurm_.answers() &&
+         !journal_outage_.active() && !local_jobs_.lacks_count();
 }
 
 Engine::Engine(const Site& site, Ports ports)

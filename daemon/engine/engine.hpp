@@ -18,6 +18,7 @@
 #include "daemon/files/retention.hpp"
 #include "daemon/market/offer_publisher.hpp"
 #include "daemon/monitor/idle_watch.hpp"
+#include "daemon/monitor/local_jobs.hpp"
 #include "daemon/monitor/node_prober.hpp"
 #include "daemon/monitor/queue_poller.hpp"
 #include "daemon/monitor/task_finisher.hpp"
@@ -123,6 +124,7 @@ class Engine {
   ForeignJobs foreign_jobs_{clock_, journal_, scheduler_, live_config_,
                             slurm_, jobs_,    audit_,     markets_};
   QueuePoller queue_poller_{clock_, journal_, scheduler_, site_, slurm_, jobs_, foreign_jobs_};
+  LocalJobs local_jobs_{clock_, scheduler_, site_, slurm_};
   NodeProber node_prober_{clock_, scheduler_, site_, slurm_, jobs_};
   AccountingPoller accounting_{clock_, scheduler_, site_, slurm_, jobs_};
   DiskWatch disk_watch_{clock_, workspace_, site_, slurm_, jobs_, audit_};

@@ -44,19 +44,12 @@ void take_record(const Job& job, Run& run, const SlurmJob& row, const Controller
 
 // Slurm dates a run's end by when the controller hears of it. The note's time frees no more than
 // the controller's silence.
-void free_unheard_end(Run& run, const Claim& claim, const Controller& controller) {
+void free_unheard_end(Run& run, const Claim& claim) {
   const bool ran_out = run.state() == SlurmState::timeout || run.eviction() == Eviction::walltime;
-  if (!claim.note || claim.note->terminated || run.ended_unvouched() || run.is_ghost() ||
-      !(run.ended_by_itself() || ran_out) ||
-      run.until() > controller.silent_until + end_report_delay)
+  if (!run.unheard_from() || !claim.note || claim.note->terminated || run.ended_unvouched() ||
+      run.is_ghost() || !(run.ended_by_itself() || ran_out))
     return;
-  Timestamp earliest = std::max(controller.silent_from, *run.start());
-  if (run.vouched().under != controller.started) {
-    earliest = std::max(earliest, run.vouched().until);
-  } else if (controller.silent_from == Timestamp{}) {
-    return;
-  }
-  const Timestamp end = std::max(claim.alive_at, earliest);
+  const Timestamp end = std::max(claim.alive_at, *run.unheard_from());
   if (run.until() - end < launch_slack) return;
   run.end_earlier(end);
   if (!run.ended_by_itself()) run.finish_with(claim.note->status);
@@ -121,8 +114,7 @@ void learn_setup_from_claim(Task& task, const Finding& finding) {
   }
 }
 
-void learn_from_claim(const Job& job, Task& task, const Finding& finding,
-                      const Controller& controller) {
+void learn_from_claim(const Job& job, Task& task, const Finding& finding) {
   learn_setup_from_claim(task, finding);
   const bool is_claimed = finding.claim && !finding.claim->fenced;
   for (Run& run : task.runs()) {
@@ -135,7 +127,7 @@ void learn_from_claim(const Job& job, Task& task, const Finding& finding,
     if (run.gave_up() && !is_claimed && !run.is_brief()) task.reserve_slot(run.slot());
     if (!claim || claim->restart != run.restart()) continue;
     take_own_claim(job, run, *claim);
-    free_unheard_end(run, *claim, controller);
+    free_unheard_end(run, *claim);
   }
 }
 

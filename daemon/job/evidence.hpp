@@ -13,7 +13,6 @@ void learn_setup_from_claim(Task& task, const Finding& finding);
 
 // Takes what its claim adds to the ended runs of a quiet task. It can confirm what Slurm recorded,
 // but free only the unseen time, and what a wrapper needs to give up.
-void learn_from_claim(const Job& job, Task& task, const Finding& finding,
-                      const Controller& controller);
+void learn_from_claim(const Job& job, Task& task, const Finding& finding);
 
 }  // namespace spillway

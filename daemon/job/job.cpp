@@ -24,8 +24,11 @@ Job::Job(JobRow row, JobProgress progress, JobRequest request, std::string signe
     : row_(std::move(row)),
       progress_(std::move(progress)),
       request_(std::move(request)),
+      script_bytes_(request_.spec.script.data.size()),
       signed_request_(std::move(signed_request)) {
   for (const TaskIndex index : tasks_of(request_.spec)) tasks_[index];
+  if (!has_large_script()) return;
+  std::string{}.swap(request_.spec.script.data);  // Assigning would keep the buffer.
 }
 
 Phase Job::phase() const {
@@ -213,16 +216,6 @@ void Job::note_shown(const SlurmJob& row, const Controller& controller) {
   if (controller.rewrites_jobs && !attempt->granted) changed().granted = row.demand;
   if (attempt->qos == "" && !row.demand.qos.empty()) changed().qos = row.demand.qos;
 }
-
-JobSpec Job::spec_without_script() {
-  Bytes script = std::exchange(request_.spec.script, {});
-  JobSpec spec = request_.spec;
-  request_.spec.script = std::move(script);
-  return spec;
-}
-
-// Assigning an empty string would keep the buffer.
-void Job::forget_script() { std::string{}.swap(request_.spec.script.data); }
 
 bool Job::is_unsaved() const {
   return is_row_unsaved() || std::ranges::any_of(std::views::values(tasks_), &Task::is_unsaved);

@@ -8,6 +8,7 @@
 #include <map>
 #include <ranges>
 
+#include "core/base/input_limits.hpp"
 #include "daemon/job/attempt.hpp"
 #include "daemon/job/task.hpp"
 #include "daemon/job/token.hpp"
@@ -65,6 +66,7 @@ struct JobSighting {
   // A controller that has shown the present width cannot go back to an older one by itself.
   std::optional<Timestamp> width_seen_under;
   std::int64_t peak_since_seen = 1;
+  bool awaits_nice = false;     // It was submitted held, only to get that with its release.
   std::int64_t least_nice = 0;  // That its class may have been given.
 };
 
@@ -144,9 +146,8 @@ class Job {
   const Attempt* recognise(const SlurmJob& row);
   void note_shown(const SlurmJob& row, const Controller& controller);
 
-  // A script can have megabytes, and these spare a copy of it.
-  JobSpec spec_without_script();
-  void forget_script();
+  // Such a script is not in `request`, but only in the journal.
+  [[nodiscard]] bool has_large_script() const { return script_bytes_ > 16 * limits::kib; }
 
   // For the journal.
   void restore_task(TaskIndex index, Task task) { tasks_[index] = std::move(task); }
@@ -172,6 +173,7 @@ class Job {
   Journaled<JobRow> row_;
   Journaled<JobProgress> progress_;
   JobRequest request_;
+  std::size_t script_bytes_;
   std::string signed_request_;
   Tasks tasks_;
 };

@@ -37,6 +37,7 @@ class Observation {
   std::vector<Intervention> take(Rows rows) {
     job_.seen.queue_reason.clear();
     job_.seen.shown_width.reset();
+    job_.seen.awaits_nice = false;
     for (const Attempt& attempt : job_.attempts()) {
       const bool took_it = attempt.controller_started == controller_.started &&
                            attempt.sent_at > controller_.started;
@@ -88,6 +89,7 @@ class Observation {
         misheld.tasks.push_back(index);
       if (wanted && may_retry(row, *task) && !must_hold(job_, *task)) retry.tasks.push_back(index);
     }
+    job_.seen.awaits_nice |= misheld.nice && !misheld.tasks.empty();
     order(std::move(unwanted));
     order(std::move(misheld));
     order(std::move(retry));

@@ -107,9 +107,19 @@ void Run::take_record(const SlurmJob& row, Timestamp now, const Controller& cont
   run.setup_seconds = std::min(run.setup_seconds, run.seconds);
   run.host = row.host;
   if (!has_ended() || run.nodes.empty()) run.nodes = row.nodes;
+  if (has_ended()) note_silence(controller);
   // Where no node answers, only the view that first shows it out of its prolog tells anything.
   if (is_preparing() && (!seen.prolog_hidden || seconds_before <= setup_seconds()))
     note_launch_by(run.seconds, run.seconds - seconds_before, controller);
+}
+
+void Run::note_silence(const Controller& controller) {
+  if (!start() || until() > controller.silent_until + end_report_delay) return;
+  // A daemon that was away too knows only when it last saw the run under another controller.
+  const bool is_dated = controller.silent_from != Timestamp{};
+  if (!is_dated && vouched().under == controller.started) return;
+  const Timestamp from = std::max(is_dated ? controller.silent_from : vouched().until, *start());
+  if (from < until()) saved_.change().unheard_from = from;
 }
 
 // A tenant can count on the usual pause between two views, but not on an outage.

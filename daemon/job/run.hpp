@@ -130,6 +130,7 @@ class Run {
   [[nodiscard]] bool is_preparing() const { return prolog() == Prolog::running; }
   [[nodiscard]] std::int64_t setup_seconds() const { return saved_->setup_seconds; }
   [[nodiscard]] std::int64_t unseen_seconds() const { return saved_->unseen_seconds; }
+  [[nodiscard]] std::optional<Timestamp> unheard_from() const { return saved_->unheard_from; }
   [[nodiscard]] bool awaits_nodes() const { return saved_->node_checks > 0; }
   [[nodiscard]] std::optional<Timestamp> read_at() const { return saved_->read_at; }
   [[nodiscard]] std::int64_t read_seconds() const { return saved_->read_seconds; }
@@ -210,6 +211,8 @@ class Run {
     Prolog prolog = Prolog::unwatched;
     std::int64_t setup_seconds = 0;
     std::int64_t unseen_seconds = 0;  // Up to this second, its claim says when it started.
+    // A silent controller may have dated its end late. From then on, its note says when it ended.
+    std::optional<Timestamp> unheard_from;
     bool excused = false;
     std::int64_t node_checks = 0;  // Views left that may show why Slurm requeued it.
     std::optional<Timestamp> read_at;
@@ -222,6 +225,7 @@ class Run {
     return std::get_if<Alternative>(&saved_->state);
   }
   Ended& change_end();
+  void note_silence(const Controller& controller);
 
   Journaled<Saved> saved_;
 };

@@ -103,6 +103,7 @@ void describe(Json& json, Run& run) {
   json.sparse("nodes", saved.nodes);
   json.sparse("setup_seconds", saved.setup_seconds);
   json.sparse("unseen_seconds", saved.unseen_seconds);
+  json.sparse("unheard_from", saved.unheard_from);
   json.sparse("preparing", preparing);
   json.sparse("launched", launched);
   json.sparse("excused", saved.excused);

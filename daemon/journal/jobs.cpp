@@ -62,7 +62,7 @@ void Journal::save_job(const StoredJob& job) {
 
 void Journal::note_end(const Digest& digest, Timestamp at) {
   database_.run("UPDATE jobs SET ended_at = ? WHERE digest = ?", to_unix(at), digest);
-  database_.run("DELETE FROM waits WHERE waiter = ?", digest);
+  drop_waits(digest);
   database_.run("UPDATE delegated SET ceiling = 0 WHERE digest = ?", digest);
 }
 

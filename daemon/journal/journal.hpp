@@ -47,6 +47,13 @@ struct AuditEntry {
 };
 void describe(Json& json, AuditEntry& entry);
 
+// The ends of an awaited job that decide nothing while others are awaited too. With any of these,
+// the waiter sleeps through all but the other ends, until the last such job has ended.
+struct QuietEnds {
+  bool success = false;
+  bool failure = false;
+};
+
 // The waiting jobs that one refusal from Slurm holds up together.
 struct QueueKey {
   std::string market;
@@ -200,8 +207,9 @@ class Journal {
   bool prune(Timestamp before, Timestamp now);
 
   // What jobs wait for. An alarm that is set twice keeps the earlier time.
-  void add_wait(const Digest& awaited, const Digest& waiter);
-  bool wake_waiters(const Digest& awaited);  // Whether there were any.
+  void add_wait(const Digest& awaited, const Digest& waiter, QuietEnds quiet = {});
+  void drop_waits(const Digest& waiter);
+  bool wake_waiters(const Digest& awaited, JobState state);  // Whether there were any.
   void set_alarm(const Digest& digest, Timestamp at);
   std::vector<Digest> take_alarms(Timestamp now, std::int64_t limit);
   std::optional<Digest> earlier_namesake(const JobRow& row);

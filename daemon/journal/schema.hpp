@@ -203,7 +203,8 @@ UPDATE markets SET read_at = (SELECT coalesce(max(at), 0) FROM reports WHERE mar
 -- have the open jobs note theirs again.
 DROP INDEX jobs_open;
 ALTER TABLE jobs DROP COLUMN ended_before;
-CREATE INDEX waits_by_waiter ON waits (waiter);
+ALTER TABLE waits ADD COLUMN quiet_ends INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX waits_by_waiter ON waits (waiter, quiet_ends);
 DELETE FROM waits WHERE waiter NOT IN (SELECT digest FROM jobs WHERE phase < 2);
 REPLACE INTO alarms SELECT digest, 0 FROM jobs WHERE phase < 2;
 

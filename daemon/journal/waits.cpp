@@ -3,13 +3,38 @@
 
 namespace spillway {
 
-void Journal::add_wait(const Digest& awaited, const Digest& waiter) {
-  database_.run("INSERT OR IGNORE INTO waits VALUES (?, ?)", awaited, waiter);
+namespace {
+
+std::int64_t bits_of(QuietEnds ends) { return (ends.success ? 1 : 0) + (ends.failure ? 2 : 0); }
+
+}  // namespace
+
+void Journal::add_wait(const Digest& awaited, const Digest& waiter, QuietEnds quiet) {
+  database_.run(
+      "INSERT INTO waits VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET quiet_ends = quiet_ends & "
+      "?3",
+      awaited, waiter, bits_of(quiet));
 }
 
-bool Journal::wake_waiters(const Digest& awaited) {
-  return database_.run("REPLACE INTO alarms SELECT waiter, 0 FROM waits WHERE awaited = ?",
-                       awaited) > 0;
+void Journal::drop_waits(const Digest& waiter) {
+  database_.run("DELETE FROM waits WHERE waiter = ?", waiter);
+}
+
+bool Journal::wake_waiters(const Digest& awaited, JobState state) {
+  if (!is_final(state)) {
+    return database_.run(
+               "REPLACE INTO alarms SELECT waiter, 0 FROM waits WHERE awaited = ? AND quiet_ends = "
+               "0",
+               awaited) > 0;
+  }
+  const bool succeeded = state == JobState::completed;
+  const auto woken = database_.run(
+      "REPLACE INTO alarms SELECT waiter, 0 FROM waits AS own WHERE awaited = ?1 AND"
+      " (quiet_ends & ?2 = 0 OR NOT EXISTS"
+      " (SELECT 1 FROM waits WHERE waiter = own.waiter AND quiet_ends > 0 AND awaited != ?1))",
+      awaited, bits_of({succeeded, !succeeded}));
+  database_.run("UPDATE waits SET quiet_ends = 0 WHERE awaited = ?", awaited);
+  return woken > 0;
 }
 
 void Journal::set_alarm(const Digest& digest, Timestamp at) {

@@ -27,10 +27,10 @@ void OfferPublisher::survey() {
   });
 }
 
-void OfferPublisher::notice_trouble(const Outage& journal) {
+void OfferPublisher::notice_trouble(const Outage& journal, bool is_slurm_overdue) {
   std::string trouble;
   if (journal.active()) trouble = "it cannot write its journal";
-  if (slurm_.outage.active()) trouble = "its Slurm does not answer";
+  if (slurm_.outage.active() || is_slurm_overdue) trouble = "its Slurm does not answer";
   if (trouble.empty()) working_at_ = clock_.ticks();
   if (clock_.ticks() - working_at_ < trouble_patience) trouble.clear();
   if (std::exchange(trouble_, trouble) != trouble) publish();

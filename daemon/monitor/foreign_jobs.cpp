@@ -98,8 +98,9 @@ Timestamp ForeignJobs::searched_until() const {
 
 void ForeignJobs::report(const SlurmJob& row, const std::string& tenant, Intrusions& intrusions) {
   const std::string id = std::to_string(std::to_underlying(row.job));
+  // A controller that has crashed gives out ids again.
   if (intrusions.audited.size() >= audited_max ||
-      !intrusions.audited.try_emplace(id, slurm_.controller->now).second) {
+      !intrusions.audited.try_emplace(id + " " + row.user, slurm_.controller->now).second) {
     return;
   }
   const std::string what = fmt::format(

@@ -13,10 +13,18 @@ namespace {
 
 constexpr Millis hurried_interval{100};
 constexpr Millis busy_interval{500};
-constexpr Millis idle_interval{10'000};
+constexpr Millis idle_interval{5000};
 constexpr Millis interval_max{60'000};
 constexpr Millis slow_answer{3000};
-constexpr int interval_per_cost = 50;  // So that our queries take 2% of the controller's time.
+constexpr int interval_per_cost = 50;   // So that our queries take 2% of the controller's time.
+constexpr Millis saved_rest_max{3000};  // Views that were not needed may be caught up on so far.
+constexpr Millis overdue_after{4000};
+
+// A sweep lists the jobs of the tenants that have none of ours too.
+constexpr Millis sweep_interval{9000};
+constexpr int sweep_interval_per_cost = 150;
+constexpr Seconds stays_watched{60};
+
 // A job that just lies in the queue is looked at only so often, for its deadlines.
 constexpr std::int64_t views_per_review = 4;
 
@@ -46,43 +54,63 @@ bool is_record_of(const Job& job, const SlurmJob& row, const Site& site) {
 }
 
 Ticks QueuePoller::next_view_at() const {
-  if (watching_) return Ticks::max();
+  if (asked_at_) return Ticks::max();
   if (!viewed_at_) return {};
   if (slurm_.outage.active())
     return std::max(slurm_.outage.retry_at(), *viewed_at_ + busy_interval);
-  Millis interval = jobs_.active_count() > 0 ? busy_interval : idle_interval;
-  if (slurm_.view_wanted) interval = hurried_interval;
-  return *viewed_at_ + std::max(rest(), interval);
+  if (slurm_.view_wanted || slurm_.sweep_wanted)
+    return std::max(*viewed_at_ + hurried_interval, rested_at_);
+  return *viewed_at_ + std::max(rest(), jobs_.active_count() > 0 ? busy_interval : idle_interval);
+}
+
+// libmunge tries for most of a minute before it admits that munged is gone.
+std::string QueuePoller::problem() const {
+  if (!asked_at_ || slurm_.outage.active() || !slurm_.controller ||
+      clock_.ticks() - *asked_at_ < overdue_after + std::ranges::min(recent_costs_))
+    return {};
+  return "Slurm is not answering, so work waits; check that munged and slurmctld run";
 }
 
 Millis QueuePoller::rest() const {
   return std::min(std::ranges::min(recent_costs_) * interval_per_cost, interval_max);
 }
 
-QueueQuery QueuePoller::query() const {
+QueueQuery QueuePoller::next_query(bool sweeps) {
+  const Ticks now = clock_.ticks();
   std::set<std::string> nodes;
   for (const Job* job : jobs_.active()) {
+    watched_[job->row().user] = now;
     for (const auto& [index, task] : job->tasks()) {
       for (const Run& run : task.runs()) {
         if (run.awaits_nodes()) nodes.insert(run.nodes());
       }
     }
   }
-  return {foreign_jobs_.users(), {nodes.begin(), nodes.end()}};
+  std::erase_if(watched_, [&](const auto& entry) { return now - entry.second > stays_watched; });
+  const auto lately_active = std::views::keys(watched_);
+  std::set<std::string> owners{lately_active.begin(), lately_active.end()};
+  // With nobody to watch, one user's jobs are the cheapest sign of life.
+  for (const auto& [name, tenant] : site_.config.tenants) {
+    if (sweeps || owners.empty()) owners.insert(tenant.user);
+  }
+  return {foreign_jobs_.users(), {nodes.begin(), nodes.end()}, {owners.begin(), owners.end()}};
 }
 
 void QueuePoller::watch() {
   if (clock_.ticks() < next_view_at()) return;
-  watching_ = true;
-  slurm_.view_wanted = false;
+  asked_at_ = clock_.ticks();
   const bool was_out = slurm_.outage.active();
-  scheduler_.watch(query(), [this, was_out, number = slurm_.next_view++,
-                             asked_at = clock_.ticks()](Result<QueueView> view) {
-    watching_ = false;
+  // Never twice in a row by the clock alone, so that the cost of a plain view stays known.
+  const bool sweeps = std::exchange(slurm_.sweep_wanted, false) || was_out ||
+                      (*asked_at_ >= sweep_at_ && slurm_.last_sweep != slurm_.last_view);
+  slurm_.view_wanted = false;
+  const auto answer = [this, was_out, sweeps, number = slurm_.next_view++](Result<QueueView> view) {
     viewed_at_ = clock_.ticks();
+    const bool was_slow = *viewed_at_ - *std::exchange(asked_at_, std::nullopt) >= slow_answer;
     if (view) {
       if (was_out && !slurm_.survey_owed) slurm_.outage.recovered(clock_.ticks());
-      take_controller(*view, was_out || clock_.ticks() - asked_at >= slow_answer);
+      note_cost(view->took, number, sweeps);
+      take_controller(*view, was_out || was_slow);
       take(*view, number);
     } else {
       slurm_.outage.failed(view.error(), clock_.ticks());
@@ -90,7 +118,22 @@ void QueuePoller::watch() {
     }
     if (view && !was_out && number % views_per_review != 0) return;
     for (const Job* job : jobs_.active()) jobs_.touch(*job);
-  });
+  };
+  scheduler_.watch(next_query(sweeps), answer);
+}
+
+void QueuePoller::note_cost(Millis took, std::int64_t number, bool was_sweep) {
+  const Ticks now = clock_.ticks();
+  last_rest_ = rest();
+  recent_costs_.at(static_cast<std::size_t>(number) % recent_costs_.size()) = took;
+  rested_at_ = std::clamp(rested_at_, now - saved_rest_max, now) + rest();
+  if (!was_sweep) return;
+  slurm_.last_sweep = number;
+  slurm_.sweep_wanted = false;  // Whoever needs a later one asks again.
+  // One answer may have waited out a stall.
+  const Millis extra =
+      std::min(took, std::exchange(sweep_cost_, took)) - std::ranges::min(recent_costs_);
+  sweep_at_ = now + std::clamp(extra * sweep_interval_per_cost, sweep_interval, interval_max);
 }
 
 void QueuePoller::take_controller(const QueueView& view, bool was_silent) {
@@ -102,13 +145,26 @@ void QueuePoller::take_controller(const QueueView& view, bool was_silent) {
                  .in_charge_since = view.controller_started,
                  .hidden_prolog_seconds = view.hidden_prolog_seconds,
                  .silent_until = view.controller_started,
-                 .rest = std::chrono::ceil<Seconds>(rest())};
-  const auto before = std::exchange(slurm_.controller, now);
-  if (!before) return;
+                 .rest = std::chrono::ceil<Seconds>(last_rest_)};
+  const std::optional<Controller> before = slurm_.controller;
+  if (!before) {
+    if (was_silent) {
+      const Timestamp began = now.now - std::chrono::floor<Seconds>(clock_.ticks() - began_at_);
+      now.silent_until = now.now;
+      // One that has just started was down for longer. An older one may be a backup.
+      if (now.started < began) {
+        now.silent_from = began;
+        now.in_charge_since = now.now;
+      }
+    }
+    slurm_.controller = now;
+    return;
+  }
   const bool is_another = before->started != now.started;
   if (is_another) {
     // A backup may have been started long before it took over.
     if (now.started < before->now) now.in_charge_since = now.now;
+    slurm_.sweep_wanted = true;
     log::warn("slurmctld restarted, or its backup took over; checking what it remembers");
   } else {
     now.in_charge_since = before->in_charge_since;
@@ -116,7 +172,9 @@ void QueuePoller::take_controller(const QueueView& view, bool was_silent) {
   now.silent_from = before->silent_from;
   now.silent_until = before->silent_until;
   if (was_silent || is_another) {
-    if (before->now > before->silent_until + end_report_delay) now.silent_from = before->now;
+    const bool goes_on = before->silent_from != Timestamp{} &&
+                         before->now <= before->silent_until + end_report_delay;
+    if (!goes_on) now.silent_from = before->now;
     now.silent_until = now.now;
   }
   slurm_.controller = now;
@@ -125,9 +183,7 @@ void QueuePoller::take_controller(const QueueView& view, bool was_silent) {
 void QueuePoller::take(QueueView& view, std::int64_t number) {
   slurm_.viewed_at = clock_.ticks();
   slurm_.cluster = view.cluster;
-  recent_costs_.at(static_cast<std::size_t>(number) % recent_costs_.size()) = view.took;
   slurm_.last_view = number;
-  slurm_.local_pending = std::move(view.local_pending);
   interventions_ = foreign_jobs_.screen(view);
 
   auto grouped = by_request(view.jobs);

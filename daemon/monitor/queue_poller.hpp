@@ -1,4 +1,4 @@
-// Asks the controller for all jobs at once, and cancels, holds or releases those that need it.
+// Asks the controller for the tenants' jobs, and cancels, holds or releases those that need it.
 #pragma once
 
 #include <array>
@@ -34,10 +34,12 @@ class QueuePoller {
   void act();
 
   [[nodiscard]] Ticks next_view_at() const;
+  [[nodiscard]] std::string problem() const;
 
  private:
   [[nodiscard]] Millis rest() const;
-  [[nodiscard]] QueueQuery query() const;
+  QueueQuery next_query(bool sweeps);
+  void note_cost(Millis took, std::int64_t number, bool was_sweep);
   void take_controller(const QueueView& view, bool was_silent);
   void take(QueueView& view, std::int64_t number);
   void take(Job& job, std::vector<const SlurmJob*> rows);
@@ -51,9 +53,15 @@ class QueuePoller {
   SlurmView& slurm_;
   JobTable& jobs_;
   ForeignJobs& foreign_jobs_;
-  bool watching_ = false;
   bool intervening_ = false;
+  const Ticks began_at_ = clock_.ticks();
+  std::optional<Ticks> asked_at_;
   std::optional<Ticks> viewed_at_;
+  Ticks rested_at_{};  // From when another view stays within our share of the controller's time.
+  Millis last_rest_{};
+  Ticks sweep_at_{};
+  Millis sweep_cost_{};
+  std::map<std::string, Ticks> watched_;  // When each user last had an active job.
   // The least of the last few counts, since one answer may have waited out a stall.
   std::array<Millis, 3> recent_costs_{};
   std::vector<Intervention> interventions_;

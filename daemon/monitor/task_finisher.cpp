@@ -68,7 +68,7 @@ std::optional<Status> TaskFinisher::conclude(Job& job, Task& task) {
     return claims_overdue(job) ? judge_without_claims(job, task, controller) : std::nullopt;
   }
 
-  learn_from_claim(job, task, *task.finding(), controller);
+  learn_from_claim(job, task, *task.finding());
   Verdict verdict = judge(job, task, *task.finding(), controller);
   std::get<Found>(task.seen.claims).never_started = verdict.kind == Verdict::Kind::never_started;
   if (verdict.kind == Verdict::Kind::ended) return std::move(verdict.status);

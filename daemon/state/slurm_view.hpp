@@ -23,16 +23,19 @@ struct SlurmView {
   }
 
   Outage outage{"Slurm", Seconds{5}};
-  std::int64_t next_view = 0;   // The number of the next view of the queue to be asked for.
-  std::int64_t last_view = -1;  // Of the latest that was taken.
+  std::int64_t next_view = 0;    // The number of the next view of the queue to be asked for.
+  std::int64_t last_view = -1;   // Of the latest that was taken.
+  std::int64_t last_sweep = -1;  // Of the latest that listed the jobs of all tenants.
   bool view_wanted = false;
+  bool sweep_wanted = false;
   bool survey_owed = false;
 
   // From the latest view.
   std::optional<Controller> controller;
   Ticks viewed_at{};
   std::string cluster;
-  std::map<std::string, std::int64_t> local_pending;  // By partition.
+
+  std::map<std::string, std::int64_t> local_pending;  // By partition, from the latest count.
 
   std::vector<Partition> partitions;  // From the latest survey.
 };

@@ -57,8 +57,8 @@ def add_history(rig: Rig, count: int) -> None:
         journal.execute(
             "INSERT INTO jobs (digest, market, id, tenant, request_id, partition, track, user,"
             " position, phase, expires_at, history_lost, name, blocked, staging, need, progress,"
-            " admitted_at, ended_at, ended_before) SELECT digest(seq), market, job, 'acme',"
-            " digest(-seq), 'batch', 0, '', seq, 2, ?1, 0, '', 0, 0, '', '', ?1, ?1, seq + 1"
+            " admitted_at, ended_at) SELECT digest(seq), market, job, 'acme',"
+            " digest(-seq), 'batch', 0, '', seq, 2, ?1, 0, '', 0, 0, '', '', ?1, ?1"
             " FROM records",
             [int(time.time()) - 3600],  # Too young to be pruned.
         )

@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -130,6 +131,14 @@ class Rig(Stack):
             words = [BUILD / "tests/bench-records", "write", self.site.key, str(count), ledger]
             subprocess.run(words, stdout=out, check=True)
         return file
+
+
+def controllers_calls(site: Rig) -> tuple[Counter[str], float]:
+    """By kind, how many it has had and the seconds that they took."""
+    pattern = r"(REQUEST_\w+) +\( *\d+\) count:(\d+) +ave_time:\d+ +total_time:(\d+)"
+    found = [each for each in re.findall(pattern, site.lab("sdiag")) if "STATS" not in each[0]]
+    calls = Counter({kind: int(count) for kind, count, _ in found})
+    return calls, sum(int(micros) for _, _, micros in found) / 1e6
 
 
 @contextmanager

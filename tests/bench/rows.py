@@ -3,14 +3,14 @@
 import re
 import subprocess
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median, quantiles
 
+from busy import balances, dependencies, large_scripts, local_queue, many_tenants
 from history import add_history
 from rig import COMPLETED, PATIENCE, SUBMITTED, Figure, Rig, cpu_seconds, median_seconds, mib
-from rig import ms, rig, seconds_for, tool
+from rig import controllers_calls, ms, rig, seconds_for, tool
 
 from harness.system import BUILD, run, wait_for  # rig has put it on the path.
 
@@ -58,21 +58,13 @@ def bare_rate(count: int) -> float:
         return site.shut_partition().bare_rate(count)
 
 
-def controllers_calls(site: Rig) -> tuple[Counter[str], float]:
-    """By kind, how many it has had and the seconds that they took."""
-    pattern = r"(REQUEST_\w+) +\( *\d+\) count:(\d+) +ave_time:\d+ +total_time:(\d+)"
-    found = [each for each in re.findall(pattern, site.lab("sdiag")) if "STATS" not in each[0]]
-    calls = Counter({kind: int(count) for kind, count, _ in found})
-    return calls, sum(int(micros) for _, _, micros in found) / 1e6
-
-
 def watching(site: Rig, count: int, seconds: float) -> Figure:
     time.sleep(seconds / 3)
     calls, busy = controllers_calls(site)
     time.sleep(seconds)
     later_calls, later_busy = controllers_calls(site)
     calls = later_calls - calls
-    cycles = calls["REQUEST_JOB_INFO"]
+    cycles = calls["REQUEST_BUILD_INFO"] - calls["REQUEST_PARTITION_INFO"]  # Less the surveys.
     basis = f"{cycles} cycles in {seconds:.0f} s, and {calls.total()} calls in all"
     return Figure(
         f"Watching {count:,} jobs: controller's time",
@@ -214,5 +206,7 @@ def verifying(part: float) -> Iterator[Figure]:
 
 
 ROWS = {
-    row.__name__: row for row in (dispatch, settling, backlog, short_jobs, idle, scale, verifying)
+    row.__name__: row
+    for row in (dispatch, settling, backlog, short_jobs, idle, scale, verifying)
+    + (local_queue, dependencies, large_scripts, many_tenants, balances)
 }

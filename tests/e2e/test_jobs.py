@@ -208,11 +208,13 @@ def test_calls_to_the_controller_do_not_grow_with_jobs_or_with_tenants_asking(st
             stack.acme("submit", script)
         wait_for("all to pend", lambda: all(j["state"] == "pending" for j in stack.jobs().values()))
         stack.lab("sdiag", "--reset")
-        wait_for("polls", lambda: stack.jobs() and stack.lab.calls().get("REQUEST_JOB_INFO", 0) > 4)
+        wait_for(
+            "polls", lambda: stack.jobs() and stack.lab.calls().get("REQUEST_JOB_USER_INFO", 0) > 4
+        )
         calls = stack.lab.calls()
         del calls["REQUEST_STATS_INFO"]
-        assert "REQUEST_JOB_INFO_SINGLE" not in calls
-        return sum(calls.values()) / calls["REQUEST_JOB_INFO"], calls["REQUEST_JOB_INFO"]
+        assert not {"REQUEST_JOB_INFO", "REQUEST_JOB_INFO_SINGLE"} & set(calls)
+        return sum(calls.values()) / calls["REQUEST_JOB_USER_INFO"], calls["REQUEST_JOB_USER_INFO"]
 
     few, many = calls_per_poll(1), calls_per_poll(80)
     # A survey of the nodes, which has a timer of its own, may fall into either count.

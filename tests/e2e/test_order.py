@@ -92,6 +92,40 @@ def test_each_kind_of_dependency_waits_for_its_event(stack):
     stack.audit()
 
 
+def test_many_dependencies_decide_a_job_as_soon_as_a_few_would(stack):
+    jobs = [stack.acme.submit("true", "--hold") for _ in range(12)]
+
+    def after(kind, join=",", among=jobs):
+        text = join.join(f"{kind}:{job.id}" for job in among)
+        return stack.acme.submit("true", f"--dependency={text}")
+
+    all_end, all_succeed, most_succeed = (
+        after("afterany"),
+        after("afterok"),
+        after("afterok", among=jobs[1:]),
+    )
+    one_succeeds, one_fails = after("afterok", "?"), after("afternotok", "?", jobs[1:])
+    all_end.waits_for("dependency", "12 dependencies")
+    jobs[0].cancel()
+    all_succeed.never_ran("cancelled", "dependency_failed")
+    assert one_succeeds.state == "waiting"
+    stack.acme("release", jobs[5].id)
+    one_succeeds.completes()
+
+    stack.daemon.kill()
+    stack.daemon.start()
+    for job in jobs[1:5] + jobs[6:-1]:
+        stack.acme("release", job.id)
+    for job in jobs[1:-1]:
+        job.completes()
+    assert {job.state for job in (all_end, most_succeed, one_fails)} == {"waiting"}
+    stack.acme("release", jobs[-1].id)
+    all_end.completes()
+    most_succeed.completes()
+    one_fails.never_ran("cancelled", "dependency_failed")
+    stack.audit()
+
+
 def test_a_dependency_on_a_job_that_slurm_purged_or_never_saw_is_judged_rightly(fresh):
     stack = fresh.up("MinJobAge=2")
     failed = stack.acme.submit("exit 1")

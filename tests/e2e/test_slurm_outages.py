@@ -56,6 +56,28 @@ def test_a_long_outage_settles_nothing_and_is_logged_once(stack, daemon):
     stack.audit()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("outage", ["frozen", "without"])
+def test_a_script_that_ends_while_the_controller_is_silent_pays_for_its_own_time(fresh, outage):
+    del fresh.config["metering"]["lost_after"]  # A node tries to report an end only every 15 s.
+    stack = fresh.up()
+    job = stack.acme.submit().running()
+    stack.lab.save_state()
+    stack.daemon.healthy()
+    time.sleep(3)  # The daemon finds it alive under this controller.
+    with getattr(stack.lab, outage)("slurmctld"):
+        stack.daemon.complains("slurm")
+        job.release()
+        wait_for("its note", lambda: (job.control / "exit.0.0").is_symlink())
+        ended = (job.control / "exit.0.0").lstat().st_mtime
+        time.sleep(12)
+    job.completes()
+    (run,) = job.runs()
+    assert run.end >= ended + 11
+    assert abs(sum(record["seconds"] for record in job.records()) - (ended - run.start)) <= 2
+    stack.check_books()
+
+
 def test_a_daemon_starts_while_slurm_is_down(fresh):
     stack = fresh.start_slurm().start_market()
     with stack.lab.without("slurmctld", signal.SIGTERM):

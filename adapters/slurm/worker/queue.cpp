@@ -1,8 +1,9 @@
-// Reads the controller's jobs in one query, and acts on those that it confirms as ours.
+// Reads the controller's jobs, and acts on those that it confirms as ours.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <csignal>
+#include <set>
 #include <span>
 
 #include "adapters/loop/loop.hpp"
@@ -162,28 +163,32 @@ void count_if_waiting(QueueView& view, const slurm_job_info_t& record) {
     view.local_pending[std::string{partition}] += tasks;
 }
 
-Result<QueueView> load_queue(Session& session, const std::vector<std::string>& users) {
-  const auto tenants = session.by_uid(users);
-  const Ticks asked = SystemClock{}.ticks();
-  job_info_msg_t* answer = nullptr;
-  if (slurm_load_jobs(0, &answer, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS || answer == nullptr) {
-    return session.failure("list Slurm's jobs");
-  }
-  const Owned<job_info_msg_t, free_jobs> owned{answer};
-  QueueView view{.now = from_unix(answer->last_update),
-                 .took = SystemClock{}.ticks() - asked,
-                 .separates_users = geteuid() == 0};
-  for (const slurm_job_info_t& record : std::span{answer->job_array, answer->record_count}) {
+void add_records(QueueView& view, Session& session, const job_info_msg_t& answer,
+                 const std::map<uid_t, std::string>& tenants) {
+  for (const slurm_job_info_t& record : std::span{answer.job_array, answer.record_count}) {
     const bool has_token = text(record.command).starts_with(token_prefix);
     const auto tenant = tenants.find(record.user_id);
-    if (!has_token) count_if_waiting(view, record);
     if (!has_token && tenant == tenants.end()) continue;
-    SlurmJob job = job_from(record, answer->last_update);
+    SlurmJob job = job_from(record, answer.last_update);
     job.user = tenant == tenants.end() ? session.name_of(record.user_id) : tenant->second;
     // An array's record is left with no task when each was cancelled by its index.
     if (job.tasks.empty()) continue;
     (has_token ? view.jobs : view.foreign).push_back(std::move(job));
   }
+}
+
+Result<QueueView> load_queue(Session& session, const QueueQuery& query) {
+  const auto tenants = session.by_uid(query.users);
+  QueueView view{.separates_users = geteuid() == 0};
+  const auto took = list_jobs(session, query.owners, [&](const job_info_msg_t& answer) {
+    view.now = from_unix(answer.last_update);
+    if (!query.counts_local) return add_records(view, session, answer, tenants);
+    for (const slurm_job_info_t& record : std::span{answer.job_array, answer.record_count}) {
+      if (!text(record.command).starts_with(token_prefix)) count_if_waiting(view, record);
+    }
+  });
+  if (!took) return fail(took.error());
+  view.took = *took;
   return view;
 }
 
@@ -264,8 +269,8 @@ Result<void> add_failed_nodes(QueueView& view, const Session& session,
 }  // namespace
 
 Result<QueueView> watch(Session& session, const QueueQuery& query) {
-  auto view = load_queue(session, query.users);
-  if (!view) return view;
+  auto view = load_queue(session, query);
+  if (!view || query.counts_local) return view;
   const Ticks asked = SystemClock{}.ticks();
   const auto conf = session.load_conf();
   if (!conf) return fail(conf.error());
@@ -273,7 +278,7 @@ Result<QueueView> watch(Session& session, const QueueQuery& query) {
   const Timestamp started = from_unix((*conf)->boot_time);
   // The jobs must not be those of a controller that was replaced between the two calls.
   if (session.meets_new_controller(started) || started >= view->now)
-    view = load_queue(session, query.users);
+    view = load_queue(session, query);
   if (!view) return view;
   view->took += took;
   view->controller_started = started;
@@ -290,11 +295,14 @@ Result<QueueView> watch(Session& session, const QueueQuery& query) {
 }
 
 Result<void> intervene(Session& session, const std::vector<Intervention>& interventions) {
-  std::vector<std::string> intruders;
+  std::set<std::string> owners;
+  std::set<std::string> intruders;
   for (const Intervention& order : interventions) {
-    if (order.token.empty()) intruders.push_back(order.user);
+    owners.insert(order.user);
+    if (order.token.empty()) intruders.insert(order.user);
   }
-  const auto view = load_queue(session, intruders);
+  const auto view = load_queue(session, {.users = {intruders.begin(), intruders.end()},
+                                         .owners = {owners.begin(), owners.end()}});
   if (!view) return fail(view.error());
   std::map<SlurmJobId, std::vector<const SlurmJob*>> records;
   for (const auto* list : {&view->jobs, &view->foreign}) {

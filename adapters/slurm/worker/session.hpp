@@ -17,6 +17,13 @@ namespace spillway::slurm {
 using Conf = Owned<slurm_conf_t, free_conf>;
 using Nodes = Owned<node_info_msg_t, slurm_free_node_info_msg>;
 
+// What the controller last took to list jobs.
+struct ListingCosts {
+  std::chrono::microseconds one_user{1000};
+  std::chrono::microseconds whole{};
+  Ticks whole_known_until{};
+};
+
 class Session {
  public:
   // With `token`, it is that and not the file's that Slurm is shown.
@@ -63,6 +70,8 @@ class Session {
   [[nodiscard]] Result<Conf> load_conf() const;
   [[nodiscard]] Result<Nodes> load_nodes() const;
 
+  ListingCosts listing_costs;
+
  private:
   [[nodiscard]] std::string fix_for(int code, const std::string& detail) const;
 
@@ -104,6 +113,12 @@ Result<SubmitAnswer> send(const Session& session, const Sending& sending, const 
 // Fills in which partitions and QOS are preemptible.
 Result<void> add_preemption(Cluster& cluster, const Session& session, const slurm_conf_t& conf,
                             std::span<const partition_info_t> partitions);
+
+// Hands over one list or several, which have all jobs of these users and maybe others'. No owners
+// mean everyone. Returns how long the controller took.
+using JobTaker = std::function<void(const job_info_msg_t&)>;
+Result<Millis> list_jobs(Session& session, const std::vector<std::string>& owners,
+                         const JobTaker& take);
 
 Result<Cluster> survey(Session& session);
 Result<QueueView> watch(Session& session, const QueueQuery& query);

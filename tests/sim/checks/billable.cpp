@@ -43,7 +43,7 @@ class RunBill {
 
   [[nodiscard]] bool was_claim_out_of_reach() const {
     const auto was_in_the_way = [&](const Trouble& trouble) {
-      return trouble.times().meets(run_.last_moment(), review_.final_time(job_));
+      return trouble.times().meets(run_.last_moment(), review_.billed_by(job_));
     };
     // The fence for one task of an array takes room, and its failure fails the call for all.
     return was_in_the_way(world_.workspace_hung) ||
@@ -68,7 +68,7 @@ class RunBill {
 
   // Only the controller's last silence counts, and the daemon forgets it at a restart.
   [[nodiscard]] bool was_silence_missed() const {
-    const Timestamp final = review_.final_time(job_);
+    const Timestamp final = review_.billed_by(job_);
     const auto came_since = [&](const Trouble& trouble, Timestamp from) {
       return trouble.times().meets(from, final);
     };
@@ -127,18 +127,20 @@ class RunBill {
               (was_silence_missed() || was_claim_out_of_reach() || job_.erases_claims() ||
                run_.was_requeued || !run_.was_ended_by(Actor::wrapper)),
           unheard_for_long());
-    allow(cause_unrecorded, gave_up() && run_.crashed_at, payable);
+    allow(cause_unrecorded, gave_up() && (run_.crashed_at || !run_.was_ended_by(Actor::wrapper)),
+          payable);
     allow(cause_unrecorded, (is_sites_fault() || gave_up()) && !review_.was_end_shown(job_, run_),
           payable);
     allow(full_disk_unseen,
           failed_on_full_workspace() &&
               (run_.crashed_at || was_lost_by_journal() ||
-               review_.blind_or_stalled.meets(end - review_.lag, review_.final_time(job_))),
+               review_.blind_or_stalled.meets(end - review_.lag, review_.billed_by(job_))),
           payable);
     allow(long_hidden_prolog, is_prolog_hidden(),
           std::min(setup, (run_.launch_at - run_.start).count() - batch_start_timeout));
     allow(altered_claim, job_.erases_claims() && is_start_unseen, setup);
-    allow(altered_claim, job_.erases_claims() && !world_.slurm.nodes_answer, without_process);
+    allow(altered_claim, job_.erases_claims() && (!world_.slurm.nodes_answer || has_prolog()),
+          without_process);
     allow(unread_claim,
           is_start_unseen && run_.was_ended_by(Actor::wrapper) &&
               (was_claim_out_of_reach() || run_.was_requeued),
@@ -162,7 +164,7 @@ class RunBill {
     for (const Showing& showing : run_.showings) {
       if (!showing.is_after_crash && review_.was_kept(job_, showing.at)) seconds = showing.seconds;
     }
-    if (world_.daemon_down.times().meets(run_.start, review_.final_time(job_)))
+    if (world_.daemon_down.times().meets(run_.start, review_.billed_by(job_)))
       seconds -= seconds % progress_step_seconds;
     return seconds;
   }
@@ -181,12 +183,18 @@ class RunBill {
     allow(end_unrecorded, !is_end_shown, unshown);
     const bool was_unseen_at_crash =
         std::ranges::none_of(run_.showings, &Showing::has_ended) &&
-        world_.controller_down.times().meets(run_.start, review_.final_time(job_));
+        world_.controller_down.times().meets(run_.start, review_.billed_by(job_));
     allow(never_vouched, (run_.crashed_at || was_unseen_at_crash) && !ended_itself, unshown);
     allow(never_vouched, follows_crash && (!ended_itself || !is_end_shown), bill_.least);
     allow(undated_start,
           run_.was_requeued || (!ended_itself && was_claim_out_of_reach()) || !is_end_shown,
           bill_.least - forgeable());
+    // A new daemon does not know since when the workspace has been stalled.
+    allow(undated_start,
+          !ended_itself && was_claim_out_of_reach() &&
+              (world_.daemon_down.times().meets(run_.start, run_.last_moment()) ||
+               was_lost_by_journal()),
+          bill_.least);
     allow(altered_claim, job_.erases_claims() && run_.crashed_at, bill_.least);
     allow(rolled_back,
           run_.ends.size() > 1 && is_one_of(run_.ends.back().state, SlurmState::node_failed,

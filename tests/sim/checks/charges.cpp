@@ -62,7 +62,7 @@ void check_cancel(Review& review, const JobTruth& job, const TaskTruth& task,
   const World& world = review.world;
   const Timestamp cancel = std::min(job.cancelled_at.value_or(Timestamp::max()),
                                     task.cancelled_at.value_or(Timestamp::max()));
-  const Timestamp done = job.closed_by_ledger ? world.now() : review.final_time(job);
+  const Timestamp done = review.billed_by(job);
   const bool is_undated = world.clock_steps.meets(world.epoch, done) &&
                           world.daemon_down.times().meets(job.posted_at, done);
   review.findings.require(Promise::one_charge, job.id,

@@ -31,6 +31,10 @@ struct Review {
   [[nodiscard]] Timestamp final_time(const JobTruth& job) const {
     return job.final_at ? world.time_at(*job.final_at) : world.now();
   }
+  // The site goes on with a job that the ledger has ended by itself.
+  [[nodiscard]] Timestamp billed_by(const JobTruth& job) const {
+    return job.closed_by_ledger ? world.now() : final_time(job);
+  }
   // Whether a view at that time reached a daemon that kept what it learnt of the job.
   [[nodiscard]] bool was_kept(const JobTruth& job, Timestamp at) const {
     return !forgetful.meets(at, at + Seconds{1}) && !job.lost_by_journal.meets(at, at);

@@ -19,7 +19,8 @@ void check_once(Review& review, const JobTruth& job, const TaskTruth& task) {
     const RunTruth* earlier = std::exchange(before, run);
     if (!earlier) continue;
     // With only its folder gone, Slurm's record still shows the daemon that it ran.
-    const bool is_record_gone = !task.rollbacks.empty() || !review.was_end_shown(job, *earlier) ||
+    const bool is_record_gone = !task.rollbacks.empty() || task.landed_late ||
+                                !review.was_end_shown(job, *earlier) ||
                                 job.lost_by_journal.meets(earlier->start, run->start);
     review.findings.require(Promise::one_start, job.id,
                             run->id == earlier->id && run->restart > earlier->restart, "ran twice",

@@ -133,7 +133,10 @@ class TaskJudge {
     return {state,
             task_.has_finished() && job_.exit_code == code &&
                 (code == 0) == (state == JobState::completed),
-            {{altered_claim, is_erased && (is_wrappers || had_others_end())},
+            // A daemon that was away cannot tell when a backup took over.
+            {{reused_id, had_others_end() &&
+                             world_.daemon_down.times().meets(world_.epoch, task_.submits.back())},
+             {altered_claim, is_erased && (is_wrappers || had_others_end())},
              {altered_claim, job_.script == Script::erases_folder && is_wrappers &&
                                  any_run_of_job([](const RunTruth& run) {
                                    return run.script_started.has_value();
@@ -269,7 +272,7 @@ class TaskJudge {
             is_end_lost && !last.script_finished,
             {{reused_id, last.shared_its_id},
              {altered_claim, is_end_lost && job_.erases_claims()},
-             {journal_lost, !last.script_finished && lost_since(last.start)}}};
+             {journal_lost, !last.script_finished && lost_since(job_.posted_at)}}};
   }
 
   [[nodiscard]] Judgement claims_missing() const {

@@ -141,7 +141,9 @@ QueueView SlurmModel::view(const QueueQuery& query) {
     if (failed_nodes_.contains(node)) view.failed_nodes[node] = failed_nodes_.at(node);
   }
   for (const auto& [id, record] : state_.records) {
-    if (record.row.token.empty() && std::ranges::count(query.users, record.row.user) == 0) continue;
+    if (std::ranges::count(query.owners, record.row.user) == 0 ||
+        (record.row.token.empty() && std::ranges::count(query.users, record.row.user) == 0))
+      continue;
     SlurmJob row = shown_in_queue(record);
     note_seconds(record);
     if (record.run && !record.lacks_process)

@@ -110,7 +110,8 @@ void SlurmModel::start(Record& record) {
                           world_.chance(5);
   if (record.job) {
     world_.findings.require(Promise::signed_work, record.job->id, row.demand.nice == nice_sold,
-                            "started without its class's nice value");
+                            "started without its class's nice value",
+                            {{KnownLimit::requeued_after_end, record.follows_completion}});
     if (setup_.prolog != Prolog::none && !is_unlaunchable && !is_refused) {
       record.launch_at += Seconds{world_.chance(50) ? world_.pick(0, 3) : world_.pick(4, 30)};
       record.prolog_fails = world_.chance(10) && row.restart < 3;

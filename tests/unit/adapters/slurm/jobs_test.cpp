@@ -309,9 +309,10 @@ TEST_CASE("A cancel needs the right token and user, and asks once for any number
 
   site.lab.run("sdiag --reset");
   ok(site.intervene(all));
-  const QueueView view = ok(site.watch());
-  CHECK(site.lab.run("sdiag | awk '/REQUEST_JOB_INFO/ { print $1, $(NF - 2) }'") ==
-        "REQUEST_JOB_INFO count:2");
+  const QueueView view = ok(await<QueueView>(site.loop, *site.scheduler, &Scheduler::watch,
+                                             QueueQuery{.owners = {site.user}}));
+  CHECK(site.lab.run("sdiag | awk '/REQUEST_JOB_.*INFO/ { print $1, $(NF - 2) }'") ==
+        "REQUEST_JOB_USER_INFO count:2");
   CHECK(std::ranges::count_if(view.jobs, [&](const SlurmJob& job) {
           return job.token == stuck.token && job.state == SlurmState::cancelled;
         }) == 200);

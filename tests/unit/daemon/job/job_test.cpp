@@ -74,7 +74,7 @@ struct Case {
                             .made_at = made_at,
                             .note = note,
                             .alive_at = alive_at};
-    learn_from_claim(job, task(), finding, controller);
+    learn_from_claim(job, task(), finding);
     return judge(job, task(), finding, controller);
   }
 
