@@ -195,7 +195,9 @@ class RunBill {
               (world_.daemon_down.times().meets(run_.start, run_.last_moment()) ||
                was_lost_by_journal()),
           bill_.least);
-    allow(altered_claim, job_.erases_claims() && run_.crashed_at, bill_.least);
+    const bool may_have_rival =
+        std::ranges::any_of(std::views::values(job_.tasks), &TaskTruth::landed_late);
+    allow(altered_claim, job_.erases_claims() && (run_.crashed_at || may_have_rival), bill_.least);
     allow(rolled_back,
           run_.ends.size() > 1 && is_one_of(run_.ends.back().state, SlurmState::node_failed,
                                             SlurmState::preempted, SlurmState::requeued),

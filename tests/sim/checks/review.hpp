@@ -31,9 +31,10 @@ struct Review {
   [[nodiscard]] Timestamp final_time(const JobTruth& job) const {
     return job.final_at ? world.time_at(*job.final_at) : world.now();
   }
-  // The site goes on with a job that the ledger has ended by itself.
+  // The site goes on with a job that the ledger has ended by itself, or that its journal lost.
   [[nodiscard]] Timestamp billed_by(const JobTruth& job) const {
-    return job.closed_by_ledger ? world.now() : final_time(job);
+    const bool is_revived = job.lost_by_journal.meets(job.posted_at, world.now());
+    return job.closed_by_ledger || is_revived ? world.now() : final_time(job);
   }
   // Whether a view at that time reached a daemon that kept what it learnt of the job.
   [[nodiscard]] bool was_kept(const JobTruth& job, Timestamp at) const {

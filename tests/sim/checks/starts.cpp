@@ -50,11 +50,13 @@ void check_not_revived(Review& review, const JobTruth& job, const TaskTruth& tas
          {journal_lost, job.lost_by_journal.meets(job.posted_at, at)}});
   }
   const bool is_late = job.final_at && run.script_started > job.final_at;
-  review.findings.require(Promise::true_state, job.id, !is_late, "started after its final state",
-                          {{closed_by_ledger, job.closed_by_ledger.has_value()},
-                           {requeued_after_end, run.follows_completion},
-                           {rolled_back, run.restart > 0 && !task.rollbacks.empty()},
-                           {altered_claim, job.erases_claims()}});
+  review.findings.require(
+      Promise::true_state, job.id, !is_late, "started after its final state",
+      {{closed_by_ledger, job.closed_by_ledger.has_value()},
+       {requeued_after_end, run.follows_completion},
+       {late_submit, task.landed_late && job.lost_by_journal.meets(job.posted_at, at)},
+       {rolled_back, run.restart > 0 && !task.rollbacks.empty()},
+       {altered_claim, job.erases_claims()}});
   review.findings.require(Promise::true_state, job.id, !job.forgotten_by_ledger,
                           "ran, but was not handed back to the restored ledger");
 }
