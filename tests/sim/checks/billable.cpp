@@ -1,4 +1,6 @@
 // For how many seconds one run may be billed, by what really happened to it.
+#include <ranges>
+
 #include "daemon/job/run.hpp"
 #include "tests/sim/checks/review.hpp"
 
