@@ -123,7 +123,8 @@ class Engine {
   // monitor/
   ForeignJobs foreign_jobs_{clock_, journal_, scheduler_, live_config_,
                             slurm_, jobs_,    audit_,     markets_};
-  QueuePoller queue_poller_{clock_, journal_, scheduler_, site_, slurm_, jobs_, foreign_jobs_};
+  QueuePoller queue_poller_{clock_, journal_, scheduler_,    site_,
+                            slurm_, jobs_,    foreign_jobs_, markets_};
   LocalJobs local_jobs_{clock_, scheduler_, site_, slurm_};
   NodeProber node_prober_{clock_, scheduler_, site_, slurm_, jobs_};
   AccountingPoller accounting_{clock_, scheduler_, site_, slurm_, jobs_};

@@ -51,8 +51,9 @@ std::string upgrade(const Job& job, const Attempt& attempt, const SlurmJob& row,
                     Timestamp controller_started) {
   const Demand& now = row.demand;
   const Demand granted = attempt.granted.value_or(Demand{.nice = attempt.nice});
-  // A restored journal may lack the latest widening.
-  std::int64_t widest = job.row().history_lost ? signed_width(job) : job.progress().peak_width;
+  // A restored journal may lack the latest widening, and only its market can tell that it is one.
+  const bool is_current = job.seen.is_journal_current && !job.row().history_lost;
+  std::int64_t widest = is_current ? job.progress().peak_width : signed_width(job);
   if (job.seen.width_seen_under == controller_started && &attempt == &job.attempts().back())
     widest = job.seen.peak_since_seen;
   if (width_shown(job, row) > std::max(widest, granted.throttle))

@@ -91,6 +91,11 @@ void Job::note_holds() { progress_.set(&JobProgress::uses_holds, true); }
 
 void Job::clear_dependencies() { progress_.set(&JobProgress::cleared, true); }
 
+void Job::note_dependency_states(std::vector<JobState> states) {
+  states.resize(request_.spec.conditions.dependencies.size());
+  waits.review_due |= states != progress_->dependency_states;
+  progress_.set(&JobProgress::dependency_states, std::move(states));
+}
 void Job::finish_staging() { row_.set(&JobRow::staging, false); }
 
 void Job::set_blocked(bool blocked) { row_.set(&JobRow::blocked, blocked); }

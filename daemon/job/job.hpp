@@ -59,7 +59,8 @@ struct JobSighting {
   // Only a view asked for after the last submit's answer can show that a job is absent.
   std::int64_t first_useful_view = 0;
   bool in_view = false;
-  std::string queue_reason;  // Slurm's, while a task is pending.
+  bool is_journal_current = true;  // As far as its market has shown.
+  std::string queue_reason;        // Slurm's, while a task is pending.
   std::optional<Timestamp> expected_start;
   std::optional<Ticks> unstartable_since;
   std::optional<std::int64_t> shown_width;
@@ -119,6 +120,7 @@ class Job {
   void set_held(bool held);
   void note_holds();
   void clear_dependencies();
+  void note_dependency_states(std::vector<JobState> states);
   void finish_staging();
   void set_blocked(bool blocked);
   void refuse_attempts(Explanation why);

@@ -102,7 +102,7 @@ class Observation {
         (held && row.reason != held_by_user))
       return false;
     if (row.restart == 0) return must_hold(job_, task) != held;
-    if (!held) task.note_hold_after_requeue(job_.progress().held);
+    if (!held && job_.progress().held) task.note_hold_after_requeue();
     // A restored journal cannot tell whose it is, and the tenant's release must still work.
     return (task.is_held_again() || job_.row().history_lost) && job_.progress().held != held;
   }
@@ -192,7 +192,7 @@ class Observation {
     if (began_under(attempt, run, controller_)) return true;
     // A new run of an old attempt may be one that we dropped as trivial.
     return is_new && !attempt.is_superseded() && remembered_.contains(row.token) &&
-           run.start() >= controller_.started;
+           run.start() >= controller_.in_charge_since;
   }
 
   // These three return whether the record should live on.

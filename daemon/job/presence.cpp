@@ -23,19 +23,28 @@ bool holds_claim(const Run& run, const Finding& finding) {
          finding.claim->slurm_job_id == run.id();
 }
 
+// A crashed controller can launch a job again under the id that already holds the claim.
+bool is_earlier_runs(const Claim& claim, const Run& run, const Controller& controller) {
+  return claim.made_at != Timestamp{} && claim.made_at < controller.in_charge_since &&
+         run.start() >= controller.started && claim.made_at < run.start();
+}
+
 // With no word from the node, a note or a missing claim gives most dead runs away, and a wrapper
 // that does not answer a ping the rest.
 void judge_presence(const Job& job, Run& run, const Finding& finding, const Controller& asked_under,
                     Seconds patience) {
   if (!finding.intact) return learn_presence(run, true, asked_under, patience);
   const bool holds = holds_claim(run, finding);
+  const bool may_be_in_prolog =
+      asked_under.has_prolog &&
+      asked_under.now - std::max(*run.start(), asked_under.in_charge_since) < prolog_patience;
   if (asked_under.has_prolog &&
       (!finding.claim || (holds && finding.claim->restart < run.restart()))) {
     run.seen.node_silent = false;
-    if (asked_under.now - std::max(*run.start(), asked_under.in_charge_since) < prolog_patience)
-      return;
+    if (may_be_in_prolog) return;
   } else if (run.is_preparing()) {
-    run.leave_prolog(holds);
+    if (!may_be_in_prolog || !is_earlier_runs(*finding.claim, run, asked_under))
+      run.leave_prolog(holds);
     run.seen.node_silent = false;  // No prolog keeps it, so from now on its node's word counts.
     return;
   } else if (holds && !finding.claim->note) {

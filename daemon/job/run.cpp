@@ -234,7 +234,8 @@ void Run::finish_with(std::int64_t status) {
   expect(!ended_by_itself(), "Slurm ended the run");
   Ended& end = change_end();
   end.state = status == 0 ? SlurmState::completed : SlurmState::failed;
-  end.exit_code = status;
+  end.exit_code =
+      is_one_of(status, exit_claim_lost, exit_claim_unwritable) ? exit_code_withheld : status;
   end.signal = 0;
 }
 

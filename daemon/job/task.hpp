@@ -70,10 +70,8 @@ class Task {
   [[nodiscard]] std::int64_t closed_slots() const { return saved_->closed_slots; }
   // Its own dependencies are met, while those of other tasks may not be.
   [[nodiscard]] bool is_cleared() const { return saved_->cleared; }
-  [[nodiscard]] bool is_held_again() const {
-    return saved_->held_again;
-  }  // By us, after a requeue.
-
+  // We have held it after a requeue. A crashed controller can bring that hold back.
+  [[nodiscard]] bool is_held_again() const { return saved_->held_again; }
   [[nodiscard]] bool is_queued() const { return seen.place != TaskSighting::Place::absent; }
   // Slurm has nothing of it that is pending, running or still ending.
   [[nodiscard]] bool is_quiet() const;
@@ -84,7 +82,7 @@ class Task {
   void request_stop(Explanation why);  // It keeps the first.
   void end(Status outcome);
   void clear_dependencies();
-  void note_hold_after_requeue(bool held);
+  void note_hold_after_requeue();
   void note_reported(Status status);
   void share_report(const Status& of_job);  // The job's row has it, so this is not saved.
 

@@ -92,6 +92,8 @@ void MarketLink::take_entry(const FeedEntry& entry) {
   Job* job = jobs_.load(digest);
   if (!job || entry.unreadable) return;
   job->set_held(entry.held);
+  // The journal may have lost a job that this one waits for, which has ended since.
+  job->note_dependency_states(entry.precedents);
   if (entry.cancelled) jobs_.stop(*job, JobState::cancelled, tenant_cancelled());
 }
 

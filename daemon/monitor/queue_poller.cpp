@@ -207,6 +207,7 @@ void QueuePoller::take(Job& job, std::vector<const SlurmJob*> rows) {
   if (std::ranges::any_of(rows, [](const SlurmJob* row) { return row->user.empty(); })) return;
   std::erase_if(rows, [&](const SlurmJob* row) { return !is_record_of(job, *row, site_); });
 
+  job.seen.is_journal_current = markets_.is_open(job.row().market);
   const auto& classes = site_.config.classes;
   if (const auto own = classes.find(job.request().spec.priority_class); own != classes.end())
     job.seen.least_nice = std::min<std::int64_t>(own->second.nice, 0);

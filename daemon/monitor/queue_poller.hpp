@@ -19,14 +19,16 @@ bool is_record_of(const Job& job, const SlurmJob& row, const Site& site);
 class QueuePoller {
  public:
   QueuePoller(const Clock& clock, Journal& journal, Scheduler& scheduler, const Site& site,
-              SlurmView& slurm, JobTable& jobs, ForeignJobs& foreign_jobs)
+              SlurmView& slurm, JobTable& jobs, ForeignJobs& foreign_jobs,
+              const MarketLinks& markets)
       : clock_(clock),
         journal_(journal),
         scheduler_(scheduler),
         site_(site),
         slurm_(slurm),
         jobs_(jobs),
-        foreign_jobs_(foreign_jobs) {}
+        foreign_jobs_(foreign_jobs),
+        markets_(markets) {}
 
   // It goes on while the journal cannot be written, since Slurm forgets.
   void watch();
@@ -53,6 +55,7 @@ class QueuePoller {
   SlurmView& slurm_;
   JobTable& jobs_;
   ForeignJobs& foreign_jobs_;
+  const MarketLinks& markets_;
   bool intervening_ = false;
   const Ticks began_at_ = clock_.ticks();
   std::optional<Ticks> asked_at_;

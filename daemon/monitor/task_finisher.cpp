@@ -15,11 +15,20 @@ namespace {
 constexpr Seconds recheck_interval{1};
 // After this, a hung file system no longer holds up a result that Slurm is sure of.
 constexpr Seconds claims_patience{5};
+constexpr Seconds relief_patience{60};  // For a claim that can lower the charge.
 constexpr std::size_t tasks_per_query = 2000;
 
 using Asked = TaskSighting::Asked;
 using Found = TaskSighting::Found;
 using Unread = TaskSighting::Unread;
+
+bool awaits_relief(const Task& task, const Controller& controller) {
+  return std::ranges::any_of(task.runs(), [&](const Run& run) {
+    const bool is_start_undated = run.doubts_setup() && run.ended_by_itself();
+    const Timestamp since = std::max(run.until(), controller.silent_until);
+    return (is_start_undated || run.unheard_from()) && controller.now - since < relief_patience;
+  });
+}
 
 bool needs_claims(const Task& task) {
   if (task.outcome()) return false;
@@ -65,7 +74,8 @@ std::optional<Status> TaskFinisher::conclude(Job& job, Task& task) {
     return std::nullopt;
   disk_watch_.note_open_stall(task);
   if (!task.finding()) {
-    return claims_overdue(job) ? judge_without_claims(job, task, controller) : std::nullopt;
+    const bool may_end = claims_overdue(job) && !awaits_relief(task, controller);
+    return may_end ? judge_without_claims(job, task, controller) : std::nullopt;
   }
 
   learn_from_claim(job, task, *task.finding());

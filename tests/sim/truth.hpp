@@ -51,7 +51,9 @@ struct RunTruth {
   std::optional<Timestamp> wrapper_at;  // When the wrapper had claimed the task, or given up.
   std::optional<Ticks> script_started;
   bool script_finished = false;  // It ran to its own end.
+  bool script_failed = false;
   Timestamp finished_at;
+  std::int64_t suspended_seconds = 0;
   std::int64_t seconds_at_finish = 0;  // A silent controller goes on counting.
 
   std::int64_t seconds = 0;        // By Slurm's record, for as long as that was true.

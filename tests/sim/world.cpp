@@ -23,9 +23,12 @@ SlurmSetup pick_setup(World& world) {
 }  // namespace
 
 void Trouble::begin(Millis length) {
+  if (until_ < world_.ticks()) since_ = world_.ticks();
   until_ = std::max(until_, world_.ticks() + length);
   times_.add(world_.now(), world_.time_at(until_));
 }
+
+Millis Trouble::lasted() const { return *this ? world_.ticks() - since_ : Millis{}; }
 
 Millis Trouble::left() const { return std::max(until_ - world_.ticks(), Millis{}); }
 

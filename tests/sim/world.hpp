@@ -18,11 +18,13 @@ class Trouble {
   explicit Trouble(const World& world) : world_(world) {}
   void begin(Millis length);
   [[nodiscard]] Millis left() const;
+  [[nodiscard]] Millis lasted() const;  // Without a break, up to now.
   explicit operator bool() const { return left() > Millis{}; }
   [[nodiscard]] const Intervals& times() const { return times_; }
 
  private:
   const World& world_;
+  Ticks since_{};
   Ticks until_{};
   Intervals times_;
 };

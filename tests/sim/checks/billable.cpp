@@ -155,6 +155,7 @@ class RunBill {
                was_lost_by_journal() ||
                (is_prolog_hidden() && (run_.launch_at - run_.start).count() > batch_start_timeout)),
           setup);
+    allow(rolled_back, run_.crashed_at.has_value(), run_.suspended_seconds);
     allow(journal_lost, is_sites_fault() && was_lost_by_journal(), payable);
     allow(reused_id, run_.shared_its_id, capped(run_.seconds_shown) - bill_.most);
     allow(journal_lost, was_lost_by_journal() && !world_.slurm.nodes_answer, without_process);
@@ -169,6 +170,15 @@ class RunBill {
     if (world_.daemon_down.times().meets(run_.start, review_.billed_by(job_)))
       seconds -= seconds % progress_step_seconds;
     return seconds;
+  }
+
+  // The task had ended, but a crash brought its record back and Slurm then requeued that.
+  [[nodiscard]] bool follows_undone_end() const {
+    return std::ranges::any_of(std::views::values(job_.tasks), [&](const TaskTruth& task) {
+      return task.has_run([&](const RunTruth& earlier) {
+        return earlier.id == run_.id && earlier.restart < run_.restart && earlier.ends.size() > 1;
+      });
+    });
   }
 
   void allow_below() {
@@ -209,6 +219,7 @@ class RunBill {
               std::min(run_.seconds, is_end_shown ? run_.seconds : kept_seconds()) - waited() <=
                   refusal_seconds,
           bill_.least);
+    allow(rolled_back, follows_undone_end(), bill_.least);
     allow(requeued_after_end, run_.follows_completion, bill_.least);
     allow(reused_id, run_.shared_its_id, bill_.least);
     allow(journal_lost, was_lost_by_journal(), bill_.least);
@@ -235,8 +246,11 @@ Money cost_of(const JobTruth& job, const RunTruth& run, std::int64_t seconds) {
 bool failed_near_full_workspace(const Review& review, const RunTruth& run) {
   return std::ranges::any_of(run.ends, [&](const RecordEnd& end) {
     const Timestamp seen = review.blind_or_stalled.after_clear(end.at, review.lag);
-    return end.state == SlurmState::failed &&
-           review.world.workspace_full.times().meets(end.at - Seconds{1}, seen);
+    const Timestamp from = run.script_finished ? std::min(run.finished_at, end.at) : end.at;
+    // The note of a script that a silent controller did not hear end decides its state.
+    const bool has_failed = end.state == SlurmState::failed ||
+                            (run.script_finished && run.script_failed && end.at > run.finished_at);
+    return has_failed && review.world.workspace_full.times().meets(from - Seconds{1}, seen);
   });
 }
 

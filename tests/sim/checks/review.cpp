@@ -36,9 +36,11 @@ Money charged_for(Review& review, const Digest& digest) {
 Money check_cost(Review& review, const JobTruth& job, const ledger::Job& shown) {
   const Money charged = charged_for(review, shown.request);
   const bool is_unpaid = *shown.cost < charged;
-  // A restored journal does not know that the job had ended, and signs for a run that came since.
+  // A restored journal does not know that the job had ended, and signs for a run that came since
+  // or that passed for a refusal.
   const bool was_revived =
-      std::ranges::any_of(std::views::values(job.tasks), &TaskTruth::requeued_after_end) &&
+      (job.erases_claims() ||
+       std::ranges::any_of(std::views::values(job.tasks), &TaskTruth::requeued_after_end)) &&
       job.lost_by_journal.meets(job.posted_at, review.world.now());
   review.findings.require(Promise::one_charge, job.id, *shown.cost == charged,
                           "did not cost what its records add up to",

@@ -60,11 +60,12 @@ void check_offer(World& world, const Offering& offering) {
 
 void check_offer_shows_dead_slurm(World& world, ledger::Books& books) {
   // An idle daemon's look, its patience, and its pause after trouble with the ledger.
-  const Timestamp since = world.now() - Seconds{30};
+  constexpr Seconds enough{30};
+  const Timestamp since = world.now() - enough;
   const auto is_troubled = [&](const Trouble* each) {
     return each->times().meets(since, world.now());
   };
-  if (!world.controller_down || !world.controller_down.times().covers(since, world.now()) ||
+  if (world.controller_down.lasted() < enough ||
       std::ranges::any_of(std::array{&world.daemon_down, &world.journal_full, &world.ledger_down,
                                      &world.ledger_lossy, &world.ledger_full},
                           is_troubled)) {

@@ -19,14 +19,22 @@ void check_once(Review& review, const JobTruth& job, const TaskTruth& task) {
     const RunTruth* earlier = std::exchange(before, run);
     if (!earlier) continue;
     // With only its folder gone, Slurm's record still shows the daemon that it ran.
-    const bool is_record_gone = !task.rollbacks.empty() || task.landed_late ||
-                                !review.was_end_shown(job, *earlier) ||
-                                job.lost_by_journal.meets(earlier->start, run->start);
+    const bool is_record_gone =
+        !task.rollbacks.empty() || task.landed_late || !review.was_end_shown(job, *earlier) ||
+        (earlier->was_requeued && review.world.slurm.prolog != Prolog::none) ||
+        job.lost_by_journal.meets(earlier->start, run->start);
     review.findings.require(Promise::one_start, job.id,
                             run->id == earlier->id && run->restart > earlier->restart, "ran twice",
                             {{altered_claim, job.script == Script::poses_as_wrapper ||
                                                  (job.erases_claims() && is_record_gone)}});
   }
+}
+
+// A daemon whose first view fails cannot tell whether a backup has just taken over.
+bool may_have_changed_controller(const World& world, Timestamp until) {
+  return std::ranges::any_of(
+      std::array{&world.controller_down, &world.controller_frozen, &world.worker_dead},
+      [&](const Trouble* each) { return each->times().meets(world.epoch, until); });
 }
 
 void check_not_revived(Review& review, const JobTruth& job, const TaskTruth& task,
@@ -38,12 +46,11 @@ void check_not_revived(Review& review, const JobTruth& job, const TaskTruth& tas
     review.findings.require(
         Promise::one_start, job.id, false, "started after an operator had cancelled it",
         {{late_submit, task.landed_late},
-         {refused_launch,
-          review.world.slurm.prolog == Prolog::none &&
-              review.world.controller_down.times().meets(review.world.epoch, end.at) &&
-              task.has_run([&](const RunTruth& each) {
-                return each.was_ended_by(Actor::operator_) && !each.script_started;
-              })},
+         {refused_launch, review.world.slurm.prolog == Prolog::none &&
+                              may_have_changed_controller(review.world, end.at) &&
+                              task.has_run([&](const RunTruth& each) {
+                                return each.was_ended_by(Actor::operator_) && !each.script_started;
+                              })},
          {rolled_back, std::ranges::any_of(task.rollbacks, is_after)},
          {cancel_unrecorded, review.world.controller_down.times().meets(task.submits.front(), at) ||
                                  review.blind.meets(task.submits.front(), end.at + review.lag)},

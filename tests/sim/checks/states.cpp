@@ -71,8 +71,7 @@ class TaskJudge {
                   return run.allocation.gpus.contains(unpriced_gpu);
                 })};
       case Code::stopped_by_site:
-        return {
-            cancelled, false, {{journal_lost, task_.fenced_at && lost_since(*task_.fenced_at)}}};
+        return {cancelled, false, {{journal_lost, was_fence_forgotten()}}};
       case Code::tenant_not_served:
         return {rejected, job_.tenant == "stranger"};
       case Code::key_handed_over:
@@ -117,6 +116,12 @@ class TaskJudge {
   }
   [[nodiscard]] bool lost_since(Timestamp from) const {
     return job_.lost_by_journal.meets(from, final_);
+  }
+  // A fence can land long after it was sent, if the workspace hangs.
+  [[nodiscard]] bool was_fence_forgotten() const {
+    if (!task_.fenced_at) return false;
+    const bool waited = world_.workspace_hung.times().meets(*task_.fenced_at, *task_.fenced_at);
+    return lost_since(waited ? job_.posted_at : *task_.fenced_at);
   }
   [[nodiscard]] bool had_others_end() const {
     return std::ranges::count(task_.ends, Actor::other_jobs_process, &RecordEnd::by) > 0;
@@ -181,7 +186,9 @@ class TaskJudge {
 
   [[nodiscard]] Judgement cancelled_in_slurm() const {
     const auto is_lost_cancel = [&](const RecordEnd& end) {
-      return end.by == Actor::daemon && job_.lost_by_journal.meets(end.at, end.at);
+      const bool waited = world_.controller_frozen.times().meets(end.at - Seconds{4}, end.at);
+      return end.by == Actor::daemon &&
+             job_.lost_by_journal.meets(waited ? job_.posted_at : end.at, end.at);
     };
     const auto left_no_record = [&](const RunTruth& run) {
       return !review_.was_end_shown(job_, run);
@@ -266,8 +273,9 @@ class TaskJudge {
     auto runs = task_.runs | std::views::reverse | std::views::filter(ran);
     if (runs.empty()) return {JobState::lost, false};
     const RunTruth& last = runs.front();
-    const bool is_end_lost = last.crashed_at || !review_.was_end_shown(job_, last) ||
-                             (last.was_requeued && !task_.rollbacks.empty());
+    const bool is_end_lost =
+        last.crashed_at || !review_.was_end_shown(job_, last) ||
+        (last.was_requeued && (!task_.rollbacks.empty() || task_.runs.back().crashed_at));
     return {JobState::lost,
             is_end_lost && !last.script_finished,
             {{reused_id, last.shared_its_id},

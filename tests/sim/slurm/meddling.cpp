@@ -101,7 +101,9 @@ void SlurmModel::suspend(Record& record) {
   record.suspended_at = world_.now();
   note_seconds(record);
   set_suspended(true);
-  world_.after(world_.seconds(2, 30), [this, set_suspended, id = record.row.id] {
+  const Millis length = world_.seconds(2, 30);
+  record.run->suspended_seconds += std::chrono::ceil<Seconds>(length).count();
+  world_.after(length, [this, set_suspended, id = record.row.id] {
     set_suspended(false);
     for (State* state : {&state_, &saved_}) {
       const auto found = state->records.find(id);

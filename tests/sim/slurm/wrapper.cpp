@@ -47,6 +47,7 @@ void SlurmModel::finish(Process& process) {
   if (!process.job) return;
   RunTruth& run = *process.run;
   run.script_finished = true;
+  run.script_failed = process.exit_code != 0;
   run.finished_at = world_.now();
   const auto record = state_.records.find(run.id);
   const bool is_known = record != state_.records.end() && record->second.run == &run;
