@@ -215,7 +215,12 @@ Result<void> TreeWriter::write(const FileEntry& file, std::int64_t offset,
   const Fd part{openat(parent->fd(), hidden.c_str(), flags, mode)};
   if (!part || lseek(part.get(), offset, SEEK_SET) < 0 || !write_fully(part.get(), data))
     return failed();
-  if (offset + std::ssize(data) < file.size) return {};
+  if (offset + std::ssize(data) < file.size) {
+    // The disk then works while the next part comes.
+    if (sync_ == Sync::each_file)
+      sync_file_range(part.get(), offset, std::ssize(data), SYNC_FILE_RANGE_WRITE);
+    return {};
+  }
 
   if (sync_ == Sync::each_file && fdatasync(part.get()) != 0) return failed();
   const timespec modified{file.modified_ns / ns_per_second, file.modified_ns % ns_per_second};

@@ -11,6 +11,7 @@ namespace spillway::workspace {
 namespace {
 
 constexpr const char* uploads_name = "uploads";
+constexpr std::size_t synced_singly_max = 32;
 
 std::chrono::nanoseconds time_now() { return std::chrono::system_clock::now().time_since_epoch(); }
 
@@ -156,12 +157,16 @@ Result<void> unpack(const Folder& scratch, const std::string& page, const Folder
   std::int64_t bytes = 0;
   for (const FileListItem& item : listed->items) bytes += growth_by(item, target);
   auto done = quotas.take_room(area, bytes);
-  const TreeWriter writer{target, TreeWriter::Sync::each_file};
+  // A job's folder is of no use until it is whole, so many files can share one sync.
+  const bool syncs_once = area == Area::scratch && listed->items.size() > synced_singly_max;
+  const TreeWriter writer{target,
+                          syncs_once ? TreeWriter::Sync::never : TreeWriter::Sync::each_file};
   for (const FileListItem& item : listed->items) {
     if (!done) break;
     done = item.entry.kind == FileKind::file ? unpack_file(store, item, writer)
                                              : writer.make(item.entry);
   }
+  if (done && syncs_once && syncfs(target.fd()) != 0) return target.failure("write", "");
   return done;
 }
 

@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <array>
+#include <atomic>
+#include <future>
+#include <mutex>
 #include "core/crypto/jws.hpp"
 
 namespace spillway::cli {
@@ -19,6 +23,8 @@ Result<std::string_view> Remote::vouched(std::string_view file_call, std::string
     }
     if (refusal) return fail(std::move(*refusal));
   } else if (claimed_signer(Signed::answer, unwrap(text).line) != site_.key) {
+    static std::mutex one_at_a_time;
+    const std::scoped_lock lock(one_at_a_time);
     site_.key = trust_.site(site_.name).key;  // It may have been handed over meanwhile.
   }
   const auto parcel = open_answer(file_call, text, site_.key);
@@ -52,6 +58,29 @@ Result<Remote::Answer> Remote::attempt(FileCall& file_call, std::string_view dat
 Remote::Answer Remote::run(FileCall file_call, std::string_view data) {
   file_call.job_folder = job_folder_;
   return must(retry_([&] { return attempt(file_call, data); }));
+}
+
+void Remote::side_by_side(std::size_t count,
+                          const std::function<void(Remote&, std::size_t)>& work) {
+  constexpr std::size_t lanes_max = 3;
+  if (count <= lanes_max) {
+    for (std::size_t at = 0; at < count; ++at) work(*this, at);
+    return;
+  }
+  std::atomic<std::size_t> next = 0;
+  const auto run_lane = [&] {
+    ledger::Client client = client_.twin();
+    Remote lane{client, trust_, key_, site_, job_folder_};
+    try {
+      for (std::size_t at = next++; at < count; at = next++) work(lane, at);
+    } catch (const Failure&) {
+      next = count;
+      throw;
+    }
+  };
+  std::array<std::future<void>, lanes_max> lanes;
+  for (auto& lane : lanes) lane = std::async(std::launch::async, run_lane);
+  for (auto& lane : lanes) lane.get();
 }
 
 void Remote::list(const std::string& path, bool recursive,

@@ -27,6 +27,11 @@ class Remote {
   // Repeats the file call through an outage, and throws the site's refusal.
   Answer run(FileCall file_call, std::string_view data = {});
 
+  // Does `work` for each number below `count`, a few at a time on connections of their own, so that
+  // the ledger, the site and this machine need not wait for each other. It throws the first
+  // failure.
+  void side_by_side(std::size_t count, const std::function<void(Remote&, std::size_t)>& work);
+
   // Hands `each` the entries at `path`, a page at a time. What `path` itself names comes first.
   void list(const std::string& path, bool recursive,
             const std::function<void(std::vector<FileEntry>&)>& each);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <mutex>
 #include <set>
 
 #include "adapters/files/tree.hpp"
@@ -272,18 +273,29 @@ std::string Upload::send(Remote& remote, Into into) const {
   }
   reserve(remote, room);
 
-  for (auto next = missing.begin(); next != missing.end();) {
+  std::vector<std::vector<const ChunkSource*>> parcels;
+  std::int64_t parcel_bytes = 0;
+  for (const ChunkSource* each : missing) {
+    parcel_bytes += each->chunk.size;
+    if (parcels.empty() || parcels.back().size() == limits::file_call_items ||
+        parcel_bytes > limits::chunk_bytes) {
+      parcels.emplace_back();
+      parcel_bytes = each->chunk.size;
+    }
+    parcels.back().push_back(each);
+  }
+  std::mutex showing;
+  remote.side_by_side(parcels.size(), [&](Remote& lane, std::size_t at) {
     FileCall file_call{.action = FileAction::store};
     std::string data;
-    for (; next != missing.end() && file_call.chunks.size() < limits::file_call_items &&
-           std::ssize(data) + (*next)->chunk.size <= limits::chunk_bytes;
-         ++next) {
-      file_call.chunks.push_back((*next)->chunk);
-      data += content_of(**next);
+    for (const ChunkSource* each : parcels[at]) {
+      file_call.chunks.push_back(each->chunk);
+      data += content_of(*each);
     }
-    remote.run(std::move(file_call), data);
+    lane.run(std::move(file_call), data);
+    const std::scoped_lock lock(showing);
     progress.add(std::ssize(data));
-  }
+  });
   if (into == Into::home) {
     for (const std::string& page : inputs_.pages)
       remote.run({.action = FileAction::unpack, .page = page});

@@ -26,11 +26,22 @@ Seconds bounded(Seconds wait) { return std::clamp(wait, {}, limits::long_poll); 
 }  // namespace
 
 struct Client::Parts : Caller {
-  using Caller::Caller;
+  Parts(Endpoint its_endpoint, const std::optional<SecretKey>& its_key,
+        const std::atomic<bool>* its_abort)
+      : Caller(its_endpoint, its_key, its_abort),
+        endpoint(std::move(its_endpoint)),
+        key(its_key),
+        abort(its_abort) {}
+
+  Endpoint endpoint;
+  std::optional<SecretKey> key;
+  const std::atomic<bool>* abort;
 };
 
 Client::Client(Endpoint endpoint, std::optional<SecretKey> key, const std::atomic<bool>* abort)
     : parts_(std::make_unique<Parts>(std::move(endpoint), key, abort)) {}
+
+Client Client::twin() const { return {parts_->endpoint, parts_->key, parts_->abort}; }
 
 Client::~Client() = default;
 

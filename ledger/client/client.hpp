@@ -26,6 +26,9 @@ class Client {
   Client(Endpoint endpoint, std::optional<SecretKey> key, const std::atomic<bool>* abort = nullptr);
   ~Client();
 
+  // With a connection of its own, for another thread.
+  [[nodiscard]] Client twin() const;
+
   Result<Info> info();
   Result<Page<Offer>> offers(const std::string& after);
   Result<Party> whoami();

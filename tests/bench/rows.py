@@ -12,6 +12,7 @@ from history import add_history
 from rig import COMPLETED, PATIENCE, SUBMITTED, Figure, Rig, cpu_seconds, median_seconds, mib
 from rig import controllers_calls, ms, rig, seconds_for, tool
 
+from transfers import large_file, small_files
 from harness.system import BUILD, run, wait_for  # rig has put it on the path.
 
 POLL_SECONDS = 0.5  # The daemon's interval while it has jobs and the controller is quick.
@@ -209,4 +210,5 @@ ROWS = {
     row.__name__: row
     for row in (dispatch, settling, backlog, short_jobs, idle, scale, verifying)
     + (local_queue, dependencies, large_scripts, many_tenants, balances)
+    + (small_files, large_file)
 }
