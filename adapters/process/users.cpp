@@ -9,6 +9,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <vector>
 
@@ -19,6 +20,7 @@
 namespace spillway {
 namespace {
 
+constexpr uid_t nobody = 65534;
 constexpr std::size_t passwd_entry_bytes = 16 * limits::kib;
 
 template <class Key>
@@ -50,7 +52,6 @@ Result<UnixUser> find_tenant_user(const std::string& name, std::int64_t least_ui
                 fmt::format("the Unix user {} has root's uid or gid", in_quotes(name)),
                 "give the tenant an unprivileged user");
   }
-  constexpr uid_t nobody = 65534;
   // Without root the only user to be had is our own, which guards nothing.
   if (user && geteuid() == 0 &&
       (std::cmp_less(user->uid, least_uid) || user->uid == nobody || user->name == "slurm")) {
@@ -64,13 +65,13 @@ Result<UnixUser> find_tenant_user(const std::string& name, std::int64_t least_ui
   return user;
 }
 
-Result<void> become(const UnixUser& user) {
+Result<void> become(const UnixUser& user, Reach reach) {
+  const uid_t owner = reach == Reach::of_user ? user.uid : nobody;
   int death_signal = 0;  // A change of ids clears it.
   prctl(PR_GET_PDEATHSIG, &death_signal);
   if (geteuid() == 0) {
     if (initgroups(user.name.c_str(), user.gid) != 0 ||
-        setresgid(user.gid, user.gid, user.gid) != 0 ||
-        setresuid(user.uid, user.uid, user.uid) != 0) {
+        setresgid(user.gid, user.gid, user.gid) != 0 || setresuid(owner, user.uid, owner) != 0) {
       return fail(Reason::forbidden,
                   fmt::format("cannot become the user {}: {}", in_quotes(user.name), errno_text()),
                   "let the daemon start with CAP_SETUID and CAP_SETGID");
@@ -106,10 +107,6 @@ Result<void> act_as(const UnixUser& user, const std::function<void()>& work) {
 }
 
 void create_folder_for(const UnixUser& user, const std::string& parent, const std::string& name) {
-  std::error_code ignored;
-  const mode_t mask = umask(022);
-  std::filesystem::create_directories(parent, ignored);
-  umask(mask);
   const auto all = Folder::at(parent);
   if (!all || geteuid() != 0) return;
   struct stat status{};
@@ -143,8 +140,13 @@ Result<void> drop_privilege(const std::string& user, const std::string& state_di
   umask(mask);
   if (problem) return unusable(problem.message());
   // A folder with files in it may be a mistyped /var/lib, which must stay as it is.
-  if (fs::is_empty(state_dir, problem) && (chmod(state_dir.c_str(), 0700) != 0 ||
-                                           chown(state_dir.c_str(), found->uid, found->gid) != 0)) {
+  const auto is_note = [](const fs::directory_entry& entry) {
+    return entry.path().filename().string().starts_with(first_note_prefix);
+  };
+  const fs::directory_iterator entries{state_dir, problem};
+  if (!problem && std::all_of(begin(entries), end(entries), is_note) &&
+      (chmod(state_dir.c_str(), 0700) != 0 ||
+       chown(state_dir.c_str(), found->uid, found->gid) != 0)) {
     return unusable(errno_text());
   }
   if (auto became = become(*found); !became) return became;

@@ -28,7 +28,9 @@ Result<UnixUser> find_tenant_user(const std::string& name, std::int64_t least_ui
 
 // Takes the user's ids and groups for good, and shuts out that user's debuggers. An ordinary user
 // can become only itself.
-Result<void> become(const UnixUser& user);
+// Out of reach, only its effective uid is the user's, who then cannot send it signals.
+enum class Reach { of_user, out_of_reach };
+Result<void> become(const UnixUser& user, Reach reach = Reach::of_user);
 
 // Does the work under the user's effective ids, by which munged and sackd know their caller. Its
 // real ids stay, so that the user cannot stop this process. No other thread may run.
@@ -37,6 +39,9 @@ Result<void> act_as(const UnixUser& user, const std::function<void()>& work);
 // As root: makes a folder for the user alone, unless it exists. Root may be squashed there, so
 // nothing may depend on this working.
 void create_folder_for(const UnixUser& user, const std::string& parent, const std::string& name);
+
+// What root leaves in a state folder under such a name keeps that folder new.
+inline constexpr std::string_view first_note_prefix = "marked-";
 
 // As root: gives `state_dir` to the user if it is new or empty, and becomes that user; `not_found`
 // means that there is no such user. As anyone else it does nothing.

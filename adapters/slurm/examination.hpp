@@ -29,6 +29,7 @@ struct Examination {
   std::optional<Timestamp> token_expiry;
   Seconds purge_age{};  // 0 for never.
   bool has_accounting = false;
+  bool enforces_accounts = false;
   bool enforces_limits = false;
   bool hides_jobs = false;
   bool preempts = false;
@@ -50,6 +51,7 @@ inline void describe(Json& json, Examination& found) {
   json.field("token_expiry", found.token_expiry);
   json.field("purge_seconds", found.purge_age);
   json.field("has_accounting", found.has_accounting);
+  json.field("enforces_accounts", found.enforces_accounts);
   json.field("enforces_limits", found.enforces_limits);
   json.field("hides_jobs", found.hides_jobs);
   json.field("preempts", found.preempts);

@@ -7,6 +7,7 @@
 
 #include "adapters/workspace/calls.hpp"
 #include "adapters/workspace/file_calls.hpp"
+#include "adapters/workspace/mark.hpp"
 #include "adapters/workspace/workspace.hpp"
 #include "core/base/text.hpp"
 
@@ -66,6 +67,22 @@ Result<WorkspaceSettings::Tenant> terms_for(const WorkspaceSettings& settings,
   return terms;
 }
 
+// A tenant who could stop this child could fake a hang, which closes the site and frees time.
+Result<void> serve_looks(const TenantFolders& tenant_folders) {
+  if (auto became = become(tenant_folders.user, Reach::out_of_reach); !became) return became;
+  Service service;
+  service.on(volumes_call, [&](const Nothing&) -> Result<Space> {
+    for (const std::string& folder : tenant_folders.settings.folders()) {
+      if (auto marked = check_mark(folder, tenant_folders.settings.stand_in_mark); !marked)
+        return Space{.absence = marked.error()};
+    }
+    return Quotas{tenant_folders}.volumes();
+  });
+  while (service.answer_next()) {
+  }
+  return {};
+}
+
 // Returns only if the child cannot take up its work, or the daemon has hung up.
 Result<void> serve(const WorkspaceSettings& settings, const Order& order) {
   prctl(PR_SET_NAME, "spillway-files");
@@ -76,6 +93,7 @@ Result<void> serve(const WorkspaceSettings& settings, const Order& order) {
   const auto user = find_tenant_user(terms->user, settings.least_uid);
   if (!user) return fail(user.error());
   const TenantFolders tenant_folders{settings, tenant, *user, *terms};
+  if (order.first_call == volumes_call.name) return serve_looks(tenant_folders);
   if (!settings.tenants.contains(tenant)) {
     if (auto unused = tenant_folders.check_sole_owner(); !unused) return unused;
   }
@@ -98,7 +116,6 @@ Result<void> serve(const WorkspaceSettings& settings, const Order& order) {
                  });
   service.on(tidy_call,
              [&](const Tidying& tidying) { return tidy(tenant_folders, quotas, tidying); });
-  service.on(volumes_call, [&](const Nothing&) -> Result<Space> { return quotas.volumes(); });
   service.on(count_call, [&](const Nothing&) { return quotas.count(); });
   for (const RawCall call : {read_files_call, write_files_call}) {
     service.on(call, [&](std::string_view parcel) {

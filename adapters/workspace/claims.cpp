@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <map>
+#include <set>
 
 #include "adapters/workspace/tenant.hpp"
 #include "core/base/input_limits.hpp"
@@ -15,8 +16,9 @@ namespace spillway::workspace {
 namespace {
 
 constexpr std::string_view fence_word = "fenced";
+constexpr std::size_t restarts_bytes_max = 64 * limits::kib;
 
-// A task's last restart count that a listing shows, and whether that run has a note.
+// A task's last restart count with a claim, and whether that run has a note.
 using LastRun = std::pair<std::int64_t, bool>;
 
 std::unexpected<Error> tampered() { return fail(Reason::not_found, "not as a run leaves it"); }
@@ -59,6 +61,53 @@ std::map<TaskIndex, LastRun> last_runs(const std::vector<std::string>& names) {
   return runs;
 }
 
+// Finds a task's last run at a cost that does not grow with the folder. Opening the folder has made
+// an NFS client drop each "no such name" that it had cached.
+class RunFinder {
+ public:
+  explicit RunFinder(const Folder& control) : control_(control) {}
+
+  Result<std::optional<LastRun>> last_of(TaskIndex task) {
+    const auto first = control_.read_link(fmt::format("run.{}.0", task));
+    if (!first && first.error().reason != Reason::not_found) return fail(first.error());
+    // The wrapper of version 0.1.0 neither dates its claims nor lists its restarts.
+    if (first && !first->contains('@') && !first->ends_with(fence_word)) return from_listing(task);
+    const auto listed = control_.read(fmt::format("restarts.{}", task), 0, restarts_bytes_max);
+    if (!listed && listed.error().reason != Reason::not_found) return fail(listed.error());
+    std::set<std::int64_t, std::greater<>> restarts{0};
+    const std::string lines = listed.value_or("");
+    for (const std::string_view line : split_at(lines, '\n'))
+      restarts.insert(number_up_to(line, UINT16_MAX).value_or(0));
+    for (const std::int64_t restart : restarts) {
+      const auto has_note = has(fmt::format("exit.{}.{}", task, restart));
+      if (!has_note) return fail(has_note.error());
+      const auto has_run = *has_note ? has_note : has(fmt::format("run.{}.{}", task, restart));
+      if (!has_run) return fail(has_run.error());
+      if (*has_run) return LastRun{restart, *has_note};
+    }
+    return std::nullopt;
+  }
+
+ private:
+  [[nodiscard]] Result<bool> has(const std::string& name) const {
+    struct stat status{};
+    if (fstatat(control_.fd(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) return true;
+    return errno == ENOENT ? Result<bool>{false} : control_.failure("read", name);
+  }
+
+  Result<std::optional<LastRun>> from_listing(TaskIndex task) {
+    if (!listed_) {
+      const auto names = control_.names();
+      if (!names) return fail(names.error());
+      listed_ = last_runs(*names);
+    }
+    return (*listed_)[task];
+  }
+
+  const Folder& control_;
+  std::optional<std::map<TaskIndex, LastRun>> listed_;
+};
+
 // Fills in what can be read, even where it then finds that the task's links were tampered with.
 Result<void> read_claim(const Folder& control, TaskIndex task, LastRun last,
                         std::vector<Claim>& claims) {
@@ -89,6 +138,8 @@ Result<void> read_claim(const Folder& control, TaskIndex task, LastRun last,
     if (note->size() != 2 || !status || !terminated) return tampered();
     claims.back().note = ExitNote{*status, *terminated == 1};
   }
+  if (const auto peak = words_in(control, fmt::format("memory.{}.{}", task, restart)))
+    claims.back().peak_memory_mib = number_up_to(peak->front(), INT32_MAX);
   if (restart == 0) return {};
   const auto first = words_in(control, fmt::format("run.{}.0", task));
   if (!first) return fail(first.error());
@@ -105,11 +156,7 @@ Result<Claims> inspect_folder(const Folder& control, const ClaimQuery& query) {
     }
   }
 
-  // A listing leaves no cached "no such name" behind, as asking for each claim would.
-  const auto names = control.names();
-  if (!names) return fail(names.error());
-  auto runs = last_runs(*names);
-  for (const TaskIndex task : query.fence) runs.try_emplace(task);
+  RunFinder runs{control};
 
   Claims claims;
   std::optional<Error> outage;
@@ -120,8 +167,9 @@ Result<Claims> inspect_folder(const Folder& control, const ClaimQuery& query) {
   };
   judge(words_in(control, "owner"));
   for (const TaskIndex task : query.tasks) {
-    const auto found = runs.find(task);
-    if (found != runs.end()) judge(read_claim(control, task, found->second, claims.claims));
+    const auto last = runs.last_of(task);
+    judge(last);
+    if (last && *last) judge(read_claim(control, task, **last, claims.claims));
   }
   if (outage) return fail(*outage);
   return claims;

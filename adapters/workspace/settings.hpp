@@ -37,6 +37,12 @@ struct WorkspaceSettings {
   std::int64_t least_uid = 1;
   std::optional<ContainerSettings> containers;
   Heads heads;
+  std::string stand_in_mark;  // A tenant whose folder serves as the mark, where root can make none.
+
+  // Those that hold a folder for each tenant.
+  [[nodiscard]] std::vector<std::string> folders() const {
+    return home_dir.empty() ? std::vector{dir} : std::vector{dir, home_dir};
+  }
 };
 
 }  // namespace spillway

@@ -9,6 +9,11 @@ sw_control=$0 sw_command=("$@") sw_folder=$PWD sw_path=$PATH sw_setup=$SPILLWAY_
 sw_contained=$SPILLWAY_CONTAINED sw_guards=$SPILLWAY_GUARDS
 read -ra sw_held <<<"$SPILLWAY_HELD"
 set --
+for sw_at in "${!sw_command[@]}"; do
+    [[ $SPILLWAY_SCRIPT && ${sw_command[sw_at]} == "$sw_control/script" ]] || continue
+    sw_command[sw_at]=$SPILLWAY_SCRIPT
+    break
+done
 
 # Sets sw_log to what Slurm would make of the pattern.
 sw_expand() {
@@ -59,7 +64,7 @@ if [[ $SPILLWAY_ARRAY ]]; then
     # shellcheck disable=SC2034 # Slurm has exported them.
     read -r SLURM_ARRAY_TASK_{COUNT,MIN,MAX,STEP} <<<"$SPILLWAY_ARRAY"
 fi
-unset SPILLWAY_{APPEND,ARRAY,CONTAINED,ERROR,GUARDS,HELD,NO_REQUEUE,OUTPUT,PING,SETUP,START,UID,WALLTIME,WORK_DIR}
+unset SPILLWAY_{APPEND,ARRAY,CONTAINED,ERROR,GUARDS,HELD,NO_REQUEUE,OUTPUT,PING,SCRIPT,SETUP,START,UID,WALLTIME,WORK_DIR}
 
 # slurmd raises this limit as far as it can, and each crash would fill the shared file system.
 ulimit -S -c 0

@@ -7,21 +7,26 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "adapters/workspace/mark.hpp"
 #include "core/base/text.hpp"
 
 namespace spillway::workspace {
 namespace {
 
-Result<Folder> open_folder(const std::string& parent, const std::string& tenant,
-                           const UnixUser& user, bool create, std::string shown) {
+Result<Folder> open_folder(const TenantFolders& folders, const std::string& parent, bool create,
+                           std::string shown) {
+  const std::string& tenant = folders.tenant;
+  const UnixUser& user = folders.user;
   const auto unusable = [&](const std::string& cause, bool is_missing = false) {
     return fail(is_missing && !create ? Reason::not_found : Reason::unavailable, cause,
                 fmt::format("check that the workspace is mounted, and that {}/{} is a folder of "
                             "the user {}",
                             parent, tenant, user.name));
   };
+  if (auto marked = check_mark(parent, folders.settings.stand_in_mark); !marked)
+    return fail(marked.error());
   const auto all = Folder::at(parent);
-  if (!all) return unusable(all.error().cause, all.error().reason == Reason::not_found);
+  if (!all) return unusable(all.error().cause);
   const char* name = tenant.c_str();
   if (create) {
     if (const auto made = all->make(tenant); !made && faccessat(all->fd(), name, F_OK, 0) != 0) {
@@ -48,8 +53,9 @@ Result<Folder> open_folder(const std::string& parent, const std::string& tenant,
 }  // namespace
 
 void TenantFolders::create_as_root() const {
-  create_folder_for(user, settings.dir, tenant);
-  if (!settings.home_dir.empty()) create_folder_for(user, settings.home_dir, tenant);
+  for (const std::string& parent : settings.folders()) {
+    if (check_mark(parent, settings.stand_in_mark)) create_folder_for(user, parent, tenant);
+  }
 }
 
 Result<void> TenantFolders::check_sole_owner() const {
@@ -73,13 +79,12 @@ Result<void> TenantFolders::check_sole_owner() const {
 }
 
 Result<Folder> TenantFolders::scratch(Missing missing) const {
-  return open_folder(settings.dir, tenant, user, missing == Missing::create, "scratch");
+  return open_folder(*this, settings.dir, missing == Missing::create, "scratch");
 }
 
 Result<Folder> TenantFolders::home(Missing missing) const {
   const bool create = missing == Missing::create;
-  if (!settings.home_dir.empty())
-    return open_folder(settings.home_dir, tenant, user, create, "home");
+  if (!settings.home_dir.empty()) return open_folder(*this, settings.home_dir, create, "home");
   const auto outer = scratch(missing);
   if (!outer) return fail(outer.error());
   auto inner = create ? outer->make("home") : outer->enter("home");

@@ -108,6 +108,7 @@ class SharedWorkspace final : public Workspace {
   void weigh(JobFolder tenant, bool count, Reply<Space> reply) override {
     const auto clean = [](Space& space) {
       if (space.excess) make_printable(*space.excess);
+      if (space.absence) make_printable(*space.absence);
       return true;
     };
     (count ? tidying_ : volumes_)

@@ -37,6 +37,8 @@ cd -- "$SPILLWAY_WORK_DIR" || unwritable
 read -r sw_unique </proc/sys/kernel/random/uuid
 sw_owner=$(readlink -- "$sw_control/owner") || unwritable
 sw_self="1 $sw_token $SLURM_JOB_ID $SLURMD_NODENAME-$$-$sw_unique@$(date +%s)"
+# With this list the daemon finds a task's last claim without reading the whole folder.
+if [ "$sw_restart" -gt 0 ]; then echo "$sw_restart" >>"$sw_control/restarts.$sw_task" || unwritable; fi
 if [ "$sw_owner" = "1 $sw_token" ]; then
     claim 0
 elif [ "$sw_restart" -gt 0 ]; then
@@ -133,61 +135,103 @@ pass_on_signals() {
     done
 }
 
-where_logs_are() { readlink /proc/self/fd/6 /proc/self/fd/4 /proc/self/fd/5 6<"$sw_control"; }
-sw_logs=$(where_logs_are)
+where_logs_are() { readlink /proc/self/fd/4 /proc/self/fd/5; }
+
+# As under sbatch, the script runs from the node's own disk, so that it can end while the workspace
+# hangs. It takes the place of this file, which Slurm removes.
+copy_script() {
+    [ -z "$SPILLWAY_CONTAINED" ] && { [ -w "$0" ] || chmod u+w -- "$0"; } &&
+        cat -- "$sw_control/script" >"$0" && export SPILLWAY_SCRIPT="$0"
+}
 
 # Only `wait` lets this shell handle signals while the script runs, but bash's `wait` loses the status
 # of a child that ends together with a signal. So a subshell is the script's parent, and lingers.
-sw_terminated=0
-catch_signals
-(
+run_script() {
+    sw_terminated=0
     catch_signals
-    (exec_script "$@")
-    sw_status=$?
-    [ -z "$sw_caught" ] || sleep 0.3
+    (
+        catch_signals
+        (exec_script "$@")
+        sw_status=$?
+        [ -z "$sw_caught" ] || sleep 0.3
+        exit "$sw_status"
+    ) &
+    sw_parent=$!
+
+    # shellcheck disable=SC3045 # Every Linux shell has it. Only the script's own core is of use.
+    ulimit -c 0
+    start_bystander
+    start_timer
+    while true; do
+        while [ -n "$sw_caught" ]; do pass_on_signals; done
+        wait "$sw_parent"
+        sw_status=$?
+        if [ -z "$sw_caught" ] || ! kill -0 "$sw_parent"; then break; fi
+    done
+    kill -s KILL "$sw_bystander" "$sw_timer"
+    if [ -n "$sw_caught" ] && [ "$sw_status" -gt 128 ]; then
+        # A signal may have cut the wait short just as the script ended. If not, bash says 127 or -1.
+        wait "$sw_parent"
+        sw_again=$?
+        case $sw_again in 127 | -1) ;; *) sw_status=$sw_again ;; esac
+    fi
+    wait
+}
+
+# Slurm measures memory too seldom to see the peak at which the kernel kills. Sets sw_peak, in MiB.
+read_memory_peak() {
+    sw_peak=''
+    read -r sw_cgroup </proc/self/cgroup
+    case $sw_cgroup in 0::*/step_*) ;; *) return ;; esac
+    sw_cgroup=${sw_cgroup#0::}
+    sw_cgroup=/sys/fs/cgroup${sw_cgroup%/step_*}
+    grep -q '^oom_kill [1-9]' "$sw_cgroup/memory.events" && read -r sw_peak <"$sw_cgroup/memory.peak" &&
+        sw_peak=$((sw_peak / 1048576))
+}
+
+write_notes() {
+    # Scripts often move their log when they are done.
+    if [ -z "$SPILLWAY_OUTPUT$SPILLWAY_ERROR" ] && [ "$sw_logs_now" != "$sw_logs" ]; then
+        { echo 1 && readlink /proc/self/fd/6 && printf '%s\n' "$sw_logs_now"; } >"$sw_control/logs.$sw_task" 6<"$sw_control"
+    fi
+    [ -z "$sw_peak" ] || ln -sn -- "1 $sw_peak" "$sw_control/memory.$sw_task.$sw_restart"
+    ln -sn -- "1 $sw_status $sw_terminated" "$sw_control/exit.$sw_task.$sw_restart"
+}
+
+# A workspace that hangs must not cost the job its result, so the notes get five seconds.
+leave_notes() {
+    sw_logs_now=$(where_logs_are)
+    read_memory_peak
+    {
+        # shellcheck disable=SC2086 # A list.
+        trap '' $sw_catchable TERM
+        (exec 3<&- 4>&- 5>&- 8>&- && write_notes) &
+    } | (
+        # shellcheck disable=SC2086 # A list.
+        trap '' $sw_catchable TERM
+        exec /bin/bash -c 'read -rt 5'
+    )
+}
+
+end_as_script_did() {
+    # No script can pass for a run that did not start.
+    case $sw_status in 213 | 214) exit 215 ;; esac
+
+    # A shell reports a death by signal N as 128 + N. SIGHUP is left as 129, because Slurm records its
+    # own failure to launch a job as signal 1.
+    if [ "$sw_status" -ge 130 ] && [ "$sw_status" -le 159 ]; then
+        sw_signal=$(kill -l "$sw_status")
+        case $sw_signal in
+        STOP | TSTP | TTIN | TTOU) ;;
+        *)
+            trap - "$sw_signal"
+            kill -s "$sw_signal" $$
+            ;;
+        esac
+    fi
     exit "$sw_status"
-) &
-sw_parent=$!
+}
 
-# shellcheck disable=SC3045 # Every Linux shell has it. Only the script's own core is of use.
-ulimit -c 0
-start_bystander
-start_timer
-while true; do
-    while [ -n "$sw_caught" ]; do pass_on_signals; done
-    wait "$sw_parent"
-    sw_status=$?
-    if [ -z "$sw_caught" ] || ! kill -0 "$sw_parent"; then break; fi
-done
-kill -s KILL "$sw_bystander" "$sw_timer"
-if [ -n "$sw_caught" ] && [ "$sw_status" -gt 128 ]; then
-    # A signal may have cut the wait short just as the script ended. If not, bash says 127 or -1.
-    wait "$sw_parent"
-    sw_again=$?
-    case $sw_again in 127 | -1) ;; *) sw_status=$sw_again ;; esac
-fi
-wait
-
-# Scripts often move their log when they are done.
-if [ -z "$SPILLWAY_OUTPUT$SPILLWAY_ERROR" ] && [ "$(where_logs_are)" != "$sw_logs" ]; then
-    { echo 1 && where_logs_are; } >"$sw_control/logs.$sw_task"
-fi
-
-ln -sn -- "1 $sw_status $sw_terminated" "$sw_control/exit.$sw_task.$sw_restart"
-
-# No script can pass for a run that did not start.
-case $sw_status in 213 | 214) exit 215 ;; esac
-
-# A shell reports a death by signal N as 128 + N. SIGHUP is left as 129, because Slurm records its
-# own failure to launch a job as signal 1.
-if [ "$sw_status" -ge 130 ] && [ "$sw_status" -le 159 ]; then
-    sw_signal=$(kill -l "$sw_status")
-    case $sw_signal in
-    STOP | TSTP | TTIN | TTOU) ;;
-    *)
-        trap - "$sw_signal"
-        kill -s "$sw_signal" $$
-        ;;
-    esac
-fi
-exit "$sw_status"
+sw_logs=$(where_logs_are)
+# On one line, since the shell can read no more of this file once the script has taken its place.
+copy_script; run_script "$@"; leave_notes; end_as_script_did

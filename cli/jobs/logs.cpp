@@ -86,8 +86,8 @@ void follow(LogCopy& out, LogCopy& err) {
 
 void copy_once(LogCopy& out, LogCopy& err, const ledger::Job& job, JobState state) {
   if (is_before_start(state)) {
-    out.copy({});  // A requeued task has the output of its earlier runs.
-    err.copy({});
+    // A requeued task has the output of its earlier runs.
+    if (out.catch_up(false)) err.catch_up(false);
     say(fmt::format("the job is {}, not running; -f waits for its output", name_of(state)));
     return;
   }

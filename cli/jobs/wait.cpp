@@ -12,6 +12,7 @@ namespace {
 using enum Parameter::Kind;
 
 constexpr Seconds long_poll{25};
+constexpr Seconds waiting_poll{10};  // After this, a job that has not started says why.
 
 int wait_for_job(const Arguments& arguments) {
   const JobName name = must(parse_job_name(arguments.get("ID")));
@@ -31,8 +32,11 @@ int await_job(ledger::Client& client, const JobName& name, bool json) {
   Retry retry = Retry::lasting();
   Pace pace;
   Status status;
+  Explanation told;
+  const auto began = std::chrono::steady_clock::now();
   // The first call does not linger, so that an outage during it cannot pass for a wrong address.
-  for (Seconds wait{}; !is_final(status.state); wait = long_poll) {
+  for (Seconds wait{}; !is_final(status.state);
+       wait = is_before_start(status.state) ? waiting_poll : long_poll) {
     pace.wait();
     if (name.task) {
       const auto task = must(retry([&] { return client.task(name.id, *name.task, wait); }));
@@ -43,6 +47,11 @@ int await_job(ledger::Client& client, const JobName& name, bool json) {
       status = job.status;
       if (json && is_final(status.state)) print_json(job);
     }
+    if (!is_before_start(status.state) || !status.explanation() || status.explanation() == told ||
+        std::chrono::steady_clock::now() - began < waiting_poll)
+      continue;
+    told = status.explanation();
+    say(fmt::format("job {} is {}: {}", id, name_of(status.state), status.reason));
   }
   if (status.state != JobState::completed) {
     say(fmt::format("job {} ended as {}{}{}", id, name_of(status.state),

@@ -23,6 +23,7 @@ void describe(Json& json, Submission& submission) {
   json.sparse("cluster", submission.cluster);
   json.sparse("requeue_until_launch", submission.requeue_until_launch);
   json.sparse("gpu_types", submission.gpu_types);
+  json.sparse("avoided_nodes", submission.avoided_nodes);
 }
 
 void describe(Json& json, SubmitAnswer& answer) {

@@ -44,6 +44,7 @@ struct Submission {
   // it. With this it may, until the wrapper takes that back.
   bool requeue_until_launch = false;
   std::optional<std::vector<std::string>> gpu_types;  // Nodes that have any other are kept out.
+  std::vector<std::string> avoided_nodes;             // And so are these.
 };
 void describe(Json& json, Submission& submission);
 

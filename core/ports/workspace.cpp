@@ -60,6 +60,7 @@ void describe(Json& json, Claim& claim) {
   json.sparse("restart", claim.restart);
   json.sparse("made_at", claim.made_at);
   json.sparse("note", claim.note);
+  json.sparse("peak_memory_mib", claim.peak_memory_mib);
   json.sparse("alive_at", claim.alive_at);
 }
 

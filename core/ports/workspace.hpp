@@ -21,6 +21,9 @@ inline constexpr std::int64_t exit_claim_unwritable = 214;
 // What Slurm is told where the script itself exits with one of those. The note has the true code.
 inline constexpr std::int64_t exit_code_withheld = 215;
 
+// How long wrapper.sh waits for the workspace to take its exit note.
+inline constexpr Seconds end_note_patience{5};
+
 struct JobFolder {
   std::string tenant;
   std::string user;
@@ -62,6 +65,7 @@ struct Claim {
   std::int64_t restart = 0;
   Timestamp made_at;  // By the node's clock.
   std::optional<ExitNote> note;
+  std::optional<std::int64_t> peak_memory_mib;  // On its first node, if it was killed for memory.
   // The wrapper's last sign of life, by the file system's clock: it gives one at each signal.
   Timestamp alive_at;
 };

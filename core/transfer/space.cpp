@@ -39,6 +39,7 @@ void describe(Json& json, Space& space) {
   json.field("headroom", space.headroom);
   json.sparse("excess", space.excess);
   json.sparse("has_closed_folder", space.has_closed_folder);
+  json.sparse("absence", space.absence);
 }
 
 }  // namespace spillway

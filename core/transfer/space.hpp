@@ -28,6 +28,7 @@ struct Space {
   std::int64_t headroom = 0;
   std::optional<Error> excess;
   bool has_closed_folder = false;  // So it may hold more than was counted.
+  std::optional<Error> absence;    // The workspace is not there, so the rest says nothing.
 };
 void describe(Json& json, Space& space);
 

@@ -12,6 +12,9 @@ Explanation Closures::of_site() const {
             fmt::format("the site is down for maintenance until {}{}{}", to_rfc3339(window->end),
                         window->reason.empty() ? "" : ": ", window->reason)};
   }
+  if (!workspace_.trouble.empty())
+    return {ReasonCode::workspace_unavailable,
+            "the site admits no job while " + workspace_.trouble};
   if (!live_config_.controls().draining) return {};
   return {ReasonCode::draining,
           "the site is draining, and admits no job until its operator resumes it"};

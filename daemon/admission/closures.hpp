@@ -7,14 +7,16 @@
 #include "daemon/journal/journal.hpp"
 #include "daemon/state/live_config.hpp"
 #include "daemon/state/slurm_view.hpp"
+#include "daemon/state/workspace_view.hpp"
 
 namespace spillway {
 
 // Each answer is false while the way is open.
 class Closures {
  public:
-  Closures(const Clock& clock, const LiveConfig& live_config, const SlurmView& slurm)
-      : clock_(clock), live_config_(live_config), slurm_(slurm) {}
+  Closures(const Clock& clock, const LiveConfig& live_config, const SlurmView& slurm,
+           const WorkspaceView& workspace)
+      : clock_(clock), live_config_(live_config), slurm_(slurm), workspace_(workspace) {}
 
   [[nodiscard]] Explanation of_site() const;
   [[nodiscard]] Explanation of_partition(const std::string& partition) const;
@@ -26,6 +28,7 @@ class Closures {
   const Clock& clock_;
   const LiveConfig& live_config_;
   const SlurmView& slurm_;
+  const WorkspaceView& workspace_;
 };
 
 inline QueueKey queue_of(const Job& job) {

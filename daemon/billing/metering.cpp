@@ -1,6 +1,7 @@
 #include "daemon/billing/metering.hpp"
 
 #include "daemon/billing/readings.hpp"
+#include "daemon/job/tenant_status.hpp"
 
 namespace spillway {
 
@@ -11,8 +12,11 @@ std::vector<ReportDraft> Metering::read(Job& job, WhichRuns which) const {
                             ? std::optional{site_.config.metering.interval}
                             : std::nullopt;
   for (auto& [index, task] : job.tasks()) {
-    for (Reading& reading : take_readings(job, index, task, *slurm_.controller, interval))
+    for (Reading& reading : take_readings(job, index, task, *slurm_.controller, interval)) {
+      auto end = reading.last ? report_requeue(job, reading) : std::nullopt;
       drafts.push_back({.reading = std::move(reading), .blank = blank_record(job)});
+      if (end) drafts.push_back({.status = std::move(*end)});
+    }
   }
   return drafts;
 }

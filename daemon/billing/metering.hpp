@@ -13,7 +13,8 @@ class Metering {
   Metering(const Site& site, const SlurmView& slurm, JobTable& jobs)
       : site_(site), slurm_(slurm), jobs_(jobs) {}
 
-  // The outbox turns each of these into signed records.
+  // The outbox turns each reading into signed records. A run that ended in a requeue gets a line
+  // of the timeline too.
   std::vector<ReportDraft> read(Job& job, WhichRuns which) const;
   void enforce_ceiling(const Job& job);
 

@@ -32,7 +32,7 @@ std::optional<Relief> relief_of(const Job& job, const Run& run) {
   const bool preempted =
       run.state() == SlurmState::preempted || (run.is_missing() && run.grace() != Grace::none);
   if (preempted && !job.request().preemptible) return Relief::preemption;
-  if (run.is_ghost() || run.ended_unvouched()) return Relief::process_gone;
+  if (run.is_ghost() || run.ended_unvouched() || run.was_shortened()) return Relief::process_gone;
   return std::nullopt;
 }
 
@@ -77,13 +77,20 @@ std::set<std::int64_t> slots_of(const Task& task) {
   return slots;
 }
 
-// Slurm has gone on to a later run, and has no more to say of this one.
+// Slurm has gone on to a later run or has queued one, and has no more to say of this one.
 bool is_past(const Task& task, std::int64_t slot) {
   const auto unsettled = [&](const Run& run) {
     return run.slot() == slot && (run.is_live() || run.awaits_record() || run.awaits_nodes());
   };
   const auto later = [&](const Run& run) { return run.slot() > slot && run.start(); };
-  return std::ranges::none_of(task.runs(), unsettled) && std::ranges::any_of(task.runs(), later);
+  const auto is_queued_again = [&](const Run& run) {
+    const RunId& queued = task.seen.queued_as;
+    return run.slot() == slot && task.is_queued() && queued.token == run.token() &&
+           queued.restart > run.restart();
+  };
+  return std::ranges::none_of(task.runs(), unsettled) &&
+         (std::ranges::any_of(task.runs(), later) ||
+          std::ranges::any_of(task.runs(), is_queued_again));
 }
 
 bool is_due(const Run& run, const Reading& reading, const Controller& controller,

@@ -111,9 +111,23 @@ void Dispatcher::begin_attempt(Job& job) {
       never_sent(job) ? site_.config.tenants.at(job.row().tenant).user : job.row().user;
   job.begin_attempt(next_attempt(job, user, random_token_(), site_, *slurm_.controller), user);
   if (starts_held(job)) job.note_holds();
+  tell_of_avoided_nodes(job);
   job.waits.attempt_at.reset();
   flights_.push_back(job.row().digest);
   ++flights_by_queue_[queue_of(job)];
+}
+
+void Dispatcher::tell_of_avoided_nodes(const Job& job) {
+  const auto& attempts = job.attempts();
+  const std::size_t told = attempts.size() > 1 ? attempts.rbegin()[1].avoided_nodes.size() : 0;
+  for (const std::string& node : attempts.back().avoided_nodes | std::views::drop(told)) {
+    const std::string what = fmt::format(
+        "it could not start on node {}, which its next attempt avoids if others fit; check that "
+        "the workspace is mounted there and can be written",
+        node);
+    log::warn("job {}: {}", job.row().id, what);
+    audit_.add("node_avoided", job.row().tenant, job.row().id, what);
+  }
 }
 
 void Dispatcher::act() {
@@ -194,6 +208,10 @@ void Dispatcher::submit(const Job& job) {
 }
 
 void Dispatcher::take_answer(Job& job, const SubmitAnswer& answer) {
+  if (answer.answer != Answer::accepted && !job.attempts().back().avoided_nodes.empty()) {
+    job.waits.needs_avoided_nodes = true;
+    return withdraw(job);
+  }
   if (answer.answer == Answer::later || answer.answer == Answer::undecided) {
     // The fault may be this job's alone, as when an array is larger than what is left of a quota.
     // Then it must not block those behind it.

@@ -15,7 +15,7 @@ class Dispatcher {
  public:
   Dispatcher(const Clock& clock, Journal& journal, Scheduler& scheduler, Workspace& workspace,
              std::function<std::string()> random_token, const Site& site, SlurmView& slurm,
-             JobTable& jobs, const MarketLinks& markets)
+             JobTable& jobs, AuditLog& audit, const MarketLinks& markets)
       : clock_(clock),
         journal_(journal),
         scheduler_(scheduler),
@@ -24,6 +24,7 @@ class Dispatcher {
         site_(site),
         slurm_(slurm),
         jobs_(jobs),
+        audit_(audit),
         markets_(markets) {}
 
   // Inside the step's transaction: `consider` each touched job, `retry` those that need another
@@ -57,6 +58,7 @@ class Dispatcher {
   void take_answer(Job& job, const SubmitAnswer& answer);
   void end_flight(Job& job);
   void withdraw(Job& job);
+  void tell_of_avoided_nodes(const Job& job);
   void hold_back(Job& job, const Error& error, Explanation for_tenant);
 
   const Clock& clock_;
@@ -67,6 +69,7 @@ class Dispatcher {
   const Site& site_;
   SlurmView& slurm_;
   JobTable& jobs_;
+  AuditLog& audit_;
   const MarketLinks& markets_;
   std::map<QueueKey, Gate> gates_;
   std::set<Digest> ready_;      // Active jobs that need an attempt.

@@ -9,6 +9,23 @@
 namespace spillway {
 namespace {
 
+constexpr std::size_t avoided_nodes_max = 32;
+
+// Slurm keeps a node without the workspace in service, and it is idle, so it would be chosen again.
+std::vector<std::string> nodes_to_avoid(const Job& job) {
+  if (job.attempts().empty() || job.waits.needs_avoided_nodes) return {};
+  std::vector<std::string> nodes = job.attempts().back().avoided_nodes;
+  for (const auto& [index, task] : job.tasks()) {
+    for (const Run& run : task.runs()) {
+      if (!task.outcome() && run.declined() && run.exit_code() != exit_claim_lost &&
+          !run.host().empty() && nodes.size() < avoided_nodes_max &&
+          std::ranges::count(nodes, run.host()) == 0)
+        nodes.push_back(run.host());
+    }
+  }
+  return nodes;
+}
+
 JobSpec spec_to_submit(const Job& job) {
   JobSpec spec = job.request().spec;
   spec.script = {};
@@ -88,6 +105,7 @@ Attempt next_attempt(const Job& job, const std::string& user, const std::string&
       .qos = config.classes.empty() ? std::nullopt : std::optional{priority.qos},
       .nice = priority.nice,
       .requeues_failed_launch = controller.has_prolog || job.request().spec.requeue,
+      .avoided_nodes = nodes_to_avoid(job),
       .has_current_form = true,
   };
 }
@@ -119,7 +137,8 @@ Submission begin_submission(Job& job, const Site& site, const SlurmView& slurm) 
           .reservation = tenant.reservation,
           .cluster = slurm.cluster,
           .requeue_until_launch = attempt.requeues_failed_launch,
-          .gpu_types = gpu_types_for(job.request(), slurm.partitions)};
+          .gpu_types = gpu_types_for(job.request(), slurm.partitions),
+          .avoided_nodes = attempt.avoided_nodes};
 }
 
 }  // namespace spillway

@@ -67,7 +67,8 @@ std::vector<std::string> Engine::problems() const {
   const auto add = [&](const std::vector<std::string>& more) {
     std::ranges::copy_if(more, std::back_inserter(found), std::not_fn(&std::string::empty));
   };
-  add({reload_problem_, queue_poller_.problem(), idle_watch_.problem(), disk_watch_.problem()});
+  add({reload_problem_, queue_poller_.problem(), workspace_view_.problem, idle_watch_.problem(),
+       disk_watch_.problem()});
   std::vector outages{&journal_outage_, &slurm_.outage, &accounting_.outage()};
   for (const MarketLink& link : markets_.all()) {
     outages.push_back(&link.outage());

@@ -100,6 +100,7 @@ class Engine {
   LiveConfig live_config_;
   const Site& site_ = live_config_.site();
   SlurmView slurm_;
+  WorkspaceView workspace_view_;
   JobTable jobs_{journal_, slurm_};
   AuditLog audit_{clock_, journal_};
 
@@ -109,7 +110,7 @@ class Engine {
   // admission/
   StartConditions start_conditions_{clock_, journal_, site_, jobs_};
   Deadlines deadlines_{clock_, site_, slurm_, jobs_};
-  Closures closures_{clock_, live_config_, slurm_};
+  Closures closures_{clock_, live_config_, slurm_, workspace_view_};
   Admission admission_;
 
   // market/
@@ -118,7 +119,7 @@ class Engine {
 
   // dispatch/
   Dispatcher dispatcher_{clock_, journal_, scheduler_, workspace_, ports_.random_token,
-                         site_,  slurm_,   jobs_,      markets_};
+                         site_,  slurm_,   jobs_,      audit_,     markets_};
 
   // monitor/
   ForeignJobs foreign_jobs_{clock_, journal_, scheduler_, live_config_,
@@ -128,9 +129,11 @@ class Engine {
   LocalJobs local_jobs_{clock_, scheduler_, site_, slurm_};
   NodeProber node_prober_{clock_, scheduler_, site_, slurm_, jobs_};
   AccountingPoller accounting_{clock_, scheduler_, site_, slurm_, jobs_};
-  DiskWatch disk_watch_{clock_, workspace_, site_, slurm_, jobs_, audit_};
+  WorkspaceWatch workspace_watch_{clock_, workspace_, site_, slurm_, jobs_, workspace_view_};
+  DiskWatch disk_watch_{clock_, workspace_, site_, slurm_, jobs_, audit_, workspace_watch_};
   IdleWatch idle_watch_{clock_, scheduler_, site_, slurm_, jobs_, audit_};
-  TaskFinisher task_finisher_{clock_, workspace_, site_, slurm_, jobs_, accounting_, disk_watch_};
+  TaskFinisher task_finisher_{clock_, workspace_,  site_,       slurm_,
+                              jobs_,  accounting_, disk_watch_, workspace_watch_};
 
   // files/
   InputStaging input_staging_{clock_, journal_, workspace_, site_, jobs_};

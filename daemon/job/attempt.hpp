@@ -58,6 +58,7 @@ struct Attempt {
   std::optional<std::string> qos;
   std::int64_t nice = 0;
   bool requeues_failed_launch = false;  // So a run that ends as cancelled was cancelled by someone.
+  std::vector<std::string> avoided_nodes;  // Where earlier attempts could not start.
   // It names its cluster, and its wrapper answers pings. That is not known of an attempt of version
   // 0.1.0, nor of one that a restored journal has found in Slurm.
   bool has_current_form = false;

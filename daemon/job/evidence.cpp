@@ -45,9 +45,8 @@ void take_record(const Job& job, Run& run, const SlurmJob& row, const Controller
 // Slurm dates a run's end by when the controller hears of it. The note's time frees no more than
 // the controller's silence.
 void free_unheard_end(Run& run, const Claim& claim) {
-  const bool ran_out = run.state() == SlurmState::timeout || run.eviction() == Eviction::walltime;
   if (!run.unheard_from() || !claim.note || claim.note->terminated || run.ended_unvouched() ||
-      run.is_ghost() || !(run.ended_by_itself() || ran_out))
+      run.is_ghost() || !(run.ended_by_itself() || run.ran_out()))
     return;
   const Timestamp end = std::max(claim.alive_at, *run.unheard_from());
   if (run.until() - end < launch_slack) return;

@@ -79,6 +79,7 @@ struct JobWaits {
   bool review_due = true;
   bool has_news = false;  // For the jobs that depend on it.
   std::optional<Ticks> attempt_at;
+  bool needs_avoided_nodes = false;  // Slurm has refused it without them.
   std::optional<Ticks> width_changed_at;
 };
 

@@ -102,9 +102,10 @@ class Observation {
         (held && row.reason != held_by_user))
       return false;
     if (row.restart == 0) return must_hold(job_, task) != held;
-    if (!held && job_.progress().held) task.note_hold_after_requeue();
+    if (!held && job_.progress().held) task.note_hold_after_requeue(row.restart);
     // A restored journal cannot tell whose it is, and the tenant's release must still work.
-    return (task.is_held_again() || job_.row().history_lost) && job_.progress().held != held;
+    return (task.is_held_again(row.restart) || job_.row().history_lost) &&
+           job_.progress().held != held;
   }
 
   void order(Intervention intervention) {
@@ -144,6 +145,7 @@ class Observation {
   }
 
   void note_pending(Task& task, const SlurmJob& row) const {
+    task.seen.queued_as = {row.token, row.id, row.restart};
     if (row.preparing) task.note_setup({row.token, row.restart, controller_.now});
     if (row.preparing || !task.is_queued())
       task.seen.place = row.preparing ? Place::configuring : Place::queued;

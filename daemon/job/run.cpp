@@ -9,6 +9,9 @@ constexpr std::int64_t brief_seconds = 5;
 constexpr std::int64_t unseen_seconds_max = 600;  // The most that a forged claim can free.
 constexpr std::int64_t usually_unseen_seconds = 10;
 constexpr std::int64_t node_checks_max = 4;
+// An NFS client may need this long to take up its work again, and may do so before the daemon's.
+constexpr Seconds hang_recovery_max{120};
+constexpr Seconds hang_end_slack{10};
 
 // Up to 23.11, a run that ends in its grace time is recorded as any other.
 SlurmState true_state(SlurmState shown, Grace grace) {
@@ -63,6 +66,10 @@ bool Run::is_ghost() const { return eviction() == Eviction::process_gone && !end
 
 bool Run::ended_by_itself() const {
   return is_one_of(state(), SlurmState::completed, SlurmState::failed);
+}
+
+bool Run::ran_out() const {
+  return state() == SlurmState::timeout || eviction() == Eviction::walltime;
 }
 
 bool Run::declined() const {
@@ -244,6 +251,23 @@ void Run::end_earlier(Timestamp at) {
   Saved& run = saved_.change();
   run.seconds = std::max(run.seconds - (run.until - at).count(), run.setup_seconds);
   run.until = at;
+  run.shortened = true;
+}
+
+void Run::note_hang(Timestamp from, std::optional<Timestamp> until) {
+  if (!start() || ended_in_hang() || ended_unvouched() || !has_ended() || declined() ||
+      !(ended_by_itself() || ran_out()))
+    return;
+  const Timestamp end = this->until();
+  const Timestamp over = std::min(until.value_or(end), end);
+  const Seconds hung = over - std::max(from, *start() + Seconds{setup_seconds()});
+  const Seconds recovery = std::min(over - from, hang_recovery_max) + end_note_patience;
+  // Until its claim is read, the hang may turn out to have been a wait for its start.
+  if (hung <= Seconds{} || end > over + recovery || doubts_setup()) return;
+  saved_.change().ended_in_hang = true;
+  // A script that could end in spite of the hang has waited only for its note.
+  const bool got_through = ended_by_itself() && (!until || end + hang_end_slack < *until);
+  end_earlier(end - (got_through ? std::min(hung, end_note_patience) : hung));
 }
 
 void Run::excuse() { saved_.set(&Saved::excused, true); }

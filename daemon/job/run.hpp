@@ -131,6 +131,9 @@ class Run {
   [[nodiscard]] std::int64_t setup_seconds() const { return saved_->setup_seconds; }
   [[nodiscard]] std::int64_t unseen_seconds() const { return saved_->unseen_seconds; }
   [[nodiscard]] std::optional<Timestamp> unheard_from() const { return saved_->unheard_from; }
+  [[nodiscard]] bool was_shortened() const { return saved_->shortened; }
+  [[nodiscard]] bool ended_in_hang() const { return saved_->ended_in_hang; }
+  [[nodiscard]] bool ran_out() const;  // Of time.
   [[nodiscard]] bool awaits_nodes() const { return saved_->node_checks > 0; }
   [[nodiscard]] std::optional<Timestamp> read_at() const { return saved_->read_at; }
   [[nodiscard]] std::int64_t read_seconds() const { return saved_->read_seconds; }
@@ -184,6 +187,8 @@ class Run {
 
   void finish_with(std::int64_t status);
   void end_earlier(Timestamp at);
+  // The workspace hung, or still does. The site bears the wait of a run that this may have held up.
+  void note_hang(Timestamp from, std::optional<Timestamp> until);
   void excuse();
   void note_reading(Timestamp at, std::int64_t seconds);
 
@@ -213,6 +218,8 @@ class Run {
     std::int64_t unseen_seconds = 0;  // Up to this second, its claim says when it started.
     // A silent controller may have dated its end late. From then on, its note says when it ended.
     std::optional<Timestamp> unheard_from;
+    bool shortened = false;      // It is billed to an earlier end than Slurm's.
+    bool ended_in_hang = false;  // Of the workspace, or just after one.
     bool excused = false;
     std::int64_t node_checks = 0;  // Views left that may show why Slurm requeued it.
     std::optional<Timestamp> read_at;

@@ -60,6 +60,7 @@ static void describe(Json& json, Attempt& attempt) {
   json.sparse("nice", attempt.nice);
   json.sparse("granted", attempt.granted);
   json.sparse("requeues_failed_launch", attempt.requeues_failed_launch);
+  json.sparse("avoided_nodes", attempt.avoided_nodes);
   json.sparse("has_current_form", attempt.has_current_form);
   if (!json.reading()) return;
   if (job) attempt.state = Attempt::Known{*job};
@@ -104,6 +105,8 @@ void describe(Json& json, Run& run) {
   json.sparse("setup_seconds", saved.setup_seconds);
   json.sparse("unseen_seconds", saved.unseen_seconds);
   json.sparse("unheard_from", saved.unheard_from);
+  json.sparse("shortened", saved.shortened);
+  json.sparse("ended_in_hang", saved.ended_in_hang);
   json.sparse("preparing", preparing);
   json.sparse("launched", launched);
   json.sparse("excused", saved.excused);
@@ -132,6 +135,7 @@ void describe(Json& json, Task& task) {
   json.sparse("reported", saved.reported);
   json.sparse("stop", stop);
   json.sparse("held_again", saved.held_again);
+  json.sparse("held_restart", saved.held_restart);
   json.sparse("cleared", saved.cleared);
   json.sparse("setup", saved.setup);
   json.sparse("next_slot", saved.next_slot);

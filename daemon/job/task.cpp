@@ -49,7 +49,10 @@ void Task::end(Status outcome) {
 
 void Task::clear_dependencies() { saved_.set(&Saved::cleared, true); }
 
-void Task::note_hold_after_requeue() { saved_.set(&Saved::held_again, true); }
+void Task::note_hold_after_requeue(std::int64_t restart) {
+  saved_.set(&Saved::held_again, true);
+  saved_.set(&Saved::held_restart, std::optional{restart});
+}
 
 void Task::note_reported(Status status) {
   expect(!is_final(status.state) || outcome(), "only a task that has ended is reported so");

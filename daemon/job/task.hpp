@@ -46,6 +46,7 @@ struct TaskSighting {
   };
 
   Place place = Place::absent;
+  RunId queued_as;  // While it has a place.
   std::variant<Unread, Asked, Found> claims;
   bool fenced_early = false;
   std::optional<Timestamp> noteless_since;
@@ -70,8 +71,10 @@ class Task {
   [[nodiscard]] std::int64_t closed_slots() const { return saved_->closed_slots; }
   // Its own dependencies are met, while those of other tasks may not be.
   [[nodiscard]] bool is_cleared() const { return saved_->cleared; }
-  // We have held it after a requeue. A crashed controller can bring that hold back.
-  [[nodiscard]] bool is_held_again() const { return saved_->held_again; }
+  // We have held it after this requeue. A crashed controller can bring that hold back.
+  [[nodiscard]] bool is_held_again(std::int64_t restart) const {
+    return saved_->held_again && saved_->held_restart.value_or(restart) == restart;
+  }
   [[nodiscard]] bool is_queued() const { return seen.place != TaskSighting::Place::absent; }
   // Slurm has nothing of it that is pending, running or still ending.
   [[nodiscard]] bool is_quiet() const;
@@ -82,7 +85,7 @@ class Task {
   void request_stop(Explanation why);  // It keeps the first.
   void end(Status outcome);
   void clear_dependencies();
-  void note_hold_after_requeue();
+  void note_hold_after_requeue(std::int64_t restart);
   void note_reported(Status status);
   void share_report(const Status& of_job);  // The job's row has it, so this is not saved.
 
@@ -115,6 +118,7 @@ class Task {
     Status reported;
     bool cleared = false;
     bool held_again = false;
+    std::optional<std::int64_t> held_restart;  // Version 0.1.0 did not note it.
     std::optional<Setup> setup;
     std::int64_t closed_slots = 0;
     std::int64_t next_slot = 0;  // The least for a new attempt.

@@ -11,6 +11,8 @@ namespace {
 
 using Code = ReasonCode;
 
+constexpr Seconds cause_patience{5};
+
 struct PendingReason {
   std::string_view prefix;  // Of Slurm's word. The more exact come first.
   Code code;
@@ -64,6 +66,8 @@ Status running_status(const Job& job, const Task& task, const Run& run) {
     status.slurm_job_id = attempt->slurm_job();
   status.started_at = run.start();
   status.allocation = run.allocation();
+  if (run.restart() > 0 && !task.seen.warning)
+    status.explain({Code::requeued, fmt::format("run {} has started", run.slot() + 1)});
   if (run.state() == SlurmState::suspended) {
     status.explain({Code::suspended, "the site has suspended it; suspended time is free"});
     status.slurm_says = "SUSPENDED";
@@ -71,10 +75,31 @@ Status running_status(const Job& job, const Task& task, const Run& run) {
   return status;
 }
 
-Status status_of(const Job& job, const Task& task) {
+Explanation end_of(const Run& run, std::optional<Relief> relief) {
+  if (run.is_trivial() || (run.is_excused() && run.is_brief()))
+    return {Code::launch_failed, "could not be started on its node, and is free"};
+  if (relief == Relief::node_failure)
+    return {Code::node_failure, "ended as a node failed under it, and is free"};
+  if (relief == Relief::preemption) return {Code::preempted, "was preempted, and is free"};
+  if (run.state() == SlurmState::preempted || run.grace() != Grace::none)
+    return {Code::preempted, "was preempted, as a preemptible job may be"};
+  return {Code::requeued, "ended as the job was requeued"};
+}
+
+// The timeline reads best with a run's end before the wait for the next.
+bool awaits_cause(const Task& task, const Controller& controller) {
+  return task.reported().state == JobState::running &&
+         std::ranges::any_of(task.runs(), [&](const Run& run) {
+           return (run.awaits_nodes() || run.awaits_record()) && run.start() &&
+                  controller.now - run.until() < cause_patience;
+         });
+}
+
+Status status_of(const Job& job, const Task& task, const Controller& controller) {
   if (task.outcome()) return *task.outcome();
   if (const Run* run = live_run(task)) return running_status(job, task, *run);
-  if (task.is_queued()) return pending_status(job);
+  if (task.is_queued())
+    return awaits_cause(task, controller) ? task.reported() : pending_status(job);
   if (task.needs_attempt()) {
     const Explanation dropped{Code::retrying,
                               "Slurm dropped it before it started, so it will be submitted again"};
@@ -167,13 +192,35 @@ Explanation explain_pending(const std::string& reason) {
   return {Code::queued, fmt::format("it is in Slurm's queue (Slurm: {})", reason)};
 }
 
+std::optional<StatusReport> report_requeue(Job& job, const Reading& last) {
+  const Task& task = job.task(last.task);
+  const auto run = std::ranges::find_if(task.runs(), [&](const Run& each) {
+    return each.slot() == last.run && each.id() == last.slurm_job_id && each.start();
+  });
+  const auto follows = [&](const Run& each) {
+    return each.token() == run->token() && each.restart() > run->restart();
+  };
+  if (run == task.runs().end() || !(task.is_queued() || std::ranges::any_of(task.runs(), follows)))
+    return std::nullopt;
+  const bool is_array = job.request().spec.array.has_value();
+  Status status = is_array && job.reported().state == JobState::running
+                      ? job.reported()
+                      : Status{.state = JobState::pending, .slurm_job_id = newest_slurm_job(job)};
+  const Explanation end = end_of(*run, last.relief);
+  status.explain(
+      {end.code, fmt::format("{}run {} {}", is_array ? fmt::format("task {}: ", last.task) : "",
+                             last.run + 1, end.text)});
+  job.note_reported(status);
+  return StatusReport{job.row().digest, run->until(), std::move(status)};
+}
+
 std::vector<StatusReport> take_reports(Job& job, const Controller& controller, Timestamp now) {
   const bool is_array = job.request().spec.array.has_value();
   std::vector<TaskStatus> changed;
   for (auto& [index, task] : job.tasks()) {
     if (!task.outcome() && !job.seen.in_view) continue;
     if (!is_array) task.share_report(job.reported());
-    Status status = status_of(job, task);
+    Status status = status_of(job, task, controller);
     // An array's tasks that only wait are not listed one by one.
     const bool only_waits =
         task.reported().state == JobState::posted && is_before_start(status.state);

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "core/billing/meter.hpp"
 #include "daemon/job/job.hpp"
 
 namespace spillway {
@@ -10,6 +11,9 @@ namespace spillway {
 // The reports that bring the market up to date, which it notes as made. A final state is in the
 // last.
 std::vector<StatusReport> take_reports(Job& job, const Controller& controller, Timestamp now);
+
+// For the timeline: how the run of this last reading ended, if its task went on after it.
+std::optional<StatusReport> report_requeue(Job& job, const Reading& last);
 
 Explanation in_line();  // For a job that only waits for its turn.
 

@@ -72,6 +72,26 @@ Status script_ended(const Job& job, const Run* run, std::int64_t code, std::int6
   return status;
 }
 
+// Slurm's record has no exit code then, and measures memory too seldom to have seen the peak.
+Status out_of_memory(const Job& job, const Run& run, const Claim& claim) {
+  const Allocation held = run.allocation().value_or(Allocation{});
+  const std::int64_t code = claim.note ? claim.note->status : signal_base + SIGKILL;
+  const std::string used =
+      claim.peak_memory_mib ? fmt::format(" and used {} MiB", *claim.peak_memory_mib) : "";
+  Status status = status_of(
+      job, &run, JobState::failed,
+      {Code::out_of_memory,
+       fmt::format("it ran out of memory: it had {} MiB{}{}, and its script {}; ask for more with "
+                   "--mem",
+                   held.memory_mib / std::max<std::int64_t>(held.nodes, 1),
+                   held.nodes > 1 ? " on each node" : "", used,
+                   code == signal_base + SIGKILL ? "was killed by signal 9"
+                                                 : fmt::format("exited with code {}", code))});
+  status.exit_code = code;
+  status.slurm_says = "OUT_OF_MEMORY";
+  return status;
+}
+
 Status slurms_word(const Job& job, const Task& task, const Run& run) {
   const auto as = [&](JobState state, Explanation why, const char* word = "") {
     Status status = status_of(job, &run, state, std::move(why));
@@ -79,9 +99,14 @@ Status slurms_word(const Job& job, const Task& task, const Run& run) {
     return status;
   };
   const auto timed_out = [&] {
-    return as(JobState::timeout,
-              {Code::time_limit, fmt::format("it reached its time limit of {}",
-                                             format_duration(Seconds{walltime_seconds(job)}))});
+    return as(
+        JobState::timeout,
+        {Code::time_limit,
+         fmt::format("it reached its time limit of {}{}",
+                     format_duration(Seconds{walltime_seconds(job)}),
+                     run.ended_in_hang()
+                         ? "; the site's shared file system hung meanwhile, and that time is free"
+                         : "")});
   };
   switch (run.state()) {
     case SlurmState::completed:
@@ -105,13 +130,11 @@ Status slurms_word(const Job& job, const Task& task, const Run& run) {
                 {Code::cancelled_in_slurm,
                  "it was cancelled in Slurm, by an operator, by its node or by the job itself"});
     case SlurmState::timeout:
-      if (run.seconds() + 60 >= walltime_seconds(job)) return timed_out();
+      if (run.was_shortened() || run.seconds() + 60 >= walltime_seconds(job)) return timed_out();
       return as(JobState::timeout,
                 {Code::time_limit_lowered, "it reached a time limit that was lowered in Slurm"});
     case SlurmState::out_of_memory:
-      return as(JobState::failed,
-                {Code::out_of_memory, "it ran out of memory; ask for more with --mem"},
-                "OUT_OF_MEMORY");
+      return out_of_memory(job, run, {});
     case SlurmState::node_failed:
       return as(JobState::failed, {Code::node_failure, "a node failed under it; that run is free"},
                 "NODE_FAIL");
@@ -183,11 +206,14 @@ Verdict judge_claimed(const Job& job, const Task& task, const Claim& claim, bool
         (note->status == exit_claim_lost || note->status == exit_claim_unwritable)) {
       return {Kind::ended, script_ended(job, end, note->status, 0)};
     }
-    const bool confirmed = note ? note->status == shell_status(*end) : end->signal() != 0;
+    const bool confirmed =
+        note ? note->status == shell_status(*end) : end->signal() != 0 || end->ended_in_hang();
     if (confirmed || !restarted) return {Kind::ended, slurms_word(job, task, *end)};
+  } else if (end && end->state() == SlurmState::out_of_memory) {
+    return {Kind::ended, out_of_memory(job, *end, claim)};
   } else if (end) {
-    const bool overruled = note && !cut_short && end->state() != SlurmState::out_of_memory &&
-                           (restarted || end->state() == SlurmState::node_failed);
+    const bool overruled =
+        note && !cut_short && (restarted || end->state() == SlurmState::node_failed);
     if (!overruled && (note || !may_have_died(*end)))
       return {Kind::ended, with_start_of(seen, slurms_word(job, task, *end))};
   }

@@ -27,12 +27,14 @@ void OfferPublisher::survey() {
   });
 }
 
-void OfferPublisher::notice_trouble(const Outage& journal, bool is_slurm_overdue) {
+void OfferPublisher::notice_trouble(const Outage& journal, const WorkspaceView& workspace,
+                                    bool is_slurm_overdue) {
   std::string trouble;
   if (journal.active()) trouble = "it cannot write its journal";
   if (slurm_.outage.active() || is_slurm_overdue) trouble = "its Slurm does not answer";
   if (trouble.empty()) working_at_ = clock_.ticks();
   if (clock_.ticks() - working_at_ < trouble_patience) trouble.clear();
+  if (trouble.empty()) trouble = workspace.trouble;  // That has had its patience.
   if (std::exchange(trouble_, trouble) != trouble) publish();
 }
 

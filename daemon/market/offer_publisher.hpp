@@ -19,7 +19,7 @@ class OfferPublisher {
         working_at_(clock.ticks()) {}
 
   void survey();  // If one is due.
-  void notice_trouble(const Outage& journal, bool is_slurm_overdue);
+  void notice_trouble(const Outage& journal, const WorkspaceView& workspace, bool is_slurm_overdue);
   void publish();
 
   // Why a partition of the config is not on offer.

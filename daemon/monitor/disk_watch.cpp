@@ -13,7 +13,6 @@ namespace {
 constexpr Seconds look_interval{1};
 // A hung file system holds up a result no longer.
 constexpr Seconds look_patience{2};
-constexpr Seconds look_lag{5};
 constexpr Seconds count_patience{130};
 // A script can take a while to fail once its write has.
 constexpr Seconds aftermath{60};
@@ -89,8 +88,6 @@ void DiskWatch::excuse_if_broken(const Job& job, Task& task, Status& outcome) co
 void DiskWatch::act() {
   if (!slurm_.controller || clock_.ticks() < look_at_) return;
   look_at_ = clock_.ticks() + look_interval;
-  if (!watching_since_) watching_since_ = slurm_.controller->now;
-  if (is_stalled()) note_stall(*looking_);
   std::erase_if(waits_, [&](const auto& entry) { return !jobs_.find(entry.first); });
   std::map<std::string, JobFolder> tenants;
   for (const Job* job : jobs_.active()) {
@@ -103,66 +100,13 @@ void DiskWatch::act() {
     Writer& writer = writers_.try_emplace(name, Writer{.counted_at = clock_.ticks()}).first->second;
     if (counting_ < counts_at_once && is_count_due(name, writer)) count(tenant, writer);
   }
-  // A full spell must end, also if no job is left to look for.
-  const auto& served = site_.config.tenants;
-  if (tenants.empty() && is_full() && !served.empty())
-    tenants[""] = {served.begin()->first, served.begin()->second.user};
-  if (tenants.empty() || looking_) return;
-  look(std::next(tenants.begin(), static_cast<std::ptrdiff_t>(failed_looks_ % tenants.size()))
-           ->second);
-}
-
-void DiskWatch::look(const JobFolder& tenant) {
-  looking_ = {slurm_.controller->now, clock_.ticks()};
-  workspace_.weigh(tenant, false, [this, view = slurm_.last_view](const Result<Space>& space) {
-    const Look asked = *std::exchange(looking_, std::nullopt);
-    if (clock_.ticks() - asked.began < look_patience) {
-      was_prompt_at_ = asked.asked_at;
-    } else {
-      note_stall(asked);
-    }
-    if (!space) {
-      ++failed_looks_;
-      return;
-    }
+  const auto take_space = [this, view = slurm_.last_view](const Space& space, Timestamp asked_at) {
     looked_after_view_ = view;
-    take(*space, asked.asked_at);
+    take(space, asked_at);
     wake_waiting();
-  });
-}
-
-bool DiskWatch::is_stalled() const {
-  return looking_ && clock_.ticks() - looking_->began >= look_patience;
-}
-
-void DiskWatch::note_open_stall(Task& task) const {
-  if (is_stalled()) note_stall(task, *looking_);
-}
-
-void DiskWatch::note_stall(const Look& look) {
-  for (const Job* job : jobs_.active()) {
-    jobs_.annotate(*job, [&](Job& stalled) {
-      for (auto& [index, task] : stalled.tasks()) note_stall(task, look);
-    });
-  }
-}
-
-// A wrapper waits for the workspace too. So the site bears that time of each run that may have been
-// launched since the workspace last answered at once.
-void DiskWatch::note_stall(Task& task, const Look& look) const {
-  const Timestamp until =
-      std::max(look.asked_at + std::chrono::ceil<Seconds>(clock_.ticks() - look.began),
-               slurm_.controller->now) +
-      look_interval;
-  for (Run& run : task.runs()) {
-    if (task.outcome() || !run.start()) continue;
-    const Timestamp launched_by =
-        *run.start() + Seconds{std::max(run.setup_seconds(), run.unseen_seconds())};
-    // One that was metered before this daemon's first look has long been under way.
-    const Timestamp working_at =
-        run.read_at() ? std::max(was_prompt_at_, *watching_since_) : was_prompt_at_;
-    if (launched_by + look_lag >= working_at) run.note_unseen((until - *run.start()).count());
-  }
+  };
+  // A full spell must end, also if no job is left to look for.
+  workspace_watch_.look(!tenants.empty() || is_full(), take_space);
 }
 
 void DiskWatch::take(const Space& space, Timestamp asked_at) {

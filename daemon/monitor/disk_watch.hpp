@@ -1,5 +1,4 @@
-// Keeps one tenant's jobs from filling the workspace, and finds the runs that a full one broke
-// or a stalled one kept waiting.
+// Keeps one tenant's jobs from filling the workspace, and finds the runs that a full one broke.
 // Looking at the free space is cheap, so a tenant's files are counted only once enough has gone.
 #pragma once
 
@@ -8,6 +7,7 @@
 #include <set>
 
 #include "core/ports/workspace.hpp"
+#include "daemon/monitor/workspace_watch.hpp"
 #include "daemon/state/audit_log.hpp"
 #include "daemon/state/job_table.hpp"
 #include "daemon/state/slurm_view.hpp"
@@ -17,13 +17,14 @@ namespace spillway {
 class DiskWatch {
  public:
   DiskWatch(const Clock& clock, Workspace& workspace, const Site& site, const SlurmView& slurm,
-            JobTable& jobs, AuditLog& audit)
+            JobTable& jobs, AuditLog& audit, WorkspaceWatch& workspace_watch)
       : clock_(clock),
         workspace_(workspace),
         site_(site),
         slurm_(slurm),
         jobs_(jobs),
-        audit_(audit) {}
+        audit_(audit),
+        workspace_watch_(workspace_watch) {}
 
   // Whether a run of the job has failed, and it is not yet known whether a disk was full then. Once
   // that is known, it excuses the wrappers that gave up for it.
@@ -31,9 +32,6 @@ class DiskWatch {
 
   // For a task that is about to get this outcome.
   void excuse_if_broken(const Job& job, Task& task, Status& outcome) const;
-
-  // For a task that ends while the workspace has yet to answer.
-  void note_open_stall(Task& task) const;
 
   void act();
   [[nodiscard]] std::string problem() const;
@@ -54,20 +52,12 @@ class DiskWatch {
     Ticks counted_at{};
     Ticks rest_until{};
   };
-  struct Look {
-    Timestamp asked_at;
-    Ticks began{};
-  };
   struct Wait {
     std::int64_t view = 0;
     Ticks since{};
   };
 
   [[nodiscard]] bool was_broken(const Job& job, const Run& run) const;
-  void look(const JobFolder& tenant);
-  [[nodiscard]] bool is_stalled() const;
-  void note_stall(const Look& look);
-  void note_stall(Task& task, const Look& look) const;
   void take(const Space& space, Timestamp asked_at);
   [[nodiscard]] bool is_count_due(const std::string& tenant, const Writer& writer) const;
   void count(const JobFolder& tenant, Writer& writer);
@@ -81,17 +71,14 @@ class DiskWatch {
   const SlurmView& slurm_;
   JobTable& jobs_;
   AuditLog& audit_;
+  WorkspaceWatch& workspace_watch_;
   std::map<std::string, Writer> writers_;  // The tenants that have had running jobs.
   std::map<Digest, Wait> waits_;
   std::deque<FullSpell> spells_;
   std::optional<Space> space_;
-  std::optional<Timestamp> watching_since_;
   Timestamp had_room_at_;
-  Timestamp was_prompt_at_;  // When the last look that was answered at once was asked.
   std::int64_t looked_after_view_ = -1;
   Ticks look_at_{};
-  std::optional<Look> looking_;
-  std::size_t failed_looks_ = 0;
   std::int64_t counting_ = 0;
 };
 

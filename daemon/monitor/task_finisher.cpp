@@ -72,13 +72,17 @@ std::optional<Status> TaskFinisher::conclude(Job& job, Task& task) {
   }
   if (accounting_.holds_up(task) || std::ranges::any_of(task.runs(), &Run::awaits_nodes))
     return std::nullopt;
-  disk_watch_.note_open_stall(task);
+  workspace_watch_.note_open_stall(task);
   if (!task.finding()) {
     const bool may_end = claims_overdue(job) && !awaits_relief(task, controller);
-    return may_end ? judge_without_claims(job, task, controller) : std::nullopt;
+    if (!may_end || !judge_without_claims(job, task, controller)) return std::nullopt;
+    for (Run& run : task.runs()) run.free_unseen();
+    workspace_watch_.note_hang(task);
+    return judge_without_claims(job, task, controller);
   }
 
   learn_from_claim(job, task, *task.finding());
+  workspace_watch_.note_hang(task);
   Verdict verdict = judge(job, task, *task.finding(), controller);
   std::get<Found>(task.seen.claims).never_started = verdict.kind == Verdict::Kind::never_started;
   if (verdict.kind == Verdict::Kind::ended) return std::move(verdict.status);

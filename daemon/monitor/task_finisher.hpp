@@ -13,14 +13,16 @@ namespace spillway {
 class TaskFinisher {
  public:
   TaskFinisher(const Clock& clock, Workspace& workspace, const Site& site, const SlurmView& slurm,
-               JobTable& jobs, const AccountingPoller& accounting, DiskWatch& disk_watch)
+               JobTable& jobs, const AccountingPoller& accounting, DiskWatch& disk_watch,
+               const WorkspaceWatch& workspace_watch)
       : clock_(clock),
         workspace_(workspace),
         site_(site),
         slurm_(slurm),
         jobs_(jobs),
         accounting_(accounting),
-        disk_watch_(disk_watch) {}
+        disk_watch_(disk_watch),
+        workspace_watch_(workspace_watch) {}
 
   // Returns the tasks that have just ended.
   std::vector<TaskIndex> conclude(Job& job);
@@ -47,6 +49,7 @@ class TaskFinisher {
   JobTable& jobs_;
   const AccountingPoller& accounting_;
   DiskWatch& disk_watch_;
+  const WorkspaceWatch& workspace_watch_;
   std::set<Digest> wanted_;
   std::set<Digest> to_fence_;
   std::map<std::string, Outage> outages_;  // By tenant.

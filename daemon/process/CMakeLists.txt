@@ -1,4 +1,4 @@
-spillway_library(settings settings.cpp
+spillway_library(settings settings.cpp workspace_setup.cpp
   PUBLIC spillway::chain_keys spillway::daemon_state spillway::slurm spillway::workspace)
 
 find_package(CLI11 REQUIRED)

@@ -8,6 +8,7 @@
 #include "adapters/files/mounts.hpp"
 #include "adapters/process/users.hpp"
 #include "core/base/input_limits.hpp"
+#include "daemon/process/workspace_setup.hpp"
 
 namespace spillway {
 namespace {
@@ -143,6 +144,7 @@ WorkspaceSettings workspace_settings(const Config& config) {
                          : config.workflows.program,
           .ledger_url = config.workflows.ledger_url.empty() ? config.ledger.url
                                                             : config.workflows.ledger_url}};
+  workspace.stand_in_mark = stand_in_mark(config);
   workspace.heads.ca = read_file(config.ledger.ca_file, ca_bytes_max).value_or("");
   for (const auto& [name, tenant] : config.tenants) workspace.tenants[name] = terms_of(tenant);
   return workspace;

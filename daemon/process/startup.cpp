@@ -7,8 +7,10 @@
 #include "adapters/files/keys.hpp"
 #include "adapters/log/log.hpp"
 #include "adapters/process/users.hpp"
+#include "adapters/workspace/mark.hpp"
 #include "core/base/text.hpp"
 #include "daemon/process/reload.hpp"
+#include "daemon/process/workspace_setup.hpp"
 
 namespace spillway {
 namespace {
@@ -69,7 +71,8 @@ Result<Site> with_keys(Config config) {
 
 Result<void> give_up_root(const Config& config) {
   const std::string user = config.site.user.value_or("spillway");
-  if (const auto found = find_user(user); found && config.chain)
+  if (const auto found = find_user(user);
+      found && config.chain && check_mark(config.site.workspace_dir))
     create_folder_for(*found, config.site.workspace_dir, record_copy_name);
   auto dropped = drop_privilege(user, config.site.state_dir);
   if (!dropped && dropped.error().reason == Reason::not_found) {
@@ -88,6 +91,10 @@ Result<Started> start_up(const std::string& config_path) {
   if (!origin) return fail(origin.error());
   auto config = read_config(*origin);
   if (!config) return fail(config.error());
+  // Without it the daemon runs and says so, and takes up work once the mark is there.
+  const auto workspace = set_up_workspace(*config);
+  if (!workspace) log::warn("{}", to_string(workspace.error()));
+  const std::string stand_in = stand_in_mark(*config);
   auto launcher = start_launcher(*config, *origin);
   if (!launcher) return fail(launcher.error());
   auto site = with_keys(std::move(*config));
@@ -109,6 +116,7 @@ Result<Started> start_up(const std::string& config_path) {
                                      site->config.site.state_dir);
   }
   if (!lock) return fail(lock.error());
+  if (workspace) remember_workspace(site->config, stand_in);
   return Started{std::move(*launcher), std::move(*site), std::move(*lock), std::move(*origin),
                  std::move(chain_key)};
 }

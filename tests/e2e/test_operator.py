@@ -250,7 +250,8 @@ def test_the_doctor_passes_a_sound_site_and_warns_of_what_slurm_leaves_open(stac
 
 
 def test_the_doctor_names_each_fault(fresh):
-    stack = fresh.start_slurm("PrivateData=jobs", accounting=True)
+    enforced = "AccountingStorageEnforce=associations"
+    stack = fresh.start_slurm("PrivateData=jobs", enforced, accounting=True)
     stack.lab.add_account("acme", [USERS["acme"]], "MaxJobs=5")
     stack.ledger.start()
     stack.config["ledger"]["url"] = stack.ledger.url

@@ -1,5 +1,6 @@
 """Holds what the ledger says against what the scripts wrote down and what sacct has."""
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -93,6 +94,13 @@ def report(claim: str, offenders: Iterable[object]) -> bool:
     return not offenders
 
 
+def pays_for_own_time(trace: Trace | None, records: list[Document]) -> bool:
+    if not trace or trace.end is None or not records or records[-1]["relief"] != "process_gone":
+        return False
+    seconds: int = sum(record["seconds"] for record in records)
+    return 0 <= seconds - (trace.end - trace.start) <= 3
+
+
 def compare_charges(
     stack: Stack, orders: list[Order], records: list[Document], kills: Kills
 ) -> list[str]:
@@ -111,6 +119,8 @@ def compare_charges(
                 equal += 1
                 continue
             flaw, last = flaw_in_sacct(trace, runs[key], kills)
+            if not flaw and pays_for_own_time(trace, billed[key]) and ours < expected[key]:
+                flaw, last = "sacct dates the end by when the controller heard", sys.maxsize
             until = max((bills.unix_time(record["end"]) for record in billed[key]), default=0)
             # A launch that the kill lost can outlast, in sacct, the attempt that then really ran.
             real = [run for run in runs[key] if not any(is_ghost(run, at) for at, _ in kills)]
@@ -125,7 +135,7 @@ def compare_charges(
                 )
     print(f"{equal} tasks' charges equal sacct's to the millionth")
     for flaw, count in flaws.items():
-        print(f"{count} differ after a kill, where {flaw}:", end=" ")
+        print(f"{count} differ after a fault, where {flaw}:", end=" ")
         print(f"{ours_total[flaw]} millionths in all, for sacct's {sacct_total[flaw]}")
     return wrong
 

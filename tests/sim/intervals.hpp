@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -34,6 +35,16 @@ class Intervals {
   [[nodiscard]] bool covers(Timestamp from, Timestamp until) const {
     return std::ranges::any_of(
         parts_, [&](const Part& part) { return part.first <= from && part.second >= until; });
+  }
+
+  // From the first to the last of its moments in that time.
+  [[nodiscard]] Seconds span_in(Timestamp from, Timestamp until) const {
+    std::optional<Part> span;
+    for (const auto& [first, last] : parts_) {
+      if (first <= until && last >= from)
+        span = {span ? span->first : std::max(first, from), std::min(last, until)};
+    }
+    return span ? span->second - span->first : Seconds{};
   }
 
   // When something that begins at `from` is done, if it needs so long outside of the set at once.

@@ -27,6 +27,7 @@ namespace spillway::sim {
   X(undated_start, "Where no claim dates a run's start, the stretch that the site did not see is free.") \
   X(unread_claim, "A script that ends by itself pays for an unseen start if its claim cannot be read, or a later one hides it.") \
   X(stall_unseen, "A wait for the workspace is free only if the daemon saw the workspace stall.") \
+  X(note_lost, "A script that ends while the workspace hangs leaves no note, which a controller's crash then lacks.") \
   X(full_disk_unseen, "A run is free for a full workspace only if the daemon saw it full.") \
   X(ended_in_race, "A cancel or an expiry can reach Slurm just after the job has started.") \
   X(unknown_dependency, "A dependency whose success was not reported counts as failed.") \

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/ports/scheduler.hpp"
+#include "core/ports/workspace.hpp"
 #include "core/request/request.hpp"
 #include "tests/sim/intervals.hpp"
 
@@ -54,6 +55,7 @@ struct RunTruth {
   bool script_failed = false;
   Timestamp finished_at;
   std::int64_t suspended_seconds = 0;
+  std::int64_t note_seconds = 0;       // That its wrapper then waited for the workspace.
   std::int64_t seconds_at_finish = 0;  // A silent controller goes on counting.
 
   std::int64_t seconds = 0;        // By Slurm's record, for as long as that was true.
@@ -119,6 +121,7 @@ struct JobTruth {
 
   bool has_retired_key = false;  // Its tenant has since handed over the key that signed it.
   bool was_enlarged = false;
+  bool lost_a_note = false;               // The workspace hung as one of its scripts ended.
   std::optional<Timestamp> cancelled_at;  // By its tenant, on the ledger.
   std::optional<Timestamp> held_at;
   std::optional<Ticks> released_at;
@@ -130,6 +133,10 @@ struct JobTruth {
   Money final_cost;
   std::map<TaskIndex, TaskTruth> tasks;
 
+  // Any other script goes on while the workspace hangs.
+  [[nodiscard]] bool needs_workspace() const {
+    return script != Script::honest || exit_code >= exit_claim_lost || duration.count() % 2 == 0;
+  }
   [[nodiscard]] bool erases_claims() const {
     return is_one_of(script, Script::erases_folder, Script::poses_as_wrapper);
   }

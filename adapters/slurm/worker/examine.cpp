@@ -95,6 +95,7 @@ Result<Examination> examine(Session& session) {
       .token_expiry = session.token_expiry(),
       .purge_age = Seconds{conf.min_job_age},
       .has_accounting = has_accounting(conf),
+      .enforces_accounts = (conf.accounting_storage_enforce & enforces_accounts) != 0,
       .enforces_limits = (conf.accounting_storage_enforce & enforces_limits) != 0,
       .hides_jobs = (conf.private_data & PRIVATE_DATA_JOBS) != 0,
       .preempts = !text(conf.preempt_type).empty() && !text(conf.preempt_type).ends_with("none"),

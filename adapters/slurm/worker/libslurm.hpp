@@ -34,6 +34,7 @@ struct KeyPair {
   char* name;
   char* value;
 };
+inline constexpr unsigned enforces_accounts = 1U << 0U;
 inline constexpr unsigned enforces_limits = 1U << 1U;
 
 inline const char* reason_word(std::uint32_t reason) {

@@ -132,6 +132,8 @@ Result<SubmitAnswer> Submitter::submit(Session& session, const Submission& submi
     sending.excluded_nodes = std::move(*nodes);
   }
 
+  for (const std::string& node : submission.avoided_nodes)
+    sending.excluded_nodes.append(sending.excluded_nodes.empty() ? "" : ",").append(node);
   if (!session.uses_jwt()) {
     if (geteuid() == user->uid) return send(session, sending, *user);
     Result<SubmitAnswer> answer;

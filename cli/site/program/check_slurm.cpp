@@ -102,10 +102,11 @@ void check_accounts(CheckReport& report, const Config& config, const Examination
         fmt::format("sacctmgr add account {0}; sacctmgr add user {1} account={0}",
                     account.empty() ? user : account, user);
     if (found == own.end()) {
-      report.fail("accounts",
-                  fmt::format("user {} has no Slurm account{}{}", user, account.empty() ? "" : " ",
-                              account),
-                  fix);
+      const std::string finding = fmt::format("user {} has no Slurm account{}{}", user,
+                                              account.empty() ? "" : " ", account);
+      slurm.enforces_accounts
+          ? report.fail("accounts", finding + ", so Slurm refuses its jobs", fix)
+          : report.warn("accounts", finding + ", so its jobs run outside Slurm's fair share", fix);
       continue;
     }
     if (const auto [first, is_new] = users.try_emplace(found->account, user); !is_new) {

@@ -3,12 +3,15 @@
 
 #include <thread>
 
+#include "adapters/files/mounts.hpp"
+#include "adapters/workspace/mark.hpp"
 #include "adapters/workspace/workspace.hpp"
 #include "cli/site/program/checks.hpp"
 #include "core/base/text.hpp"
 #include "core/request/quote.hpp"
 #include "daemon/journal/journal.hpp"
 #include "daemon/market/offer.hpp"
+#include "daemon/process/workspace_setup.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -22,6 +25,7 @@ constexpr Millis look_interval{500};
 // Its arguments are the files that no job should be able to read.
 constexpr const char* script = R"(#!/bin/sh
 [ -w . ] && [ -w "$HOME" ] && echo "writable"
+findmnt --noheadings --output OPTIONS --target . | sed -n '$s,^,mounted ,p'
 for secret; do [ -r "$secret" ] && echo "readable $secret"; done
 exit 0
 )";
@@ -57,7 +61,30 @@ Result<SlurmJob> follow(Loop& loop, Scheduler& scheduler, const Intervention& jo
   return last;
 }
 
-void judge(CheckReport& report, const SlurmJob& job, const std::string& output) {
+// Opening a folder makes an NFS client drop what it has cached of it, but not under `nocto`.
+void check_caching(CheckReport& report, const Config& config, const std::string& machine,
+                   std::string_view options) {
+  for (const std::string_view option : split_at(options, ',')) {
+    if (option == "nocto") {
+      report.warn("caching",
+                  machine +
+                      " mounts the workspace with nocto, so a job's claim or result can "
+                      "stay hidden, and the job can end as lost",
+                  "mount it without nocto");
+    }
+    const auto seconds = parse_integer(option.substr(option.find('=') + 1)).value_or(0);
+    if (option.starts_with("acdirmax=") && Seconds{seconds} > config.metering.lost_after) {
+      report.warn("caching",
+                  fmt::format("{} keeps the workspace's listings for up to {} s, which is longer "
+                              "than lost_after",
+                              machine, seconds),
+                  "lower acdirmax or actimeo, or raise [metering] lost_after");
+    }
+  }
+}
+
+void judge(CheckReport& report, const Config& config, const SlurmJob& job,
+           const std::string& output) {
   if (!has_ended(job.state)) {
     return report.warn(check,
                        fmt::format("the test job was still {} ({}), so it was cancelled",
@@ -77,6 +104,8 @@ void judge(CheckReport& report, const SlurmJob& job, const std::string& output) 
               fmt::format("a job of user {} on {} wrote to its folder, and this machine read it",
                           job.user, job.host));
   for (const std::string_view line : lines) {
+    if (line.starts_with("mounted "))
+      check_caching(report, config, "node " + job.host, line.substr(line.find(' ') + 1));
     if (!line.starts_with("readable ")) continue;
     const std::string finding =
         fmt::format("that job could read {}", line.substr(line.find(' ') + 1));
@@ -86,6 +115,15 @@ void judge(CheckReport& report, const SlurmJob& job, const std::string& output) 
 }
 
 }  // namespace
+
+bool check_mounts(CheckReport& report, const Config& config) {
+  if (!report.need(check, set_up_workspace(config))) return false;
+  check_caching(report, config, "this machine",
+                mount_of(config.site.workspace_dir).value_or(Mount{}).options);
+  return std::ranges::all_of(workspace_settings(config).folders(), [&](const std::string& folder) {
+    return report.need(check, check_mark(folder, stand_in_mark(config)));
+  });
+}
 
 void check_workspace(CheckReport& report, const Config& config, const Cluster& cluster,
                      const Launcher& launcher, const JobFolder& tenant, Seconds wait_max) {
@@ -138,7 +176,7 @@ void check_workspace(CheckReport& report, const Config& config, const Cluster& c
   if (report.need(check, job)) {
     const auto log =
         await<LogPiece>(loop, [&](const auto& reply) { workspace->read_log({folder}, reply); });
-    judge(report, *job, log ? log->data.data : "");
+    judge(report, config, *job, log ? log->data.data : "");
   }
   report.need(check, await<void>(loop, [&](const auto& reply) {
                 workspace->tidy({tenant, {folder.name}}, reply);

@@ -63,6 +63,9 @@ inline std::string stand_in_for(const std::string& user) {
   return "Doctor-" + sha256_hex(user).substr(0, 8);
 }
 
+// Returns whether this machine has the workspace.
+bool check_mounts(CheckReport& report, const Config& config);
+
 // Runs a job as a tenant, the way that the daemon would.
 void check_workspace(CheckReport& report, const Config& config, const Cluster& cluster,
                      const Launcher& launcher, const JobFolder& tenant, Seconds wait_max);

@@ -146,7 +146,7 @@ void check_daemon(CheckReport& report, const Config& config) {
   if (!answer) return report.warn("daemon", answer.error().cause, answer.error().fix);
   for (const std::string& problem : answer->status->problems)
     report.warn("daemon", problem, "see its log: journalctl -u spillwayd");
-  if (!answer->status->closed.empty())
+  if (!answer->status->closed.empty() && (answer->status->draining || answer->status->healthy))
     report.warn("daemon", answer->status->closed, "'spillway site resume' ends a drain");
   report.otherwise("daemon", "spillwayd runs, and is healthy");
 }
@@ -168,6 +168,7 @@ void check_all(CheckReport& report, const Arguments& arguments) {
   }
   const auto launcher = must(
       Launcher::start({slurm_role(slurm_settings(*config, origin)), workspace_role(workspace)}));
+  const bool has_workspace = check_mounts(report, *config);
   check_files(report, *config, origin);
   check_people(report, *config, origin);
   if (!config->ledger.url.empty()) check_ledger(report, *config);
@@ -175,6 +176,7 @@ void check_all(CheckReport& report, const Arguments& arguments) {
   check_journal(report, *config);
   check_daemon(report, *config);
   const auto cluster = check_slurm(report, *config, *launcher);
+  if (!has_workspace) return;
   if (!cluster || workspace.tenants.empty() || wait_max == Seconds{}) {
     return report.warn("workspace", "no test job was run",
                        "it needs Slurm, a tenant or a pool, and a --wait above 0s");

@@ -13,6 +13,7 @@
 #include "cli/site/program/config_file.hpp"
 #include "core/base/text.hpp"
 #include "daemon/process/settings.hpp"
+#include "daemon/process/workspace_setup.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -91,11 +92,16 @@ void make_folder(const fs::path& path) {
                   "run this as root, or make it first"};
 }
 
-void tell_next_steps(const Arguments& arguments, const fs::path& file, bool has_trial) {
+void tell_next_steps(const Arguments& arguments, const fs::path& file, bool has_trial,
+                     const Result<void>& workspace) {
   const std::string folder = file.parent_path();
   const std::string config = file == usual_config_path ? "" : " --config " + file.string();
   const bool own = !arguments.has("--ledger");
   print(fmt::format("Wrote {}. Its prices are placeholders, so read it. Next:\n\n", file.string()));
+  if (!workspace) {
+    print(fmt::format("  This machine {}. No job starts until you\n  {}\n\n",
+                      workspace.error().cause, workspace.error().fix));
+  }
   if (geteuid() == 0 && !find_user("spillway")) print("  sudo useradd --system spillway\n");
   if (config.empty()) {
     print(
@@ -173,12 +179,14 @@ int init_site(const Arguments& arguments) {
   umask(022);
   const fs::path folder = file.parent_path();
   make_folder(folder);
-  make_folder(config.site.workspace_dir);
+  const auto workspace = set_up_workspace(config);
+  if (!workspace && workspace.error().reason != Reason::forbidden) throw Failure{workspace.error()};
+  if (workspace) remember_workspace(config, stand_in_mark(config));
   make_key(folder / "site.key");
   if (!arguments.has("--ledger")) make_key(folder / "admin.key");
   if (trial) make_key(folder / "trial.key", trial);
   must(write_new_file(file, text, 0644));
-  tell_next_steps(arguments, file, trial.has_value());
+  tell_next_steps(arguments, file, trial.has_value(), workspace);
   return 0;
 }
 

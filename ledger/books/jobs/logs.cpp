@@ -118,9 +118,10 @@ Result<Reading> read_log(BooksState& books, const std::string& tenant, const Log
   }
   const Status status = task_of(books, *job, place.task).status.status;
   const Extent extent = extent_of(books, job->id, place.task, place.stream);
-  // A run that Slurm forgot has no start time, yet it has a log.
+  // A run that Slurm forgot has no start time, yet it has a log. So has a requeued task.
   const bool started = status.started_at || status.exit_code || extent.size > 0 ||
                        status.state == JobState::running ||
+                       (job->started && !is_final(status.state)) ||
                        (status.state == JobState::lost && !job->closed_by_ledger);
   // The site has vanished, so nobody should wait for the rest.
   const bool cut_off = started && job->closed_by_ledger && !extent.complete;

@@ -10,6 +10,7 @@ namespace {
 using enum KnownLimit;
 
 constexpr std::int64_t refusal_seconds = 5;
+constexpr Seconds hang_slack{6};   // For the looks at both of its ends.
 constexpr Seconds launch_time{5};  // That the daemon allows a wrapper to make its claim.
 
 class RunBill {
@@ -25,6 +26,7 @@ class RunBill {
     bill_.most = is_free ? 0 : payable;
     if (run_.script_started && !is_sites_fault() && !may_be_free())
       bill_.least = job_.script == Script::honest ? used : std::min(used, forgeable());
+    take_off_hang();
     allow_above(payable);
     allow_below();
     return bill_;
@@ -65,7 +67,7 @@ class RunBill {
                                 : 0;
   }
   [[nodiscard]] std::int64_t unheard_for_long() const {
-    return std::max<std::int64_t>(unheard() - review_.lag.count(), 0);
+    return std::max<std::int64_t>(unheard() - run_.note_seconds - review_.lag.count(), 0);
   }
 
   // Only the controller's last silence counts, and the daemon forgets it at a restart.
@@ -112,6 +114,27 @@ class RunBill {
     return capped(run_.seconds - unseen - unheard());
   }
 
+  // A hang near a run's end may be free, and must be if it plainly held the run up.
+  void take_off_hang() {
+    const Intervals& hung = world_.workspace_hung.times();
+    const Timestamp end = run_.last_moment();
+    if (!run_.script_started || !hung.meets(run_.start - hang_slack, end)) return;
+    const Seconds span = hung.span_in(run_.start, end);
+    bill_.least = std::max<std::int64_t>(bill_.least - (span + hang_slack).count(), 0);
+
+    const Timestamp from = end - span;
+    const bool was_held_up = job_.needs_workspace() && run_.ended_as(SlurmState::timeout) &&
+                             hung.covers(from, end) &&
+                             from > *run_.wrapper_at + 2 * review_.lag + hang_slack;
+    const Timestamp final = review_.billed_by(job_);
+    const bool was_plain_to_see = !review_.blind.meets(job_.posted_at, final) &&
+                                  !was_lost_by_journal() && !run_.crashed_at &&
+                                  hung.covers(from, from + hung.span_in(from, final));
+    if (!was_held_up || !was_plain_to_see) return;
+    const std::int64_t own = run_.seconds - waited() + tolerance() - (span - hang_slack).count();
+    bill_.given_back = std::max<std::int64_t>(bill_.most - capped(own), 0);
+  }
+
   void allow_above(std::int64_t payable) {
     const auto allow = [&](KnownLimit limit, bool is_present, std::int64_t seconds) {
       if (is_present) bill_.above.push_back({limit, seconds});
@@ -155,6 +178,7 @@ class RunBill {
                was_lost_by_journal() ||
                (is_prolog_hidden() && (run_.launch_at - run_.start).count() > batch_start_timeout)),
           setup);
+    allow(note_lost, job_.lost_a_note, unheard_for_long() + without_process);
     allow(rolled_back, run_.crashed_at.has_value(), run_.suspended_seconds);
     allow(journal_lost, is_sites_fault() && was_lost_by_journal(), payable);
     allow(reused_id, run_.shared_its_id, capped(run_.seconds_shown) - bill_.most);
@@ -221,6 +245,7 @@ class RunBill {
           bill_.least);
     allow(rolled_back, follows_undone_end(), bill_.least);
     allow(requeued_after_end, run_.follows_completion, bill_.least);
+    allow(note_lost, job_.lost_a_note && run_.crashed_at, bill_.least);
     allow(reused_id, run_.shared_its_id, bill_.least);
     allow(journal_lost, was_lost_by_journal(), bill_.least);
   }

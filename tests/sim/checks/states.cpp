@@ -350,7 +350,12 @@ void check_closing(Review& review, const JobTruth& job, TaskIndex index, const S
 void check_state(Review& review, const JobTruth& job, TaskIndex index, const Status& status) {
   check_escrow_freed(review, job);
   const TaskJudge judge{review, job, index, status};
-  const Judgement judged = judge.judge();
+  Judgement judged = judge.judge();
+  const World& world = review.world;
+  const bool needed_note = review.blind.meets(world.epoch, review.final_time(job));
+  judged.causes.push_back(
+      {note_lost, job.lost_a_note && needed_note &&
+                      is_one_of(status.state, JobState::lost, JobState::timeout)});
   const bool is_ledgers = job.closed_by_ledger && status.state == job.final_state &&
                           status.ended_at == job.closed_by_ledger;
   const auto what = fmt::format("{}, {}", name_of(status.state),

@@ -83,6 +83,7 @@ class SlurmModel {
     bool pinged = false;
     bool suspended = false;
     Ticks timer_at = Ticks::max();
+    std::optional<Ticks> finished_at;       // Its script has.
     std::optional<std::int64_t> exit_code;  // Set once it has ended, until the controller hears.
   };
 
@@ -111,6 +112,7 @@ class SlurmModel {
   void run(Process& process);
   void claim(Process& process);
   void finish(Process& process);
+  void leave_note(Process& process);
   void run_timers();
   void signal_processes(SlurmJobId id, bool leave_notes);
 

@@ -12,12 +12,13 @@ constexpr Seconds timer_interval{30};
 
 void SlurmModel::run(Process& process) {
   if (process.exit_code || process.suspended || world_.now() < process.launch_at) return;
+  if (process.finished_at) return leave_note(process);
   if (process.job && world_.workspace_hung) {
     process.run->stalled |= !process.claimed;
-    return;
-  }
-  if (std::exchange(process.pinged, false) && process.claimed)
+    if (!process.claimed || process.job->needs_workspace()) return;
+  } else if (std::exchange(process.pinged, false) && process.claimed) {
     folders_.touch(process.folder, process.self);
+  }
   if (process.job && !process.claimed) claim(process);
   process.left -= tick_length;
   if (!process.exit_code && process.left <= Millis{}) finish(process);
@@ -43,8 +44,11 @@ void SlurmModel::claim(Process& process) {
 }
 
 void SlurmModel::finish(Process& process) {
-  process.exit_code = process.job ? process.job->exit_code : 0;
-  if (!process.job) return;
+  if (!process.job) {
+    process.exit_code = 0;
+    return;
+  }
+  process.finished_at = world_.ticks();
   RunTruth& run = *process.run;
   run.script_finished = true;
   run.script_failed = process.exit_code != 0;
@@ -53,6 +57,19 @@ void SlurmModel::finish(Process& process) {
   const bool is_known = record != state_.records.end() && record->second.run == &run;
   run.seconds_at_finish =
       is_known ? seconds_of(record->second) : (world_.now() - run.start).count();
+  leave_note(process);
+}
+
+void SlurmModel::leave_note(Process& process) {
+  const Millis waited = world_.ticks() - *process.finished_at;
+  if (world_.workspace_hung && waited < end_note_patience) return;
+  process.run->note_seconds = std::chrono::ceil<Seconds>(waited).count();
+  process.exit_code = process.job->exit_code;
+  if (world_.workspace_hung) {
+    world_.note("scripts that ended while the workspace hung");
+    process.job->lost_a_note = true;
+    return;
+  }
   // The daemon tries a thousand times, as it must for a workspace that stays full.
   if (process.job->script == Script::poses_as_wrapper &&
       process.job->tasks.at(process.self.task).runs.size() <= poses_max)
@@ -83,8 +100,11 @@ void SlurmModel::run_timers() {
 void SlurmModel::signal_processes(SlurmJobId id, bool leave_notes) {
   std::erase_if(processes_, [&](const Process& process) {
     if (process.self.slurm_job_id != id) return false;
-    if (process.claimed && !process.exit_code && leave_notes)
+    if (process.finished_at && !process.exit_code) {
+      process.job->lost_a_note = true;
+    } else if (process.claimed && !process.exit_code && leave_notes) {
       folders_.leave_note(process.folder, process.self, {killed_by_term, true});
+    }
     return true;
   });
 }

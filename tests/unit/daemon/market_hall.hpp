@@ -94,7 +94,8 @@ class MarketHall final : public Clock {
   SlurmView slurm;
   JobTable jobs{journal, slurm};
   AuditLog audit{*this, journal};
-  Closures closures{*this, live_config, slurm};
+  WorkspaceView workspace_view;
+  Closures closures{*this, live_config, slurm, workspace_view};
   std::map<Digest, std::int64_t> admitted;  // In which second.
 
   // By tenant, and under "" for all.

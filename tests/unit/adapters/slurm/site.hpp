@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "adapters/slurm/scheduler.hpp"
+#include "adapters/workspace/mark.hpp"
 #include "adapters/workspace/workspace.hpp"
 #include "tests/unit/children.hpp"
 
@@ -81,6 +82,7 @@ class Site {
       settings.token_file = token_file;
       put(token_file, lab.run("scontrol token lifespan=900") + "\r\n");
     }
+    ok(make_marked(folder / "100%j"));
     launcher = ok(Launcher::start(
         {slurm_role(settings), workspace_role({folder / "100%j", {{"acme", {user}}}})}));
     scheduler = make_slurm_scheduler(loop, *launcher, deadlines);

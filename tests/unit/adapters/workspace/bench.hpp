@@ -6,7 +6,9 @@
 
 #include <csignal>
 
+#include "adapters/workspace/mark.hpp"
 #include "adapters/workspace/workspace.hpp"
+#include "core/crypto/crypto.hpp"
 #include "tests/unit/children.hpp"
 
 namespace spillway::test {
@@ -29,6 +31,7 @@ constexpr int exited(std::int64_t code) { return static_cast<int>(code) << 8; }
 struct Bench {
   explicit Bench(Millis deadline = patience)
       : workspace(make_workspace(loop, *launcher, deadline)) {
+    ok(make_marked(root));
     spec.script.data = "#!/bin/sh\necho ran\n";
   }
 
@@ -48,7 +51,9 @@ struct Bench {
 
   // In a process group of its own, with the output in append mode.
   [[nodiscard]] pid_t start(Launch launch, const RunOf& run = {}) const {
-    if (!std::filesystem::exists(folder / "wrapper")) put(folder / "wrapper", launch.wrapper);
+    const std::string wrapper = folder / ("wrapper-" + random_hex(8));
+    put(wrapper, launch.wrapper);
+    REQUIRE(chown(wrapper.c_str(), user.uid, user.gid) == 0);
     launch.environment["SLURM_JOB_ID"] = "41";
     if (run.task > 0) launch.environment["SLURM_ARRAY_TASK_ID"] = std::to_string(run.task);
     if (run.restart > 0) launch.environment["SLURM_RESTART_COUNT"] = std::to_string(run.restart);
@@ -57,7 +62,7 @@ struct Bench {
     for (const auto& [name, value] : launch.environment) {
       variables.push_back(fmt::format("{}={}", name, value));
     }
-    launch.arguments.insert(launch.arguments.begin(), {"sh", folder / "wrapper"});
+    launch.arguments.insert(launch.arguments.begin(), {"sh", wrapper});
     const auto arguments = pointers_to(launch.arguments);
     const auto environment = pointers_to(variables);
 

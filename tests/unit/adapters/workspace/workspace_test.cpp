@@ -34,7 +34,6 @@ TEST_CASE("Preparing makes a private folder of the tenant's and a clean environm
 
 TEST_CASE("Where root is squashed, the tenant's child creates the tenant's folder") {
   Bench bench;
-  fs::create_directory(bench.root);
   chmod(bench.root.c_str(), 01777);
   const Role role = workspace_role({bench.root, {{"acme", {bench.user.name}}}});
   const auto squashed = [&, nobody = ok(find_user("nobody")).uid](const Order& order) {
@@ -45,6 +44,42 @@ TEST_CASE("Where root is squashed, the tenant's child creates the tenant's folde
   bench.workspace = make_workspace(bench.loop, *bench.launcher);
   CHECK(bench.run(ok(bench.prepare())) == 0);
   CHECK(owner_and_mode(bench.root + "/acme") == bench.user.name + " 700");
+}
+
+TEST_CASE("Without its mark, nothing is made or believed in the workspace") {
+  Bench bench;
+  CHECK(bench.run(ok(bench.prepare())) == 0);
+  fs::rename(bench.root, bench.root + " elsewhere");
+  fs::create_directory(bench.root);
+  CHECK(has(why(bench.prepare()), workspace_mark));
+  CHECK(has(why(bench.inspect()), workspace_mark));
+  const auto space =
+      ok(await<Space>(bench.loop, *bench.workspace, &Workspace::weigh, bench.job, false));
+  CHECK(has(to_string(space.absence.value()), workspace_mark));
+  CHECK(fs::is_empty(bench.root));
+}
+
+TEST_CASE("No workspace is made below a mount point that lacks its file system") {
+  const OpenFolder folder;
+  put(folder / "fstab", fmt::format("server:/export {} nfs4 hard 0 0\n", folder / "shared"));
+  fs::create_directory(folder / "shared");
+  CHECK(has(why(make_marked(folder / "shared/spillway", folder / "fstab")), "not mounted"));
+  CHECK(fs::is_empty(folder / "shared"));
+  ok(make_marked(folder / "shared-too/spillway", folder / "fstab"));
+  ok(check_mark(folder / "shared-too/spillway"));
+}
+
+TEST_CASE("A task's claims are read without listing its folder") {
+  Bench bench;
+  const Launch launch = ok(bench.prepare());
+  CHECK(bench.run(launch) == 0);
+  CHECK(bench.run(launch, {.restart = 7}) == 0);
+  const std::array<timespec, 2> long_ago{{{}, {.tv_nsec = UTIME_OMIT}}};
+  REQUIRE(utimensat(AT_FDCWD, bench.control.c_str(), long_ago.data(), 0) == 0);
+  const Claims claims = ok(bench.inspect({0, 1}));
+  REQUIRE(claims.claims.size() == 1);
+  CHECK(claims.claims.front().restart == 7);
+  CHECK(ok(shell(fmt::format("stat -c %X '{}'", bench.control))) == "0");
 }
 
 TEST_CASE("Preparing again keeps the script's file, the claims and the output") {
