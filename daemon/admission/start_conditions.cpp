@@ -166,11 +166,15 @@ const Job& StartConditions::precedent_of(const Job& job, std::size_t at) {
     found =
         &on_disk_.emplace(dependency.request, read_job(journal_, std::move(*stored))).first->second;
   }
-  if (found && found->row().tenant == job.row().tenant) return *found;
-  // Another tenant's job is as unknown as one that never came here.
   const JobState state = at < job.progress().dependency_states.size()
                              ? job.progress().dependency_states[at]
                              : JobState::posted;
+  // Another tenant's job is as unknown as one that never came here. And a restored journal may be
+  // unable to find out again that a job had completed.
+  if (found && found->row().tenant == job.row().tenant &&
+      (!found->row().history_lost || state != JobState::completed ||
+       dependency.kind == After::start))
+    return *found;
   const std::string key = fmt::format("{} {}", job.row().digest, at);
   return on_disk_.insert_or_assign(key, from_markets_word(dependency, state)).first->second;
 }

@@ -83,10 +83,11 @@ bool is_past(const Task& task, std::int64_t slot) {
     return run.slot() == slot && (run.is_live() || run.awaits_record() || run.awaits_nodes());
   };
   const auto later = [&](const Run& run) { return run.slot() > slot && run.start(); };
+  // A crash can undo the requeue, and a run that had made no claim could then start after all.
   const auto is_queued_again = [&](const Run& run) {
     const RunId& queued = task.seen.queued_as;
     return run.slot() == slot && task.is_queued() && queued.token == run.token() &&
-           queued.restart > run.restart();
+           queued.restart > run.restart() && !run.is_preparing() && !run.is_brief();
   };
   return std::ranges::none_of(task.runs(), unsettled) &&
          (std::ranges::any_of(task.runs(), later) ||

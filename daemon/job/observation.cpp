@@ -101,8 +101,10 @@ class Observation {
     if ((!job_.progress().uses_holds && !awaits_nice) || row.state != SlurmState::pending ||
         (held && row.reason != held_by_user))
       return false;
+    // A hold on a job that is being set up takes effect only if Slurm requeues it.
+    const std::int64_t held_at = row.restart + (row.preparing ? 1 : 0);
+    if (!held && job_.progress().held && held_at > 0) task.note_hold_after_requeue(held_at);
     if (row.restart == 0) return must_hold(job_, task) != held;
-    if (!held && job_.progress().held) task.note_hold_after_requeue(row.restart);
     // A restored journal cannot tell whose it is, and the tenant's release must still work.
     return (task.is_held_again(row.restart) || job_.row().history_lost) &&
            job_.progress().held != held;

@@ -73,7 +73,7 @@ class Task {
   [[nodiscard]] bool is_cleared() const { return saved_->cleared; }
   // We have held it after this requeue. A crashed controller can bring that hold back.
   [[nodiscard]] bool is_held_again(std::int64_t restart) const {
-    return saved_->held_again && saved_->held_restart.value_or(restart) == restart;
+    return saved_->held_again && saved_->held_restart.value_or(restart) >= restart;
   }
   [[nodiscard]] bool is_queued() const { return seen.place != TaskSighting::Place::absent; }
   // Slurm has nothing of it that is pending, running or still ending.

@@ -23,7 +23,8 @@ constexpr int rest_per_count = 10;
 constexpr std::int64_t consumed_max = std::int64_t{1} << 61;
 
 bool has_failed(const Task& task) {
-  return !task.runs().empty() && task.runs().back().state() == SlurmState::failed;
+  return !task.runs().empty() && task.runs().back().start() &&
+         task.runs().back().state() == SlurmState::failed;
 }
 
 }  // namespace

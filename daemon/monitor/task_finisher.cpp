@@ -76,7 +76,9 @@ std::optional<Status> TaskFinisher::conclude(Job& job, Task& task) {
   if (!task.finding()) {
     const bool may_end = claims_overdue(job) && !awaits_relief(task, controller);
     if (!may_end || !judge_without_claims(job, task, controller)) return std::nullopt;
-    for (Run& run : task.runs()) run.free_unseen();
+    for (Run& run : task.runs()) {
+      if (run.ran_out()) run.free_unseen();
+    }
     workspace_watch_.note_hang(task);
     return judge_without_claims(job, task, controller);
   }
