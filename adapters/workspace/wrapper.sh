@@ -200,7 +200,7 @@ write_notes() {
 
 # A workspace that hangs must not cost the job its result, so the notes get five seconds.
 leave_notes() {
-    cd / || : # bash looks at its folder as it starts.
+    cd / && unset OLDPWD # bash looks at both folders as it starts.
     sw_logs_now=$(where_logs_are)
     read_memory_peak
     {

@@ -271,7 +271,9 @@ Money cost_of(const JobTruth& job, const RunTruth& run, std::int64_t seconds) {
 bool failed_near_full_workspace(const Review& review, const RunTruth& run) {
   return std::ranges::any_of(run.ends, [&](const RecordEnd& end) {
     const Timestamp seen = review.blind_or_stalled.after_clear(end.at, review.lag);
-    const Timestamp from = run.script_finished ? std::min(run.finished_at, end.at) : end.at;
+    // A run that a hang held up counts as having ended so much earlier.
+    const Timestamp from = (run.script_finished ? std::min(run.finished_at, end.at) : end.at) -
+                           review.world.workspace_hung.times().span_in(run.start, end.at);
     // The note of a script that a silent controller did not hear end decides its state.
     const bool has_failed = end.state == SlurmState::failed ||
                             (run.script_finished && run.script_failed && end.at > run.finished_at);

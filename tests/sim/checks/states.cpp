@@ -200,7 +200,8 @@ class TaskJudge {
          {rolled_back, was_cancelled_by(Actor::daemon) && !task_.rollbacks.empty() &&
                            task_.has_run(&RunTruth::was_requeued)},
          {altered_claim, job_.script != Script::honest && was_cancelled_by(Actor::wrappers_timer)},
-         {altered_claim, job_.erases_claims() && task_.has_run(left_no_record)},
+         {altered_claim,
+          job_.erases_claims() && (task_.has_run(left_no_record) || task_.landed_late)},
          {end_unrecorded, !task_.has_started() && task_.has_run(left_no_record)}}};
   }
 
