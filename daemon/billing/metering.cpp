@@ -15,7 +15,7 @@ std::vector<ReportDraft> Metering::read(Job& job, WhichRuns which) const {
     for (Reading& reading : take_readings(job, index, task, *slurm_.controller, interval)) {
       auto end = reading.last ? report_requeue(job, reading) : std::nullopt;
       drafts.push_back({.reading = std::move(reading), .blank = blank_record(job)});
-      if (end) drafts.push_back({.status = std::move(*end)});
+      if (end) drafts.push_back({.status = std::move(end)});
     }
   }
   return drafts;

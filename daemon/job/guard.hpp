@@ -16,7 +16,6 @@ enum class Guard {
   vouching,           // After a controller's restart, a run is billed only as it is found alive.
   free_setup,         // A prolog or a wait for the workspace is not billed.
   unseen_stretch,     // A claim's time frees only what the site did not see.
-  free_hang,          // A run that a hung workspace held up does not pay for that.
   late_cancel,        // What a job used long after its cancel is given back.
   current_journal,    // Nothing is signed until the market has shown that the journal is current.
   tenant_signature,   // A request must be signed with the key that the site has for its tenant.
@@ -24,8 +23,8 @@ enum class Guard {
 };
 constexpr auto names_of(Guard) {
   return words("fence", "note-after-crash", "commit-first", "run-without-claim", "operators-cancel",
-               "record-user", "ceiling", "vouching", "free-setup", "unseen-stretch", "free-hang",
-               "late-cancel", "current-journal", "tenant-signature", "retired-key");
+               "record-user", "ceiling", "vouching", "free-setup", "unseen-stretch", "late-cancel",
+               "current-journal", "tenant-signature", "retired-key");
 }
 
 // Always true in the programs that we ship, which hold no switch. The simulator links a definition

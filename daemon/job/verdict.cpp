@@ -191,16 +191,18 @@ Status not_started_again(const Job& job, const Run* run) {
       {Code::start_failed, "Slurm requeued it, and the site could not start it again"});
 }
 
+bool was_cut_short(const ExitNote& note, const Run* end) {
+  return note.terminated || (end && !end->ended_by_itself() &&
+                             is_one_of(note.status, signal_base + SIGTERM, signal_base + SIGKILL));
+}
+
 Verdict judge_claimed(const Job& job, const Task& task, const Claim& claim, bool restarted) {
   const Run* end = deciding_run(task, claim);
   const Run* seen = last_run(task, [&](const Run& run) {
     return run.token() == claim.token && run.start() && !run.declined();
   });
   const auto& note = claim.note;
-  const bool cut_short =
-      note && (note->terminated ||
-               (end && !end->ended_by_itself() &&
-                (note->status == signal_base + SIGTERM || note->status == signal_base + SIGKILL)));
+  const bool cut_short = note && was_cut_short(*note, end);
   if (end && end->ended_by_itself()) {
     if (end->exit_code() == exit_code_withheld && note &&
         (note->status == exit_claim_lost || note->status == exit_claim_unwritable)) {
@@ -272,8 +274,9 @@ std::optional<Status> judge_tampered(const Job& job, const Task& task) {
   // The daemon itself cancels an attempt that it has given up.
   const Run* ran = last_run(task, [&](const Run& run) {
     const Attempt* attempt = job.find_attempt(run.token());
-    return may_have_run(run) &&
-           !(run.state() == SlurmState::cancelled && attempt && attempt->is_superseded());
+    const bool is_given_up =
+        run.state() == SlurmState::cancelled && attempt && attempt->is_superseded();
+    return may_have_run(run) && !is_given_up;
   });
   if (!ran) ran = last_run(task, may_have_run);
   if (ran) return word_after(job, task, *ran);

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "adapters/log/log.hpp"
-#include "daemon/job/guard.hpp"
 
 namespace spillway {
 namespace {
@@ -92,7 +91,7 @@ void WorkspaceWatch::note_open_stall(Task& task) const {
 }
 
 void WorkspaceWatch::note_hang(Task& task) const {
-  if (!hang_ || !is_on(Guard::free_hang)) return;
+  if (!hang_) return;
   for (Run& run : task.runs()) run.note_hang(hang_->from, hang_->until);
 }
 

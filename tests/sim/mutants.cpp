@@ -26,7 +26,6 @@ sim::Promise sim::promise_kept_by(Guard guard) {
     case Guard::record_user:
     case Guard::ceiling:
     case Guard::vouching:
-    case Guard::free_hang:
     case Guard::free_setup:
     case Guard::unseen_stretch:
     case Guard::late_cancel:

@@ -114,25 +114,13 @@ class RunBill {
     return capped(run_.seconds - unseen - unheard());
   }
 
-  // A hang near a run's end may be free, and must be if it plainly held the run up.
+  // A hang near a run's end may be free.
   void take_off_hang() {
     const Intervals& hung = world_.workspace_hung.times();
     const Timestamp end = run_.last_moment();
     if (!run_.script_started || !hung.meets(run_.start - hang_slack, end)) return;
     const Seconds span = hung.span_in(run_.start, end);
     bill_.least = std::max<std::int64_t>(bill_.least - (span + hang_slack).count(), 0);
-
-    const Timestamp from = end - span;
-    const bool was_held_up = job_.needs_workspace() && run_.ended_as(SlurmState::timeout) &&
-                             hung.covers(from, end) &&
-                             from > *run_.wrapper_at + 2 * review_.lag + hang_slack;
-    const Timestamp final = review_.billed_by(job_);
-    const bool was_plain_to_see = !review_.blind.meets(job_.posted_at, final) &&
-                                  !was_lost_by_journal() && !run_.crashed_at &&
-                                  hung.covers(from, from + hung.span_in(from, final));
-    if (!was_held_up || !was_plain_to_see) return;
-    const std::int64_t own = run_.seconds - waited() + tolerance() - (span - hang_slack).count();
-    bill_.given_back = std::max<std::int64_t>(bill_.most - capped(own), 0);
   }
 
   void allow_above(std::int64_t payable) {
@@ -234,6 +222,10 @@ class RunBill {
     const bool may_have_rival =
         std::ranges::any_of(std::views::values(job_.tasks), &TaskTruth::landed_late);
     allow(altered_claim, job_.erases_claims() && (run_.crashed_at || may_have_rival), bill_.least);
+    allow(altered_claim,
+          job_.erases_claims() && !ended_itself &&
+              world_.controller_down.times().meets(run_.start, review_.billed_by(job_)),
+          unshown);
     allow(rolled_back,
           run_.ends.size() > 1 && is_one_of(run_.ends.back().state, SlurmState::node_failed,
                                             SlurmState::preempted, SlurmState::requeued),

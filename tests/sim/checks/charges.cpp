@@ -26,7 +26,7 @@ void check_seconds(Review& review, const JobTruth& job, TaskIndex index, const C
   for (const RunTruth& run : job.tasks.at(index).runs) {
     const Billable each = billable(review, job, run);
     sum.least += each.least;
-    sum.most += each.most - each.given_back;
+    sum.most += each.most;
     sum.below.insert(sum.below.end(), each.below.begin(), each.below.end());
     sum.above.insert(sum.above.end(), each.above.begin(), each.above.end());
   }

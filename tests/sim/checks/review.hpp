@@ -19,7 +19,6 @@ struct Charges {
 struct Billable {
   std::int64_t least = 0;
   std::int64_t most = 0;
-  std::int64_t given_back = 0;  // Of `most`, once the run has ended.
   std::vector<Allowance> below;
   std::vector<Allowance> above;
 };

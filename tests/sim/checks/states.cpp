@@ -212,7 +212,8 @@ class TaskJudge {
       const bool corresponds = each.kind == After::own_tasks_success &&
                                precedent.request.spec.array && precedent.tasks.contains(index_);
       bool succeeded = true;
-      bool is_reported_so = !precedent.forgotten_by_ledger;
+      bool is_reported_so = !precedent.forgotten_by_ledger &&
+                            (corresponds || precedent.final_state == JobState::completed);
       for (const auto& [index, task] : precedent.tasks) {
         if (corresponds && index != index_) continue;
         succeeded &= task.has_finished() && precedent.exit_code == 0;
@@ -223,8 +224,12 @@ class TaskJudge {
       judged.is_true |= needs_success ? !succeeded : each.kind == After::failure && succeeded;
       judged.causes.push_back({unknown_dependency, needs_success && !is_reported_so});
       // Of a job that it lacks, a journal has only the market's word on the whole.
-      judged.causes.push_back({journal_lost, corresponds && precedent.lost_by_journal.meets(
-                                                                precedent.posted_at, final_)});
+      const bool is_lost = precedent.lost_by_journal.meets(precedent.posted_at, final_);
+      judged.causes.push_back({journal_lost, corresponds && is_lost});
+      // Nor does it know that we cancelled a job only because it was requeued after its end.
+      judged.causes.push_back(
+          {journal_lost, is_lost && std::ranges::any_of(std::views::values(precedent.tasks),
+                                                        &TaskTruth::requeued_after_end)});
     }
     if (task_.has_started())
       return {JobState::cancelled, false, {{journal_lost, lost_since(job_.posted_at)}}};

@@ -141,7 +141,10 @@ QueueView SlurmModel::view(const QueueQuery& query) {
     if (failed_nodes_.contains(node)) view.failed_nodes[node] = failed_nodes_.at(node);
   }
   for (const auto& [id, record] : state_.records) {
-    if (std::ranges::count(query.owners, record.row.user) == 0 ||
+    // For several users the worker may read the whole queue, and then shows anyone's tokens.
+    const bool is_listed = std::ranges::count(query.owners, record.row.user) > 0 ||
+                           (record.row.user == local_user && query.owners.size() > 1);
+    if (!is_listed ||
         (record.row.token.empty() && std::ranges::count(query.users, record.row.user) == 0))
       continue;
     SlurmJob row = shown_in_queue(record);
