@@ -1,0 +1,72 @@
+"""Many jobs through one fault after another, and a backup controller's takeover."""
+
+import json
+import random
+import time
+
+from harness.market import FINAL
+from machines import MARKS, MARKS_ON_SERVER, Job, await_idle_nodes, check_books, head, on
+from machines import powered_off, share_down, soon, tenant
+
+SLURM_CONF = "/etc/slurm/slurm.conf"
+
+
+def test_nothing_starts_twice_through_power_cuts_and_outages_of_the_share():
+    choose = random.Random(1)
+    codes = [choose.choice((0, 0, 3)) for _ in range(16)]
+    jobs = [Job(f"sleep {choose.randint(10, 50)}; exit {code}") for code in codes]
+    with share_down():
+        time.sleep(25)
+    with powered_off("n2"):
+        head("systemctl kill --signal=KILL spillwayd")
+    with share_down():
+        time.sleep(40)
+
+    def ended():
+        head("scontrol update NodeName=n[1-2] State=RESUME", check=False)
+        shown = {each["id"]: each for each in json.loads(tenant("jobs --json"))}
+        return all(shown[job.id]["state"] in FINAL for job in jobs) and shown
+
+    shown = soon("all jobs to end", ended)
+    failed_nodes = [job for job in jobs if shown[job.id]["reason_code"] == "node_failure"]
+    assert 1 <= len(failed_nodes) <= 2
+    for job, code in zip(jobs, codes):
+        assert len(job.starts) == 1
+        assert job in failed_nodes or shown[job.id]["exit_code"] == code, shown[job.id]
+    check_books()
+
+
+def add_backup_controller():
+    """On n2, with the state on the share."""
+    head(
+        "systemctl stop slurmctld; cp -a /var/lib/slurm/slurmctld /srv/shared/state; "
+        "chown -R slurm: /srv/shared/state"
+    )
+    for guest in ("head", "n1", "n2"):
+        on(
+            guest,
+            "sed -i -e 's,^StateSaveLocation=.*,StateSaveLocation=/shared/state,' "
+            f"-e '/^SlurmctldHost/a SlurmctldHost=n2\\nSlurmctldTimeout=30' {SLURM_CONF}",
+        )
+    on("n2", "rm /etc/systemd/system/slurmctld.service.d/host.conf; systemctl daemon-reload")
+    head("systemctl start slurmctld; systemctl restart spillwayd")
+    on("n2", "systemctl restart slurmctld slurmd")
+    on("n1", "systemctl restart slurmd")
+    await_idle_nodes()
+
+
+def test_jobs_go_on_when_a_backup_controller_takes_over():
+    add_backup_controller()
+    lasts = Job(f"until ls {MARKS} | grep -qx taken; do sleep 2; done").running()
+    ends = Job("sleep 25; exit 3").running()
+    time.sleep(6)  # The controller saves its state every five seconds.
+    head("systemctl kill --signal=KILL slurmctld")
+    late = Job("true")
+    late.completes()
+    assert "Slurmctld(primary) at head is DOWN" in head("scontrol ping", check=False)
+    assert ends.ends("failed", "exit_code")["exit_code"] == 3
+    head(f"touch {MARKS_ON_SERVER}/taken")
+    lasts.completes()
+    assert [len(job.starts) for job in (lasts, ends, late)] == [1, 1, 1]
+    assert 23 <= ends.billed_seconds <= 35
+    check_books()
