@@ -137,7 +137,7 @@ def many_tenants(part: float) -> Iterator[Figure]:
             site.config["tenants"][tenant.name] = {"key": tenant.public_key, "user": tenant.name}
         site.up().daemon.stop()
         with ThreadPoolExecutor(os.cpu_count()) as threads:
-            list(threads.map(lambda tenant: tenant("submit", "-t1", "--wrap=true"), tenants))
+            list(threads.map(lambda tenant: str(tenant("submit", "-t1", "--wrap=true")), tenants))
         site.daemon.start()
         most = 0
 

@@ -29,7 +29,7 @@ def small_files(part: float) -> Iterator[Figure]:
     with rig() as site:
         site.up().shut_partition().acme.work_in({})
         rounds = [small_files_seconds(site, count, f"tree{each}") for each in range(ROUNDS)]
-    ours, copy = map(median, zip(*rounds))
+    ours, copy = (median(each[side] for each in rounds) for side in (0, 1))
     basis = f"{ours:.2f} s; `cp -r` and `sync` {copy:.2f} s"
     yield Figure(f"{count:,} small files into a job", ours / copy, 3, basis)
 
