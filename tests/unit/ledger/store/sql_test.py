@@ -30,7 +30,6 @@ AMBIGUOUS = r'\b(LIKE|CAST|TRUE|FALSE|COLLATE|upper|round|avg|random)\b|\bNOT [a
 # The tables that have few rows, and the statements that are meant to read all of a table.
 SMALL_TABLES = {"ledger", "sites", "offerings", "arrears", "heads"}
 FULL_READS = {
-    "SELECT source, destination, amount FROM transfers",
     "SELECT name, balance FROM accounts",
     "SELECT tenant, held FROM jobs WHERE closed_at IS NULL",
     "UPDATE grants SET revoked = 1 WHERE tenant = $1",
