@@ -2,7 +2,6 @@
 // record and otherwise once an hour.
 #pragma once
 
-#include <map>
 #include <set>
 
 #include "daemon/journal/journal.hpp"
@@ -10,16 +9,18 @@
 
 namespace spillway {
 
-// All of it belongs inside a transaction that only reads, so that it signs nothing uncommitted.
+// All of it belongs inside a transaction.
 class HeadSigner {
  public:
   HeadSigner(const Clock& clock, Journal& journal, const Site& site, std::string market)
       : clock_(clock), journal_(journal), site_(site), market_(std::move(market)) {}
 
-  // Counts some more of the open months' records. Returns whether it has them all.
-  bool count(const MarketRow& row);
+  // Adds some of the new records to their months' counts. The caller saves the row.
+  void count(MarketRow& row);
+  bool has_counted_all(const MarketRow& row);
 
-  // These need all records counted. An empty tenant stands for the site.
+  // These need all records counted, and a transaction that only reads, so that they sign nothing
+  // uncommitted. An empty tenant stands for the site.
   std::vector<std::string> take_due(const MarketRow& row);
   Result<std::string> sign(const MarketRow& row, const std::string& tenant);
 
@@ -31,9 +32,6 @@ class HeadSigner {
   Journal& journal_;
   const Site& site_;
   std::string market_;
-  std::optional<std::int64_t> counted_through_;
-  std::map<std::string, std::map<std::string, std::int64_t>> records_;  // By tenant and month.
-  std::map<std::string, ChainHead> last_;
   std::set<std::string> due_;
   Ticks renew_at_{};
 };

@@ -182,18 +182,19 @@ std::vector<Digest> Journal::expired(const std::string& market, Timestamp now, s
 MarketRow Journal::market(const std::string& name) {
   auto rows = database_.query(
       "SELECT id, cursor, last_report, delivered, offerings, history_lost, closed_through,"
-      " handing_back, read_at FROM markets WHERE name = ?",
+      " handing_back, read_at, counted FROM markets WHERE name = ?",
       name);
   if (!rows.next()) return {.offerings = "[]"};
   return {rows.text(0),    rows.text(1),         rows.integer(2),
           rows.integer(3), rows.text(4),         rows.integer(5) != 0,
-          rows.text(6),    rows.integer(7) != 0, from_unix(rows.integer(8))};
+          rows.text(6),    rows.integer(7) != 0, from_unix(rows.integer(8)),
+          rows.integer(9)};
 }
 
 void Journal::save_market(const std::string& name, const MarketRow& row) {
-  database_.run("REPLACE INTO markets VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", name, row.id,
+  database_.run("REPLACE INTO markets VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", name, row.id,
                 row.cursor, row.last_report, row.delivered, row.offerings, row.history_lost,
-                row.closed_through, row.handing_back, to_unix(row.read_at));
+                row.closed_through, row.handing_back, to_unix(row.read_at), row.counted);
 }
 
 void Journal::reread_feed(const std::string& market, bool history_lost) {

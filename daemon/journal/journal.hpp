@@ -73,6 +73,7 @@ struct MarketRow {
   std::string closed_through;  // No more records are billed in this period or an earlier one.
   bool handing_back = false;   // The market has lost history, and may lack some of our jobs.
   Timestamp read_at;           // The feed had nothing new until then.
+  std::int64_t counted = 0;    // The last record that the months' counts include.
   bool operator==(const MarketRow&) const = default;
 };
 
@@ -241,8 +242,9 @@ class Journal {
   std::optional<std::string> record(const std::string& market, std::int64_t seq);
   std::optional<std::string> last_record_of(const std::string& market, const std::string& tenant);
   ChainHead head(const std::string& market, const std::string& tenant = {});
-  std::map<std::string, ChainHead> last_records(
-      const std::string& market);  // By tenant, and "" for all.
+  // The tenant's last record, by the whole chain's `seq`.
+  std::optional<ChainHead> last_link(const std::string& market, const std::string& tenant);
+  std::vector<std::string> chains(const std::string& market);  // Each tenant's, and "" for all.
   Meter meter(const Digest& digest, TaskIndex task, std::int64_t run);
   std::vector<RunMeter> meters(const Digest& digest);
   Spending billed(const Digest& digest);
@@ -260,7 +262,11 @@ class Journal {
   std::optional<std::string> credit_named(const std::string& market, const std::string& reference);
   std::optional<std::string> first_period_after(const std::string& market,
                                                 const std::string& period);
-  std::optional<std::int64_t> first_seq_after(const std::string& market, const std::string& period);
+  void count_record(const std::string& market, const UsageRecord& record);
+  // Of the latest months after `period`. An empty tenant stands for the site.
+  std::map<std::string, std::int64_t> record_counts(const std::string& market,
+                                                    const std::string& tenant,
+                                                    const std::string& period, std::int64_t limit);
   void add_statement(const std::string& market, std::int64_t number, const Statement& statement,
                      const std::string& compact);
   std::optional<std::string> statement(const std::string& market, const std::string& period,

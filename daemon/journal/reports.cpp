@@ -82,10 +82,7 @@ std::optional<std::string> Journal::record(const std::string& market, std::int64
 
 std::optional<std::string> Journal::last_record_of(const std::string& market,
                                                    const std::string& tenant) {
-  return record(market, database_
-                            .integer("SELECT site_seq FROM heads WHERE market = ? AND tenant = ?",
-                                     market, tenant)
-                            .value_or(0));
+  return record(market, last_link(market, tenant).value_or(ChainHead{}).seq);
 }
 
 ChainHead Journal::head(const std::string& market, const std::string& tenant) {
@@ -94,13 +91,14 @@ ChainHead Journal::head(const std::string& market, const std::string& tenant) {
   return rows.next() ? ChainHead{rows.integer(0), rows.text(1)} : ChainHead{};
 }
 
-std::map<std::string, ChainHead> Journal::last_records(const std::string& market) {
-  std::map<std::string, ChainHead> last;
-  for (auto rows =
-           database_.query("SELECT tenant, site_seq, hash FROM heads WHERE market = ?", market);
-       rows.next();)
-    last[rows.text(0)] = {rows.integer(1), rows.text(2)};
-  return last;
+std::optional<ChainHead> Journal::last_link(const std::string& market, const std::string& tenant) {
+  auto rows = database_.query("SELECT site_seq, hash FROM heads WHERE market = ? AND tenant = ?",
+                              market, tenant);
+  return rows.next() ? std::optional{ChainHead{rows.integer(0), rows.text(1)}} : std::nullopt;
+}
+
+std::vector<std::string> Journal::chains(const std::string& market) {
+  return first_column(database_.query("SELECT tenant FROM heads WHERE market = ?", market));
 }
 
 void Journal::add_log(const LogTask& log) {

@@ -197,6 +197,7 @@ CREATE TABLE logs (
                                                R"sql(
 ALTER TABLE markets ADD COLUMN handing_back INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE markets ADD COLUMN read_at INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE markets ADD COLUMN counted INTEGER NOT NULL DEFAULT 0;
 UPDATE markets SET read_at = (SELECT coalesce(max(at), 0) FROM reports WHERE market = name);
 
 -- A wait now lasts as long as its waiter, and keeps the awaited job from being pruned. The alarms
@@ -231,6 +232,15 @@ CREATE TABLE cancels (
   task INTEGER NOT NULL,  -- -1 for the whole job.
   at INTEGER NOT NULL,
   PRIMARY KEY (digest, task)
+) STRICT, WITHOUT ROWID;
+
+-- For the signed heads. It has the records up to `markets.counted`.
+CREATE TABLE record_counts (
+  market TEXT NOT NULL,
+  tenant TEXT NOT NULL,  -- Empty for the whole chain.
+  period TEXT NOT NULL,
+  records INTEGER NOT NULL,
+  PRIMARY KEY (market, tenant, period)
 ) STRICT, WITHOUT ROWID;
 
 -- Damaged rows, and feed entries that this version cannot read.

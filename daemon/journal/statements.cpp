@@ -39,11 +39,24 @@ std::optional<std::string> Journal::first_period_after(const std::string& market
                                   market, period));
 }
 
-std::optional<std::int64_t> Journal::first_seq_after(const std::string& market,
-                                                     const std::string& period) {
-  return database_.integer(
-      "SELECT min(seq) FROM records INDEXED BY records_by_period WHERE market = ? AND period > ?",
-      market, period);
+void Journal::count_record(const std::string& market, const UsageRecord& record) {
+  database_.run(
+      "INSERT INTO record_counts VALUES (?1, '', ?3, 1), (?1, ?2, ?3, 1)"
+      " ON CONFLICT DO UPDATE SET records = records + 1",
+      market, record.tenant, record.period);
+}
+
+std::map<std::string, std::int64_t> Journal::record_counts(const std::string& market,
+                                                           const std::string& tenant,
+                                                           const std::string& period,
+                                                           std::int64_t limit) {
+  std::map<std::string, std::int64_t> counts;
+  auto rows = database_.query(
+      "SELECT period, records FROM record_counts WHERE market = ? AND tenant = ? AND period > ?"
+      " ORDER BY period DESC LIMIT ?",
+      market, tenant, period, limit);
+  while (rows.next()) counts[rows.text(0)] = rows.integer(1);
+  return counts;
 }
 
 void Journal::add_statement(const std::string& market, std::int64_t number,

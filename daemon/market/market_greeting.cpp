@@ -112,7 +112,9 @@ Result<void> MarketLink::write(const std::function<Result<void>(Outbox&, MarketR
   auto done = journal_.write([&] {
     Outbox outbox{journal_, name_, row, site_};
     auto worked = work(outbox, row);
-    if (worked) journal_.save_market(name_, row);
+    if (!worked) return worked;
+    heads_.count(row);
+    journal_.save_market(name_, row);
     return worked;
   });
   if (done) row_ = row;

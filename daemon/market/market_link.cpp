@@ -92,6 +92,8 @@ void MarketLink::seal(const std::vector<ReportDraft>& drafts) {
   more_drafts_ = backlog;
   cancels_.watch();
   if (!has_unsealed()) cancels_.credit(outbox);
+  heads_.count(staged_);
+  more_to_count_ = !heads_.has_counted_all(staged_);
   if (staged_ != row_) journal_.save_market(name_, staged_);
 }
 
@@ -106,7 +108,6 @@ void MarketLink::committed() {
 }
 
 void MarketLink::act() {
-  more_to_count_ = false;
   if (!greeted_) {
     if (displaced_at_ && clock_.ticks() - *displaced_at_ > takeover_patience) return;
     if (!greeting_ && outage_.may_try(clock_.ticks())) greet();
@@ -190,9 +191,8 @@ void MarketLink::deliver() {
   const auto read = journal_.read([&]() -> Result<void> {
     batch.reports = journal_.reports_after(name_, row_.delivered);
     if (!signs_heads) return {};
-    more_to_count_ = !heads_.count(row_);
     const bool is_last = batch.reports.empty() || batch.reports.back().number == row_.last_report;
-    if (is_last && !more_to_count_) batch.heads = heads_.take_due(row_);
+    if (is_last && heads_.has_counted_all(row_)) batch.heads = heads_.take_due(row_);
     return {};
   });
   if (!read) return failed(Call::report, read.error());
@@ -210,7 +210,7 @@ void MarketLink::deliver() {
 
 Result<std::string> MarketLink::sign_head(const std::string& tenant) {
   return journal_.read([&]() -> Result<std::string> {
-    if (!may_sign_ || !heads_.count(row_))
+    if (!may_sign_ || !heads_.has_counted_all(row_))
       return fail(Reason::unavailable,
                   "the site has not caught up with its market and its records yet",
                   "try again in a moment");

@@ -65,4 +65,9 @@ def add_history(rig: Rig, count: int) -> None:
         head = (count, hashlib.sha256(lines[-1].encode()).hexdigest())
         for tenant in ("", "acme"):
             journal.execute("INSERT INTO heads VALUES ('ledger', ?3, ?1, ?2, ?1)", (*head, tenant))
-        journal.execute("UPDATE markets SET last_report = ?1, delivered = ?1", [count])
+            journal.execute(
+                "INSERT INTO record_counts VALUES ('ledger', ?, ?, ?)", (tenant, PERIOD, count)
+            )
+        journal.execute(
+            "UPDATE markets SET last_report = ?1, delivered = ?1, counted = ?1", [count]
+        )
