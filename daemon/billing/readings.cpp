@@ -96,7 +96,7 @@ bool is_past(const Task& task, std::int64_t slot) {
 
 bool is_due(const Run& run, const Reading& reading, const Controller& controller,
             Seconds interval) {
-  if (reading.seconds <= run.read_seconds() || run.is_preparing() || run.doubts_setup())
+  if (reading.seconds <= run.read_seconds() || run.is_preparing() || run.is_start_open())
     return false;
   const Timestamp since = run.read_at().value_or(*run.start());
   return controller.now - since >= interval || run.state() == SlurmState::suspended ||

@@ -12,7 +12,6 @@ namespace {
 
 // Between the controller's clock and the workspace's.
 constexpr Seconds clock_slack{5};
-constexpr Seconds launch_slack{2};
 constexpr std::int64_t wrapper_seconds = 5;
 
 const Claim* claim_of_attempt(const Run& run, const Finding& finding) {
@@ -107,7 +106,6 @@ void learn_setup_from_claim(Task& task, const Finding& finding) {
       claimed_at = run.seconds();
     }
     const std::int64_t setup = std::min({claimed_at, run.unseen_seconds(), run.seconds()});
-    // Less is no more than the wrapper's own start, or the difference of two clocks.
     const bool is_news = Seconds{setup - run.setup_seconds()} >= launch_slack;
     run.conclude_setup(is_news ? setup : run.setup_seconds());
   }

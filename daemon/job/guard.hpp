@@ -15,6 +15,7 @@ enum class Guard {
   ceiling,            // No record takes a job over its ceiling.
   vouching,           // After a controller's restart, a run is billed only as it is found alive.
   free_setup,         // A prolog or a wait for the workspace is not billed.
+  free_hang,          // Nor is a hang of the workspace that held a run up.
   unseen_stretch,     // A claim's time frees only what the site did not see.
   late_cancel,        // What a job used long after its cancel is given back.
   current_journal,    // Nothing is signed until the market has shown that the journal is current.
@@ -23,8 +24,8 @@ enum class Guard {
 };
 constexpr auto names_of(Guard) {
   return words("fence", "note-after-crash", "commit-first", "run-without-claim", "operators-cancel",
-               "record-user", "ceiling", "vouching", "free-setup", "unseen-stretch", "late-cancel",
-               "current-journal", "tenant-signature", "retired-key");
+               "record-user", "ceiling", "vouching", "free-setup", "free-hang", "unseen-stretch",
+               "late-cancel", "current-journal", "tenant-signature", "retired-key");
 }
 
 // Always true in the programs that we ship, which hold no switch. The simulator links a definition

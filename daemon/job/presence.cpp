@@ -113,7 +113,7 @@ bool has_doubtful_live_run(const Task& task) {
   return std::ranges::count_if(task.runs(), is_rival) > 1 ||
          std::ranges::any_of(task.runs(), [](const Run& run) {
            return run.is_live() &&
-                  (run.seen.node_silent || (!run.is_preparing() && run.doubts_setup()));
+                  (run.seen.node_silent || (!run.is_preparing() && run.is_start_open()));
          });
 }
 

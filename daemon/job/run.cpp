@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "daemon/job/guard.hpp"
+
 namespace spillway {
 namespace {
 
@@ -81,6 +83,10 @@ bool Run::declined() const {
 bool Run::is_brief() const { return seconds() - setup_seconds() <= brief_seconds; }
 
 bool Run::doubts_setup() const { return unseen_seconds() - setup_seconds() > brief_seconds; }
+
+bool Run::is_start_open() const {
+  return Seconds{unseen_seconds() - setup_seconds()} >= launch_slack;
+}
 
 bool Run::is_excused() const {
   const bool put_back =
@@ -226,6 +232,8 @@ void Run::conclude_setup(std::int64_t seconds) {
   expect(seconds >= setup_seconds() && seconds <= unseen_seconds(),
          "a claim frees only what the site did not see");
   Saved& run = saved_.change();
+  // Its records keep the start that they have, so the time comes off their end.
+  run.shortened |= run.read_seconds > 0 && seconds > run.setup_seconds;
   run.setup_seconds = seconds;
   run.unseen_seconds = 0;
 }
@@ -255,8 +263,8 @@ void Run::end_earlier(Timestamp at) {
 }
 
 void Run::note_hang(Timestamp from, std::optional<Timestamp> until) {
-  if (!start() || ended_in_hang() || ended_unvouched() || !has_ended() || declined() ||
-      !(ended_by_itself() || ran_out()))
+  if (!is_on(Guard::free_hang) || !start() || ended_in_hang() || ended_unvouched() ||
+      !has_ended() || declined() || !(ended_by_itself() || ran_out()))
     return;
   const Timestamp end = this->until();
   const Timestamp over = std::min(until.value_or(end), end);

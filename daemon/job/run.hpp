@@ -18,6 +18,8 @@ namespace spillway {
 // A run's progress is journaled this often, as the least that a crash can leave of it.
 inline constexpr std::int64_t progress_step_seconds = 30;
 inline constexpr std::int64_t failed_launches_max = 5;
+// Less is no more than the wrapper's own start, or the difference of two clocks.
+inline constexpr Seconds launch_slack{2};
 
 // Why the daemon itself ends a run.
 enum class Eviction { none, process_gone, second_run, walltime };
@@ -152,6 +154,8 @@ class Run {
   [[nodiscard]] bool is_trivial() const { return !start() || (declined() && is_brief()); }
   // Its set-up may have lasted much longer than the site saw.
   [[nodiscard]] bool doubts_setup() const;
+  // Its claim can still move its start, which its first record would fix for good.
+  [[nodiscard]] bool is_start_open() const;
   // It is free: the site spoilt it, its wrapper gave up at once, or Slurm requeued it from its
   // prolog. A script that requeues itself at once looks like that too, so only the first few count.
   [[nodiscard]] bool is_excused() const;

@@ -27,6 +27,7 @@ sim::Promise sim::promise_kept_by(Guard guard) {
     case Guard::ceiling:
     case Guard::vouching:
     case Guard::free_setup:
+    case Guard::free_hang:
     case Guard::unseen_stretch:
     case Guard::late_cancel:
       return Promise::one_charge;

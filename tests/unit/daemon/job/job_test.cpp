@@ -218,6 +218,39 @@ TEST_CASE("A claim says when a prolog ended, but only for time that the site did
   }
 }
 
+TEST_CASE("A run's first record waits for a claim that can move its start, if only by seconds") {
+  Case it;
+  it.controller.has_prolog = true;
+  it.see({Case::row(SlurmState::running, 3)});
+  it.task().runs().back().leave_prolog(true);
+  it.see({Case::row(SlurmState::running, 30)});
+  const auto readings = [&] {
+    return take_readings(it.job, 0, it.task(), it.controller, Seconds{10});
+  };
+  CHECK(readings().empty());
+  CHECK(has_doubtful_live_run(it.task()));
+
+  learn_setup_from_claim(it.task(), {.claim = Claim{.token = token,
+                                                    .slurm_job_id = SlurmJobId{5},
+                                                    .made_at = noon + Seconds{3}}});
+  const Reading first = readings().at(0);
+  CHECK(first.start == noon + Seconds{3});
+  CHECK(first.seconds == 27);
+}
+
+TEST_CASE("A wait that comes to light after a run's first record is given back, with a relief") {
+  Case it;
+  it.see({Case::row(SlurmState::running, 20)});
+  CHECK(take_readings(it.job, 0, it.task(), it.controller, Seconds{10}).at(0).start == noon);
+  it.task().runs().back().note_unseen(25);
+  it.see({Case::row(SlurmState::completed, 40)});
+  it.made_at = noon + Seconds{25};
+  it.verdict(ExitNote{});
+  const Reading last = it.last_reading();
+  CHECK(last.seconds == 15);
+  CHECK(last.relief == Relief::process_gone);
+}
+
 TEST_CASE("Where no claim dates a run's start, what the site did not see of it is free") {
   Case it;
   it.controller.has_prolog = true;
