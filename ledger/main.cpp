@@ -10,6 +10,7 @@
 #include "adapters/files/files.hpp"
 #include "adapters/log/log.hpp"
 #include "adapters/loop/loop.hpp"
+#include "adapters/loop/memory.hpp"
 #include "core/base/text.hpp"
 #include "ledger/server/service.hpp"
 #include "ledger/sqlite_store/sqlite_store.hpp"
@@ -162,6 +163,7 @@ int main(int argc, char** argv) try {
   CLI11_PARSE(app, argc, argv);
 
   umask(077);
+  tune_allocator();
   // A closed log pipe and a limit on file size are errors of one write, not ends of the process.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

@@ -137,7 +137,10 @@ Result<std::string> Folder::read(std::string_view path, std::int64_t offset,
                                  std::size_t bytes_max) const {
   const auto file = open_file(path);
   if (!file) return fail(file.error());
-  auto data = read_at(*file, offset, bytes_max);
+  struct stat status{};
+  if (fstat(file->get(), &status) != 0) return failure("read", path);
+  const auto left = static_cast<std::size_t>(std::max<std::int64_t>(status.st_size - offset, 0));
+  auto data = read_at(*file, offset, std::min(left, bytes_max));
   if (!data) return failure("read", path);
   return std::move(*data);
 }

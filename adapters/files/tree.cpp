@@ -66,8 +66,7 @@ std::string hidden_path(const FileEntry& entry) {
   return fmt::format("{}/{}", split_last(entry.path.data).first, hidden_name(entry));
 }
 
-Result<void> put_in_place(const Folder& parent, const FileEntry& entry) {
-  const std::string hidden = hidden_name(entry);
+Result<void> put_in_place(const Folder& parent, const std::string& hidden, const FileEntry& entry) {
   const std::string name = split_last(entry.path.data).second;
   if (renameat(parent.fd(), hidden.c_str(), parent.fd(), name.c_str()) == 0) return {};
   if (errno != EISDIR) return parent.failure("write", name);
@@ -96,6 +95,7 @@ FileEntry entry_from(const struct stat& status, std::string path) {
 
 Result<FileEntry> entry_at(const Folder& root, std::string_view path) {
   const auto [outer, name] = split_last(path);
+  if (outer.empty()) return entry_in(root, name, std::string{path});
   const auto parent = root.enter_path(outer);
   if (!parent) return fail(parent.error());
   return entry_in(*parent, name, std::string{path});
@@ -152,11 +152,17 @@ Result<void> remove_tree(const Folder& parent, const std::string& name) {
   return {};
 }
 
-Result<Folder> TreeWriter::parent_of(const FileEntry& entry) const {
+Result<const Folder*> TreeWriter::parent_of(const FileEntry& entry) const {
   if (!is_plain_path(entry.path.data)) {
     return fail(Reason::invalid, in_quotes(entry.path.data) + " is not a path inside the folder");
   }
-  return root_.make_path(split_last(entry.path.data).first);
+  const std::string_view path = split_last(entry.path.data).first;
+  if (!last_parent_ || last_parent_->first != path) {
+    auto made = root_.make_path(path);
+    if (!made) return fail(made.error());
+    last_parent_.emplace(path, std::move(*made));
+  }
+  return &last_parent_->second;
 }
 
 Result<void> TreeWriter::make(const FileEntry& entry) const {
@@ -165,19 +171,20 @@ Result<void> TreeWriter::make(const FileEntry& entry) const {
     return fail(Reason::invalid, in_quotes(entry.path.data) +
                                      " is a special file, or a link that could lead outside");
   }
-  const auto parent = parent_of(entry);
-  if (!parent) return fail(parent.error());
+  const auto found = parent_of(entry);
+  if (!found) return fail(found.error());
+  const Folder& parent = **found;
   const std::string name = split_last(entry.path.data).second;
   if (entry.kind == FileKind::folder) {
-    const auto made = parent->make_path(name);
+    const auto made = parent.make_path(name);
     return made ? Result<void>{} : fail(made.error());
   }
   const std::string hidden = hidden_name(entry);
-  unlinkat(parent->fd(), hidden.c_str(), 0);
-  if (symlinkat(entry.target.data.c_str(), parent->fd(), hidden.c_str()) != 0) {
-    return parent->failure("write", name);
+  unlinkat(parent.fd(), hidden.c_str(), 0);
+  if (symlinkat(entry.target.data.c_str(), parent.fd(), hidden.c_str()) != 0) {
+    return parent.failure("write", name);
   }
-  return put_in_place(*parent, entry);
+  return put_in_place(parent, hidden, entry);
 }
 
 std::int64_t TreeWriter::bytes_written(const FileEntry& file) const {
@@ -191,7 +198,7 @@ Result<std::string> TreeWriter::read_written(const FileEntry& file, std::int64_t
 }
 
 void TreeWriter::discard(const FileEntry& file) const {
-  if (const auto parent = parent_of(file)) unlinkat(parent->fd(), hidden_name(file).c_str(), 0);
+  if (const auto parent = parent_of(file)) unlinkat((*parent)->fd(), hidden_name(file).c_str(), 0);
 }
 
 bool TreeWriter::has_whole(const FileEntry& file) const {
@@ -204,16 +211,19 @@ bool TreeWriter::has_whole(const FileEntry& file) const {
 
 Result<void> TreeWriter::write(const FileEntry& file, std::int64_t offset,
                                std::string_view data) const {
-  const auto parent = parent_of(file);
-  if (!parent) return fail(parent.error());
+  const auto found = parent_of(file);
+  if (!found) return fail(found.error());
+  const Folder& parent = **found;
   const std::string hidden = hidden_name(file);
-  const auto failed = [&] { return parent->failure("write", split_last(file.path.data).second); };
-  if (offset == 0) unlinkat(parent->fd(), hidden.c_str(), 0);
+  const auto failed = [&] { return parent.failure("write", split_last(file.path.data).second); };
   const int flags =
       O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC | (offset == 0 ? O_CREAT | O_EXCL : 0);
   const mode_t mode = (file.executable ? 0777U : 0666U) & (file.owner_only ? 0700U : 0777U);
-  const Fd part{openat(parent->fd(), hidden.c_str(), flags, mode)};
-  if (!part || lseek(part.get(), offset, SEEK_SET) < 0 || !write_fully(part.get(), data))
+  Fd part{openat(parent.fd(), hidden.c_str(), flags, mode)};
+  if (!part && errno == EEXIST && unlinkat(parent.fd(), hidden.c_str(), 0) == 0)
+    part = Fd{openat(parent.fd(), hidden.c_str(), flags, mode)};
+  if (!part || (offset > 0 && lseek(part.get(), offset, SEEK_SET) < 0) ||
+      !write_fully(part.get(), data))
     return failed();
   if (offset + std::ssize(data) < file.size) {
     // The disk then works while the next part comes.
@@ -226,7 +236,7 @@ Result<void> TreeWriter::write(const FileEntry& file, std::int64_t offset,
   const timespec modified{file.modified_ns / ns_per_second, file.modified_ns % ns_per_second};
   const std::array times{timespec{.tv_nsec = UTIME_NOW}, modified};
   futimens(part.get(), times.data());
-  return put_in_place(*parent, file);
+  return put_in_place(parent, hidden, file);
 }
 
 }  // namespace spillway

@@ -53,10 +53,11 @@ class TreeWriter {
   void discard(const FileEntry& file) const;
 
  private:
-  [[nodiscard]] Result<Folder> parent_of(const FileEntry& entry) const;
+  [[nodiscard]] Result<const Folder*> parent_of(const FileEntry& entry) const;
 
   const Folder& root_;
   Sync sync_;
+  mutable std::optional<std::pair<std::string, Folder>> last_parent_;  // With its path.
 };
 
 }  // namespace spillway

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstring>
 
@@ -65,11 +66,15 @@ bool answer_with(Respond respond) {
 
 Result<void> send_frame(int socket, std::string_view text, Deadline deadline) {
   const auto length = static_cast<Length>(text.size());
-  std::string frame(sizeof length, '\0');
-  std::memcpy(frame.data(), &length, sizeof length);
-  frame += text;
-  return transfer(socket, POLLOUT, frame.size(), deadline, [&](std::size_t done) {
-    return send(socket, &frame[done], frame.size() - done, MSG_DONTWAIT | MSG_NOSIGNAL);
+  const std::string_view header{reinterpret_cast<const char*>(&length), sizeof length};
+  const auto part_of = [](std::string_view whole, std::size_t from) {
+    whole.remove_prefix(std::min(from, whole.size()));
+    return iovec{const_cast<char*>(whole.data()), whole.size()};
+  };
+  return transfer(socket, POLLOUT, header.size() + text.size(), deadline, [&](std::size_t done) {
+    std::array parts{part_of(header, done), part_of(text, done - std::min(done, header.size()))};
+    const msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
+    return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
   });
 }
 

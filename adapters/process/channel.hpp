@@ -8,8 +8,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "core/base/json.hpp"
+#include "core/base/parcel.hpp"
 
 namespace spillway {
 
@@ -29,6 +31,22 @@ bool has_input(int socket, Deadline deadline);
 template <class Argument, class Value>
 struct Call {
   std::string_view name;
+  // A long text in the argument, which then follows its JSON as it stands. Escaping it would cost
+  // both sides more than all the rest.
+  std::string& (*long_text)(Argument&) = nullptr;
+
+  [[nodiscard]] std::string encode(Argument argument) const {
+    if (long_text == nullptr) return to_json(argument);
+    const std::string text = std::exchange(long_text(argument), {});
+    return wrap({to_json(argument), text});
+  }
+
+  [[nodiscard]] Result<Argument> decode(std::string_view frame) const {
+    const auto [line, text] = unwrap(frame);
+    auto argument = from_json<Argument>(line);
+    if (argument && long_text != nullptr) long_text(*argument) = text;
+    return argument;
+  }
 };
 
 // A call whose argument and answer are their frames as they stand.
@@ -55,8 +73,9 @@ class Service {
  public:
   template <class Argument, class Value, class Handler>
   void on(Call<Argument, Value> call, Handler handler) {
-    handlers_[std::string{call.name}] = [handler = std::move(handler)](std::string_view text) {
-      const auto argument = from_json<Argument>(text);
+    handlers_[std::string{call.name}] = [call,
+                                         handler = std::move(handler)](std::string_view text) {
+      const auto argument = call.decode(text);
       Result<Value> result = argument ? handler(*argument) : Result<Value>{fail(argument.error())};
       Outcome<Value> outcome;
       if (!result) {

@@ -37,7 +37,8 @@ class Pool {
   void call(Call<Argument, Value> which, Argument argument,
             std::type_identity_t<Reply<Value>> reply) {
     start<Value>(
-        which.name, [kept = std::move(argument)] { return to_json(kept); },
+        which.name,
+        [which, kept = std::move(argument)]() mutable { return which.encode(std::move(kept)); },
         [this](const std::string& answer) { return decode<Value>(answer); }, std::move(reply));
   }
 

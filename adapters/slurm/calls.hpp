@@ -12,7 +12,8 @@ namespace spillway::slurm {
 inline constexpr std::string_view serve_option = "--serve-v2";
 
 inline constexpr Call<Nothing, Cluster> survey_call{"survey"};
-inline constexpr Call<Submission, SubmitAnswer> submit_call{"submit"};
+inline constexpr Call<Submission, SubmitAnswer> submit_call{
+    "submit", [](Submission& submission) -> std::string& { return submission.launch.wrapper; }};
 inline constexpr Call<QueueQuery, QueueView> watch_call{"watch"};
 inline constexpr Call<AccountingQuery, AccountingView> accounting_call{"accounting"};
 inline constexpr Call<std::vector<Intervention>, void> intervene_call{"intervene"};

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Gives the tenant's script its streams and its environment, and then becomes it. wrapper.sh runs
-# this as a login shell, with the job's streams as descriptors 3 to 5. It travels in a variable, which
-# saves each job a file and a sync on the shared file system.
+# this as a login shell, with the job's streams as descriptors 3 to 5. It travels inside the wrapper,
+# which saves each job a file and a sync on the shared file system.
 #
 # Arguments: COMMAND..., and the control folder as $0
 # Names here start with sw_, so that no profile changes them.
@@ -64,7 +64,7 @@ if [[ $SPILLWAY_ARRAY ]]; then
     # shellcheck disable=SC2034 # Slurm has exported them.
     read -r SLURM_ARRAY_TASK_{COUNT,MIN,MAX,STEP} <<<"$SPILLWAY_ARRAY"
 fi
-unset SPILLWAY_{APPEND,ARRAY,CONTAINED,ERROR,GUARDS,HELD,NO_REQUEUE,OUTPUT,PING,SCRIPT,SETUP,START,UID,WALLTIME,WORK_DIR}
+unset SPILLWAY_{APPEND,ARRAY,CONTAINED,ERROR,GUARDS,HELD,NO_REQUEUE,OUTPUT,PING,SCRIPT,SETUP,UID,WALLTIME,WORK_DIR}
 
 # slurmd raises this limit as far as it can, and each crash would fill the shared file system.
 ulimit -S -c 0

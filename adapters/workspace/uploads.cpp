@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <future>
+
 #include "adapters/files/tree.hpp"
 #include "core/base/input_limits.hpp"
 #include "core/base/text.hpp"
@@ -41,10 +43,7 @@ Result<std::string> read_chunk(const Store& store, const std::string& hash) {
   if (!is_sha256(hash)) return fail(Reason::invalid, in_quotes(hash) + " is no SHA-256");
   if (!store.shows(hash)) return missing_chunk();
   const Folder& uploads = store.uploads;
-  const auto entry = entry_at(uploads, hash);
-  const auto size =
-      static_cast<std::size_t>(entry ? std::min(entry->size, limits::chunk_bytes) : 0);
-  auto data = uploads.read(hash, 0, size);
+  auto data = uploads.read(hash, 0, limits::chunk_bytes);
   if (data ? sha256_hex(*data) == hash : data.error().reason != Reason::not_found) return data;
   unlinkat(uploads.fd(), hash.c_str(), 0);
   return missing_chunk();
@@ -84,15 +83,17 @@ Result<FileListPage> read_page(const Store& store, const std::string& hash) {
 
 Result<void> unpack_file(const Store& store, const FileListItem& item, const TreeWriter& writer) {
   const FileEntry& file = item.entry;
-  if (item.offset > writer.bytes_written(file)) {
+  if (item.offset > 0 && item.offset > writer.bytes_written(file)) {
     if (writer.has_whole(file)) return {};  // The page is a repeat.
     return fail(Reason::conflict, "the start of " + in_quotes(file.path.data) + " is gone",
                 "send it again");
   }
   if (file.size == 0) return writer.write(file, 0, "");
   std::int64_t offset = item.offset;
-  for (const std::string& hash : item.chunks) {
-    const auto data = read_chunk(store, hash);
+  std::future<Result<std::string>> next;  // Another core reads and checks it meanwhile.
+  for (auto hash = item.chunks.begin(); hash != item.chunks.end();) {
+    const auto data = next.valid() ? next.get() : read_chunk(store, *hash);
+    if (++hash != item.chunks.end()) next = std::async(read_chunk, std::cref(store), *hash);
     if (!data) return fail(data.error());
     if (data->empty() || std::ssize(*data) != std::min(file.size - offset, limits::chunk_bytes)) {
       return fail(Reason::invalid,

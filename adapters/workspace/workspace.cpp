@@ -1,6 +1,6 @@
 #include "adapters/workspace/workspace.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
@@ -34,6 +34,14 @@ constexpr std::string_view start_script =
 #include "start.inc"
     ;
 
+const std::string& batch_script() {
+  constexpr std::size_t second_line = wrapper.find('\n') + 1;
+  static const std::string script =
+      fmt::format("{}SPILLWAY_START='{}'\n{}", wrapper.substr(0, second_line),
+                  fmt::join(split_at(start_script, '\''), R"('\'')"), wrapper.substr(second_line));
+  return script;
+}
+
 void make_printable(Error& error) {
   for (std::string* text : {&error.cause, &error.fix}) {
     *text = shortened(printable(*text), limits::reason_bytes);
@@ -66,8 +74,7 @@ class SharedWorkspace final : public Workspace {
   void prepare(JobFolder folder, std::string token, const JobSpec& spec,
                Reply<Launch> reply) override {
     const auto complete = [](Launch& launch) {
-      launch.wrapper = wrapper;
-      launch.environment["SPILLWAY_START"] = start_script;
+      launch.wrapper = batch_script();
       return launch.work_dir.starts_with('/');
     };
     jobs_.call(folder, checked(std::move(reply), complete), workspace::prepare_call,

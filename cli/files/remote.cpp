@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <array>
-#include <atomic>
-#include <future>
 #include <mutex>
+
+#include "cli/files/lanes.hpp"
 #include "core/crypto/jws.hpp"
 
 namespace spillway::cli {
@@ -42,7 +41,8 @@ Result<Remote::Answer> Remote::attempt(FileCall& file_call, std::string_view dat
     file_call.number = ++number_;
     if (site_.signs) file_call.challenge = random_hex(16);
     const std::string asked = sign_jws(Signed::file_call, to_json(file_call), key_);
-    const auto text = client_.send_file_call(site_.name, wrap({asked, data}));
+    wrap_into(parcel_, {asked, data});
+    const auto text = client_.send_file_call(site_.name, parcel_);
     const auto parcel = text ? vouched(asked, *text) : fail(text.error());
     if (!parcel) return fail(parcel.error());
     const auto [line, content] = unwrap(*parcel);
@@ -62,25 +62,15 @@ Remote::Answer Remote::run(FileCall file_call, std::string_view data) {
 
 void Remote::side_by_side(std::size_t count,
                           const std::function<void(Remote&, std::size_t)>& work) {
-  constexpr std::size_t lanes_max = 3;
   if (count <= lanes_max) {
     for (std::size_t at = 0; at < count; ++at) work(*this, at);
     return;
   }
-  std::atomic<std::size_t> next = 0;
-  const auto run_lane = [&] {
+  run_lanes(count, [&](const auto& for_each_number) {
     ledger::Client client = client_.twin();
     Remote lane{client, trust_, key_, site_, job_folder_};
-    try {
-      for (std::size_t at = next++; at < count; at = next++) work(lane, at);
-    } catch (const Failure&) {
-      next = count;
-      throw;
-    }
-  };
-  std::array<std::future<void>, lanes_max> lanes;
-  for (auto& lane : lanes) lane = std::async(std::launch::async, run_lane);
-  for (auto& lane : lanes) lane.get();
+    for_each_number([&](std::size_t at) { work(lane, at); });
+  });
 }
 
 void Remote::list(const std::string& path, bool recursive,

@@ -49,6 +49,7 @@ class Remote {
   std::string job_folder_;
   std::string ticket_;
   std::int64_t number_ = 0;
+  std::string parcel_;  // Kept, since new memory for each chunk costs more than copying it.
   Retry retry_{Seconds{5}, std::chrono::minutes{10}};
 };
 

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "adapters/files/tree.hpp"
+#include "cli/files/lanes.hpp"
 #include "cli/files/progress.hpp"
 #include "core/base/byte_sizes.hpp"
 #include "core/base/input_limits.hpp"
@@ -168,27 +169,43 @@ void Upload::add(std::string path, FileEntry entry, const std::string& own_key) 
   }
 }
 
-void Upload::check_room(Remote& remote, Into into) const {
-  if (weight_ < quickly_read_bytes) return;
+FileCall Upload::room_for_files(Into into) const {
   FileCall room{.action = FileAction::reserve};
   (into == Into::home ? room.home_bytes : room.scratch_bytes) = weight_;
-  reserve(remote, room);
+  return room;
+}
+
+void Upload::check_room(Remote& remote, Into into) const {
+  if (weight_ >= quickly_read_bytes) reserve(remote, room_for_files(into));
+}
+
+void Upload::hash_chunks() {
+  for (const Local& file : found_) {
+    for (std::int64_t offset = 0; offset < file.entry.size; offset += limits::chunk_bytes)
+      chunks_.push_back(
+          {{.size = std::min(file.entry.size - offset, limits::chunk_bytes)}, &file, offset});
+  }
+  Progress progress{"reading", quiet_};
+  progress.expect(inputs_.bytes);
+  std::mutex showing;
+  run_lanes(chunks_.size(), [&](const auto& for_each_number) {
+    for_each_number([&](std::size_t at) {
+      chunks_[at].chunk.sha256 = sha256_hex(content_of(chunks_[at]));
+      const std::scoped_lock lock(showing);
+      progress.add(chunks_[at].chunk.size);
+    });
+  });
 }
 
 void Upload::hash() {
-  Progress progress{"reading", quiet_};
-  progress.expect(inputs_.bytes);
+  hash_chunks();
+  std::size_t next = 0;
   for (const Local& file : found_) {
-    const std::int64_t size = file.entry.size;
     FileListItem item{file.entry};
-    for (std::int64_t offset = 0; offset < size; offset += limits::chunk_bytes) {
+    for (std::int64_t offset = 0; offset < file.entry.size; offset += limits::chunk_bytes) {
       if (offset - item.offset == item_bytes_max)
         add_to_page(std::exchange(item, {file.entry, offset}));
-      const std::string data =
-          read_piece(file.path, offset, std::min(size - offset, limits::chunk_bytes));
-      item.chunks.push_back(sha256_hex(data));
-      chunks_.push_back({{item.chunks.back(), std::ssize(data)}, &file, offset});
-      progress.add(std::ssize(data));
+      item.chunks.push_back(chunks_[next++].chunk.sha256);
     }
     add_to_page(std::move(item));
   }
@@ -263,8 +280,7 @@ void Upload::reserve(Remote& remote, FileCall room) const try {
 std::string Upload::send(Remote& remote, Into into) const {
   const auto missing = missing_at(remote);
   Progress progress{"sending", quiet_};
-  FileCall room{.action = FileAction::reserve};
-  (into == Into::home ? room.home_bytes : room.scratch_bytes) = weight_;
+  FileCall room = room_for_files(into);
   std::int64_t new_bytes = 0;
   for (const ChunkSource* each : missing) {
     room.scratch_bytes += weight_of(each->chunk.size);
@@ -290,7 +306,7 @@ std::string Upload::send(Remote& remote, Into into) const {
     std::string data;
     for (const ChunkSource* each : parcels[at]) {
       file_call.chunks.push_back(each->chunk);
-      data += content_of(*each);
+      data = data.empty() ? content_of(*each) : std::move(data) + content_of(*each);
     }
     lane.run(std::move(file_call), data);
     const std::scoped_lock lock(showing);

@@ -55,7 +55,9 @@ class Upload {
   [[nodiscard]] std::vector<Local>::const_iterator first_from(const std::string& name) const;
   [[nodiscard]] const Local* named(const std::string& name) const;
   void settle_links();
+  [[nodiscard]] FileCall room_for_files(Into into) const;
   void reserve(Remote& remote, FileCall room) const;
+  void hash_chunks();
   void add_to_page(FileListItem item);
   void close_page();
   [[nodiscard]] std::vector<const ChunkSource*> missing_at(Remote& remote) const;

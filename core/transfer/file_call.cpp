@@ -21,19 +21,6 @@ void describe(Json& json, AnswerProof& proof) {
 
 }  // namespace
 
-std::string wrap(const Parcel& parcel) {
-  std::string text;
-  text.reserve(parcel.line.size() + 1 + parcel.data.size());
-  text.append(parcel.line).append("\n").append(parcel.data);
-  return text;
-}
-
-Parcel unwrap(std::string_view text) {
-  const std::size_t end = text.find('\n');
-  if (end == std::string_view::npos) return {text, {}};
-  return {text.substr(0, end), text.substr(end + 1)};
-}
-
 std::string refusal_parcel(Error error) { return to_json(FileAnswer{.error = std::move(error)}); }
 
 std::string sign_answer(std::string_view file_call, std::string_view parcel, const SecretKey& key) {

@@ -2,19 +2,12 @@
 // stores neither. Each is small and safe to repeat, so a transfer of any size is a series of them.
 #pragma once
 
+#include "core/base/parcel.hpp"
 #include "core/base/reply.hpp"
 #include "core/crypto/crypto.hpp"
 #include "core/transfer/file_list.hpp"
 
 namespace spillway {
-
-// One line of text, and then raw data, which in JSON would cost more time than all else.
-struct Parcel {
-  std::string_view line;
-  std::string_view data;
-};
-std::string wrap(const Parcel& parcel);
-Parcel unwrap(std::string_view text);
 
 enum class FileAction {
   list,     // The entries at `path`, from the one that follows `after`.

@@ -1,5 +1,4 @@
 // spillwayd: wires the engine to the real ledger, Slurm and file system, and runs it.
-#include <malloc.h>
 #include <systemd/sd-daemon.h>
 
 #include <CLI/App.hpp>
@@ -8,6 +7,7 @@
 #include <csignal>
 
 #include "adapters/log/log.hpp"
+#include "adapters/loop/memory.hpp"
 #include "adapters/slurm/scheduler.hpp"
 #include "adapters/workspace/workspace.hpp"
 #include "daemon/admin/metrics.hpp"
@@ -84,16 +84,8 @@ Result<void> doubt_new_history(Journal& journal) {
   });
 }
 
-// Left to itself, malloc learns from the first large script to keep such blocks for good.
-void return_large_blocks() {
-  // NOLINTBEGIN(concurrency-mt-unsafe): there is one thread yet.
-  mallopt(M_MMAP_THRESHOLD, 3 * limits::mib);  // A file's chunks stay below it.
-  mallopt(M_TRIM_THRESHOLD, 6 * limits::mib);
-  // NOLINTEND(concurrency-mt-unsafe)
-}
-
 Result<void> run(const std::string& config_path) {
-  return_large_blocks();
+  tune_allocator();
   std::signal(SIGHUP, SIG_IGN);  // Until it can be acted on.
   auto started = start_up(config_path);
   if (!started) return fail(started.error());

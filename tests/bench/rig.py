@@ -1,5 +1,6 @@
 """An installation to measure, and the instruments."""
 
+import atexit
 import os
 import re
 import statistics
@@ -76,6 +77,10 @@ class Rig(Stack):
         self.config["limits"]["max_jobs"] = 50_000
         self.credit[self.acme] = 1_000_000
 
+    def remove_folder(self) -> None:
+        """No row should pay for the one before: for minutes, ext4 searches past freed inodes."""
+        atexit.register(super().remove_folder)
+
     def shut_partition(self) -> "Rig":
         """Slurm still takes jobs, and starts none."""
         self.lab.update("PartitionName=batch", "State=DOWN")
@@ -143,9 +148,7 @@ def controllers_calls(site: Rig) -> tuple[Counter[str], float]:
 
 @contextmanager
 def rig() -> Iterator[Rig]:
-    # No row should pay for the one before: for a while, ext4 searches past each freed inode.
     os.sync()
-    time.sleep(6)
     made = Rig()
     try:
         yield made

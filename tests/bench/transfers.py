@@ -2,10 +2,11 @@
 
 import filecmp
 import os
+import time
 from collections.abc import Iterator
 from statistics import median
 
-from rig import PATIENCE, Figure, Rig, mib, rig, seconds_for
+from rig import PATIENCE, SUBMITTED, Figure, Rig, mib, rig, seconds_for
 from harness.system import run  # rig has put it on the path.
 
 ROUNDS = 3
@@ -21,7 +22,9 @@ def small_files_seconds(site: Rig, count: int, name: str) -> tuple[float, float]
     os.sync()
     copy = seconds_for(lambda: run("sh", "-c", f"cp -r {name} {name}.copy && sync", cwd=desk))
     job = site.acme.prepare("true")
-    return seconds_for(lambda: job.submit(f"--send={name}").reaches("pending")), copy
+    earlier, began = len(site.logged(SUBMITTED)), time.time()
+    job.submit(f"--send={name}")
+    return site.await_logged(SUBMITTED, earlier + 1)[-1] - began, copy
 
 
 def small_files(part: float) -> Iterator[Figure]:

@@ -27,9 +27,7 @@ TEST_CASE("Preparing makes a private folder of the tenant's and a clean environm
   for (const auto& [name, value] : launch.environment) names += name + " ";
   CHECK(names ==
         "HOME LOGNAME PATH SHELL SLURM_SUBMIT_DIR SPILLWAY_GUARDS SPILLWAY_HOME SPILLWAY_JOB_DIR "
-        "SPILLWAY_JOB_ID SPILLWAY_PING SPILLWAY_START SPILLWAY_UID SPILLWAY_WALLTIME "
-        "SPILLWAY_WORK_DIR "
-        "USER ");
+        "SPILLWAY_JOB_ID SPILLWAY_PING SPILLWAY_UID SPILLWAY_WALLTIME SPILLWAY_WORK_DIR USER ");
 }
 
 TEST_CASE("Where root is squashed, the tenant's child creates the tenant's folder") {
