@@ -57,8 +57,7 @@ void LateCancels::note(const FeedEntry& cancel, Seconds age, Timestamp read_at) 
 void LateCancels::watch() {
   is_done_ = has_more_ = false;
   if (std::exchange(last_view_, slurm_.last_view) != slurm_.last_view) {
-    const auto view_age = std::chrono::floor<Seconds>(clock_.ticks() - slurm_.viewed_at);
-    slurms_lead_ = {slurms_lead_.back(), slurm_.controller->now + view_age - steady_now()};
+    slurms_lead_ = {slurms_lead_.back(), slurm_.time_at(clock_.ticks()) - steady_now()};
   }
   for (const Job* job : jobs_.touched()) is_due_ |= job->phase() == Phase::finished;
 }

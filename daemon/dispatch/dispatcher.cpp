@@ -208,7 +208,8 @@ void Dispatcher::submit(const Job& job) {
 }
 
 void Dispatcher::take_answer(Job& job, const SubmitAnswer& answer) {
-  if (answer.answer != Answer::accepted && !job.attempts().back().avoided_nodes.empty()) {
+  if (is_one_of(answer.answer, Answer::refused, Answer::undecided) &&
+      !job.attempts().back().avoided_nodes.empty()) {
     job.waits.needs_avoided_nodes = true;
     return withdraw(job);
   }

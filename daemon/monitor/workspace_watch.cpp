@@ -17,10 +17,6 @@ constexpr Seconds look_lag{5};
 
 }  // namespace
 
-Timestamp WorkspaceWatch::slurms_time() const {
-  return slurm_.controller->now + std::chrono::floor<Seconds>(clock_.ticks() - slurm_.viewed_at);
-}
-
 // Only a tenant's user is sure to be let in. One whose look fails gives way to the next.
 std::optional<JobFolder> WorkspaceWatch::next_looker() const {
   const auto& tenants = site_.config.tenants;
@@ -42,7 +38,7 @@ void WorkspaceWatch::look(bool is_needed, SpaceTaker take) {
   if (!looker) return;
   idle_look_at_ = clock_.ticks() + idle_look_interval;
   looking_ = {slurm_.controller->now, clock_.ticks()};
-  if (!first_unanswered_) first_unanswered_ = {slurms_time(), clock_.ticks()};
+  if (!first_unanswered_) first_unanswered_ = {slurm_.time_at(clock_.ticks()), clock_.ticks()};
   workspace_.weigh(*looker, false, [this, take = std::move(take)](const Result<Space>& space) {
     const Look asked = *looking_;
     take_answer(space, asked);
@@ -62,7 +58,7 @@ void WorkspaceWatch::take_answer(const Result<Space>& space, const Look& asked) 
   failed_looks_ += space ? 0U : 1U;
   if (!space && was_slow) return;
   first_unanswered_.reset();
-  if (hang_ && !hang_->until) hang_->until = slurms_time();
+  if (hang_ && !hang_->until) hang_->until = slurm_.time_at(clock_.ticks());
   if (!space || !space->absence) return set_view({});
   set_view({"its shared file system is missing",
             "the workspace is missing, so no job is admitted: " + to_string(*space->absence)});

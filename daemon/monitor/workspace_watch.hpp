@@ -43,7 +43,6 @@ class WorkspaceWatch {
     std::optional<Timestamp> until;
   };
 
-  [[nodiscard]] Timestamp slurms_time() const;
   [[nodiscard]] std::optional<JobFolder> next_looker() const;
   [[nodiscard]] bool is_stalled() const;
   void take_answer(const Result<Space>& space, const Look& asked);

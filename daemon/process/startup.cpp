@@ -69,10 +69,10 @@ Result<Site> with_keys(Config config) {
               std::move(*handovers),   previous ? std::optional{*previous} : std::nullopt};
 }
 
-Result<void> give_up_root(const Config& config) {
+Result<void> give_up_root(const Config& config, const std::string& stand_in) {
   const std::string user = config.site.user.value_or("spillway");
   if (const auto found = find_user(user);
-      found && config.chain && check_mark(config.site.workspace_dir))
+      found && config.chain && check_mark(config.site.workspace_dir, stand_in))
     create_folder_for(*found, config.site.workspace_dir, record_copy_name);
   auto dropped = drop_privilege(user, config.site.state_dir);
   if (!dropped && dropped.error().reason == Reason::not_found) {
@@ -107,7 +107,7 @@ Result<Started> start_up(const std::string& config_path) {
   }
 
   if (origin->own_user.empty()) {
-    if (auto dropped = give_up_root(site->config); !dropped) return fail(dropped.error());
+    if (auto dropped = give_up_root(site->config, stand_in); !dropped) return fail(dropped.error());
   }
   umask(S_IRWXG | S_IRWXO);
   auto lock = lock_folder(site->config.site.state_dir);

@@ -9,6 +9,7 @@
 #include "adapters/files/files.hpp"
 #include "adapters/process/users.hpp"
 #include "adapters/workspace/mark.hpp"
+#include "adapters/workspace/settings.hpp"
 #include "core/base/text.hpp"
 #include "core/crypto/crypto.hpp"
 
@@ -35,9 +36,8 @@ std::optional<std::string> noted_stand_in(const Config& config) {
 }
 
 std::vector<std::string> folders_of(const Config& config) {
-  std::vector folders{config.site.workspace_dir, config.storage.home_dir};
-  std::erase(folders, "");
-  return folders;
+  return WorkspaceSettings{.dir = config.site.workspace_dir, .home_dir = config.storage.home_dir}
+      .folders();
 }
 
 }  // namespace

@@ -15,6 +15,11 @@ namespace spillway {
 struct SlurmView {
   [[nodiscard]] bool answers() const { return controller && !outage.active(); }
 
+  // By the controller's clock, once it has answered.
+  [[nodiscard]] Timestamp time_at(Ticks ticks) const {
+    return controller->now + std::chrono::floor<Seconds>(ticks - viewed_at);
+  }
+
   // A controller can list its jobs while a lock holds up every submit. A survey needs that lock
   // too, so after a submit or survey has failed, only a survey ends the outage.
   void stalled(const Error& error, Ticks now) {

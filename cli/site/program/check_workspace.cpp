@@ -120,8 +120,9 @@ bool check_mounts(CheckReport& report, const Config& config) {
   if (!report.need(check, set_up_workspace(config))) return false;
   check_caching(report, config, "this machine",
                 mount_of(config.site.workspace_dir).value_or(Mount{}).options);
-  return std::ranges::all_of(workspace_settings(config).folders(), [&](const std::string& folder) {
-    return report.need(check, check_mark(folder, stand_in_mark(config)));
+  const WorkspaceSettings settings = workspace_settings(config);
+  return std::ranges::all_of(settings.folders(), [&](const std::string& folder) {
+    return report.need(check, check_mark(folder, settings.stand_in_mark));
   });
 }
 
