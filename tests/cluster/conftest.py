@@ -7,8 +7,9 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "machines")
 
+from harness.manual import commands_of_the_manual  # noqa: E402
 from machines import CONFIG, MARKS_ON_SERVER, await_health, await_idle_nodes  # noqa: E402
-from machines import commands_of_the_manual, head, in_background, machines  # noqa: E402
+from machines import head, in_background, machines  # noqa: E402
 
 
 def as_operator(command):

@@ -2,16 +2,15 @@
 
 import json
 import os
-import re
 import shlex
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
 from harness import bills
-from harness.market import FINAL
+from harness.market import FINAL, job_once
 from harness.reasons import check_codes, has_reason
-from harness.system import CHECKOUT, eventually, run, wait_for
+from harness.system import eventually, run, wait_for
 
 VM_CLUSTER = Path(__file__).with_name("vm-cluster")
 FOLDER = os.environ["SPILLWAY_CLUSTER"]
@@ -79,9 +78,8 @@ def powered_off(node):
         machines("power-on", node)
 
 
-def commands_of_the_manual():
-    text = (CHECKOUT / "docs/operator/README.md").read_text()
-    return re.search(r"```sh\n(sudo apt install.*?)```", text, re.S)[1].splitlines()
+def until_released(name):
+    return f"until ls {MARKS} | grep -qx {name}; do sleep 2; done"
 
 
 def in_background(guest, script):
@@ -108,14 +106,7 @@ class Job:
         return head(f"cat {MARKS_ON_SERVER}/{self.id}", check=False).split()
 
     def until(self, what, condition):
-        def look():
-            job = self.show()
-            assert condition(job) or job["state"] in FINAL, f"job is not {what}: {job}"
-            return job
-
-        job = eventually(look, PATIENCE)
-        assert condition(job), f"job ended without being {what}: {job}"
-        return job
+        return job_once(self.show, what, condition, PATIENCE)
 
     def ends(self, state, code, *data):
         job = self.until("final", lambda job: job["state"] in FINAL)

@@ -3,11 +3,8 @@
 import time
 
 from harness import bills
-from machines import MARKS, MARKS_ON_SERVER, Job, check_books, head, machines, powered_off, tenant
-
-
-def until_released(name):
-    return f"until ls {MARKS} | grep -qx {name}; do sleep 2; done"
+from machines import MARKS_ON_SERVER, Job, check_books, head, machines, powered_off, tenant
+from machines import until_released
 
 
 def test_a_power_cut_is_free_and_a_requeued_job_tells_of_it():

@@ -5,8 +5,8 @@ import random
 import time
 
 from harness.market import FINAL
-from machines import MARKS, MARKS_ON_SERVER, Job, await_idle_nodes, check_books, head, on
-from machines import powered_off, share_down, soon, tenant
+from machines import MARKS_ON_SERVER, Job, await_idle_nodes, check_books, head, on
+from machines import powered_off, share_down, soon, tenant, until_released
 
 SLURM_CONF = "/etc/slurm/slurm.conf"
 
@@ -57,7 +57,7 @@ def add_backup_controller():
 
 def test_jobs_go_on_when_a_backup_controller_takes_over():
     add_backup_controller()
-    lasts = Job(f"until ls {MARKS} | grep -qx taken; do sleep 2; done").running()
+    lasts = Job(until_released("taken")).running()
     ends = Job("sleep 25; exit 3").running()
     time.sleep(6)  # The controller saves its state every five seconds.
     head("systemctl kill --signal=KILL slurmctld")

@@ -6,15 +6,11 @@ import re
 import pytest
 
 from harness.machine import booted
+from harness.manual import commands_of_the_manual
 from harness.system import BUILD, CHECKOUT, run, wait_for
 
 SLURM = "export SLURM_CONF=/srv/lab/etc/slurm.conf"
 TENANT = "export SPILLWAY_LEDGER=http://127.0.0.1:7420 SPILLWAY_KEY=/etc/spillway/trial.key"
-
-
-def commands_of_the_manual():
-    text = (CHECKOUT / "docs/operator/README.md").read_text()
-    return re.search(r"```sh\n(sudo apt install.*?)```", text, re.S)[1].splitlines()
 
 
 def exposure_of(machine, unit):

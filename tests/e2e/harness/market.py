@@ -106,6 +106,19 @@ class Party:
         return self.prepare(body).submit(*options, arguments=arguments)
 
 
+def job_once(show, what, condition, seconds):
+    """The job once it meets the condition. One that ends without doing so fails at once."""
+
+    def look():
+        job = show()
+        assert condition(job) or job["state"] in FINAL, f"job is not {what}: {job}"
+        return job
+
+    job = eventually(look, seconds)
+    assert condition(job), f"job ended without being {what}: {job}"
+    return job
+
+
 class Job:
     def __init__(self, tenant, body):
         self.tenant = tenant
@@ -194,16 +207,7 @@ class Job:
         ]
 
     def until(self, what, condition, seconds=DEADLINE):
-        """The job once it meets the condition. One that ends without doing so fails at once."""
-
-        def look():
-            job = self.show()
-            assert condition(job) or job["state"] in FINAL, f"job is not {what}: {job}"
-            return job
-
-        job = eventually(look, seconds)
-        assert condition(job), f"job ended without being {what}: {job}"
-        return job
+        return job_once(self.show, what, condition, seconds)
 
     def reaches(self, state, seconds=DEADLINE):
         return self.until(state, lambda job: job["state"] == state, seconds)

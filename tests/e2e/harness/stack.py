@@ -119,7 +119,7 @@ class Stack:
         assert os.geteuid() == 0, "these tests run jobs as other users, which takes root"
         self.cleanup = ExitStack()
         self.dir = Path(tempfile.mkdtemp(prefix="spillway-test.", dir="/tmp"))
-        self.cleanup.callback(shutil.rmtree, self.dir)
+        self.cleanup.callback(self.remove_folder)
         self.dir.chmod(0o755)
         self.marks = self.dir / "marks"
         self.marks.mkdir()
@@ -200,6 +200,9 @@ class Stack:
 
     def up(self, *slurm_settings, **lab_options):
         return self.start_slurm(*slurm_settings, **lab_options).start_market().start_site()
+
+    def remove_folder(self):
+        shutil.rmtree(self.dir)
 
     def close(self, keep=None):
         """Ends everything and removes the folder, after copying it to `keep`."""

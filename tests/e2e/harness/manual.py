@@ -1,0 +1,10 @@
+"""What the manual tells its readers to type."""
+
+import re
+
+from .system import CHECKOUT
+
+
+def commands_of_the_manual():
+    text = (CHECKOUT / "docs/operator/README.md").read_text()
+    return re.search(r"```sh\n(sudo apt install.*?)```", text, re.S)[1].splitlines()
