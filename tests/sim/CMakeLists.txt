@@ -13,7 +13,7 @@ set_target_properties(simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BIN
 add_test(NAME simulator COMMAND simulate --seeds 1000)
 # Each stops at the first seed that catches it.
 foreach(mutant fence note-after-crash commit-first run-without-claim operators-cancel record-user
-    ceiling vouching free-setup unseen-stretch late-cancel current-journal tenant-signature
-    retired-key)
+    ceiling vouching free-setup free-hang unseen-stretch late-cancel current-journal
+    tenant-signature retired-key)
   add_test(NAME simulator-catches-${mutant} COMMAND simulate --seeds 3000 --mutant ${mutant})
 endforeach()

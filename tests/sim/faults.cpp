@@ -89,6 +89,7 @@ void Scenario::inject(Fault fault) {
     case Fault::full_workspace:
       return begin(world_.workspace_full, "full workspaces");
     case Fault::hung_workspace:
+      if (world_.chance(30)) return hang_under_a_script();
       return begin(world_.workspace_hung, "hung workspaces");
     case Fault::lossy_ledger:
       return begin(world_.ledger_lossy, "times of lost ledger replies");
@@ -115,6 +116,22 @@ void Scenario::inject(Fault fault) {
     case Fault::meddling:
       for (int times = 0; times < 3; ++times) slurm_.meddle();
   }
+}
+
+// A hang at a random time seldom meets a script that is well under way.
+void Scenario::hang_under_a_script() {
+  const auto is_under_way = [&](const RunTruth& run) {
+    return run.script_started && !run.script_finished && run.ends.empty() &&
+           world_.ticks() - *run.script_started > Seconds{20};
+  };
+  for (const auto& [digest, job] : world_.jobs) {
+    for (const auto& [index, task] : job.tasks) {
+      if (world_.workspace_hung || !task.has_run(is_under_way)) continue;
+      world_.note("hangs under a running script", "job " + job.id);
+      return world_.workspace_hung.begin(world_.seconds(20, 90));
+    }
+  }
+  if (world_.troubled) world_.after(Seconds{1}, [this] { hang_under_a_script(); });
 }
 
 // For longer than the ledger waits, while the daemon goes on calling it and tenants give up.

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -37,14 +36,20 @@ class Intervals {
         parts_, [&](const Part& part) { return part.first <= from && part.second >= until; });
   }
 
-  // From the first to the last of its moments in that time.
+  // The first of its moments in that time, or else `until`.
+  [[nodiscard]] Timestamp first_in(Timestamp from, Timestamp until) const {
+    const auto part = std::ranges::lower_bound(parts_, from, {}, &Part::second);
+    return part == parts_.end() ? until : std::min(std::max(part->first, from), until);
+  }
+
+  // From then to the last of them.
   [[nodiscard]] Seconds span_in(Timestamp from, Timestamp until) const {
-    std::optional<Part> span;
-    for (const auto& [first, last] : parts_) {
-      if (first <= until && last >= from)
-        span = {span ? span->first : std::max(first, from), std::min(last, until)};
+    const Timestamp first = first_in(from, until);
+    Timestamp last = first;
+    for (const Part& part : parts_) {
+      if (part.first <= until && part.second >= from) last = std::min(part.second, until);
     }
-    return span ? span->second - span->first : Seconds{};
+    return last - first;
   }
 
   // When something that begins at `from` is done, if it needs so long outside of the set at once.

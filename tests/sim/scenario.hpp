@@ -38,6 +38,7 @@ class Scenario {
   enum class Fault;
   void plan_faults();
   void inject(Fault fault);
+  void hang_under_a_script();
   void let_slurm_die();
   void damage_a_row();
   void fill_journals_disk(Millis length);

@@ -10,7 +10,8 @@ namespace {
 using enum KnownLimit;
 
 constexpr std::int64_t refusal_seconds = 5;
-constexpr Seconds hang_slack{6};   // For the looks at both of its ends.
+constexpr Seconds hang_slack{6};  // For the looks at both of its ends.
+constexpr Seconds hang_recovery{120};
 constexpr Seconds launch_time{5};  // That the daemon allows a wrapper to make its claim.
 
 class RunBill {
@@ -114,13 +115,30 @@ class RunBill {
     return capped(run_.seconds - unseen - unheard());
   }
 
-  // A hang near a run's end may be free.
+  // A hang near a run's end may be free, and must be if it plainly held the run up.
   void take_off_hang() {
     const Intervals& hung = world_.workspace_hung.times();
     const Timestamp end = run_.last_moment();
     if (!run_.script_started || !hung.meets(run_.start - hang_slack, end)) return;
     const Seconds span = hung.span_in(run_.start, end);
     bill_.least = std::max<std::int64_t>(bill_.least - (span + hang_slack).count(), 0);
+
+    const Timestamp from = hung.first_in(run_.start, end);
+    const Timestamp over = from + span;
+    const bool ended_soon = run_.ended_as(SlurmState::timeout)
+                                ? over == end
+                                : run_.was_ended_by(Actor::wrapper) && run_.finished_at >= over &&
+                                      end - over <= std::min(span, hang_recovery) - hang_slack;
+    const bool began_later = from > *run_.wrapper_at + 2 * review_.lag + hang_slack;
+    if (!job_.needs_workspace() || !hung.covers(from, over) || !ended_soon || !began_later) return;
+    const std::int64_t own = run_.seconds - waited() + tolerance() - (span - hang_slack).count();
+    const std::int64_t free = std::max<std::int64_t>(bill_.most - capped(own), 0);
+    bill_.most -= free;
+    // The daemon remembers only the last hang, and forgets it at a restart.
+    const Timestamp final = review_.billed_by(job_);
+    if (review_.blind.meets(from - review_.lag, final) || was_lost_by_journal() ||
+        run_.crashed_at || !hung.covers(from, from + hung.span_in(from, final)))
+      bill_.above.push_back({stall_unseen, free});
   }
 
   void allow_above(std::int64_t payable) {

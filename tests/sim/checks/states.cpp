@@ -223,6 +223,10 @@ class TaskJudge {
       const bool needs_success = is_one_of(each.kind, After::success, After::own_tasks_success);
       judged.is_true |= needs_success ? !succeeded : each.kind == After::failure && succeeded;
       judged.causes.push_back({unknown_dependency, needs_success && !is_reported_so});
+      // It had ended as cancelled, until a restored ledger forgot that.
+      const auto cancel = precedent.cancelled_at;
+      judged.causes.push_back(
+          {ledger_lost, cancel && world_.lost_by_ledger.meets(*cancel, *cancel)});
       // Of a job that it lacks, a journal has only the market's word on the whole.
       const bool is_lost = precedent.lost_by_journal.meets(precedent.posted_at, final_);
       judged.causes.push_back({journal_lost, corresponds && is_lost});
