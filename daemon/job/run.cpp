@@ -1,6 +1,7 @@
 #include "daemon/job/run.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "daemon/job/guard.hpp"
 
@@ -262,20 +263,25 @@ void Run::end_earlier(Timestamp at) {
   run.shortened = true;
 }
 
-void Run::note_hang(Timestamp from, std::optional<Timestamp> until) {
+void Run::note_hangs(const std::vector<Hang>& hangs) {
   if (!is_on(Guard::free_hang) || !start() || ended_in_hang() || ended_unvouched() ||
       !has_ended() || declined() || !(ended_by_itself() || ran_out()))
     return;
-  const Timestamp end = this->until();
-  const Timestamp over = std::min(until.value_or(end), end);
-  const Seconds hung = over - std::max(from, *start() + Seconds{setup_seconds()});
-  const Seconds recovery = std::min(over - from, hang_recovery_max) + end_note_patience;
-  // Until its claim is read, the hang may turn out to have been a wait for its start.
-  if (hung <= Seconds{} || end > over + recovery || doubts_setup()) return;
-  saved_.change().ended_in_hang = true;
-  // A script that could end in spite of the hang has waited only for its note.
-  const bool got_through = ended_by_itself() && (!until || end + hang_end_slack < *until);
-  end_earlier(end - (got_through ? std::min(hung, end_note_patience) : hung));
+  // Until its claim is read, a hang may turn out to have been a wait for its start.
+  if (doubts_setup()) return;
+  // Each is judged by when the run would have ended without the later ones.
+  for (const Hang& hang : std::views::reverse(hangs)) {
+    const Timestamp end = until();
+    const Timestamp over = std::min(hang.until.value_or(end), end);
+    const Seconds hung = over - std::max(hang.from, *start() + Seconds{setup_seconds()});
+    const Seconds recovery = std::min(over - hang.from, hang_recovery_max) + end_note_patience;
+    if (hung <= Seconds{} || end > over + recovery) continue;
+    saved_.change().ended_in_hang = true;
+    // A script that could end in spite of the hang has waited only for its note.
+    const bool got_through =
+        ended_by_itself() && (!hang.until || end + hang_end_slack < *hang.until);
+    end_earlier(end - (got_through ? std::min(hung, end_note_patience) : hung));
+  }
 }
 
 void Run::excuse() { saved_.set(&Saved::excused, true); }

@@ -21,6 +21,12 @@ inline constexpr std::int64_t failed_launches_max = 5;
 // Less is no more than the wrapper's own start, or the difference of two clocks.
 inline constexpr Seconds launch_slack{2};
 
+// A time in which the workspace did not answer, by Slurm's clock.
+struct Hang {
+  Timestamp from;
+  std::optional<Timestamp> until;
+};
+
 // Why the daemon itself ends a run.
 enum class Eviction { none, process_gone, second_run, walltime };
 constexpr auto names_of(Eviction) {
@@ -191,8 +197,8 @@ class Run {
 
   void finish_with(std::int64_t status);
   void end_earlier(Timestamp at);
-  // The workspace hung, or still does. The site bears the wait of a run that this may have held up.
-  void note_hang(Timestamp from, std::optional<Timestamp> until);
+  // The site bears the wait of a run that these, oldest first, may have held up.
+  void note_hangs(const std::vector<Hang>& hangs);
   void excuse();
   void note_reading(Timestamp at, std::int64_t seconds);
 

@@ -79,12 +79,12 @@ std::optional<Status> TaskFinisher::conclude(Job& job, Task& task) {
     for (Run& run : task.runs()) {
       if (run.ran_out()) run.free_unseen();
     }
-    workspace_watch_.note_hang(task);
+    workspace_watch_.note_hangs(task);
     return judge_without_claims(job, task, controller);
   }
 
   learn_from_claim(job, task, *task.finding());
-  workspace_watch_.note_hang(task);
+  workspace_watch_.note_hangs(task);
   Verdict verdict = judge(job, task, *task.finding(), controller);
   std::get<Found>(task.seen.claims).never_started = verdict.kind == Verdict::Kind::never_started;
   if (verdict.kind == Verdict::Kind::ended) return std::move(verdict.status);

@@ -14,6 +14,7 @@ constexpr Seconds idle_look_interval{5};
 constexpr Seconds stall_after{2};
 constexpr Seconds hang_after{5};
 constexpr Seconds look_lag{5};
+constexpr std::size_t hangs_max = 16;
 
 }  // namespace
 
@@ -58,7 +59,7 @@ void WorkspaceWatch::take_answer(const Result<Space>& space, const Look& asked) 
   failed_looks_ += space ? 0U : 1U;
   if (!space && was_slow) return;
   first_unanswered_.reset();
-  if (hang_ && !hang_->until) hang_->until = slurm_.time_at(clock_.ticks());
+  if (!hangs_.empty() && !hangs_.back().until) hangs_.back().until = slurm_.time_at(clock_.ticks());
   if (!space || !space->absence) return set_view({});
   set_view({"its shared file system is missing",
             "the workspace is missing, so no job is admitted: " + to_string(*space->absence)});
@@ -70,7 +71,12 @@ bool WorkspaceWatch::is_stalled() const {
 
 void WorkspaceWatch::notice_hang() {
   if (!first_unanswered_ || clock_.ticks() - first_unanswered_->began < hang_after) return;
-  hang_ = {first_unanswered_->asked_at};
+  const Timestamp from = first_unanswered_->asked_at;
+  // One answer between two hangs lets no script get on.
+  if (hangs_.empty() || from > hangs_.back().until.value_or(from) + stall_after)
+    hangs_.push_back({from});
+  hangs_.back().until.reset();
+  if (hangs_.size() > hangs_max) hangs_.erase(hangs_.begin());
   set_view({"its shared file system does not answer",
             fmt::format("the workspace {} hangs, so no job is admitted; check its file server",
                         site_.config.site.workspace_dir)});
@@ -86,9 +92,8 @@ void WorkspaceWatch::note_open_stall(Task& task) const {
   if (is_stalled()) note_stall(task, *looking_);
 }
 
-void WorkspaceWatch::note_hang(Task& task) const {
-  if (!hang_) return;
-  for (Run& run : task.runs()) run.note_hang(hang_->from, hang_->until);
+void WorkspaceWatch::note_hangs(Task& task) const {
+  for (Run& run : task.runs()) run.note_hangs(hangs_);
 }
 
 void WorkspaceWatch::note_stall(const Look& look) {

@@ -30,17 +30,12 @@ class WorkspaceWatch {
 
   // For a task that is about to be judged: before its claim is read, and after.
   void note_open_stall(Task& task) const;
-  void note_hang(Task& task) const;
+  void note_hangs(Task& task) const;
 
  private:
   struct Look {
     Timestamp asked_at;
     Ticks began{};
-  };
-  // By Slurm's clock.
-  struct Hang {
-    Timestamp from;
-    std::optional<Timestamp> until;
   };
 
   [[nodiscard]] std::optional<JobFolder> next_looker() const;
@@ -60,7 +55,7 @@ class WorkspaceWatch {
 
   std::optional<Look> looking_;
   std::optional<Look> first_unanswered_;
-  std::optional<Hang> hang_;  // The latest.
+  std::vector<Hang> hangs_;  // The latest.
   std::optional<Timestamp> watching_since_;
   Timestamp was_prompt_at_;  // When the last look that was answered at once was asked.
   Ticks idle_look_at_{};

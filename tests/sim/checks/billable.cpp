@@ -134,11 +134,11 @@ class RunBill {
     const std::int64_t own = run_.seconds - waited() + tolerance() - (span - hang_slack).count();
     const std::int64_t free = std::max<std::int64_t>(bill_.most - capped(own), 0);
     bill_.most -= free;
-    // The daemon remembers only the last hang, and forgets it at a restart.
+    // The daemon forgets a hang at a restart.
     const Timestamp final = review_.billed_by(job_);
-    if (review_.blind.meets(from - review_.lag, final) || was_lost_by_journal() ||
-        run_.crashed_at || !hung.covers(from, from + hung.span_in(from, final)))
+    if (review_.blind.meets(from - review_.lag, final) || was_lost_by_journal() || run_.crashed_at)
       bill_.above.push_back({stall_unseen, free});
+    if (job_.script == Script::poses_as_wrapper) bill_.above.push_back({altered_claim, free});
   }
 
   void allow_above(std::int64_t payable) {
@@ -232,8 +232,11 @@ class RunBill {
           run_.was_requeued || (!ended_itself && was_claim_out_of_reach()) || !is_end_shown,
           bill_.least - forgeable());
     // A new daemon does not know since when the workspace has been stalled.
+    const bool forges_in_stall =
+        job_.script == Script::forges_claim &&
+        world_.workspace_hung.times().meets(run_.start, run_.last_moment());
     allow(undated_start,
-          !ended_itself && was_claim_out_of_reach() &&
+          (forges_in_stall || (!ended_itself && was_claim_out_of_reach())) &&
               (world_.daemon_down.times().meets(run_.start, run_.last_moment()) ||
                was_lost_by_journal()),
           bill_.least);

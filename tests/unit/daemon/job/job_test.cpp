@@ -251,6 +251,25 @@ TEST_CASE("A wait that comes to light after a run's first record is given back, 
   CHECK(last.relief == Relief::process_gone);
 }
 
+TEST_CASE("Each hang that held up a run's end is free, and one that it long outlived is not") {
+  const auto billed = [](std::initializer_list<std::pair<int, int>> times) {
+    Case it;
+    it.see({Case::row(SlurmState::running, 1)});
+    it.see({Case::row(SlurmState::completed, 120)});
+    std::vector<Hang> hangs;
+    for (const auto& [from, until] : times)
+      hangs.push_back({noon + Seconds{from}, noon + Seconds{until}});
+    it.task().runs().back().note_hangs(hangs);
+    it.verdict(ExitNote{});
+    return it.last_reading().seconds;
+  };
+  CHECK(billed({{90, 110}}) == 100);
+  CHECK(billed({{50, 80}, {90, 110}}) == 70);
+  CHECK(billed({{20, 80}, {90, 95}}) == 60);
+  CHECK(billed({{10, 30}, {90, 110}}) == 100);
+  CHECK(billed({{90, 110}, {130, 200}}) == 100);
+}
+
 TEST_CASE("Where no claim dates a run's start, what the site did not see of it is free") {
   Case it;
   it.controller.has_prolog = true;
