@@ -11,16 +11,23 @@ from machines import powered_off, share_down, soon, tenant, until_released
 SLURM_CONF = "/etc/slurm/slurm.conf"
 
 
+def await_start_on(node):
+    """A job that has not started is simply tried again, so a power cut before then proves less."""
+    count = f"cat {MARKS_ON_SERVER}/* | grep -cx {node}"
+    before = head(count, check=False)
+    soon(f"a script to start on {node}", lambda: head(count, check=False) != before)
+
+
 def test_nothing_starts_twice_through_power_cuts_and_outages_of_the_share():
     choose = random.Random(1)
-    codes = [choose.choice((0, 0, 3)) for _ in range(16)]
+    codes = [choose.choice((0, 0, 3)) for _ in range(28)]
     jobs = [Job(f"sleep {choose.randint(10, 50)}; exit {code}") for code in codes]
-    with share_down():
-        time.sleep(25)
-    with powered_off("n2"):
-        head("systemctl kill --signal=KILL spillwayd")
-    with share_down():
-        time.sleep(40)
+    for seconds, node in ((25, "n2"), (40, "n1")):
+        with share_down():
+            time.sleep(seconds)
+        await_start_on(node)
+        with powered_off(node):
+            head("systemctl kill --signal=KILL spillwayd")
 
     def ended():
         head("scontrol update NodeName=n[1-2] State=RESUME", check=False)
@@ -29,7 +36,7 @@ def test_nothing_starts_twice_through_power_cuts_and_outages_of_the_share():
 
     shown = soon("all jobs to end", ended)
     failed_nodes = [job for job in jobs if shown[job.id]["reason_code"] == "node_failure"]
-    assert 1 <= len(failed_nodes) <= 2
+    assert 2 <= len(failed_nodes) <= 4, shown
     for job, code in zip(jobs, codes):
         assert len(job.starts) == 1
         assert job in failed_nodes or shown[job.id]["exit_code"] == code, shown[job.id]
