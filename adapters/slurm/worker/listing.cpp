@@ -12,6 +12,8 @@ namespace {
 
 using Micros = std::chrono::microseconds;
 
+constexpr std::int64_t few_users =
+    16;  // Finding out what the whole costs is not worth it for them.
 constexpr Micros always_by_user{10'000};
 constexpr std::chrono::minutes whole_cost_lifetime{10};
 constexpr std::uint32_t many_records = 1000;
@@ -32,7 +34,7 @@ Result<Micros> list_once(const Session& session, std::optional<uid_t> user, cons
 
 bool is_cheaper_by_user(const ListingCosts& costs, std::int64_t users) {
   const Micros by_user = costs.one_user * users;
-  return users == 1 || by_user <= always_by_user ||
+  return users <= few_users || by_user <= always_by_user ||
          (SystemClock{}.ticks() < costs.whole_known_until && by_user < costs.whole);
 }
 
