@@ -35,7 +35,8 @@ struct Call {
   // both sides more than all the rest.
   std::string& (*long_text)(Argument&) = nullptr;
 
-  [[nodiscard]] std::string encode(Argument argument) const {
+  // It takes the long text out of the argument.
+  [[nodiscard]] std::string encode(Argument& argument) const {
     if (long_text == nullptr) return to_json(argument);
     const std::string text = std::exchange(long_text(argument), {});
     return wrap({to_json(argument), text});

@@ -37,8 +37,7 @@ class Pool {
   void call(Call<Argument, Value> which, Argument argument,
             std::type_identity_t<Reply<Value>> reply) {
     start<Value>(
-        which.name,
-        [which, kept = std::move(argument)]() mutable { return which.encode(std::move(kept)); },
+        which.name, [which, kept = std::move(argument)]() mutable { return which.encode(kept); },
         [this](const std::string& answer) { return decode<Value>(answer); }, std::move(reply));
   }
 
