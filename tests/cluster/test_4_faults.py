@@ -4,6 +4,7 @@ import json
 import random
 import time
 
+from harness import bills
 from harness.market import FINAL
 from machines import MARKS_ON_SERVER, Job, await_idle_nodes, check_books, head, on
 from machines import powered_off, share_down, soon, tenant, until_released
@@ -38,8 +39,10 @@ def test_nothing_starts_twice_through_power_cuts_and_outages_of_the_share():
     failed_nodes = [job for job in jobs if shown[job.id]["reason_code"] == "node_failure"]
     assert 2 <= len(failed_nodes) <= 4, shown
     for job, code in zip(jobs, codes):
-        assert len(job.starts) == 1
-        assert job in failed_nodes or shown[job.id]["exit_code"] == code, shown[job.id]
+        if job in failed_nodes:  # The power can go between its claim and its first line.
+            assert len(job.starts) <= 1 and bills.micros(shown[job.id]["cost"]) == 0
+        else:
+            assert len(job.starts) == 1 and shown[job.id]["exit_code"] == code, shown[job.id]
     check_books()
 
 
