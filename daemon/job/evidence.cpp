@@ -93,7 +93,8 @@ void learn_setup_from_claim(Task& task, const Finding& finding) {
     if (!run.start() || run.unseen_seconds() <= run.setup_seconds()) continue;
     const Claim* claim = claim_of_attempt(run, finding);
     std::int64_t claimed_at = 0;
-    if (claim && claim->restart == run.restart()) {
+    // A crashed controller can launch a run again, which then finds the first one's claim.
+    if (claim && claim->restart == run.restart() && claim->made_at + clock_slack >= *run.start()) {
       claimed_at = (claim->made_at - *run.start()).count();
       // The last view may be older than the claim.
       if (run.is_live() && run.seconds() < std::min(claimed_at, run.unseen_seconds())) continue;

@@ -71,7 +71,9 @@ class TaskJudge {
                   return run.allocation.gpus.contains(unpriced_gpu);
                 })};
       case Code::stopped_by_site:
-        return {cancelled, false, {{journal_lost, was_fence_forgotten()}}};
+        return {cancelled,
+                false,
+                {{journal_lost, was_fence_forgotten()}, {stall_unseen, ran_out_in_unseen_stall()}}};
       case Code::tenant_not_served:
         return {rejected, job_.tenant == "stranger"};
       case Code::key_handed_over:
@@ -122,6 +124,13 @@ class TaskJudge {
     if (!task_.fenced_at) return false;
     const bool waited = world_.workspace_hung.times().meets(*task_.fenced_at, *task_.fenced_at);
     return lost_since(waited ? job_.posted_at : *task_.fenced_at);
+  }
+  // The daemon ended it at its time limit, and learnt only then that it had never started.
+  [[nodiscard]] bool ran_out_in_unseen_stall() const {
+    return !task_.has_started() && task_.has_run([&](const RunTruth& run) {
+      return run.stalled && run.was_ended_by(Actor::daemon) && run.seconds >= job_.walltime() &&
+             review_.blind.meets(run.start, run.last_moment());
+    });
   }
   [[nodiscard]] bool had_others_end() const {
     return std::ranges::count(task_.ends, Actor::other_jobs_process, &RecordEnd::by) > 0;

@@ -251,6 +251,17 @@ TEST_CASE("A wait that comes to light after a run's first record is given back, 
   CHECK(last.relief == Relief::process_gone);
 }
 
+TEST_CASE("A rerun that waits for the workspace, and then finds an older claim, is free") {
+  Case it;
+  it.see({Case::row(SlurmState::running, 1)});
+  it.task().runs().back().note_unseen(57);
+  it.see({Case::row(SlurmState::failed, 57, exit_claim_lost)});
+  it.made_at = noon - Seconds{53};
+  it.verdict(std::nullopt);
+  CHECK(it.task().runs().back().setup_seconds() == 57);
+  CHECK(it.task().runs().back().is_excused());
+}
+
 TEST_CASE("Each hang that held up a run's end is free, and one that it long outlived is not") {
   const auto billed = [](std::initializer_list<std::pair<int, int>> times) {
     Case it;
