@@ -98,7 +98,8 @@ def pays_for_own_time(trace: Trace | None, records: list[Document]) -> bool:
     if not trace or trace.end is None or not records or records[-1]["relief"] != "process_gone":
         return False
     seconds: int = sum(record["seconds"] for record in records)
-    return 0 <= seconds - (trace.end - trace.start) <= 3
+    # A file's time can lag the clock by a tick, and so fall in the second before the script's end.
+    return -1 <= seconds - (trace.end - trace.start) <= 3
 
 
 def compare_charges(
