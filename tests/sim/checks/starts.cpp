@@ -22,7 +22,7 @@ void check_once(Review& review, const JobTruth& job, const TaskTruth& task) {
     const bool is_record_gone =
         !task.rollbacks.empty() || task.landed_late || !review.was_end_shown(job, *earlier) ||
         (earlier->was_requeued && review.world.slurm.prolog != Prolog::none) ||
-        job.lost_by_journal.meets(earlier->start, run->start);
+        job.lost_by_journal.meets(task.submits.front(), run->start);
     review.findings.require(Promise::one_start, job.id,
                             run->id == earlier->id && run->restart > earlier->restart, "ran twice",
                             {{altered_claim, job.script == Script::poses_as_wrapper ||
