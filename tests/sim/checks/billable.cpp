@@ -237,7 +237,7 @@ class RunBill {
         world_.workspace_hung.times().meets(run_.start, run_.last_moment());
     allow(undated_start,
           (forges_in_stall || (!ended_itself && was_claim_out_of_reach())) &&
-              (world_.daemon_down.times().meets(run_.start, run_.last_moment()) ||
+              (world_.daemon_down.times().meets(run_.start, review_.billed_by(job_)) ||
                was_lost_by_journal()),
           bill_.least);
     const bool may_have_rival =
