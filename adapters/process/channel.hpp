@@ -43,9 +43,10 @@ struct Call {
   }
 
   [[nodiscard]] Result<Argument> decode(std::string_view frame) const {
+    if (long_text == nullptr) return from_json<Argument>(frame);
     const auto [line, text] = unwrap(frame);
     auto argument = from_json<Argument>(line);
-    if (argument && long_text != nullptr) long_text(*argument) = text;
+    if (argument) long_text(*argument) = text;
     return argument;
   }
 };

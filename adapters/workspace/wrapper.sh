@@ -1,7 +1,7 @@
 #!/bin/sh
 # The batch script of every Spillway job. It starts the tenant's script only if this very run wins
 # the task's claim, and leaves a note of how it ended. All values in the control folder start with
-# the version of their format.
+# the version of their format. workspace.cpp adds a line that sets SPILLWAY_START to start.bash.
 #
 # Arguments: CONTROL_FOLDER TOKEN WARNING_SIGNAL COMMAND...
 sw_control=$1 sw_token=$2 sw_warning=$3

@@ -1,9 +1,10 @@
 // Spreads numbered work over a few threads.
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <atomic>
 #include <future>
+#include <vector>
 
 #include "cli/framework/command.hpp"
 
@@ -24,7 +25,7 @@ void run_lanes(std::size_t count, const Lane& lane) {
       throw;
     }
   };
-  std::array<std::future<void>, lanes_max> lanes;
+  std::vector<std::future<void>> lanes(std::min<std::size_t>(count, lanes_max));
   for (auto& each : lanes) each = std::async(std::launch::async, [&] { lane(for_each_number); });
   for (auto& each : lanes) each.get();
 }

@@ -8,6 +8,7 @@ void describe(Json& json, Cluster& cluster) {
   json.field("partitions", cluster.partitions);
   json.sparse("unusable", cluster.unusable);
   json.sparse("preemptible_qos", cluster.preemptible_qos);
+  json.sparse("gives_grace", cluster.gives_grace);
 }
 
 void describe(Json& json, Submission& submission) {
@@ -76,6 +77,7 @@ void describe(Json& json, SlurmJob& job) {
   json.sparse("preparing", job.preparing);
   json.sparse("setup_seconds", job.setup_seconds);
   json.sparse("grace", job.grace);
+  json.sparse("stepless", job.is_stepless);
   json.sparse("shrunk_at", job.shrunk_at);
   json.sparse("stretches", job.stretches);
   json.sparse("gpus_on_nodes", job.gpus_on_nodes);
@@ -85,6 +87,7 @@ void describe(Json& json, QueueQuery& query) {
   json.field("users", query.users);
   json.sparse("nodes", query.nodes);
   json.sparse("owners", query.owners);
+  json.sparse("with_steps", query.with_steps);
   json.sparse("counts_local", query.counts_local);
 }
 

@@ -26,6 +26,7 @@ struct Cluster {
   std::map<std::string, std::string> unusable;  // Why no tenant's job could run, by partition.
   // Those whose jobs another QOS can end. The empty name is any tenant's default.
   std::vector<std::string> preemptible_qos;
+  bool gives_grace = false;  // A job that Slurm preempts may get time to end.
 };
 void describe(Json& json, Cluster& cluster);
 
@@ -144,6 +145,7 @@ struct SlurmJob {
   bool preparing = false;          // It has its nodes, and waits for their boot or for a prolog.
   std::int64_t setup_seconds = 0;  // How long it did, where the record of a live run still tells.
   Grace grace = Grace::none;
+  bool is_stepless = false;  // Just before, it had no step. Known only if the query asks.
   std::optional<std::int64_t> shrunk_at;  // The second of the run at which it last did.
 
   // Only from accounting.
@@ -156,7 +158,8 @@ struct QueueQuery {
   std::vector<std::string> users;   // The tenants'.
   std::vector<std::string> nodes;   // Lists of those that may have failed under a run.
   std::vector<std::string> owners;  // The users whose jobs must be listed; empty for all.
-  bool counts_local = false;        // It asks for `local_pending` in place of any job.
+  bool with_steps = false;
+  bool counts_local = false;  // It asks for `local_pending` in place of any job.
 };
 void describe(Json& json, QueueQuery& query);
 

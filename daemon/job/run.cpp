@@ -143,11 +143,13 @@ void Run::note_launch_by(std::int64_t second, std::int64_t since_view,
   note_unseen(follows_outage ? second : std::min(second, setup_seconds() + usually_unseen_seconds));
 }
 
-// Only a run that was seen in its grace time can be known to have had no signal.
+// A step can take the signal and end well between two views. So only a run that had none in the
+// views before and after the preemption is known to have had no signal.
 void Run::note_grace(const SlurmJob& row) {
-  const bool unseen = spillway::has_ended(row.state) && grace() == Grace::none;
-  const bool signalled = unseen || grace() == Grace::signalled;
+  const bool is_doubtful = grace() == Grace::none && !(seen.was_stepless && row.is_stepless);
+  const bool signalled = is_doubtful || grace() == Grace::signalled;
   saved_.set(&Saved::grace, signalled && row.grace != Grace::none ? Grace::signalled : row.grace);
+  seen.was_stepless = row.is_stepless;
 }
 
 void Run::note_sizes(std::vector<Stretch> stretches) {

@@ -51,6 +51,7 @@ struct RunId {
 // What this process has found out about a run. It is not journaled.
 struct RunSighting {
   bool completing = false;
+  bool was_stepless = false;  // In the last view.
 
   // Of accounting.
   bool cpu_looked_up = false;

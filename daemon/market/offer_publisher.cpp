@@ -23,6 +23,7 @@ void OfferPublisher::survey() {
     if (owed) slurm_.survey_owed = false;
     cluster_ = std::move(*cluster);
     slurm_.partitions = cluster_->partitions;
+    slurm_.gives_grace = cluster_->gives_grace;
     publish();
   });
 }

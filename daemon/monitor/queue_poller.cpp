@@ -93,7 +93,10 @@ QueueQuery QueuePoller::next_query(bool sweeps) {
   for (const auto& [name, tenant] : site_.config.tenants) {
     if (sweeps || owners.empty()) owners.insert(tenant.user);
   }
-  return {foreign_jobs_.users(), {nodes.begin(), nodes.end()}, {owners.begin(), owners.end()}};
+  return {.users = foreign_jobs_.users(),
+          .nodes = {nodes.begin(), nodes.end()},
+          .owners = {owners.begin(), owners.end()},
+          .with_steps = slurm_.gives_grace && jobs_.active_count() > 0};
 }
 
 void QueuePoller::watch() {

@@ -42,7 +42,9 @@ struct SlurmView {
 
   std::map<std::string, std::int64_t> local_pending;  // By partition, from the latest count.
 
-  std::vector<Partition> partitions;  // From the latest survey.
+  // From the latest survey.
+  std::vector<Partition> partitions;
+  bool gives_grace = false;
 };
 
 }  // namespace spillway

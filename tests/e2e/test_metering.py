@@ -348,18 +348,29 @@ def test_a_job_that_ends_in_its_grace_time_has_finished_unless_it_was_told_to_st
     stack = metered.up(*PREEMPTION, "PreemptMode=CANCEL", graced)
     finishes = charged(stack.acme.submit(LINGER, "-pgraced").running())
     saves = stack.acme.submit(
-        """srun sh -c 'trap "echo saved; exit 0" TERM; echo ready; while :; do sleep 0.2; done'""",
+        """srun sh -c 'trap "echo saved; exit 0" TERM; echo ready; while :; do sleep 0.2; done'
+        linger""",
         "-pgraced",
     )
     wait_for("the step", charged(saves).logs)
+
+    def looks_again(job):
+        records = len(job.records())
+        wait_for("the daemon to have looked again", lambda: len(job.records()) > records + 1)
+
+    # The daemon sees the job in its grace time only after the step has gone.
+    looks_again(saves)
+    stack.daemon.process.send_signal(signal.SIGSTOP)
     preempt(stack)
+    wait_for("the step's end", lambda: f"{saves.slurm_id}.0" not in stack.lab("squeue", "--steps"))
+    stack.daemon.process.send_signal(signal.SIGCONT)
+    looks_again(saves)
+    saves.release()
     ended = saves.ends("failed", "preempted")
     assert micros(ended["cost"]) == 0
     assert "saved" in saves.logs()
 
     assert stack.lab.job(finishes.slurm_id)["PreemptTime"].isdigit()
-    records = len(finishes.records())
-    wait_for("the daemon to have looked again", lambda: len(finishes.records()) > records)
     assert micros(finishes.completes()["cost"]) > 0
     stack.check_books()
 

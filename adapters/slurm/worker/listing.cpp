@@ -12,8 +12,8 @@ namespace {
 
 using Micros = std::chrono::microseconds;
 
-constexpr std::int64_t few_users =
-    16;  // Finding out what the whole costs is not worth it for them.
+// For so few, it does not pay to find out what the whole costs.
+constexpr std::int64_t few_users = 16;
 constexpr Micros always_by_user{10'000};
 constexpr std::chrono::minutes whole_cost_lifetime{10};
 constexpr std::uint32_t many_records = 1000;

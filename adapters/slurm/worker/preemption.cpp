@@ -12,6 +12,8 @@ bool ends_jobs(std::uint16_t mode) {
   return (mode & (PREEMPT_MODE_CANCEL | PREEMPT_MODE_REQUEUE)) != 0;
 }
 
+bool is_grace(std::uint32_t seconds) { return seconds > 0 && seconds < NO_VAL; }
+
 // Nodes come as pairs of first and last index, ended by -1.
 bool share_nodes(const partition_info_t& one, const partition_info_t& other) {
   for (const std::int32_t* ours = one.node_inx; ours != nullptr && *ours >= 0; ours += 2) {
@@ -28,6 +30,7 @@ void add_by_partition(Cluster& cluster, const slurm_conf_t& conf,
   for (const partition_info_t& info : partitions) {
     const auto own = std::ranges::find(cluster.partitions, text(info.name), &Partition::name);
     if (own == cluster.partitions.end()) continue;
+    cluster.gives_grace |= is_grace(info.grace_time);
     own->preemptible =
         ends_jobs(info.preempt_mode == NO_VAL16 ? conf.preempt_mode : info.preempt_mode) &&
         std::ranges::any_of(partitions, [&](const partition_info_t& other) {
@@ -83,6 +86,7 @@ Result<void> add_by_qos(Cluster& cluster, const Session& session, const slurm_co
         std::ranges::any_of(all, [&](const auto* other) { return can_preempt(*other, *qos); });
     if (!has_preemptor || !ends_jobs(own_mode != 0 ? own_mode : conf.preempt_mode)) continue;
     cluster.preemptible_qos.emplace_back(text(qos->name));
+    cluster.gives_grace |= is_grace(qos->grace_time);
     if (defaults.contains(std::to_string(qos->id))) cluster.preemptible_qos.emplace_back();
   }
   return {};

@@ -90,25 +90,30 @@ std::int64_t setup_seconds(const slurm_job_info_t& record) {
 }
 
 // A step that has ended badly, or is still there, has had the signal.
-Grace grace_of(const slurm_job_info_t& record, SlurmState state) {
+Grace grace_of(const slurm_job_info_t& record, const SlurmJob& job) {
   // A job that is preempted by suspension keeps that time for good.
   if (record.preempt_time <= record.suspend_time) return Grace::none;
-  if (has_ended(state)) return record.derived_ec == 0 ? Grace::unsignalled : Grace::signalled;
-  job_step_info_response_msg_t* steps = nullptr;
-  if (state != SlurmState::running || record.derived_ec != 0 ||
-      load_steps(job_id_of(record), &steps) != SLURM_SUCCESS || steps == nullptr) {
-    return Grace::signalled;
-  }
-  const Owned<job_step_info_response_msg_t, slurm_free_job_step_info_response_msg> owned{steps};
-  const bool has_steps = std::ranges::any_of(std::span{steps->job_steps, steps->job_step_count},
-                                             [](const job_step_info_t& step) {
-                                               return step.step_id.step_id != SLURM_BATCH_SCRIPT &&
-                                                      step.step_id.step_id != SLURM_EXTERN_CONT;
-                                             });
-  return has_steps ? Grace::signalled : Grace::unsignalled;
+  return record.derived_ec == 0 && (has_ended(job.state) || job.is_stepless) ? Grace::unsignalled
+                                                                             : Grace::signalled;
 }
 
-SlurmJob job_from(const slurm_job_info_t& record, time_t now) {
+// The jobs that run a step of their own. Unset where nobody has asked.
+using Stepping = std::optional<std::set<std::uint32_t>>;
+
+Result<Stepping> load_stepping(const Session& session) {
+  job_step_info_response_msg_t* steps = nullptr;
+  if (load_steps(NO_VAL, &steps) != SLURM_SUCCESS || steps == nullptr)
+    return session.failure("list Slurm's steps");
+  const Owned<job_step_info_response_msg_t, slurm_free_job_step_info_response_msg> owned{steps};
+  std::set<std::uint32_t> jobs;
+  for (const job_step_info_t& step : std::span{steps->job_steps, steps->job_step_count}) {
+    if (step.step_id.step_id != SLURM_BATCH_SCRIPT && step.step_id.step_id != SLURM_EXTERN_CONT)
+      jobs.insert(step.step_id.job_id);
+  }
+  return jobs;
+}
+
+SlurmJob job_from(const slurm_job_info_t& record, time_t now, const Stepping& stepping) {
   SlurmJob job{.token = token_in(text(record.command)),
                .restart = record.restart_cnt,
                .submitted = from_unix(record.submit_time),
@@ -128,7 +133,9 @@ SlurmJob job_from(const slurm_job_info_t& record, time_t now) {
   if (job.state == SlurmState::pending && record.start_time > now) {
     job.expected_start = from_unix(record.start_time);
   }
-  job.grace = grace_of(record, job.state);
+  job.is_stepless =
+      job.state == SlurmState::running && stepping && !stepping->contains(job_id_of(record));
+  job.grace = grace_of(record, job);
   job.preparing = (record.job_state & JOB_STATE_BASE) == JOB_RUNNING &&
                   ((record.job_state & JOB_CONFIGURING) != 0 || record.state_reason == WAIT_PROLOG);
   if (!was_given_nodes || job.state == SlurmState::pending) return job;
@@ -164,12 +171,12 @@ void count_if_waiting(QueueView& view, const slurm_job_info_t& record) {
 }
 
 void add_records(QueueView& view, Session& session, const job_info_msg_t& answer,
-                 const std::map<uid_t, std::string>& tenants) {
+                 const std::map<uid_t, std::string>& tenants, const Stepping& stepping) {
   for (const slurm_job_info_t& record : std::span{answer.job_array, answer.record_count}) {
     const bool has_token = text(record.command).starts_with(token_prefix);
     const auto tenant = tenants.find(record.user_id);
     if (!has_token && tenant == tenants.end()) continue;
-    SlurmJob job = job_from(record, answer.last_update);
+    SlurmJob job = job_from(record, answer.last_update, stepping);
     job.user = tenant == tenants.end() ? session.name_of(record.user_id) : tenant->second;
     // An array's record is left with no task when each was cancelled by its index.
     if (job.tasks.empty()) continue;
@@ -180,15 +187,21 @@ void add_records(QueueView& view, Session& session, const job_info_msg_t& answer
 Result<QueueView> load_queue(Session& session, const QueueQuery& query) {
   const auto tenants = session.by_uid(query.users);
   QueueView view{.separates_users = geteuid() == 0};
+  // First, so that a job that is then listed as not preempted has lost no step to a preemption.
+  const Ticks asked = SystemClock{}.ticks();
+  const auto loaded = query.with_steps ? load_stepping(session) : Stepping{};
+  if (!loaded) return fail(loaded.error());
+  const Stepping& stepping = *loaded;
+  view.took = SystemClock{}.ticks() - asked;
   const auto took = list_jobs(session, query.owners, [&](const job_info_msg_t& answer) {
     view.now = from_unix(answer.last_update);
-    if (!query.counts_local) return add_records(view, session, answer, tenants);
+    if (!query.counts_local) return add_records(view, session, answer, tenants, stepping);
     for (const slurm_job_info_t& record : std::span{answer.job_array, answer.record_count}) {
       if (!text(record.command).starts_with(token_prefix)) count_if_waiting(view, record);
     }
   });
   if (!took) return fail(took.error());
-  view.took = *took;
+  view.took += *took;
   return view;
 }
 
