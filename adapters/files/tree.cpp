@@ -214,12 +214,17 @@ Result<void> TreeWriter::write(const FileEntry& file, std::int64_t offset,
   const auto found = parent_of(file);
   if (!found) return fail(found.error());
   const Folder& parent = **found;
-  const std::string hidden = hidden_name(file);
-  const auto failed = [&] { return parent.failure("write", split_last(file.path.data).second); };
+  const std::string name = split_last(file.path.data).second;
+  const auto failed = [&] { return parent.failure("write", name); };
   const int flags =
       O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC | (offset == 0 ? O_CREAT | O_EXCL : 0);
   const mode_t mode = (file.executable ? 0777U : 0666U) & (file.owner_only ? 0700U : 0777U);
-  Fd part{openat(parent.fd(), hidden.c_str(), flags, mode)};
+  const bool is_one_piece = offset == 0 && std::ssize(data) == file.size;
+  Fd part{naming_ == Naming::at_once && is_one_piece
+              ? openat(parent.fd(), name.c_str(), flags, mode)
+              : -1};
+  const std::string hidden = part ? "" : hidden_name(file);
+  if (!part) part = Fd{openat(parent.fd(), hidden.c_str(), flags, mode)};
   if (!part && errno == EEXIST && unlinkat(parent.fd(), hidden.c_str(), 0) == 0)
     part = Fd{openat(parent.fd(), hidden.c_str(), flags, mode)};
   if (!part || (offset > 0 && lseek(part.get(), offset, SEEK_SET) < 0) ||
@@ -236,7 +241,7 @@ Result<void> TreeWriter::write(const FileEntry& file, std::int64_t offset,
   const timespec modified{file.modified_ns / ns_per_second, file.modified_ns % ns_per_second};
   const std::array times{timespec{.tv_nsec = UTIME_NOW}, modified};
   futimens(part.get(), times.data());
-  return put_in_place(parent, hidden, file);
+  return hidden.empty() ? Result<void>{} : put_in_place(parent, hidden, file);
 }
 
 }  // namespace spillway

@@ -33,8 +33,11 @@ Result<void> remove_tree(const Folder& parent, const std::string& name);
 class TreeWriter {
  public:
   enum class Sync { never, each_file };
+  // Where nobody looks before all is written, a new file of one piece can spare its rename.
+  enum class Naming { when_whole, at_once };
 
-  TreeWriter(const Folder& root, Sync sync) : root_(root), sync_(sync) {}
+  TreeWriter(const Folder& root, Sync sync, Naming naming = Naming::when_whole)
+      : root_(root), sync_(sync), naming_(naming) {}
 
   // For a folder or a link. A link that could lead outside is `invalid`, as is any other kind.
   [[nodiscard]] Result<void> make(const FileEntry& entry) const;
@@ -57,6 +60,7 @@ class TreeWriter {
 
   const Folder& root_;
   Sync sync_;
+  Naming naming_;
   mutable std::optional<std::pair<std::string, Folder>> last_parent_;  // With its path.
 };
 

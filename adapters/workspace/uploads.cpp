@@ -127,7 +127,8 @@ Result<void> store_uploads(const Folder& scratch, Quotas& quotas, const std::vec
                            std::string_view data, const std::string& delegate) {
   const auto uploads = scratch.make(uploads_name);
   if (!uploads) return fail(uploads.error());
-  const TreeWriter writer{*uploads, TreeWriter::Sync::never};  // Damage shows when it is read.
+  // A chunk that was cut short shows by its size, and other damage when it is read.
+  const TreeWriter writer{*uploads, TreeWriter::Sync::never, TreeWriter::Naming::at_once};
   for (const auto& [hash, size] : chunks) {
     const std::string_view content = data.substr(0, static_cast<std::size_t>(size));
     data.remove_prefix(content.size());
@@ -160,8 +161,9 @@ Result<void> unpack(const Folder& scratch, const std::string& page, const Folder
   auto done = quotas.take_room(area, bytes);
   // A job's folder is of no use until it is whole, so many files can share one sync.
   const bool syncs_once = area == Area::scratch && listed->items.size() > synced_singly_max;
-  const TreeWriter writer{target,
-                          syncs_once ? TreeWriter::Sync::never : TreeWriter::Sync::each_file};
+  const TreeWriter writer{
+      target, syncs_once ? TreeWriter::Sync::never : TreeWriter::Sync::each_file,
+      area == Area::scratch ? TreeWriter::Naming::at_once : TreeWriter::Naming::when_whole};
   for (const FileListItem& item : listed->items) {
     if (!done) break;
     done = item.entry.kind == FileKind::file ? unpack_file(store, item, writer)
