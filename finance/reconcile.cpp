@@ -19,6 +19,11 @@ bool did_work(const SlurmJob& row) {
   return row.start && row.seconds > 0 && !declined && row.state != SlurmState::launch_failed;
 }
 
+// If its script had not started by then, the task got another attempt, and only one is signed.
+bool was_cut_off(const SlurmJob& row) {
+  return is_one_of(row.state, SlurmState::node_failed, SlurmState::preempted);
+}
+
 }  // namespace
 
 void describe(Json& json, Difference& difference) {
@@ -98,12 +103,14 @@ std::vector<Difference> SignedRuns::against(const std::vector<SlurmJob>& account
         return run.id == row.id && run.start > row.start && run.start <= row.end;
       });
     }
+    const auto is_other_attempt = [&](const auto& each) { return each.second.second.id != row.id; };
     if (found != last && (did_work(row) || mismatch(found->second.second, row).empty())) {
       const Run& run = found->second.second;
       matched.insert(&run);
       if (std::string what = run.selected && run.ended ? mismatch(run, row) : ""; !what.empty())
         differences.push_back({"slurm", run.name, std::move(what)});
-    } else if (did_work(row) && row.end && periods.holds(period_at(*row.start))) {
+    } else if (did_work(row) && row.end && periods.holds(period_at(*row.start)) &&
+               !(was_cut_off(row) && std::any_of(first, last, is_other_attempt))) {
       differences.push_back(
           {"slurm", first == last ? "?" : first->second.second.name,
            fmt::format("Slurm job {} of user {} ran for {} s from {}, and no record covers it",
