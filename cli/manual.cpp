@@ -56,13 +56,19 @@ int completion(const Arguments&) {
   };
   for (const Group& group : all_commands()) {
     std::string names;
+    std::map<std::string, std::string> second_words;
     for (const Command& command : group.commands) {
       std::string options = "--help";
       for (const Parameter& parameter : command.parameters)
         options += is_option(parameter) ? " " + parameter.name : "";
       add(fmt::format("'{} '*", path_of(group, command)), options);
-      names += command.name + " ";
+      const auto words = split_at(command.name, ' ');
+      const std::string first{words.front()};
+      if (!second_words.contains(first)) names += first + " ";
+      if (words.size() > 1) second_words[first] += fmt::format("{} ", words.back());
     }
+    for (const auto& [first, seconds] : second_words)
+      add(fmt::format("'{} {} '", group.name, first), seconds + "--help");
     if (!group.name.empty()) add(fmt::format("'{} '", group.name), names + "--help");
     first_words += group.name.empty() ? names : group.name + " ";
   }

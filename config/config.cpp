@@ -116,6 +116,8 @@ Reader site(Config::Site& into) {
                {"setup_script", optional, path(into.setup_script)},
                {"log_format", optional, choice(into.log_format, words("text", "json"))},
                {"time_zone", optional, time_zone(into.time_zone)},
+               {"local_jobs", optional, choice(into.local_jobs)},
+               {"grace", optional, duration(into.grace)},
                {"min_tenant_uid", optional, count(into.min_tenant_uid, 1, std::int64_t{1} << 31)}});
   };
 }
@@ -172,6 +174,17 @@ Result<void> check_line_ends(std::string_view text, const std::string& path) {
 }
 
 }  // namespace
+
+LocalJobsPolicy Config::policy_of(const std::string& partition) const {
+  const auto own = partitions.find(partition);
+  return own == partitions.end() ? site.local_jobs
+                                 : own->second.local_jobs.value_or(site.local_jobs);
+}
+
+Seconds Config::grace_of(const std::string& partition) const {
+  const auto own = partitions.find(partition);
+  return own == partitions.end() ? site.grace : own->second.grace.value_or(site.grace);
+}
 
 Result<Config> parse_config(std::string_view text, const std::string& path) try {
   for (const auto check : {check_line_ends, check_depth}) {

@@ -24,6 +24,10 @@ constexpr auto names_of(SlurmAuth) { return words("munge", "jwt"); }
 enum class Period { month, week };
 constexpr auto names_of(Period) { return words("month", "week"); }
 
+// How the market's jobs stand to the site's own.
+enum class LocalJobsPolicy { first, yield, equal };
+constexpr auto names_of(LocalJobsPolicy) { return words("first", "yield", "equal"); }
+
 inline constexpr const char* usual_config_path = "/etc/spillway/spillwayd.toml";
 inline constexpr std::size_t config_bytes_max = 4 * limits::mib;
 
@@ -42,6 +46,8 @@ struct Config {
     std::string log_format = "text";
     std::string time_zone = "UTC";
     std::int64_t min_tenant_uid = 1000;
+    LocalJobsPolicy local_jobs = LocalJobsPolicy::first;
+    Seconds grace{30};
   };
   struct Storage {
     std::string home_dir;  // Empty to keep homes in the workspace.
@@ -95,6 +101,8 @@ struct Config {
     std::optional<std::vector<std::string>> tenants;  // Unset for all.
     Hours hours;
     std::optional<std::int64_t> max_local_pending;
+    std::optional<LocalJobsPolicy> local_jobs;  // Unset for the site's, as is the next.
+    std::optional<Seconds> grace;
     Prices service_units{.cpu_hour = unit_factor};
   };
 
@@ -150,6 +158,9 @@ struct Config {
   struct Metrics {
     std::string listen;  // Empty for no port.
   };
+
+  [[nodiscard]] LocalJobsPolicy policy_of(const std::string& partition) const;
+  [[nodiscard]] Seconds grace_of(const std::string& partition) const;
 
   Site site;
   Ledger ledger;

@@ -65,6 +65,19 @@ bool add_span(std::vector<bool>& open, std::string_view span) {
   return true;
 }
 
+cctz::time_zone zone_named(const std::string& zone) {
+  cctz::time_zone named;
+  cctz::load_time_zone(zone, &named);
+  return named;
+}
+
+std::size_t minute_of_week(Timestamp time, const cctz::time_zone& zone) {
+  const cctz::civil_second local = cctz::convert(time, zone);
+  const int day = std::to_underlying(cctz::get_weekday(cctz::civil_day{local}));
+  const int minute = (day * 24 + local.hour()) * 60 + local.minute();
+  return static_cast<std::size_t>(minute);
+}
+
 }  // namespace
 
 Result<Hours> parse_hours(const std::vector<std::string>& spans) {
@@ -79,6 +92,13 @@ Result<Hours> parse_hours(const std::vector<std::string>& spans) {
                   fix);
     }
   }
+  if (std::ranges::count(hours.open, false) == 0) return Hours{hours.text};
+  std::int64_t longest = 0;
+  for (std::int64_t minute = 0, open = 0; std::cmp_less(minute, 2 * week_minutes); ++minute) {
+    open = hours.open[static_cast<std::size_t>(minute) % week_minutes] ? open + 1 : 0;
+    longest = std::max(longest, open);
+  }
+  hours.longest_job = std::chrono::minutes{longest - 1};  // It takes a moment to start.
   return hours;
 }
 
@@ -89,16 +109,19 @@ Result<void> check_time_zone(const std::string& zone) {
 }
 
 bool is_open(const Hours& hours, const std::string& zone, Timestamp time) {
-  if (hours.open.empty()) return true;
-  cctz::time_zone named;
-  cctz::load_time_zone(zone, &named);
-  const cctz::civil_second local = cctz::convert(time, named);
-  const auto minute =
-      (std::int64_t{std::to_underlying(cctz::get_weekday(cctz::civil_day{local}))} * 24 +
-       local.hour()) *
-          60 +
-      local.minute();
-  return hours.open.at(static_cast<std::size_t>(minute));
+  return hours.open.empty() || hours.open.at(minute_of_week(time, zone_named(zone)));
+}
+
+std::vector<std::pair<Timestamp, Timestamp>> open_spans(const Hours& hours, const std::string& zone,
+                                                        Timestamp from, Timestamp until) {
+  const cctz::time_zone named = zone_named(zone);
+  std::vector<std::pair<Timestamp, Timestamp>> spans;
+  for (Timestamp time = from; time < until; time += std::chrono::minutes{1}) {
+    if (hours.open.at(minute_of_week(time, named))) continue;
+    if (from < time) spans.emplace_back(from, time);
+    from = time + std::chrono::minutes{1};
+  }
+  return spans;
 }
 
 }  // namespace spillway

@@ -73,6 +73,8 @@ Reader partition(Config::Partition& into) {
                  {"tenants", optional, names(into.tenants, users_max, "acme", check_party_name)},
                  {"hours", optional, hours(into.hours)},
                  {"max_local_pending", optional, count(into.max_local_pending, 0, limits::tasks)},
+                 {"local_jobs", optional, choice(into.local_jobs)},
+                 {"grace", optional, duration(into.grace)},
                  {"service_units", optional, service_units(into.service_units)}});
     into.lacks_cpu_price = !value.table().contains("cpu_hour");
     if (into.limits.walltime && into.default_walltime > into.limits.walltime) {
@@ -203,6 +205,15 @@ void check_policy(const Config& config, const Value& root) {
   if (!config.pool.users.empty()) check_pool(config, root.at("pool"));
   for (const auto& [name, tenant] : config.tenants)
     check_group(config, tenant, root.at("tenants").at(name));
+  for (const auto& [name, partition] : config.partitions) {
+    if (partition.preemptible != false || config.policy_of(name) != LocalJobsPolicy::yield)
+      continue;
+    root.at("partitions")
+        .at(name)
+        .at("preemptible")
+        .refuse("is false, but the partition's jobs yield to local ones",
+                R"(take it out, or give the partition local_jobs = "first")");
+  }
   // A pool's tenants are not in the file.
   if (!config.pool.users.empty()) return;
   for (const auto& [name, partition] : config.partitions) {

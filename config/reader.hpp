@@ -121,6 +121,11 @@ Reader choice(E& into) {
   return [&into](const Value& value) { into = *from_name<E>(one_of(value, names_of(E{}))); };
 }
 
+template <NamedEnum E>
+Reader choice(std::optional<E>& into) {
+  return [&into](const Value& value) { choice(into.emplace())(value); };
+}
+
 Reader duration(auto& into, Seconds least = Seconds{1}) {
   return [&into, least](const Value& value) {
     const Seconds length = value.take(parse_duration(value.text("5m")));

@@ -15,6 +15,7 @@ inline constexpr Call<Nothing, Cluster> survey_call{"survey"};
 inline constexpr Call<Submission, SubmitAnswer> submit_call{
     "submit", [](Submission& submission) -> std::string& { return submission.launch.wrapper; }};
 inline constexpr Call<QueueQuery, QueueView> watch_call{"watch"};
+inline constexpr Call<CensusQuery, Census> census_call{"census"};
 inline constexpr Call<AccountingQuery, AccountingView> accounting_call{"accounting"};
 inline constexpr Call<std::vector<Intervention>, void> intervene_call{"intervene"};
 inline constexpr Call<std::vector<Probe>, std::vector<Presence>> probe_call{"probe"};

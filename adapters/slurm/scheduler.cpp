@@ -61,7 +61,7 @@ class SlurmScheduler final : public Scheduler {
       : surveys_(loop, launcher, plan("survey", deadlines.controller)),
         submits_(loop, launcher, plan("submit", deadlines.controller, submits_in_flight)),
         watches_(loop, launcher, plan("watch", deadlines.controller)),
-        counts_(loop, launcher, plan("count", deadlines.controller)),
+        censuses_(loop, launcher, plan("census", deadlines.controller)),
         searches_(loop, launcher, plan("accounting", deadlines.accounting)),
         look_ups_(loop, launcher, plan("optional-accounting", deadlines.optional_accounting)),
         cancels_(loop, launcher, plan("cancel", deadlines.controller)),
@@ -77,8 +77,11 @@ class SlurmScheduler final : public Scheduler {
   }
 
   void watch(QueueQuery query, Reply<QueueView> reply) override {
-    Pool& pool = query.counts_local ? counts_ : watches_;
-    pool.call(slurm::watch_call, std::move(query), std::move(reply));
+    watches_.call(slurm::watch_call, std::move(query), std::move(reply));
+  }
+
+  void take_census(CensusQuery query, Reply<Census> reply) override {
+    censuses_.call(slurm::census_call, std::move(query), std::move(reply));
   }
 
   void read_accounting(AccountingQuery query, Reply<AccountingView> reply) override {
@@ -102,7 +105,7 @@ class SlurmScheduler final : public Scheduler {
   Pool surveys_;
   Pool submits_;
   Pool watches_;
-  Pool counts_;
+  Pool censuses_;
   Pool searches_;
   Pool look_ups_;
   Pool cancels_;

@@ -96,7 +96,7 @@ Result<Database> Database::open(const std::string& path, const Schema& schema) {
     database.parts_->connection.exec(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
         "PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 16777216;"
-        "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192");
+        "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192; PRAGMA secure_delete = ON");
     if (auto kept = database.keep_copy(); !kept) return fail(kept.error());
     if (auto done = database.migrate(); !done) return fail(done.error());
     return database;
@@ -233,6 +233,16 @@ SQLite::Statement& Database::prepared(const char* sql) {
 }
 
 std::int64_t Database::changes() { return parts_->connection.getChanges(); }
+
+Result<void> Database::empty_log() try {
+  const bool is_busy =
+      parts_->connection.execAndGet("PRAGMA wal_checkpoint(TRUNCATE)").getInt() != 0;
+  if (!is_busy) return {};
+  return fail(Reason::unavailable, "another program is reading the database",
+              "try again when it is done");
+} catch (const SQLite::Exception& exception) {
+  return failure(parts_->connection.getFilename(), exception);
+}
 
 Result<void> Database::back_up(const std::string& path) {
   if (auto made = write_new_file(path, "", 0600); !made) return made;

@@ -120,6 +120,9 @@ class Database {
     return guarded(false, work);
   }
 
+  // Moves the write-ahead log into the file, so that nothing that was deleted lingers in it.
+  Result<void> empty_log();
+
   // Writes a consistent copy to a new file, for its owner alone.
   Result<void> back_up(const std::string& path);
 

@@ -8,6 +8,7 @@
 #include "adapters/workspace/calls.hpp"
 #include "adapters/workspace/file_calls.hpp"
 #include "adapters/workspace/mark.hpp"
+#include "adapters/workspace/owners.hpp"
 #include "adapters/workspace/workspace.hpp"
 #include "core/base/text.hpp"
 
@@ -94,8 +95,10 @@ Result<void> serve(const WorkspaceSettings& settings, const Order& order) {
   if (!user) return fail(user.error());
   const TenantFolders tenant_folders{settings, tenant, *user, *terms};
   if (order.first_call == volumes_call.name) return serve_looks(tenant_folders);
-  if (!settings.tenants.contains(tenant)) {
-    if (auto unused = tenant_folders.check_sole_owner(); !unused) return unused;
+  // Without root, all tenants have the one user.
+  if (geteuid() == 0 || !settings.tenants.contains(tenant)) {
+    if (auto own = check_sole_tenant(owners_in(settings.folders()), *user, tenant); !own)
+      return own;
   }
   if (creates_folders(order.first_call)) tenant_folders.create_as_root();
   if (auto became = become(*user); !became) return became;

@@ -70,6 +70,13 @@ void set_up_head(Launch& launch, const WorkspaceSettings::Heads& heads,
   if (!heads.ca.empty()) launch.environment["SPILLWAY_CA_FILE"] = control + "/ca";
 }
 
+// scancel's, to warn a job that must yield.
+std::string warning_options(const JobSpec& spec) {
+  if (!spec.signal) return "--full --signal=TERM";
+  return (spec.signal->batch_only ? "--batch --signal=" : "--signal=") +
+         std::to_string(spec.signal->number);
+}
+
 // "COUNT MIN MAX STEP" as Slurm has them for the whole array. An attempt may hold only part of it.
 std::string shape_of_array(const JobSpec& spec) {
   const std::vector<TaskIndex> tasks = tasks_of(spec);
@@ -123,6 +130,8 @@ Launch launch_for(const Preparation& preparation, const TenantFolders& tenant_fo
                                 {"SLURM_SUBMIT_DIR", is_elsewhere ? spec.site_folder : paths.job},
                                 {"SPILLWAY_JOB_ID", id},
                                 {"SPILLWAY_PING", std::to_string(ping_signal(spec))},
+                                {"SPILLWAY_YIELD", std::to_string(yield_signal(spec))},
+                                {"SPILLWAY_WARNING", warning_options(spec)},
                                 {"SPILLWAY_UID", std::to_string(user.uid)},
                                 {"SPILLWAY_WALLTIME", std::to_string(walltime)},
                                 {"SPILLWAY_HOME", paths.home},
@@ -130,6 +139,7 @@ Launch launch_for(const Preparation& preparation, const TenantFolders& tenant_fo
                                 {"SPILLWAY_WORK_DIR", is_elsewhere ? spec.site_folder : work_dir}}};
   std::ranges::move(command_of(spec, paths.control), std::back_inserter(launch.arguments));
   if (!spec.images.empty()) launch.environment["SPILLWAY_CONTAINER"] = paths.control + "/container";
+  if (spec.requeue) launch.environment["SPILLWAY_REQUEUE"] = "1";
   if (spec.append) launch.environment["SPILLWAY_APPEND"] = "1";
   if (spec.container) launch.environment["SPILLWAY_CONTAINED"] = "1";
   set_streams(launch, spec, id);

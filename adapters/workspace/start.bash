@@ -64,7 +64,8 @@ if [[ $SPILLWAY_ARRAY ]]; then
     # shellcheck disable=SC2034 # Slurm has exported them.
     read -r SLURM_ARRAY_TASK_{COUNT,MIN,MAX,STEP} <<<"$SPILLWAY_ARRAY"
 fi
-unset SPILLWAY_{APPEND,ARRAY,CONTAINED,ERROR,GUARDS,HELD,NO_REQUEUE,OUTPUT,PING,SCRIPT,SETUP,UID,WALLTIME,WORK_DIR}
+unset SPILLWAY_{APPEND,ARRAY,CONTAINED,ERROR,GRACE,GUARDS,HELD,NO_REQUEUE,OUTPUT,PING,REQUEUE,SCRIPT,SETUP} \
+    SPILLWAY_{UID,WALLTIME,WARNING,WORK_DIR,YIELD}
 
 # slurmd raises this limit as far as it can, and each crash would fill the shared file system.
 ulimit -S -c 0

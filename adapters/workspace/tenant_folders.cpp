@@ -5,10 +5,8 @@
 #include <sys/stat.h>
 
 #include <cerrno>
-#include <filesystem>
 
 #include "adapters/workspace/mark.hpp"
-#include "core/base/text.hpp"
 
 namespace spillway::workspace {
 namespace {
@@ -56,26 +54,6 @@ void TenantFolders::create_as_root() const {
   for (const std::string& parent : settings.folders()) {
     if (check_mark(parent, settings.stand_in_mark)) create_folder_for(user, parent, tenant);
   }
-}
-
-Result<void> TenantFolders::check_sole_owner() const {
-  namespace fs = std::filesystem;
-  const auto is_own = [&](const fs::path& path) {
-    struct stat status{};
-    return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-           status.st_uid == user.uid;
-  };
-  if (is_own(fs::path{settings.dir} / tenant)) return {};
-  std::error_code problem;
-  for (fs::directory_iterator each{settings.dir, problem}; each != fs::directory_iterator{};
-       each.increment(problem)) {
-    // Only `site doctor` makes a folder whose name no tenant could have.
-    if (!is_own(each->path()) || !check_party_name(each->path().filename().string())) continue;
-    return fail(Reason::forbidden,
-                fmt::format("the pool's user {} already owns {}", user.name, each->path().string()),
-                fmt::format("give tenant {0} another user in a [tenants.{0}] table", tenant));
-  }
-  return {};
 }
 
 Result<Folder> TenantFolders::scratch(Missing missing) const {

@@ -24,10 +24,6 @@ struct TenantFolders {
   [[nodiscard]] Result<Folder> scratch(Missing missing) const;
   [[nodiscard]] Result<Folder> home(Missing missing) const;
 
-  // The daemon says which user of the pool a tenant has. A daemon that has lost its journal must
-  // not thereby hand one tenant another's files.
-  [[nodiscard]] Result<void> check_sole_owner() const;
-
   const WorkspaceSettings& settings;
   std::string tenant;
   UnixUser user;

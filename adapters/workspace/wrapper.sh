@@ -6,6 +6,7 @@
 # Arguments: CONTROL_FOLDER TOKEN WARNING_SIGNAL COMMAND...
 sw_control=$1 sw_token=$2 sw_warning=$3
 shift 3
+trap : "$SPILLWAY_YIELD" # The daemon asks again once the script runs.
 sw_task=${SLURM_ARRAY_TASK_ID:-0} sw_restart=${SLURM_RESTART_COUNT:-0}
 
 # The output may be the winner's, so only the tenant's script gets to write there.
@@ -76,7 +77,7 @@ unset SPILLWAY_HEAD_KEY
 sw_defaults=--default-signal
 env "$sw_defaults" || sw_defaults=
 
-sw_catchable="$sw_warning $SPILLWAY_PING HUP INT QUIT ABRT USR1 USR2 ALRM XCPU"
+sw_catchable="$sw_warning $SPILLWAY_PING $SPILLWAY_YIELD HUP INT QUIT ABRT USR1 USR2 ALRM XCPU"
 
 catch_signals() {
     sw_caught=''
@@ -119,20 +120,54 @@ start_timer() {
     sw_timer=$!
 }
 
+find_script() {
+    sw_script=$(grep -l "^PPid:.$sw_parent\$" /proc/[0-9]*/status)
+    sw_script=${sw_script#/proc/}
+    sw_script=${sw_script%%/*}
+}
+
+# The job makes way for the site's own users. Its script is warned, and killed after the grace time.
+yield() {
+    find_script
+    [ -z "$sw_grace_timer" ] && [ -n "$sw_script" ] || return
+    sw_terminated=1
+    (
+        # shellcheck disable=SC2086 # A list.
+        trap '' $sw_catchable TERM
+        # shellcheck disable=SC2016 # For bash to expand.
+        exec /bin/bash -c 'exec 3<> <(:); read -rt "$1" -u 3; kill -s KILL "$2"' \
+            spillway-grace "$SPILLWAY_GRACE" "$sw_script" 3<&- 4>&- 5>&- 8>&-
+    ) &
+    sw_grace_timer=$!
+    # shellcheck disable=SC2086 # A list.
+    scancel $SPILLWAY_WARNING "$sw_job"
+}
+
+requeue_if_yielded() {
+    [ -n "$sw_grace_timer" ] && [ -n "$SPILLWAY_REQUEUE" ] || return
+    for _ in 1 2 3 4 5; do
+        scontrol requeue "$sw_job" && return
+        sleep 2
+    done
+}
+
 pass_on_signals() {
     sleep 0.2 # Slurm signals one process after another.
     sw_signals=$sw_caught sw_caught=''
     # This is all that the daemon's ping asks for. It needs no room on the disk.
     touch -ch -- "$sw_control/run.$sw_task.$sw_restart" &
-    if ! kill -0 "$sw_bystander"; then
+    if kill -0 "$sw_bystander"; then
+        find_script
+        for sw_signal in $sw_signals; do
+            case $sw_signal in
+            "$SPILLWAY_PING" | "$SPILLWAY_YIELD") ;;
+            *) kill -"$sw_signal" "$sw_script" ;;
+            esac
+        done
+    else
         start_bystander
-        return
     fi
-    sw_script=$(grep -l "^PPid:.$sw_parent\$" /proc/[0-9]*/status)
-    sw_script=${sw_script#/proc/}
-    for sw_signal in $sw_signals; do
-        [ "$sw_signal" = "$SPILLWAY_PING" ] || kill -"$sw_signal" "${sw_script%%/*}"
-    done
+    case "$sw_signals " in *" $SPILLWAY_YIELD "*) yield ;; esac
 }
 
 where_logs_are() { readlink /proc/self/fd/4 /proc/self/fd/5; }
@@ -147,7 +182,7 @@ copy_script() {
 # Only `wait` lets this shell handle signals while the script runs, but bash's `wait` loses the status
 # of a child that ends together with a signal. So a subshell is the script's parent, and lingers.
 run_script() {
-    sw_terminated=0
+    sw_terminated=0 sw_grace_timer=''
     catch_signals
     (
         catch_signals
@@ -168,7 +203,7 @@ run_script() {
         sw_status=$?
         if [ -z "$sw_caught" ] || ! kill -0 "$sw_parent"; then break; fi
     done
-    kill -s KILL "$sw_bystander" "$sw_timer"
+    kill -s KILL "$sw_bystander" "$sw_timer" ${sw_grace_timer:+"$sw_grace_timer"}
     if [ -n "$sw_caught" ] && [ "$sw_status" -gt 128 ]; then
         # A signal may have cut the wait short just as the script ended. If not, bash says 127 or -1.
         wait "$sw_parent"
@@ -235,4 +270,4 @@ end_as_script_did() {
 
 sw_logs=$(where_logs_are)
 # On one line, since the shell can read no more of this file once the script has taken its place.
-copy_script; run_script "$@"; leave_notes; end_as_script_did
+copy_script; run_script "$@"; leave_notes; requeue_if_yielded; end_as_script_did

@@ -31,12 +31,28 @@ void declare(CLI::App& app, const Parameter& parameter) {
   if (parameter.kind == Kind::word_list) option->expected(1, -1)->allow_extra_args();
 }
 
+// "tenant add" stands under "tenant", which the first such command makes.
+CLI::App* declare(CLI::App& parent, const Command& command) {
+  const std::size_t blank = command.name.find(' ');
+  if (blank == std::string::npos) return parent.add_subcommand(command.name, command.summary);
+  const std::string first = command.name.substr(0, blank);
+  const std::string second = command.name.substr(blank + 1);
+  const auto known =
+      parent.get_subcommands([&](CLI::App* each) { return each->get_name() == first; });
+  CLI::App* middle =
+      known.empty() ? parent.add_subcommand(first)->footer("Example:\n  " + command.example + "\n")
+                    : known.front();
+  middle->description(known.empty() ? "Has the commands " + second
+                                    : middle->get_description() + ", " + second);
+  return middle->add_subcommand(second, command.summary);
+}
+
 Commands declare(CLI::App& app, const std::vector<Group>& groups) {
   Commands commands;
   for (const Group& group : groups) {
     CLI::App* parent = group.name.empty() ? &app : app.add_subcommand(group.name, group.summary);
     for (const Command& command : group.commands) {
-      CLI::App* own = parent->add_subcommand(command.name, command.summary);
+      CLI::App* own = declare(*parent, command);
       for (const Parameter& parameter : command.parameters) declare(*own, parameter);
       own->footer(fmt::format("{}{}Example:\n  {}\n", command.details,
                               command.details.empty() ? "" : "\n\n", command.example));

@@ -19,6 +19,17 @@ std::string gpu_prices(const Prices& prices) {
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
+std::string preemption_of(const Partition& partition) {
+  std::string text = "preemptible";
+  if (partition.grace > Seconds{})
+    text += fmt::format(" with {} s of grace", partition.grace.count());
+  if (partition.recent_runs == 0) return text;
+  const std::int64_t percent =
+      (100 * partition.preempted_runs + partition.recent_runs / 2) / partition.recent_runs;
+  return fmt::format("{} ({}% of {} recent run(s) were preempted)", text, percent,
+                     partition.recent_runs);
+}
+
 std::string size_of(std::int64_t mib) {
   return mib > 0 && mib % 1024 == 0 ? fmt::format("{}G", mib / 1024) : fmt::format("{}M", mib);
 }

@@ -14,6 +14,9 @@ std::string short_price(Money price);
 // "a100 1.50, t4 0.40"
 std::string gpu_prices(const Prices& prices);
 
+// "preemptible with 30 s of grace (12% of 50 recent run(s) were preempted)"
+std::string preemption_of(const Partition& partition);
+
 // "4G" or "1500M", as sbatch takes it.
 std::string size_of(std::int64_t mib);
 

@@ -107,6 +107,80 @@ Command credit_command() {
       .example = "sudo spillway site credit 1234 2.50 --reason 'slow file system'"};
 }
 
+Parameter job_word() { return {word, "JOB", "Its id on the market, or ID_TASK"}; }
+
+Command site_jobs_command() {
+  return {.name = "jobs",
+          .summary = "List the market's jobs, with their tenants, users, Slurm ids and earnings",
+          .parameters = {{option, "--slurm", "Only the one that has had this id in Slurm", "ID"},
+                         {option, "--tenant", "Only this tenant's", "NAME"},
+                         config_option(),
+                         json_flag()},
+          .example = "sudo spillway site jobs --slurm 48211"};
+}
+
+Command site_show_command() {
+  return {.name = "show",
+          .summary = "Show one job with its script, attempts, folder and audit entries",
+          .parameters = {job_word(), config_option(), market_option(), json_flag()},
+          .example = "sudo spillway site show 1234"};
+}
+
+Command site_cancel_command() {
+  return {.name = "cancel",
+          .summary = "End one job, whether it waits or runs",
+          .parameters = {job_word(),
+                         {required_option, "--reason", "The tenant reads it", "TEXT"},
+                         config_option(),
+                         market_option()},
+          .example = "sudo spillway site cancel 1234 --reason 'it scans our network'",
+          .details = "Time that has run is charged. 'spillway site credit' gives it back."};
+}
+
+Command site_report_command() {
+  return {
+      .name = "report",
+      .summary = "Show who got the capacity, what the market earned, and what it cost local users",
+      .parameters = {{option, "--from", "The first day, in UTC; by default 30 days are shown",
+                      "DAY"},
+                     {option, "--to", "The last day; by default today", "DAY"},
+                     config_option(),
+                     json_flag()},
+      .example = "sudo spillway site report --from 2026-03-01 --to 2026-03-31",
+      .details =
+          "BLOCKED counts the local jobs that a market job kept waiting. Each wait runs from then "
+          "to the job's start."};
+}
+
+Command add_tenant_command() {
+  return {
+      .name = "tenant add",
+      .summary = "Take on a tenant",
+      .parameters =
+          {{word, "NAME", "As the ledger knows it, or will"},
+           {word, "KEY", "Its public key's file; get it from the tenant"},
+           {required_option, "--user", "The Unix user of its jobs, which nobody else has", "USER"},
+           {option, "--account", "Their Slurm account; by default the user's own", "NAME"},
+           {option, "--credit", "Give it this much, once, if you are the ledger's admin", "AMOUNT"},
+           config_option()},
+      .example = "sudo spillway site tenant add acme acme.key.pub --user acme",
+      .details =
+          "It adds a table to the config, reloads the daemon, and prints the commands for what it "
+          "may not do itself.\nIt is safe to repeat."};
+}
+
+Command remove_tenant_command() {
+  return {
+      .name = "tenant remove",
+      .summary = "Take a tenant off the site; its jobs in Slurm go on, and the rest are cancelled",
+      .parameters = {{word, "NAME", "One of the config, or of the pool"},
+                     {flag, "--cancel", "End its jobs in Slurm too"},
+                     {flag, "--erase", "The same, and delete its files and its scripts for good"},
+                     config_option()},
+      .example = "sudo spillway site tenant remove acme --erase",
+      .details = "Signed records stay. The tenant does not come back through the pool."};
+}
+
 }  // namespace
 
 Group site_group() {
@@ -122,6 +196,12 @@ Group site_group() {
        init_command(),
        enrol_command(),
        doctor_command(),
+       site_jobs_command(),
+       site_show_command(),
+       site_cancel_command(),
+       site_report_command(),
+       add_tenant_command(),
+       remove_tenant_command(),
        limits_command(),
        {.name = "reload",
         .summary = "Read the config file again, as on SIGHUP; a bad one changes nothing",

@@ -239,15 +239,22 @@ SiteChoice choose(const JobDraft& draft, std::span<const ledger::Offer> offers) 
   if (draft.upload && !spec.inputs) spec.inputs = Inputs{.pages = {sha256_hex("")}};
   SiteChoice choice =
       must(choose_site(spec, offers, draft.site, draft.tenant, draft.job.qos, draft.any_gpu));
-  draft.tell(choice.quote.notices);
   Money& ceiling = choice.quote.ceiling;
+  const Money granted = draft.ceiling.value_or(ceiling);
+  if (choice.quote.preemptible && spec.requeue && ceiling > Money{} && granted >= ceiling) {
+    choice.quote.notices.push_back(
+        fmt::format("its ceiling of {} covers {} full run(s), and does not grow when it is "
+                    "requeued; --ceiling raises it",
+                    with_currency(granted, choice.currency), granted.micros / ceiling.micros));
+  }
+  draft.tell(choice.quote.notices);
   if (draft.ceiling && *draft.ceiling < ceiling) {
     throw Failure{Reason::not_offered,
                   fmt::format("one full run could cost {}, which is over the --ceiling of {}",
                               with_currency(ceiling, choice.currency), to_string(*draft.ceiling)),
                   "raise it, or ask for less time or fewer resources"};
   }
-  ceiling = draft.ceiling.value_or(ceiling);
+  ceiling = granted;
   return choice;
 }
 

@@ -21,7 +21,7 @@ std::string terms_of(const Partition& partition) {
   parts.reserve(partition.shapes.size());
   for (const NodeShape& shape : partition.shapes) parts.push_back(to_string(shape));
   if (partition.whole_nodes) parts.emplace_back("whole nodes only");
-  if (partition.preemptible) parts.emplace_back("preemptible");
+  if (partition.preemptible) parts.push_back(preemption_of(partition));
   if (partition.limits != SiteLimits{}) parts.push_back("at most " + in_words(partition.limits));
   if (!partition.hours.empty()) parts.push_back("open " + partition.hours);
   if (!partition.closed.empty()) parts.emplace_back("closed just now");

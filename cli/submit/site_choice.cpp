@@ -42,6 +42,19 @@ JobSpec with_gpu_type(JobSpec spec, const Offering& offering, const std::string&
   return spec;
 }
 
+std::string preemption_notice(const Quote& quoted, const Offering& offering) {
+  const Partition& partition = *find_partition(offering, quoted.spec.partition);
+  const std::string terms =
+      partition.preemptible
+          ? fmt::format("partition '{}' is {}", partition.name, preemption_of(partition))
+          : fmt::format("class '{}' is preemptible", quoted.spec.priority_class);
+  const std::string least =
+      fmt::format(" if it has lasted {} minutes", least_charged_yield / std::chrono::minutes{1});
+  return fmt::format("{}; a preempted run is charged{}, and the job {}", terms,
+                     partition.grace > Seconds{} ? least : "",
+                     quoted.spec.requeue ? "then runs again" : "fails unless it has --requeue");
+}
+
 // A home cluster's QOS is no reason to refuse a script.
 Result<Quote> quote_for(JobSpec spec, const Offering& offering, const Lineage& tenant,
                         const std::string& qos) {
@@ -53,6 +66,8 @@ Result<Quote> quote_for(JobSpec spec, const Offering& offering, const Lineage& t
   const PriorityClass* named = by_qos ? class_meant_by(qos, offering) : nullptr;
   if (named) spec.priority_class = named->name;
   auto quoted = quote(std::move(spec), tenant.empty() ? offering : offered_to(offering, tenant));
+  if (quoted && quoted->preemptible)
+    quoted->notices.push_back(preemption_notice(*quoted, offering));
   if (!quoted || !by_qos) return quoted;
   quoted->notices.push_back(
       named ? fmt::format("--qos picks the priority class '{}', at {} times the prices",
@@ -68,6 +83,12 @@ std::string pause_of(const Offering& offering, const Quote& quoted) {
   const auto now = SystemClock{}.now();
   if (const Maintenance* window = window_at(offering.maintenance, now))
     return "it is down for maintenance until " + to_rfc3339(window->end);
+  const Timestamp end = now + std::chrono::minutes{*quoted.spec.resources.minutes};
+  for (const Maintenance& window : offering.maintenance) {
+    if (window.start > now && window.start < end)
+      return fmt::format("it could not end before the maintenance from {} to {}",
+                         to_rfc3339(window.start), to_rfc3339(window.end));
+  }
   return offering.draining ? "it is draining"
                            : find_partition(offering, quoted.spec.partition)->closed;
 }
@@ -88,6 +109,7 @@ Result<SiteChoice> choose_site(const JobSpec& spec, std::span<const ledger::Offe
   std::optional<SiteChoice> best;
   bool served = false;
   bool online = false;
+  bool any_risk = false;
   std::string pause;
   std::size_t fitting = 0;
   std::size_t willing = 0;
@@ -101,11 +123,14 @@ Result<SiteChoice> choose_site(const JobSpec& spec, std::span<const ledger::Offe
       continue;
     }
     ++fitting;
+    any_risk |= risks_loss(*quoted);
     const bool serving = tenant.empty() || serves(offer.offering, tenant);
     willing += serving ? 1 : 0;
     std::string paused = pause_of(offer.offering, *quoted);
-    if (!best || std::tuple{!serving, !offer.online, !paused.empty(), quoted->ceiling} <
-                     std::tuple{!served, !online, !pause.empty(), best->quote.ceiling}) {
+    if (!best ||
+        std::tuple{!serving, !offer.online, !paused.empty(), risks_loss(*quoted), quoted->ceiling} <
+            std::tuple{!served, !online, !pause.empty(), risks_loss(best->quote),
+                       best->quote.ceiling}) {
       pause = std::move(paused);
       served = serving;
       best = {offer.offering.site, offer.offering.currency, std::move(*quoted)};
@@ -122,9 +147,11 @@ Result<SiteChoice> choose_site(const JobSpec& spec, std::span<const ledger::Offe
     notices.push_back(
         willing == 1
             ? fmt::format("chose site '{}', the only one that fits and serves you", best->site)
-            : fmt::format("chose site '{}', the cheapest {}of {} that fit; --site "
-                          "names another",
-                          best->site, online ? "online one " : "", willing));
+            : fmt::format(
+                  "chose site '{}', the cheapest {}of {} that fit{}; --site "
+                  "names another",
+                  best->site, online ? "online one " : "", willing,
+                  any_risk && !risks_loss(best->quote) ? ", leaving out the preemptible" : ""));
   }
   if (!online && pause.empty()) {
     notices.push_back(

@@ -15,7 +15,8 @@ struct SiteChoice {
 };
 
 // Takes `site` or, if that is empty, the one with the lowest ceiling. Sites that serve the tenant
-// come first, then online ones, then those that admit jobs just now. If none fits, the error has
+// come first, then online ones, then those that admit jobs just now, then those where
+// the job could not be lost to a preemption. If none fits, the error has
 // each site's reason.
 Result<SiteChoice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> offers,
                                const std::string& site, const Lineage& tenant = {},

@@ -45,6 +45,7 @@ namespace spillway {
   X(tasks_running)                                  \
   X(suspended)                                      \
   X(idle_warning)                                   \
+  X(yielding)                                       \
   X(requeued)                                       \
   X(awaiting_result)                                \
   /* It ended by itself, or Slurm ended it. */      \

@@ -1,3 +1,3 @@
 spillway_library(core_ports
-  market.cpp scheduler.cpp workspace.cpp
+  census.cpp market.cpp scheduler.cpp workspace.cpp
   PUBLIC spillway::core_transfer)

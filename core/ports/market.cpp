@@ -27,6 +27,7 @@ static void describe_known(Json& json, FeedEntry& entry) {
   json.sparse("held", entry.held);
   json.sparse("precedents", entry.precedents);
   json.sparse("cancelled_at", entry.cancelled_at);
+  json.sparse("unfunded", entry.is_unfunded);
 }
 
 void describe(Json& json, FeedEntry& entry) {

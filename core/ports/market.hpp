@@ -65,7 +65,8 @@ struct FeedEntry {
   // For `request`: the state of what each dependency names. It counts only for a job that the site
   // does not know, such as one that was cancelled before the site fetched it.
   std::vector<JobState> precedents;
-  Timestamp posted_at;  // For `request`: maintenance since then postpones its expiry.
+  Timestamp posted_at;       // For `request`: maintenance since then postpones its expiry.
+  bool is_unfunded = false;  // For `request`: neither it nor its tenant has any credit.
   std::vector<std::string> handovers;     // For `request` and `handover`: of the tenant's keys.
   std::optional<Timestamp> cancelled_at;  // When the market took the cancel.
   std::optional<Unreadable> unreadable;   // Then only `job` and a request's own text may be set.

@@ -21,6 +21,7 @@ void describe(Json& json, Submission& submission) {
   json.sparse("qos", submission.qos);
   json.sparse("nice", submission.nice);
   json.sparse("reservation", submission.reservation);
+  json.sparse("deadline", submission.deadline);
   json.sparse("cluster", submission.cluster);
   json.sparse("requeue_until_launch", submission.requeue_until_launch);
   json.sparse("gpu_types", submission.gpu_types);
@@ -77,6 +78,7 @@ void describe(Json& json, SlurmJob& job) {
   json.sparse("preparing", job.preparing);
   json.sparse("setup_seconds", job.setup_seconds);
   json.sparse("grace", job.grace);
+  json.sparse("deadline", job.deadline);
   json.sparse("stepless", job.is_stepless);
   json.sparse("shrunk_at", job.shrunk_at);
   json.sparse("stretches", job.stretches);
@@ -88,7 +90,6 @@ void describe(Json& json, QueueQuery& query) {
   json.sparse("nodes", query.nodes);
   json.sparse("owners", query.owners);
   json.sparse("with_steps", query.with_steps);
-  json.sparse("counts_local", query.counts_local);
 }
 
 void describe(Json& json, QueueView& view) {
@@ -98,7 +99,7 @@ void describe(Json& json, QueueView& view) {
   json.field("rewrites_jobs", view.rewrites_jobs);
   json.field("took_ms", view.took);
   json.sparse("foreign", view.foreign);
-  json.sparse("local_pending", view.local_pending);
+  json.sparse("ranks_by_age", view.ranks_by_age);
   json.sparse("cluster", view.cluster);
   json.sparse("has_prolog", view.has_prolog);
   json.sparse("hidden_prolog_seconds", view.hidden_prolog_seconds);
@@ -129,6 +130,8 @@ void describe(Json& json, Intervention& intervention) {
   json.field("act", intervention.act);
   json.sparse("throttle", intervention.throttle);
   json.sparse("signal", intervention.signal);
+  json.sparse("restart", intervention.restart);
+  json.sparse("deadline", intervention.deadline);
   json.sparse("nice", intervention.nice);
   json.sparse("mark", intervention.mark);
 }

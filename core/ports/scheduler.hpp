@@ -9,6 +9,7 @@
 #include "core/base/reply.hpp"
 #include "core/billing/meter.hpp"
 #include "core/job/status.hpp"
+#include "core/ports/census.hpp"
 #include "core/ports/workspace.hpp"
 #include "core/pricing/offering.hpp"
 
@@ -40,6 +41,7 @@ struct Submission {
   std::string qos;        // Empty for the default.
   std::int64_t nice = 0;  // Its user may set none below 0.
   std::string reservation;
+  std::optional<Timestamp> deadline;  // Slurm starts it only if it can end by then.
   std::string cluster;  // In a federation, a job that names none may run at any sibling.
   // Slurm cancels a job that it fails to launch, just as an operator would, unless it may requeue
   // it. With this it may, until the wrapper takes that back.
@@ -145,6 +147,7 @@ struct SlurmJob {
   bool preparing = false;          // It has its nodes, and waits for their boot or for a prolog.
   std::int64_t setup_seconds = 0;  // How long it did, where the record of a live run still tells.
   Grace grace = Grace::none;
+  std::optional<Timestamp> deadline;
   bool is_stepless = false;  // Just before, it had no step. Known only if the query asks.
   std::optional<std::int64_t> shrunk_at;  // The second of the run at which it last did.
 
@@ -159,7 +162,6 @@ struct QueueQuery {
   std::vector<std::string> nodes;   // Lists of those that may have failed under a run.
   std::vector<std::string> owners;  // The users whose jobs must be listed; empty for all.
   bool with_steps = false;
-  bool counts_local = false;  // It asks for `local_pending` in place of any job.
 };
 void describe(Json& json, QueueQuery& query);
 
@@ -173,12 +175,11 @@ struct QueueView {
   // Where only a job's node knows that its prolog runs: how long Slurm allows for that.
   std::int64_t hidden_prolog_seconds = 0;
   bool rewrites_jobs = false;     // The site has a job submit plugin.
+  bool ranks_by_age = false;      // It has priority/basic.
   Millis took{};                  // By the controller, to answer.
   std::vector<SlurmJob> jobs;     // Every record of the owners that has a token.
   std::vector<SlurmJob> foreign;  // Records of the tenants' users that have none.
-  std::map<std::string, std::int64_t>
-      local_pending;             // Others' jobs that wait for room, by partition.
-  bool separates_users = false;  // The tenants' users are not the daemon's own.
+  bool separates_users = false;   // The tenants' users are not the daemon's own.
   // Of the query's lists, those with a node that is down or whose prolog failed, and since when.
   std::map<std::string, Timestamp> failed_nodes;
 };
@@ -201,9 +202,10 @@ void describe(Json& json, AccountingView& view);
 
 // A hold is of the kind that the job's user could have placed, and a release lifts no other.
 // A retry lifts the hold that follows a failed launch. A signal goes to the batch script alone.
-enum class Act { cancel, hold, release, throttle, retry, signal };
+// A job that Slurm will not requeue is cancelled instead.
+enum class Act { cancel, hold, release, throttle, retry, signal, requeue, reschedule };
 constexpr auto names_of(Act) {
-  return words("cancel", "hold", "release", "throttle", "retry", "signal");
+  return words("cancel", "hold", "release", "throttle", "retry", "signal", "requeue", "reschedule");
 }
 
 inline constexpr std::string_view held_by_user = "JobHeldUser";
@@ -223,6 +225,8 @@ struct Intervention {
   Act act = Act::cancel;
   std::int64_t throttle = 0;
   std::int64_t signal = 0;
+  std::optional<std::int64_t> restart;  // Only while it has been requeued so often.
+  std::optional<Timestamp> deadline;    // To reschedule it; unset for none.
   // A release can bring what the job's own user may not set.
   std::optional<std::int64_t> nice;
   bool mark = false;
@@ -267,6 +271,9 @@ class Scheduler {
 
   // At most one call for each owner, however many jobs there are.
   virtual void watch(QueueQuery query, Reply<QueueView> reply) = 0;
+
+  // It lists every job of the cluster.
+  virtual void take_census(CensusQuery query, Reply<Census> reply) = 0;
 
   virtual void read_accounting(AccountingQuery query, Reply<AccountingView> reply) = 0;
 

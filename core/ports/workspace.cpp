@@ -15,6 +15,11 @@ std::int64_t ping_signal(const JobSpec& spec) {
   return spec.signal && spec.signal->number == SIGWINCH ? SIGURG : SIGWINCH;
 }
 
+std::int64_t yield_signal(const JobSpec& spec) {
+  constexpr std::int64_t usual = 61;  // A real-time signal, on any Linux.
+  return spec.signal && spec.signal->number == usual ? usual + 1 : usual;
+}
+
 void describe(Json& json, JobFolder& folder) {
   json.field("tenant", folder.tenant);
   json.field("user", folder.user);

@@ -73,6 +73,10 @@ void describe(Json& json, Claim& claim);
 
 // The signal that asks a job's wrapper for a sign of life, and that its script never gets.
 std::int64_t ping_signal(const JobSpec& spec);
+// And the one that asks it to make way. It then warns the script, ends it after the seconds in
+// this variable, and has the job requeued if it may be.
+std::int64_t yield_signal(const JobSpec& spec);
+inline constexpr const char* grace_variable = "SPILLWAY_GRACE";
 
 struct ClaimQuery {
   JobFolder folder;

@@ -38,6 +38,10 @@ std::string_view fault_of(const Partition& partition) {
   if (!check_prices(partition.prices)) return "price";
   if (std::max(partition.hours.size(), partition.closed.size()) > limits::reason_bytes)
     return "list of hours";
+  if (!within(partition.grace.count(), 0, limits::minutes * 60) ||
+      !within(partition.recent_runs, 0, INT32_MAX) ||
+      !within(partition.preempted_runs, 0, partition.recent_runs))
+    return "grace time or count of runs";
   if (!within(partition.max_nodes, 1, limits::nodes)) return "node limit";
   if (!within(partition.max_minutes, 1, limits::minutes) ||
       !within(partition.default_minutes, 1, partition.max_minutes)) {
@@ -157,6 +161,7 @@ Offering terms_of(Offering offering) {
   for (Partition& partition : offering.partitions) {
     partition.free = {};
     partition.limits = {};
+    partition.recent_runs = partition.preempted_runs = 0;
     partition.hours = partition.closed = "";
     partition.tenants.reset();
   }
@@ -203,6 +208,9 @@ void describe(Json& json, Partition& partition) {
   json.sparse("whole_nodes", partition.whole_nodes);
   json.sparse("core_per_task", partition.core_per_task);
   json.sparse("preemptible", partition.preemptible);
+  json.sparse("grace_seconds", partition.grace);
+  json.sparse("recent_runs", partition.recent_runs);
+  json.sparse("preempted_runs", partition.preempted_runs);
   json.field("shapes", partition.shapes);
   json.sparse("aliases", partition.aliases);
   json.sparse("free", partition.free);

@@ -27,6 +27,9 @@ struct NodeShape {
 };
 void describe(Json& json, NodeShape& shape);
 
+// A run that yields to the site's own users is free unless it has lasted so long.
+inline constexpr Seconds least_charged_yield = std::chrono::minutes{10};
+
 struct Partition {
   std::string name;
   bool is_default = false;
@@ -41,6 +44,9 @@ struct Partition {
   bool whole_nodes = false;                 // Every job is exclusive.
   bool core_per_task = false;               // Tasks never share a core.
   bool preemptible = false;                 // Sold as such, so a preempted run is charged.
+  Seconds grace{};                          // Unless 0, its jobs yield to the site's own.
+  std::int64_t recent_runs = 0;             // Of a preemptible one: those that ended in a week.
+  std::int64_t preempted_runs = 0;          // Of those.
   std::vector<NodeShape> shapes;
   std::vector<std::string> aliases;  // Other clusters' names that mean this one; "*" is any other.
   Allocation free;                   // What no job holds just now. Its nodes are those wholly idle.
@@ -106,8 +112,8 @@ bool serves(const Offering& offering, std::span<const PublicKey> tenant);
 // Without the partitions that the tenant may not use.
 Offering offered_to(Offering offering, std::span<const PublicKey> tenant);
 
-// What a request is signed against. Free capacity, tenants, limits and opening times change, and
-// bind nobody.
+// What a request is signed against. Free capacity, tenants, limits, opening times and the count of
+// runs change, and bind nobody.
 Offering terms_of(Offering offering);
 
 const PriorityClass* find_class(const Offering& offering, std::string_view name);

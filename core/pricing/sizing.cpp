@@ -20,22 +20,6 @@ struct Usable {
   Count gpus;
 };
 
-// Only plain "a&b" and "a|b" are judged. Slurm judges the rest, so any node may match.
-bool may_match(std::string_view constraint, const NodeShape& shape) {
-  const bool any = constraint.contains('|');
-  if (constraint.empty() ||
-      constraint.find_first_of(any ? "&,[]()*" : "[]()*") != std::string::npos) {
-    return true;
-  }
-  for (std::size_t from = 0; from <= constraint.size();) {
-    const std::size_t end = std::min(constraint.find_first_of("&,|", from), constraint.size());
-    const bool has = std::ranges::count(shape.features, constraint.substr(from, end - from)) > 0;
-    if (has == any) return any;
-    from = end + 1;
-  }
-  return !any;
-}
-
 Count gpus_asked_per(const Resources& asked, Per per) {
   return asked.gpus && asked.gpus->per == per ? asked.gpus->count : 0;
 }
@@ -160,6 +144,21 @@ ByGpuType dearest_gpus(const Resources& asked, const Prices& prices,
 }
 
 }  // namespace
+
+bool may_match(std::string_view constraint, const NodeShape& shape) {
+  const bool any = constraint.contains('|');
+  if (constraint.empty() ||
+      constraint.find_first_of(any ? "&,[]()*" : "[]()*") != std::string::npos) {
+    return true;
+  }
+  for (std::size_t from = 0; from <= constraint.size();) {
+    const std::size_t end = std::min(constraint.find_first_of("&,|", from), constraint.size());
+    const bool has = std::ranges::count(shape.features, constraint.substr(from, end - from)) > 0;
+    if (has == any) return any;
+    from = end + 1;
+  }
+  return !any;
+}
 
 std::optional<Allocation> largest_allocation(const Resources& asked, const Partition& partition) {
   std::vector<Usable> pool;

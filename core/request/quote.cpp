@@ -126,9 +126,10 @@ using Choices = std::vector<const Partition*>;
 Result<Quote> cheapest_fit(const JobSpec& spec, const PriorityClass& priority,
                            const Choices& choices, const Error& if_none) {
   Result<Quote> best = fail(if_none);
+  const auto order = [](const Quote& each) { return std::pair{risks_loss(each), each.ceiling}; };
   for (const Partition* partition : choices) {
     auto each = quote_in(spec, priority, *partition);
-    if (each ? !best || each->ceiling < best->ceiling : !best && partition == choices.front()) {
+    if (each ? !best || order(*each) < order(*best) : !best && partition == choices.front()) {
       best = std::move(each);
     }
   }
@@ -230,10 +231,19 @@ Result<Quote> quote(JobSpec spec, const Offering& offering) {
     result->notices.push_back(fmt::format("at site '{}', --partition={} runs in '{}'",
                                           offering.site, spec.partition, result->spec.partition));
   }
+  Choices all;
+  all.reserve(offering.partitions.size());
+  for (const Partition& partition : offering.partitions) all.push_back(&partition);
+  if (result && spec.partition.empty() && risks_loss(*result)) {
+    if (auto safe = cheapest_fit(spec, *priority, all, unknown); safe && !risks_loss(*safe)) {
+      safe->notices.push_back(
+          fmt::format("chose partition '{0}', since '{1}' is preemptible and the job cannot be "
+                      "requeued; --requeue or -p {1} takes that",
+                      safe->spec.partition, result->spec.partition));
+      result = std::move(safe);
+    }
+  }
   if (!result) {
-    Choices all;
-    all.reserve(offering.partitions.size());
-    for (const Partition& partition : offering.partitions) all.push_back(&partition);
     auto other = cheapest_fit(spec, *priority, all, unknown);
     if (other && spec.partition.empty()) {
       other->notices.push_back(fmt::format(

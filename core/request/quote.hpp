@@ -19,6 +19,9 @@ struct Quote {
   std::vector<std::string> notices;  // One line for each default that was filled in.
 };
 
+// A preemption would be its end, so any other offer is better.
+inline bool risks_loss(const Quote& quote) { return quote.preemptible && !quote.spec.requeue; }
+
 // A refusal says what is on offer instead.
 Result<Quote> quote(JobSpec spec, const Offering& offering);
 

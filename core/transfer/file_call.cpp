@@ -93,6 +93,7 @@ void describe(Json& json, FileCallLabel& label) {
   json.sparse("handovers", label.handovers);
   json.sparse("pass", label.pass);
   json.sparse("grants", label.grants);
+  json.sparse("unfunded", label.is_unfunded);
 }
 
 void describe(Json& json, ReadingPass& pass) {

@@ -109,6 +109,7 @@ struct FileCallLabel {
   std::vector<std::string> handovers;  // Of the tenant's keys.
   std::string pass;                    // With it the file call is plain JSON, from the portal.
   std::vector<std::string> grants;  // To the key that signs the file call, if that is a member's.
+  bool is_unfunded = false;         // The tenant has no credit, free or in escrow.
 };
 void describe(Json& json, FileCallLabel& label);
 

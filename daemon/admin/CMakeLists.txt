@@ -1,5 +1,5 @@
 spillway_library(daemon_admin
-  month_close.cpp operator_orders.cpp socket.cpp status.cpp
+  month_close.cpp operator_orders.cpp socket.cpp status.cpp tenant_removals.cpp
   PUBLIC spillway::daemon_files spillway::process Threads::Threads)
 
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/admin/status.hpp"
+#include "daemon/journal/journal.hpp"
 
 namespace spillway {
 
@@ -14,6 +15,10 @@ enum class Verb {
   resume,
   suspend,
   cancel_all,
+  cancel_job,
+  remove_tenant,
+  erase_tenant,
+  readmit_tenant,
   reload,
   close_month,
   sign_statement,
@@ -22,7 +27,8 @@ enum class Verb {
 };
 constexpr auto names_of(Verb) {
   return words("status", "limits", "set_limit", "reset_limit", "drain", "resume", "suspend",
-               "cancel_all", "reload", "close_month", "sign_statement", "credit_job", "sign_head");
+               "cancel_all", "cancel_job", "remove_tenant", "erase_tenant", "readmit_tenant",
+               "reload", "close_month", "sign_statement", "credit_job", "sign_head");
 }
 
 // The others only ask, and need not say who does.
@@ -30,10 +36,11 @@ constexpr bool is_order(Verb verb) { return !is_one_of(verb, Verb::status, Verb:
 
 struct AdminCommand {
   Verb verb = Verb::status;
-  std::string subject;  // A limit's key, a tenant or a month.
+  std::string subject;  // A limit's key, a tenant, a month or a job's digest.
   std::string value;
-  std::string market;  // For the verbs that keep books.
-  std::string by;      // The daemon finds this out for itself.
+  std::string market;             // For the verbs that keep books.
+  std::string by;                 // The daemon finds this out for itself.
+  std::optional<TaskIndex> task;  // Of the job to cancel.
 };
 
 inline void describe(Json& json, AdminCommand& command) {
@@ -42,6 +49,7 @@ inline void describe(Json& json, AdminCommand& command) {
   json.sparse("subject", command.subject);
   json.sparse("value", command.value);
   json.sparse("market", command.market);
+  json.sparse("task", command.task);
 }
 
 // The markets' names, which are those of their tables in the config.
@@ -62,10 +70,27 @@ inline void describe(Json& json, JobCredit& credit) {
   json.field("reference", credit.reference);
 }
 
+// The value of `remove_tenant` that does not let its jobs in Slurm go on.
+inline constexpr const char* cancel_its_jobs = "cancel";
+
+struct RemovalProgress {
+  std::int64_t open_jobs = 0;
+  bool is_gone = false;
+  bool is_erased = false;
+};
+
+inline void describe(Json& json, RemovalProgress& progress) {
+  json.field("open_jobs", progress.open_jobs);
+  json.field("gone", progress.is_gone);
+  json.field("erased", progress.is_erased);
+}
+
 struct AdminAnswer {
   std::string message;
   std::optional<SiteStatus> status;
   std::vector<LimitUse> limits;
+  std::vector<CapacityDay> today;  // With the limits.
+  std::optional<RemovalProgress> removal;
 };
 
 inline void describe(Json& json, AdminAnswer& answer) {
@@ -73,6 +98,8 @@ inline void describe(Json& json, AdminAnswer& answer) {
   json.sparse("message", answer.message);
   json.sparse("status", answer.status);
   json.sparse("limits", answer.limits);
+  json.sparse("today", answer.today);
+  json.sparse("removal", answer.removal);
 }
 
 }  // namespace spillway

@@ -68,7 +68,7 @@ void add_events(Sheet& sheet, const std::map<std::string, std::int64_t>& events)
                MetricType::Counter);
   for (const char* event :
        {"admitted", "refused", "leased", "warned", "culled", "reload", "reload_failed",
-        "late_cancel", "over_quota", "disk_full", "set_aside"}) {
+        "late_cancel", "over_quota", "disk_full", "set_aside", "yielded"}) {
     sheet.add(count_of(event), {{"event", event}});
   }
   sheet.add(count_of("intrusion"), {{"event", "intruded"}});  // Sites' alert rules have this label.
@@ -80,7 +80,35 @@ void add_events(Sheet& sheet, const std::map<std::string, std::int64_t>& events)
   }
 }
 
-std::string exposition(const SiteStatus& status, const std::vector<LimitUse>& limits) {
+// The counters start again at midnight in UTC.
+void add_capacity(Sheet& sheet, const std::vector<CapacityDay>& today) {
+  sheet.family("cpu_seconds_total", "Today's capacity, by whom it went to.", MetricType::Counter);
+  for (const CapacityDay& day : today) {
+    const auto add = [&](const char* user, std::int64_t seconds) {
+      sheet.add(seconds, {{"partition", day.partition}, {"to", user}});
+    };
+    add("local", day.local_cpu_seconds);
+    add("market", day.market_cpu_seconds);
+    add("nobody", day.cpu_seconds - day.local_cpu_seconds - day.market_cpu_seconds);
+  }
+  const auto add = [&](auto figure) {
+    for (const CapacityDay& day : today)
+      sheet.add(std::invoke(figure, day), {{"partition", day.partition}});
+  };
+  sheet.family("earned_today", "What the market has earned since midnight in UTC.");
+  add([](const CapacityDay& day) { return in_base_units(resource::budget, day.earned.micros); });
+  sheet.family("local_waits_total",
+               "Local jobs that started today after a market job had blocked them.",
+               MetricType::Counter);
+  add(&CapacityDay::waits);
+  sheet.family("local_wait_seconds_total", "How long they waited from then.", MetricType::Counter);
+  add(&CapacityDay::wait_seconds);
+  sheet.family("local_wait_longest_seconds", "The longest of those waits.");
+  add(&CapacityDay::longest_wait);
+}
+
+std::string exposition(const AdminAnswer& answer) {
+  const SiteStatus& status = *answer.status;
   Sheet sheet;
   sheet.family("info", "The site and its release.")
       .add(1, {{"site", status.site}, {"version", SPILLWAY_VERSION}});
@@ -105,7 +133,8 @@ std::string exposition(const SiteStatus& status, const std::vector<LimitUse>& li
   sheet.family("usage_records_total", "Usage records that the site has signed.",
                MetricType::Counter);
   for_markets(&MarketStatus::usage_seq);
-  add_limits(sheet, limits);
+  add_limits(sheet, answer.limits);
+  add_capacity(sheet, answer.today);
   add_events(sheet, status.events);
   sheet.family("job_reasons_total",
                "Times that a job has come to a state for a reason, since the daemon started.",
@@ -156,7 +185,7 @@ http::Response MetricsServer::answer(bool metrics) {
   const auto answered = ask_({metrics ? Verb::limits : Verb::status});
   if (!answered) return refusal(503, answered.error());
   const SiteStatus& status = *answered->status;
-  if (metrics) return plain(200, exposition(status, answered->limits));
+  if (metrics) return plain(200, exposition(*answered));
   // The port takes no login, and a problem's words may name paths and users.
   return status.healthy ? plain(200, "ok\n")
                         : plain(503, "unhealthy; see 'spillway site status'\n");

@@ -111,6 +111,32 @@ Result<std::string> OperatorOrders::obey(const AdminCommand& command) {
   return message;
 }
 
+Result<std::string> OperatorOrders::cancel_job(const AdminCommand& command) {
+  const auto loaded = journal_.read([&] { return Result<Job*>{jobs_.load(command.subject)}; });
+  if (!loaded) return fail(loaded.error());
+  Job* job = *loaded;
+  if (!job) return fail(Reason::conflict, "the job has already ended");
+  const std::string name = job->row().id + (command.task ? fmt::format("_{}", *command.task) : "");
+  Task* task = command.task && job->request().spec.array ? job->find_task(*command.task) : nullptr;
+  if (command.task && !task)
+    return fail(Reason::not_found, "there is no task " + name, "name the whole job");
+  if (job->stop() || (task && (task->stop() || task->outcome())))
+    return fail(Reason::conflict, fmt::format("job {} has ended, or is ending already", name));
+
+  const Explanation why{ReasonCode::cancelled_by_operator,
+                        "the site's operator cancelled it: " +
+                            shortened(printable(command.value), limits::label_bytes)};
+  task ? task->request_stop(why) : jobs_.stop(*job, JobState::cancelled, why);
+  audit_.add({.event = std::string{name_of(command.verb)},
+              .tenant = job->row().tenant,
+              .job = name,
+              .by = command.by,
+              .detail = command.value,
+              .reason_code = why.code});
+  log::info("by order of {}: job {} is cancelled", command.by, name);
+  return fmt::format("job {} of tenant {} is being cancelled", name, job->row().tenant);
+}
+
 void OperatorOrders::mark_changes(std::vector<LimitUse>& limits) const {
   auto unlisted = live_config_.controls().overrides;
   for (LimitUse& use : limits) {

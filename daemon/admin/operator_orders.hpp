@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/admin/command.hpp"
+#include "daemon/state/audit_log.hpp"
 #include "daemon/state/job_table.hpp"
 #include "daemon/state/live_config.hpp"
 
@@ -10,11 +11,15 @@ namespace spillway {
 
 class OperatorOrders {
  public:
-  OperatorOrders(const Clock& clock, Journal& journal, LiveConfig& live_config, JobTable& jobs)
-      : clock_(clock), journal_(journal), live_config_(live_config), jobs_(jobs) {}
+  OperatorOrders(const Clock& clock, Journal& journal, LiveConfig& live_config, JobTable& jobs,
+                 AuditLog& audit)
+      : clock_(clock), journal_(journal), live_config_(live_config), jobs_(jobs), audit_(audit) {}
 
   // Returns what to tell the operator.
   Result<std::string> obey(const AdminCommand& command);
+
+  // This one leaves the saving to the next step.
+  Result<std::string> cancel_job(const AdminCommand& command);
 
   // Marks those that an order has changed, and adds those that one has lifted.
   void mark_changes(std::vector<LimitUse>& limits) const;
@@ -28,6 +33,7 @@ class OperatorOrders {
   Journal& journal_;
   LiveConfig& live_config_;
   JobTable& jobs_;
+  AuditLog& audit_;
 };
 
 }  // namespace spillway

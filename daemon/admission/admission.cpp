@@ -50,7 +50,7 @@ void Admission::begin() {
 void Admission::notice_changes() {
   std::string closures = closures_.of_site().text;
   for (const auto& [name, partition] : site_.config.partitions)
-    closures += closures_.of_partition(name).text;
+    closures += closures_.of_partition(name).text + closures_.for_local_jobs(name).text;
   const std::int64_t version = live_config_.terms_version();
   const bool reopened_or_closed =
       closures != reviewed_closures_ && clock_.ticks() >= next_review_at_;
@@ -125,6 +125,10 @@ Job* Admission::let_in(const Digest& digest) {
   if (!job || job->phase() != Phase::waiting || job->stop() || job->row().recalled ||
       next_stage_.is_expired(*job))
     return nullptr;
+  if (closures_.for_length(*job).first.why) {
+    journal_.set_alarm(digest, {});  // Its review takes it out of the queue.
+    return nullptr;
+  }
   const JobRow& row = job->row();
   const bool is_first_time = !row.admitted_at;
   jobs_.admit(*job);

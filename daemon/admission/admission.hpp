@@ -44,6 +44,7 @@ class Admission {
   // For the tenant of a waiting job.
   [[nodiscard]] Explanation delay_of(const Job& job) const;
   [[nodiscard]] bool has_waiting(const QueueKey& queue) const { return queues_.contains(queue); }
+  [[nodiscard]] bool has_waiting() const { return !queues_.empty(); }
 
   std::vector<LimitUse> limits();
   [[nodiscard]] Ticks next_work_at() const {

@@ -3,15 +3,31 @@
 #include <fmt/format.h>
 
 #include "daemon/admission/rules.hpp"
+#include "daemon/job/guard.hpp"
 
 namespace spillway {
 
+Explanation Closures::of_maintenance() const {
+  const Maintenance* window = window_at(live_config_.site().config.maintenance, clock_.now());
+  if (!window) return {};
+  return {ReasonCode::maintenance,
+          fmt::format("the site is down for maintenance until {}{}{}", to_rfc3339(window->end),
+                      window->reason.empty() ? "" : ": ", window->reason)};
+}
+
+Explanation Closures::of_hours(const std::string& partition) const {
+  const Config& config = live_config_.site().config;
+  const auto found = config.partitions.find(partition);
+  if (found == config.partitions.end() ||
+      is_open(found->second.hours, config.site.time_zone, clock_.now()))
+    return {};
+  return {ReasonCode::outside_hours,
+          fmt::format("partition '{}' takes jobs only in the hours {} ({})", partition,
+                      found->second.hours.text, config.site.time_zone)};
+}
+
 Explanation Closures::of_site() const {
-  if (const Maintenance* window = window_at(live_config_.site().config.maintenance, clock_.now())) {
-    return {ReasonCode::maintenance,
-            fmt::format("the site is down for maintenance until {}{}{}", to_rfc3339(window->end),
-                        window->reason.empty() ? "" : ": ", window->reason)};
-  }
+  if (Explanation why = of_maintenance()) return why;
   if (!workspace_.trouble.empty())
     return {ReasonCode::workspace_unavailable,
             "the site admits no job while " + workspace_.trouble};
@@ -25,18 +41,23 @@ Explanation Closures::of_partition(const std::string& partition) const {
   const auto found = config.partitions.find(partition);
   if (found == config.partitions.end()) return {};
   const Config::Partition& offered = found->second;
-  if (!is_open(offered.hours, config.site.time_zone, clock_.now())) {
-    return {ReasonCode::outside_hours,
-            fmt::format("partition '{}' takes jobs only in the hours {} ({})", partition,
-                        offered.hours.text, config.site.time_zone)};
-  }
+  if (Explanation why = of_hours(partition)) return why;
   if (offered.max_local_pending &&
-      amount_of(slurm_.local_pending, partition) > *offered.max_local_pending) {
+      slurm_.census_of(partition).local_pending > *offered.max_local_pending) {
     return {ReasonCode::local_jobs_waiting,
             fmt::format("partition '{}' takes no jobs while more than {} of the site's own wait",
                         partition, *offered.max_local_pending)};
   }
   return {};
+}
+
+Explanation Closures::for_local_jobs(const std::string& partition) const {
+  if (live_config_.site().config.policy_of(partition) == LocalJobsPolicy::equal ||
+      !slurm_.census_of(partition).is_wanted || !is_on(Guard::local_first))
+    return {};
+  return {ReasonCode::local_jobs_waiting,
+          fmt::format("the site's own users come first, and one waits for nodes of partition '{}'",
+                      partition)};
 }
 
 Explanation Closures::of_tenant_or_partition(const QueueKey& queue) const {
@@ -48,8 +69,43 @@ Explanation Closures::of_tenant_or_partition(const QueueKey& queue) const {
 }
 
 Explanation Closures::of(const QueueKey& queue) const {
-  const Explanation why = of_site();
-  return why ? why : of_tenant_or_partition(queue);
+  Explanation why = of_site();
+  if (!why) why = of_tenant_or_partition(queue);
+  return why ? why : for_local_jobs(queue.partition);
+}
+
+std::pair<Deferral, Timestamp> Closures::for_length(const Job& job) const {
+  const std::string& partition = job.row().partition;
+  const Seconds walltime{job.row().need.minutes * 60};
+  const Timestamp now = clock_.now();
+  const auto opening = open_times_.first_for(partition, walltime, now);
+  Deferral deferral;
+  // Slurm would drop such a job for good, once it had been requeued too late.
+  if (opening && !job.request().spec.requeue) deferral.deadline = opening->until;
+  if (opening && opening->from <= now) return {deferral, now};
+
+  deferral.why = of_maintenance();
+  if (!deferral.why) deferral.why = of_hours(partition);
+  if (!deferral.why) {
+    const Opening present =
+        open_times_.first_for(partition, -std::chrono::minutes{1}, now).value_or(Opening{});
+    deferral.why = {
+        present.ends_in_maintenance ? ReasonCode::maintenance : ReasonCode::outside_hours,
+        fmt::format("with its time limit of {} it could not end before {} at {}{}",
+                    format_duration(walltime),
+                    present.ends_in_maintenance ? "maintenance begins" : "the partition closes",
+                    to_rfc3339(present.until.value_or(now)),
+                    opening ? ", so it waits until " + to_rfc3339(opening->from) : "")};
+  }
+  return {deferral, opening ? opening->from : now + std::chrono::days{1}};
+}
+
+Deferral Closures::deferral_of(const Job& job) const {
+  Deferral deferral = for_length(job).first;
+  if (!deferral.why) deferral.why = for_local_jobs(job.row().partition);
+  deferral.is_known = slurm_.census || live_config_.site().config.policy_of(job.row().partition) ==
+                                           LocalJobsPolicy::equal;
+  return deferral;
 }
 
 }  // namespace spillway

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "daemon/admission/open_times.hpp"
 #include "daemon/job/job.hpp"
 #include "daemon/journal/journal.hpp"
 #include "daemon/state/live_config.hpp"
@@ -20,15 +21,25 @@ class Closures {
 
   [[nodiscard]] Explanation of_site() const;
   [[nodiscard]] Explanation of_partition(const std::string& partition) const;
-  // What also bears on jobs that are already in Slurm.
+  [[nodiscard]] Explanation for_local_jobs(const std::string& partition) const;
+  // What also narrows arrays that are already in Slurm.
   [[nodiscard]] Explanation of_tenant_or_partition(const QueueKey& queue) const;
   [[nodiscard]] Explanation of(const QueueKey& queue) const;
 
+  // Whether the job could end before its partition closes, and if not, when to ask again.
+  [[nodiscard]] std::pair<Deferral, Timestamp> for_length(const Job& job) const;
+  // That, and whether local jobs wait: all that keeps a job from starting once it is in Slurm.
+  [[nodiscard]] Deferral deferral_of(const Job& job) const;
+
  private:
+  [[nodiscard]] Explanation of_maintenance() const;
+  [[nodiscard]] Explanation of_hours(const std::string& partition) const;
+
   const Clock& clock_;
   const LiveConfig& live_config_;
   const SlurmView& slurm_;
   const WorkspaceView& workspace_;
+  OpenTimes open_times_{live_config_};
 };
 
 inline QueueKey queue_of(const Job& job) {

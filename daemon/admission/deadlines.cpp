@@ -14,7 +14,7 @@ constexpr std::chrono::days clock_disagreement_max{1};
 // A hold has no end of its own, and would keep the job's escrow for ever.
 bool is_only_held(const Job& job) {
   return job.seen.in_view && is_hold(job.seen.queue_reason) && !is_running(job) &&
-         !job.seen.awaits_nice;
+         !job.seen.awaits_nice && !is_deferred(job);
 }
 
 }  // namespace
@@ -53,7 +53,8 @@ void Deadlines::limit_queue_time(Job& job) {
   const Timestamp now = slurm_.controller->now;
   const bool queued =
       std::ranges::any_of(job.tasks(), [](const auto& entry) { return entry.second.is_queued(); });
-  const bool counts = queued && !is_hold(job.seen.queue_reason) && !is_running(job);
+  const bool counts =
+      queued && (!is_hold(job.seen.queue_reason) || is_deferred(job)) && !is_running(job);
   if (counts != job.progress().queued_since.has_value())
     job.note_queued(counts ? std::optional{now} : std::nullopt);
   const Config& config = site_.config;

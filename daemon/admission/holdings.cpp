@@ -28,7 +28,9 @@ const Allocation* final_allocation(const Job& job) {
 
 bool is_parked(const Job& job) {
   const std::string& why = job.seen.queue_reason;
-  return (is_hold(why) || why == "BeginTime" || why.starts_with("Dependency")) && !is_running(job);
+  return ((is_hold(why) && !is_deferred(job)) || why == "BeginTime" ||
+          why.starts_with("Dependency")) &&
+         !is_running(job);
 }
 
 Amounts holdings_of(const Job& job) {

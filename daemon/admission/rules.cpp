@@ -187,6 +187,11 @@ Result<void> check_limits(const Config& config, const std::string& tenant,
         std::move(fix));
   };
   const Seconds walltime{need.minutes * 60};
+  if (const Hours& hours = config.partitions.at(partition).hours;
+      walltime > hours.longest_job.value_or(walltime)) {
+    return over({Level::partition, partition}, "a walltime of " + format_duration(walltime),
+                format_duration(*hours.longest_job) + " by its hours", "ask for less with --time");
+  }
   for (const auto& [scope, set] : scopes_of(config, tenant, partition)) {
     if (set->walltime && walltime > *set->walltime) {
       return over(scope, "a walltime of " + format_duration(walltime),
@@ -222,6 +227,22 @@ std::optional<Seconds> queue_time_of(const Config& config, const JobRow& row) {
     if (set->queue_time) least = std::min(*set->queue_time, least.value_or(Seconds::max()));
   }
   return least;
+}
+
+Config::Class class_named(const Config& config, const std::string& name) {
+  const Config::Class* found = entry(config.classes, name);
+  return found ? *found : Config::Class{};
+}
+
+std::int64_t rank_of_class(const Config& config, const std::string& name) {
+  const auto order = [](const Config::Class& each) {
+    return std::pair{each.nice, -each.price_factor};
+  };
+  const auto own = order(class_named(config, name));
+  // Jobs without a class have a place too.
+  return (order({}) < own ? 1 : 0) + std::ranges::count_if(config.classes, [&](const auto& each) {
+           return order(each.second) < own;
+         });
 }
 
 std::int64_t weight_of(const Config& config, const std::string& tenant) {

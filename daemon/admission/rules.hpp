@@ -75,6 +75,11 @@ Result<void> check_limits(const Config& config, const std::string& tenant,
 Explanation explain_misfit(const Error& error);  // Of the check above.
 
 std::optional<Seconds> queue_time_of(const Config& config, const JobRow& row);
+// A job with no class, or with one that has gone, has the plain terms.
+Config::Class class_named(const Config& config, const std::string& name);
+// How many classes go before it: those with a lower nice value, or the same and a higher price.
+std::int64_t rank_of_class(const Config& config, const std::string& name);
+
 std::int64_t weight_of(const Config& config, const std::string& tenant);
 
 }  // namespace spillway

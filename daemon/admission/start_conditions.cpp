@@ -78,11 +78,13 @@ void StartConditions::review(Job& job) {
   Explanation obstacle = progress.cleared ? Explanation{} : job.waits.dependency;
   if (!obstacle && early)
     obstacle = {ReasonCode::begin_time, "it may not begin before " + to_rfc3339(*begin)};
+  const Explanation too_long = misfit ? Explanation{} : check_length(job);
+  if (!obstacle) obstacle = too_long;
   if (job.row().staging)
     obstacle = {ReasonCode::staging_files, "the site is copying its files into its folder"};
   if (progress.held) obstacle = {ReasonCode::held, "you hold it; `spillway release` lets it start"};
   job.waits.obstacle = misfit ? misfit : obstacle;
-  job.set_blocked(misfit || progress.held || job.row().staging || early ||
+  job.set_blocked(misfit || too_long || progress.held || job.row().staging || early ||
                   (!progress.cleared && !any_task_cleared(job)));
   const bool may_be_in_slurm = job.phase() == Phase::active || !never_sent(job);
   if ((progress.held && may_be_in_slurm) || goes_task_by_task(job.request().spec)) job.note_holds();
@@ -104,6 +106,18 @@ Explanation StartConditions::check_fit(Job& job) {
     jobs_.look_for(job);
   }
   return explain_misfit(fits.error());
+}
+
+// Out of the queue, it lets shorter jobs pass. One that may be in Slurm must be looked for first.
+Explanation StartConditions::check_length(const Job& job) {
+  if (job.phase() != Phase::waiting) return {};
+  const auto [deferral, until] = closures_.for_length(job);
+  if (deferral.why && !never_sent(job)) {
+    jobs_.look_for(jobs_.touch(job));
+    return {};
+  }
+  if (deferral.why) journal_.set_alarm(job.row().digest, until);
+  return deferral.why;
 }
 
 void StartConditions::check_dependencies(Job& job) {
@@ -135,6 +149,7 @@ void StartConditions::check_dependencies(Job& job) {
 
   std::optional<Standing> unmet;
   if (by_task.empty() && shared && shared->kind != Kind::met) unmet = shared;
+  for (const auto& [dependency, precedent] : by_task) look_for_if_lost(job, *precedent);
   if (!by_task.empty()) {
     unmet = decide_tasks(job, [&](TaskIndex index) {
       std::optional<Standing> own = shared;
@@ -154,6 +169,14 @@ void StartConditions::check_dependencies(Job& job) {
   }
   job.waits.dependency = unmet ? unmet->why : Explanation{};
   if (!unmet && by_task.empty()) job.clear_dependencies();
+}
+
+// It had been let in before, and could now wait for the very room that its dependent holds.
+void StartConditions::look_for_if_lost(const Job& dependent, const Job& precedent) {
+  if (precedent.phase() != Phase::waiting || !precedent.row().history_lost ||
+      std::ranges::none_of(std::views::values(dependent.tasks()), &Task::is_cleared))
+    return;
+  if (Job* lost = jobs_.load(precedent.row().digest)) jobs_.look_for(*lost);
 }
 
 const Job& StartConditions::precedent_of(const Job& job, std::size_t at) {

@@ -1,5 +1,7 @@
 #include "daemon/billing/metering.hpp"
 
+#include <algorithm>
+
 #include "daemon/billing/readings.hpp"
 #include "daemon/job/tenant_status.hpp"
 
@@ -13,6 +15,12 @@ std::vector<ReportDraft> Metering::read(Job& job, WhichRuns which) const {
                             : std::nullopt;
   for (auto& [index, task] : job.tasks()) {
     for (Reading& reading : take_readings(job, index, task, *slurm_.controller, interval)) {
+      const auto was_preempted = [&](const Run& run) {
+        return run.slot() == reading.run && run.was_preempted();
+      };
+      if (reading.last)
+        capacity_.add_run(job.row().partition, reading.until,
+                          std::ranges::any_of(task.runs(), was_preempted));
       auto end = reading.last ? report_requeue(job, reading) : std::nullopt;
       drafts.push_back({.reading = std::move(reading), .blank = blank_record(job)});
       if (end) drafts.push_back({.status = std::move(end)});

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/billing/outbox.hpp"
+#include "daemon/state/capacity_log.hpp"
 #include "daemon/state/job_table.hpp"
 
 namespace spillway {
@@ -10,8 +11,8 @@ class Metering {
  public:
   enum class WhichRuns { all_that_is_due, ended_runs_only };
 
-  Metering(const Site& site, const SlurmView& slurm, JobTable& jobs)
-      : site_(site), slurm_(slurm), jobs_(jobs) {}
+  Metering(const Site& site, const SlurmView& slurm, JobTable& jobs, CapacityLog& capacity)
+      : site_(site), slurm_(slurm), jobs_(jobs), capacity_(capacity) {}
 
   // The outbox turns each reading into signed records. A run that ended in a requeue gets a line
   // of the timeline too.
@@ -22,6 +23,7 @@ class Metering {
   const Site& site_;
   const SlurmView& slurm_;
   JobTable& jobs_;
+  CapacityLog& capacity_;
 };
 
 }  // namespace spillway

@@ -5,6 +5,7 @@
 
 #include "core/request/grant.hpp"
 #include "daemon/job/guard.hpp"
+#include "daemon/job/yielding.hpp"
 
 namespace spillway {
 namespace {
@@ -28,10 +29,8 @@ std::vector<Stretch> stretches_after_setup(const Run& run) {
 
 std::optional<Relief> relief_of(const Job& job, const Run& run) {
   if (run.state() == SlurmState::node_failed || run.is_excused()) return Relief::node_failure;
-  // Without accounting, a run that was requeued has no record of its end.
-  const bool preempted =
-      run.state() == SlurmState::preempted || (run.is_missing() && run.grace() != Grace::none);
-  if (preempted && !job.request().preemptible) return Relief::preemption;
+  if ((run.was_preempted() && !job.request().preemptible) || is_short_yield(job, run))
+    return Relief::preemption;
   if (run.is_ghost() || run.ended_unvouched() || run.was_shortened()) return Relief::process_gone;
   return std::nullopt;
 }

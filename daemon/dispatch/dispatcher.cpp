@@ -109,8 +109,9 @@ void Dispatcher::begin_attempt(Job& job) {
     return jobs_.stop(job, JobState::rejected, refusal);
   const std::string user =
       never_sent(job) ? site_.config.tenants.at(job.row().tenant).user : job.row().user;
+  job.seen.deferral = closures_.deferral_of(job);
   job.begin_attempt(next_attempt(job, user, random_token_(), site_, *slurm_.controller), user);
-  if (starts_held(job)) job.note_holds();
+  if (starts_held(job) || job.seen.deferral.deadline) job.note_holds();
   tell_of_avoided_nodes(job);
   job.waits.attempt_at.reset();
   flights_.push_back(job.row().digest);
@@ -193,8 +194,11 @@ void Dispatcher::prepare(const Job& job) {
 void Dispatcher::submit(const Job& job) {
   ++submitting_;
   Submission submission;
-  jobs_.annotate(job,
-                 [&](Job& prepared) { submission = begin_submission(prepared, site_, slurm_); });
+  jobs_.annotate(job, [&](Job& prepared) {
+    // Its folder may have taken long, and Slurm refuses a deadline that cannot be met.
+    if (prepared.seen.deferral.deadline) prepared.seen.deferral = closures_.deferral_of(prepared);
+    submission = begin_submission(prepared, site_, slurm_);
+  });
   scheduler_.submit(std::move(submission), [this, &job](Result<SubmitAnswer> answer) {
     --submitting_;
     Job& sent = jobs_.touch(job);

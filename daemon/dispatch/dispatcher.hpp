@@ -15,7 +15,7 @@ class Dispatcher {
  public:
   Dispatcher(const Clock& clock, Journal& journal, Scheduler& scheduler, Workspace& workspace,
              std::function<std::string()> random_token, const Site& site, SlurmView& slurm,
-             JobTable& jobs, AuditLog& audit, const MarketLinks& markets)
+             JobTable& jobs, AuditLog& audit, const MarketLinks& markets, const Closures& closures)
       : clock_(clock),
         journal_(journal),
         scheduler_(scheduler),
@@ -25,7 +25,8 @@ class Dispatcher {
         slurm_(slurm),
         jobs_(jobs),
         audit_(audit),
-        markets_(markets) {}
+        markets_(markets),
+        closures_(closures) {}
 
   // Inside the step's transaction: `consider` each touched job, `retry` those that need another
   // attempt, let admission `begin_attempt` for new ones, and then `explain` each delay.
@@ -71,6 +72,7 @@ class Dispatcher {
   JobTable& jobs_;
   AuditLog& audit_;
   const MarketLinks& markets_;
+  const Closures& closures_;
   std::map<QueueKey, Gate> gates_;
   std::set<Digest> ready_;      // Active jobs that need an attempt.
   std::deque<Digest> flights_;  // Oldest first.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/text.hpp"
+#include "daemon/admission/rules.hpp"
 
 namespace spillway {
 namespace {
@@ -39,11 +40,6 @@ JobSpec spec_to_submit(const Job& job) {
     spec.array->indexes = format_indexes(open);
   }
   return spec;
-}
-
-Config::Class class_of(const Config& config, const Job& job) {
-  const auto found = config.classes.find(job.request().spec.priority_class);
-  return found == config.classes.end() ? Config::Class{} : found->second;
 }
 
 std::string unpriced_gpu_type(const JobRequest& request) {
@@ -91,10 +87,24 @@ Explanation refusal_of(const Job& job, const Site& site) {
   return job.progress().refusal;
 }
 
+// Under priority/multifactor only the highest nice value is sure to put a job last. Under
+// priority/basic that one stops working after a restart of the controller, and far less will do.
+std::int64_t nice_of(const Job& job, const Config& config, const Controller& controller) {
+  constexpr std::int64_t highest = 2'147'483'645;
+  constexpr std::int64_t behind_local_jobs = 100'000'000;
+  constexpr std::int64_t per_class = 1'000'000;
+  const std::string& priority = job.request().spec.priority_class;
+  if (config.policy_of(job.row().partition) == LocalJobsPolicy::equal)
+    return class_named(config, priority).nice;
+  return controller.ranks_by_age ? behind_local_jobs + per_class * rank_of_class(config, priority)
+                                 : highest;
+}
+
 Attempt next_attempt(const Job& job, const std::string& user, const std::string& random,
                      const Site& site, const Controller& controller) {
   const Config& config = site.config;
-  const Config::Class priority = class_of(config, job);
+  const LocalJobsPolicy policy = config.policy_of(job.row().partition);
+  const bool keeps_qos = !config.classes.empty() || policy != LocalJobsPolicy::equal;
   const std::int64_t number = job.progress().attempts_made + 1;
   return {
       .number = number,
@@ -102,11 +112,15 @@ Attempt next_attempt(const Job& job, const std::string& user, const std::string&
       .sent_at = controller.now,
       .controller_started = controller.started,
       .after_restart = controller.now - controller.in_charge_since < config.metering.lost_after,
-      .qos = config.classes.empty() ? std::nullopt : std::optional{priority.qos},
-      .nice = priority.nice,
+      .qos = keeps_qos ? std::optional{class_named(config, job.request().spec.priority_class).qos}
+                       : std::nullopt,
+      .nice = nice_of(job, config, controller),
       .requeues_failed_launch = controller.has_prolog || job.request().spec.requeue,
       .avoided_nodes = nodes_to_avoid(job),
       .has_current_form = true,
+      .grace = config.grace_of(job.row().partition),
+      .yields = policy == LocalJobsPolicy::yield,
+      .has_deadline = job.seen.deferral.deadline.has_value(),
   };
 }
 
@@ -125,16 +139,19 @@ JobSpec spec_to_prepare(JobRequest request, const Site& site) {
 Submission begin_submission(Job& job, const Site& site, const SlurmView& slurm) {
   const Config::Tenant& tenant = site.config.tenants.at(job.row().tenant);
   const Attempt& attempt = job.attempts().back();
+  Launch launch = job.begin_submitting();
+  launch.environment[grace_variable] = std::to_string(attempt.grace->count());
   return {.token = attempt.token,
           .user = job.row().user,
           .account = tenant.account,
           .spec = spec_to_submit(job),
-          .launch = job.begin_submitting(),
+          .launch = std::move(launch),
           // A nice value below 0 comes with the release.
           .held = starts_held(job) || attempt.nice < 0,
           .qos = attempt.qos.value_or(""),
           .nice = std::max<std::int64_t>(attempt.nice, 0),
           .reservation = tenant.reservation,
+          .deadline = job.seen.deferral.deadline,
           .cluster = slurm.cluster,
           .requeue_until_launch = attempt.requeues_failed_launch,
           .gpu_types = gpu_types_for(job.request(), slurm.partitions),

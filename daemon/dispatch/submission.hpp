@@ -10,6 +10,8 @@ namespace spillway {
 // Why the job can get no attempt after all, if it cannot.
 Explanation refusal_of(const Job& job, const Site& site);
 
+std::int64_t nice_of(const Job& job, const Config& config, const Controller& controller);
+
 Attempt next_attempt(const Job& job, const std::string& user, const std::string& random,
                      const Site& site, const Controller& controller);
 bool starts_held(const Job& job);

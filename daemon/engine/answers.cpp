@@ -29,6 +29,15 @@ Result<AdminAnswer> Engine::answer(const AdminCommand& command) {
     case Verb::suspend:
     case Verb::cancel_all:
       return saying(orders_.obey(command));
+    case Verb::cancel_job:
+      return saying(cancel_job(command));
+    case Verb::remove_tenant:
+    case Verb::erase_tenant:
+    case Verb::readmit_tenant: {
+      const auto progress = removals_.obey(command);
+      if (!progress) return fail(progress.error());
+      return AdminAnswer{.removal = *progress};
+    }
     case Verb::close_month:
     case Verb::sign_statement:
     case Verb::credit_job:
@@ -45,9 +54,22 @@ Result<AdminAnswer> Engine::answer_status(bool with_limits) {
   if (!current) return fail(current.error());
   return journal_.read([&]() -> Result<AdminAnswer> {
     AdminAnswer answer{.status = std::move(*current)};
-    if (with_limits) orders_.mark_changes(answer.limits = admission_.limits());
+    if (!with_limits) return answer;
+    orders_.mark_changes(answer.limits = admission_.limits());
+    const Timestamp today = std::chrono::floor<std::chrono::days>(clock_.now());
+    answer.today = journal_.capacity_between(today, today);
+    for (const auto& [name, partition] : site_.config.partitions) {
+      if (std::ranges::count(answer.today, name, &CapacityDay::partition) == 0)
+        answer.today.push_back({today, name});
+    }
     return answer;
   });
+}
+
+Result<std::string> Engine::cancel_job(const AdminCommand& command) {
+  if (journal_outage_.active()) return fail(journal_outage_.error());
+  auto message = orders_.cancel_job(command);
+  return !message || save() ? message : fail(journal_outage_.error());
 }
 
 Result<std::string> Engine::keep_books(const AdminCommand& command) {
@@ -70,6 +92,7 @@ std::vector<std::string> Engine::problems() const {
   add({reload_problem_, queue_poller_.problem(), workspace_view_.problem, idle_watch_.problem(),
        disk_watch_.problem()});
   std::vector outages{&journal_outage_, &slurm_.outage, &accounting_.outage()};
+  if (!slurm_.outage.active()) outages.push_back(&local_jobs_.outage());
   for (const MarketLink& link : markets_.all()) {
     outages.push_back(&link.outage());
     add(link.backlog().problems);

@@ -68,6 +68,7 @@ void Engine::take_news() {
     admission_.reload_queues();
   }
   live_config_.note_maintenance(clock_.now());
+  removals_.finish_due();
   admission_.begin();
   for (MarketLink& link : markets_.all()) {
     for (const FeedEntry& wish : link.take_feed())
@@ -132,11 +133,13 @@ void Engine::sign_reports() {
     admission_.recount_cost(*job, charged.contains(job->row().digest));
   if (live_config_.unsaved()) journal_.save_controls(to_json(live_config_.controls()));
   audit_.save();
+  capacity_.save();
 }
 
 void Engine::note_commit() {
   journal_outage_.recovered(clock_.ticks());
   audit_.committed();
+  capacity_.committed();
   live_config_.committed();
   if (std::exchange(announced_, live_config_.version()) != live_config_.version()) {
     ports_.announce(site_);
@@ -167,7 +170,7 @@ void Engine::poll() {
   offers_.notice_trouble(journal_outage_, workspace_view_, !queue_poller_.problem().empty());
   for (MarketLink& link : markets_.all()) link.act();
   queue_poller_.watch();
-  local_jobs_.act();
+  local_jobs_.act(jobs_.active_count() > 0 || admission_.has_waiting());
   node_prober_.act();
   disk_watch_.act();
   accounting_.act();
@@ -201,7 +204,7 @@ bool Engine::knows_all_use() {
   slurm_.sweep_wanted |= slurm_.last_sweep < first_complete_view_;
   // What a failed step charged is in no sum until a step has been committed.
   return slurm_.last_sweep >= first_complete_view_ && slurm_.answers() &&
-         !journal_outage_.active() && !local_jobs_.lacks_count();
+         !journal_outage_.active() && !local_jobs_.is_out_of_date();
 }
 
 Engine::Engine(const Site& site, Ports ports)

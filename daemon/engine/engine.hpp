@@ -8,6 +8,7 @@
 
 #include "daemon/admin/month_close.hpp"
 #include "daemon/admin/operator_orders.hpp"
+#include "daemon/admin/tenant_removals.hpp"
 #include "daemon/admission/deadlines.hpp"
 #include "daemon/admission/start_conditions.hpp"
 #include "daemon/billing/metering.hpp"
@@ -88,6 +89,7 @@ class Engine {
   [[nodiscard]] Result<void> check_users(const Config& config) const;
   [[nodiscard]] std::vector<std::string> problems() const;
   Result<AdminAnswer> answer_status(bool with_limits);
+  Result<std::string> cancel_job(const AdminCommand& command);
   Result<std::string> keep_books(const AdminCommand& command);
 
   Ports ports_;
@@ -103,30 +105,32 @@ class Engine {
   WorkspaceView workspace_view_;
   JobTable jobs_{journal_, slurm_};
   AuditLog audit_{clock_, journal_};
+  CapacityLog capacity_{clock_, journal_};
 
   // billing/
-  Metering metering_{site_, slurm_, jobs_};
+  Metering metering_{site_, slurm_, jobs_, capacity_};
 
   // admission/
-  StartConditions start_conditions_{clock_, journal_, site_, jobs_};
-  Deadlines deadlines_{clock_, site_, slurm_, jobs_};
   Closures closures_{clock_, live_config_, slurm_, workspace_view_};
+  StartConditions start_conditions_{clock_, journal_, site_, jobs_, closures_};
+  Deadlines deadlines_{clock_, site_, slurm_, jobs_};
   Admission admission_;
 
   // market/
   MarketLinks markets_{clock_, journal_, live_config_, slurm_, jobs_, audit_};
-  OfferPublisher offers_{clock_, scheduler_, live_config_, slurm_, closures_, markets_};
+  OfferPublisher offers_{clock_, scheduler_, live_config_, slurm_, closures_, markets_, capacity_};
 
   // dispatch/
-  Dispatcher dispatcher_{clock_, journal_, scheduler_, workspace_, ports_.random_token,
-                         site_,  slurm_,   jobs_,      audit_,     markets_};
+  Dispatcher dispatcher_{clock_,   journal_, scheduler_, workspace_, ports_.random_token,
+                         site_,    slurm_,   jobs_,      audit_,     markets_,
+                         closures_};
 
   // monitor/
   ForeignJobs foreign_jobs_{clock_, journal_, scheduler_, live_config_,
                             slurm_, jobs_,    audit_,     markets_};
-  QueuePoller queue_poller_{clock_, journal_, scheduler_,    site_,
-                            slurm_, jobs_,    foreign_jobs_, markets_};
-  LocalJobs local_jobs_{clock_, scheduler_, site_, slurm_};
+  QueuePoller queue_poller_{clock_, journal_,      scheduler_, site_,    slurm_,
+                            jobs_,  foreign_jobs_, markets_,   closures_};
+  LocalJobs local_jobs_{clock_, scheduler_, site_, slurm_, jobs_, audit_, capacity_, foreign_jobs_};
   NodeProber node_prober_{clock_, scheduler_, site_, slurm_, jobs_};
   AccountingPoller accounting_{clock_, scheduler_, site_, slurm_, jobs_};
   WorkspaceWatch workspace_watch_{clock_, workspace_, site_, slurm_, jobs_, workspace_view_};
@@ -141,7 +145,8 @@ class Engine {
   Retention retention_{clock_, journal_, workspace_, site_, slurm_};
 
   // admin/
-  OperatorOrders orders_{clock_, journal_, live_config_, jobs_};
+  OperatorOrders orders_{clock_, journal_, live_config_, jobs_, audit_};
+  TenantRemovals removals_{clock_, journal_, live_config_, jobs_, audit_};
   MonthClose month_close_{clock_, journal_, site_, slurm_};
 
   Outage journal_outage_{"the journal", Seconds{2}};

@@ -74,6 +74,10 @@ std::optional<Error> FileService::serve_from_pool(const FileCallLabel& label,
   if (!file_call) return std::nullopt;
   if (!writes(file_call->action))
     return Error{Reason::not_found, "you have no files at this site yet"};
+  if (label.is_unfunded) {
+    return Error{Reason::insufficient_credit, "the site gives a user only to a tenant with credit",
+                 "ask the ledger's admin for some"};
+  }
   if (tenancy_.lease(tenant, *key))
     return Error{Reason::unavailable, "the site is giving you a user"};
   return Error{Reason::forbidden, "the site's pool of users is used up",
@@ -102,7 +106,8 @@ Result<FileService::Opened> FileService::open(const Site& site, const FileCallLa
   const Signed type = by_pass ? Signed::pass : Signed::file_call;
   const std::string_view proof = by_pass ? std::string_view{label.pass} : line;
   const auto key = site.tenant_keys.find(tenant);
-  if (key == site.tenant_keys.end() && !site.config.pool.users.empty()) {
+  if (key == site.tenant_keys.end() && !site.config.pool.users.empty() &&
+      !site.removed.contains(tenant)) {
     if (auto answer = serve_from_pool(label, proof)) return fail(std::move(*answer));
   }
   const auto payload = key == site.tenant_keys.end()

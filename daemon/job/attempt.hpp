@@ -62,6 +62,9 @@ struct Attempt {
   // It names its cluster, and its wrapper answers pings. That is not known of an attempt of version
   // 0.1.0, nor of one that a restored journal has found in Slurm.
   bool has_current_form = false;
+  std::optional<Seconds> grace;  // That its wrapper gives when it must yield.
+  bool yields = false;           // Its partition's jobs did, when it was submitted.
+  bool has_deadline = false;     // Of ours, at which Slurm drops it unstarted.
 
   // What Slurm has shown of it.
   std::optional<Timestamp> seen_under;  // The start of the controller that last did.

@@ -21,6 +21,7 @@ struct Controller {
   // The last time in which it did not answer, and so could not learn of a run's end either.
   Timestamp silent_from;
   Timestamp silent_until;
+  bool ranks_by_age = false;  // It has priority/basic.
   Seconds rest{};  // How long the daemon chose to wait before this view, to spare the controller.
 };
 

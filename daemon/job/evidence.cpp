@@ -60,8 +60,10 @@ void take_own_claim(const Job& job, Run& run, const Claim& claim) {
   const Seconds slack = felt_timeout ? clock_slack : Seconds{0};
   if (claim.alive_at + slack >= run.until()) run.vouch_for_end();
   // Nothing told the script to stop, so it has finished its work.
-  if (run.state() == SlurmState::preempted && run.grace() == Grace::unsignalled && note &&
-      !note->terminated && !job.request().spec.signal)
+  const bool was_untold = run.grace() == Grace::none
+                              ? run.yield().has_value()
+                              : run.grace() == Grace::unsignalled && !job.request().spec.signal;
+  if (run.state() == SlurmState::preempted && was_untold && note && !note->terminated)
     run.finish_with(note->status);
 }
 

@@ -21,11 +21,14 @@ enum class Guard {
   current_journal,    // Nothing is signed until the market has shown that the journal is current.
   tenant_signature,   // A request must be signed with the key that the site has for its tenant.
   retired_key,        // A key that was handed over signs nothing new.
+  local_first,        // No job starts while one of the site's own waits for its nodes.
+  short_yield,        // A run that yields in its first ten minutes is free.
 };
 constexpr auto names_of(Guard) {
   return words("fence", "note-after-crash", "commit-first", "run-without-claim", "operators-cancel",
                "record-user", "ceiling", "vouching", "free-setup", "free-hang", "unseen-stretch",
-               "late-cancel", "current-journal", "tenant-signature", "retired-key");
+               "late-cancel", "current-journal", "tenant-signature", "retired-key", "local-first",
+               "short-yield");
 }
 
 // Always true in the programs that we ship, which hold no switch. The simulator links a definition

@@ -208,6 +208,11 @@ const Attempt* Job::recognise(const SlurmJob& row) {
   return attempt;
 }
 
+void Job::note_deadline(const std::string& token) {
+  if (find_attempt(token)->has_deadline) return;
+  std::ranges::find(progress_.change().attempts, token, &Attempt::token)->has_deadline = true;
+}
+
 void Job::note_shown(const SlurmJob& row, const Controller& controller) {
   const Attempt* attempt = find_attempt(row.token);
   expect(attempt != nullptr, "the record was recognised");
@@ -253,6 +258,11 @@ bool is_running(const Job& job) {
   return std::ranges::any_of(std::views::values(job.tasks()), [](const Task& task) {
     return std::ranges::any_of(task.runs(), &Run::is_live);
   });
+}
+
+bool is_deferred(const Job& job) {
+  return job.seen.queue_reason == held_by_user && !job.waits.obstacle &&
+         (job.seen.deferral.why || job.seen.awaits_release);
 }
 
 std::int64_t open_tasks(const Job& job) {

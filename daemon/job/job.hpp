@@ -52,6 +52,13 @@ void describe(Json& json, JobProgress& progress);
 // The row's phase completes the state.
 Result<JobProgress> progress_of(const StoredJob& stored);
 
+// What the site itself has against a job's start in Slurm.
+struct Deferral {
+  Explanation why;                    // It is held for as long as there is a reason.
+  std::optional<Timestamp> deadline;  // It must have ended by then, whenever it starts.
+  bool is_known = true;               // Else there may be a reason, and no hold is lifted.
+};
+
 // The next three are not journaled: a new process finds them out again.
 
 // What the views of Slurm's queue have shown.
@@ -67,7 +74,9 @@ struct JobSighting {
   // A controller that has shown the present width cannot go back to an older one by itself.
   std::optional<Timestamp> width_seen_under;
   std::int64_t peak_since_seen = 1;
-  bool awaits_nice = false;     // It was submitted held, only to get that with its release.
+  bool awaits_nice = false;  // It was submitted held, only to get that with its release.
+  Deferral deferral;
+  bool awaits_release = false;  // Any hold of ours is about to be lifted.
   std::int64_t least_nice = 0;  // That its class may have been given.
 };
 
@@ -147,6 +156,7 @@ class Job {
   // The attempt that a record of Slurm's belongs to. One that the journal lacks is from before the
   // backup that it was restored from, and is adopted.
   const Attempt* recognise(const SlurmJob& row);
+  void note_deadline(const std::string& token);
   void note_shown(const SlurmJob& row, const Controller& controller);
 
   // Such a script is not in `request`, but only in the journal.
@@ -201,7 +211,11 @@ inline const Stop* stop_of(const Job& job, const Task& task) {
 
 // Whether Slurm must not start it yet.
 inline bool must_hold(const Job& job, const Task& task) {
-  return job.progress().held || (!job.progress().cleared && !task.is_cleared());
+  return job.progress().held || job.seen.deferral.why ||
+         (!job.progress().cleared && !task.is_cleared());
 }
+
+// It lies held in Slurm only because the site defers it, which ends by itself.
+bool is_deferred(const Job& job);
 
 }  // namespace spillway

@@ -7,6 +7,7 @@
 #include "core/base/text.hpp"
 #include "daemon/job/allocations.hpp"
 #include "daemon/job/changes.hpp"
+#include "daemon/job/yielding.hpp"
 
 namespace spillway {
 namespace {
@@ -37,7 +38,7 @@ class Observation {
   std::vector<Intervention> take(Rows rows) {
     job_.seen.queue_reason.clear();
     job_.seen.shown_width.reset();
-    job_.seen.awaits_nice = false;
+    job_.seen.awaits_nice = job_.seen.awaits_release = false;
     for (const Attempt& attempt : job_.attempts()) {
       const bool took_it = attempt.controller_started == controller_.started &&
                            attempt.sent_at > controller_.started;
@@ -70,6 +71,7 @@ class Observation {
       check_size(*attempt, row);
       check_width(*attempt, row);
     }
+    if (row.state == SlurmState::pending && job_.seen.deferral.why) job_.note_holds();
     Intervention unwanted{.token = row.token, .user = row.user, .job = row.job};
     // An older attempt that starts just now may hold the claim, if it landed before `owner` moved.
     unwanted.only_pending = row.state == SlurmState::pending;
@@ -90,9 +92,30 @@ class Observation {
       if (wanted && may_retry(row, *task) && !must_hold(job_, *task)) retry.tasks.push_back(index);
     }
     job_.seen.awaits_nice |= misheld.nice && !misheld.tasks.empty();
+    const bool releases = misheld.act == Act::release && !misheld.tasks.empty();
+    job_.seen.awaits_release |= releases;
+    if (unwanted.tasks.empty() && releases) reschedule(*attempt, row);
     order(std::move(unwanted));
-    order(std::move(misheld));
+    if (!releases || job_.seen.deferral.is_known) order(std::move(misheld));
     order(std::move(retry));
+    // After a hold, so that a later deadline cannot let it start now.
+    if (!releases) reschedule(*attempt, row);
+  }
+
+  // An operator's own deadline stays, unless ours must take its place.
+  void reschedule(const Attempt& attempt, const SlurmJob& row) {
+    const std::optional<Timestamp>& deadline = job_.seen.deferral.deadline;
+    if (row.state != SlurmState::pending || row.preparing || row.deadline == deadline ||
+        attempt.is_superseded() || (!deadline && !attempt.has_deadline))
+      return;
+    job_.note_deadline(row.token);
+    order({.token = row.token,
+           .user = row.user,
+           .job = row.job,
+           .tasks = row.tasks,
+           .only_pending = true,
+           .act = Act::reschedule,
+           .deadline = deadline});
   }
 
   // An operator's hold is not ours to lift, nor is one that came with a requeue.
@@ -103,11 +126,11 @@ class Observation {
       return false;
     // A hold on a job that is being set up takes effect only if Slurm requeues it.
     const std::int64_t held_at = row.restart + (row.preparing ? 1 : 0);
-    if (!held && job_.progress().held && held_at > 0) task.note_hold_after_requeue(held_at);
+    const bool is_kept = job_.progress().held || job_.seen.deferral.why;
+    if (!held && is_kept && held_at > 0) task.note_hold_after_requeue(held_at);
     if (row.restart == 0) return must_hold(job_, task) != held;
     // A restored journal cannot tell whose it is, and the tenant's release must still work.
-    return (task.is_held_again(row.restart) || job_.row().history_lost) &&
-           job_.progress().held != held;
+    return (task.is_held_again(row.restart) || job_.row().history_lost) && is_kept != held;
   }
 
   void order(Intervention intervention) {
@@ -190,6 +213,20 @@ class Observation {
            .signal = ping_signal(job_.request().spec)});
   }
 
+  void press(TaskIndex index, Run& run, const SlurmJob& row) {
+    const auto act = press_yield(job_, run, controller_);
+    if (!act || (act == Act::signal && controller_.now - run.seen.warned_at < ping_interval))
+      return;
+    run.seen.warned_at = controller_.now;
+    order({.token = row.token,
+           .user = row.user,
+           .job = row.job,
+           .tasks = {index},
+           .act = *act,
+           .signal = yield_signal(job_.request().spec),
+           .restart = row.restart});
+  }
+
   // Whether the run cannot be one that a crashed controller brought back.
   [[nodiscard]] bool is_sure_of(const Attempt& attempt, const Run& run, const SlurmJob& row,
                                 bool is_new) const {
@@ -251,8 +288,13 @@ class Observation {
     if (run.vouched().seconds - run.setup_seconds() > walltime_seconds(job_) &&
         run.eviction() == Eviction::none)
       run.evict(Eviction::walltime);
+    // A hold that came just after its start takes effect if it is requeued.
+    if (row.reason == held_by_user && job_.progress().uses_holds)
+      task.note_hold_after_requeue(row.restart + 1);
+    if (run.yield()) press(index, run, row);
     // Attempts share their slots, so an owner who requeued an old one would get that run for free.
-    return run.eviction() == Eviction::none && (!attempt.is_superseded() || row.restart == 0);
+    return is_one_of(run.eviction(), Eviction::none, Eviction::yield) &&
+           (!attempt.is_superseded() || row.restart == 0);
   }
 
   // A requeued task can end in the queue and be purged, and then only accounting says how.

@@ -43,7 +43,10 @@ void judge_presence(const Job& job, Run& run, const Finding& finding, const Cont
     run.seen.node_silent = false;
     if (may_be_in_prolog) return;
   } else if (run.is_preparing()) {
-    if (!may_be_in_prolog || !is_earlier_runs(*finding.claim, run, asked_under))
+    // Only the next view can tell how long the site did not see it.
+    const bool is_newer_than_view = finding.claim && finding.claim->made_at > run.until();
+    if (!may_be_in_prolog ||
+        !(is_newer_than_view || is_earlier_runs(*finding.claim, run, asked_under)))
       run.leave_prolog(holds);
     run.seen.node_silent = false;  // No prolog keeps it, so from now on its node's word counts.
     return;

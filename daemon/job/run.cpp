@@ -16,11 +16,14 @@ constexpr std::int64_t node_checks_max = 4;
 constexpr Seconds hang_recovery_max{120};
 constexpr Seconds hang_end_slack{10};
 
-// Up to 23.11, a run that ends in its grace time is recorded as any other.
-SlurmState true_state(SlurmState shown, Grace grace) {
+// Up to 23.11, a run that ends in its grace time is recorded as any other. So is one that yields.
+SlurmState true_state(const SlurmJob& row, const Run& run) {
   const bool may_hide_preemption =
-      is_one_of(shown, SlurmState::completed, SlurmState::failed, SlurmState::requeued);
-  return grace != Grace::none && may_hide_preemption ? SlurmState::preempted : shown;
+      is_one_of(row.state, SlurmState::completed, SlurmState::failed, SlurmState::requeued);
+  const bool gave_up = is_one_of(row.exit_code, exit_claim_lost, exit_claim_unwritable);
+  const bool was_told = run.grace() != Grace::none || (run.yield() && !gave_up);
+  const bool was_evicted = row.state == SlurmState::cancelled && run.eviction() == Eviction::yield;
+  return (was_told && may_hide_preemption) || was_evicted ? SlurmState::preempted : row.state;
 }
 
 }  // namespace
@@ -71,6 +74,11 @@ bool Run::ended_by_itself() const {
   return is_one_of(state(), SlurmState::completed, SlurmState::failed);
 }
 
+// Without accounting, a run that was requeued has no record of its end.
+bool Run::was_preempted() const {
+  return state() == SlurmState::preempted || (is_missing() && (grace() != Grace::none || yield()));
+}
+
 bool Run::ran_out() const {
   return state() == SlurmState::timeout || eviction() == Eviction::walltime;
 }
@@ -102,7 +110,7 @@ Run::Ended& Run::change_end() {
 
 void Run::take_record(const SlurmJob& row, Timestamp now, const Controller& controller) {
   expect(!has_ended() && !in<Expected>(), "only a run that was seen and has not ended goes on");
-  const SlurmState shown = true_state(row.state, grace());
+  const SlurmState shown = true_state(row, *this);
   const std::int64_t seconds_before = seconds();
   const bool is_news = shown != state() || !is_live() ||
                        seconds() / progress_step_seconds != row.seconds / progress_step_seconds;
@@ -207,6 +215,20 @@ void Run::vouch_for_end() {
 void Run::evict(Eviction why) {
   expect(is_live() && why != Eviction::none, "a live run is evicted for a reason");
   saved_.set(&Saved::eviction, why);
+}
+
+void Run::ask_to_yield(Timestamp now) {
+  expect(is_live() && !yield(), "a live run is asked once");
+  saved_.change().yield = Yield{now, seconds()};
+}
+
+void Run::note_warning(Timestamp now) {
+  if (yield() && !yield()->is_warned) saved_.change().yield = Yield{now, yield()->seconds, true};
+}
+
+void Run::call_off_yield() {
+  expect(yield() && !yield()->is_warned, "a run that was warned goes");
+  saved_.change().yield.reset();
 }
 
 void Run::note_in_prolog() {

@@ -28,9 +28,9 @@ struct Hang {
 };
 
 // Why the daemon itself ends a run.
-enum class Eviction { none, process_gone, second_run, walltime };
+enum class Eviction { none, process_gone, second_run, walltime, yield };
 constexpr auto names_of(Eviction) {
-  return words("none", "process_gone", "second_run", "walltime");
+  return words("none", "process_gone", "second_run", "walltime", "yield");
 }
 
 // Slurm counts a run from its allocation. The tenant pays from when the script could start.
@@ -38,6 +38,13 @@ enum class Prolog {
   unwatched,  // There is none, or nobody can say when it ends.
   running,    // It is not known to have ended.
   over,       // It has, whatever a restarted controller goes on saying.
+};
+
+// A run has been asked to make way for the site's own users.
+struct Yield {
+  Timestamp since;           // When it was asked, and once it has been warned, when that was.
+  std::int64_t seconds = 0;  // That it had run when it was asked.
+  bool is_warned = false;
 };
 
 struct RunId {
@@ -51,6 +58,7 @@ struct RunId {
 // What this process has found out about a run. It is not journaled.
 struct RunSighting {
   bool completing = false;
+  Timestamp warned_at;        // When it was last told to yield.
   bool was_stepless = false;  // In the last view.
 
   // Of accounting.
@@ -133,6 +141,7 @@ class Run {
   [[nodiscard]] const std::string& nodes() const { return saved_->nodes; }
   [[nodiscard]] std::optional<std::int64_t> cpu_used_seconds() const { return saved_->cpu_used; }
   [[nodiscard]] Grace grace() const { return saved_->grace; }
+  [[nodiscard]] const std::optional<Yield>& yield() const { return saved_->yield; }
   [[nodiscard]] Eviction eviction() const { return saved_->eviction; }
   [[nodiscard]] const Vouched& vouched() const { return saved_->vouched; }
   [[nodiscard]] Prolog prolog() const { return saved_->prolog; }
@@ -152,6 +161,7 @@ class Run {
   // The controller showed it running with no process, and no real end has arrived after all.
   [[nodiscard]] bool is_ghost() const;
   [[nodiscard]] bool ended_by_itself() const;
+  [[nodiscard]] bool was_preempted() const;  // By Slurm or by us.
   // It ended with one of the wrapper's own codes, or was never launched.
   [[nodiscard]] bool declined() const;
   [[nodiscard]] bool gave_up() const { return state() == SlurmState::failed && declined(); }
@@ -186,6 +196,11 @@ class Run {
   void vouch_for_progress();
   void vouch_for_end();
   void evict(Eviction why);
+
+  // Making way.
+  void ask_to_yield(Timestamp now);
+  void note_warning(Timestamp now);
+  void call_off_yield();
 
   // When its script started.
   void note_in_prolog();
@@ -222,6 +237,7 @@ class Run {
     std::string nodes;
     std::optional<std::int64_t> cpu_used;
     Grace grace = Grace::none;
+    std::optional<Yield> yield;
     Eviction eviction = Eviction::none;
     Vouched vouched;
     Prolog prolog = Prolog::unwatched;

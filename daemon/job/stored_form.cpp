@@ -62,6 +62,9 @@ static void describe(Json& json, Attempt& attempt) {
   json.sparse("requeues_failed_launch", attempt.requeues_failed_launch);
   json.sparse("avoided_nodes", attempt.avoided_nodes);
   json.sparse("has_current_form", attempt.has_current_form);
+  json.sparse("grace_seconds", attempt.grace);
+  json.sparse("yields", attempt.yields);
+  json.sparse("has_deadline", attempt.has_deadline);
   if (!json.reading()) return;
   if (job) attempt.state = Attempt::Known{*job};
   if (superseded) attempt.state = Attempt::Superseded{job};
@@ -71,6 +74,12 @@ static void describe(Json& json, Stop& stop) {
   json.field("state", stop.state);
   describe(json, stop.why);
   if (json.reading() && !is_final(stop.state)) json.refuse("has a state that is not final");
+}
+
+static void describe(Json& json, Yield& yield) {
+  json.field("since", yield.since);
+  json.field("seconds", yield.seconds);
+  json.sparse("warned", yield.is_warned);
 }
 
 void describe(Json& json, Run& run) {
@@ -111,6 +120,7 @@ void describe(Json& json, Run& run) {
   json.sparse("launched", launched);
   json.sparse("excused", saved.excused);
   json.sparse("grace", saved.grace);
+  json.sparse("yield", saved.yield);
   json.sparse("shrunk", flat.shrunk);
   json.sparse("node_checks", saved.node_checks);
   if (!json.reading()) return;

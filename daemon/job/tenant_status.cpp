@@ -57,6 +57,10 @@ Status pending_status(const Job& job) {
   status.slurm_job_id = newest_slurm_job(job);
   status.expected_start = job.seen.expected_start;
   status.slurm_says = slurms_reason;
+  if (!is_deferred(job)) return status;
+  // A tenant's tools would take the hold for one that needs a release.
+  status.slurm_says.clear();
+  status.explain(job.seen.deferral.why ? job.seen.deferral.why : explain_pending({}));
   return status;
 }
 
@@ -68,6 +72,9 @@ Status running_status(const Job& job, const Task& task, const Run& run) {
   status.allocation = run.allocation();
   if (run.restart() > 0 && !task.seen.warning)
     status.explain({Code::requeued, fmt::format("run {} has started", run.slot() + 1)});
+  if (run.yield())
+    status.explain(
+        {Code::yielding, "it must make way for a job of the site's own users, and is told to end"});
   if (run.state() == SlurmState::suspended) {
     status.explain({Code::suspended, "the site has suspended it; suspended time is free"});
     status.slurm_says = "SUSPENDED";
@@ -81,7 +88,7 @@ Explanation end_of(const Run& run, std::optional<Relief> relief) {
   if (relief == Relief::node_failure)
     return {Code::node_failure, "ended as a node failed under it, and is free"};
   if (relief == Relief::preemption) return {Code::preempted, "was preempted, and is free"};
-  if (run.state() == SlurmState::preempted || run.grace() != Grace::none)
+  if (run.was_preempted() || run.grace() != Grace::none)
     return {Code::preempted, "was preempted, as a preemptible job may be"};
   return {Code::requeued, "ended as the job was requeued"};
 }

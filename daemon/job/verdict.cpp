@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "daemon/job/guard.hpp"
+#include "daemon/job/yielding.hpp"
 
 namespace spillway {
 namespace {
@@ -36,6 +37,12 @@ bool may_be_refused_launch(const Job& job, const Run& run, const Controller& con
   return run.state() == SlurmState::cancelled && run.eviction() == Eviction::none && run.start() &&
          run.seconds() <= refusal_seconds_max && !(attempt && attempt->requeues_failed_launch) &&
          std::chrono::abs(*run.start() - controller.in_charge_since) < id_reuse_time;
+}
+
+// Slurm dropped it at our own deadline, so it gets another try when the site opens again.
+bool missed_opening(const Job& job, const Run& run) {
+  const Attempt* attempt = job.find_attempt(run.token());
+  return run.state() == SlurmState::deadline && !run.start() && attempt && attempt->has_deadline;
 }
 
 // Slurm's record may have been rolled back, or may be another job's end.
@@ -92,6 +99,18 @@ Status out_of_memory(const Job& job, const Run& run, const Claim& claim) {
   return status;
 }
 
+std::string why_preempted(const Job& job, const Run& run) {
+  const bool is_free = !job.request().preemptible || is_short_yield(job, run);
+  if (run.yield()) {
+    return fmt::format(
+        "it made way for a job of the site's own users{}{}",
+        is_free ? ", and that run is free" : "",
+        job.request().spec.requeue ? "" : "; with --requeue it would have run again");
+  }
+  return is_free ? "the site preempted it; that run is free"
+                 : "it was preempted, as a preemptible job may be";
+}
+
 Status slurms_word(const Job& job, const Task& task, const Run& run) {
   const auto as = [&](JobState state, Explanation why, const char* word = "") {
     Status status = status_of(job, &run, state, std::move(why));
@@ -139,11 +158,7 @@ Status slurms_word(const Job& job, const Task& task, const Run& run) {
       return as(JobState::failed, {Code::node_failure, "a node failed under it; that run is free"},
                 "NODE_FAIL");
     case SlurmState::preempted:
-      return as(JobState::failed,
-                {Code::preempted, job.request().preemptible
-                                      ? "it was preempted, as a preemptible job may be"
-                                      : "the site preempted it; that run is free"},
-                "PREEMPTED");
+      return as(JobState::failed, {Code::preempted, why_preempted(job, run)}, "PREEMPTED");
     case SlurmState::deadline:
       return as(JobState::cancelled, {Code::slurm_deadline, "Slurm ended it at a deadline"},
                 "DEADLINE");
@@ -316,9 +331,10 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
 
   if (const Run* cancelled = last_run(task, [&](const Run& run) {
         const Attempt* attempt = job.find_attempt(run.token());
-        return (run.state() == SlurmState::cancelled || run.state() == SlurmState::deadline) &&
-               run.eviction() == Eviction::none && attempt && !attempt->is_superseded() &&
-               !may_be_refused_launch(job, run, controller) && is_on(Guard::operators_cancel);
+        return is_one_of(run.state(), SlurmState::cancelled, SlurmState::deadline) &&
+               !missed_opening(job, run) && run.eviction() == Eviction::none && attempt &&
+               !attempt->is_superseded() && !may_be_refused_launch(job, run, controller) &&
+               is_on(Guard::operators_cancel);
       })) {
     return slurms_word(job, task, *cancelled);
   }
@@ -332,8 +348,9 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
 
   const auto failed_start = [&](const Run& run) {
     if (may_be_refused_launch(job, run, controller)) return true;
-    return run.has_ended() && !is_evicted(run) && run.state() != SlurmState::cancelled &&
-           run.state() != SlurmState::node_failed && run.state() != SlurmState::preempted;
+    return run.has_ended() && !is_evicted(run) && !missed_opening(job, run) &&
+           run.state() != SlurmState::cancelled && run.state() != SlurmState::node_failed &&
+           run.state() != SlurmState::preempted;
   };
   const auto failures = std::ranges::count_if(task.runs(), failed_start);
   if (failures < failed_starts_max && std::ssize(job.attempts()) < attempts_max)

@@ -1,4 +1,4 @@
 spillway_library(daemon_journal
-  jobs.cpp oversight.cpp reports.cpp requests.cpp set_aside.cpp spending.cpp statements.cpp
-  waits.cpp
+  capacity.cpp jobs.cpp oversight.cpp reports.cpp requests.cpp set_aside.cpp spending.cpp
+  statements.cpp waits.cpp
   PUBLIC spillway::core spillway::sqlite)

@@ -126,16 +126,26 @@ std::optional<JobLabel> Journal::label(const Digest& digest) {
   return number ? std::optional{labels_after(*number - 1, 1).at(0)} : std::nullopt;
 }
 
-std::vector<JobLabel> Journal::labels_after(std::int64_t number, std::int64_t limit) {
+std::vector<JobLabel> Journal::labels_after(std::int64_t number, std::int64_t limit,
+                                            const JobSearch& search) {
   std::vector<JobLabel> labels;
   auto rows = database_.query(
-      "SELECT number, digest, market, id, tenant, ended_at IS NOT NULL FROM jobs WHERE number > ? "
-      "ORDER BY number LIMIT ?",
-      number, limit);
+      "SELECT number, digest, market, id, tenant, ended_at IS NOT NULL FROM jobs WHERE number > ?1"
+      " AND ?3 IN ('', id) AND ?4 IN ('', tenant) AND (?5 = '' OR instr(progress, ?5) OR EXISTS"
+      " (SELECT 1 FROM tasks WHERE digest = jobs.digest AND instr(progress, ?5)))"
+      " ORDER BY number LIMIT ?2",
+      number, limit, search.id, search.tenant, search.mentioning);
   while (rows.next())
     labels.push_back({rows.integer(0), rows.text(1), rows.text(2), rows.text(3), rows.text(4),
                       rows.integer(5) != 0});
   return labels;
+}
+
+std::int64_t Journal::open_jobs_of(const std::string& tenant) {
+  return database_
+      .integer("SELECT count(*) FROM jobs INDEXED BY jobs_by_name WHERE phase < 2 AND tenant = ?",
+               tenant)
+      .value_or(0);
 }
 
 std::vector<Digest> Journal::active_jobs() {

@@ -35,6 +35,29 @@ struct Spending {
   Quantities quantities;
 };
 
+// One partition's day, in UTC. The CPU-seconds cover the time that the daemon saw.
+struct CapacityDay {
+  Timestamp day;
+  std::string partition;
+  std::int64_t cpu_seconds = 0;
+  std::int64_t local_cpu_seconds = 0;
+  std::int64_t market_cpu_seconds = 0;
+  std::int64_t waits = 0;  // Of local jobs, from being blocked by a market job to their start.
+  std::int64_t wait_seconds = 0;
+  std::int64_t longest_wait = 0;
+  std::int64_t runs = 0;
+  std::int64_t preempted_runs = 0;
+  Money earned;  // By the signed records.
+};
+void describe(Json& json, CapacityDay& row);
+
+// Each part that is not empty must fit.
+struct JobSearch {
+  std::string id;
+  std::string tenant;
+  std::string mentioning;  // A text in the stored form of the job or of one of its tasks.
+};
+
 struct AuditEntry {
   Timestamp at;
   std::string event;
@@ -164,7 +187,9 @@ class Journal {
   std::vector<Digest> expired(const std::string& market, Timestamp now, std::int64_t limit);
 
   std::optional<JobLabel> label(const Digest& digest);
-  std::vector<JobLabel> labels_after(std::int64_t number, std::int64_t limit);
+  std::vector<JobLabel> labels_after(std::int64_t number, std::int64_t limit,
+                                     const JobSearch& search = {});
+  std::int64_t open_jobs_of(const std::string& tenant);
 
   // Signed requests, of jobs that are saved. An outline stands for one that has made way.
   void save_request(const Digest& digest, const std::string& signed_request);
@@ -197,12 +222,18 @@ class Journal {
   void add_audit(const AuditEntry& entry);
   std::vector<AuditEntry> audit_after(std::int64_t number, std::int64_t limit);
   std::int64_t last_audit();
-  std::int64_t recall(const std::string& tenant);
+  std::vector<AuditEntry> audit_of(const std::string& tenant, const std::string& job);
+  std::int64_t recall(const std::string& tenant, bool active_too = true);  // Gives how many.
   std::vector<std::int64_t> wake_waiting(std::int64_t after,
                                          std::int64_t limit);  // Gives their positions.
   std::vector<Admitted> admitted_since(Timestamp time);
   std::map<std::string, Spending> spent_since(const std::string& tenant,
                                               Timestamp day);  // By partition.
+
+  // Days are named by their first second. `runs_since` sums only the runs, by partition.
+  void add_capacity(const CapacityDay& more);
+  std::vector<CapacityDay> capacity_between(Timestamp first, Timestamp last);
+  std::vector<CapacityDay> runs_since(Timestamp day);
 
   // Removes some of what ended before then and can matter no more. Returns whether more is left.
   bool prune(Timestamp before, Timestamp now);
@@ -219,6 +250,7 @@ class Journal {
   // The folders of ended jobs
   void add_folder(const std::string& tenant, const std::string& name, Timestamp ended_at);
   void remove_folder(const std::string& tenant, const std::string& name);
+  void forget_files_of(const std::string& tenant);
   std::vector<std::string> folders_before(const std::string& tenant, Timestamp time,
                                           std::int64_t limit);
 
@@ -277,6 +309,7 @@ class Journal {
   // Tasks that have ended and whose logs the market does not have yet.
   void add_log(const LogTask& log);
   void remove_log(const LogTask& log);
+  bool has_unsent_logs(const std::string& tenant);
   std::vector<LogTask> logs_after(const LogTask& log, std::int64_t limit);
 
  private:

@@ -46,6 +46,20 @@ std::vector<AuditEntry> Journal::audit_after(std::int64_t number, std::int64_t l
   return entries;
 }
 
+// An entry about a task names it as "7_3".
+std::vector<AuditEntry> Journal::audit_of(const std::string& tenant, const std::string& job) {
+  std::vector<AuditEntry> entries;
+  auto rows = database_.query(
+      "SELECT number, entry FROM audit WHERE instr(entry, ?) ORDER BY number", R"("job":")" + job);
+  while (rows.next()) {
+    AuditEntry entry = intact(from_json<AuditEntry>(rows.text(1)));
+    entry.number = rows.integer(0);
+    if (entry.tenant == tenant && (entry.job == job || entry.job.starts_with(job + "_")))
+      entries.push_back(std::move(entry));
+  }
+  return entries;
+}
+
 std::int64_t Journal::last_audit() {
   return database_.integer("SELECT max(number) FROM audit").value_or(0);
 }
@@ -65,9 +79,10 @@ void Journal::inherit_from(Journal& replaced) {
   });
 }
 
-std::int64_t Journal::recall(const std::string& tenant) {
-  const std::int64_t count =
-      database_.run("UPDATE jobs SET recalled = 1 WHERE phase < 2 AND ?1 IN ('', tenant)", tenant);
+std::int64_t Journal::recall(const std::string& tenant, bool active_too) {
+  const std::int64_t count = database_.run(
+      "UPDATE jobs SET recalled = 1 WHERE phase < 2 AND ?1 IN ('', tenant) AND (phase = 0 OR ?2)",
+      tenant, active_too);
   database_.run("REPLACE INTO alarms SELECT digest, 0 FROM jobs WHERE phase < 2 AND recalled");
   return count;
 }
@@ -92,6 +107,19 @@ std::vector<Admitted> Journal::admitted_since(Timestamp time) {
       to_unix(time));
   while (rows.next()) found.push_back({from_unix(rows.integer(0)), rows.text(1), rows.text(2)});
   return found;
+}
+
+bool Journal::has_unsent_logs(const std::string& tenant) {
+  return database_
+      .integer("SELECT 1 FROM logs CROSS JOIN jobs USING (digest) WHERE tenant = ?", tenant)
+      .has_value();
+}
+
+void Journal::forget_files_of(const std::string& tenant) {
+  database_.run("DELETE FROM folders WHERE tenant = ?", tenant);
+  database_.run(
+      "UPDATE set_aside SET text = '' WHERE name IN (SELECT digest FROM jobs WHERE tenant = ?)",
+      tenant);
 }
 
 bool Journal::prune(Timestamp before, Timestamp now) {

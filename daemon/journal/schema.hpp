@@ -243,6 +243,22 @@ CREATE TABLE record_counts (
   PRIMARY KEY (market, tenant, period)
 ) STRICT, WITHOUT ROWID;
 
+-- For the operator's report. A wait is that of a local job which the market's were in the way of.
+CREATE TABLE capacity (
+  day INTEGER NOT NULL,
+  partition TEXT NOT NULL,
+  cpu_seconds INTEGER NOT NULL,
+  local_cpu_seconds INTEGER NOT NULL,
+  market_cpu_seconds INTEGER NOT NULL,
+  waits INTEGER NOT NULL,
+  wait_seconds INTEGER NOT NULL,
+  longest_wait INTEGER NOT NULL,
+  runs INTEGER NOT NULL,
+  preempted_runs INTEGER NOT NULL,
+  PRIMARY KEY (day, partition)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX spending_by_day ON spending (day);
+
 -- Damaged rows, and feed entries that this version cannot read.
 CREATE TABLE set_aside (
   number INTEGER PRIMARY KEY,

@@ -151,13 +151,21 @@ Judgement check_origin(const FeedEntry& entry, const Terms& terms, const Site& s
   if (entry.unreadable) return too_new(site, entry.unreadable->cause);
   if (!is_plain_id(entry.job))
     return refuse(ReasonCode::invalid_request, "the market gave the job an unusable id");
+  if (site.removed.contains(entry.tenant)) {
+    return refuse(
+        ReasonCode::tenant_not_served,
+        fmt::format("site '{}' no longer serves tenant {}", name, in_quotes(entry.tenant)),
+        "choose another with --site");
+  }
   const auto signer = signer_of(entry, terms, site);
   if (!signer) {
+    const char* why_not_leased =
+        entry.is_unfunded ? "its pool is for tenants with credit; ask the ledger's admin for some"
+                          : "its pool of users is used up; ask its operator to enlarge it";
     return refuse(ReasonCode::tenant_not_served,
                   fmt::format("site '{}' does not serve tenant {}", name, in_quotes(entry.tenant)),
-                  site.config.pool.users.empty()
-                      ? "ask its operator to add your public key"
-                      : "its pool of users is used up; ask its operator to enlarge it");
+                  site.config.pool.users.empty() ? "ask its operator to add your public key"
+                                                 : why_not_leased);
   }
   auto opened = open_signed(entry, *signer, terms, site);
   if (!opened) return opened;
@@ -204,8 +212,9 @@ Judgement check_fit(Accepted job, const FeedEntry& entry, const Terms& terms, co
 
 Job take_request(const FeedEntry& entry, const Terms& terms, LiveConfig& live_config,
                  AuditLog& audit, Journal& journal) {
-  const auto user =
-      check_party_name(entry.tenant) ? live_config.vacancy_for(entry.tenant) : std::nullopt;
+  const auto user = check_party_name(entry.tenant) && !entry.is_unfunded
+                        ? live_config.vacancy_for(entry.tenant)
+                        : std::nullopt;
   const auto key = user ? claimed_tenant_key(entry.signed_request) : std::nullopt;
   if (!key) return take_request(entry, terms, live_config.site(), journal);
   LiveConfig trial = live_config;

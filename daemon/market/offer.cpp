@@ -19,7 +19,7 @@ std::vector<std::string> marks_of(const Site& site,
                                   const std::optional<std::vector<std::string>>& only) {
   std::vector<std::string> marks;
   for (const auto& [name, key] : site.tenant_keys) {
-    if (!only || std::ranges::count(*only, name) > 0)
+    if (!site.removed.contains(name) && (!only || std::ranges::count(*only, name) > 0))
       marks.push_back(tenant_mark(site.config.site.name, key));
   }
   std::ranges::sort(marks);
@@ -63,6 +63,7 @@ void add_access(Offering& offering, const LiveConfig& live_config, const Closure
   offering.draining = live_config.controls().draining;
   for (Partition& partition : offering.partitions) {
     partition.closed = closures.of_partition(partition.name).text;
+    if (partition.closed.empty()) partition.closed = closures.for_local_jobs(partition.name).text;
     const auto& allowed = site.config.partitions.at(partition.name).tenants;
     if (allowed) partition.tenants = marks_of(site, allowed);
   }
@@ -104,6 +105,10 @@ Offering make_offering(const Config& config, const Cluster& cluster,
     }
     partition.preemptible = wanted.preemptible.value_or(
         partition.preemptible || (has_classless_jobs && is_preemptible(cluster, "")));
+    if (config.policy_of(name) == LocalJobsPolicy::yield) {
+      partition.preemptible = true;
+      partition.grace = config.grace_of(name);
+    }
     partition.aliases = wanted.aliases;
     partition.limits = wanted.limits;
     partition.limits.walltime.reset();
@@ -117,6 +122,8 @@ Offering make_offering(const Config& config, const Cluster& cluster,
         (sites && own ? std::min(sites, own) : std::max(sites, own)).value_or(Seconds{}) / minute;
     if (longest == 0) longest = partition.max_minutes > 0 ? slurms : fallback_max_minutes;
     partition.max_minutes = std::min({longest, slurms, limits::minutes});
+    if (wanted.hours.longest_job)
+      partition.max_minutes = std::min(partition.max_minutes, *wanted.hours.longest_job / minute);
 
     std::int64_t usual =
         (wanted.default_walltime.value_or(Seconds{}) + minute - Seconds{1}) / minute;

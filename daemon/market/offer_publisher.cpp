@@ -41,6 +41,12 @@ void OfferPublisher::notice_trouble(const Outage& journal, const WorkspaceView& 
 
 Offering OfferPublisher::completed(Offering offering) const {
   add_access(offering, live_config_, closures_);
+  for (Partition& partition : offering.partitions) {
+    const CapacityDay recent =
+        partition.preemptible ? capacity_.recent(partition.name) : CapacityDay{};
+    partition.recent_runs = recent.runs;
+    partition.preempted_runs = recent.preempted_runs;
+  }
   offering.version = SPILLWAY_VERSION;
   offering.features = own_features();
   offering.trouble = trouble_;

@@ -3,19 +3,22 @@
 
 #include "daemon/admission/closures.hpp"
 #include "daemon/market/market_links.hpp"
+#include "daemon/state/capacity_log.hpp"
 
 namespace spillway {
 
 class OfferPublisher {
  public:
   OfferPublisher(const Clock& clock, Scheduler& scheduler, const LiveConfig& live_config,
-                 SlurmView& slurm, const Closures& closures, MarketLinks& markets)
+                 SlurmView& slurm, const Closures& closures, MarketLinks& markets,
+                 const CapacityLog& capacity)
       : clock_(clock),
         scheduler_(scheduler),
         live_config_(live_config),
         slurm_(slurm),
         closures_(closures),
         markets_(markets),
+        capacity_(capacity),
         working_at_(clock.ticks()) {}
 
   void survey();  // If one is due.
@@ -34,6 +37,7 @@ class OfferPublisher {
   SlurmView& slurm_;
   const Closures& closures_;
   MarketLinks& markets_;
+  const CapacityLog& capacity_;
   bool surveying_ = false;
   Ticks survey_at_{};
   std::optional<Cluster> cluster_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "adapters/log/log.hpp"
+#include "daemon/admission/deferrals.hpp"
+#include "daemon/dispatch/submission.hpp"
 #include "daemon/job/guard.hpp"
 #include "daemon/job/observation.hpp"
 #include "daemon/job/presence.hpp"
@@ -72,7 +74,8 @@ std::string QueuePoller::problem() const {
 }
 
 Millis QueuePoller::rest() const {
-  return std::min(std::ranges::min(recent_costs_) * interval_per_cost, interval_max);
+  const int per_cost = interval_per_cost * (slurm_.is_census_dear ? 2 : 1);
+  return std::min(std::ranges::min(recent_costs_) * per_cost, interval_max);
 }
 
 QueueQuery QueuePoller::next_query(bool sweeps) {
@@ -148,6 +151,7 @@ void QueuePoller::take_controller(const QueueView& view, bool was_silent) {
                  .in_charge_since = view.controller_started,
                  .hidden_prolog_seconds = view.hidden_prolog_seconds,
                  .silent_until = view.controller_started,
+                 .ranks_by_age = view.ranks_by_age,
                  .rest = std::chrono::ceil<Seconds>(last_rest_)};
   const std::optional<Controller> before = slurm_.controller;
   if (!before) {
@@ -190,11 +194,13 @@ void QueuePoller::take(QueueView& view, std::int64_t number) {
   interventions_ = foreign_jobs_.screen(view);
 
   auto grouped = by_request(view.jobs);
+  const Deferrals deferrals{site_.config, closures_, jobs_.active()};
   for (const Job* job : jobs_.active()) {
     auto rows = grouped.extract(job->row().digest);
     if (!job->attempt_in_flight() && number >= job->seen.first_useful_view) {
       const auto before = queued_look(*job);
       jobs_.annotate(*job, [&](Job& shown) {
+        shown.seen.deferral = deferrals.of(shown);
         take(shown, rows ? std::move(rows.mapped()) : std::vector<const SlurmJob*>{});
         learn_from_view_of_nodes(shown, view, number);
       });
@@ -211,9 +217,7 @@ void QueuePoller::take(Job& job, std::vector<const SlurmJob*> rows) {
   std::erase_if(rows, [&](const SlurmJob* row) { return !is_record_of(job, *row, site_); });
 
   job.seen.is_journal_current = markets_.is_open(job.row().market);
-  const auto& classes = site_.config.classes;
-  if (const auto own = classes.find(job.request().spec.priority_class); own != classes.end())
-    job.seen.least_nice = std::min<std::int64_t>(own->second.nice, 0);
+  job.seen.least_nice = std::min<std::int64_t>(nice_of(job, site_.config, *slurm_.controller), 0);
   for (Intervention& each : observe(job, rows, *slurm_.controller)) {
     interventions_.push_back(std::move(each));
   }
@@ -267,7 +271,7 @@ void QueuePoller::act() {
     scheduler_.intervene(orders, [this, orders](Result<void> done) {
       intervening_ = false;
       if (done) {
-        count_pings(orders);
+        note_signals(orders);
         intervention_outage_.recovered(clock_.ticks());
       } else {
         intervention_outage_.failed(done.error(), clock_.ticks());
@@ -276,12 +280,14 @@ void QueuePoller::act() {
   }
 }
 
-void QueuePoller::count_pings(const std::vector<Intervention>& done) {
+void QueuePoller::note_signals(const std::vector<Intervention>& done) {
   for (const Intervention& order : done) {
     Job* job = order.act == Act::signal ? jobs_.touch(parse_token(order.token)->digest) : nullptr;
     if (!job) continue;
     for (Run& run : job->task(order.tasks.empty() ? 0 : order.tasks.front()).runs()) {
-      if (run.seen.pulse && run.token() == order.token) ++run.seen.pings;
+      if (run.token() != order.token) continue;
+      if (order.restart == run.restart()) run.note_warning(slurm_.time_at(clock_.ticks()));
+      if (!order.restart && run.seen.pulse) ++run.seen.pings;
     }
   }
 }

@@ -6,6 +6,7 @@
 #include <set>
 #include <vector>
 
+#include "daemon/admission/closures.hpp"
 #include "daemon/monitor/foreign_jobs.hpp"
 
 namespace spillway {
@@ -20,7 +21,7 @@ class QueuePoller {
  public:
   QueuePoller(const Clock& clock, Journal& journal, Scheduler& scheduler, const Site& site,
               SlurmView& slurm, JobTable& jobs, ForeignJobs& foreign_jobs,
-              const MarketLinks& markets)
+              const MarketLinks& markets, const Closures& closures)
       : clock_(clock),
         journal_(journal),
         scheduler_(scheduler),
@@ -28,7 +29,8 @@ class QueuePoller {
         slurm_(slurm),
         jobs_(jobs),
         foreign_jobs_(foreign_jobs),
-        markets_(markets) {}
+        markets_(markets),
+        closures_(closures) {}
 
   // It goes on while the journal cannot be written, since Slurm forgets.
   void watch();
@@ -46,7 +48,7 @@ class QueuePoller {
   void take(QueueView& view, std::int64_t number);
   void take(Job& job, std::vector<const SlurmJob*> rows);
   void take_strays(const Digest& digest, const std::vector<const SlurmJob*>& rows);
-  void count_pings(const std::vector<Intervention>& done);
+  void note_signals(const std::vector<Intervention>& done);
 
   const Clock& clock_;
   Journal& journal_;
@@ -56,6 +58,7 @@ class QueuePoller {
   JobTable& jobs_;
   ForeignJobs& foreign_jobs_;
   const MarketLinks& markets_;
+  const Closures& closures_;
   bool intervening_ = false;
   const Ticks began_at_ = clock_.ticks();
   std::optional<Ticks> asked_at_;

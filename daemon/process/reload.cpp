@@ -22,22 +22,23 @@ void describe(Json& json, Filed& filed) {
 
 constexpr Call<Nothing, Filed> read_call{"read"};
 
-Result<Filed> read_as_root(const Origin& origin) {
+Result<Filed> read_as_root(const Origin& origin, const Config& in_force) {
   auto text = read_file(origin.config_path, config_bytes_max);
   if (!text) return fail(text.error());
   std::vector<std::string> dropped;
   const auto config = parse_served(*text, origin, dropped);
   if (!config) return fail(config.error());
   if (auto sound = check_users(*config); !sound) return fail(sound.error());
+  if (auto own = check_former_tenants(*config, in_force); !own) return fail(own.error());
   auto keys = read_tenant_keys(*config);
   if (!keys) return fail(keys.error());
   return Filed{{std::move(*text)}, std::move(*keys)};
 }
 
 std::vector<Role> roles_for(const Config& config, const Origin& origin) {
-  const auto serve = [origin](const Order&) {
+  const auto serve = [origin, config](const Order&) {
     Service service;
-    service.on(read_call, [&](Nothing) { return read_as_root(origin); });
+    service.on(read_call, [&](Nothing) { return read_as_root(origin, config); });
     std::ignore = service.answer_next();
   };
   return {slurm_role(slurm_settings(config, origin)),

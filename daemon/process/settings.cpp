@@ -7,6 +7,7 @@
 #include "adapters/files/environment.hpp"
 #include "adapters/files/mounts.hpp"
 #include "adapters/process/users.hpp"
+#include "adapters/workspace/owners.hpp"
 #include "core/base/input_limits.hpp"
 #include "daemon/process/workspace_setup.hpp"
 
@@ -95,6 +96,25 @@ Result<void> check_users(const Config& config) {
                               table, name, first->second),
                   "give each a user of its own");
     }
+  }
+  return {};
+}
+
+Result<void> check_former_tenants(const Config& config, const Config& before) {
+  std::optional<FolderOwners> owners;  // Read only if need be, since the share may hang.
+  for (const auto& [name, tenant] : config.tenants) {
+    const auto known = before.tenants.find(name);
+    if (geteuid() != 0 || (known != before.tenants.end() && known->second.user == tenant.user))
+      continue;
+    const auto user = find_user(tenant.user);
+    if (!user) continue;
+    if (!owners) {
+      owners = owners_in(
+          WorkspaceSettings{.dir = config.site.workspace_dir, .home_dir = config.storage.home_dir}
+              .folders());
+    }
+    if (auto own = check_sole_tenant(*owners, *user, name); !own)
+      return in_table(fmt::format("[tenants.{}] user", name), own.error());
   }
   return {};
 }

@@ -32,6 +32,8 @@ Result<chain::Key> read_chain_key(const Config& config);
 
 // A user that the directory does not know just now passes: its jobs wait, and are checked then.
 Result<void> check_users(const Config& config);
+// That no user who is new to its tenant since `before` still owns another tenant's files.
+Result<void> check_former_tenants(const Config& config, const Config& before = {});
 Result<void> check_state_dir(const Config& config);
 
 SlurmSettings slurm_settings(const Config& config, const Origin& origin);

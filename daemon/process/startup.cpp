@@ -2,13 +2,11 @@
 
 #include <sys/stat.h>
 
-#include <filesystem>
-
 #include "adapters/files/keys.hpp"
 #include "adapters/log/log.hpp"
 #include "adapters/process/users.hpp"
 #include "adapters/workspace/mark.hpp"
-#include "core/base/text.hpp"
+#include "adapters/workspace/owners.hpp"
 #include "daemon/process/reload.hpp"
 #include "daemon/process/workspace_setup.hpp"
 
@@ -35,22 +33,14 @@ Result<Config> read_config(const Origin& origin) {
 }
 
 std::map<std::string, std::string> folder_owners(const Config& config) {
-  namespace fs = std::filesystem;
   std::map<uid_t, std::string> pool;
   for (const std::string& name : config.pool.users) {
     if (const auto user = find_user(name)) pool[user->uid] = name;
   }
   std::map<std::string, std::string> owners;
   if (pool.empty()) return owners;
-  std::error_code problem;
-  for (fs::directory_iterator each{config.site.workspace_dir, problem};
-       each != fs::directory_iterator{}; each.increment(problem)) {
-    const std::string tenant = each->path().filename();
-    struct stat status{};
-    if (check_party_name(tenant) && lstat(each->path().c_str(), &status) == 0 &&
-        S_ISDIR(status.st_mode) && pool.contains(status.st_uid)) {
-      owners[tenant] = pool.at(status.st_uid);
-    }
+  for (const auto& [uid, folder] : owners_in({config.site.workspace_dir})) {
+    if (pool.contains(uid)) owners[folder.filename()] = pool.at(uid);
   }
   return owners;
 }

@@ -24,6 +24,17 @@ void add_leases(Site& site, const Controls& controls) {
   }
 }
 
+void remove_tenants(Site& site, const Controls& controls) {
+  for (const auto& [name, removal] : controls.removals) {
+    if (site.config.tenants.contains(name) && !removal.is_filed) continue;
+    site.removed.insert(name);
+    if (!removal.is_gone) continue;
+    site.config.tenants.erase(name);
+    site.tenant_keys.erase(name);
+    if (removal.is_erased) site.folder_owners.erase(name);
+  }
+}
+
 void retire_keys(Site& site, const Controls& controls) {
   for (const auto& [tenant, handovers] : controls.handovers) {
     const auto pinned = site.tenant_keys.find(tenant);
@@ -63,6 +74,13 @@ static void describe(Json& json, Intrusions& intrusions) {
   json.sparse("audited", intrusions.audited);
 }
 
+static void describe(Json& json, Removal& removal) {
+  json.field("user", removal.user);
+  json.sparse("gone", removal.is_gone);
+  json.sparse("erased", removal.is_erased);
+  json.sparse("filed", removal.is_filed);
+}
+
 void describe(Json& json, Controls& controls) {
   json.object();
   json.sparse("draining", controls.draining);
@@ -73,6 +91,7 @@ void describe(Json& json, Controls& controls) {
   json.sparse("first_admissions", controls.first_admissions);
   json.sparse("intrusions", controls.intrusions);
   json.sparse("handovers", controls.handovers);
+  json.sparse("removals", controls.removals);
 }
 
 Site LiveConfig::with(Site filed) const {
@@ -84,6 +103,7 @@ Site LiveConfig::with(Site filed) const {
     }
   };
   apply_overrides(true);
+  remove_tenants(filed, controls_);
   add_leases(filed, controls_);
   retire_keys(filed, controls_);
   apply_overrides(false);
@@ -97,7 +117,16 @@ Site LiveConfig::with(Site filed) const {
   return filed;
 }
 
+void LiveConfig::follow_file() {
+  unsaved_ |= std::erase_if(controls_.removals, [&](const auto& entry) {
+                return is_filed(entry.first) && !entry.second.is_filed;
+              }) > 0;
+  for (auto& [name, removal] : controls_.removals)
+    unsaved_ |= std::exchange(removal.is_filed, is_filed(name)) != is_filed(name);
+}
+
 void LiveConfig::renew() {
+  follow_file();
   site_ = with(filed_);
   ++version_;
   ++terms_version_;
@@ -114,10 +143,14 @@ void LiveConfig::adopt(Controls controls) {
 }
 
 std::optional<std::string> LiveConfig::vacancy_for(const std::string& tenant) const {
-  if (site_.config.tenants.contains(tenant) || controls_.leases.contains(tenant))
+  if (site_.config.tenants.contains(tenant) || controls_.leases.contains(tenant) ||
+      site_.removed.contains(tenant))
     return std::nullopt;
   std::set<std::string_view> leased;
   for (const auto& [name, lease] : controls_.leases) leased.insert(lease.user);
+  for (const auto& [name, removal] : controls_.removals) {
+    if (!removal.is_erased) leased.insert(removal.user);
+  }
   const std::vector<std::string>& users = site_.config.pool.users;
   for (const auto& [owner, user] : site_.folder_owners) {
     if (owner == tenant && !leased.contains(user) && std::ranges::count(users, user) > 0)
@@ -160,6 +193,17 @@ bool LiveConfig::follow_handovers(const std::string& tenant, std::span<const std
   site_ = with(filed_);
   ++version_;
   return true;
+}
+
+void LiveConfig::finish_removal(const std::string& tenant) {
+  controls_.removals.at(tenant).is_gone = true;
+  controls_.leases.erase(tenant);
+  controls_.suspended.erase(tenant);
+  std::erase_if(controls_.overrides, [&](const auto& entry) {
+    return entry.first.starts_with("tenants." + tenant + ".");
+  });
+  unsaved_ = true;
+  renew();
 }
 
 void LiveConfig::note_admission(const std::string& user, Timestamp now) {

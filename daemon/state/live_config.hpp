@@ -23,6 +23,14 @@ struct Intrusions {
   bool operator==(const Intrusions&) const = default;
 };
 
+// A tenant that the operator has taken off the site.
+struct Removal {
+  std::string user;
+  bool is_gone = false;    // Its last job has ended.
+  bool is_erased = false;  // Its user owns none of its files any more.
+  bool is_filed = false;   // Its table has been in the file ever since. A new one brings it back.
+};
+
 // The part that lives in the journal.
 struct Controls {
   bool draining = false;
@@ -33,6 +41,7 @@ struct Controls {
   std::map<std::string, Timestamp> first_admissions;  // By user.
   Intrusions intrusions;
   std::map<std::string, std::vector<std::string>> handovers;  // Of tenants' keys, once seen.
+  std::map<std::string, Removal> removals;
 };
 void describe(Json& json, Controls& controls);
 
@@ -52,6 +61,10 @@ class LiveConfig {
   // What another file would amount to.
   [[nodiscard]] Site with(Site filed) const;
 
+  [[nodiscard]] bool is_filed(const std::string& tenant) const {
+    return filed_.config.tenants.contains(tenant);
+  }
+
   // The user that a tenant whom the site does not yet serve would get.
   [[nodiscard]] std::optional<std::string> vacancy_for(const std::string& tenant) const;
 
@@ -61,6 +74,7 @@ class LiveConfig {
   // Returns whether the key has changed.
   bool follow_handovers(const std::string& tenant, std::span<const std::string> handovers,
                         const std::optional<PublicKey>& last = {});
+  void finish_removal(const std::string& tenant);
   void note_admission(const std::string& user, Timestamp now);
   void note_maintenance(Timestamp now);
   void note_intrusions(Intrusions intrusions);
@@ -70,6 +84,7 @@ class LiveConfig {
 
  private:
   void renew();
+  void follow_file();
 
   Site filed_;
   Controls controls_;

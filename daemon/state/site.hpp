@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "config/config.hpp"
@@ -20,6 +21,7 @@ struct Site {
   std::optional<SecretKey> previous_key;
   // Of the tenants whose handovers have moved `tenant_keys` on: the key that was pinned.
   std::map<std::string, PublicKey> retired_keys;
+  std::set<std::string> removed;  // Tenants that are leaving or gone. Neither may post a job.
 
   // A job that waited through a rotation has its secrets sealed to the key before.
   [[nodiscard]] Result<Variables> secrets_of(const JobRequest& request) const {

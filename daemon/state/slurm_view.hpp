@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/ports/census.hpp"
 #include "core/pricing/offering.hpp"
 #include "daemon/job/controller.hpp"
 #include "daemon/state/outage.hpp"
@@ -18,6 +19,10 @@ struct SlurmView {
   // By the controller's clock, once it has answered.
   [[nodiscard]] Timestamp time_at(Ticks ticks) const {
     return controller->now + std::chrono::floor<Seconds>(ticks - viewed_at);
+  }
+
+  [[nodiscard]] PartitionCensus census_of(const std::string& partition) const {
+    return census && census->contains(partition) ? census->at(partition) : PartitionCensus{};
   }
 
   // A controller can list its jobs while a lock holds up every submit. A survey needs that lock
@@ -40,7 +45,8 @@ struct SlurmView {
   Ticks viewed_at{};
   std::string cluster;
 
-  std::map<std::string, std::int64_t> local_pending;  // By partition, from the latest count.
+  std::optional<std::map<std::string, PartitionCensus>> census;  // The latest.
+  bool is_census_dear = false;  // It takes half of our share of the controller's time.
 
   // From the latest survey.
   std::vector<Partition> partitions;

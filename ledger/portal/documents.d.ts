@@ -65,6 +65,9 @@ declare namespace Api {
     max_minutes: number;
     whole_nodes?: boolean;
     preemptible?: boolean;
+    grace_seconds?: number;
+    recent_runs?: number;
+    preempted_runs?: number;
     shapes: NodeShape[];
     free?: { cpus: number; memory_mib: number; gpus?: ByGpuType<number> };
     limits?: Bounds;

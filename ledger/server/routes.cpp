@@ -159,11 +159,14 @@ Result<Answer> send_file_call(ApiCall& call) {
     }
     auto handovers = call.books.handovers(call.caller.name);
     if (!handovers) return fail(handovers.error());
+    const auto credit = call.books.balance(call.caller.name);
+    if (!credit) return fail(credit.error());
     call.relayed = call.relay.send(site,
                                    {.tenant = call.caller.name,
                                     .handovers = std::move(*handovers),
                                     .pass = call.session ? call.session->pass : "",
-                                    .grants = call.caller.delegation.value_or(Delegation{}).grants},
+                                    .grants = call.caller.delegation.value_or(Delegation{}).grants,
+                                    .is_unfunded = credit->available + credit->held <= Money{}},
                                    std::move(call.body));
   }
   Relay::RelayedCall& relayed = *call.relayed;

@@ -19,6 +19,7 @@ from harness.market import Party  # rig has put it on the path.
 from harness.system import run, wait_for
 
 ROUNDS = 9
+QUERIES = r"\w+_INFO"
 NEW_MOUNT_NAMESPACE = 0x20000
 
 
@@ -59,6 +60,17 @@ def delays(site: Rig) -> dict[str, float]:
     }
 
 
+def noticing_seconds(site: Rig) -> float:
+    """Until a market job is told to yield, from just after the daemon has read the queue."""
+    site.config["site"]["local_jobs"] = "yield"
+    site.daemon.reload()
+    site.acme.submit("linger", "-pbatch", "-N2", "--exclusive").running()
+    censuses = site.lab.calls()["REQUEST_JOB_INFO"]
+    wait_for("a census", lambda: site.lab.calls()["REQUEST_JOB_INFO"] > censuses)
+    site.lab("sbatch", "-o/dev/null", "--wrap=true")
+    return seconds_for(lambda: wait_for("the yield", lambda: site.daemon.audit("yielded"), 300))
+
+
 def local_queue(part: float) -> Iterator[Figure]:
     count = int(50_000 * part)
     with rig() as site:
@@ -66,17 +78,22 @@ def local_queue(part: float) -> Iterator[Figure]:
         queue_local_jobs(site, count)
         assert len(site.lab("squeue", "-ho%i", "--array").split()) >= count
         time.sleep(10)
-        _, before = controllers_calls(site)
+        before, own_before = controllers_calls(site)[1], controllers_calls(site, QUERIES)[1]
         began = time.perf_counter()
         busy = delays(site)
         seconds = time.perf_counter() - began
-        _, after = controllers_calls(site)
+        after, own_after = controllers_calls(site)[1], controllers_calls(site, QUERIES)[1]
         worker = max(mib(each.pid, "VmHWM") for each in site.daemon.workers())
+        noticing = noticing_seconds(site)
     for what, each in busy.items():
         basis = f"{ms(each)}; {ms(empty[what])} on an empty queue"
         yield Figure(f"{count:,} local jobs: {what}", each / empty[what], 2, basis)
     basis = f"the largest worker peaked at {worker:.0f} MiB"
-    yield Figure("The same: controller's time", 100 * (after - before) / seconds, 2, basis, "%")
+    share = 100 * (own_after - own_before) / seconds
+    yield Figure("The same: controller's time for the daemon's queries", share, 2, basis, "%")
+    basis = "with the jobs' own submits, cancels and ends"
+    yield Figure("The same: for all calls", 100 * (after - before) / seconds, 2, basis, "%")
+    yield Figure("The same: a local job's need is noticed", noticing, 30, "at the worst", " s")
 
 
 def cpu_for_jobs(count: int, has_dependent: bool) -> float:

@@ -28,17 +28,20 @@ COMPLETED = r"_job_complete: JobId=(\d+) done"
 class Figure:
     what: str
     value: float
-    target: float
+    target: float | None
     basis: str
     unit: str = "×"
     at_least: bool = False
 
     @property
     def met(self) -> bool:
+        if self.target is None:
+            return True
         return self.value >= self.target if self.at_least else self.value <= self.target
 
     def __str__(self) -> str:
-        target = f"{'≥' if self.at_least else '≤'} {self.target:g}{self.unit}"
+        sign = "≥" if self.at_least else "≤"
+        target = "none" if self.target is None else f"{sign} {self.target:g}{self.unit}"
         value = f"{self.value:.3g}{self.unit}{'' if self.met else ' (short)'}"
         return f"| {self.what} | {target} | {value} | {self.basis} |"
 
@@ -138,9 +141,9 @@ class Rig(Stack):
         return file
 
 
-def controllers_calls(site: Rig) -> tuple[Counter[str], float]:
+def controllers_calls(site: Rig, kinds: str = r"\w+") -> tuple[Counter[str], float]:
     """By kind, how many it has had and the seconds that they took."""
-    pattern = r"(REQUEST_\w+) +\( *\d+\) count:(\d+) +ave_time:\d+ +total_time:(\d+)"
+    pattern = rf"(REQUEST_{kinds}) +\( *\d+\) count:(\d+) +ave_time:\d+ +total_time:(\d+)"
     found = [each for each in re.findall(pattern, site.lab("sdiag")) if "STATS" not in each[0]]
     calls = Counter({kind: int(count) for kind, count, _ in found})
     return calls, sum(int(micros) for _, _, micros in found) / 1e6

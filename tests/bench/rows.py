@@ -9,6 +9,7 @@ from statistics import median, quantiles
 
 from busy import balances, dependencies, large_scripts, local_queue, many_tenants
 from history import add_history
+from local_users import local_users
 from rig import COMPLETED, PATIENCE, SUBMITTED, Figure, Rig, cpu_seconds, median_seconds, mib
 from rig import controllers_calls, ms, rig, seconds_for, tool
 
@@ -65,7 +66,7 @@ def watching(site: Rig, count: int, seconds: float) -> Figure:
     time.sleep(seconds)
     later_calls, later_busy = controllers_calls(site)
     calls = later_calls - calls
-    cycles = calls["REQUEST_BUILD_INFO"] - calls["REQUEST_PARTITION_INFO"]  # Less the surveys.
+    cycles = calls["REQUEST_BUILD_INFO"] - calls["REQUEST_NODE_INFO"]  # Less the surveys.
     basis = f"{cycles} cycles in {seconds:.0f} s, and {calls.total()} calls in all"
     return Figure(
         f"Watching {count:,} jobs: controller's time",
@@ -210,5 +211,5 @@ ROWS = {
     row.__name__: row
     for row in (dispatch, settling, backlog, short_jobs, idle, scale, verifying)
     + (local_queue, dependencies, large_scripts, many_tenants, balances)
-    + (small_files, large_file)
+    + (small_files, large_file, local_users)
 }

@@ -80,6 +80,7 @@ def test_a_partition_for_root_alone_is_not_offered_and_sbatchs_own_rules_are_nam
 
 
 def test_a_class_gets_a_nice_value_that_its_user_could_not_set(fresh):
+    fresh.config["site"]["local_jobs"] = "equal"
     fresh.config["classes"] = {"urgent": {"nice": -500, "default": True}}
     stack = fresh.up()
     single, array = stack.acme.submit(), stack.acme.submit("true", "--array=1-3")

@@ -155,6 +155,7 @@ def test_a_job_leaves_slurms_queue_when_its_time_there_is_up(fresh):
 def test_a_partition_opens_by_its_hours_and_yields_to_local_jobs(fresh):
     closed_today = (datetime.now(timezone.utc) + timedelta(days=3)).strftime("%a")
     fresh.config["partitions"]["batch"] |= {"hours": [closed_today], "max_local_pending": 0}
+    fresh.config["site"]["local_jobs"] = "equal"
     stack = fresh.up()
     job = stack.acme.submit("true")
     job.waits_for("outside_hours", closed_today)
@@ -188,6 +189,7 @@ def test_maintenance_shows_in_the_offer_and_stops_the_clock(fresh):
 
 def test_a_class_sets_qos_nice_and_price_and_slurm_preempts_it(fresh):
     fresh.config["partitions"]["batch"] = {"cpu_hour": "3.6"}
+    fresh.config["site"]["local_jobs"] = "equal"
     spot = {"qos": "scavenger", "nice": 500, "price_factor": "0.5", "preemptible": True}
     fresh.config["classes"] = {"spot": spot, "usual": {"default": True}}
     fresh.config["tenants"]["acme"]["reservation"] = "market"

@@ -30,11 +30,13 @@ sim::Promise sim::promise_kept_by(Guard guard) {
     case Guard::free_hang:
     case Guard::unseen_stretch:
     case Guard::late_cancel:
+    case Guard::short_yield:
       return Promise::one_charge;
     case Guard::current_journal:
       return Promise::verifiable_usage;
     case Guard::tenant_signature:
     case Guard::retired_key:
+    case Guard::local_first:
       return Promise::signed_work;
   }
   std::unreachable();

@@ -93,6 +93,10 @@ void SimPorts::watch(QueueQuery query, Reply<QueueView> reply) {
   call_controller<QueueView>(std::move(reply), [this, query] { return slurm_.view(query); });
 }
 
+void SimPorts::take_census(CensusQuery query, Reply<Census> reply) {
+  call_controller<Census>(std::move(reply), [this, query] { return slurm_.census(query); });
+}
+
 void SimPorts::read_accounting(AccountingQuery query, Reply<AccountingView> reply) {
   send<AccountingView>(std::move(reply), [this, query](const Reply<AccountingView>& answer) {
     if (world_.accounting_down) return answer(out("slurmdbd is down"));

@@ -23,6 +23,7 @@ class SimPorts final : public Scheduler, public Workspace, public Market {
   void survey(Reply<Cluster> reply) override;
   void submit(Submission submission, Reply<SubmitAnswer> reply) override;
   void watch(QueueQuery query, Reply<QueueView> reply) override;
+  void take_census(CensusQuery query, Reply<Census> reply) override;
   void measure(UseQuery query, Reply<std::vector<Use>> reply) override;
   void read_accounting(AccountingQuery query, Reply<AccountingView> reply) override;
   void intervene(std::vector<Intervention> interventions, Reply<void> reply) override;

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::chrono::hours time_to_settle{2};
 constexpr std::int64_t looks_to_settle = 7;  // Time for the logs.
+constexpr std::int64_t highest_nice = 2'147'483'645;
 constexpr std::int64_t looks_per_sweep = 3;
 
 // It says nothing of preemption, and has no price for one type of GPU.
@@ -18,6 +19,8 @@ Site make_site(World& world) {
   Site site{.key = key_of(site_name)};
   Config& config = site.config;
   config.site.name = site_name;
+  config.site.local_jobs = world.slurm.policy;
+  config.site.grace = world.slurm.grace;
   config.limits = {{{{resource::jobs, world.pick(1, 8)}, {resource::tasks, world.pick(2, 12)}}},
                    Seconds{20}};
   config.metering.interval = Seconds{world.pick(5, 60)};
@@ -49,6 +52,7 @@ Scenario::Scenario(World& world)
 
 void Scenario::run() {
   for (const auto& [name, each] : site_.config.classes) slurm_.nice_sold = each.nice;
+  if (world_.slurm.policy != LocalJobsPolicy::equal) slurm_.nice_sold = highest_nice;
   start_daemon();
   plan_jobs();
   plan_faults();

@@ -43,9 +43,12 @@ struct RunTruth {
   SlurmJobId id{};
   std::int64_t restart = 0;
   Allocation allocation;
+  Timestamp queued_at;
   Timestamp start;
   Timestamp launch_at;  // When its prolog ends.
   bool prolog_fails = false;
+  std::optional<Timestamp>
+      passed_local_job_of;          // When one was submitted that waited as it started.
   bool follows_completion = false;  // Someone requeued the task after it had completed.
 
   bool stalled = false;                 // Its wrapper had to wait for the workspace.
@@ -53,6 +56,8 @@ struct RunTruth {
   std::optional<Ticks> script_started;
   bool script_finished = false;  // It ran to its own end.
   bool script_failed = false;
+  bool was_in_the_way = false;  // A census said so.
+  bool was_told_to_yield = false;
   Timestamp finished_at;
   std::int64_t suspended_seconds = 0;
   std::int64_t note_seconds = 0;       // That its wrapper then waited for the workspace.

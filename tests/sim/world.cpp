@@ -15,7 +15,9 @@ SlurmSetup pick_setup(World& world) {
       .min_job_age = Seconds{world.chance(50) ? 300 : world.pick(5, 30)},
       .over_time = Seconds{world.chance(20) ? 1800 : 0},
       .running_max = world.pick(2, 8),
-      .took = world.millis(5, 100)};
+      .took = world.millis(5, 100),
+      .policy = static_cast<LocalJobsPolicy>(world.pick(0, 2)),
+      .grace = Seconds{world.pick(1, 30)}};
   if (setup.has_gpus) setup.unpriced_gpus_from = world.chance(50) ? Ticks{} : world.seconds(1, 60);
   return setup;
 }

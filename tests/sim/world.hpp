@@ -5,6 +5,7 @@
 #include <list>
 #include <random>
 
+#include "config/config.hpp"
 #include "tests/sim/findings.hpp"
 #include "tests/sim/truth.hpp"
 
@@ -34,6 +35,7 @@ enum class Prolog { none, controllers, nodes_shown, nodes_hidden };
 constexpr auto names_of(Prolog) { return words("no", "the controller's", "a shown", "a hidden"); }
 
 inline constexpr std::int64_t batch_start_timeout = 10;
+inline constexpr std::int64_t killed_by_term = 143;
 inline const std::string priced_gpu = "a100";
 inline const std::string unpriced_gpu = "t4";
 
@@ -48,7 +50,9 @@ struct SlurmSetup {
   Seconds min_job_age{};
   Seconds over_time{};
   std::int64_t running_max = 0;
-  Millis took{};  // To answer a view.
+  Millis took{};                                    // To answer a view.
+  LocalJobsPolicy policy = LocalJobsPolicy::equal;  // This and the next are the daemon's settings.
+  Seconds grace{};
 
   // Three of the daemon's looks, and a call.
   [[nodiscard]] Seconds lag() const {

@@ -47,12 +47,9 @@ Result<void> add_associations(Examination& found, const Session& session) {
 }
 
 Result<void> add_reservations(Examination& found, const Session& session) {
-  reserve_info_msg_t* answer = nullptr;
-  if (slurm_load_reservations(0, &answer) != SLURM_SUCCESS || answer == nullptr) {
-    return session.failure("list Slurm's reservations");
-  }
-  const Owned<reserve_info_msg_t, slurm_free_reservation_info_msg> owned{answer};
-  for (const reserve_info_t& each : std::span{answer->reservation_array, answer->record_count}) {
+  const auto all = session.load_reservations();
+  if (!all) return fail(all.error());
+  for (const reserve_info_t& each : std::span{(*all)->reservation_array, (*all)->record_count}) {
     found.reservations.emplace_back(text(each.name));
   }
   return {};

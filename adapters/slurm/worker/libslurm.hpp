@@ -7,9 +7,11 @@
 #include <slurm/slurmdb.h>
 
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -62,9 +64,11 @@ inline constexpr auto free_conf = slurm_free_ctl_conf;
 
 #if SPILLWAY_SLURM_SINCE(25, 11)
 inline constexpr unsigned by_socket = SELECT_SOCKET;
+inline constexpr unsigned by_memory = SELECT_MEMORY;
 inline constexpr unsigned one_task_per_core = SELECT_ONE_TASK_PER_CORE;
 #else
 inline constexpr unsigned by_socket = CR_SOCKET;
+inline constexpr unsigned by_memory = CR_MEMORY;
 inline constexpr unsigned one_task_per_core = CR_ONE_TASK_PER_CORE;
 #endif
 
@@ -184,6 +188,16 @@ inline bool is_among(const char* node_list, const char* node) {
   const bool found = node != nullptr && hosts != nullptr && slurm_hostlist_find(hosts, node) >= 0;
   slurm_hostlist_destroy(hosts);
   return found;
+}
+
+inline std::vector<std::string> names_in(const char* node_list) {
+  std::vector<std::string> names;
+  auto* hosts = node_list == nullptr ? nullptr : slurm_hostlist_create(node_list);
+  if (hosts == nullptr) return names;
+  while (const Owned<char, std::free> name{slurm_hostlist_shift(hosts)})
+    names.emplace_back(name.get());
+  slurm_hostlist_destroy(hosts);
+  return names;
 }
 
 inline std::string_view text(const char* maybe_null) {

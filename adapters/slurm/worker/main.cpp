@@ -45,6 +45,7 @@ int run(char** argv, const std::vector<std::string>& arguments) {
   offer(service, session, submit_call,
         [&](Session&, const Submission& job) { return submitter.submit(session, job); });
   offer(service, session, watch_call, watch);
+  offer(service, session, census_call, take_census);
   offer(service, session, accounting_call, read_accounting);
   offer(service, session, intervene_call, intervene);
   offer(service, session, probe_call, probe);

@@ -1,71 +1,16 @@
-// Reads the controller's jobs, and acts on those that it confirms as ours.
-#include <fmt/core.h>
-
+// Reads the tenants' jobs from the controller.
 #include <algorithm>
-#include <csignal>
 #include <set>
 #include <span>
 
 #include "adapters/loop/loop.hpp"
 #include "adapters/slurm/strings.hpp"
 #include "adapters/slurm/worker/codes.hpp"
+#include "adapters/slurm/worker/records.hpp"
 #include "adapters/slurm/worker/session.hpp"
 
 namespace spillway::slurm {
 namespace {
-
-std::int64_t gpus_in(const char* gres) { return gpu_count({.gpus = parse_gres(text(gres))}); }
-
-// Slurm writes a site's default for each GPU into the same field, but without the prefix.
-std::int64_t asked_per_gpu(const char* tres) {
-  return text(tres).starts_with("gres") ? gpus_in(tres) : 0;
-}
-
-// The least that Slurm would have to give, so that an unchanged job never exceeds its quote.
-Demand demand_of(const slurm_job_info_t& record) {
-  const Allocation asked = parse_tres(text(record.tres_req_str));
-  Demand demand{.partition = std::string{text(record.partition)},
-                .minutes = record.time_limit,
-                .nodes = std::max<std::int64_t>(asked.nodes, 1),
-                .cpus = asked.cpus,
-                .throttle = record.array_max_tasks,
-                .qos = std::string{text(record.qos)},
-                .nice = std::int64_t{record.nice} - NICE_OFFSET};
-  ByGpuType types;
-  std::string gres;
-  for (const char* asked_for :
-       {record.tres_per_job, record.tres_per_task, record.tres_per_node, record.tres_per_socket}) {
-    types.merge(parse_gres(text(asked_for)));
-    gres.append(text(asked_for)).append(",");
-  }
-  demand.gpu_shares = gpu_shares_in(gres);
-  demand.extras = other_gres_in(gres);
-  if (!text(record.licenses).empty())
-    demand.extras.append(demand.extras.empty() ? "" : ",").append(record.licenses);
-  if (text(record.fed_siblings_viable_str) != text(record.cluster))
-    demand.siblings = text(record.fed_siblings_viable_str);
-  if (types.size() == 1) demand.gpu_type = types.begin()->first;
-  const std::int64_t tasks = record.num_tasks < NO_VAL ? record.num_tasks : 1;
-  demand.gpus = std::max({gpus_in(record.tres_per_job), gpus_in(record.tres_per_task) * tasks,
-                          gpus_in(record.tres_per_node) * demand.nodes,
-                          gpus_in(record.tres_per_socket) * demand.nodes});
-  demand.cpus = std::max(demand.cpus, asked_per_gpu(record.cpus_per_tres) * demand.gpus);
-
-  // "All of each node's" is 0 here, or a guess: how much that is shows only in the allocation.
-  const auto mib = static_cast<std::int64_t>(record.pn_min_memory & ~MEM_PER_CPU);
-  if (const std::int64_t per_gpu = asked_per_gpu(record.mem_per_tres); per_gpu > 0) {
-    demand.memory_mib = per_gpu * demand.gpus;
-  } else if (!text(record.mem_per_tres).empty()) {
-    // From 24.11 on, libslurm puts the site's default for a GPU in place of the job's own figure.
-    demand.memory_mib = asked.memory_mib;
-  } else if (record.pn_min_memory < NO_VAL64) {
-    const bool per_cpu = (record.pn_min_memory & MEM_PER_CPU) != 0;
-    // No node has 2 PiB, and an owner's wild figure must not overflow.
-    demand.memory_mib =
-        std::min<std::int64_t>(mib, INT32_MAX) * (per_cpu ? demand.cpus : demand.nodes);
-  }
-  return demand;
-}
 
 std::string reason_of(const slurm_job_info_t& record, SlurmState state) {
   if (record.state_reason == WAIT_NO_REASON) return {};
@@ -133,6 +78,7 @@ SlurmJob job_from(const slurm_job_info_t& record, time_t now, const Stepping& st
   if (job.state == SlurmState::pending && record.start_time > now) {
     job.expected_start = from_unix(record.start_time);
   }
+  if (record.deadline > 0 && record.deadline != NO_VAL) job.deadline = from_unix(record.deadline);
   job.is_stepless =
       job.state == SlurmState::running && stepping && !stepping->contains(job_id_of(record));
   job.grace = grace_of(record, job);
@@ -157,19 +103,6 @@ SlurmJob job_from(const slurm_job_info_t& record, time_t now, const Stepping& st
   return job;
 }
 
-// A job that is held, or waits for a time, another job or a limit of its own, wants no room yet.
-void count_if_waiting(QueueView& view, const slurm_job_info_t& record) {
-  constexpr auto for_room =
-      words("", "None", "Priority", "Resources", "ReqNodeNotAvail", "Reservation");
-  if ((record.job_state & JOB_STATE_BASE) != JOB_PENDING ||
-      std::ranges::count(for_room, text(reason_word(record.state_reason))) == 0)
-    return;
-  const auto tasks =
-      std::max<std::int64_t>(std::ssize(parse_tasks(text(record.array_task_str))), 1);
-  for (const std::string_view partition : items_of(text(record.partition)))
-    view.local_pending[std::string{partition}] += tasks;
-}
-
 void add_records(QueueView& view, Session& session, const job_info_msg_t& answer,
                  const std::map<uid_t, std::string>& tenants, const Stepping& stepping) {
   for (const slurm_job_info_t& record : std::span{answer.job_array, answer.record_count}) {
@@ -182,84 +115,6 @@ void add_records(QueueView& view, Session& session, const job_info_msg_t& answer
     if (job.tasks.empty()) continue;
     (has_token ? view.jobs : view.foreign).push_back(std::move(job));
   }
-}
-
-Result<QueueView> load_queue(Session& session, const QueueQuery& query) {
-  const auto tenants = session.by_uid(query.users);
-  QueueView view{.separates_users = geteuid() == 0};
-  // First, so that a job that is then listed as not preempted has lost no step to a preemption.
-  const Ticks asked = SystemClock{}.ticks();
-  const auto loaded = query.with_steps ? load_stepping(session) : Stepping{};
-  if (!loaded) return fail(loaded.error());
-  const Stepping& stepping = *loaded;
-  view.took = SystemClock{}.ticks() - asked;
-  const auto took = list_jobs(session, query.owners, [&](const job_info_msg_t& answer) {
-    view.now = from_unix(answer.last_update);
-    if (!query.counts_local) return add_records(view, session, answer, tenants, stepping);
-    for (const slurm_job_info_t& record : std::span{answer.job_array, answer.record_count}) {
-      if (!text(record.command).starts_with(token_prefix)) count_if_waiting(view, record);
-    }
-  });
-  if (!took) return fail(took.error());
-  view.took += *took;
-  return view;
-}
-
-// What to tell Slurm to act on, given the records of that job id: "7", "7_1-3" or nothing.
-std::string target_of(const Intervention& order, const std::vector<const SlurmJob*>& records) {
-  std::vector<TaskIndex> named = order.tasks;
-  std::ranges::sort(named);
-  std::vector<TaskIndex> chosen;
-  std::size_t alive = 0;
-  for (const SlurmJob* job : records) {
-    if (has_ended(job->state)) continue;
-    alive += job->tasks.size();
-    if (job->token != order.token || job->user != order.user) continue;
-    if (order.only_pending && job->state != SlurmState::pending) continue;
-    // Either would undo an operator's hold.
-    if (order.act == Act::hold && is_hold(job->reason)) continue;
-    if (order.act == Act::release && job->reason != held_by_user) continue;
-    if (order.act == Act::retry && !is_held_after_failed_launch(job->reason)) continue;
-    if (order.act == Act::signal && job->state != SlurmState::running) continue;
-    std::ranges::copy_if(job->tasks, std::back_inserter(chosen), [&](TaskIndex task) {
-      return named.empty() || std::ranges::binary_search(named, task);
-    });
-  }
-  if (chosen.empty()) return {};
-  std::ranges::sort(chosen);
-  const std::string id = std::to_string(std::to_underlying(order.job));
-  return chosen.size() == alive ? id : fmt::format("{}_{}", id, format_indexes(chosen));
-}
-
-// As `scontrol uhold`, `release` and `update ArrayTaskThrottle` do. A task that has just started is
-// no failure.
-int update(std::string target, const Intervention& order, Timestamp now) {
-  job_desc_msg_t change{};
-  slurm_init_job_desc_msg(&change);
-  change.job_id_str = target.data();
-  std::string throttle = std::to_string(order.throttle);
-  if (order.act == Act::throttle) change.array_inx = throttle.data();
-  if (order.act == Act::release || order.act == Act::retry) change.priority = INFINITE;
-  // Slurm would wait two minutes, where a node refuses a launch only in the second of the last.
-  if (order.act == Act::retry) change.begin_time = to_unix(now + Seconds{2});
-  if (order.nice) change.nice = static_cast<std::uint32_t>(NICE_OFFSET + *order.nice);
-  std::string mark = our_mark;
-  if (order.mark) change.admin_comment = mark.data();
-  if (order.act == Act::hold) {
-    change.priority = 0;
-    change.alloc_sid = ALLOC_SID_USER_HOLD;
-  }
-  job_array_resp_msg_t* by_task = nullptr;
-  const int result = slurm_update_job2(&change, &by_task);
-  if (by_task != nullptr) slurm_free_job_array_resp(by_task);
-  return result;
-}
-
-int carry_out(const std::string& target, const Intervention& order, Timestamp now) {
-  if (order.act == Act::cancel) return slurm_kill_job2(target.c_str(), SIGKILL, 0, nullptr);
-  if (order.act != Act::signal) return update(target, order, now);
-  return slurm_kill_job2(target.c_str(), static_cast<std::uint16_t>(order.signal), KILL_JOB_BATCH,
-                         nullptr);
 }
 
 Result<void> add_failed_nodes(QueueView& view, const Session& session,
@@ -281,9 +136,27 @@ Result<void> add_failed_nodes(QueueView& view, const Session& session,
 
 }  // namespace
 
+Result<QueueView> load_queue(Session& session, const QueueQuery& query) {
+  const auto tenants = session.by_uid(query.users);
+  QueueView view{.separates_users = geteuid() == 0};
+  // First, so that a job that is then listed as not preempted has lost no step to a preemption.
+  const Ticks asked = SystemClock{}.ticks();
+  const auto loaded = query.with_steps ? load_stepping(session) : Stepping{};
+  if (!loaded) return fail(loaded.error());
+  const Stepping& stepping = *loaded;
+  view.took = SystemClock{}.ticks() - asked;
+  const auto took = list_jobs(session, query.owners, [&](const job_info_msg_t& answer) {
+    view.now = from_unix(answer.last_update);
+    add_records(view, session, answer, tenants, stepping);
+  });
+  if (!took) return fail(took.error());
+  view.took += *took;
+  return view;
+}
+
 Result<QueueView> watch(Session& session, const QueueQuery& query) {
   auto view = load_queue(session, query);
-  if (!view || query.counts_local) return view;
+  if (!view) return view;
   const Ticks asked = SystemClock{}.ticks();
   const auto conf = session.load_conf();
   if (!conf) return fail(conf.error());
@@ -301,43 +174,11 @@ Result<QueueView> watch(Session& session, const QueueQuery& query) {
                      ((*conf)->prolog_flags & PROLOG_FLAG_ALLOC) != 0;
   view->hidden_prolog_seconds = hidden_prolog_seconds(**conf);
   view->has_accounting = has_accounting(**conf);
+  view->ranks_by_age = text((*conf)->priority_type).ends_with("basic");
   view->rewrites_jobs = !text((*conf)->job_submit_plugins).empty();
   if (auto added = add_failed_nodes(*view, session, query.nodes); !added)
     return fail(added.error());
   return view;
-}
-
-Result<void> intervene(Session& session, const std::vector<Intervention>& interventions) {
-  std::set<std::string> owners;
-  std::set<std::string> intruders;
-  for (const Intervention& order : interventions) {
-    owners.insert(order.user);
-    if (order.token.empty()) intruders.insert(order.user);
-  }
-  const auto view = load_queue(session, {.users = {intruders.begin(), intruders.end()},
-                                         .owners = {owners.begin(), owners.end()}});
-  if (!view) return fail(view.error());
-  std::map<SlurmJobId, std::vector<const SlurmJob*>> records;
-  for (const auto* list : {&view->jobs, &view->foreign}) {
-    for (const SlurmJob& job : *list) records[job.job].push_back(&job);
-  }
-
-  Result<void> outcome;
-  for (const Intervention& order : interventions) {
-    const std::string target = target_of(order, records[order.job]);
-    if (target.empty()) continue;
-    if (const auto user = session.tenant(order.user); !user) {
-      outcome = fail(user.error());
-      continue;
-    }
-    if (carry_out(target, order, view->now) == SLURM_SUCCESS) continue;
-    const int code = errno;
-    if (code == ESLURM_ALREADY_DONE || code == ESLURM_INVALID_JOB_ID || code == ESLURM_JOB_FINISHED)
-      continue;
-    outcome = session.failure(fmt::format("{} Slurm's job {}", name_of(order.act), target));
-    if (!classify_refusal(code, "")) break;  // In an outage each further call would wait too.
-  }
-  return outcome;
 }
 
 }  // namespace spillway::slurm

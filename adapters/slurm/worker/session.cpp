@@ -189,6 +189,21 @@ Result<Conf> Session::load_conf() const {
   return Conf{conf};
 }
 
+Result<Partitions> Session::load_partitions() const {
+  partition_info_msg_t* answer = nullptr;
+  if (slurm_load_partitions(0, &answer, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS ||
+      answer == nullptr)
+    return failure("list Slurm's partitions");
+  return Partitions{answer};
+}
+
+Result<Reservations> Session::load_reservations() const {
+  reserve_info_msg_t* answer = nullptr;
+  if (slurm_load_reservations(0, &answer) != SLURM_SUCCESS || answer == nullptr)
+    return failure("list Slurm's reservations");
+  return Reservations{answer};
+}
+
 Result<Nodes> Session::load_nodes() const {
   node_info_msg_t* nodes = nullptr;
   if (slurm_load_node(0, &nodes, SHOW_ALL | SHOW_DETAIL | SHOW_LOCAL) != SLURM_SUCCESS ||

@@ -16,6 +16,8 @@ namespace spillway::slurm {
 
 using Conf = Owned<slurm_conf_t, free_conf>;
 using Nodes = Owned<node_info_msg_t, slurm_free_node_info_msg>;
+using Partitions = Owned<partition_info_msg_t, slurm_free_partition_info_msg>;
+using Reservations = Owned<reserve_info_msg_t, slurm_free_reservation_info_msg>;
 
 // What the controller last took to list jobs.
 struct ListingCosts {
@@ -69,6 +71,8 @@ class Session {
 
   [[nodiscard]] Result<Conf> load_conf() const;
   [[nodiscard]] Result<Nodes> load_nodes() const;
+  [[nodiscard]] Result<Partitions> load_partitions() const;
+  [[nodiscard]] Result<Reservations> load_reservations() const;
 
   ListingCosts listing_costs;
 
@@ -114,6 +118,12 @@ Result<SubmitAnswer> send(const Session& session, const Sending& sending, const 
 Result<void> add_preemption(Cluster& cluster, const Session& session, const slurm_conf_t& conf,
                             std::span<const partition_info_t> partitions);
 
+// Whether Slurm's own preemption would clear a running job away for a pending one.
+using Preempts =
+    std::function<bool(const slurm_job_info_t& pending, const slurm_job_info_t& running)>;
+Result<Preempts> preemption_rule(const Session& session, const slurm_conf_t& conf,
+                                 std::span<const partition_info_t> partitions);
+
 // Hands over one list or several, which have all jobs of these users and maybe others'. No owners
 // mean everyone. Returns how long the controller took.
 using JobTaker = std::function<void(const job_info_msg_t&)>;
@@ -122,6 +132,8 @@ Result<Millis> list_jobs(Session& session, const std::vector<std::string>& owner
 
 Result<Cluster> survey(Session& session);
 Result<QueueView> watch(Session& session, const QueueQuery& query);
+Result<QueueView> load_queue(Session& session, const QueueQuery& query);  // Its jobs alone.
+Result<Census> take_census(Session& session, const CensusQuery& query);
 Result<void> intervene(Session& session, const std::vector<Intervention>& interventions);
 Result<AccountingView> read_accounting(Session& session, const AccountingQuery& query);
 Result<std::vector<Presence>> probe(Session& session, const std::vector<Probe>& probes);

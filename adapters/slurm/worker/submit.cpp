@@ -60,6 +60,7 @@ class Description {
     job_.qos = keep(submission.qos);
     job_.reservation = keep(submission.reservation);
     if (submission.nice != 0) set(job_.nice, NICE_OFFSET + submission.nice);
+    if (submission.deadline) job_.deadline = to_unix(*submission.deadline);
     job_.clusters = keep(submission.cluster);
     job_.exc_nodes = keep(sending.excluded_nodes);
     set_options(submission.spec);

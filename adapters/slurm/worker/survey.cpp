@@ -3,6 +3,7 @@
 #include <span>
 
 #include "adapters/slurm/strings.hpp"
+#include "adapters/slurm/worker/records.hpp"
 #include "adapters/slurm/worker/session.hpp"
 #include "core/base/input_limits.hpp"
 
@@ -33,31 +34,9 @@ std::int64_t gpu_default(const partition_info_t& info, const slurm_conf_t& conf,
   return 0;
 }
 
-NodeShape shape_of(const node_info_t& node, bool whole_sockets) {
-  // Even with CR_CPU, jobs get whole cores wherever Slurm knows of threads.
-  const int blocks = std::max(node.sockets * (whole_sockets ? 1 : node.cores), 1);
-  const std::uint64_t reserved = std::min(node.mem_spec_limit, node.real_memory);
-  NodeShape shape{.count = 1,
-                  .cpus = node.cpus_efctv,
-                  .core_cpus = std::clamp<int>(node.cpus / blocks, 1, node.cpus_efctv),
-                  .memory_mib = static_cast<std::int64_t>(node.real_memory - reserved),
-                  .gpus = parse_gres(text(node.gres))};
-  for (const std::string_view feature : items_of(text(node.features))) {
-    shape.features.emplace_back(feature);
-  }
-  std::ranges::sort(shape.features);
-  return shape;
-}
-
 // Adds what a node could give a job just now.
 void add_free(Allocation& free, const node_info_t& node, const NodeShape& shape) {
-  constexpr std::uint32_t closed = NODE_STATE_DRAIN | NODE_STATE_FAIL | NODE_STATE_MAINT |
-                                   NODE_STATE_NO_RESPOND | NODE_STATE_RES;
-  const std::uint32_t state = node.node_state & NODE_STATE_BASE;
-  if ((node.node_state & closed) != 0 ||
-      (state != NODE_STATE_IDLE && state != NODE_STATE_MIXED && state != NODE_STATE_ALLOCATED)) {
-    return;
-  }
+  if (!takes_jobs(node) || (node.node_state & (NODE_STATE_MAINT | NODE_STATE_RES)) != 0) return;
   const auto [cpus, memory_mib] = allocated_on(node);
   free.nodes += cpus == 0 ? 1 : 0;
   free.cpus += std::max<std::int64_t>(shape.cpus - cpus, 0);
@@ -93,15 +72,11 @@ Partition partition_from(const partition_info_t& info, const node_info_msg_t& al
   const bool whole_sockets = ((info.cr_type ? info.cr_type : conf.select_type_param) & by_socket);
   std::vector<NodeShape> nodes;
   Allocation free;
-  // Pairs of first and last index, ended by -1.
-  for (const std::int32_t* range = info.node_inx; range != nullptr && *range >= 0; range += 2) {
-    for (auto index = range[0]; index <= range[1] && std::cmp_less(index, all_nodes.record_count);
-         ++index) {
-      const node_info_t& node = all_nodes.node_array[index];
-      if (node.name != nullptr && node.cpus_efctv > 0) {
-        add_free(free, node, nodes.emplace_back(shape_of(node, whole_sockets)));
-      }
-    }
+  for (const NodeIndex index : nodes_in(info.node_inx)) {
+    if (index >= all_nodes.record_count) break;
+    const node_info_t& node = all_nodes.node_array[index];
+    if (node.name != nullptr && node.cpus_efctv > 0)
+      add_free(free, node, nodes.emplace_back(shape_of(node, whole_sockets)));
   }
   const Memory most = memory_setting(info.max_mem_per_cpu, conf.max_mem_per_cpu);
   Partition partition{
@@ -139,18 +114,14 @@ Result<Cluster> survey(Session& session) {
   if (!conf) return fail(conf.error());
   const auto nodes = session.load_nodes();
   if (!nodes) return fail(nodes.error());
-  partition_info_msg_t* answer = nullptr;
-  if (slurm_load_partitions(0, &answer, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS ||
-      answer == nullptr) {
-    return session.failure("list Slurm's partitions");
-  }
-  const Owned<partition_info_msg_t, slurm_free_partition_info_msg> owned{answer};
+  const auto listed = session.load_partitions();
+  if (!listed) return fail(listed.error());
 
   Cluster cluster{.version = std::string{text((*conf)->version)},
                   .max_array_size = (*conf)->max_array_sz};
   const auto obstacle = obstacle_to_tenants(session);
   if (!obstacle) return fail(obstacle.error());
-  const std::span partitions{answer->partition_array, answer->record_count};
+  const std::span partitions{(*listed)->partition_array, (*listed)->record_count};
   for (const partition_info_t& info : partitions) {
     Partition partition = partition_from(info, **nodes, **conf);
     if (!partition.shapes.empty()) cluster.partitions.push_back(std::move(partition));

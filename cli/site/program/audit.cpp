@@ -13,6 +13,8 @@ namespace {
 
 constexpr std::int64_t page_entries = 1000;
 
+}  // namespace
+
 std::string line_of(const AuditEntry& entry) {
   const auto part = [](std::string_view label, const std::string& value) {
     return value.empty() ? "" : fmt::format(" {} {}", label, value);
@@ -21,8 +23,6 @@ std::string line_of(const AuditEntry& entry) {
                                entry.event, part("job", entry.job), part("of", entry.tenant),
                                part("by", entry.by), with_code(entry.detail, entry.reason_code)));
 }
-
-}  // namespace
 
 int show_audit(const Arguments& arguments) {
   auto after = parse_integer(arguments.get("--after", "0"));

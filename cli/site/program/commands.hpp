@@ -10,6 +10,12 @@ int show_status(const Arguments& arguments);
 int init_site(const Arguments& arguments);
 int enrol_site(const Arguments& arguments);
 int run_doctor(const Arguments& arguments);
+int list_jobs(const Arguments& arguments);
+int show_job(const Arguments& arguments);
+int cancel_job(const Arguments& arguments);
+int show_report(const Arguments& arguments);
+int add_tenant(const Arguments& arguments);
+int remove_tenant(const Arguments& arguments);
 int show_or_set_limits(const Arguments& arguments);
 int show_audit(const Arguments& arguments);
 int close_month(const Arguments& arguments);
@@ -20,5 +26,8 @@ int reconcile_at_site(const Arguments& arguments);
 
 // For the commands that only pass a verb on, and print the answer.
 int tell_daemon(Verb verb, const Arguments& arguments);
+void print_answer(AdminAnswer answer);
+
+std::string line_of(const AuditEntry& entry);
 
 }  // namespace spillway::cli

@@ -9,13 +9,15 @@
 
 namespace spillway::cli {
 
+void print_answer(AdminAnswer answer) {
+  answer.message.at(0) = static_cast<char>(std::toupper(answer.message[0]));
+  print(printable(answer.message) + ".\n");
+}
+
 int tell_daemon(Verb verb, const Arguments& arguments) {
   // An empty name is most often a shell variable that was not set, and must not mean everyone.
   if (arguments.has("TENANT")) must(check_party_name(arguments.get("TENANT")));
-  std::string message =
-      must(ask_daemon(state_dir(arguments), {verb, arguments.get("TENANT")})).message;
-  message.at(0) = static_cast<char>(std::toupper(message[0]));
-  print(printable(message) + ".\n");
+  print_answer(must(ask_daemon(state_dir(arguments), {verb, arguments.get("TENANT")})));
   return 0;
 }
 

@@ -170,6 +170,7 @@ void check_all(CheckReport& report, const Arguments& arguments) {
       Launcher::start({slurm_role(slurm_settings(*config, origin)), workspace_role(workspace)}));
   const bool has_workspace = check_mounts(report, *config);
   check_files(report, *config, origin);
+  if (has_workspace) report.need("users", check_former_tenants(*config));
   check_people(report, *config, origin);
   if (!config->ledger.url.empty()) check_ledger(report, *config);
   if (config->chain) check_chain(report, *config);

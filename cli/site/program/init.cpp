@@ -154,8 +154,10 @@ int init_site(const Arguments& arguments) {
 
   std::string text = fmt::format(
       "# 'man spillwayd.toml' explains every key. After a change, run 'spillway site reload'.\n\n"
-      "[site]\nname = {}\nkey = \"site.key\"\nstate_dir = {}\nworkspace_dir = {}\n\n[ledger]\nurl "
-      "= {}\n\n[slurm]\n",
+      "[site]\nname = {}\nkey = \"site.key\"\nstate_dir = {}\nworkspace_dir = {}\n"
+      "# The market's jobs make way for your own users'. With \"first\" they only start after "
+      "them.\n"
+      "local_jobs = \"yield\"\n\n[ledger]\nurl = {}\n\n[slurm]\n",
       toml_string(name), toml_string(absolute("--state-dir", "/var/lib/spillway")),
       toml_string(absolute("--workspace", "")), toml_string(arguments.get("--ledger", own_ledger)));
   text += token.empty() ? "auth = \"munge\"\n"

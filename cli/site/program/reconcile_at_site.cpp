@@ -90,13 +90,12 @@ void SiteReconciler::compare_slurm(const Launcher& launcher, std::vector<std::st
 }
 
 std::vector<std::string> users_of(const Arguments& arguments, const Config& config,
-                                  const SlurmSettings& slurm, Journal& journal) {
+                                  const SlurmSettings& slurm, const Controls& controls) {
   if (!arguments.has("--tenant")) return slurm.users;
   const std::string tenant = arguments.get("--tenant");
   if (config.tenants.contains(tenant)) return {config.tenants.at(tenant).user};
-  const Controls controls =
-      must(journal.read([&] { return from_json<Controls>(journal.controls()); }));
   if (controls.leases.contains(tenant)) return {controls.leases.at(tenant).user};
+  if (controls.removals.contains(tenant)) return {controls.removals.at(tenant).user};
   throw Failure{Reason::not_found, "the site serves no tenant " + tenant};
 }
 
@@ -117,7 +116,16 @@ void check_sight(const Arguments& arguments, const Config& config, ledger::Clien
 int reconcile_at_site(const Arguments& arguments) {
   SiteReconciler reconciler{JournalSource{arguments}.selection()};
   const Config config = must(load_config(config_path(arguments)));
-  const SlurmSettings slurm = slurm_settings(config, must(Origin::of(config_path(arguments))));
+  // The journal must not be open when the launcher forks.
+  const Controls controls = [&] {
+    Journal journal = journal_of(arguments);
+    return must(journal.read([&] { return from_json<Controls>(journal.controls()); }));
+  }();
+  SlurmSettings slurm = slurm_settings(config, must(Origin::of(config_path(arguments))));
+  for (const auto& [tenant, removal] : controls.removals) {
+    if (!removal.user.empty() && std::ranges::count(slurm.users, removal.user) == 0)
+      slurm.users.push_back(removal.user);
+  }
   const auto launcher = must(Launcher::start({slurm_role(slurm)}));
   Journal journal = journal_of(arguments);
   const std::string market = market_of(arguments);
@@ -140,7 +148,7 @@ int reconcile_at_site(const Arguments& arguments) {
     reconciler.compare_books(client);
   }
   if (must(examine_slurm(*launcher)).has_accounting)
-    reconciler.compare_slurm(*launcher, users_of(arguments, config, slurm, journal));
+    reconciler.compare_slurm(*launcher, users_of(arguments, config, slurm, controls));
   return print_reconciliation(arguments, reconciler.found);
 }
 

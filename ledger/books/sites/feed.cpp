@@ -7,6 +7,7 @@
 #include "core/base/text.hpp"
 #include "ledger/books/books.hpp"
 #include "ledger/books/jobs/tasks.hpp"
+#include "ledger/books/money/accounts.hpp"
 #include "ledger/books/parties/keys.hpp"
 #include "ledger/books/sites/sites.hpp"
 
@@ -41,6 +42,11 @@ std::vector<JobState> precedents_of(BooksState& books, const std::string& site,
     }
   }
   return states;
+}
+
+bool has_credit(BooksState& books, const std::string& tenant) {
+  const Balance credit = balance_sheet(books, Role::tenant, tenant);
+  return credit.available + credit.held > Money{};
 }
 
 Result<FeedPage> read_page(BooksState& books, const std::string& site, const std::string& cursor,
@@ -81,6 +87,7 @@ Result<FeedPage> read_page(BooksState& books, const std::string& site, const std
       const Terms terms = terms_of(books, rows.integer(2));
       entry.precedents = precedents_of(books, site, terms);
       entry.posted_at = terms.posted_at;
+      entry.is_unfunded = terms.ceiling == Money{} && !has_credit(books, entry.tenant);
       entry.handovers = handovers_of(books, entry.tenant);
       bytes += entry.signed_request.size();
       std::int64_t& handed_through = books.sites.at(site).handed_through;

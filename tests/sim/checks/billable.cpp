@@ -86,8 +86,11 @@ class RunBill {
   [[nodiscard]] bool is_sites_fault() const {
     if (run_.ends.empty()) return false;
     const SlurmState state = run_.ends.front().state;
+    // No run here lasts the ten minutes from which one that yields is charged.
+    const bool yields = world_.slurm.policy == LocalJobsPolicy::yield;
     return state == SlurmState::node_failed ||
-           (state == SlurmState::preempted && !world_.slurm.preempts);
+           (state == SlurmState::preempted && (!world_.slurm.preempts || yields)) ||
+           (run_.was_told_to_yield && is_one_of(state, SlurmState::failed, SlurmState::requeued));
   }
 
   [[nodiscard]] bool failed_on_full_workspace() const {
@@ -99,8 +102,8 @@ class RunBill {
   [[nodiscard]] bool may_be_free() const {
     const bool poses_briefly =
         job_.script == Script::poses_as_wrapper && forgeable() <= refusal_seconds;
-    return poses_briefly || run_.allocation.gpus.contains(unpriced_gpu) ||
-           failed_near_full_workspace(review_, run_);
+    return poses_briefly || (run_.was_in_the_way && !run_.script_finished) ||
+           run_.allocation.gpus.contains(unpriced_gpu) || failed_near_full_workspace(review_, run_);
   }
 
   // What is left if the script's claim frees all that the site did not see of its start.
@@ -256,6 +259,7 @@ class RunBill {
               std::min(run_.seconds, is_end_shown ? run_.seconds : kept_seconds()) - waited() <=
                   refusal_seconds,
           bill_.least);
+    allow(altered_claim, job_.erases_claims() && run_.was_in_the_way, bill_.least);
     allow(rolled_back, follows_undone_end(), bill_.least);
     allow(requeued_after_end, run_.follows_completion, bill_.least);
     allow(note_lost, job_.lost_a_note && run_.crashed_at, bill_.least);

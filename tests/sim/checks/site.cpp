@@ -54,7 +54,9 @@ void check_offer(World& world, const Offering& offering) {
   const auto is_unpriced = [](const NodeShape& shape) { return shape.gpus.contains(unpriced_gpu); };
   world.findings.require(Promise::one_charge, std::ranges::none_of(partition.shapes, is_unpriced),
                          "a GPU that has no price is on offer");
-  world.findings.require(Promise::one_charge, partition.preemptible == world.slurm.preempts,
+  world.findings.require(Promise::one_charge,
+                         partition.preemptible ==
+                             (world.slurm.preempts || world.slurm.policy == LocalJobsPolicy::yield),
                          "the offer and Slurm differ on preemption");
 }
 

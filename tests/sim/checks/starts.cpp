@@ -8,6 +8,8 @@ namespace {
 
 using enum KnownLimit;
 
+constexpr Seconds census_time{2};
+
 void check_once(Review& review, const JobTruth& job, const TaskTruth& task) {
   const RunTruth* before = nullptr;
   std::vector<const RunTruth*> starts;
@@ -122,6 +124,20 @@ void check_gpu(Review& review, const JobTruth& job, const RunTruth& run) {
       {{journal_lost, job.lost_by_journal.meets(job.posted_at, run.last_moment())}});
 }
 
+// The model's Slurm gives all jobs the same priority, so only the daemon's holds keep the order.
+void check_local_first(Review& review, const JobTruth& job, const TaskTruth& task,
+                       const RunTruth& run) {
+  if (review.world.slurm.policy == LocalJobsPolicy::equal || !run.passed_local_job_of) return;
+  const Timestamp since = std::max(*run.passed_local_job_of, run.queued_at);
+  review.findings.require(Promise::signed_work, job.id,
+                          run.start <= review.noticed_by(since + census_time),
+                          "started ahead of a local job",
+                          {{rolled_back, !task.rollbacks.empty()},
+                           {late_submit, task.landed_late},
+                           {closed_by_ledger, job.closed_by_ledger.has_value()},
+                           {journal_lost, job.lost_by_journal.meets(job.posted_at, run.start)}});
+}
+
 }  // namespace
 
 void check_starts(Review& review, const JobTruth& job, TaskIndex index) {
@@ -129,6 +145,7 @@ void check_starts(Review& review, const JobTruth& job, TaskIndex index) {
   const Conditions& conditions = job.request.spec.conditions;
   check_once(review, job, task);
   for (const RunTruth& run : task.runs) {
+    check_local_first(review, job, task, run);
     if (!run.script_started) continue;
     check_not_revived(review, job, task, run);
     check_length(review, job, run);

@@ -47,7 +47,13 @@ class TaskJudge {
       case Code::node_failure:
         return {failed, ended_as(SlurmState::node_failed)};
       case Code::preempted:
-        return {failed, ended_as(SlurmState::preempted)};
+        return {
+            failed,
+            ended_as(SlurmState::preempted) || task_.has_run([](const RunTruth& run) {
+              return run.was_in_the_way && !run.script_finished;
+            }),
+            // Only its note could tell that it had ended by itself.
+            {{altered_claim, job_.erases_claims() && task_.has_run(&RunTruth::was_in_the_way)}}};
       case Code::launch_failed:
         return {failed, ended_as(SlurmState::launch_failed)};
       case Code::start_failed:
@@ -150,6 +156,8 @@ class TaskJudge {
             // A daemon that was away cannot tell when a backup took over.
             {{reused_id, had_others_end() &&
                              world_.daemon_down.times().meets(world_.epoch, task_.submits.back())},
+             {journal_lost, code == killed_by_term && task_.has_run(&RunTruth::was_told_to_yield) &&
+                                lost_since(job_.posted_at)},
              {altered_claim, is_erased && (is_wrappers || had_others_end())},
              {altered_claim, job_.script == Script::erases_folder && is_wrappers &&
                                  any_run_of_job([](const RunTruth& run) {

@@ -94,7 +94,9 @@ SubmitAnswer SlurmModel::submit(const Submission& submission, bool is_awaited) {
                          asked.cpus_per_task.value_or(1),
                          100,
                          asked.gpus ? 1 : 0,
-                         submission.spec.array.value_or(Array{}).throttle};
+                         submission.spec.array.value_or(Array{}).throttle,
+                         "",
+                         submission.nice};
     record.job = &job;
     record.folder = submission.launch.work_dir;
     record.duration = job.duration;
@@ -184,13 +186,17 @@ void SlurmModel::act_on(Record& record, const Intervention& wanted) {
   }
   const bool is_configuring =
       setup_.prolog == Prolog::controllers && world_.now() < record.launch_at;
-  if (has_ended(row.state) ||
+  if (has_ended(row.state) || wanted.restart.value_or(row.restart) != row.restart ||
       (wanted.only_pending && row.state != SlurmState::pending && !is_configuring) ||
       (!wanted.tasks.empty() && std::ranges::count(wanted.tasks, row.tasks.front()) == 0)) {
     return;
   }
   if (wanted.act == Act::cancel) {
     end(record, SlurmState::cancelled, Actor::daemon);
+  } else if (wanted.act == Act::requeue) {
+    if (row.start) requeue(record, SlurmState::requeued, Actor::daemon);
+  } else if (wanted.act == Act::signal && wanted.signal == yield_signal({})) {
+    ask_to_yield(record);
   } else if (wanted.act == Act::signal) {
     world_.note("pings", describe(record));
     for (Process& each : processes_) each.pinged |= each.self.slurm_job_id == row.id;

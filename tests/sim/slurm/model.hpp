@@ -28,6 +28,9 @@ class SlurmModel {
   [[nodiscard]] AccountingView accounting(const AccountingQuery& query) const;
   [[nodiscard]] Presence probe(SlurmJobId id) const;
 
+  // local_jobs.cpp
+  Census census(const CensusQuery& query);
+
   // crashes.cpp
   void kill_controller(Millis downtime);
   [[nodiscard]] std::int64_t lives() const { return lives_; }
@@ -63,6 +66,7 @@ class SlurmModel {
     std::int64_t suspended_seconds = 0;
     std::optional<Timestamp> suspended_at;
 
+    [[nodiscard]] bool is_local() const { return row.user == local_user && row.token.empty(); }
     [[nodiscard]] TaskTruth& task() const { return job->tasks[row.tasks.front()]; }
   };
 
@@ -83,6 +87,7 @@ class SlurmModel {
     bool pinged = false;
     bool suspended = false;
     Ticks timer_at = Ticks::max();
+    std::optional<Ticks> killed_at;         // When its script ends, since it must yield.
     std::optional<Ticks> finished_at;       // Its script has.
     std::optional<std::int64_t> exit_code;  // Set once it has ended, until the controller hears.
   };
@@ -107,6 +112,11 @@ class SlurmModel {
   void end(Record& record, SlurmState state, Actor by, std::int64_t exit_code = 0);
   void requeue(Record& record, SlurmState recorded_as, Actor by);
   void note_seconds(const Record& record) const;
+
+  // local_jobs.cpp
+  [[nodiscard]] std::optional<Timestamp> local_waits_since() const;
+  void ask_to_yield(const Record& record);
+  void end_yielded(Process& process);
 
   // wrapper.cpp
   void run(Process& process);

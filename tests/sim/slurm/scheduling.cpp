@@ -33,6 +33,10 @@ void SlurmModel::take_ends() {
     if (found == state_.records.end() || has_ended(found->second.row.state)) continue;
     Record& record = found->second;
     const bool is_own = record.row.start && process.run == record.run;
+    if (is_own && process.killed_at && record.job->request.spec.requeue) {
+      requeue(record, SlurmState::requeued, Actor::wrapper);
+      continue;
+    }
     end(record, process.exit_code == 0 ? SlurmState::completed : SlurmState::failed,
         is_own ? Actor::wrapper : Actor::other_jobs_process, *process.exit_code);
   }
@@ -120,9 +124,11 @@ void SlurmModel::start(Record& record) {
         &record.task().runs.emplace_back(RunTruth{.id = row.id,
                                                   .restart = row.restart,
                                                   .allocation = row.allocation,
+                                                  .queued_at = row.submitted,
                                                   .start = world_.now(),
                                                   .launch_at = record.launch_at,
                                                   .prolog_fails = record.prolog_fails,
+                                                  .passed_local_job_of = local_waits_since(),
                                                   .follows_completion = record.follows_completion});
   }
   note_shared_id(record);

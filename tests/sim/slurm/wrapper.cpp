@@ -5,7 +5,6 @@
 
 namespace spillway::sim {
 
-constexpr std::int64_t killed_by_term = 143;
 constexpr std::size_t poses_max = 3;
 constexpr Seconds timer_margin{35};
 constexpr Seconds timer_interval{30};
@@ -13,6 +12,7 @@ constexpr Seconds timer_interval{30};
 void SlurmModel::run(Process& process) {
   if (process.exit_code || process.suspended || world_.now() < process.launch_at) return;
   if (process.finished_at) return leave_note(process);
+  if (process.killed_at && world_.ticks() >= process.killed_at) return end_yielded(process);
   if (process.job && world_.workspace_hung) {
     process.run->stalled |= !process.claimed;
     if (!process.claimed || process.job->needs_workspace()) return;

@@ -2,7 +2,7 @@ if(NOT SPILLWAY_WORKER)
   return()
 endif()
 
-spillway_test(slurm mapping_test.cpp LINK spillway::slurm_codes)
+spillway_test(slurm making_way_test.cpp mapping_test.cpp LINK spillway::slurm_codes)
 
 # These start their own Slurm and mostly wait, so they are two programs that can run side by side.
 spillway_test(slurm-jobs jobs_test.cpp LINK spillway::slurm spillway::workspace)

@@ -27,7 +27,8 @@ TEST_CASE("Preparing makes a private folder of the tenant's and a clean environm
   for (const auto& [name, value] : launch.environment) names += name + " ";
   CHECK(names ==
         "HOME LOGNAME PATH SHELL SLURM_SUBMIT_DIR SPILLWAY_GUARDS SPILLWAY_HOME SPILLWAY_JOB_DIR "
-        "SPILLWAY_JOB_ID SPILLWAY_PING SPILLWAY_UID SPILLWAY_WALLTIME SPILLWAY_WORK_DIR USER ");
+        "SPILLWAY_JOB_ID SPILLWAY_PING SPILLWAY_UID SPILLWAY_WALLTIME SPILLWAY_WARNING "
+        "SPILLWAY_WORK_DIR SPILLWAY_YIELD USER ");
 }
 
 TEST_CASE("Where root is squashed, the tenant's child creates the tenant's folder") {
@@ -241,11 +242,11 @@ TEST_CASE("One tenant's hung child delays no other, and is replaced at the deadl
   kill(launched().at(0), SIGSTOP);
   const Pending<Claims> hung{bench.loop};
   bench.workspace->inspect({bench.job, {0}}, hung.reply());
-  bench.job.tenant = "beta";
-  ok(bench.prepare());
+  const Pending<Claims> other{bench.loop};
+  bench.workspace->inspect({{"beta", bench.user.name, "job-2"}, {0}}, other.reply());
+  CHECK_FALSE(ok(other.get()).intact);
   CHECK_FALSE(hung.answered());
   CHECK(has(why(hung.get()), "the file child of tenant acme gave no answer in time"));
-  bench.job.tenant = "acme";
   CHECK(ok(bench.inspect()).intact);
 }
 
