@@ -27,15 +27,17 @@ def test_a_forgotten_pending_job_is_submitted_again_and_its_reused_id_is_not_our
 
 def test_a_job_that_its_node_cancels_over_a_reused_id_is_submitted_again(stack):
     lab, forgotten = stack.lab, stack.acme.prepare("linger")
+    node_log = lab.dir / "log/slurmd-c1.log"
     with lab.unsaved():
         lab("sbatch", "-wc1", "--output=/dev/null", forgotten.script, user=USERS["acme"])
         wait_for("the local job to start", lambda: forgotten.starts)
         os.kill(lab.pid("slurmctld"), signal.SIGSTOP)
         forgotten.release()
-        wait_for("the local job to end", lambda: not is_alive(forgotten.pid))
+        # Its node then keeps it for 15 s more, in which the next job gets its id.
+        wait_for("its end to go unheard", lambda: "Retrying job complete" in node_log.read_text())
     job = stack.acme.submit()
     job.completes()
-    assert "Could not launch job" in (lab.dir / "log/slurmd-c1.log").read_text()
+    assert "Could not launch job" in node_log.read_text()
     assert [run.state for run in job.runs()] == ["CANCELLED", "COMPLETED"]
     stack.audit()
 

@@ -3,6 +3,7 @@
 import json
 import pwd
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -207,13 +208,16 @@ def test_calls_to_the_controller_do_not_grow_with_jobs_or_with_tenants_asking(st
         for _ in range(count):
             stack.acme("submit", script)
         wait_for("all to pend", lambda: all(j["state"] == "pending" for j in stack.jobs().values()))
+        began = time.monotonic()
         stack.lab("sdiag", "--reset")
         wait_for(
             "polls", lambda: stack.jobs() and stack.lab.calls().get("REQUEST_JOB_USER_INFO", 0) > 4
         )
         calls = stack.lab.calls()
         del calls["REQUEST_STATS_INFO"]
-        assert not {"REQUEST_JOB_INFO", "REQUEST_JOB_INFO_SINGLE"} & set(calls)
+        assert "REQUEST_JOB_INFO_SINGLE" not in calls
+        # The census of the site's own jobs has a pace of its own, of at most one a second.
+        assert calls.pop("REQUEST_JOB_INFO", 0) <= time.monotonic() - began + 1
         return sum(calls.values()) / calls["REQUEST_JOB_USER_INFO"], calls["REQUEST_JOB_USER_INFO"]
 
     few, many = calls_per_poll(1), calls_per_poll(80)

@@ -298,7 +298,7 @@ def test_a_job_requeued_after_a_node_failure_pays_only_for_its_second_run(metere
 def test_a_preempted_run_is_free_unless_it_was_sold_as_preemptible(metered, preemptible):
     metered.config["partitions"]["batch"]["preemptible"] = preemptible
     stack = metered.up(*PREEMPTION, "PreemptMode=CANCEL", accounting=True)
-    job = charged(stack.acme.submit().running())
+    job = charged(stack.acme.submit(LINGER, "-pbatch").running())
     preempt(stack)
     ended = stack.final_jobs()[job.id]
     assert (ended["state"], ended["reason_code"]) == ("failed", "preempted")
@@ -332,7 +332,7 @@ def test_the_offer_says_what_slurm_may_preempt_and_that_time_is_charged(metered,
     preemptible = [each["name"] for each in parts if each.get("preemptible")]
     assert preemptible == ["batch" if by == "partition" else "usual"]
 
-    job = charged(stack.acme.submit().running())
+    job = charged(stack.acme.submit(LINGER, "-pbatch").running())
     rank = ["-purgent"] if by == "partition" else ["--qos=urgent", "--account=market"]
     lab("sbatch", *rank, "-N2", "--exclusive", "-t1", "--output=/dev/null", "--wrap=true")
     job.ends("failed", "preempted")

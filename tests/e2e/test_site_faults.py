@@ -25,7 +25,7 @@ def give_away(folder):
 
 
 def replace_by_file(folder):
-    folder.rename(folder.with_name("moved"))
+    folder.rename(folder.parent.with_name("moved"))
     folder.touch()
 
 
@@ -49,7 +49,7 @@ def test_a_broken_tenant_folder_is_explained_to_the_operator_alone(stack, damage
 
     if damage is replace_by_file:
         folder.unlink()
-        folder.with_name("moved").rename(folder)
+        folder.parent.with_name("moved").rename(folder)
     os.chown(folder, user.pw_uid, user.pw_gid)
     job.completes()
     assert job.logs() == "sent\n"

@@ -96,10 +96,11 @@ struct Bench {
   std::string work = root + "/acme/jobs/job-1";
   std::string control = root + "/acme/control/job-1";
   UnixUser user = ok(find_user(tenant_user()));
+  std::string other_user = geteuid() == 0 ? "games" : user.name;
   JobFolder job{"acme", user.name, "job-1"};
   JobSpec spec;
   std::unique_ptr<Launcher> launcher = ok(Launcher::start({workspace_role(
-      {root, {{"acme", {user.name}}, {"beta", {user.name}}, {"boss", {"root"}}}})}));
+      {root, {{"acme", {user.name}}, {"beta", {other_user}}, {"boss", {"root"}}}})}));
   Loop loop;
   std::unique_ptr<Workspace> workspace;
 };

@@ -242,11 +242,11 @@ TEST_CASE("One tenant's hung child delays no other, and is replaced at the deadl
   kill(launched().at(0), SIGSTOP);
   const Pending<Claims> hung{bench.loop};
   bench.workspace->inspect({bench.job, {0}}, hung.reply());
-  const Pending<Claims> other{bench.loop};
-  bench.workspace->inspect({{"beta", bench.user.name, "job-2"}, {0}}, other.reply());
-  CHECK_FALSE(ok(other.get()).intact);
+  const JobFolder own = std::exchange(bench.job, {"beta", bench.other_user, "job-1"});
+  ok(bench.prepare());
   CHECK_FALSE(hung.answered());
   CHECK(has(why(hung.get()), "the file child of tenant acme gave no answer in time"));
+  bench.job = own;
   CHECK(ok(bench.inspect()).intact);
 }
 
