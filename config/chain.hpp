@@ -1,8 +1,8 @@
 // The table [chain], and the tenants' addresses on it.
 #pragma once
 
+#include "adapters/toml/reader.hpp"
 #include "config/config.hpp"
-#include "config/reader.hpp"
 
 namespace spillway::settings {
 

@@ -150,29 +150,6 @@ Reader metering(Config::Metering& into) {
   };
 }
 
-// toml++ bounds the nesting of values, but overflows the stack on a key of very many parts.
-Result<void> check_depth(std::string_view text, const std::string& path) {
-  constexpr std::size_t key_parts_max = 256;
-  std::size_t line = 1;
-  std::size_t parts = 1;
-  char previous = 0;
-  for (const char each : text) {
-    if (each == '\n') ++line;
-    if (each == '\n' || each == ',' || each == '=') parts = 1;
-    if (std::exchange(previous, each) == '.' || each != '.' || ++parts <= key_parts_max) continue;
-    return fail(Reason::too_large,
-                fmt::format("{}:{}: a key has more than {} parts", path, line, key_parts_max),
-                "check that it is the right file");
-  }
-  return {};
-}
-
-Result<void> check_line_ends(std::string_view text, const std::string& path) {
-  if (text.contains('\n') || !text.contains('\r')) return {};
-  return fail(Reason::invalid, path + ": its lines end with a bare carriage return",
-              "save it with Unix or Windows line ends");
-}
-
 }  // namespace
 
 LocalJobsPolicy Config::policy_of(const std::string& partition) const {
@@ -186,35 +163,26 @@ Seconds Config::grace_of(const std::string& partition) const {
   return own == partitions.end() ? site.grace : own->second.grace.value_or(site.grace);
 }
 
-Result<Config> parse_config(std::string_view text, const std::string& path) try {
-  for (const auto check : {check_line_ends, check_depth}) {
-    if (const auto checked = check(text, path); !checked) return fail(checked.error());
-  }
-  const toml::table root = toml::parse(text, path);
+Result<Config> parse_config(std::string_view text, const std::string& path) {
   Config config;
-  const Value whole{&root, "", &path};
-  read_keys(whole, Keys{{"site", required, site(config.site)},
-                        {"ledger", optional, ledger(config.ledger)},
-                        {"chain", optional, chain_table(config.chain)},
-                        {"slurm", optional, slurm(config.slurm)},
-                        {"metering", optional, metering(config.metering)},
-                        {"storage", optional, storage(config.storage)},
-                        {"containers", optional, containers(config.containers)},
-                        {"idle", optional, idle(config.idle)},
-                        {"metrics", optional, metrics(config.metrics)},
-                        {"workflows", optional, workflows(config.workflows)},
-                        {"maintenance", optional, maintenance(config.maintenance)}} +
-                       policy_tables(config));
-  check_policy(config, whole);
-  check_markets(config, whole);
+  const auto read = read_document(text, path, [&](const Value& whole) {
+    read_keys(whole, Keys{{"site", required, site(config.site)},
+                          {"ledger", optional, ledger(config.ledger)},
+                          {"chain", optional, chain_table(config.chain)},
+                          {"slurm", optional, slurm(config.slurm)},
+                          {"metering", optional, metering(config.metering)},
+                          {"storage", optional, storage(config.storage)},
+                          {"containers", optional, containers(config.containers)},
+                          {"idle", optional, idle(config.idle)},
+                          {"metrics", optional, metrics(config.metrics)},
+                          {"workflows", optional, workflows(config.workflows)},
+                          {"maintenance", optional, maintenance(config.maintenance)}} +
+                         policy_tables(config));
+    check_policy(config, whole);
+    check_markets(config, whole);
+  });
+  if (!read) return fail(read.error());
   return config;
-} catch (const toml::parse_error& error) {
-  return fail(Reason::invalid,
-              fmt::format("{}:{}: this is not valid TOML ({})", path, error.source().begin.line,
-                          printable(error.description())),
-              "write key = \"value\" with plain quotes, and save the file as UTF-8");
-} catch (const settings::Refusal& refusal) {
-  return fail(refusal.error);
 }
 
 Result<Config> load_config(const std::string& path) {

@@ -1,7 +1,7 @@
 // The table [containers].
 #pragma once
 
-#include "config/reader.hpp"
+#include "adapters/toml/reader.hpp"
 #include "core/job/containers.hpp"
 
 namespace spillway::settings {

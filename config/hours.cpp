@@ -1,6 +1,6 @@
 #include "config/hours.hpp"
 
-#include <cctz/time_zone.h>
+#include <absl/time/time.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -65,15 +65,15 @@ bool add_span(std::vector<bool>& open, std::string_view span) {
   return true;
 }
 
-cctz::time_zone zone_named(const std::string& zone) {
-  cctz::time_zone named;
-  cctz::load_time_zone(zone, &named);
+absl::TimeZone zone_named(const std::string& zone) {
+  absl::TimeZone named;
+  absl::LoadTimeZone(zone, &named);
   return named;
 }
 
-std::size_t minute_of_week(Timestamp time, const cctz::time_zone& zone) {
-  const cctz::civil_second local = cctz::convert(time, zone);
-  const int day = std::to_underlying(cctz::get_weekday(cctz::civil_day{local}));
+std::size_t minute_of_week(Timestamp time, const absl::TimeZone& zone) {
+  const auto local = absl::ToCivilMinute(absl::FromUnixSeconds(to_unix(time)), zone);
+  const int day = std::to_underlying(absl::GetWeekday(local));
   const int minute = (day * 24 + local.hour()) * 60 + local.minute();
   return static_cast<std::size_t>(minute);
 }
@@ -103,7 +103,7 @@ Result<Hours> parse_hours(const std::vector<std::string>& spans) {
 }
 
 Result<void> check_time_zone(const std::string& zone) {
-  if (cctz::time_zone found; cctz::load_time_zone(zone, &found)) return {};
+  if (absl::TimeZone found; absl::LoadTimeZone(zone, &found)) return {};
   return fail(Reason::invalid, fmt::format("{} is not a time zone", in_quotes(zone)),
               "use a name that 'timedatectl list-timezones' shows");
 }
@@ -114,7 +114,7 @@ bool is_open(const Hours& hours, const std::string& zone, Timestamp time) {
 
 std::vector<std::pair<Timestamp, Timestamp>> open_spans(const Hours& hours, const std::string& zone,
                                                         Timestamp from, Timestamp until) {
-  const cctz::time_zone named = zone_named(zone);
+  const absl::TimeZone named = zone_named(zone);
   std::vector<std::pair<Timestamp, Timestamp>> spans;
   for (Timestamp time = from; time < until; time += std::chrono::minutes{1}) {
     if (hours.open.at(minute_of_week(time, named))) continue;

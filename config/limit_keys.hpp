@@ -1,8 +1,8 @@
 // The keys that limit the site, a partition, a group or a tenant.
 #pragma once
 
+#include "adapters/toml/reader.hpp"
 #include "config/config.hpp"
-#include "config/reader.hpp"
 
 namespace spillway::settings {
 

@@ -1,8 +1,8 @@
 // Reads the tables that say who may run what, and how much of it.
 #pragma once
 
+#include "adapters/toml/reader.hpp"
 #include "config/config.hpp"
-#include "config/reader.hpp"
 
 namespace spillway::settings {
 

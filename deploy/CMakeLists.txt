@@ -8,6 +8,12 @@ add_custom_target(client-manuals ALL DEPENDS spillway.bash)
 install(FILES ${made}/spillway.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${made}/spillway.bash DESTINATION share/bash-completion/completions RENAME spillway)
 
+# For deploy/portable, which builds only on Debian 12.
+if(fmt_VERSION MATCHES "^9")
+  add_library(spillway_static STATIC static/header_libraries.cpp static/runtime.cpp)
+  target_link_libraries(spillway_static PRIVATE fmt::fmt tomlplusplus::tomlplusplus)
+endif()
+
 if(SPILLWAY_CLIENT_ONLY)
   return()
 endif()
@@ -36,6 +42,8 @@ install(FILES ${made}/spillwayd.8.gz ${made}/spillway-ledger.8.gz DESTINATION ${
 install(FILES systemd/spillwayd.service systemd/spillway-ledger.service DESTINATION lib/systemd/system)
 install(FILES systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME spillway.conf)
 install(DIRECTORY monitoring ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
+
+include(worker_kit.cmake)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)

@@ -72,7 +72,7 @@ void declare(CLI::App& app, Options& options) {
 }
 
 Result<Settings> settings_from(const Options& options) {
-  const auto admin_key = read_public_key(options.admin_key_file);
+  const auto admin_key = read_public_key(credential_or(options.admin_key_file));
   if (!admin_key) return fail(admin_key.error());
   const auto timeout = parse_duration(options.site_timeout);
   if (!timeout) return fail(timeout.error());

@@ -51,8 +51,13 @@ Folder Folder::shown_as(std::string name) && {
 }
 
 Result<Folder> Folder::at(const std::string& path) {
+#ifdef O_SEARCH
+  constexpr int search_only = O_SEARCH;
+#else
+  constexpr int search_only = O_PATH;  // Linux's name for it.
+#endif
   // Others need no right to list the workspace.
-  Fd fd{open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)};
+  Fd fd{open(path.c_str(), search_only | O_DIRECTORY | O_CLOEXEC)};
   if (!fd) return failure_at("open", path, path);
   return Folder{std::move(fd), path, path};
 }

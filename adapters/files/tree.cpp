@@ -231,9 +231,9 @@ Result<void> TreeWriter::write(const FileEntry& file, std::int64_t offset,
       !write_fully(part.get(), data))
     return failed();
   if (offset + std::ssize(data) < file.size) {
-    // The disk then works while the next part comes.
+    // This starts the write, so the disk works while the next part comes.
     if (sync_ == Sync::each_file)
-      sync_file_range(part.get(), offset, std::ssize(data), SYNC_FILE_RANGE_WRITE);
+      posix_fadvise(part.get(), offset, std::ssize(data), POSIX_FADV_DONTNEED);
     return {};
   }
 

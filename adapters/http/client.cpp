@@ -3,9 +3,11 @@
 #include <arpa/inet.h>
 #include <curl/curl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <array>
 
+#include "adapters/files/environment.hpp"
 #include "core/base/text.hpp"
 
 namespace spillway::http {
@@ -32,6 +34,17 @@ bool is_loopback(const std::string& host) {
     return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
   }
   return host == "[::1]" || lower_case(host) == "localhost";
+}
+
+// libcurl knows only where the machine that built it keeps them. Empty if there are none.
+std::string authorities_of_host() {
+  if (std::string named = environment_variable("SSL_CERT_FILE"); !named.empty()) return named;
+  for (const char* bundle :
+       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+        "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (access(bundle, R_OK) == 0) return bundle;
+  }
+  return {};
 }
 
 std::string fix_for(CURLcode code) {
@@ -98,10 +111,15 @@ struct Client::Parts {
 
   void set_transport(CURL* easy, Seconds linger) const {
     if (!*uses_tls) curl_easy_setopt(easy, CURLOPT_NOPROXY, "*");
-    if (!options.ca_file.empty()) {
-      curl_easy_setopt(easy, CURLOPT_CAINFO, options.ca_file.c_str());
-      curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
-    }
+    static const std::string hosts = authorities_of_host();
+    const bool is_private = !options.ca_file.empty();
+    const auto or_none = [](const std::string& path) {
+      return path.empty() ? nullptr : path.c_str();
+    };
+    curl_easy_setopt(easy, CURLOPT_CAINFO, or_none(is_private ? options.ca_file : hosts));
+    curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, or_none(hosts));
+    if (is_private) curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
+    curl_easy_setopt(easy, CURLOPT_SOCKS5_AUTH, CURLAUTH_BASIC);
     curl_easy_setopt(easy, CURLOPT_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2});
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);  // An abort does not wait for a name look-up.
@@ -155,9 +173,11 @@ Result<Response> Client::send(const Request& request) {
 
   const CURLcode code = parts_->perform(easy);
   if (code == CURLE_SSL_CACERT_BADFILE) {
-    return fail(Reason::invalid,
-                fmt::format("cannot read certificates from {}", in_quotes(options.ca_file)),
-                "give the path of a readable PEM file");
+    return fail(
+        Reason::invalid,
+        fmt::format("cannot read certificates from {}",
+                    in_quotes(options.ca_file.empty() ? authorities_of_host() : options.ca_file)),
+        "give the path of a readable PEM file");
   }
   if (code == CURLE_WRITE_ERROR) {
     return fail(Reason::too_large, fmt::format("{} answered with more than {} bytes",

@@ -29,7 +29,7 @@ constexpr std::size_t answer_bytes = 512 * limits::mib;  // About a million job 
   execve(settings.worker.c_str(), pointers_to(command).data(), pointers_to(environment).data());
   refuse_service({Reason::unavailable,
                   fmt::format("cannot run {}: {}", settings.worker, errno_text()),
-                  "install spillway-worker beside spillwayd"});
+                  "run spillway-build-worker, which puts it beside spillwayd"});
   _exit(1);
 }
 
@@ -37,7 +37,7 @@ Error explain(const std::string& what, const std::string& output) {
   const std::string said = slurm::one_line(output);
   std::string fix = "check that slurmctld, slurmdbd and munged answer";
   if (said.contains("shared libraries") || said.contains("symbol lookup")) {
-    fix = "build spillway-worker against the Slurm that is installed now";
+    fix = "run spillway-build-worker, to build it against the Slurm that is installed now";
   } else if (said.contains("fatal:")) {
     fix = "correct slurm.conf, or name the right one as conf under [slurm]";
   }

@@ -19,15 +19,16 @@ const Clock& system_clock() {
 
 std::string named(const Arguments& arguments, const char* what, const char* name,
                   const char* variable) {
-  std::string value{trimmed(setting(arguments, name, variable))};
+  std::string value{trimmed(option_or_variable(arguments, name, variable).value)};
   if (!value.empty()) return value;
   throw Failure{Reason::invalid, fmt::format("no {} is named", what),
                 fmt::format("set {}, or pass {}", variable, name)};
 }
 
 chain::Network network_of(const Arguments& arguments) {
-  chain::Network network{.chain_id = named(arguments, "chain", "--chain-id", "SPILLWAY_CHAIN_ID"),
-                         .ca_file = setting(arguments, "--ca-file", "SPILLWAY_CA_FILE")};
+  chain::Network network{
+      .chain_id = named(arguments, "chain", "--chain-id", "SPILLWAY_CHAIN_ID"),
+      .ca_file = option_or_variable(arguments, ca_setting.option, ca_setting.variable).value};
   const std::string urls = named(arguments, "node", "--rpc", "SPILLWAY_CHAIN_RPC");
   for (const std::string_view url : split_at(urls, ',')) network.rpc.emplace_back(trimmed(url));
   must(check_network(network));

@@ -55,9 +55,8 @@ class SiteFiles {
   // The folder of --job, or else the home.
   Remote remote() {
     if (arguments_.has("--job")) return folder_of(job_named(arguments_.get("--job")));
-    return at(arguments_.has("--site") ? arguments_.get("--site")
-                                       : only_site(client_, caller_if_known(arguments_)),
-              "");
+    const auto [site, source] = setting_of(arguments_, site_setting);
+    return at(source.empty() ? only_site(client_, caller_if_known(arguments_)) : site, "");
   }
 
  private:

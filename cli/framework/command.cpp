@@ -6,6 +6,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "adapters/files/environment.hpp"
 #include "cli/framework/output.hpp"
 #include "core/base/spelling.hpp"
 #include "core/base/text.hpp"
@@ -73,7 +74,7 @@ Arguments arguments_of(const CLI::App& app, const Command& command) {
 }
 
 int bad_usage(std::string_view problem, std::string_view path) {
-  say(fmt::format("{}; see `{} --help`", problem, path));
+  complain({Reason::invalid, std::string{problem}, fmt::format("see `{} --help`", path)});
   return exit_bad_usage;
 }
 
@@ -141,12 +142,16 @@ int run_command(const std::vector<Group>& groups, const std::vector<std::string>
   const Commands commands = declare(root, groups);
   root.footer(std::string{environment_help} +
               "\n\nExample:\n  spillway submit --wait --time=10 job.sh\n");
+  const auto dashes = std::ranges::find(words, "--");
+  if (std::find(words.begin(), dashes, "--json") != dashes ||
+      !environment_variable("SPILLWAY_JSON_ERRORS").empty())
+    complain_in_json();
   try {
     const int status = dispatch(root, commands, words);
     flush();
     return status;
   } catch (const Failure& failure) {
-    say(to_string(failure.error));
+    complain(failure.error);
     return 1;
   }
 }

@@ -87,8 +87,9 @@ struct Group {
 std::string path_of(const Group& group, const Command& command);
 
 inline constexpr const char* environment_help =
-    "SPILLWAY_LEDGER holds the ledger's URL, SPILLWAY_KEY the path of your key, and\n"
-    "SPILLWAY_CA_FILE that of a private CA, if the ledger has one.";
+    "`spillway setup` keeps your settings in $XDG_CONFIG_HOME/spillway/config.toml.\n"
+    "SPILLWAY_LEDGER, SPILLWAY_KEY, SPILLWAY_CA_FILE, SPILLWAY_SITE and SPILLWAY_PROJECT\n"
+    "override that file, and options override them. SPILLWAY_PROFILE picks one of its profiles.";
 
 // Runs the command that `words` name, and returns the exit status.
 int run_command(const std::vector<Group>& groups, const std::vector<std::string>& words);

@@ -1,31 +1,28 @@
 #include "cli/framework/connection.hpp"
 
-#include "adapters/files/environment.hpp"
 #include "adapters/files/keys.hpp"
 
 namespace spillway::cli {
-
-std::string setting(const Arguments& arguments, const std::string& option, const char* variable) {
-  return arguments.get(option, environment_variable(variable));
-}
 
 std::vector<Parameter> with_connection(std::vector<Parameter> parameters) {
   constexpr auto option = Parameter::Kind::option;
   parameters.push_back({option, "--ledger", "The ledger, instead of $SPILLWAY_LEDGER", "URL"});
   parameters.push_back({option, "--key", "Your private key, instead of $SPILLWAY_KEY", "FILE"});
   parameters.push_back({option, "--ca-file", "A private CA, instead of $SPILLWAY_CA_FILE", "FILE"});
+  parameters.push_back({option, "--profile", "One of the profiles that `setup` made", "NAME"});
   return parameters;
 }
 
 std::string key_path(const Arguments& arguments) {
-  return setting(arguments, "--key", "SPILLWAY_KEY");
+  return setting_of(arguments, key_setting).value;
 }
 
 SecretKey caller_key(const Arguments& arguments) {
   const std::string key = key_path(arguments);
   if (key.empty()) {
     throw Failure{Reason::unauthenticated, "no key is named",
-                  "set SPILLWAY_KEY to the path of your private key, or pass --key"};
+                  "run 'spillway setup LEDGER_URL', set SPILLWAY_KEY to the path of your private "
+                  "key, or pass --key"};
   }
   return must(read_secret_key(key));
 }
@@ -43,11 +40,12 @@ Lineage caller_if_known(const Arguments& arguments) {
 }
 
 ledger::Endpoint endpoint_of(const Arguments& arguments) {
-  ledger::Endpoint endpoint{.url = setting(arguments, "--ledger", "SPILLWAY_LEDGER"),
-                            .ca_file = setting(arguments, "--ca-file", "SPILLWAY_CA_FILE")};
+  ledger::Endpoint endpoint{.url = setting_of(arguments, ledger_setting).value,
+                            .ca_file = setting_of(arguments, ca_setting).value};
   if (endpoint.url.empty()) {
-    throw Failure{Reason::invalid, "no ledger is named",
-                  "set SPILLWAY_LEDGER to its URL, or pass --ledger"};
+    throw Failure{
+        Reason::invalid, "no ledger is named",
+        "run 'spillway setup LEDGER_URL', set SPILLWAY_LEDGER to its URL, or pass --ledger"};
   }
   return endpoint;
 }

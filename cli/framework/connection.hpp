@@ -3,6 +3,7 @@
 
 #include "cli/framework/command.hpp"
 #include "cli/framework/output.hpp"
+#include "cli/framework/settings.hpp"
 #include "core/crypto/handover.hpp"
 #include "ledger/client/client.hpp"
 
@@ -14,8 +15,6 @@ std::vector<Parameter> with_connection(std::vector<Parameter> parameters);
 // Empty if none is named.
 std::string key_path(const Arguments& arguments);
 
-// An option, or else the variable that stands in for it.
-std::string setting(const Arguments& arguments, const std::string& option, const char* variable);
 SecretKey caller_key(const Arguments& arguments);
 template <class T>
 T value_of(const std::string& option, const Result<T>& parsed) {

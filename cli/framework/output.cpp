@@ -14,6 +14,16 @@
 namespace spillway::cli {
 namespace {
 
+bool& complains_in_json() {
+  static bool is_asked_for = false;
+  return is_asked_for;
+}
+
+void write_error_line(const std::string& line) {
+  std::fflush(stdout);  // Keeps the order where both go to one place; `flush` reports a failure.
+  std::fputs((line + "\n").c_str(), stderr);
+}
+
 [[noreturn]] void cannot_print() {
   if (errno == EPIPE) {  // A reader such as `head` has seen enough: end as other programs do.
     std::signal(SIGPIPE, SIG_DFL);
@@ -38,12 +48,21 @@ void flush() {
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) cannot_print();
 }
 
-void say(std::string_view text) {
-  std::fflush(stdout);  // Keeps the order where both go to one place; `flush` reports a failure.
-  std::fputs(
-      fmt::format("{}: {}\n", printable(program_invocation_short_name), printable(text)).c_str(),
-      stderr);
+std::string& program_name() {
+  static std::string name = "spillway";
+  return name;
 }
+
+void say(std::string_view text) {
+  write_error_line(fmt::format("{}: {}", printable(program_name()), printable(text)));
+}
+
+void complain(const Error& error) {
+  if (!complains_in_json()) return say(to_string(error));
+  write_error_line(to_json(Error{error.reason, printable(error.cause), printable(error.fix)}));
+}
+
+void complain_in_json() { complains_in_json() = true; }
 
 Table::Table(std::vector<std::string> headings) {
   for (std::string& heading : headings) {

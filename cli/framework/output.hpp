@@ -15,8 +15,15 @@ inline constexpr const char* version_line = "spillway " SPILLWAY_VERSION "\n";
 void print(std::string_view bytes);
 void flush();
 
+// As it was typed, which may be the name of one of Slurm's commands.
+std::string& program_name();
+
 // One line on standard error, made printable.
 void say(std::string_view text);
+
+// The same for an error, which is a line of JSON once that has been asked for.
+void complain(const Error& error);
+void complain_in_json();
 
 template <class T>
 void print_json(const T& value) {

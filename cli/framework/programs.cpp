@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <boost/dll/runtime_symbol_info.hpp>
 #include <cerrno>
 #include <csignal>
 
@@ -13,21 +14,24 @@
 
 namespace spillway::cli {
 
-int run_main(const std::function<int()>& body) try {
+int run_main(int argc, char** argv,
+             const std::function<int(const std::vector<std::string>&)>& body) try {
+  if (argc == 0) return 1;
+  program_name() = std::filesystem::path{*argv}.filename();
   // A cut connection must not kill the program.
   std::signal(SIGPIPE, SIG_IGN);
   // Else the connection to the ledger would take its number, and be sent the output.
   if (fcntl(STDOUT_FILENO, F_GETFD) < 0) {
-    say("standard output is closed; send it to /dev/null instead");
+    complain({Reason::invalid, "standard output is closed", "send it to /dev/null instead"});
     return 1;
   }
-  return body();
+  return body({argv + 1, argv + argc});
 } catch (const std::exception& error) {
-  say(error.what());
+  complain({Reason::internal, error.what()});
   return 1;
 }
 
-std::filesystem::path own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
+std::filesystem::path own_program() { return boost::dll::program_location(); }
 
 std::vector<char*> argv_of(std::vector<std::string>& words) {
   std::vector<char*> argv(words.size() + 1);
@@ -39,7 +43,7 @@ int run_in_site_program(const Arguments& arguments) {
   const std::string program = own_program().replace_filename("spillway-site");
   std::vector<std::string> words = arguments.typed;
   words.insert(words.begin(),
-               program_invocation_name);  // Its messages bear the name that was typed.
+               program_name());  // Its messages bear the name that was typed.
   std::vector<char*> argv = argv_of(words);
   execv(program.c_str(), argv.data());
   if (errno == ENOENT) {

@@ -8,8 +8,9 @@
 
 namespace spillway::cli {
 
-// Runs `body` as the whole of main, and returns the exit status.
-int run_main(const std::function<int()>& body);
+// Runs `body`, on the words after the program's name, as the whole of main.
+int run_main(int argc, char** argv,
+             const std::function<int(const std::vector<std::string>&)>& body);
 
 // This program's file, even if it was started through a link.
 std::filesystem::path own_program();

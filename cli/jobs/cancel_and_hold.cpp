@@ -23,7 +23,8 @@ int for_each_job(const Arguments& arguments, std::string_view verb, Act act) {
     if (outcome) {
       print(fmt::format("Job {} {}.\n", to_string(name), *outcome));
     } else {
-      say(fmt::format("cannot {} job {}: {}", verb, to_string(name), to_string(outcome.error())));
+      const auto& [reason, cause, fix] = outcome.error();
+      complain({reason, fmt::format("cannot {} job {}: {}", verb, to_string(name), cause), fix});
       status = 1;
     }
   }

@@ -5,6 +5,8 @@
 
 namespace spillway::cli {
 
+Command setup_command();
+Command whoami_command();
 Command login_command();
 Group member_group();
 Group key_group();

@@ -7,6 +7,7 @@
 #include "cli/framework/paging.hpp"
 #include "cli/framework/retry.hpp"
 #include "cli/keys/commands.hpp"
+#include "cli/keys/key_files.hpp"
 #include "core/base/text.hpp"
 #include "core/request/grant.hpp"
 
@@ -15,24 +16,11 @@ namespace {
 
 int make_key(const Arguments& arguments) {
   const std::string path = arguments.get("FILE");
-  const SecretKey key = SecretKey::generate();
-  must(write_new_file(path, key.pem(), 0600));
-  if (auto written = write_new_file(path + ".pub", key.public_key().pem(), 0644); !written) {
-    unlink(path.c_str());
-    throw Failure{written.error()};
-  }
+  write_key_pair(path);
   print(
       fmt::format("Wrote the private key {0} and the public key {0}.pub. Share only the latter.\n",
                   printable(path)));
   return 0;
-}
-
-void replace_file(const std::string& path, const std::string& text, mode_t mode) {
-  const std::string fresh = path + ".part";
-  unlink(fresh.c_str());
-  must(write_new_file(fresh, text, mode));
-  if (rename(fresh.c_str(), path.c_str()) != 0)
-    throw Failure{Reason::unavailable, fmt::format("cannot write {}: {}", path, errno_text())};
 }
 
 // Each of the ledger's must prove itself, or a ledger could have a grant of its own making signed.

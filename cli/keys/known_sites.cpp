@@ -34,13 +34,12 @@ Result<void> publish(const fs::path& path, std::string_view text) {
   if (auto written = write_new_file(draft, text, 0644); !written) {
     return fail(Reason::unavailable, written.error().cause, unwritable(path).error().fix);
   }
-  // Some file systems have no links, and others no exclusive rename.
-  const bool made = link(draft.c_str(), path.c_str()) == 0 ||
-                    (errno != EEXIST && renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, path.c_str(),
-                                                  RENAME_NOREPLACE) == 0);
   Result<void> done;
-  if (!made)
-    done = errno == EEXIST ? fail(Reason::conflict, path.string() + " exists") : unwritable(path);
+  if (link(draft.c_str(), path.c_str()) != 0) {
+    // Some file systems have no links.
+    done = errno == EEXIST ? fail(Reason::conflict, path.string() + " exists")
+                           : write_new_file(path, text, 0644);
+  }
   unlink(draft.c_str());
   return done;
 }

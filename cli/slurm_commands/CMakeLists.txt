@@ -1,5 +1,4 @@
-find_library(CCTZ_LIBRARY cctz REQUIRED)
 spillway_library(cli_slurm_commands
   commands.cpp flags.cpp inheritance.cpp install.cpp layout.cpp queue.cpp queue_entry.cpp sacct.cpp
   sbatch.cpp scancel.cpp scontrol.cpp sinfo.cpp squeue.cpp srun.cpp times.cpp
-  PUBLIC spillway::cli_submit PRIVATE spillway::cli_jobs spillway::loop ${CCTZ_LIBRARY})
+  PUBLIC spillway::cli_submit PRIVATE spillway::cli_jobs spillway::loop absl::time)

@@ -24,7 +24,7 @@ constexpr int first_code = 256;  // Of the options, as long ones. Below it are t
 std::string help_of(std::span<const Flag> flags) {
   std::string text =
       fmt::format("Spillway's {}, for jobs on the market. It takes these of Slurm's options:\n",
-                  program_invocation_short_name);
+                  program_name());
   for (const auto& [name, letter, takes] : flags) {
     text += fmt::format("  {:4}--{}{}\n", letter == 0 ? "" : fmt::format("-{},", letter), name,
                         takes == Takes::value ? "=VALUE" : "");
@@ -46,7 +46,7 @@ Arguments read_flags(const Words& words, const Syntax& syntax) {
   }
   options.emplace_back();
 
-  Words line{program_invocation_short_name};
+  Words line{program_name()};
   line.insert(line.end(), words.begin(), words.end());
   std::vector<char*> argv = argv_of(line);
   Arguments arguments;

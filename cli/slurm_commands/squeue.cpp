@@ -118,6 +118,17 @@ std::vector<State> states_in(const Arguments& arguments) {
   return states;
 }
 
+// With each number padded, "job9" sorts before "job10".
+std::string in_natural_order(std::string_view text) {
+  std::string padded;
+  while (!text.empty()) {
+    const std::size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+    padded += digits > 0 ? fmt::format("{:0>20}", text.substr(0, digits)) : std::string{text[0]};
+    text.remove_prefix(std::max<std::size_t>(digits, 1));
+  }
+  return padded;
+}
+
 // Durations go by their length, and numbers within other text by their value.
 bool comes_before(char letter, const Field<QueueEntry>& field, R left, R right) {
   if (letter == 'M') return left.elapsed() < right.elapsed();
@@ -125,7 +136,7 @@ bool comes_before(char letter, const Field<QueueEntry>& field, R left, R right) 
   if (letter == 'L')
     return left.time_limit() - left.elapsed() < right.time_limit() - right.elapsed();
   if (letter == 'm') return left.size().memory_mib < right.size().memory_mib;
-  return strverscmp(field.text(left).c_str(), field.text(right).c_str()) < 0;
+  return in_natural_order(field.text(left)) < in_natural_order(field.text(right));
 }
 
 void sort(std::vector<QueueEntry>& entries, std::string_view order) {

@@ -1,6 +1,6 @@
 #include "cli/slurm_commands/times.hpp"
 
-#include <cctz/time_zone.h>
+#include <absl/time/time.h>
 #include <fmt/core.h>
 
 #include "cli/framework/command.hpp"
@@ -11,7 +11,7 @@ namespace spillway::cli::slurm_commands {
 namespace {
 
 std::string formatted(const std::string& pattern, Timestamp time) {
-  return cctz::format(pattern, time, cctz::local_time_zone());
+  return absl::FormatTime(pattern, absl::FromUnixSeconds(to_unix(time)), absl::LocalTimeZone());
 }
 
 // "-2days" or "+90"
@@ -55,8 +55,10 @@ Timestamp parse_local_time(const std::string& text, Timestamp now) {
   for (const std::string& reading : readings) {
     for (const char* pattern :
          {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d", "%m/%d/%y", "%m%d%y", "%E4Y/%m/%d"}) {
-      if (Timestamp time; cctz::parse(pattern, reading, cctz::local_time_zone(), &time))
-        return time;
+      absl::Time time;
+      if (absl::ParseTime(pattern, reading, absl::LocalTimeZone(), &time, nullptr) &&
+          time != absl::InfiniteFuture() && time != absl::InfinitePast())
+        return Timestamp{Seconds{absl::ToUnixSeconds(time)}};
     }
   }
   throw Failure{Reason::invalid, "Invalid time specification: " + text,

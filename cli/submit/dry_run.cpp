@@ -70,7 +70,7 @@ void dry_run(JobDraft& draft) {
   const bool depends = !draft.job.spec.conditions.dependencies.empty();
   auto client = connect(draft.options, depends ? Caller::known : Caller::anyone);
   draft.tenant = caller_if_known(draft.options);
-  resolve_dependencies(draft, client);
+  bind_to_site(draft, client);
   DryRun run{choose(draft, all_offers(client)), draft.job.notices};
   if (!draft.options.has("--json")) {
     print_quote(run.choice, draft.budget);

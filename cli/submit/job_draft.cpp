@@ -160,7 +160,8 @@ Parameter workload_option() {
 
 std::vector<Parameter> own_parameters() {
   return with_connection(
-      {{option, "--site", "Where to run; by default the cheapest site that fits", "NAME"},
+      {{option, "--site", "Where to run; else your default site, or the cheapest that fits",
+        "NAME"},
        {option, "--send", "Put this file or folder into the job's folder; repeatable", "PATH"},
        {option, "--image", "Run the script inside this container image", "IMAGE"},
        workload_option(),
@@ -196,7 +197,7 @@ JobDraft read_draft(const sbatch::CommandLine& line) {
   read_job(draft, line, variables);
   read_needs(draft);
   JobSpec& spec = draft.job.spec;
-  spec.project = draft.options.get("--project");
+  spec.project = setting_of(draft.options, project_setting).value;
   spec.priority_class = lower_case(draft.options.get("--class"));
   if (draft.options.has("--image"))
     spec.container = {.image = value_of("--image", full_image_name(draft.options.get("--image")))};
@@ -224,21 +225,27 @@ void hash_files(JobDraft& draft) {
   draft.intent_parts.at(files_part) = draft.upload->fingerprint();
 }
 
-void resolve_dependencies(JobDraft& draft, ledger::Client& client) {
+void bind_to_site(JobDraft& draft, ledger::Client& client) {
   Retry retry = Retry::brief();
   for (Dependency& each : draft.job.spec.conditions.dependencies) {
     const auto job = value_of("--dependency", retry([&] { return client.job(each.job); }));
     each.request = job.request;
     if (draft.site.empty()) draft.site = job.site;
   }
+  if (!draft.site.empty()) return;
+  Chosen usual = setting_of(draft.options, site_setting);
+  draft.site = std::move(usual.value);
+  draft.site_source = std::move(usual.source);
 }
 
 SiteChoice choose(const JobDraft& draft, std::span<const ledger::Offer> offers) {
   JobSpec spec = draft.job.spec;
   // Until the files are read, any page will do to rule out the sites that take none.
   if (draft.upload && !spec.inputs) spec.inputs = Inputs{.pages = {sha256_hex("")}};
-  SiteChoice choice =
-      must(choose_site(spec, offers, draft.site, draft.tenant, draft.job.qos, draft.any_gpu));
+  auto found = choose_site(spec, offers, draft.site, draft.tenant, draft.job.qos, draft.any_gpu);
+  if (!found && !draft.site_source.empty())
+    found.error().cause += fmt::format(" ({} names that site)", draft.site_source);
+  SiteChoice choice = must(std::move(found));
   Money& ceiling = choice.quote.ceiling;
   const Money granted = draft.ceiling.value_or(ceiling);
   if (choice.quote.preemptible && spec.requeue && ceiling > Money{} && granted >= ceiling) {

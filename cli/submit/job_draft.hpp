@@ -16,8 +16,9 @@ inline constexpr std::chrono::days usual_lifetime{7};
 struct JobDraft {
   Arguments options;
   sbatch::Submission job;
-  std::string site;     // Empty for the cheapest.
-  std::string any_gpu;  // A manifest's name for its GPUs, if it gives them no type.
+  std::string site;         // Empty for the cheapest.
+  std::string site_source;  // The variable or the file, if it is the tenant's default.
+  std::string any_gpu;      // A manifest's name for its GPUs, if it gives them no type.
   std::optional<Seconds> lifetime;
   std::optional<Money> ceiling;
   std::optional<Money> budget;  // For a workflow.
@@ -41,8 +42,9 @@ JobDraft read_draft(const sbatch::CommandLine& line);
 // Reads what --send names, once. Until then the job has no inputs, and its intent lacks them.
 void hash_files(JobDraft& draft);
 
-// Binds each dependency to its job's request, and the draft to that job's site.
-void resolve_dependencies(JobDraft& draft, ledger::Client& client);
+// Binds each dependency to its job's request. A draft that names no site gets that job's, or else
+// the tenant's default.
+void bind_to_site(JobDraft& draft, ledger::Client& client);
 
 SiteChoice choose(const JobDraft& draft, std::span<const ledger::Offer> offers);
 Timestamp expiry_of(const JobDraft& draft, Timestamp now);

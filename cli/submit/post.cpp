@@ -119,7 +119,7 @@ ledger::Job post(JobDraft& draft, ledger::Client& client,
     draft.site = must(retry([&] { return client.job(tenant.delegation->head); })).site;
   }
   draft.tenant = lineage_for(tenant, draft.options);
-  resolve_dependencies(draft, client);
+  bind_to_site(draft, client);
   const auto offers = all_offers(client);
   SiteChoice choice = choose(draft, offers);
   const ledger::Offer& offer = *std::ranges::find(

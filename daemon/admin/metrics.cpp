@@ -1,8 +1,8 @@
 #include "daemon/admin/metrics.hpp"
 
 #include <fmt/format.h>
-#include <prometheus/metric_family.h>
-#include <prometheus/text_serializer.h>
+
+#include <boost/algorithm/string/replace.hpp>
 
 #include "adapters/log/log.hpp"
 #include "core/job/status.hpp"
@@ -11,32 +11,41 @@
 namespace spillway {
 namespace {
 
-using prometheus::MetricFamily;
-using prometheus::MetricType;
-using Labels = std::vector<prometheus::ClientMetric::Label>;
+using Labels = std::vector<std::pair<std::string_view, std::string>>;
 
 constexpr std::size_t connections_max = 64;
 
+// In Prometheus's text format. The name of a counter, and of nothing else, ends in _total.
 class Sheet {
  public:
-  Sheet& family(const std::string& name, std::string help, MetricType type = MetricType::Gauge) {
-    families_.push_back({"spillway_" + name, std::move(help), type});
+  Sheet& family(const std::string& name, std::string_view help) {
+    name_ = "spillway_" + name;
+    text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help,
+                         name.ends_with("_total") ? "counter" : "gauge");
     return *this;
   }
 
   template <class Number>
-  void add(Number value, Labels labels = {}) {
-    prometheus::ClientMetric& metric = families_.back().metric.emplace_back();
-    metric.label = std::move(labels);
-    metric.gauge.value = metric.counter.value = static_cast<double>(value);
+  void add(Number value, const Labels& labels = {}) {
+    text_ += fmt::format("{}{} {}\n", name_, in_braces(labels), static_cast<double>(value));
   }
 
-  [[nodiscard]] std::string text() const {
-    return prometheus::TextSerializer{}.Serialize(families_);
-  }
+  [[nodiscard]] const std::string& text() const { return text_; }
 
  private:
-  std::vector<MetricFamily> families_;
+  static std::string in_braces(const Labels& labels) {
+    std::vector<std::string> pairs;
+    for (auto [name, value] : labels) {
+      boost::replace_all(value, "\\", "\\\\");
+      boost::replace_all(value, "\"", "\\\"");
+      boost::replace_all(value, "\n", "\\n");
+      pairs.push_back(fmt::format("{}=\"{}\"", name, value));
+    }
+    return pairs.empty() ? "" : fmt::format("{{{}}}", fmt::join(pairs, ","));
+  }
+
+  std::string name_;
+  std::string text_;
 };
 
 // Prometheus counts in base units.
@@ -64,16 +73,14 @@ void add_events(Sheet& sheet, const std::map<std::string, std::int64_t>& events)
   const auto count_of = [&](const std::string& event) {
     return events.contains(event) ? events.at(event) : 0;
   };
-  sheet.family("events_total", "Entries of the audit log since the daemon started.",
-               MetricType::Counter);
+  sheet.family("events_total", "Entries of the audit log since the daemon started.");
   for (const char* event :
        {"admitted", "refused", "leased", "warned", "culled", "reload", "reload_failed",
         "late_cancel", "over_quota", "disk_full", "set_aside", "yielded"}) {
     sheet.add(count_of(event), {{"event", event}});
   }
   sheet.add(count_of("intrusion"), {{"event", "intruded"}});  // Sites' alert rules have this label.
-  sheet.family("jobs_ended_total", "Jobs that have ended since the daemon started.",
-               MetricType::Counter);
+  sheet.family("jobs_ended_total", "Jobs that have ended since the daemon started.");
   for (const std::string_view state : names_of(JobState{})) {
     if (is_final(*from_name<JobState>(state)))
       sheet.add(count_of(fmt::format("ended_{}", state)), {{"state", std::string{state}}});
@@ -82,7 +89,7 @@ void add_events(Sheet& sheet, const std::map<std::string, std::int64_t>& events)
 
 // The counters start again at midnight in UTC.
 void add_capacity(Sheet& sheet, const std::vector<CapacityDay>& today) {
-  sheet.family("cpu_seconds_total", "Today's capacity, by whom it went to.", MetricType::Counter);
+  sheet.family("cpu_seconds_total", "Today's capacity, by whom it went to.");
   for (const CapacityDay& day : today) {
     const auto add = [&](const char* user, std::int64_t seconds) {
       sheet.add(seconds, {{"partition", day.partition}, {"to", user}});
@@ -98,10 +105,9 @@ void add_capacity(Sheet& sheet, const std::vector<CapacityDay>& today) {
   sheet.family("earned_today", "What the market has earned since midnight in UTC.");
   add([](const CapacityDay& day) { return in_base_units(resource::budget, day.earned.micros); });
   sheet.family("local_waits_total",
-               "Local jobs that started today after a market job had blocked them.",
-               MetricType::Counter);
+               "Local jobs that started today after a market job had blocked them.");
   add(&CapacityDay::waits);
-  sheet.family("local_wait_seconds_total", "How long they waited from then.", MetricType::Counter);
+  sheet.family("local_wait_seconds_total", "How long they waited from then.");
   add(&CapacityDay::wait_seconds);
   sheet.family("local_wait_longest_seconds", "The longest of those waits.");
   add(&CapacityDay::longest_wait);
@@ -130,15 +136,13 @@ std::string exposition(const AdminAnswer& answer) {
   for_markets(&MarketStatus::connected);
   sheet.family("reports_unsent", "Status and usage reports that the market does not have yet.");
   for_markets(&MarketStatus::unsent);
-  sheet.family("usage_records_total", "Usage records that the site has signed.",
-               MetricType::Counter);
+  sheet.family("usage_records_total", "Usage records that the site has signed.");
   for_markets(&MarketStatus::usage_seq);
   add_limits(sheet, answer.limits);
   add_capacity(sheet, answer.today);
   add_events(sheet, status.events);
   sheet.family("job_reasons_total",
-               "Times that a job has come to a state for a reason, since the daemon started.",
-               MetricType::Counter);
+               "Times that a job has come to a state for a reason, since the daemon started.");
   for (const auto& [state, code, jobs] : status.reasons) {
     sheet.add(jobs, {{"state", std::string{name_of(state)}},
                      {"reason_code", std::string{name_of(code)}}});

@@ -1,5 +1,5 @@
 spillway_library(settings settings.cpp workspace_setup.cpp
-  PUBLIC spillway::chain_keys spillway::daemon_state spillway::slurm spillway::workspace)
+  PUBLIC spillway::chain_keys spillway::daemon_state spillway::mounts spillway::slurm spillway::workspace)
 
 find_package(CLI11 REQUIRED)
 spillway_program(spillwayd engine_proxy.cpp main.cpp markets.cpp reload.cpp startup.cpp

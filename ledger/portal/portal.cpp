@@ -22,6 +22,7 @@ std::string content_policy() {
 
 const char* type_of(std::string_view name) {
   if (name.ends_with(".js")) return "text/javascript; charset=utf-8";
+  if (name.ends_with(".json")) return "application/json";
   if (name.ends_with(".css")) return "text/css; charset=utf-8";
   return name.ends_with(".svg") ? "image/svg+xml" : "text/html; charset=utf-8";
 }
@@ -33,9 +34,11 @@ std::optional<http::Response> portal_file(const http::Head& head) {
 #include "files.inc"
   };
   const bool is_root = head.path.empty() || head.path == std::vector<std::string>{""};
-  const bool is_file = head.path.size() == 2 && head.path[0] == "portal";
+  const bool is_file = (head.path.size() == 2 && head.path[0] == "portal") ||
+                       head.path == std::vector<std::string>{"openapi.json"} ||
+                       head.path == std::vector<std::string>{"v1", "openapi.json"};
   const auto file = is_root || is_file
-                        ? files.find(is_root ? std::string_view{"index.html"} : head.path[1])
+                        ? files.find(is_root ? std::string_view{"index.html"} : head.path.back())
                         : files.end();
   if (file == files.end() || (head.method != "GET" && head.method != "HEAD")) return std::nullopt;
   return http::Response{.headers = {{"Content-Type", type_of(file->first)},

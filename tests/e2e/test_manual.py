@@ -5,7 +5,9 @@ import re
 from harness.system import CHECKOUT
 
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted(CHECKOUT.glob("docs/**/*.md"))]
-FOLDERS = r"\.ci adapters chain cli cmake config core daemon deploy docs finance ledger tests"
+FOLDERS = (
+    r"\.ci adapters chain cli cmake config core daemon deploy docs finance ledger python tests"
+)
 # It ends before a placeholder in capitals, as in tests/released/VERSION.
 PATH = rf"(?<![\w/.-])(?:\./)?((?:{FOLDERS.replace(' ', '|')})/(?:(?![A-Z]+\b(?!\.))[\w.-]+/?)*)"
 FENCE = re.compile(r"^```.*?^```$", re.DOTALL | re.MULTILINE)

@@ -5,32 +5,10 @@ import json
 import pytest
 
 from harness.relay import Relay
-from harness.system import run, stays, wait_for
+from harness.system import stays, wait_for
 
 REPORT = "POST /v1/site/reports"
 FEED = "GET /v1/site/feed"
-
-
-def make_certificate(path, subject, *options):
-    key = path.with_suffix(".key")
-    run(
-        *("openssl", "req", "-x509", "-newkey", "ed25519", "-noenc", "-days", "2"),
-        *("-subj", f"/CN={subject}", "-keyout", key, "-out", path, *options),
-    )
-    return key
-
-
-@pytest.fixture
-def secure(fresh):
-    """The ledger has a certificate from a private CA, and the daemon has yet to start."""
-    ca, certificate = fresh.dir / "ca.pem", fresh.dir / "tls.pem"
-    ca_key = make_certificate(ca, "Test CA")
-    names = ("-addext", "subjectAltName=DNS:localhost")
-    key = make_certificate(certificate, "localhost", "-CA", ca, "-CAkey", ca_key, *names)
-    fresh.ledger.options = ["--tls-cert", certificate, "--tls-key", key]
-    fresh.ledger.url = f"https://localhost:{fresh.ledger.port}"
-    fresh.config["ledger"]["ca_file"] = fresh.client_env["SPILLWAY_CA_FILE"] = str(ca)
-    return fresh.start_slurm().start_market()
 
 
 @pytest.fixture

@@ -60,5 +60,7 @@ std::vector<Group> site_program_commands() {
 
 int main(int argc, char** argv) {
   using namespace spillway::cli;
-  return run_main([&] { return run_command(site_program_commands(), {argv + 1, argv + argc}); });
+  return run_main(argc, argv, [](const std::vector<std::string>& words) {
+    return run_command(site_program_commands(), words);
+  });
 }

@@ -12,6 +12,7 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("SPILLWAY_BUILD", CHECKOUT / "build")).resolve()
+DIST = Path(os.environ.get("SPILLWAY_DIST", BUILD / "dist")).resolve()  # Of deploy/portable.
 DEADLINE = 120  # Seconds. Only a failing test waits that long.
 
 # Children get nothing else of our environment, so no proxy and no other Slurm.

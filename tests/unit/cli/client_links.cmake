@@ -1,7 +1,7 @@
 # The client must link nothing of a site or of the ledger's server, however indirectly.
 set(not_for_the_client
   "^(daemon|config|chain/provider|cli/site/program|ledger/(books|server)|adapters/(process|slurm|workspace))(/|$)"
-  "Slurm::|systemd|prometheus|tomlplusplus")
+  "Slurm::|systemd")
 list(JOIN not_for_the_client "|" not_for_the_client)
 
 # Writes PROGRAM.links, with a line for each library that it links and each folder of their sources.

@@ -81,6 +81,9 @@ inline Keys operator+(Keys some, const Keys& more) {
   return some;
 }
 
+// `path` names the file in messages, and anchors its relative paths.
+Result<void> read_document(std::string_view text, const std::string& path, const Reader& read);
+
 void read_keys(const Value& value, const Keys& keys);
 
 Reader text(std::string& into, std::string_view example);

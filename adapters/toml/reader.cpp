@@ -1,4 +1,4 @@
-#include "config/reader.hpp"
+#include "adapters/toml/reader.hpp"
 
 #include <filesystem>
 #include <ranges>
@@ -19,7 +19,46 @@ void refuse_unknown(const Value& parent, std::string_view key, std::span<const K
                                 : fmt::format("the keys here are {}", fmt::join(known, ", ")));
 }
 
+// toml++ bounds the nesting of values, but overflows the stack on a key of very many parts.
+Result<void> check_depth(std::string_view text, const std::string& path) {
+  constexpr std::size_t key_parts_max = 256;
+  std::size_t line = 1;
+  std::size_t parts = 1;
+  char previous = 0;
+  for (const char each : text) {
+    if (each == '\n') ++line;
+    if (each == '\n' || each == ',' || each == '=') parts = 1;
+    if (std::exchange(previous, each) == '.' || each != '.' || ++parts <= key_parts_max) continue;
+    return fail(Reason::too_large,
+                fmt::format("{}:{}: a key has more than {} parts", path, line, key_parts_max),
+                "check that it is the right file");
+  }
+  return {};
+}
+
+Result<void> check_line_ends(std::string_view text, const std::string& path) {
+  if (text.contains('\n') || !text.contains('\r')) return {};
+  return fail(Reason::invalid, path + ": its lines end with a bare carriage return",
+              "save it with Unix or Windows line ends");
+}
+
 }  // namespace
+
+Result<void> read_document(std::string_view text, const std::string& path, const Reader& read) try {
+  for (const auto check : {check_line_ends, check_depth}) {
+    if (auto checked = check(text, path); !checked) return checked;
+  }
+  const toml::table root = toml::parse(text, path);
+  read({&root, "", &path});
+  return {};
+} catch (const toml::parse_error& error) {
+  return fail(Reason::invalid,
+              fmt::format("{}:{}: this is not valid TOML ({})", path, error.source().begin.line,
+                          printable(error.description())),
+              "write key = \"value\" with plain quotes, and save the file as UTF-8");
+} catch (const Refusal& refusal) {
+  return fail(refusal.error);
+}
 
 // Unknown keys come first: a misspelt key explains the missing one.
 void read_keys(const Value& value, const Keys& keys) {

@@ -1,0 +1,2 @@
+find_package(tomlplusplus REQUIRED GLOBAL)
+spillway_library(toml reader.cpp PUBLIC spillway::core tomlplusplus::tomlplusplus)
