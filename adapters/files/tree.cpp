@@ -134,16 +134,23 @@ Result<void> walk_tree(const Folder& root, const Walk& walk, const TreeVisitor& 
 }
 
 Result<void> remove_tree(const Folder& parent, const std::string& name) {
-  const TreeVisitor open_up = [](const FileEntry& entry, const Folder& holder) {
-    if (entry.kind == FileKind::folder) {
-      fchmodat(holder.fd(), split_last(entry.path.data).second.c_str(), S_IRWXU, 0);
-    }
+  constexpr int rounds_max = 1000;
+  if (!is_plain_name(name)) return fail(Reason::invalid, in_quotes(name) + " is no file's name");
+  if (const auto entry = entry_in(parent, name, name); entry && entry->kind == FileKind::folder)
+    fchmodat(parent.fd(), name.c_str(), S_IRWXU, 0);
+  const auto top = parent.enter(name);
+  bool is_unfinished = top.has_value();
+  // A folder that is too deep for a walk moves to the top, where the next round finds it.
+  const TreeVisitor open_up = [&](const FileEntry& entry, const Folder& holder) {
+    if (entry.kind != FileKind::folder) return true;
+    const std::string own = split_last(entry.path.data).second;
+    fchmodat(holder.fd(), own.c_str(), S_IRWXU, 0);
+    if (is_too_deep(entry.path.data))
+      is_unfinished |= renameat(holder.fd(), own.c_str(), top->fd(), random_hex(8).c_str()) == 0;
     return true;
   };
-  if (!is_plain_name(name)) return fail(Reason::invalid, in_quotes(name) + " is no file's name");
-  if (const auto entry = entry_in(parent, name, name)) open_up(*entry, parent);
-  if (const auto folder = parent.enter(name)) {
-    if (auto opened = walk_tree(*folder, {}, open_up); !opened) return opened;
+  for (int round = 0; round < rounds_max && std::exchange(is_unfinished, false); ++round) {
+    if (auto opened = walk_tree(*top, {}, open_up); !opened) return opened;
   }
   std::error_code problem;
   std::filesystem::remove_all(parent.path() + "/" + name, problem);

@@ -131,16 +131,22 @@ WayMaker::WayMaker(std::vector<NodeSize> sizes, Room free, std::vector<MarketRun
       planned_(as_it_is_),
       kept_from_(sizes_.size(), Timestamp::max()) {
   for (const NodeSize& size : sizes_) empty_.push_back(size.whole);
+  beside_heads_ = empty_;
   for (RunIndex run = 0; run < runs_.size(); ++run) {
     const Holding& holding = runs_[run].holding;
     give_back(without_market_, holding);
     if (runs_[run].is_leaving) give_back(planned_, holding);
+    if (runs_[run].is_head) take(beside_heads_, holding);
     for (const auto& [node, held] : holding) runs_by_node_.at(node).push_back(run);
   }
 }
 
 bool WayMaker::could_ever_fit(const LocalJob& job) const {
   return place(job.ask, job.nodes, sizes_, empty_).has_value();
+}
+
+bool WayMaker::needs_a_head_gone(const LocalJob& job) const {
+  return !place(job.ask, job.nodes, sizes_, beside_heads_);
 }
 
 std::vector<NodeIndex> WayMaker::open_nodes(const LocalJob& job) const {
@@ -190,7 +196,7 @@ Prospect WayMaker::next(const LocalJob& job, bool may_claim) {
   const std::vector<NodeIndex> open = open_nodes(job);
   const auto ideal = place(job.ask, open, sizes_, without_market_);
   if (!ideal) {
-    keep_nodes_for(job);
+    if (!job.is_passed_over) keep_nodes_for(job);
     return {};
   }
   take(without_market_, *ideal);

@@ -15,6 +15,7 @@ struct MarketRun {
   std::int64_t work = 0;  // The CPU-seconds that it would lose.
   bool may_yield = false;
   bool is_leaving = false;
+  bool is_head = false;  // Of a workflow.
 };
 
 struct LocalJob {
@@ -24,6 +25,7 @@ struct LocalJob {
   // What Slurm's backfill has planned for it.
   std::optional<Timestamp> planned_start;
   std::vector<NodeIndex> planned_nodes;
+  bool is_passed_over = false;  // Backfill has seen it, and keeps no nodes for it.
   std::function<bool(RunIndex)> preempts = [](RunIndex) { return false; };  // By Slurm's own hand.
 };
 
@@ -40,6 +42,7 @@ class WayMaker {
   WayMaker(std::vector<NodeSize> sizes, Room free, std::vector<MarketRun> runs);
 
   [[nodiscard]] bool could_ever_fit(const LocalJob& job) const;
+  [[nodiscard]] bool needs_a_head_gone(const LocalJob& job) const;
   Prospect next(const LocalJob& job, bool may_claim);
 
  private:
@@ -54,6 +57,7 @@ class WayMaker {
   std::vector<MarketRun> runs_;
   std::vector<Runs> runs_by_node_;
   Room empty_;
+  Room beside_heads_;
   Room as_it_is_;
   Room without_market_;
   Room planned_;  // Without the runs that are leaving.

@@ -7,6 +7,7 @@ void describe(Json& json, CensusQuery& query) {
   json.sparse("yielding", query.yielding);
   json.sparse("strangers", query.strangers);
   json.sparse("leaving", query.leaving);
+  json.sparse("heads", query.heads);
   json.sparse("followed", query.followed);
 }
 
@@ -16,6 +17,8 @@ void describe(Json& json, PartitionCensus& partition) {
   json.sparse("market_cpus", partition.market_cpus);
   json.sparse("local_pending", partition.local_pending);
   json.sparse("wanted", partition.is_wanted);
+  json.sparse("awaits_heads", partition.awaits_heads);
+  json.sparse("reserved_apart", partition.reserved_apart);
 }
 
 void describe(Json& json, WaitingLocalJob& job) {

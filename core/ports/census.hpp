@@ -15,6 +15,7 @@ struct CensusQuery {
   std::vector<std::string> yielding;    // Of those, the ones whose jobs make way.
   std::vector<std::string> strangers;   // Users whose jobs never count as the site's own.
   std::vector<SlurmJobId> leaving;      // Runs that are making way already.
+  std::vector<SlurmJobId> heads;        // Runs that wait for their workflows' other jobs.
   std::vector<std::string> followed;    // Local jobs whose start is wanted.
 };
 void describe(Json& json, CensusQuery& query);
@@ -24,8 +25,10 @@ struct PartitionCensus {
   std::int64_t cpus = 0;
   std::int64_t local_cpus = 0;
   std::int64_t market_cpus = 0;
-  std::int64_t local_pending = 0;  // In this very partition, for room.
-  bool is_wanted = false;          // A local job waits that could use one of its nodes.
+  std::int64_t local_pending = 0;           // In this very partition, for room.
+  bool is_wanted = false;                   // A local job waits that could use one of its nodes.
+  bool awaits_heads = false;                // Each such job needs a workflow's head to end first.
+  std::vector<std::string> reserved_apart;  // Reservations whose nodes no waiting job could use.
 };
 void describe(Json& json, PartitionCensus& partition);
 

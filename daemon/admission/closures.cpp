@@ -60,6 +60,18 @@ Explanation Closures::for_local_jobs(const std::string& partition) const {
                       partition)};
 }
 
+Explanation Closures::for_local_jobs(const QueueKey& queue) const {
+  const PartitionCensus census = slurm_.census_of(queue.partition);
+  // Else the head would idle until its time limit, and the local job with it.
+  if (queue.track == Track::child && census.awaits_heads) return {};
+  const auto& tenants = live_config_.site().config.tenants;
+  const auto tenant = tenants.find(queue.tenant);
+  if (tenant != tenants.end() &&
+      std::ranges::count(census.reserved_apart, tenant->second.reservation) > 0)
+    return {};
+  return for_local_jobs(queue.partition);
+}
+
 Explanation Closures::of_tenant_or_partition(const QueueKey& queue) const {
   if (live_config_.controls().suspended.contains(queue.tenant)) {
     return {ReasonCode::tenant_suspended,
@@ -71,7 +83,7 @@ Explanation Closures::of_tenant_or_partition(const QueueKey& queue) const {
 Explanation Closures::of(const QueueKey& queue) const {
   Explanation why = of_site();
   if (!why) why = of_tenant_or_partition(queue);
-  return why ? why : for_local_jobs(queue.partition);
+  return why ? why : for_local_jobs(queue);
 }
 
 std::pair<Deferral, Timestamp> Closures::for_length(const Job& job) const {
@@ -102,7 +114,7 @@ std::pair<Deferral, Timestamp> Closures::for_length(const Job& job) const {
 
 Deferral Closures::deferral_of(const Job& job) const {
   Deferral deferral = for_length(job).first;
-  if (!deferral.why) deferral.why = for_local_jobs(job.row().partition);
+  if (!deferral.why) deferral.why = for_local_jobs(queue_of(job));
   deferral.is_known = slurm_.census || live_config_.site().config.policy_of(job.row().partition) ==
                                            LocalJobsPolicy::equal;
   return deferral;

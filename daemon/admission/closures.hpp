@@ -32,6 +32,7 @@ class Closures {
   [[nodiscard]] Deferral deferral_of(const Job& job) const;
 
  private:
+  [[nodiscard]] Explanation for_local_jobs(const QueueKey& queue) const;
   [[nodiscard]] Explanation of_maintenance() const;
   [[nodiscard]] Explanation of_hours(const std::string& partition) const;
 

@@ -40,6 +40,7 @@ CensusQuery LocalJobs::next_query() const {
       for (const Run& run : task.runs()) {
         if (run.is_live() && (run.yield() || stop_of(*job, task)))
           query.leaving.push_back(run.id());
+        if (run.is_live() && job->row().need.track == Track::head) query.heads.push_back(run.id());
       }
     }
   }
@@ -80,9 +81,12 @@ void LocalJobs::take(Census census) {
   count_waits(census);
   counted_until_ = census.now;
   for (const RunInTheWay& found : census.in_the_way) ask_to_yield(found, census.now);
-  for (const auto& [name, partition] : census.partitions)
-    slurm_.view_wanted |=
-        jobs_.active_count() > 0 && partition.is_wanted != slurm_.census_of(name).is_wanted;
+  for (const auto& [name, partition] : census.partitions) {
+    const PartitionCensus before = slurm_.census_of(name);
+    const bool has_changed =
+        partition.is_wanted != before.is_wanted || partition.awaits_heads != before.awaits_heads;
+    slurm_.view_wanted |= jobs_.active_count() > 0 && has_changed;
+  }
   slurm_.census = std::move(census.partitions);
 }
 

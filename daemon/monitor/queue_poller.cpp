@@ -267,7 +267,14 @@ void QueuePoller::take_strays(const Digest& digest, const std::vector<const Slur
 void QueuePoller::act() {
   if (!intervening_ && !interventions_.empty() && intervention_outage_.may_try(clock_.ticks())) {
     intervening_ = true;
-    const auto orders = std::exchange(interventions_, {});
+    // Those about a yield go alone, since no other order's failure may hide that they were heard.
+    auto orders = std::exchange(interventions_, {});
+    const auto others = std::ranges::stable_partition(
+        orders, [](const Intervention& order) { return order.restart.has_value(); });
+    if (others.size() < orders.size()) {
+      interventions_.assign(others.begin(), others.end());
+      orders.erase(others.begin(), others.end());
+    }
     scheduler_.intervene(orders, [this, orders](Result<void> done) {
       intervening_ = false;
       if (done) {

@@ -1,5 +1,6 @@
 """The rows for the site's own users: one seeded workload, alone and beside the market."""
 
+import json
 import random
 import time
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from rig import Figure, Rig, rig
 CPUS = 32
 LOAD = 0.7
 SIZES = {2: 0.55, 4: 0.35, 8: 0.1}  # CPUs, by how common they are.
-SHORTEST, LONGEST = 60, 180
+SHORTEST, LONGEST = 30, 90
 GRACE = 5  # As short as the jobs are.
 WARM_UP = 20
 BACKLOG = 60
@@ -30,21 +31,22 @@ class Outcome:
     wait: float  # The 95th percentile.
     local: float  # These two are shares of the capacity.
     market: float
+    blocked: int  # The longest wait that the site's report lays to the market.
 
 
 def workload(seconds: float) -> list[LocalJob]:
     """It starts in its steady state: what would have come before arrives at once."""
     seeded = random.Random(17)
-    size = sum(cpus * share for cpus, share in SIZES.items())
-    rate = LOAD * CPUS / (size * (SHORTEST + LONGEST) / 2)
     jobs: list[LocalJob] = []
-    at = float(-LONGEST)
-    while (at := at + seeded.expovariate(rate)) < seconds:
+    work = 0.0
+    while work < LOAD * CPUS * seconds:
         (cpus,) = seeded.choices(list(SIZES), list(SIZES.values()))
-        left = seeded.uniform(SHORTEST, LONGEST) + min(at, 0)
+        at = seeded.uniform(-LONGEST, seconds)
+        left = round(seeded.uniform(SHORTEST, LONGEST) + min(at, 0))
         if left >= 1:
-            jobs.append(LocalJob(max(at, 0), cpus, round(left)))
-    return jobs
+            jobs.append(LocalJob(max(at, 0), cpus, left))
+            work += cpus * min(left, seconds - max(at, 0))
+    return sorted(jobs, key=lambda job: job.arrival)
 
 
 def post_backlog(site: Rig, count: int) -> None:
@@ -89,8 +91,12 @@ def replay(policy: str | None, jobs: list[LocalJob], seconds: float) -> Outcome:
             for job in site.lab.jobs()
             if job["JobId"] in ids
         ]
+        report = json.loads(site.daemon.site("report", "--json").stdout)
     local_share, market_share = (sum(each) / (CPUS * len(samples)) for each in zip(*samples))
-    return Outcome(quantiles(waits, n=20, method="inclusive")[-1], local_share, market_share)
+    blocked = max(day["longest_local_wait_seconds"] for day in report["days"])
+    return Outcome(
+        quantiles(waits, n=20, method="inclusive")[-1], local_share, market_share, blocked
+    )
 
 
 def local_users(part: float) -> Iterator[Figure]:
@@ -106,7 +112,8 @@ def local_users(part: float) -> Iterator[Figure]:
             f"`{policy}`: growth of local jobs' p95 wait",
             outcome.wait - alone.wait,
             GRACE + 10 if has_target else None,
-            f"{outcome.wait:.0f} s; {alone.wait:.0f} s alone, for {len(jobs)} jobs",
+            f"{outcome.wait:.0f} s; {alone.wait:.0f} s alone, for {len(jobs)} jobs;"
+            f" the longest wait for market jobs alone took {outcome.blocked} s",
             " s",
         )
         yield Figure(

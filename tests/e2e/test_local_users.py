@@ -243,6 +243,46 @@ def test_nothing_yields_to_a_job_that_could_not_start_anyway(yielding):
     job.ends("failed", "preempted")
 
 
+def test_jobs_that_can_never_start_hide_no_job_behind_them(yielding):
+    stack = yielding.up()
+    stack.lab.update("NodeName=c1", "State=DRAIN", "Reason=test")
+    job = stack.acme.submit("linger", "-pbatch", "--exclusive").running()
+    for _ in range(130):
+        local(stack, "-wc1")
+    starts(stack, local(stack))
+    job.ends("failed", "preempted")
+
+
+def test_a_tenants_reserved_nodes_work_while_local_jobs_wait_for_others(fresh):
+    fresh.config["tenants"]["acme"]["reservation"] = "market"
+    stack = fresh.start_slurm()
+    terms = ("StartTime=now", "Duration=60", "Nodes=c2", f"Users={USERS['acme']},root")
+    stack.lab("scontrol", "create", "reservation", "ReservationName=market", *terms)
+    stack.start_market().start_site()
+    starts(stack, local(stack, "--exclusive"))
+    local(stack)
+    stack.zenith.submit("true").waits_for("local_jobs_waiting")
+    stack.acme.submit("true").completes()
+
+    starts(stack, local(stack, "--reservation=market", "--exclusive"))
+    local(stack, "--reservation=market")
+    stack.acme.submit("true").waits_for("local_jobs_waiting")
+
+
+def test_a_workflow_goes_on_while_a_local_job_waits_for_its_head(prefix, fresh):
+    fresh.bin = prefix / "bin"
+    stack = fresh.up(QUICK_BACKFILL)
+    script = "linger; sbatch --wait --time=1 --wrap=true"
+    head = stack.acme.submit(script, "--workflow", "--budget=1").running()
+    waiting = local(stack, *WHOLE)
+    wait_for("the daemon to see it", lambda: "closed just now" in stack.zenith("offers"))
+    other = stack.zenith.submit("true", "--time=1")
+    other.waits_for("local_jobs_waiting")
+    head.completes()
+    starts(stack, waiting)
+    assert not other.starts
+
+
 def test_slurms_own_preemption_is_left_to_slurm(yielding):
     stack = yielding.up(
         "PreemptType=preempt/partition_prio",

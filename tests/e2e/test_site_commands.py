@@ -21,7 +21,7 @@ def refusal(stack, *words):
 def test_a_slurm_id_leads_to_the_tenant_and_its_script(stack):
     done = stack.zenith.submit("sleep 1")
     cost = done.completes()["cost"]
-    array = stack.acme.submit("linger # \x1b[2J", "--array=1-2")
+    array = stack.acme.submit("linger # \x1b[2J\rtrue", "--array=1-2")
     wait_for("both tasks", lambda: len(array.starts) == 2 and array.task(1)["started_at"])
 
     (job,) = listed(stack, "--tenant=zenith")
@@ -36,7 +36,7 @@ def test_a_slurm_id_leads_to_the_tenant_and_its_script(stack):
     stack.daemon.stop()
     text = stack.daemon.site("show", array.id).stdout
     assert str(array.folder) in text and "admitted" in text and "linger #" in text
-    assert "\x1b" not in text
+    assert "\x1b" not in text and r"\rtrue" in text
     shown = json.loads(stack.daemon.site("show", done.id, "--json").stdout)
     assert shown["script"] == done.script.read_text()
     assert [len(attempt["runs"]) for attempt in shown["attempts"]] == [1]
@@ -118,7 +118,9 @@ def test_erasing_deletes_files_and_scripts_and_frees_the_pools_user(fresh):
     fresh.config["pool"] = {"users": ["mail"]}
     fresh.config["storage"]["home_dir"] = fresh.dir / "homes"
     stack = fresh.up()
-    job = first.submit("mkdir -m 0 ~/locked; ln -s /etc ~/link; sleep 1; linger").running()
+    deep = "for _ in $(seq 600); do mkdir a; cd a; done; mkdir z; touch z/file; chmod 0 z"
+    job = first.submit(f"mkdir -m 0 ~/locked; ln -s /etc ~/link; {deep}; echo dug; sleep 1; linger")
+    wait_for("its folders", job.running().logs)
     stack.daemon.site("tenant", "remove", "first", "--cancel")
     cost = job.ends("cancelled", "cancelled_by_operator")["cost"]
     second.submit().never_ran("rejected", "tenant_not_served")

@@ -78,7 +78,8 @@ Result<Census> census_of_all(Session& session, const CensusQuery& query) {
   const Owned<job_info_msg_t, free_jobs> all{answer};
 
   Census census{.now = from_unix(all->last_update), .took = SystemClock{}.ticks() - asked};
-  SortedJobs jobs{.partitions = {(*partitions)->partition_array, (*partitions)->record_count}};
+  SortedJobs jobs{.partitions = {(*partitions)->partition_array, (*partitions)->record_count},
+                  .last_backfill = from_unix(all->last_backfill)};
   // Without root, the tenants' user is the operator's own.
   sort_out(jobs, census, *all,
            session.by_uid(geteuid() == 0 ? query.strangers : std::vector<std::string>{}),

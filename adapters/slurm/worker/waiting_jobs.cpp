@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "adapters/loop/loop.hpp"
@@ -18,7 +19,10 @@ namespace {
 // Only the front of each partition's line can start soon.
 constexpr std::int64_t jobs_per_partition_max = 128;
 constexpr std::size_t jobs_max = 1024;
+constexpr std::int64_t unfit_jobs_max = 10'000;  // Passed on the way there.
 constexpr Seconds recent{120};
+constexpr Seconds first_pass_within{4};  // Slurm's batch_sched_delay is 3 s by default.
+constexpr Seconds backfill_cycle_max{30};  // By default. It sees the queue as it was at its start.
 
 bool is_consumable_memory(const slurm_conf_t& conf) {
   return (conf.select_type_param & by_memory) != 0;
@@ -46,22 +50,50 @@ class WaitingJobs {
 
   void review(Session& session) {
     WayMaker way = way_maker(session);
-    std::map<std::string_view, std::int64_t> counted;
-    for (const slurm_job_info_t* record : in_slurms_order()) {
-      std::int64_t& count = counted[text(record->partition)];
-      if (count >= jobs_per_partition_max) continue;
-      ++count;
-      const LocalJob job = job_of(*record);
-      if (!way.could_ever_fit(job)) continue;
-      for (std::string& id : ids_of(*record, jobs_per_partition_max - count + 1)) {
-        if (census_.waiting.size() == jobs_max) return;
-        count += id == local_id(*record) ? 0 : 1;
-        note(*record, job, std::move(id), way.next(job, may_claim(*record)));
-      }
+    go_down_the_line(way);
+    for (PartitionCensus& partition : std::views::values(census_.partitions)) {
+      if (partition.is_wanted) partition.reserved_apart = reservations_apart();
     }
   }
 
  private:
+  void go_down_the_line(WayMaker& way) {
+    std::map<std::string_view, std::int64_t> counted;
+    std::int64_t unfit = 0;
+    for (const slurm_job_info_t* record : in_slurms_order()) {
+      std::int64_t& count = counted[text(record->partition)];
+      if (count >= jobs_per_partition_max) continue;
+      const LocalJob job = job_of(*record);
+      if (!way.could_ever_fit(job)) {
+        if (++unfit == unfit_jobs_max) return;
+        continue;
+      }
+      const bool needs_a_head_gone = way.needs_a_head_gone(job);
+      ++count;
+      for (std::string& id : ids_of(*record, jobs_per_partition_max - count + 1)) {
+        if (census_.waiting.size() == jobs_max) return;
+        count += id == local_id(*record) ? 0 : 1;
+        const Prospect prospect = way.next(job, may_claim(*record));
+        note(*record, std::move(id), prospect);
+        // Slurm's next pass starts such a job, and holding the market's for it would only be churn.
+        if (!prospect.fits_now || record->state_reason != WAIT_NO_REASON)
+          note_wish(job, needs_a_head_gone);
+      }
+    }
+  }
+
+  [[nodiscard]] std::vector<std::string> reservations_apart() const {
+    std::vector<std::string> names;
+    for (const reserve_info_t& reservation : reservations_) {
+      const std::vector<NodeIndex> nodes = nodes_in(reservation.node_inx);
+      const bool confines = !nodes.empty() && (reservation.flags & RESERVE_FLAG_FLEX) == 0;
+      if (confines &&
+          std::ranges::none_of(nodes, [&](NodeIndex node) { return wanted_.contains(node); }))
+        names.emplace_back(reservation.name);
+    }
+    return names;
+  }
+
   [[nodiscard]] std::vector<const partition_info_t*> partitions_of(
       const slurm_job_info_t& record) const {
     std::vector<const partition_info_t*> found;
@@ -120,9 +152,11 @@ class WaitingJobs {
           {.holding = known_holding(*record),
            .work = (to_unix(census_.now) - record->start_time + 1) * record->num_cpus,
            .may_yield = std::ranges::count(query_.yielding, text(record->partition)) > 0 &&
+                        text(record->command).starts_with(token_prefix) &&
                         tenants.contains(session.name_of(record->user_id)),
            .is_leaving = leaving.contains(SlurmJobId{job_id_of(*record)}) ||
-                         record->preempt_time > record->suspend_time});
+                         record->preempt_time > record->suspend_time,
+           .is_head = std::ranges::count(query_.heads, SlurmJobId{job_id_of(*record)}) > 0});
       take(free, runs.back().holding);
     }
     return {std::move(sizes), std::move(free), std::move(runs)};
@@ -165,6 +199,8 @@ class WaitingJobs {
     if (!is_consumable_memory(conf_)) job.ask.takes_all_memory = false;
     if (from_unix(record.start_time) > census_.now)
       job.planned_start = from_unix(record.start_time);
+    job.is_passed_over = record.start_time == 0 && record.eligible_time > 0 &&
+                         from_unix(record.eligible_time) + backfill_cycle_max < jobs_.last_backfill;
     for (const std::string& name : names_in(record.sched_nodes)) {
       if (node_named_.contains(name)) job.planned_nodes.push_back(node_named_.at(name));
     }
@@ -194,6 +230,10 @@ class WaitingJobs {
   // Slurm holds a job against its user's limits only when its turn comes, and each start counts
   // against the next. So a user's claims begin with one that Slurm has weighed, and double.
   bool may_claim(const slurm_job_info_t& record) {
+    // Until the scheduler's first pass, a job that waits for anything else can show "Resources".
+    if (record.last_sched_eval <= record.submit_time &&
+        census_.now - from_unix(record.submit_time) <= first_pass_within)
+      return false;
     if ((conf_.accounting_storage_enforce & enforces_limits) == 0) return true;
     const bool is_weighed =
         record.state_reason == WAIT_RESOURCES || !text(record.sched_nodes).empty();
@@ -201,8 +241,7 @@ class WaitingJobs {
     return claimants_.contains(record.user_id) && claims_left_[record.user_id]-- >= 0;
   }
 
-  void note(const slurm_job_info_t& record, const LocalJob& job, std::string id,
-            const Prospect& prospect) {
+  void note(const slurm_job_info_t& record, std::string id, const Prospect& prospect) {
     for (const RunIndex run : prospect.victims) {
       const slurm_job_info_t& victim = *jobs_.market.at(run);
       census_.in_the_way.push_back(
@@ -211,15 +250,22 @@ class WaitingJobs {
     census_.waiting.push_back(
         {std::move(id), from_unix(std::max(record.eligible_time, record.submit_time)),
          prospect.blocker ? jobs_.market.at(*prospect.blocker)->partition : ""});
-    // Slurm's next pass starts such a job, and holding the market's for it would only be churn.
-    if (prospect.fits_now && record.state_reason == WAIT_NO_REASON) return;
+  }
+
+  void note_wish(const LocalJob& job, bool needs_a_head_gone) {
+    wanted_.insert(job.nodes.begin(), job.nodes.end());
     for (const partition_info_t& partition : jobs_.partitions) {
       const auto offered = census_.partitions.find(partition.name);
-      if (offered == census_.partitions.end() || offered->second.is_wanted) continue;
-      offered->second.is_wanted =
-          std::ranges::any_of(nodes_in(partition.node_inx), [&](NodeIndex node) {
-            return std::ranges::binary_search(job.nodes, node) && could_use(job.ask, node);
-          });
+      if (offered == census_.partitions.end()) continue;
+      PartitionCensus& counted = offered->second;
+      const auto is_of_use = [&](NodeIndex node) {
+        return std::ranges::binary_search(job.nodes, node) && could_use(job.ask, node);
+      };
+      if ((counted.is_wanted && !counted.awaits_heads) ||
+          std::ranges::none_of(nodes_in(partition.node_inx), is_of_use))
+        continue;
+      counted.is_wanted = true;
+      counted.awaits_heads = needs_a_head_gone;
     }
   }
 
@@ -238,6 +284,7 @@ class WaitingJobs {
   Preempts preempts_;
   std::vector<NodeShape> shapes_;
   std::map<std::string, NodeIndex> node_named_;
+  std::set<NodeIndex> wanted_;
   std::set<uid_t> claimants_;
   std::map<uid_t, std::int64_t> claims_left_;  // Beyond the first.
 };

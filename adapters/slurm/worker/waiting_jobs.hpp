@@ -10,6 +10,7 @@ using Records = std::vector<const slurm_job_info_t*>;
 // One list of all jobs, sorted out.
 struct SortedJobs {
   std::span<const partition_info_t> partitions;
+  Timestamp last_backfill;
   Records waiting;  // Local, and for nothing but room.
   Records local;    // These and the next hold nodes.
   Records market;

@@ -1,6 +1,8 @@
 // spillway site show
 #include <fmt/core.h>
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "cli/framework/output.hpp"
 #include "cli/framework/wording.hpp"
 #include "cli/site/program/commands.hpp"
@@ -140,9 +142,11 @@ int show_job(const Arguments& arguments) {
   }
   print_facts(shown);
   const std::string& script = shown.spec.script.data;
-  print(script.empty()
-            ? "\nThe journal does not have its script.\n"
-            : "\n" + TerminalFilter{}.add(script.ends_with('\n') ? script : script + "\n"));
+  // A carriage return would let one part of a line hide another.
+  const std::string shown_script =
+      TerminalFilter{}.add(boost::replace_all_copy(script, "\r", "\\r"));
+  print(script.empty() ? "\nThe journal does not have its script.\n"
+                       : "\n" + shown_script + (script.ends_with('\n') ? "" : "\n"));
   return 0;
 }
 

@@ -49,6 +49,19 @@ Ask one_node(std::int64_t cpus) { return {.nodes_max = 1, .cpus = cpus}; }
 
 }  // namespace
 
+TEST_CASE("A job for which backfill keeps no nodes holds up none behind it") {
+  Hall hall{2};
+  hall.local(0, 8);
+  hall.market(1, 8, 10);
+  for (const bool is_passed_over : {false, true}) {
+    WayMaker way = hall.way();
+    LocalJob large = hall.job({.nodes_min = 2, .cpus = 16});
+    large.is_passed_over = is_passed_over;
+    CHECK(way.next(large, true).victims.empty());
+    CHECK(way.next(hall.job(one_node(2)), true).victims.size() == (is_passed_over ? 1 : 0));
+  }
+}
+
 TEST_CASE("The fewest runs make way, and of those the ones that lose least") {
   Hall hall{2};
   hall.market(0, 8, 9000);
