@@ -18,7 +18,7 @@ class PortableProgram(BuildHookInterface):  # type: ignore[type-arg]
         env = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PYTHONNOUSERSITE")}
         if not os.access(self.root, os.W_OK):
             self.scratch = TemporaryDirectory()
-            env.setdefault("SPILLWAY_BUILD", self.scratch.name)
+            env.setdefault("SPILLWAY_BUILD", f"{self.scratch.name}/build")
         command = [str(Path(self.root, "deploy/portable")), "client"]
         program = Path(subprocess.check_output(command, env=env, text=True).strip())
         build_data["shared_scripts"] = {str(program): "spillway"}

@@ -34,14 +34,16 @@ class Download {
         local_(std::move(local)),
         progress_("fetching", quiet) {}
 
-  int run() {
+  void run() {
     remote_.list(path_, true, [&](std::vector<FileEntry>& entries) { take_page(entries); });
     if (!root_) root_ = made_folder(local_);
     progress_.clear();
     print(fmt::format("Fetched {} file(s) to {}, with {} transferred{}.\n", files_,
                       printable(local_), format_bytes(bytes_),
                       present_ > 0 ? fmt::format("; {} were already there", present_) : ""));
-    return failures_ > 0 ? 1 : 0;
+    if (failures_ == 0) return;
+    throw Failure{Reason::conflict, fmt::format("{} file(s) could not be fetched", failures_),
+                  "mend what the lines above name, and fetch again"};
   }
 
  private:
@@ -195,8 +197,8 @@ class Download {
 
 }  // namespace
 
-int download(Remote& remote, const std::string& path, const std::string& local, bool quiet) {
-  return Download{remote, path, local, quiet}.run();
+void download(Remote& remote, const std::string& path, const std::string& local, bool quiet) {
+  Download{remote, path, local, quiet}.run();
 }
 
 }  // namespace spillway::cli

@@ -6,7 +6,7 @@
 namespace spillway::cli {
 
 // Makes `local` a copy of `path`, as far as it is none yet. With an empty path it is the whole
-// folder. Returns the exit status: 1 if a file could not be fetched.
-int download(Remote& remote, const std::string& path, const std::string& local, bool quiet);
+// folder. It fails at its end if a file could not be fetched.
+void download(Remote& remote, const std::string& path, const std::string& local, bool quiet);
 
 }  // namespace spillway::cli

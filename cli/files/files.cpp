@@ -92,7 +92,8 @@ int get_results(const Arguments& arguments) {
                     name_of(job.status.state)));
   }
   Remote remote = files.folder_of(job);
-  return download(remote, "", arguments.get("DIR"), arguments.has("--quiet"));
+  download(remote, "", arguments.get("DIR"), arguments.has("--quiet"));
+  return 0;
 }
 
 int put(const Arguments& arguments) {
@@ -104,7 +105,7 @@ int put(const Arguments& arguments) {
                                          : target)}};
   SiteFiles files{arguments};
   Remote remote = files.remote();
-  Upload upload{sources, key_path(arguments), arguments.has("--quiet")};
+  Upload upload{sources, all_key_paths(arguments), arguments.has("--quiet")};
   for (const std::string& notice : upload.notices()) say(notice);
   upload.check_room(remote, Upload::Into::home);
   upload.hash();
@@ -124,7 +125,8 @@ int get(const Arguments& arguments) {
     std::error_code absent;
     if (names_a_folder(local) || (is_file && is_directory(local, absent))) local /= last_name(path);
   }
-  return download(remote, path, local, arguments.has("--quiet"));
+  download(remote, path, local, arguments.has("--quiet"));
+  return 0;
 }
 
 // For people and scripts, where the wire has bytes.

@@ -55,9 +55,9 @@ Source source_for_job(const std::string& path) {
   return {path, is_plain_path(name) ? name : last_name(path)};
 }
 
-Upload::Upload(std::span<const Source> sources, const std::string& own_key, bool quiet)
-    : quiet_(quiet) {
-  for (const Source& source : sources) find(source, own_key);
+Upload::Upload(std::span<const Source> sources, std::vector<std::string> own_keys, bool quiet)
+    : own_keys_(std::move(own_keys)), quiet_(quiet) {
+  for (const Source& source : sources) find(source);
   std::ranges::sort(found_, {}, name_at_site);
   const auto repeats = std::ranges::unique(found_, [&](const Local& first, const Local& second) {
     if (name_at_site(first) != name_at_site(second)) return false;
@@ -119,7 +119,7 @@ void Upload::settle_links() {
   }
 }
 
-void Upload::find(const Source& source, const std::string& own_key) {
+void Upload::find(const Source& source) {
   struct stat status{};
   // A link that the tenant names is followed; those inside a folder are not.
   if (stat(source.local.c_str(), &status) != 0) {
@@ -132,25 +132,28 @@ void Upload::find(const Source& source, const std::string& own_key) {
     throw Failure{Reason::invalid, source.local + " is no plain file or folder",
                   "save its content in a file first"};
   }
-  if (!source.name.empty()) add(source.local, top, own_key);
+  if (!source.name.empty()) add(source.local, top);
   if (top.kind != FileKind::folder) return;
   must(walk_tree(must(Folder::at(source.local)), {}, [&](FileEntry entry, const Folder&) {
     std::string path = plain(fs::path{source.local} / entry.path.data);
     if (!source.name.empty()) entry.path.data.insert(0, source.name + "/");
-    add(std::move(path), std::move(entry), own_key);
+    add(std::move(path), std::move(entry));
     return true;
   }));
 }
 
-void Upload::add(std::string path, FileEntry entry, const std::string& own_key) {
+void Upload::add(std::string path, FileEntry entry) {
   if (entry.closed || !is_plain_path(entry.path.data)) {
     throw Failure{Reason::invalid, fmt::format("{} cannot be read, or lies too deep", path),
                   "change its mode, or send less"};
   }
-  std::error_code no_key;
+  const auto is_same = [&](const std::string& key) {
+    std::error_code no_key;
+    return fs::equivalent(path, key, no_key);
+  };
   const char* reason = nullptr;
   if (entry.kind == FileKind::special) reason = "a special file";
-  if (entry.kind == FileKind::file && fs::equivalent(path, own_key, no_key))
+  if (entry.kind == FileKind::file && std::ranges::any_of(own_keys_, is_same))
     reason = "your private key";
   if (reason != nullptr)
     return notices_.push_back(fmt::format("{} is not sent: it is {}", path, reason));

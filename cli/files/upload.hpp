@@ -19,8 +19,8 @@ std::string last_name(const std::string& path);
 
 class Upload {
  public:
-  // Leaves out, with a notice, `own_key` and what could not be made safely at the site.
-  Upload(std::span<const Source> sources, const std::string& own_key, bool quiet);
+  // Leaves out, with a notice, `own_keys` and what could not be made safely at the site.
+  Upload(std::span<const Source> sources, std::vector<std::string> own_keys, bool quiet);
 
   [[nodiscard]] const std::vector<std::string>& notices() const { return notices_; }
 
@@ -50,8 +50,8 @@ class Upload {
     std::int64_t offset = 0;
   };
 
-  void find(const Source& source, const std::string& own_key);
-  void add(std::string path, FileEntry entry, const std::string& own_key);
+  void find(const Source& source);
+  void add(std::string path, FileEntry entry);
   [[nodiscard]] std::vector<Local>::const_iterator first_from(const std::string& name) const;
   [[nodiscard]] const Local* named(const std::string& name) const;
   void settle_links();
@@ -63,6 +63,7 @@ class Upload {
   [[nodiscard]] std::vector<const ChunkSource*> missing_at(Remote& remote) const;
   [[nodiscard]] std::string content_of(const ChunkSource& source) const;
 
+  std::vector<std::string> own_keys_;
   bool quiet_;
   std::vector<std::string> tops_;  // The sources' names.
   std::vector<Local> found_;       // In the order of their names.

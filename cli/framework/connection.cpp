@@ -17,6 +17,14 @@ std::string key_path(const Arguments& arguments) {
   return setting_of(arguments, key_setting).value;
 }
 
+std::vector<std::string> all_key_paths(const Arguments& arguments) {
+  std::vector<std::string> paths{key_path(arguments)};
+  for (const auto& [name, profile] : all_profiles()) {
+    if (profile.contains(key_setting.key)) paths.push_back(profile.at(key_setting.key));
+  }
+  return paths;
+}
+
 SecretKey caller_key(const Arguments& arguments) {
   const std::string key = key_path(arguments);
   if (key.empty()) {
@@ -32,11 +40,15 @@ Lineage lineage_for(const ledger::Party& caller, const Arguments& arguments) {
   return lineage_of(caller.key, must(read_handovers(key_path(arguments), caller.key)));
 }
 
-Lineage caller_if_known(const Arguments& arguments) {
+std::optional<ledger::Party> party_if_known(const Arguments& arguments) {
   const auto key = read_secret_key(key_path(arguments));
-  if (!key) return {};
-  return lineage_for(connect(arguments).whoami().value_or(ledger::Party{.key = key->public_key()}),
-                     arguments);
+  if (!key) return std::nullopt;
+  return connect(arguments).whoami().value_or(ledger::Party{.key = key->public_key()});
+}
+
+Lineage caller_if_known(const Arguments& arguments) {
+  const auto party = party_if_known(arguments);
+  return party ? lineage_for(*party, arguments) : Lineage{};
 }
 
 ledger::Endpoint endpoint_of(const Arguments& arguments) {

@@ -15,6 +15,9 @@ std::vector<Parameter> with_connection(std::vector<Parameter> parameters);
 // Empty if none is named.
 std::string key_path(const Arguments& arguments);
 
+// That, and those of the other profiles.
+std::vector<std::string> all_key_paths(const Arguments& arguments);
+
 SecretKey caller_key(const Arguments& arguments);
 template <class T>
 T value_of(const std::string& option, const Result<T>& parsed) {
@@ -25,7 +28,8 @@ T value_of(const std::string& option, const Result<T>& parsed) {
 // The keys by which a site may know the caller's tenant.
 Lineage lineage_for(const ledger::Party& caller, const Arguments& arguments);
 
-// The same, for commands that also work without a key.
+// For commands that also work without a key.
+std::optional<ledger::Party> party_if_known(const Arguments& arguments);
 Lineage caller_if_known(const Arguments& arguments);
 ledger::Endpoint endpoint_of(const Arguments& arguments);
 

@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t config_bytes_max = 64 * limits::kib;
 
 Profile profile_of(const Arguments& arguments) {
-  static const Profiles profiles = must(parse_profiles(config_text(), config_path()));
+  const Profiles& profiles = all_profiles();
   const auto [name, source] = profile_name(arguments);
   if (profiles.contains(name)) return profiles.at(name);
   if (source.empty()) return {};
@@ -41,6 +41,11 @@ Chosen setting_of(const Arguments& arguments, const Setting& setting) {
   Chosen given = option_or_variable(arguments, setting.option, setting.variable);
   if (!given.source.empty() || !profile.contains(setting.key)) return given;
   return {profile.at(setting.key), config_path()};
+}
+
+const Profiles& all_profiles() {
+  static const Profiles profiles = must(parse_profiles(config_text(), config_path()));
+  return profiles;
 }
 
 Chosen profile_name(const Arguments& arguments) {

@@ -33,6 +33,7 @@ Chosen setting_of(const Arguments& arguments, const Setting& setting);
 // The same, without a look at the file.
 Chosen option_or_variable(const Arguments& arguments, const char* option, const char* variable);
 
+const Profiles& all_profiles();
 Chosen profile_name(const Arguments& arguments);
 
 // Empty if there is no home for it.

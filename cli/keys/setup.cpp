@@ -22,6 +22,10 @@ std::string without_slash(std::string_view url) {
   return std::string{url};
 }
 
+std::string usual_key_file(const std::string& profile) {
+  return fs::path{config_path()}.lexically_normal().replace_filename(profile + ".key");
+}
+
 // What the profile has, with what was given in its place.
 Profile wanted_profile(const Arguments& arguments, Profile profile, const std::string& name) {
   const std::string url = without_slash(arguments.get("LEDGER_URL"));
@@ -32,8 +36,11 @@ Profile wanted_profile(const Arguments& arguments, Profile profile, const std::s
   }
   profile["ledger"] = url;
   for (const Setting& setting : {key_setting, ca_setting}) {
-    const std::string path = option_or_variable(arguments, setting.option, setting.variable).value;
-    if (!path.empty()) profile[setting.key] = fs::absolute(path).lexically_normal();
+    const auto [path, source] = option_or_variable(arguments, setting.option, setting.variable);
+    const bool is_variable = source == setting.variable;
+    if (path.empty() || (is_variable && profile.contains(setting.key))) continue;
+    profile[setting.key] = fs::absolute(path).lexically_normal();
+    if (is_variable) say(fmt::format("the profile takes {} from {}", path, source));
   }
   for (const Setting& setting : {site_setting, project_setting}) {
     if (!arguments.has(setting.option)) continue;
@@ -44,8 +51,7 @@ Profile wanted_profile(const Arguments& arguments, Profile profile, const std::s
                     "use printable text, or leave it out"};
     }
   }
-  profile.try_emplace("key",
-                      fs::path{config_path()}.lexically_normal().replace_filename(name + ".key"));
+  profile.try_emplace("key", usual_key_file(name));
   return profile;
 }
 
@@ -92,8 +98,7 @@ int set_up(const Arguments& arguments) {
   make_private_folder(fs::path{path}.parent_path());
   const std::string& key_file = profile["key"];
   // A key that was named and is missing is more likely a typing error than a wish for a new one.
-  if (access(key_file.c_str(), F_OK) != 0 &&
-      option_or_variable(arguments, key_setting.option, key_setting.variable).source.empty()) {
+  if (access(key_file.c_str(), F_OK) != 0 && key_file == usual_key_file(name.value)) {
     write_key_pair(key_file);
     print(fmt::format("Made the private key {}. Back it up, and never share it.\n",
                       printable(key_file)));

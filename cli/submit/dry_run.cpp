@@ -67,10 +67,11 @@ void print_quote(const SiteChoice& choice, std::optional<Money> budget) {
 }
 
 void dry_run(JobDraft& draft) {
-  const bool depends = !draft.job.spec.conditions.dependencies.empty();
-  auto client = connect(draft.options, depends ? Caller::known : Caller::anyone);
-  draft.tenant = caller_if_known(draft.options);
-  bind_to_site(draft, client);
+  const auto caller = party_if_known(draft.options);
+  const bool needs_key =
+      (caller && caller->delegation) || !draft.job.spec.conditions.dependencies.empty();
+  auto client = connect(draft.options, needs_key ? Caller::known : Caller::anyone);
+  bind_to_site(draft, client, caller);
   DryRun run{choose(draft, all_offers(client)), draft.job.notices};
   if (!draft.options.has("--json")) {
     print_quote(run.choice, draft.budget);

@@ -119,7 +119,7 @@ void list_files(JobDraft& draft) {
   for (const std::string& path : draft.options.all("--send"))
     sources.push_back(source_for_job(path));
   if (sources.empty()) return;
-  draft.upload = std::make_unique<Upload>(sources, key_path(draft.options), draft.job.quiet);
+  draft.upload = std::make_unique<Upload>(sources, all_key_paths(draft.options), draft.job.quiet);
   std::ranges::copy(draft.upload->notices(), std::back_inserter(draft.job.notices));
 }
 
@@ -225,8 +225,12 @@ void hash_files(JobDraft& draft) {
   draft.intent_parts.at(files_part) = draft.upload->fingerprint();
 }
 
-void bind_to_site(JobDraft& draft, ledger::Client& client) {
-  Retry retry = Retry::brief();
+void bind_to_site(JobDraft& draft, ledger::Client& client,
+                  const std::optional<ledger::Party>& caller) {
+  Retry& retry = draft.retry;
+  if (caller) draft.tenant = lineage_for(*caller, draft.options);
+  if (draft.site.empty() && caller && caller->delegation && !caller->delegation->head.empty())
+    draft.site = must(retry([&] { return client.job(caller->delegation->head); })).site;
   for (Dependency& each : draft.job.spec.conditions.dependencies) {
     const auto job = value_of("--dependency", retry([&] { return client.job(each.job); }));
     each.request = job.request;

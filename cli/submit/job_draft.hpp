@@ -42,9 +42,10 @@ JobDraft read_draft(const sbatch::CommandLine& line);
 // Reads what --send names, once. Until then the job has no inputs, and its intent lacks them.
 void hash_files(JobDraft& draft);
 
-// Binds each dependency to its job's request. A draft that names no site gets that job's, or else
-// the tenant's default.
-void bind_to_site(JobDraft& draft, ledger::Client& client);
+// Binds each dependency to its job's request. A draft that names no site gets its workflow's,
+// that job's, or else the tenant's default.
+void bind_to_site(JobDraft& draft, ledger::Client& client,
+                  const std::optional<ledger::Party>& caller);
 
 SiteChoice choose(const JobDraft& draft, std::span<const ledger::Offer> offers);
 Timestamp expiry_of(const JobDraft& draft, Timestamp now);

@@ -115,11 +115,7 @@ ledger::Job post(JobDraft& draft, ledger::Client& client,
     last_moment();
     return std::move(*job);
   }
-  if (draft.site.empty() && tenant.delegation && !tenant.delegation->head.empty()) {
-    draft.site = must(retry([&] { return client.job(tenant.delegation->head); })).site;
-  }
-  draft.tenant = lineage_for(tenant, draft.options);
-  bind_to_site(draft, client);
+  bind_to_site(draft, client, tenant);
   const auto offers = all_offers(client);
   SiteChoice choice = choose(draft, offers);
   const ledger::Offer& offer = *std::ranges::find(

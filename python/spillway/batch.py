@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -10,9 +11,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from . import parcel
-from .client import Client
 from .errors import SpillwayError
 from .job import Job
+from .program import Program
 
 CANCELS_PER_CALL = 1000
 LOG_TAIL = 2000  # Characters.
@@ -22,9 +23,10 @@ class Batch:
     """Only the executor's thread calls its methods. `pick` makes a result of a task's values."""
 
     def __init__(
-        self, client: Client, job: Job, count: int, pick: Callable[[list[Any]], Any]
+        self, program: Program, job: Job, count: int, pick: Callable[[list[Any]], Any]
     ) -> None:
-        self.client = client
+        self.answered_at = time.monotonic()
+        self._program = program
         self.job = job
         self.futures: list[Future[Any]] = [Future() for _ in range(count)]
         self._pick = pick
@@ -42,7 +44,7 @@ class Batch:
         if cancelled and len(cancelled) == len(self._open):
             ids = [self.job.id]
         for first in range(0, len(ids), CANCELS_PER_CALL):
-            self.client.program.run("cancel", ids[first : first + CANCELS_PER_CALL])
+            self._program.run("cancel", ids[first : first + CANCELS_PER_CALL])
         for index in cancelled:
             self._open.pop(index).set_running_or_notify_cancel()
 
@@ -59,6 +61,8 @@ class Batch:
             self._finish(self._open.pop(index), task, Path(self._results.name, str(index)))
 
     def give_up(self, error: BaseException) -> None:
+        with suppress(SpillwayError, OSError):
+            self.job.cancel()
         for index in list(self._open):
             if self._start(index):
                 self._open.pop(index).set_exception(error)
@@ -73,7 +77,7 @@ class Batch:
             return True
         del self._open[index]
         with suppress(SpillwayError):
-            self.client.program.run(
+            self._program.run(
                 "cancel", [f"{self.job.id}_{index}" if self._is_array else self.job.id]
             )
         return False

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import concurrent.futures
+import copy
 import itertools
 import operator
 import os
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
@@ -26,9 +28,11 @@ from .options import Option, PathLike
 
 T = TypeVar("T")
 
-CALLS_MAX = 1_000_000  # Of one `map`.
+CALLS_MAX, TASKS_MAX = 1_000_000, 100_000  # Of one `map`.
+TASKS_USUAL = 1000  # What Slurm takes by default.
 PAUSE_LEAST, PAUSE_MOST = 0.25, 5.0  # Seconds between two looks at the market.
-OUTAGE_MAX = 3600.0  # Seconds. Then the futures fail, and their jobs go on.
+OUTAGE_MAX = 3600.0  # Seconds. Then a job's futures fail.
+FINAL_REASONS = ("invalid", "unauthenticated", "forbidden", "not_found")
 
 
 class Executor(concurrent.futures.Executor):
@@ -54,11 +58,12 @@ class Executor(concurrent.futures.Executor):
             raise TypeError(f"an Executor takes no {min(ours)}=")
         self.budget = Decimal(str(budget))
         self.jobs: list[Job] = []
-        self._client = client or Client()
+        self._client = copy.copy(client or Client())
+        self._client.program = self._client.program.pinned()
         self._script = parcel.script(python, setup)
         self._send = [send] if isinstance(send, (str, os.PathLike)) else list(send)
         self._options: dict[str, Option] = {"job_name": "python", **options}
-        self._in_doubt = Decimal(0)  # The ceilings of posts that got no answer.
+        self._in_doubt: dict[str, Decimal] = {}  # Ceilings of unanswered posts, by request id.
         self._batches: list[Batch] = []
         self._is_shut = False
         self._watcher: threading.Thread | None = None
@@ -69,7 +74,7 @@ class Executor(concurrent.futures.Executor):
     def committed(self) -> Decimal:
         """What its ended jobs have cost, and its open ones still may."""
         held = (job.cost if job.done else Decimal(job.fields["ceiling"]) for job in self.jobs)
-        return sum(held, self._in_doubt)
+        return sum((*held, *self._in_doubt.values()), Decimal(0))
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         """Posts one job. Raises OverBudget, or another SpillwayError, if it is not posted."""
@@ -92,7 +97,15 @@ class Executor(concurrent.futures.Executor):
         if len(calls) > CALLS_MAX:
             raise ValueError(f"a map takes at most {CALLS_MAX:,} calls; split it")
         tasks = [calls[first : first + chunksize] for first in range(0, len(calls), chunksize)]
-        futures = self._post(fn, tasks, list, f"0-{len(tasks) - 1}") if tasks else []
+        advice = f"chunksize={-(-len(calls) // TASKS_USUAL)} makes it {TASKS_USUAL:,} at most"
+        if len(tasks) > TASKS_MAX:
+            raise ValueError(f"an array has at most {TASKS_MAX:,} tasks; {advice}")
+        try:
+            futures = self._post(fn, tasks, list, f"0-{len(tasks) - 1}") if tasks else []
+        except SpillwayError as error:
+            if error.reason == "not_offered" and len(tasks) > TASKS_USUAL:
+                error.fix = f"this map has {len(tasks):,} tasks, and {advice}"
+            raise
 
         def in_order() -> Iterator[T]:
             try:
@@ -129,6 +142,8 @@ class Executor(concurrent.futures.Executor):
             if not error:
                 self.shutdown()
         finally:
+            with self._lock, suppress(SpillwayError):
+                self._settle_doubts()
             for batch in list(self._batches):
                 with suppress(SpillwayError):
                     batch.job.cancel()
@@ -145,16 +160,30 @@ class Executor(concurrent.futures.Executor):
             if self._is_shut:
                 raise RuntimeError("cannot schedule new futures after shutdown")
             send = [*self._send, parcel.pack(Path(scratch), function, tasks)]
+            self._settle_doubts()
             job = self._post_within_budget({**self._options, "array": array, "send": send})
-            batch = Batch(self._client, job, len(tasks), pick)
-            self.jobs.append(job)
-            self._batches.append(batch)
-            if not self._watcher:
-                self._watcher = threading.Thread(target=self._watch, name="spillway")
-                self._watcher.start()
+            batch = self._follow(job, len(tasks), pick)
         for future in batch.futures:
             future.add_done_callback(lambda _: self._news.set())
         return batch.futures
+
+    def _follow(self, job: Job, count: int, pick: Callable[[list[Any]], Any]) -> Batch:
+        batch = Batch(self._client.program, job, count, pick)
+        self.jobs.append(job)
+        self._batches.append(batch)
+        if not self._watcher:
+            self._watcher = threading.Thread(target=self._watch, name="spillway")
+            self._watcher.start()
+        return batch
+
+    def _settle_doubts(self) -> None:
+        """A job that was posted although its call failed has no future, so it is cancelled."""
+        for job in self._client.jobs() if self._in_doubt else ():
+            if job.fields["request_id"] in self._in_doubt:
+                job.cancel()
+                self._follow(job, 0, list)
+                del self._in_doubt[job.fields["request_id"]]
+        self._in_doubt.clear()
 
     def _post_within_budget(self, options: dict[str, Any]) -> Job:
         quote = self._client.quote(text=self._script, **options)
@@ -166,26 +195,26 @@ class Executor(concurrent.futures.Executor):
                 "ask for less time, wait for open jobs to end, or raise the budget",
             )
         # The signed ceiling binds even if the site changes its prices just now.
-        options.update(site=quote["site"], ceiling=ceiling)
-        try:
-            return self._client.submit(text=self._script, **options)
-        except BaseException as error:
-            if not isinstance(error, SpillwayError) or error.reason in ("unavailable", "internal"):
-                self._in_doubt += ceiling
-            raise
+        request_id = uuid.uuid4().hex
+        options.update(site=quote["site"], ceiling=ceiling, request_id=request_id)
+        self._in_doubt[request_id] = ceiling
+        job = self._client.submit(text=self._script, **options)
+        del self._in_doubt[request_id]
+        return job
 
     def _watch(self) -> None:
-        pause, answered_at = PAUSE_LEAST, time.monotonic()
+        pause = PAUSE_LEAST
         while batches := self._open_batches():
             pause = PAUSE_LEAST if self._news.wait(pause) else min(pause * 1.25, PAUSE_MOST)
             self._news.clear()
             try:
-                self._look_at(batches)
-                answered_at = time.monotonic()
+                states = {job.id: job.state for job in self._client.jobs(open=True)}
             except Exception as error:
-                if not is_outage(error) or time.monotonic() - answered_at > OUTAGE_MAX:
-                    for batch in batches:
-                        self._drop(batch, error)
+                for batch in batches:
+                    self._bear(batch, error)
+            else:
+                for batch in batches:
+                    self._look_at(batch, states.get(batch.job.id))
 
     def _open_batches(self) -> list[Batch]:
         with self._lock:
@@ -193,38 +222,26 @@ class Executor(concurrent.futures.Executor):
                 self._watcher = None
             return list(self._batches)
 
-    def _look_at(self, batches: list[Batch]) -> None:
-        states = {job.id: job.state for job in self._client.jobs(open=True)}
-        outage = None
-        for batch in batches:
-            # One list spares a call for each job that has no news.
-            is_quiet = states.get(batch.job.id) == batch.job.state and not (
-                batch.job.state == "running" and len(batch.futures) > 1
-            )
-            try:
-                batch.pass_on_cancels()
-                if not is_quiet:
-                    batch.update()
-            except Exception as error:
-                if is_outage(error):
-                    outage = error
-                else:
-                    self._drop(batch, error)
-            else:
-                if batch.is_over:
-                    self._drop(batch)
-        if outage:
-            raise outage
+    def _look_at(self, batch: Batch, state: str | None) -> None:
+        """`state` is from the list of open jobs, which spares a call for each that has no news."""
+        try:
+            batch.pass_on_cancels()
+            if state != batch.job.state or (state == "running" and len(batch.futures) > 1):
+                batch.update()
+        except Exception as error:
+            self._bear(batch, error)
+        else:
+            batch.answered_at = time.monotonic()
+            if batch.is_over:
+                self._drop(batch)
 
-    def _drop(self, batch: Batch, error: BaseException | None = None) -> None:
-        with self._lock:
-            if batch not in self._batches:
-                return
-            self._batches.remove(batch)
-        if error:
+    def _bear(self, batch: Batch, error: Exception) -> None:
+        is_final = isinstance(error, SpillwayError) and error.reason in FINAL_REASONS
+        if is_final or time.monotonic() - batch.answered_at > OUTAGE_MAX:
             batch.give_up(error)
+            self._drop(batch)
+
+    def _drop(self, batch: Batch) -> None:
+        with self._lock:
+            self._batches.remove(batch)
         batch.close()
-
-
-def is_outage(error: Exception) -> bool:
-    return isinstance(error, SpillwayError) and error.reason == "unavailable"

@@ -22,7 +22,7 @@ class Job:
     """
 
     def __init__(self, program: Program, fields: dict[str, Any]) -> None:
-        self._program = program
+        self._program = program.pinned()
         self.fields = fields
 
     def __repr__(self) -> str:

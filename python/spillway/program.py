@@ -6,22 +6,31 @@ import json
 import logging
 import os
 import subprocess
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 from .errors import SpillwayError
 
 log = logging.getLogger("spillway")
 
+PATHS = ("SPILLWAY_KEY", "SPILLWAY_CA_FILE", "XDG_CONFIG_HOME", "HOME")
+SETTINGS = (*PATHS, "SPILLWAY_LEDGER", "SPILLWAY_PROFILE", "SPILLWAY_SITE", "SPILLWAY_PROJECT")
+
 
 @cache
 def path_of_program() -> str:
-    for file in metadata.files("spillway") or ():
-        if file.parts[-2:] == ("bin", "spillway") and os.path.exists(file.locate()):
-            return str(file.locate())
+    listed = (each for each in metadata.files("spillway") or () if each.name == "spillway")
+    # With --target, pip moves it from where its own list says that it is.
+    for path in (
+        Path(__file__).parent.parent / "bin/spillway",
+        *(each.locate() for each in listed),
+    ):
+        if os.path.isfile(path):
+            return str(path)
     raise SpillwayError(
         "not_found", "this package has lost its program", "install the wheel again, with pip"
     )
@@ -43,9 +52,18 @@ def failure_of(status: int, last_line: str) -> SpillwayError:
 
 @dataclass(frozen=True)
 class Program:
-    """`options` go to every command."""
+    """`options` go to every command, and `variables` stand in for this process's own."""
 
     options: tuple[str, ...] = ()
+    variables: Mapping[str, str] | None = None
+
+    def pinned(self) -> Program:
+        """One that stays with today's market, whatever becomes of the variables or the folder."""
+        if self.variables is not None:
+            return self
+        now = {name: os.environ.get(name, "") for name in SETTINGS}
+        now.update({name: os.path.abspath(now[name]) for name in PATHS if now[name]})
+        return replace(self, variables=now)
 
     def run(
         self,
@@ -64,6 +82,7 @@ class Program:
             capture_output=True,
             timeout=timeout,
             check=False,
+            start_new_session=True,  # Ctrl-C is for the main thread alone.
         )
         lines = done.stderr.decode(errors="replace").rstrip("\n").split("\n")
         for line in lines:
@@ -106,6 +125,5 @@ class Program:
     def _line(self, command: str, words: Sequence[str]) -> list[str]:
         return [path_of_program(), *command.split(), *self.options, *words]
 
-    @staticmethod
-    def _environment() -> dict[str, str]:
-        return {**os.environ, "SPILLWAY_JSON_ERRORS": "1"}
+    def _environment(self) -> dict[str, str]:
+        return {**os.environ, **(self.variables or {}), "SPILLWAY_JSON_ERRORS": "1"}

@@ -14,6 +14,7 @@ PRELUDE = """
 import os, time
 from decimal import Decimal
 from pathlib import Path
+from unittest.mock import patch
 import spillway
 from pytest import raises
 """
@@ -68,7 +69,8 @@ def test_jobs_are_submitted_followed_fetched_and_cancelled(python):
         with raises(TimeoutError):
             slow.wait(timeout=0.5)
         assert [each.id for each in spillway.jobs(open=True)] == [slow.id]
-        slow.cancel()
+        with patch.dict(os.environ, SPILLWAY_KEY="../zenith.key"):
+            slow.cancel()
         assert slow.wait().state == "cancelled" and len(spillway.jobs()) == 4
 
         spillway.put_file("-in.txt", "kept/")
@@ -149,6 +151,10 @@ def test_functions_run_as_jobs_and_a_map_as_one_array(python):
         with raises(RuntimeError):
             pool.submit(int)
 
+        with spillway.Executor(budget=1000, time=1) as pool:
+            with raises(spillway.SpillwayError, match="chunksize=2 "):
+                pool.map(abs, range(1500))
+
         with spillway.Executor(budget=1, python="no such python") as pool:
             assert "no such python" in str(pool.submit(int).exception())
         """
@@ -172,6 +178,23 @@ def test_an_executor_keeps_to_its_budget_and_leaves_no_job_behind(python):
             pool.submit(abs, -3)
             pool.shutdown(cancel_futures=True)
         assert {job.state for job in spillway.jobs()} == {"cancelled"}
+
+        post = spillway.Client.submit
+
+        def lose_the_answer(*args, **keywords):
+            post(*args, **keywords)
+            raise spillway.SpillwayError("unavailable", "the answer was lost")
+
+        with spillway.Executor(budget=each * Decimal("2.5"), time=10) as pool:
+            with patch.object(spillway.Client, "submit", lose_the_answer):
+                with raises(spillway.SpillwayError):
+                    pool.submit(time.sleep, 500)
+            assert pool.committed == each
+            with patch.object(spillway.Client, "jobs", side_effect=[spillway.jobs(), OSError]):
+                later = pool.submit(abs, -4)
+                time.sleep(1)
+            assert later.result() == 4
+        assert [job.state for job in pool.jobs] == ["cancelled", "completed"]
 
         with raises(KeyboardInterrupt), spillway.Executor(budget=1, time=10) as pool:
             sleeper = pool.submit(time.sleep, 500)

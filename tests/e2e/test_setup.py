@@ -56,6 +56,10 @@ def test_options_beat_variables_which_beat_the_profile(stack, user):
     assert by_variable["key"] == {"value": "zenith.key", "source": "SPILLWAY_KEY"}
     assert by_variable["ledger"] == {"value": stack.ledger.url, "source": str(user.config)}
     assert user.whoami("--key", "acme.key", SPILLWAY_KEY="zenith.key")["name"] == "acme"
+    user("setup", stack.ledger.url, SPILLWAY_KEY="admin.key")
+    assert user.whoami()["name"] == "acme"
+    sent = user("submit", "--dry-run", "--send=acme.key", "--send=zenith.key", "--wrap=true")
+    assert sent.stderr.count("it is your private key") == 2
     assert "default, z" in user("balance", "--profile", "y", check=False).stderr
 
     def submitted(*words, **variables):
