@@ -97,7 +97,8 @@ function partitionPanel(offer, partition) {
   const tags = [
     partition.default && badge("Default", "plain"),
     partition.preemptible && badge("Preemptible", "warn"),
-    partition.grace_seconds !== undefined && badge(`${partition.grace_seconds} s of grace`, "plain"),
+    partition.grace_seconds !== undefined &&
+      badge(`${partition.grace_seconds} s of grace`, "plain"),
     partition.recent_runs !== undefined &&
       badge(`${partition.preempted_runs ?? 0} of ${partition.recent_runs} runs preempted`, "plain"),
     partition.whole_nodes && badge("Whole nodes", "plain"),

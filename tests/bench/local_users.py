@@ -13,7 +13,7 @@ from rig import Figure, Rig, rig
 CPUS = 32
 LOAD = 0.7
 SIZES = {2: 0.55, 4: 0.35, 8: 0.1}  # CPUs, by how common they are.
-SHORTEST, LONGEST = 30, 90
+SHORTEST, LONGEST = 60, 180
 GRACE = 5  # As short as the jobs are.
 WARM_UP = 20
 BACKLOG = 60
@@ -29,8 +29,9 @@ class LocalJob:
 @dataclass
 class Outcome:
     wait: float  # The 95th percentile.
-    local: float  # These two are shares of the capacity.
+    local: float  # These three are shares of the capacity.
     market: float
+    kept_idle: float  # While a local job waited.
     blocked: int  # The longest wait that the site's report lays to the market.
 
 
@@ -57,6 +58,15 @@ def post_backlog(site: Rig, count: int) -> None:
         site.acme("submit", "-c2", "-t5", "--requeue", "--ceiling=100", script)
 
 
+def sample_of(site: Rig) -> tuple[int, int, int]:
+    """The CPUs of local jobs, those of the market, and the rest if a local job waits."""
+    rows = [line.split() for line in site.lab("squeue", "-h", "-o%u %t %C").splitlines()]
+    local = sum(int(cpus) for user, state, cpus in rows if (user, state) == ("root", "R"))
+    used = sum(int(cpus) for _, state, cpus in rows if state == "R")
+    is_awaited = any((user, state) == ("root", "PD") for user, state, _ in rows)
+    return local, used - local, CPUS - used if is_awaited else 0
+
+
 def replay(policy: str | None, jobs: list[LocalJob], seconds: float) -> Outcome:
     with rig() as site:
         site.config["site"] |= {"local_jobs": policy or "equal", "grace": f"{GRACE}s"}
@@ -79,10 +89,8 @@ def replay(policy: str | None, jobs: list[LocalJob], seconds: float) -> Outcome:
         while (now := time.monotonic() - began) < seconds:
             while to_come and to_come[0].arrival <= now:
                 ids.append(submit(to_come.pop(0)))
-            held = [line.split() for line in site.lab("squeue", "-htR", "-o%u %C").splitlines()]
             if now > WARM_UP:
-                local = sum(int(cpus) for user, cpus in held if user == "root")
-                samples.append((local, sum(int(cpus) for _, cpus in held) - local))
+                samples.append(sample_of(site))
             time.sleep(1 - (time.monotonic() - began) % 1)
         # One that has not started has waited at least until now.
         waits = [
@@ -92,10 +100,10 @@ def replay(policy: str | None, jobs: list[LocalJob], seconds: float) -> Outcome:
             if job["JobId"] in ids
         ]
         report = json.loads(site.daemon.site("report", "--json").stdout)
-    local_share, market_share = (sum(each) / (CPUS * len(samples)) for each in zip(*samples))
+    local, market, kept_idle = (sum(each) / (CPUS * len(samples)) for each in zip(*samples))
     blocked = max(day["longest_local_wait_seconds"] for day in report["days"])
     return Outcome(
-        quantiles(waits, n=20, method="inclusive")[-1], local_share, market_share, blocked
+        quantiles(waits, n=20, method="inclusive")[-1], local, market, kept_idle, blocked
     )
 
 
@@ -121,7 +129,7 @@ def local_users(part: float) -> Iterator[Figure]:
             100 * outcome.market / (1 - alone.local),
             80 if has_target else None,
             f"it holds {outcome.market:.0%}, and local jobs {outcome.local:.0%};"
-            f" alone they hold {alone.local:.0%}",
+            f" alone they hold {alone.local:.0%}; {outcome.kept_idle:.0%} idle while one waits",
             "%",
             at_least=True,
         )

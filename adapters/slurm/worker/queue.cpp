@@ -78,7 +78,8 @@ SlurmJob job_from(const slurm_job_info_t& record, time_t now, const Stepping& st
   if (job.state == SlurmState::pending && record.start_time > now) {
     job.expected_start = from_unix(record.start_time);
   }
-  if (record.deadline > 0 && record.deadline != NO_VAL) job.deadline = from_unix(record.deadline);
+  if (record.deadline > 0 && std::cmp_not_equal(record.deadline, NO_VAL))
+    job.deadline = from_unix(record.deadline);
   job.is_stepless =
       job.state == SlurmState::running && stepping && !stepping->contains(job_id_of(record));
   job.grace = grace_of(record, job);

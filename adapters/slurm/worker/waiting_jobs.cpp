@@ -21,7 +21,7 @@ constexpr std::int64_t jobs_per_partition_max = 128;
 constexpr std::size_t jobs_max = 1024;
 constexpr std::int64_t unfit_jobs_max = 10'000;  // Passed on the way there.
 constexpr Seconds recent{120};
-constexpr Seconds first_pass_within{4};  // Slurm's batch_sched_delay is 3 s by default.
+constexpr Seconds first_pass_within{4};    // Slurm's batch_sched_delay is 3 s by default.
 constexpr Seconds backfill_cycle_max{30};  // By default. It sees the queue as it was at its start.
 
 bool is_consumable_memory(const slurm_conf_t& conf) {
@@ -189,7 +189,7 @@ class WaitingJobs {
   [[nodiscard]] LocalJob job_of(const slurm_job_info_t& record) const {
     const auto partitions = partitions_of(record);
     std::int64_t minutes = record.time_limit;
-    if (minutes == NO_VAL && !partitions.empty()) minutes = partitions.front()->max_time;
+    if (record.time_limit == NO_VAL && !partitions.empty()) minutes = partitions.front()->max_time;
     LocalJob job{
         .ask = ask_of(record),
         .latest_end = census_.now + std::chrono::minutes{std::min(minutes, limits::minutes)}};

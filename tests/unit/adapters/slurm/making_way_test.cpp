@@ -1,6 +1,5 @@
 #include "adapters/slurm/making_way.hpp"
 
-#include <numeric>
 #include <random>
 
 #include "tests/unit/catch.hpp"
@@ -28,9 +27,8 @@ struct Hall {
   }
 
   [[nodiscard]] LocalJob job(Ask ask) const {
-    LocalJob made{
-        .ask = std::move(ask), .nodes = std::vector<NodeIndex>(sizes.size()), .latest_end = noon};
-    std::iota(made.nodes.begin(), made.nodes.end(), 0);
+    LocalJob made{.ask = std::move(ask), .latest_end = noon};
+    for (NodeIndex node = 0; node < sizes.size(); ++node) made.nodes.push_back(node);
     return made;
   }
   [[nodiscard]] WayMaker way() const { return {sizes, free, runs}; }
