@@ -74,7 +74,7 @@ std::string QueuePoller::problem() const {
 }
 
 Millis QueuePoller::rest() const {
-  const int per_cost = interval_per_cost * (slurm_.is_census_dear ? 2 : 1);
+  const int per_cost = interval_per_cost * (slurm_.is_census_dear ? 3 : 1);
   return std::min(std::ranges::min(recent_costs_) * per_cost, interval_max);
 }
 

@@ -60,13 +60,18 @@ def delays(site: Rig) -> dict[str, float]:
     }
 
 
+def until_next_census(site: Rig, work: Callable[[], object]) -> None:
+    censuses = site.lab.calls()["REQUEST_JOB_INFO"]
+    while site.lab.calls()["REQUEST_JOB_INFO"] == censuses:
+        work()
+
+
 def noticing_seconds(site: Rig) -> float:
     """Until a market job is told to yield, from just after the daemon has read the queue."""
     site.config["site"]["local_jobs"] = "yield"
     site.daemon.reload()
     site.acme.submit("linger", "-pbatch", "-N2", "--exclusive").running()
-    censuses = site.lab.calls()["REQUEST_JOB_INFO"]
-    wait_for("a census", lambda: site.lab.calls()["REQUEST_JOB_INFO"] > censuses)
+    until_next_census(site, lambda: time.sleep(0.2))
     site.lab("sbatch", "-o/dev/null", "--wrap=true")
     return seconds_for(lambda: wait_for("the yield", lambda: site.daemon.audit("yielded"), 300))
 
@@ -78,9 +83,12 @@ def local_queue(part: float) -> Iterator[Figure]:
         queue_local_jobs(site, count)
         assert len(site.lab("squeue", "-ho%i", "--array").split()) >= count
         time.sleep(10)
+        # The time is counted over whole periods of the census, and all of it is busy.
+        until_next_census(site, lambda: cancel_seconds(site))
         before, own_before = controllers_calls(site)[1], controllers_calls(site, QUERIES)[1]
         began = time.perf_counter()
         busy = delays(site)
+        until_next_census(site, lambda: cancel_seconds(site))
         seconds = time.perf_counter() - began
         after, own_after = controllers_calls(site)[1], controllers_calls(site, QUERIES)[1]
         worker = max(mib(each.pid, "VmHWM") for each in site.daemon.workers())
