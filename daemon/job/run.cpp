@@ -117,7 +117,7 @@ void Run::take_record(const SlurmJob& row, Timestamp now, const Controller& cont
   Saved& run = is_news ? saved_.change() : saved_.advance();
   if (spillway::has_ended(shown)) {
     // These ends are the controller's own doing, so a run with no process can have them too.
-    const bool unvouched = is_one_of(shown, SlurmState::timeout, SlurmState::cancelled,
+    const bool unvouched = is_one_of(row.state, SlurmState::timeout, SlurmState::cancelled,
                                      SlurmState::requeued, SlurmState::preempted) &&
                            run.start && run.vouched.under != controller.started;
     run.state = Ended{shown, row.exit_code, row.signal, unvouched};

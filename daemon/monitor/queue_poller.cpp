@@ -74,8 +74,10 @@ std::string QueuePoller::problem() const {
 }
 
 Millis QueuePoller::rest() const {
-  const int per_cost = interval_per_cost * (slurm_.is_census_dear ? 3 : 1);
-  return std::min(std::ranges::min(recent_costs_) * per_cost, interval_max);
+  Millis rest = std::ranges::min(recent_costs_) * interval_per_cost;
+  // The census takes half. Beside frequent views, the look before each cancel or hold counts too.
+  if (slurm_.is_census_dear) rest = 2 * rest + std::min(rest, busy_interval);
+  return std::min(rest, interval_max);
 }
 
 QueueQuery QueuePoller::next_query(bool sweeps) {

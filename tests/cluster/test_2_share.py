@@ -42,6 +42,10 @@ def test_a_hang_shows_and_no_job_pays_for_it():
     ends = Job("sleep 45; exit 3")
     writes = Job("sleep 45; echo done")
     ends.running(), writes.running()
+    soon(
+        "the site to see both",
+        lambda: {each.show()["state"] for each in (ends, writes)} == {"running"},
+    )
     time.sleep(12)  # Any sooner, and the site gives them the benefit of a doubt about their start.
     with share_down():
         complains("hangs")

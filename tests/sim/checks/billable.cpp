@@ -260,6 +260,8 @@ class RunBill {
                   refusal_seconds,
           bill_.least);
     allow(altered_claim, job_.erases_claims() && run_.was_in_the_way, bill_.least);
+    allow(note_lost, job_.lost_a_note && run_.was_in_the_way, bill_.least);
+    allow(altered_claim, job_.script == Script::poses_as_wrapper && !is_end_shown, bill_.least);
     allow(rolled_back, follows_undone_end(), bill_.least);
     allow(requeued_after_end, run_.follows_completion, bill_.least);
     allow(note_lost, job_.lost_a_note && run_.crashed_at, bill_.least);

@@ -37,9 +37,9 @@ Money check_cost(Review& review, const JobTruth& job, const ledger::Job& shown) 
   const Money charged = charged_for(review, shown.request);
   const bool is_unpaid = *shown.cost < charged;
   // A restored journal does not know that the job had ended, and signs for a run that came since
-  // or that passed for a refusal.
+  // or that passed for a refusal, or that an earlier restore had forgotten when the cancel came.
   const bool was_revived =
-      (job.erases_claims() ||
+      (job.erases_claims() || job.cancelled_at ||
        std::ranges::any_of(std::views::values(job.tasks), &TaskTruth::requeued_after_end)) &&
       job.lost_by_journal.meets(job.posted_at, review.world.now());
   review.findings.require(Promise::one_charge, job.id, *shown.cost == charged,

@@ -47,13 +47,13 @@ class TaskJudge {
       case Code::node_failure:
         return {failed, ended_as(SlurmState::node_failed)};
       case Code::preempted:
-        return {
-            failed,
-            ended_as(SlurmState::preempted) || task_.has_run([](const RunTruth& run) {
-              return run.was_in_the_way && !run.script_finished;
-            }),
-            // Only its note could tell that it had ended by itself.
-            {{altered_claim, job_.erases_claims() && task_.has_run(&RunTruth::was_in_the_way)}}};
+        return {failed,
+                ended_as(SlurmState::preempted) || task_.has_run([](const RunTruth& run) {
+                  return run.was_in_the_way && !run.script_finished;
+                }),
+                // Only its note could tell that it had ended by itself.
+                {{altered_claim, job_.erases_claims() && task_.has_run(&RunTruth::was_in_the_way)},
+                 {note_lost, job_.lost_a_note && task_.has_run(&RunTruth::was_in_the_way)}}};
       case Code::launch_failed:
         return {failed, ended_as(SlurmState::launch_failed)};
       case Code::start_failed:
