@@ -1,6 +1,7 @@
 #include "adapters/slurm/worker/records.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "adapters/slurm/strings.hpp"
 
@@ -133,9 +134,22 @@ Ask ask_of(const slurm_job_info_t& record) {
   return ask;
 }
 
+// From 24.11 no call tells this, so it is read from the start of Slurm's private record. That start
+// is the same from 22.05 to 26.05. Under a later release the CPUs count as evenly spread.
 std::int64_t cpus_on(const slurm_job_info_t& record, std::size_t own_node) {
-  return std::max(
-      slurm_job_cpus_allocated_on_node_id(record.job_resrcs, static_cast<int>(own_node)), 0);
+  struct Resources {
+    std::array<void*, 2> bitmaps;
+    std::uint32_t stretches;  // Of nodes on which it has equally many.
+    std::uint16_t* cpus;
+    std::uint32_t* nodes;
+  };
+  constexpr bool is_known = !SPILLWAY_SLURM_SINCE(26, 6);
+  const auto* held = is_known ? reinterpret_cast<const Resources*>(record.job_resrcs) : nullptr;
+  for (std::uint32_t at = 0; held != nullptr && at < held->stretches; ++at) {
+    if (own_node < held->nodes[at]) return held->cpus[at];
+    own_node -= held->nodes[at];
+  }
+  return record.num_cpus / std::max(record.num_nodes, 1U);
 }
 
 Holding holding_of(const slurm_job_info_t& record) {
