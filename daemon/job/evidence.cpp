@@ -118,8 +118,11 @@ void learn_from_claim(const Job& job, Task& task, const Finding& finding) {
   learn_setup_from_claim(task, finding);
   const bool is_claimed = finding.claim && !finding.claim->fenced;
   for (Run& run : task.runs()) {
-    if (!run.start() || !run.has_ended()) continue;
     const Claim* claim = claim_of_attempt(run, finding);
+    const bool has_finished =
+        claim && claim->restart == run.restart() && claim->note && !claim->note->terminated;
+    if (run.is_missing() && run.yield() && has_finished) run.call_off_yield();
+    if (!run.start() || !run.has_ended()) continue;
     const bool unlaunched = has_no_claim(run, finding) &&
                             (run.declined() || (run.is_preparing() && !run.ended_by_itself()));
     if (unlaunched && run.is_brief()) run.excuse();

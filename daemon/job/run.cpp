@@ -227,7 +227,7 @@ void Run::note_warning(Timestamp now) {
 }
 
 void Run::call_off_yield() {
-  expect(yield() && !yield()->is_warned, "a run that was warned goes");
+  expect(yield() && (!yield()->is_warned || is_missing()), "a run that was warned goes");
   saved_.change().yield.reset();
 }
 

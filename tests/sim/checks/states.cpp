@@ -284,6 +284,9 @@ class TaskJudge {
         used += cost_of(job_, run, bill.most);
         for (const auto& [limit, seconds] : bill.above)
           more.emplace_back(limit, cost_of(job_, run, seconds));
+        // Only its extra runs took it so close that one counted which then turned out to be free.
+        if (job_.script == Script::poses_as_wrapper && run.was_told_to_yield)
+          more.emplace_back(altered_claim, cost_of(job_, run, run.seconds));
       }
     }
     Judgement judged{JobState::cancelled, used >= job_.request.ceiling};

@@ -42,6 +42,14 @@ TEST_CASE("A script that ends before it is told to yield has finished, and pays"
   CHECK(it.last_reading().seconds == 11);
 }
 
+TEST_CASE("So does one whose record Slurm has purged meanwhile") {
+  Case it = asked_at(10);
+  it.controller.has_accounting = false;
+  it.see({});
+  CHECK(it.verdict(ExitNote{}).status.state == JobState::completed);
+  CHECK(it.last_reading().seconds == 10);
+}
+
 TEST_CASE("The grace runs from the warning, and then the daemon ends the run itself") {
   const bool requeue = GENERATE(false, true);
   Case it = asked_at(10, requeue);
