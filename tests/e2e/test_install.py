@@ -24,7 +24,8 @@ def test_the_installed_programs_run_the_main_job_outside_the_checkout(prefix, fr
     assert workers == {prefix / "bin/spillway-worker"}
     job.completes()
     stack.audit()
-    linked = [each.name for each in stack.bin.iterdir() if "libslurm" in run("ldd", each).stdout]
+    programs = [each for each in stack.bin.iterdir() if each.read_bytes().startswith(b"\x7fELF")]
+    linked = [each.name for each in programs if "libslurm" in run("ldd", each).stdout]
     assert linked == ["spillway-worker"]
     assert "Health  good" in stack.daemon.site("status").stdout
 

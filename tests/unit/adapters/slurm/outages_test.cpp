@@ -22,7 +22,7 @@ TEST_CASE("A bad slurm.conf or a missing worker is named") {
   }
   SECTION("no worker") {
     settings.worker = folder / "gone";
-    words = "install spillway-worker beside spillwayd";
+    words = "run spillway-build-worker";
   }
   const auto launcher = ok(Launcher::start({slurm_role(settings)}));
   Loop loop;
