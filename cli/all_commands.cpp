@@ -13,12 +13,14 @@
 namespace spillway::cli {
 
 std::vector<Group> all_commands() {
-  return {{.commands = {setup_command(), whoami_command(), submit_command(), translate_command(),
-                        jobs_command(), show_command(), cancel_command(), hold_command(),
-                        release_command(), wait_command(), logs_command(), get_command()}},
+  return {{.commands = {setup_command(), whoami_command(), submit_command(), resubmit_command(),
+                        translate_command(), jobs_command(), show_command(), cancel_command(),
+                        hold_command(), release_command(), wait_command(), logs_command(),
+                        get_command()}},
           files_group(),
           {.commands = {offers_command(), balance_command(), account_command(),
                         statements_command(), login_command(), slurm_commands::shims_command()}},
+          mail_group(),
           member_group(),
           usage_group(),
           key_group(),

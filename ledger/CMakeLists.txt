@@ -21,7 +21,8 @@ spillway_library(ledger_books
   books/books.cpp books/pages.cpp books/restore.cpp
   books/parties/keys.cpp books/parties/members.cpp books/parties/parties.cpp
   books/jobs/job_rows.cpp books/jobs/lifecycle.cpp books/jobs/listing.cpp books/jobs/logs.cpp
-  books/jobs/posting.cpp books/jobs/storage.cpp books/jobs/tasks.cpp
+  books/jobs/moves.cpp books/jobs/posting.cpp books/jobs/storage.cpp books/jobs/tasks.cpp
+  books/mail/addresses.cpp books/mail/job_mail.cpp books/mail/low_credit.cpp books/mail/outbox.cpp
   books/sites/feed.cpp books/sites/reports.cpp books/sites/set_aside.cpp books/sites/sites.cpp
   books/usage/heads.cpp books/usage/records.cpp books/usage/statements.cpp
   books/money/accounts.cpp books/money/arrears.cpp books/money/debts.cpp books/money/overview.cpp
@@ -30,8 +31,9 @@ spillway_library(ledger_books
 
 spillway_library(ledger_server
   server/authenticator.cpp server/relay.cpp server/routes.cpp server/service.cpp
-  server/finance_routes.cpp server/sessions.cpp
-  PUBLIC spillway::ledger_books spillway::http_server PRIVATE spillway::files spillway::finance spillway::log spillway::portal)
+  server/finance_routes.cpp server/mail_sender.cpp server/sessions.cpp
+  PUBLIC spillway::ledger_books spillway::http_server spillway::mail
+  PRIVATE spillway::files spillway::finance spillway::log spillway::portal)
 
 find_package(CLI11 REQUIRED)
 spillway_program(spillway-ledger main.cpp

@@ -86,6 +86,8 @@ void describe(Json& json, Offer& offer) {
 
 void describe(Json& json, Posting& posting) {
   json.field("signed_request", posting.signed_request);
+  json.sparse("moves", posting.moves);
+  json.sparse("mail", posting.mail);
 }
 
 void describe(Json& json, Event& event) {
@@ -126,6 +128,12 @@ void describe(Json& json, Job& job) {
   json.field("intent", job.intent);
   json.field("posted_at", job.posted_at);
   json.field("expires_at", job.expires_at);
+  json.sparse("max_cost", job.max_cost);
+  json.sparse("rerun_of", job.rerun_of);
+  json.sparse("site_trouble", job.site_trouble);
+  json.sparse("prices", job.prices);
+  json.sparse("next_sites", job.next_sites);
+  json.sparse("moves_at", job.moves_at);
   json.sparse("timeline", job.timeline);
 }
 
@@ -141,7 +149,18 @@ void describe(Json& json, Log& log) {
   json.field("fresh", log.fresh);
   json.field("complete", log.complete);
   json.field("truncated", log.truncated);
+  json.sparse("skipped", log.skipped);
+  json.sparse("received_at", log.received_at);
+  json.sparse("site_offline", log.site_offline);
 }
+
+void describe(Json& json, MailAddress& address) {
+  json.field("address", address.address);
+  json.sparse("member", address.member);
+  json.sparse("confirmed", address.confirmed);
+}
+
+void describe(Json& json, MailCode& body) { json.field("code", body.code); }
 
 void describe(Json& json, SetAside& item) {
   json.field("site", item.site);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/job/mail.hpp"
 #include "core/ports/market.hpp"
 
 namespace spillway::ledger {
@@ -105,6 +106,8 @@ void describe(Json& json, Offer& offer);
 
 struct Posting {
   std::string signed_request;
+  std::vector<std::string> moves;  // The same job, signed for each site that it may move to.
+  std::optional<MailWish> mail;
 };
 void describe(Json& json, Posting& posting);
 
@@ -152,7 +155,14 @@ struct Job {
   std::string currency;
   Timestamp posted_at;
   Timestamp expires_at;
-  std::vector<Event> timeline;  // Left out of lists.
+  std::optional<Money> max_cost;
+  std::string rerun_of;      // The job whose folder it works in.
+  std::string site_trouble;  // While it is open: why its site can do nothing for it.
+  // These are left out of lists.
+  std::optional<Prices> prices;
+  std::vector<std::string> next_sites;
+  std::optional<Timestamp> moves_at;
+  std::vector<Event> timeline;
 };
 void describe(Json& json, Job& job);
 
@@ -193,9 +203,25 @@ struct Log {
   bool fresh = false;     // The site has sent all that there was, just now or for good.
   bool complete =
       false;  // The log will not grow. A task that never ran has an empty, complete log.
-  bool truncated = false;  // The rest is only at the site.
+  bool truncated = false;    // The rest is only at the site.
+  std::int64_t skipped = 0;  // Bytes before `data` that are only at the site, from that offset on.
+  std::optional<Timestamp> received_at;  // When the site last sent any of it.
+  bool site_offline = false;
 };
 void describe(Json& json, Log& log);
+
+// Where a tenant, or one of its members, gets mail.
+struct MailAddress {
+  std::string address;
+  std::string member;
+  bool confirmed = false;
+};
+void describe(Json& json, MailAddress& address);
+
+struct MailCode {
+  std::string code;
+};
+void describe(Json& json, MailCode& body);
 
 // A report of a site that the ledger could not read, and keeps for a version that can.
 struct SetAside {

@@ -10,7 +10,8 @@ namespace spillway::limits {
 
 inline constexpr std::size_t small_body_bytes = 16 * kib;
 inline constexpr std::size_t offering_body_bytes = 1 * mib;
-inline constexpr std::size_t posting_body_bytes = signed_request_bytes + kib;
+inline constexpr std::size_t posting_body_bytes =
+    signed_request_bytes + 4 * kib;  // With its moves.
 inline constexpr std::size_t returned_body_bytes = 32 * mib;
 inline constexpr std::size_t rotation_body_bytes = 16 * mib;
 inline constexpr std::size_t reports_body_bytes = 64 * mib;
@@ -50,6 +51,11 @@ inline constexpr Seconds call_burst{200};  // It may use so many seconds' worth 
 
 inline constexpr std::int64_t member_keys = 10'000;    // Of one tenant, revoked ones too.
 inline constexpr std::int64_t open_children = 10'000;  // Of one head. One commit cancels them all.
+
+inline constexpr std::int64_t mail_addresses = 200;     // Of one tenant, with its members'.
+inline constexpr std::int64_t mail_codes_per_day = 20;  // Of one tenant. They go to strangers.
+inline constexpr Seconds mail_code_life = std::chrono::days{7};
+inline constexpr Seconds mail_refusal_max = std::chrono::days{7};  // By a server that answers.
 
 inline constexpr std::int64_t file_calls_per_tenant = 16;  // At one site, at one time.
 inline constexpr Seconds file_call_fetch{10};  // A site that takes longer counts as offline.

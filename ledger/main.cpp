@@ -12,6 +12,7 @@
 #include "adapters/loop/loop.hpp"
 #include "adapters/loop/memory.hpp"
 #include "core/base/text.hpp"
+#include "ledger/server/mail_sender.hpp"
 #include "ledger/server/service.hpp"
 #include "ledger/sqlite_store/sqlite_store.hpp"
 
@@ -26,6 +27,8 @@ struct Options {
   std::int64_t calls_per_second = limits::calls_per_second;
   std::int64_t tenant_bytes = limits::tenant_bytes;
   http::ServerOptions server;
+  mail::Server mail;
+  std::string mail_login_file;
   std::optional<std::string> backup;
   std::optional<std::string> restore;
 };
@@ -55,6 +58,14 @@ void declare(CLI::App& app, Options& options) {
   option("--calls-per-second", "COUNT", options.calls_per_second,
          "Of each party, over time (default 1000)")
       ->check(CLI::Range(1, 1'000'000));
+  auto* smtp = option("--smtp", "URL", options.mail.url,
+                      "The mail server, as smtp://HOST:PORT or smtps://HOST:PORT");
+  smtp->needs(
+      option("--mail-from", "ADDRESS", options.mail.from, "The sender of its mail")->needs(smtp));
+  option("--smtp-login", "FILE", options.mail_login_file,
+         "A file with a user's name on one line and the password on the next")
+      ->needs(smtp);
+  option("--smtp-ca", "FILE", options.mail.ca_file, "The mail server's private CA")->needs(smtp);
   auto* backup = option("--backup", "FILE", options.backup,
                         "Copy the books to a new file and exit; the ledger may be running");
   auto* restore = option("--restore", "FILE", options.restore,
@@ -82,7 +93,30 @@ Result<Settings> settings_from(const Options& options) {
   return Settings{.admin_key = *admin_key,
                   .currency = options.currency,
                   .site_timeout = *timeout,
-                  .tenant_bytes = options.tenant_bytes};
+                  .tenant_bytes = options.tenant_bytes,
+                  .sends_mail = !options.mail.url.empty()};
+}
+
+// No message shows what the login's file holds.
+Result<mail::Server> mail_server_from(const Options& options) {
+  mail::Server server = options.mail;
+  if (server.url.empty()) return server;
+  if (auto sound = mail::check_server(server); !sound) return fail(sound.error());
+  const auto from = plain_address(server.from);
+  if (!from) return fail(from.error());
+  server.from = *from;
+  if (options.mail_login_file.empty()) return server;
+  const auto text = read_file(credential_or(options.mail_login_file), limits::key_file_bytes);
+  if (!text) return fail(text.error());
+  auto lines = split_at(without_bom(*text), '\n');
+  std::erase_if(lines, [](std::string_view line) { return trimmed(line).empty(); });
+  if (lines.size() != 2 || text->contains('\0')) {
+    return fail(Reason::invalid, options.mail_login_file + " is not a login",
+                "save it as UTF-8, with the user's name on one line and the password on the next");
+  }
+  server.user = trimmed(lines[0]);
+  server.password = trimmed(lines[1]);
+  return server;
 }
 
 // The usual soft limit is below our limit on connections.
@@ -96,6 +130,8 @@ void allow_many_connections() {
 Result<void> serve(const Options& options) {
   const auto settings = settings_from(options);
   if (!settings) return fail(settings.error());
+  const auto mail_server = mail_server_from(options);
+  if (!mail_server) return fail(mail_server.error());
   const auto lock = lock_folder(options.data);
   if (!lock) return fail(lock.error());
   auto server = http::Server::listen(options.server);
@@ -117,6 +153,8 @@ Result<void> serve(const Options& options) {
 
   allow_many_connections();
   Service service(*books, clock, **server, options.calls_per_second);
+  MailSender mail_sender(*books, clock, *mail_server);
+  if (settings->sends_mail) (*server)->every(Millis{250}, [&] { mail_sender.tick(); });
   log::info("ledger {} in {} is listening on {}", books->id(), books->currency(), (*server)->url());
   sd_notify(0, "READY=1");
   (*server)->every(Seconds{5}, [] { sd_notify(0, "WATCHDOG=1"); });

@@ -210,10 +210,7 @@ void TreeWriter::discard(const FileEntry& file) const {
 
 bool TreeWriter::has_whole(const FileEntry& file) const {
   const auto there = entry_at(root_, file.path.data);
-  // Some file systems keep whole seconds only.
-  return there && there->kind == FileKind::file && there->size == file.size &&
-         (there->modified_ns == file.modified_ns ||
-          there->modified_ns == file.modified_ns / ns_per_second * ns_per_second);
+  return there && is_copy_of(file, *there);
 }
 
 Result<void> TreeWriter::write(const FileEntry& file, std::int64_t offset,

@@ -1,5 +1,4 @@
-find_package(CURL 7.87 REQUIRED)
-spillway_library(http_client client.cpp PUBLIC spillway::core PRIVATE spillway::files CURL::libcurl)
+spillway_library(http_client client.cpp PUBLIC spillway::core PRIVATE spillway::curl)
 
 if(SPILLWAY_CLIENT_ONLY)
   return()

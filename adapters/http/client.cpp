@@ -1,51 +1,18 @@
 #include "adapters/http/client.hpp"
 
-#include <arpa/inet.h>
-#include <curl/curl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <array>
 
-#include "adapters/files/environment.hpp"
+#include "adapters/curl/curl.hpp"
 #include "core/base/text.hpp"
 
 namespace spillway::http {
 namespace {
 
-constexpr long connect_timeout_seconds = 10;
+using namespace curl;
+
 constexpr long call_timeout_seconds = 15L * 60;
-constexpr int abort_check_ms = 100;
-
-template <class T, auto Free>
-using Owned = std::unique_ptr<T, decltype([](T* pointer) { Free(pointer); })>;
-
-std::string part_of(CURLU* url, CURLUPart part) {
-  char* text = nullptr;
-  curl_url_get(url, part, &text, 0);
-  std::string copy = text ? text : "";
-  curl_free(text);
-  return copy;
-}
-
-bool is_loopback(const std::string& host) {
-  in_addr address{};
-  if (inet_pton(AF_INET, host.c_str(), &address) == 1) {
-    return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-  }
-  return host == "[::1]" || lower_case(host) == "localhost";
-}
-
-// libcurl knows only where the machine that built it keeps them. Empty if there are none.
-std::string authorities_of_host() {
-  if (std::string named = environment_variable("SSL_CERT_FILE"); !named.empty()) return named;
-  for (const char* bundle :
-       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-        "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (access(bundle, R_OK) == 0) return bundle;
-  }
-  return {};
-}
 
 std::string fix_for(CURLcode code) {
   switch (code) {
@@ -92,38 +59,11 @@ Result<bool> check_url(const std::string& text) {
 struct Client::Parts {
   Options options;
   Result<bool> uses_tls;
-  CURLM* multi = nullptr;  // It keeps the connection between calls.
-
-  // The easy interface would look at `abort` only once a second.
-  CURLcode perform(CURL* easy) const {
-    curl_multi_add_handle(multi, easy);
-    int running = 1;
-    while (!(options.abort && *options.abort) && curl_multi_perform(multi, &running) == CURLM_OK &&
-           running > 0) {
-      curl_multi_poll(multi, nullptr, 0, abort_check_ms, nullptr);
-    }
-    int queued = 0;
-    const CURLMsg* done = curl_multi_info_read(multi, &queued);
-    const CURLcode code = done ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
-    curl_multi_remove_handle(multi, easy);
-    return code;
-  }
+  Connection connection;
 
   void set_transport(CURL* easy, Seconds linger) const {
     if (!*uses_tls) curl_easy_setopt(easy, CURLOPT_NOPROXY, "*");
-    static const std::string hosts = authorities_of_host();
-    const bool is_private = !options.ca_file.empty();
-    const auto or_none = [](const std::string& path) {
-      return path.empty() ? nullptr : path.c_str();
-    };
-    curl_easy_setopt(easy, CURLOPT_CAINFO, or_none(is_private ? options.ca_file : hosts));
-    curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, or_none(hosts));
-    if (is_private) curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
-    curl_easy_setopt(easy, CURLOPT_SOCKS5_AUTH, CURLAUTH_BASIC);
-    curl_easy_setopt(easy, CURLOPT_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2});
-    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);  // An abort does not wait for a name look-up.
-    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, connect_timeout_seconds);
+    set_usual_options(easy, options.ca_file);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT, call_timeout_seconds);
     curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, long{(options.silence_max + linger).count()});
@@ -131,15 +71,13 @@ struct Client::Parts {
 };
 
 Client::Client(Options options) : parts_(std::make_unique<Parts>()) {
-  [[maybe_unused]] static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
   options.base_url = trimmed(options.base_url);
   while (options.base_url.ends_with('/')) options.base_url.pop_back();
   parts_->uses_tls = check_url(options.base_url);
   parts_->options = std::move(options);
-  parts_->multi = curl_multi_init();
 }
 
-Client::~Client() { curl_multi_cleanup(parts_->multi); }
+Client::~Client() = default;
 
 Result<Response> Client::send(const Request& request) {
   if (!parts_->uses_tls) return fail(parts_->uses_tls.error());
@@ -171,7 +109,7 @@ Result<Response> Client::send(const Request& request) {
   curl_easy_setopt(easy, CURLOPT_WRITEDATA, &download);
   curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, detail.data());
 
-  const CURLcode code = parts_->perform(easy);
+  const CURLcode code = parts_->connection.perform(easy, options.abort);
   if (code == CURLE_SSL_CACERT_BADFILE) {
     return fail(
         Reason::invalid,

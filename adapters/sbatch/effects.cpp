@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "adapters/sbatch/conditions.hpp"
 #include "core/base/input_limits.hpp"
@@ -174,6 +175,46 @@ Result<void> dependency(Draft& draft, std::string_view value) {
 
 Result<void> hold(Draft& draft, std::string_view) {
   draft.spec.conditions.held = true;
+  return {};
+}
+
+// Mail is no reason to refuse a job.
+Result<void> mail_type(Draft& draft, std::string_view value) {
+  using enum MailEvent;
+  std::set<MailEvent> events;
+  for (const std::string_view item : split_at(value, ',')) {
+    const std::string word = lower_case(trimmed(item));
+    if (word == "none") {
+      events.clear();
+      break;
+    }
+    if (word == "all") {
+      events.insert({begin, end, fail, requeue, invalid_depend});
+    } else if (const auto event = from_name<MailEvent>(word)) {
+      events.insert(*event);
+    } else {
+      draft.notice(fmt::format(
+          "--mail-type {} is ignored: mail is sent for BEGIN, END, FAIL, REQUEUE, INVALID_DEPEND "
+          "and TIME_LIMIT, and for an array as a whole",
+          in_quotes(item)));
+    }
+  }
+  draft.mail.events.assign(events.begin(), events.end());
+  return {};
+}
+
+Result<void> mail_user(Draft& draft, std::string_view value) {
+  std::set<std::string> addresses;
+  for (const std::string_view item : split_at(value, ',')) {
+    const auto address = plain_address(item);
+    if (address && addresses.size() < limits::mail_users) {
+      addresses.insert(*address);
+    } else {
+      draft.notice(fmt::format("--mail-user {} is ignored: it takes up to {} whole addresses",
+                               in_quotes(item), limits::mail_users));
+    }
+  }
+  draft.mail.addresses.assign(addresses.begin(), addresses.end());
   return {};
 }
 

@@ -86,6 +86,8 @@ Result<void> hint(Draft& draft, std::string_view value);
 Result<void> hold(Draft& draft, std::string_view value);
 Result<void> input(Draft& draft, std::string_view value);
 Result<void> invalid_dependency(Draft& draft, std::string_view value);
+Result<void> mail_type(Draft& draft, std::string_view value);
+Result<void> mail_user(Draft& draft, std::string_view value);
 Result<void> nodes(Draft& draft, std::string_view value);
 Result<void> walltime(Draft& draft, std::string_view value);
 Result<void> warning(Draft& draft, std::string_view value);

@@ -15,7 +15,6 @@ constexpr Handling refuse(std::string_view reason, std::string_view fix = "remov
   return {Fate::refused, nullptr, reason, fix};
 }
 
-constexpr Handling no_mail = ignore("sites send no mail");
 constexpr Handling site_decides = ignore("the site decides that");
 constexpr Handling not_recorded = ignore("it is not recorded; --project tags a job's usage");
 constexpr Handling mere_wish = ignore("such a preference does not travel to the site");
@@ -63,6 +62,8 @@ constexpr auto options = std::to_array<Option>({
   {"input",                'i', value,          "SBATCH_INPUT",              honour(input)},
   {"job-name",             'J', value,          "SBATCH_JOB_NAME",           honour(text<&JobSpec::name>)},
   {"kill-on-invalid-dep",  0,   value,          "",                          honour(invalid_dependency)},
+  {"mail-type",            0,   value,          "",                          honour(mail_type)},
+  {"mail-user",            0,   value,          "",                          honour(mail_user)},
   {"mem",                  0,   value,          "SBATCH_MEM_PER_NODE",       honour(memory<Per::node>)},
   {"mem-per-cpu",          0,   value,          "SBATCH_MEM_PER_CPU",        honour(memory<Per::cpu>)},
   {"mem-per-gpu",          0,   value,          "SBATCH_MEM_PER_GPU",        honour(memory<Per::gpu>)},
@@ -103,8 +104,6 @@ constexpr auto options = std::to_array<Option>({
   {"extra",                0,   value,          "",                          not_recorded},
   {"get-user-env",         0,   attached_value, "SBATCH_GET_USER_ENV",       ignore("the site sets up the job's environment")},
   {"gpu-freq",             0,   value,          "SBATCH_GPU_FREQ",           site_decides},
-  {"mail-type",            0,   value,          "",                          no_mail},
-  {"mail-user",            0,   value,          "",                          no_mail},
   {"mcs-label",            0,   value,          "",                          site_decides},
   {"nice",                 0,   attached_value, "",                          site_decides},
   {"oversubscribe",        's', nothing,        "",                          site_decides},

@@ -252,4 +252,24 @@ Result<Submission> read_job(const CommandLine& line, std::string_view script,
   return static_cast<Submission&&>(draft);
 }
 
+Result<Submission> change_job(Submission job, const CommandLine& line,
+                              const Environment& environment) {
+  const auto settings = in_effect({}, {}, line.settings);
+  const auto has = [&](auto... names) { return (... || find_setting(settings, names)); };
+  Draft draft;
+  static_cast<Submission&>(draft) = std::move(job);
+  draft.environment = &environment;
+  // These say the same in other ways, so the new one takes the place of all.
+  Resources& resources = draft.spec.resources;
+  if (has("gpus", "gres", "gpus-per-node", "gpus-per-socket", "gpus-per-task")) {
+    resources.gpus.reset();
+    resources.more_gpus.clear();
+  }
+  if (has("cpus-per-task", "cpus-per-gpu"))
+    resources.cpus_per_task = resources.cpus_per_gpu = std::nullopt;
+  if (has("dependency")) draft.spec.conditions = {};
+  if (auto applied = apply_all(settings, draft); !applied) return fail(applied.error());
+  return static_cast<Submission&&>(draft);
+}
+
 }  // namespace spillway::sbatch

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/job/mail.hpp"
 #include "core/job/spec.hpp"
 
 namespace spillway::sbatch {
@@ -55,6 +56,7 @@ struct Submission {
   std::vector<std::string> notices;  // One line for each thing that has no effect or was changed.
   std::string begin;                 // For `parse_begin`, since it may count from now.
   std::string qos;  // It picks the priority class of that name, where a site has one.
+  MailWish mail;
   bool parsable = false;
   bool wait = false;
   bool quiet = false;
@@ -65,5 +67,10 @@ struct Submission {
 // `script` is not read if the command line has --wrap. An error's cause starts with its place.
 Result<Submission> read_job(const CommandLine& line, std::string_view script,
                             const Environment& environment);
+
+// An earlier job, with the command line's options in place of its own. Only --export reads the
+// environment.
+Result<Submission> change_job(Submission job, const CommandLine& line,
+                              const Environment& environment);
 
 }  // namespace spillway::sbatch

@@ -193,6 +193,36 @@ std::map<SlurmJobId, Use> parse_step_use(std::string_view output) {
   return uses;
 }
 
+Used parse_step_peaks(std::string_view sums, std::string_view maxima, std::int64_t nodes,
+                      const std::map<std::string, std::string>& names) {
+  const auto figure = [&](std::string_view list, std::string_view wanted) {
+    for (const std::string_view item : items_of(list)) {
+      const auto parts = split_at(item, '=');
+      const auto name = parts.size() == 2 ? names.find(std::string{parts[0]}) : names.end();
+      if (name != names.end() && name->second == wanted && parse_integer(parts[1]) >= 0)
+        return parse_integer(parts[1]);
+    }
+    return std::optional<std::int64_t>{};
+  };
+  Used used{.gpu_percent = figure(maxima, "gres/gpuutil")};
+  if (const auto sum = figure(sums, "mem")) {
+    const std::int64_t bytes =
+        std::max(*sum / std::max<std::int64_t>(nodes, 1), figure(maxima, "mem").value_or(0));
+    used.peak_memory_mib = (bytes >> 20) + 1;
+  }
+  return used;
+}
+
+std::int64_t sampling_seconds(std::string_view setting) {
+  constexpr std::int64_t usual = 30;
+  for (std::string_view item : items_of(setting)) {
+    remove_prefix(item, "task=");
+    if (const auto seconds = parse_integer(item); seconds >= 0 && seconds <= INT32_MAX)
+      return *seconds;
+  }
+  return usual;
+}
+
 std::optional<std::int64_t> busiest_gpu(std::string_view output) {
   std::optional<std::int64_t> busiest;
   for (std::string_view line : split_at(without_bom(output), '\n')) {

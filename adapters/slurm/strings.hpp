@@ -37,6 +37,14 @@ bool is_unstartable(std::string_view reason);
 // The lines "7.batch|cpu=1-02:03:04,mem=5K,gres/gpuutil=37" of sstat, by job.
 std::map<SlurmJobId, Use> parse_step_use(std::string_view output);
 
+// From an ended step's sums over its tasks and their maxima, such as "1=5000,2=1048576". Memory is
+// there in bytes.
+Used parse_step_peaks(std::string_view sums, std::string_view maxima, std::int64_t nodes,
+                      const std::map<std::string, std::string>& names);
+
+// How often JobAcctGatherFrequency, such as "30" or "energy=5,task=10", has tasks looked at.
+std::int64_t sampling_seconds(std::string_view setting);
+
 // The highest of the percentages that the operator's command printed, one for each GPU.
 std::optional<std::int64_t> busiest_gpu(std::string_view output);
 

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "adapters/files/tree.hpp"
+#include "adapters/workspace/job_folders.hpp"
 #include "adapters/workspace/uploads.hpp"
 #include "core/base/input_limits.hpp"
 #include "core/base/text.hpp"
@@ -36,6 +37,7 @@ class Runner {
     if (!path_.empty() && !is_plain_path(path_)) return bad_path(path_);
     if (writes(file_call_.action)) return upload(data);
     if (file_call_.action == FileAction::measure) return measure();
+    if (file_call_.action == FileAction::inputs) return list_inputs();
     const auto root = open_root();
     if (!root) {
       const bool new_home =
@@ -72,7 +74,12 @@ class Runner {
   [[nodiscard]] Result<Folder> open_root() const {
     if (file_call_.job_folder.empty()) return open_home(Missing::fail);
     if (!is_plain_name(file_call_.job_folder)) return bad_path(file_call_.job_folder);
-    return open_for_job("jobs/" + file_call_.job_folder);
+    return open_for_job("jobs/" + jobs_folder());
+  }
+
+  [[nodiscard]] std::string jobs_folder() const {
+    const auto scratch = tenant_folders_.scratch(Missing::fail);
+    return scratch ? folder_used_by(*scratch, file_call_.job_folder) : file_call_.job_folder;
   }
 
   [[nodiscard]] Result<Folder> open_for_job(const std::string& path) const {
@@ -141,7 +148,7 @@ class Runner {
     if (path_.empty() && file_call_.job_folder.empty()) return bad_path(path_);
     if (path_.empty()) {
       const auto jobs = open_for_job("jobs");
-      return jobs ? remove_tree(*jobs, file_call_.job_folder) : fail(jobs.error());
+      return jobs ? remove_tree(*jobs, jobs_folder()) : fail(jobs.error());
     }
     const auto entry = find(root, path_);
     if (!entry) return fail(entry.error());
@@ -151,6 +158,17 @@ class Runner {
     const auto [outer, name] = split_last(path_);
     const auto parent = root.enter_path(outer);
     return parent ? remove_tree(*parent, name) : fail(parent.error());
+  }
+
+  Result<void> list_inputs() {
+    if (!is_plain_name(file_call_.job_folder)) return bad_path(file_call_.job_folder);
+    const auto scratch = open_for_job("");
+    auto page = scratch ? input_page_after(*scratch, file_call_.job_folder, file_call_.page)
+                        : fail(scratch.error());
+    if (!page) return fail(page.error());
+    data_ = std::move(page->text);
+    answer_.more = page->more;
+    return {};
   }
 
   Result<void> measure() {

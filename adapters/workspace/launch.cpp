@@ -77,10 +77,12 @@ std::string warning_options(const JobSpec& spec) {
          std::to_string(spec.signal->number);
 }
 
-// "COUNT MIN MAX STEP" as Slurm has them for the whole array. An attempt may hold only part of it.
+// "COUNT MIN MAX STEP" as Slurm has them for the whole array. An attempt or a rerun may hold
+// only part of it.
 std::string shape_of_array(const JobSpec& spec) {
-  const std::vector<TaskIndex> tasks = tasks_of(spec);
-  const std::string_view indexes = spec.array->indexes;
+  const std::string_view indexes =
+      spec.whole_array.empty() ? spec.array->indexes : spec.whole_array;
+  const std::vector<TaskIndex> tasks = parse_indexes(indexes).value();
   const std::size_t colon = indexes.find(':');
   const std::string_view step = colon == std::string_view::npos ? "1" : indexes.substr(colon + 1);
   return fmt::format("{} {} {} {}", tasks.size(), tasks.front(), tasks.back(),

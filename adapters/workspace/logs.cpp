@@ -1,5 +1,6 @@
 // Reads a run's output from where the wrapper saw it go.
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <climits>
 
@@ -25,28 +26,27 @@ std::optional<std::string_view> path_in(std::string_view record, const LogQuery&
   return path.substr(scratch.size());
 }
 
-Result<std::string> read_bytes(const Folder& scratch, const LogQuery& query) {
+Result<LogPiece> read_piece(const Folder& scratch, const LogQuery& query) {
   const auto control = control_folder(scratch, query.folder);
   if (!control) return fail(control.error());
   const auto record =
       control->read(fmt::format("logs.{}", query.task), 0, std::size_t{4} * PATH_MAX);
-  if (!record) return record;
+  if (!record) return fail(record.error());
   const auto path = path_in(*record, query);
-  if (!path) return "";
-  return scratch.read(*path, query.offset, limits::log_chunk_bytes + 1);
+  if (!path) return {};
+  const auto file = scratch.open_file(*path);
+  if (!file) return fail(file.error());
+  auto data = read_at(*file, query.offset, limits::log_chunk_bytes);
+  struct stat status{};
+  if (!data || fstat(file->get(), &status) != 0) return scratch.failure("read", *path);
+  return LogPiece{{std::move(*data)}, status.st_size};
 }
 
 }  // namespace
 
 Result<LogPiece> read_log(const Folder& scratch, const LogQuery& query) {
-  auto bytes = read_bytes(scratch, query);
-  if (!bytes) {
-    if (bytes.error().reason == Reason::not_found) return LogPiece{};
-    return fail(bytes.error());
-  }
-  const bool at_end = bytes->size() <= limits::log_chunk_bytes;
-  if (!at_end) bytes->pop_back();
-  return LogPiece{{std::move(*bytes)}, at_end};
+  auto piece = read_piece(scratch, query);
+  return piece || piece.error().reason != Reason::not_found ? piece : LogPiece{};
 }
 
 }  // namespace spillway::workspace

@@ -118,7 +118,9 @@ Result<Launch> prepare(const Folder& scratch, const TenantFolders& tenant_folder
   if (const auto checked = check_spec(spec); !checked) return fail(checked.error());
   if (!is_token(preparation.token)) return fail(Reason::invalid, "the attempt has no valid token");
 
-  const auto job = make_job_folder(scratch, "jobs", preparation.folder);
+  const auto job = make_job_folder(
+      scratch, "jobs",
+      spec.rerun_of ? JobFolder{.name = shared_folder_name(spec)} : preparation.folder);
   if (!job) return fail(job.error());
   const auto control = make_job_folder(scratch, "control", preparation.folder);
   if (!control) return fail(control.error());

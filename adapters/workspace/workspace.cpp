@@ -94,8 +94,7 @@ class SharedWorkspace final : public Workspace {
 
   void read_log(LogQuery query, Reply<LogPiece> reply) override {
     const auto fits = [](const LogPiece& piece) {
-      return piece.data.data.size() <= limits::log_chunk_bytes &&
-             (piece.at_end || !piece.data.data.empty());
+      return piece.data.data.size() <= limits::log_chunk_bytes;
     };
     jobs_.call(query.folder, checked(std::move(reply), fits), workspace::read_log_call, query);
   }

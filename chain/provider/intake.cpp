@@ -93,7 +93,7 @@ Result<JobRequest> request_of(const JobOnChain& seen, const Offering& offering,
   // Else an alias could stand in for a partition that is no longer sold.
   if (!find_partition(offering, job.queue_name))
     return fail(Reason::not_offered, fmt::format("the site no longer sells '{}'", seen.partition));
-  auto quoted = quote(spec_of(job, std::move(*image)), offering);
+  auto quoted = quote(spec_of(job, std::move(*image)), terms_of(offering));
   if (!quoted) return fail(quoted.error());
 
   const std::string& denom = settings.fees.denom;

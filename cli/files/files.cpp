@@ -52,6 +52,49 @@ class SiteFiles {
     return at(job.site, folder_name(job.id, job.request));
   }
 
+  // The job that has made the folder in which this one works.
+  ledger::Job first_run_of(const ledger::Job& job) {
+    const auto first = job.rerun_of.empty() ? fail(Error{}) : client_.job(job.rerun_of);
+    return first.value_or(job);
+  }
+
+  Fetching fetching() {
+    return {.quiet = arguments_.has("--quiet"),
+            .memory = trust_.has_memory() ? &trust_.memory() : nullptr};
+  }
+
+  Fetching fetching_from(const ledger::Job& job, Remote& folder) {
+    Fetching from = fetching();
+    const ledger::Job first = first_run_of(job);
+    from.job = job.id;
+    from.folder = folder_name(first.id, first.request);
+    const bool is_listed =
+        std::ranges::any_of(all_offers(client_), [&](const ledger::Offer& offer) {
+          return offer.offering.site == job.site &&
+                 supports(offer.offering.features, Feature::input_lists);
+        });
+    from.inputs =
+        is_listed ? JobInputs::listed_at(folder, first.posted_at) : JobInputs{first.posted_at};
+    return from;
+  }
+
+  // A job that has not ended needs its folder.
+  void check_unused(const ledger::Job& job) {
+    const auto refuse = [](const ledger::Job& user) {
+      throw Failure{Reason::conflict, fmt::format("job {} has not ended", user.id),
+                    "cancel it first, as it works in that folder"};
+    };
+    if (!is_final(job.status.state)) refuse(job);
+    const std::string& first = job.rerun_of.empty() ? job.id : job.rerun_of;
+    for_each_item(
+        [&](const std::string& after) {
+          return client_.search({.after = after, .only_open = true});
+        },
+        [&](const ledger::Job& open) {
+          if (open.rerun_of == first) refuse(open);
+        });
+  }
+
   // The folder of --job, or else the home.
   Remote remote() {
     if (arguments_.has("--job")) return folder_of(job_named(arguments_.get("--job")));
@@ -92,7 +135,11 @@ int get_results(const Arguments& arguments) {
                     name_of(job.status.state)));
   }
   Remote remote = files.folder_of(job);
-  download(remote, "", arguments.get("DIR"), arguments.has("--quiet"));
+  Fetching fetching = files.fetching_from(job, remote);
+  fetching.local = arguments.get("DIR");
+  fetching.with_inputs = arguments.has("--all");
+  fetching.only_news = true;
+  download(remote, fetching);
   return 0;
 }
 
@@ -105,7 +152,7 @@ int put(const Arguments& arguments) {
                                          : target)}};
   SiteFiles files{arguments};
   Remote remote = files.remote();
-  Upload upload{sources, all_key_paths(arguments), arguments.has("--quiet")};
+  Upload upload{sources, all_key_paths(arguments), Ignores::disregarded, arguments.has("--quiet")};
   for (const std::string& notice : upload.notices()) say(notice);
   upload.check_room(remote, Upload::Into::home);
   upload.hash();
@@ -125,7 +172,12 @@ int get(const Arguments& arguments) {
     std::error_code absent;
     if (names_a_folder(local) || (is_file && is_directory(local, absent))) local /= last_name(path);
   }
-  download(remote, path, local, arguments.has("--quiet"));
+  Fetching fetching = arguments.has("--job")
+                          ? files.fetching_from(files.job_named(arguments.get("--job")), remote)
+                          : files.fetching();
+  fetching.path = path;
+  fetching.local = local;
+  download(remote, fetching);
   return 0;
 }
 
@@ -180,14 +232,8 @@ int remove_files(const Arguments& arguments) {
     }
   }
   SiteFiles files{arguments};
-  // A job that has not ended needs its folder.
-  if (arguments.has("--job") && std::ranges::count(paths, "") > 0) {
-    const ledger::Job job = files.job_named(arguments.get("--job"));
-    if (!is_final(job.status.state)) {
-      throw Failure{Reason::conflict, fmt::format("job {} has not ended", job.id),
-                    "cancel it first"};
-    }
-  }
+  if (arguments.has("--job") && std::ranges::count(paths, "") > 0)
+    files.check_unused(files.job_named(arguments.get("--job")));
   Remote remote = files.remote();
   for (const std::string& path : paths)
     remote.run({.action = FileAction::remove, .path = {path}, .recursive = recursive});
@@ -267,17 +313,18 @@ Group files_group() {
 
 Command get_command() {
   return {.name = "get",
-          .summary = "Fetch a job's folder, with its results and logs",
-          .parameters =
-              with_connection({{word, "ID", "The job"},
-                               {word, "DIR", "Where to; it is created"},
-                               {option, "--site", "Fail unless the job is at this site", "NAME"},
-                               quiet_flag()}),
+          .summary = "Fetch what a job has made or changed, with its logs",
+          .parameters = with_connection(
+              {{word, "ID", "The job"},
+               {word, "DIR", "Where to; it is created"},
+               {flag, "--all", "Also the inputs that it left alone, where DIR lacks them"},
+               {option, "--site", "Fail unless the job is at this site", "NAME"},
+               quiet_flag()}),
           .example = "spillway get 12 results",
           .run = get_results,
           .details =
-              "Run it again to go on after a break. `spillway files get "
-              "--job` fetches one file."};
+              "Your own edits are never lost. Run it again to go on after a break.\n"
+              "`spillway files get --job` fetches one file."};
 }
 
 }  // namespace spillway::cli

@@ -60,6 +60,11 @@ Remote::Answer Remote::run(FileCall file_call, std::string_view data) {
   return must(retry_([&] { return attempt(file_call, data); }));
 }
 
+Result<Remote::Answer> Remote::try_once(FileCall file_call) {
+  file_call.job_folder = job_folder_;
+  return attempt(file_call, {});
+}
+
 void Remote::side_by_side(std::size_t count,
                           const std::function<void(Remote&, std::size_t)>& work) {
   if (count <= lanes_max) {

@@ -26,6 +26,8 @@ class Remote {
 
   // Repeats the file call through an outage, and throws the site's refusal.
   Answer run(FileCall file_call, std::string_view data = {});
+  // For what is only good to know.
+  Result<Answer> try_once(FileCall file_call);
 
   // Does `work` for each number below `count`, a few at a time on connections of their own, so that
   // the ledger, the site and this machine need not wait for each other. It throws the first

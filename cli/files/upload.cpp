@@ -1,7 +1,7 @@
 #include "cli/files/upload.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -42,6 +42,13 @@ std::string read_piece(const std::string& path, std::int64_t offset, std::int64_
   throw Failure{Reason::conflict, path + " changed while it was read", "send it once it is whole"};
 }
 
+[[noreturn]] void refuse_as_too_large() {
+  throw Failure{Reason::too_large,
+                fmt::format("one upload has at most {} files and {}", limits::files_sent,
+                            format_bytes(upload_bytes_max)),
+                "pack small files into an archive, or put them in your home in several parts"};
+}
+
 }  // namespace
 
 std::string last_name(const std::string& path) {
@@ -55,9 +62,10 @@ Source source_for_job(const std::string& path) {
   return {path, is_plain_path(name) ? name : last_name(path)};
 }
 
-Upload::Upload(std::span<const Source> sources, std::vector<std::string> own_keys, bool quiet)
+Upload::Upload(std::span<const Source> sources, std::vector<std::string> own_keys, Ignores ignores,
+               bool quiet)
     : own_keys_(std::move(own_keys)), quiet_(quiet) {
-  for (const Source& source : sources) find(source);
+  for (const Source& source : sources) find(source, ignores);
   std::ranges::sort(found_, {}, name_at_site);
   const auto repeats = std::ranges::unique(found_, [&](const Local& first, const Local& second) {
     if (name_at_site(first) != name_at_site(second)) return false;
@@ -71,6 +79,40 @@ Upload::Upload(std::span<const Source> sources, std::vector<std::string> own_key
   });
   found_.erase(repeats.begin(), repeats.end());
   settle_links();
+  tell_what_stays();
+}
+
+void Upload::tell_what_stays() {
+  constexpr std::size_t names_shown = 3;
+  std::int64_t files = 0;
+  std::int64_t bytes = 0;
+  std::int64_t seen = 0;
+  std::vector<std::string> names;
+  for (const Local& top : std::exchange(ignored_, {})) {
+    const std::int64_t before = files;
+    const auto count = [&](const std::string& name, const FileEntry& entry) {
+      if (entry.kind != FileKind::folder && named(name) == nullptr) {
+        ++files;
+        bytes += std::min(entry.size, upload_bytes_max);
+      }
+      return ++seen < limits::files_sent;
+    };
+    count(name_at_site(top), top.entry);
+    if (const auto folder =
+            top.entry.kind == FileKind::folder ? Folder::at(top.path) : fail(Error{})) {
+      std::ignore = walk_tree(*folder, {}, [&](const FileEntry& entry, const Folder&) {
+        return count(name_at_site(top) + "/" + entry.path.data, entry);
+      });
+    }
+    if (files > before && names.size() <= names_shown)
+      names.push_back(names.size() < names_shown ? top.path : "more");
+  }
+  if (files == 0) return;
+  notices_.push_back(
+      fmt::format("{}{} ignored file(s) of {} stay home ({}); name one with --send, or send all "
+                  "with --no-ignore",
+                  seen < limits::files_sent ? "" : "over ", files, format_bytes(bytes),
+                  fmt::join(names, ", ")));
 }
 
 std::vector<Upload::Local>::const_iterator Upload::first_from(const std::string& name) const {
@@ -119,7 +161,7 @@ void Upload::settle_links() {
   }
 }
 
-void Upload::find(const Source& source) {
+void Upload::find(const Source& source, Ignores ignores) {
   struct stat status{};
   // A link that the tenant names is followed; those inside a folder are not.
   if (stat(source.local.c_str(), &status) != 0) {
@@ -134,12 +176,18 @@ void Upload::find(const Source& source) {
   }
   if (!source.name.empty()) add(source.local, top);
   if (top.kind != FileKind::folder) return;
-  must(walk_tree(must(Folder::at(source.local)), {}, [&](FileEntry entry, const Folder&) {
+  const auto placed = [&](FileEntry& entry) {
     std::string path = plain(fs::path{source.local} / entry.path.data);
     if (!source.name.empty()) entry.path.data.insert(0, source.name + "/");
-    add(std::move(path), std::move(entry));
-    return true;
-  }));
+    return Local{std::move(path), std::move(entry)};
+  };
+  Sifted sifted = sift(source.local, ignores);
+  if (std::ssize(sifted.travels) > limits::files_sent) refuse_as_too_large();
+  for (FileEntry& entry : sifted.travels) {
+    Local found = placed(entry);
+    add(std::move(found.path), std::move(found.entry));
+  }
+  for (FileEntry& entry : sifted.stays) ignored_.push_back(placed(entry));
 }
 
 void Upload::add(std::string path, FileEntry entry) {
@@ -164,12 +212,8 @@ void Upload::add(std::string path, FileEntry entry) {
   auto& list = entry.kind == FileKind::link ? links_ : found_;
   list.push_back({std::move(path), std::move(entry)});
   if (std::ssize(found_) + std::ssize(links_) > limits::files_sent ||
-      inputs_.bytes > upload_bytes_max) {
-    throw Failure{Reason::too_large,
-                  fmt::format("one upload has at most {} files and {}", limits::files_sent,
-                              format_bytes(upload_bytes_max)),
-                  "pack small files into an archive, or put them in your home in several parts"};
-  }
+      inputs_.bytes > upload_bytes_max)
+    refuse_as_too_large();
 }
 
 FileCall Upload::room_for_files(Into into) const {
@@ -178,8 +222,10 @@ FileCall Upload::room_for_files(Into into) const {
   return room;
 }
 
+bool Upload::is_large() const { return weight_ >= quickly_read_bytes; }
+
 void Upload::check_room(Remote& remote, Into into) const {
-  if (weight_ >= quickly_read_bytes) reserve(remote, room_for_files(into));
+  if (is_large()) reserve(remote, room_for_files(into));
 }
 
 void Upload::hash_chunks() {
@@ -254,6 +300,12 @@ std::vector<const Upload::ChunkSource*> Upload::missing_at(Remote& remote) const
     }
   }
   return missing;
+}
+
+std::int64_t Upload::bytes_missing_at(Remote& remote) const {
+  std::int64_t bytes = 0;
+  for (const ChunkSource* each : missing_at(remote)) bytes += each->chunk.size;
+  return bytes;
 }
 
 std::string Upload::content_of(const ChunkSource& source) const {

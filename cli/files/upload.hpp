@@ -5,6 +5,7 @@
 #include <span>
 
 #include "cli/files/remote.hpp"
+#include "cli/files/sifting.hpp"
 
 namespace spillway::cli {
 
@@ -20,7 +21,8 @@ std::string last_name(const std::string& path);
 class Upload {
  public:
   // Leaves out, with a notice, `own_keys` and what could not be made safely at the site.
-  Upload(std::span<const Source> sources, std::vector<std::string> own_keys, bool quiet);
+  Upload(std::span<const Source> sources, std::vector<std::string> own_keys, Ignores ignores,
+         bool quiet);
 
   [[nodiscard]] const std::vector<std::string>& notices() const { return notices_; }
 
@@ -31,10 +33,13 @@ class Upload {
   // Refuses a large upload that cannot fit from its sizes alone, before any of it is read.
   void check_room(Remote& remote, Into into) const;
 
+  [[nodiscard]] bool is_large() const;
+
   void hash();  // It reads every file. All that follows needs it.
   [[nodiscard]] const Inputs& inputs() const { return inputs_; }
   // A hash of the names and contents, without the times.
   [[nodiscard]] const std::string& fingerprint() const { return fingerprint_; }
+  [[nodiscard]] std::int64_t bytes_missing_at(Remote& remote) const;
   // Returns a line that says what was sent. A job's files stay packed until the job arrives.
   std::string send(Remote& remote, Into into) const;
 
@@ -50,7 +55,8 @@ class Upload {
     std::int64_t offset = 0;
   };
 
-  void find(const Source& source);
+  void find(const Source& source, Ignores ignores);
+  void tell_what_stays();
   void add(std::string path, FileEntry entry);
   [[nodiscard]] std::vector<Local>::const_iterator first_from(const std::string& name) const;
   [[nodiscard]] const Local* named(const std::string& name) const;
@@ -68,6 +74,7 @@ class Upload {
   std::vector<std::string> tops_;  // The sources' names.
   std::vector<Local> found_;       // In the order of their names.
   std::vector<Local> links_;       // Until they are settled.
+  std::vector<Local> ignored_;
   std::vector<ChunkSource> chunks_;
   std::vector<std::string> pages_;
   FileListPage open_page_;

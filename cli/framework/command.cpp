@@ -27,9 +27,11 @@ void declare(CLI::App& app, const Parameter& parameter) {
     return;
   }
   CLI::Option* option = app.add_option(names, parameter.help)->type_name(parameter.value_name);
-  option->required(parameter.kind != Kind::option && parameter.kind != Kind::optional_word);
+  option->required(
+      !is_one_of(parameter.kind, Kind::option, Kind::optional_word, Kind::optional_word_list));
   if (parameter.kind == Kind::repeated_option) option->take_all();
-  if (parameter.kind == Kind::word_list) option->expected(1, -1)->allow_extra_args();
+  if (is_one_of(parameter.kind, Kind::word_list, Kind::optional_word_list))
+    option->expected(1, -1)->allow_extra_args();
 }
 
 // "tenant add" stands under "tenant", which the first such command makes.

@@ -36,7 +36,8 @@ struct Parameter {
     repeated_option,
     word,
     optional_word,
-    word_list
+    word_list,
+    optional_word_list
   };
   Kind kind;
   std::string name;  // "--json", or "ID" for a word.

@@ -1,5 +1,7 @@
 #include "cli/framework/paging.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 namespace spillway::cli {
@@ -23,6 +25,11 @@ std::vector<ledger::Offer> all_offers(ledger::Client& client) {
       [&](const std::string& after) { return retry([&] { return client.offers(after); }); },
       [&](ledger::Offer& offer) { offers.push_back(std::move(offer)); });
   return offers;
+}
+
+const ledger::Offer& offer_of(std::span<const ledger::Offer> offers, const std::string& site) {
+  return *std::ranges::find(offers, site,
+                            [](const ledger::Offer& each) { return each.offering.site; });
 }
 
 }  // namespace spillway::cli

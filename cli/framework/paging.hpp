@@ -2,6 +2,7 @@
 #pragma once
 
 #include <set>
+#include <span>
 
 #include "cli/framework/connection.hpp"
 #include "cli/framework/retry.hpp"
@@ -46,5 +47,7 @@ void print_list(const Arguments& arguments, const Fetch& fetch, Table table,
 }
 
 std::vector<ledger::Offer> all_offers(ledger::Client& client);
+// For a site that is among them.
+const ledger::Offer& offer_of(std::span<const ledger::Offer> offers, const std::string& site);
 
 }  // namespace spillway::cli

@@ -96,6 +96,12 @@ std::string as_options(const Conditions& conditions) {
   return fmt::to_string(fmt::join(options, " "));
 }
 
+std::string as_option(const std::optional<Signal>& signal) {
+  if (!signal) return {};
+  return fmt::format("{}{}@{}", signal->batch_only ? "B:" : "", signal->number,
+                     signal->seconds_before);
+}
+
 std::string with_code(const std::string& reason, ReasonCode code) {
   return code == ReasonCode::none ? reason : fmt::format("{} [{}]", reason, name_of(code));
 }

@@ -23,6 +23,8 @@ std::string size_of(std::int64_t mib);
 // The sbatch options that ask for these resources.
 std::string as_options(const Resources& resources, const std::optional<Array>& array);
 std::string as_options(const Conditions& conditions);
+// "B:10@60", or empty.
+std::string as_option(const std::optional<Signal>& signal);
 
 // "it is held [held]", so that a reader learns the code for a script to match.
 std::string with_code(const std::string& reason, ReasonCode code);

@@ -12,5 +12,6 @@ Command hold_command();
 Command release_command();
 Command wait_command();
 Command logs_command();
+Group mail_group();
 
 }  // namespace spillway::cli

@@ -15,6 +15,12 @@ Result<JobName> parse_job_name(std::string_view text) {
               "write the number that `spillway jobs` shows, or 12_7 for task 7 of job 12");
 }
 
+std::vector<JobName> names_in(const Arguments& arguments) {
+  std::vector<JobName> names;
+  for (const std::string& text : arguments.all("ID")) names.push_back(must(parse_job_name(text)));
+  return names;
+}
+
 std::string to_string(const JobName& name) {
   return name.task ? fmt::format("{}_{}", name.id, *name.task) : name.id;
 }

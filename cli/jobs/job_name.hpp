@@ -12,6 +12,8 @@ struct JobName {
 };
 Result<JobName> parse_job_name(std::string_view text);
 
+std::vector<JobName> names_in(const Arguments& arguments);  // The words of "ID".
+
 std::string to_string(const JobName& name);
 
 // Has the fields of a job that apply to a task.

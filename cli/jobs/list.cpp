@@ -3,10 +3,11 @@
 
 #include <algorithm>
 
+#include "adapters/loop/loop.hpp"
 #include "cli/framework/paging.hpp"
 #include "cli/jobs/cells.hpp"
 #include "cli/jobs/commands.hpp"
-#include "ledger/input_limits.hpp"
+#include "cli/jobs/job_filter.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -26,31 +27,14 @@ std::vector<Job> in_families(std::vector<Job> jobs) {
   return jobs;
 }
 
-// The newest, or all.
-std::vector<Job> jobs_asked_for(ledger::Client& client, ledger::JobQuery query,
-                                std::int64_t count_max) {
-  std::vector<Job> jobs;
-  query.newest_first = true;
-  for_each_item(
-      [&](const std::string& after) {
-        query.after = after;
-        query.limit = std::min(count_max - std::ssize(jobs), limits::page_items);
-        auto page = client.search(query);
-        if (page && std::ssize(jobs) + std::ssize(page->items) >= count_max) page->next.reset();
-        return page;
-      },
-      [&](Job& job) { jobs.push_back(std::move(job)); });
-  std::ranges::reverse(jobs);
-  return jobs;
-}
-
 void print_jobs(std::vector<Job> jobs) {
   Table table{{">ID", "NAME", "TENANT", "SITE", "STATE", ">EXIT", ">COST", "POSTED", "REASON"}};
   for (const Job& job : in_families(std::move(jobs))) {
     table.add({job.id, (job.parent.empty() ? "" : "\\_ ") + cell(job.name),
                job.tenant + (job.member.empty() ? "" : "/" + job.member), job.site,
                cell(job.status.state), cell(job.status.exit_code), cell(job.cost),
-               to_rfc3339(job.posted_at), cell(job.status.reason)});
+               to_rfc3339(job.posted_at),
+               cell(job.site_trouble.empty() ? job.status.reason : job.site_trouble)});
   }
   print(table.text());
 }
@@ -60,29 +44,23 @@ int list_jobs(const Arguments& arguments) {
   const bool all = arguments.has("--all") || (json && !arguments.has("--last"));
   const auto last = parse_integer(arguments.get("--last", std::to_string(usual_jobs)));
   if (last < 1) throw Failure{Reason::invalid, "--last takes a whole number from 1 up"};
-  ledger::JobQuery query{.only_open = arguments.has("--open"), .parent = arguments.get("--parent")};
+  const JobFilter filter{arguments, SystemClock{}.now()};
   auto client = connect(arguments);
   if (json && all) {
     print_list(
-        arguments,
-        [&](const std::string& after) {
-          query.after = after;
-          return client.search(query);
-        },
-        Table{}, [](Table&, const Job&) {}, "");
+        arguments, [&](const std::string& after) { return filter.page(client, after); }, Table{},
+        [](Table&, const Job&) {}, "");
     return 0;
   }
-  std::vector<Job> jobs =
-      jobs_asked_for(client, query, all ? std::numeric_limits<std::int64_t>::max() : *last);
+  std::vector<Job> jobs = all ? filter.newest(client) : filter.newest(client, *last);
   const bool may_be_more = !all && !arguments.has("--last") && std::ssize(jobs) == last;
   if (json) {
     print_json(jobs);
   } else if (!jobs.empty()) {
     print_jobs(std::move(jobs));
   } else {
-    print(query.only_open || !query.parent.empty()
-              ? "No such jobs.\n"
-              : "No jobs yet. A tenant posts one with `spillway submit job.sh`.\n");
+    print(filter.is_given() ? "No such jobs.\n"
+                            : "No jobs yet. A tenant posts one with `spillway submit job.sh`.\n");
   }
   if (may_be_more) say(fmt::format("these are the last {}; --all lists every job", *last));
   return 0;
@@ -93,13 +71,11 @@ int list_jobs(const Arguments& arguments) {
 Command jobs_command() {
   return {.name = "jobs",
           .summary = "List your jobs",
-          .parameters = with_connection(
+          .parameters = with_job_filters(
               {{option, "--last", "Only so many of the newest (100; with --json, all)", "COUNT"},
                {flag, "--all", "Every job, however old"},
-               {flag, "--open", "Only those that have not ended"},
-               {option, "--parent", "Only those of this workflow", "ID"},
                json_flag()}),
-          .example = "spillway jobs --json",
+          .example = "spillway jobs --state failed --since 2d",
           .run = list_jobs};
 }
 

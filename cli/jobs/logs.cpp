@@ -6,9 +6,10 @@
 
 #include <cstdio>
 
-#include "cli/framework/retry.hpp"
 #include "cli/jobs/commands.hpp"
-#include "core/base/input_limits.hpp"
+#include "cli/jobs/log_reader.hpp"
+#include "core/base/byte_sizes.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -22,23 +23,19 @@ constexpr Seconds follow_poll{2};     // Also how long the other stream's news m
 class LogCopy {
  public:
   LogCopy(ledger::Client& client, Retry& retry, const JobName& name, Stream stream)
-      : client_(&client),
-        retry_(&retry),
-        name_(&name),
-        stream_(stream),
+      : reader_(client, retry, name, stream),
         to_terminal_(isatty(stream == Stream::out ? STDOUT_FILENO : STDERR_FILENO) == 1) {}
 
-  // Copies all that the ledger has, and says whether there was any.
-  bool copy(Seconds wait) {
-    const std::int64_t start = offset_;
+  // Copies all that the ledger has.
+  void copy(Seconds wait) {
     do {
-      last_ = must((*retry_)([&] {
-        return client_->log(name_->id, name_->task.value_or(0), stream_, offset_, wait);
-      }));
-      offset_ += std::ssize(last_.data.data);
-      write(to_terminal_ ? filter_.add(last_.data.data) : last_.data.data);
-    } while (last_.more);
-    return offset_ > start;
+      if (const std::int64_t gap = reader_.read(wait).skipped; gap > 0) {
+        write(at_line_start_ || !to_terminal_ ? "" : "\n");
+        say(fmt::format("{} of the log are left out here; `spillway get` fetches the whole file",
+                        format_bytes(gap)));
+      }
+      write(last().data.data);
+    } while (last().more);
   }
 
   // Copies until the log is complete or, while the task runs, up to date.
@@ -47,17 +44,25 @@ class LogCopy {
     Seconds wait{};  // The ledger may have it all already.
     for (auto deadline = steady_clock::now() + delivery_wait; steady_clock::now() < deadline;) {
       pace.wait();
-      if (copy(std::exchange(wait, follow_poll))) deadline = steady_clock::now() + delivery_wait;
-      if (last_.complete || (last_.fresh && !task_ended)) return true;
+      const std::int64_t known = last().size;
+      copy(std::exchange(wait, follow_poll));
+      if (last().size > known) deadline = steady_clock::now() + delivery_wait;
+      if (last().complete || (last().fresh && !task_ended)) return true;
+      if (last().site_offline) break;
     }
     return false;
   }
 
-  [[nodiscard]] const ledger::Log& last() const { return last_; }
+  void skip_all() { reader_.skip_all(); }
+  void copy_last_lines(std::int64_t count) { write(reader_.last_lines(count)); }
+  [[nodiscard]] const ledger::Log& last() const { return reader_.last(); }
 
  private:
-  void write(const std::string& bytes) const {
-    if (stream_ == Stream::out) {
+  void write(const std::string& data) {
+    if (data.empty()) return;
+    at_line_start_ = data.ends_with('\n');
+    const std::string bytes = to_terminal_ ? filter_.add(data) : data;
+    if (reader_.stream() == Stream::out) {
       print(bytes);
       flush();
     } else if (std::fwrite(bytes.data(), 1, bytes.size(), stderr) != bytes.size()) {
@@ -65,52 +70,55 @@ class LogCopy {
     }
   }
 
-  ledger::Client* client_;
-  Retry* retry_;
-  const JobName* name_;
-  Stream stream_;
+  LogReader reader_;
   bool to_terminal_;
+  bool at_line_start_ = true;
   TerminalFilter filter_;
-  std::int64_t offset_ = 0;
-  ledger::Log last_;
 };
+
+std::string how_far(const ledger::Log& log) {
+  return log.received_at ? "this is what it had sent by " + to_rfc3339(*log.received_at)
+                         : "it has sent none of it";
+}
 
 void follow(LogCopy& out, LogCopy& err) {
   Pace pace;
-  while (!out.last().complete || !err.last().complete) {
+  bool was_offline = false;
+  do {
     pace.wait();
-    if (!out.last().complete) out.copy(follow_poll);
-    if (!err.last().complete) err.copy(out.last().complete ? follow_poll : Seconds{});
-  }
+    if (!out.last().complete || out.last().more) out.copy(follow_poll);
+    if (!err.last().complete || err.last().more)
+      err.copy(out.last().complete ? follow_poll : Seconds{});
+    const bool is_offline = out.last().site_offline && !out.last().complete;
+    if (is_offline && !was_offline)
+      say(fmt::format("the log's site is offline, and {}; waiting for more", how_far(out.last())));
+    was_offline = is_offline;
+  } while (!out.last().complete || !err.last().complete);
 }
 
-void copy_once(LogCopy& out, LogCopy& err, const ledger::Job& job, JobState state) {
-  if (is_before_start(state)) {
-    // A requeued task has the output of its earlier runs.
-    if (out.catch_up(false)) err.catch_up(false);
-    say(fmt::format("the job is {}, not running; -f waits for its output", name_of(state)));
-    return;
-  }
+bool catch_up(LogCopy& out, LogCopy& err, JobState state) {
   const bool out_done = out.catch_up(is_final(state));
   if (!out_done) err.copy({});
-  if (out_done && err.catch_up(is_final(state))) return;
-  throw Failure{Reason::unavailable,
-                fmt::format("site '{}' has not delivered the whole log", job.site),
-                "try again later, or wait for it with -f"};
+  return out_done && err.catch_up(is_final(state));
 }
 
 void tell_if_cut_off(const LogCopy& out, const LogCopy& err) {
   if (out.last().truncated || err.last().truncated) {
-    say(
-        fmt::format("the log is cut off: it is over {} MiB, or its site has left the market; "
-                    "`spillway get` fetches the whole file",
-                    limits::log_bytes / limits::mib));
+    say("the log is cut off: it is too long for the ledger, or its site has left the market; "
+        "`spillway get` fetches the whole file");
   }
+}
+
+std::optional<std::int64_t> tail_of(const Arguments& arguments) {
+  if (!arguments.has("--tail")) return std::nullopt;
+  if (const auto lines = parse_integer(arguments.get("--tail")); lines >= 0) return lines;
+  throw Failure{Reason::invalid, "--tail takes a number of lines", "write it as --tail 20"};
 }
 
 int logs(const Arguments& arguments) {
   const JobName name = must(parse_job_name(arguments.get("ID")));
   const bool following = arguments.has("--follow");
+  const auto tail = tail_of(arguments);
   auto client = connect(arguments);
   Retry retry = following ? Retry::lasting() : Retry::brief();
   const auto job = must(retry([&] { return client.job(name.id); }));
@@ -120,16 +128,31 @@ int logs(const Arguments& arguments) {
                   fmt::format("name one, such as {}_{}", name.id,
                               must(parse_indexes(job.array->indexes)).front())};
   }
-  const Status status =
-      name.task ? must(retry([&] { return client.task(name.id, *name.task); })).status.status
-                : job.status;
+  const JobState state =
+      name.task ? must(retry([&] { return client.task(name.id, *name.task); })).status.status.state
+                : job.status.state;
 
   LogCopy out{client, retry, name, Stream::out};
   LogCopy err{client, retry, name, Stream::err};
+  if (tail) {
+    out.skip_all();
+    err.skip_all();
+  }
+  const bool is_whole = (following && !tail) || catch_up(out, err, state);
+  if (tail) {
+    out.copy_last_lines(*tail);
+    err.copy_last_lines(*tail);
+  }
   if (following) {
     follow(out, err);
-  } else {
-    copy_once(out, err, job, status.state);
+  } else if (is_before_start(state)) {
+    say(fmt::format("the job is {}, not running; -f waits for its output", name_of(state)));
+  } else if (!is_whole) {
+    throw Failure{
+        Reason::unavailable,
+        fmt::format("site '{}' {}has not delivered the whole log: {}", job.site,
+                    out.last().site_offline ? "is offline, and " : "", how_far(out.last())),
+        "try again later, or wait for it with -f"};
   }
   tell_if_cut_off(out, err);
   return 0;
@@ -147,13 +170,15 @@ void follow_logs(ledger::Client& client, const JobName& name) {
 
 Command logs_command() {
   using enum Parameter::Kind;
-  return {.name = "logs",
-          .summary = "Print a job's output",
-          .parameters = with_connection({{word, "ID", "A job, or 12_7 for a task of an array"},
-                                         {flag, "--follow", "Go on until the job ends", "", 'f'}}),
-          .example = "spillway logs -f 12",
-          .run = logs,
-          .details = "A job's separate --error file is printed on standard error."};
+  return {
+      .name = "logs",
+      .summary = "Print a job's output",
+      .parameters = with_connection({{word, "ID", "A job, or 12_7 for a task of an array"},
+                                     {flag, "--follow", "Go on until the job ends", "", 'f'},
+                                     {option, "--tail", "Start with its last lines", "N", 'n'}}),
+      .example = "spillway logs -f --tail 20 12",
+      .run = logs,
+      .details = "A job's separate --error file is printed on standard error."};
 }
 
 }  // namespace spillway::cli

@@ -1,7 +1,7 @@
 #include "cli/keys/known_sites.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -17,7 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::int64_t keys_max = 1000;
-constexpr off_t job_log_bytes = 2 * limits::mib;  // One older log is kept too.
+constexpr off_t log_bytes = 2 * limits::mib;  // One older log is kept too.
 
 std::unexpected<Error> unwritable(const std::string& path) {
   return fail(Reason::unavailable, fmt::format("cannot write {}: {}", path, errno_text()),
@@ -50,6 +50,19 @@ Result<bool> exists(const std::string& path) {
   if (errno == ENOENT || errno == ENOTDIR || errno == EACCES) return false;
   return fail(Reason::internal, fmt::format("cannot read {}: {}", path, errno_text()),
               "check that its file system is mounted");
+}
+
+Result<void> set_mark(const std::string& path, bool is_set) {
+  if (!is_set)
+    return unlink(path.c_str()) == 0 || errno == ENOENT ? Result<void>{} : unwritable(path);
+  const auto made = access(path.c_str(), F_OK) == 0 ? Result<void>{} : publish(path, "");
+  return made || made.error().reason == Reason::conflict ? Result<void>{} : made;
+}
+
+void append_to(const std::string& path, std::string_view text) {
+  const Fd log{open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600)};
+  if (log && write_fully(log.get(), text) && lseek(log.get(), 0, SEEK_CUR) > log_bytes)
+    rename(path.c_str(), (path + ".1").c_str());
 }
 
 }  // namespace
@@ -106,7 +119,8 @@ Result<std::optional<KnownSite>> KnownSites::find(const std::string& site) const
   }
   const auto signs = exists(fmt::format("{}/{}/signs", folder_, site));
   if (!signs) return fail(signs.error());
-  return KnownSite{*key, known.keys, *signs};
+  return KnownSite{*key, known.keys, *signs,
+                   exists(fmt::format("{}/{}/home", folder_, site)).value_or(false)};
 }
 
 Result<void> KnownSites::add_key(const std::string& site, std::int64_t number,
@@ -117,26 +131,35 @@ Result<void> KnownSites::add_key(const std::string& site, std::int64_t number,
 }
 
 Result<void> KnownSites::set_signs(const std::string& site, bool signs) const {
-  const std::string path = fmt::format("{}/{}/signs", folder_, site);
-  if (!signs)
-    return unlink(path.c_str()) == 0 || errno == ENOENT ? Result<void>{} : unwritable(path);
-  const auto made = publish(path, "");
-  return made || made.error().reason == Reason::conflict ? Result<void>{} : made;
+  return set_mark(fmt::format("{}/{}/signs", folder_, site), signs);
+}
+
+void KnownSites::note_home(const std::string& site, bool has_data) const {
+  std::ignore = set_mark(fmt::format("{}/{}/home", folder_, site), has_data);
 }
 
 // Each entry has both its ends marked, so one that a full disk cut short counts as absent.
 void KnownSites::note_job(const std::string& id, const std::string& place) const {
-  const std::string path = folder_ + "/jobs.log";
-  const Fd log{::open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600)};
-  if (log && write_fully(log.get(), fmt::format("\n{} {} ;", printable(id), place)) &&
-      lseek(log.get(), 0, SEEK_CUR) > job_log_bytes)
-    rename(path.c_str(), (path + ".1").c_str());
+  append_to(folder_ + "/jobs.log", fmt::format("\n{} {} ;", printable(id), place));
+}
+
+void KnownSites::note_fetched(const std::vector<std::string>& marks) const {
+  append_to(folder_ + "/fetched.log", fmt::format("\n{}", fmt::join(marks, "\n")));
+}
+
+std::unordered_set<std::string> KnownSites::fetched() const {
+  std::unordered_set<std::string> marks;
+  for (const char* name : {"/fetched.log", "/fetched.log.1"}) {
+    const std::string log = read_file(folder_ + name, 2 * log_bytes).value_or("");
+    for (const std::string_view mark : split_at(log, '\n')) marks.emplace(mark);
+  }
+  return marks;
 }
 
 std::optional<std::string> KnownSites::place_of(const std::string& id) const {
   const std::string start = fmt::format("\n{} ", id);
   for (const char* name : {"/jobs.log", "/jobs.log.1"}) {
-    const std::string log = read_file(folder_ + name, 2 * job_log_bytes).value_or("");
+    const std::string log = read_file(folder_ + name, 2 * log_bytes).value_or("");
     const std::size_t at = log.rfind(start);
     if (at == std::string::npos) continue;
     const std::string_view rest = std::string_view{log}.substr(at + start.size());

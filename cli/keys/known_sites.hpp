@@ -3,7 +3,9 @@
 //   urls/HASH                  the name below `ledgers` that a URL had at its first use
 //   ledgers/HASH/SITE/N.pub    the site's keys, from 1 on; the last is in force
 //   ledgers/HASH/SITE/signs    the site signs its answers
+//   ledgers/HASH/SITE/home     the user's home there held data when it was last asked
 //   ledgers/HASH/jobs.log      where the last jobs went that were posted from here
+//   ledgers/HASH/fetched.log   marks of the last files that were fetched to here
 //
 // A file appears whole and is never replaced, so clients need no lock, also over NFS.
 #pragma once
@@ -11,6 +13,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "core/crypto/crypto.hpp"
@@ -21,6 +24,7 @@ struct KnownSite {
   PublicKey key;
   std::int64_t keys = 0;  // How many it has had.
   bool signs = false;
+  bool has_home = false;
 };
 
 // What cannot be written is `unavailable`.
@@ -38,10 +42,15 @@ class KnownSites {
   [[nodiscard]] Result<void> add_key(const std::string& site, std::int64_t number,
                                      const PublicKey& key) const;
   [[nodiscard]] Result<void> set_signs(const std::string& site, bool signs) const;
+  void note_home(const std::string& site, bool has_data) const;
 
   // `place` is any text without a line end. It stays for the next 20,000 jobs or so.
   void note_job(const std::string& id, const std::string& place) const;
   [[nodiscard]] std::optional<std::string> place_of(const std::string& id) const;
+
+  // Each mark is one word. It stays for the next 90,000 or so.
+  void note_fetched(const std::vector<std::string>& marks) const;
+  [[nodiscard]] std::unordered_set<std::string> fetched() const;
 
  private:
   explicit KnownSites(std::string folder) : folder_(std::move(folder)) {}

@@ -1,6 +1,6 @@
 #include "cli/keys/site_trust.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -142,8 +142,11 @@ void Trust::accept(const TrustedSite& site) {
   must(memory().set_signs(site.name, site.signs));
 }
 
-void Trust::note_job(const std::string& id, const std::string& site, const Digest& request) {
-  if (!heads_site_) memory().note_job(id, place_of(site, request));
+void Trust::note_job(const std::string& id, const std::map<std::string, Digest>& requests) {
+  std::vector<std::string> places;
+  places.reserve(requests.size());
+  for (const auto& [site, request] : requests) places.push_back(place_of(site, request));
+  if (has_memory()) memory().note_job(id, fmt::to_string(fmt::join(places, ",")));
 }
 
 void Trust::check_job(const std::string& id, const ledger::Job& job) {
@@ -156,7 +159,8 @@ void Trust::check_job(const std::string& id, const ledger::Job& job) {
   }
   if (heads_site_ || arguments_.has("--site")) return;
   const std::string place = place_of(job.site, job.request);
-  if (memory().place_of(id).value_or(place) == place) return;
+  const std::string places = memory().place_of(id).value_or(place);
+  if (std::ranges::count(split_at(places, ','), place) > 0) return;
   throw Failure{
       Reason::conflict,
       fmt::format("the ledger's job {}, at site {}, is not the one that you posted under that id",

@@ -31,10 +31,12 @@ class Trust {
   // The user vouches for all of it.
   void accept(const TrustedSite& site);
 
-  void note_job(const std::string& id, const std::string& site, const Digest& request);
+  // A job that may move has a request for each site.
+  void note_job(const std::string& id, const std::map<std::string, Digest>& requests);
   void check_job(const std::string& id, const ledger::Job& job);
 
   KnownSites& memory();
+  [[nodiscard]] bool has_memory() const { return !heads_site_; }
 
  private:
   TrustedSite remember(const ledger::Offer& offer);

@@ -75,6 +75,24 @@ Text ended(R r) {
 }
 Seconds cpu_time(R r) { return r.elapsed() * r.given().cpus; }
 
+// Slurm has the peaks in the steps' rows alone. With -X a tool would then have none.
+Text peak_memory(R r) {
+  const auto mib = r.status.used.peak_memory_mib;
+  return mib ? fmt::format("{}K", *mib * 1024) : "";
+}
+Text cpu_used(R r) {
+  const auto seconds = r.status.used.cpu_seconds;
+  return seconds ? format_duration(Seconds{*seconds}) : "";
+}
+Text peaks(R r) {
+  Words parts;
+  if (!cpu_used(r).empty()) parts.push_back("cpu=" + cpu_used(r));
+  if (const auto gpu = r.status.used.gpu_percent)
+    parts.push_back(fmt::format("gres/gpuutil={}", *gpu));
+  if (!peak_memory(r).empty()) parts.push_back("mem=" + peak_memory(r));
+  return fmt::to_string(fmt::join(parts, ","));
+}
+
 // In Slurm's order, since a name may be cut short and the first that fits is meant.
 // clang-format off
 constexpr auto items = std::to_array<Item>({
@@ -101,7 +119,7 @@ constexpr auto items = std::to_array<Item>({
     {"JobName",         10,  [](R r) { return r.is_step ? "batch" : r.job->name; }},
     {"MaxDiskRead",     12,  blank},
     {"MaxDiskWrite",    12,  blank},
-    {"MaxRSS",          10,  blank},
+    {"MaxRSS",          10,  peak_memory},
     {"MaxVMSize",       10,  blank},
     {"NCPUS",           10,  cpus},
     {"NNodes",          8,   nodes},
@@ -120,7 +138,9 @@ constexpr auto items = std::to_array<Item>({
     {"SystemCPU",       10,  blank},
     {"Timelimit",       10,  [](R r) { return r.of_job(format_duration(r.time_limit())); }},
     {"TimelimitRaw",    12,  [](R r) { return r.of_job(to_string(r.time_limit().count() / 60)); }},
-    {"TotalCPU",        10,  blank},
+    {"TotalCPU",        10,  cpu_used},
+    {"TRESUsageInMax",  14,  peaks},
+    {"TRESUsageInTot",  14,  peaks},
     {"User",            9,   [](R r) { return r.of_job(r.user); }},
     {"UserCPU",         10,  blank},
     {"WorkDir",         20,  [](R r) { return r.of_job(r.job->places.folder); }},

@@ -6,6 +6,7 @@
 namespace spillway::cli {
 
 Command submit_command();
+Command resubmit_command();
 Command translate_command();
 Command offers_command();
 

@@ -3,30 +3,63 @@
 
 #include "cli/framework/paging.hpp"
 #include "cli/framework/wording.hpp"
-#include "cli/submit/job_draft.hpp"
+#include "cli/submit/route.hpp"
 #include "core/base/byte_sizes.hpp"
 #include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {
 
+struct Weighed {
+  const Candidate* candidate = nullptr;
+};
+void describe(Json& json, Weighed& weighed) {
+  Candidate each = *weighed.candidate;
+  auto ceiling = each.quote ? std::optional{each.quote->ceiling} : std::nullopt;
+  auto wait = wait_at(each) == "-" ? std::nullopt : std::optional{each.wait};
+  json.field("site", each.site);
+  json.field("ceiling", ceiling);
+  json.field("wait_seconds", wait);
+  json.sparse("why_not", each.why_not);
+}
+
 struct DryRun {
-  SiteChoice choice;
+  Route route;
   std::vector<std::string> notices;
 };
 void describe(Json& json, DryRun& run) {
-  json.field("site", run.choice.site);
-  json.field("spec", run.choice.quote.spec);
-  json.field("largest_allocation", run.choice.quote.largest);
-  json.field("prices", run.choice.quote.prices);
-  json.field("preemptible", run.choice.quote.preemptible);
-  json.field("ceiling", run.choice.quote.ceiling);
-  json.field("currency", run.choice.currency);
+  Candidate& choice = run.route.candidates.front();
+  std::vector<Weighed> candidates;
+  std::vector<std::string> next_sites;
+  for (const Candidate& each : run.route.candidates) {
+    if (!candidates.empty() && candidates.size() < run.route.stops) next_sites.push_back(each.site);
+    candidates.push_back({&each});
+  }
+  json.field("site", choice.site);
+  json.field("spec", choice.quote->spec);
+  json.field("largest_allocation", choice.quote->largest);
+  json.field("prices", choice.quote->prices);
+  json.field("preemptible", choice.quote->preemptible);
+  json.field("ceiling", run.route.ceiling);
+  json.field("currency", choice.currency);
+  json.field("candidates", candidates);
+  json.sparse("next_sites", next_sites);
   json.field("notices", run.notices);
 }
 
-void print_quote(const SiteChoice& choice, std::optional<Money> budget) {
-  const Quote& quote = choice.quote;
+std::string candidates_of(const Route& route) {
+  if (route.candidates.size() == 1) return {};
+  Table table{{"SITE", ">ONE RUN", "WAIT", "VERDICT"}};
+  for (const Candidate& each : route.candidates) {
+    table.add({each.site, each.quote ? to_string(each.quote->task_ceiling) : "-", wait_at(each),
+               each.why_not.empty() ? "chosen" : each.why_not});
+  }
+  return "\n" + table.text() + "\n";
+}
+
+void print_quote(const Route& route, std::optional<Money> budget) {
+  const Candidate& choice = route.first();
+  const Quote& quote = *choice.quote;
   const JobSpec& spec = quote.spec;
   Table facts;
   const auto add = [&](const char* label, const std::string& value) {
@@ -43,16 +76,14 @@ void print_quote(const SiteChoice& choice, std::optional<Money> budget) {
   for (const auto& secret : spec.secrets) add("Secret", secret.first);
   if (spec.inputs)
     add("Files", fmt::format("{}, of {}", spec.inputs->files, format_bytes(spec.inputs->bytes)));
+  if (spec.rerun_of) add("Folder", "that of job " + spec.rerun_of->job);
   add("Conditions", as_options(spec.conditions));
   add("Starts in", spec.site_folder + spec.folder);
   add("Input", spec.input);
   add("Output", spec.output);
   add("Error", spec.error);
   if (spec.requeue) add("Requeue", "yes");
-  if (const auto& signal = spec.signal) {
-    add("Signal", fmt::format("{}{}@{}", signal->batch_only ? "B:" : "", signal->number,
-                              signal->seconds_before));
-  }
+  add("Signal", as_option(spec.signal));
   add("Largest allocation",
       fmt::format("{} node(s), {} CPU(s), {} of memory, {} GPU(s){}", quote.largest.nodes,
                   quote.largest.cpus, size_of(quote.largest.memory_mib), gpu_count(quote.largest),
@@ -61,23 +92,25 @@ void print_quote(const SiteChoice& choice, std::optional<Money> budget) {
       fmt::format("CPU {}, GiB {}{}{}", short_price(quote.prices.cpu_hour),
                   short_price(quote.prices.memory_gib_hour),
                   quote.prices.gpu_hour.empty() ? "" : ", ", gpu_prices(quote.prices)));
-  add("Highest cost", with_currency(quote.ceiling, choice.currency));
+  add("Highest cost", with_currency(route.ceiling, choice.currency));
+  if (spec.max_cost && spec.array)
+    add("For one task", with_currency(quote.task_ceiling, choice.currency));
+  if (choice.wait > Seconds{} && route.candidates.size() == 1) add("Wait", wait_at(choice));
   if (budget) add("Its jobs' budget", with_currency(*budget, choice.currency));
-  print(facts.text() + "Nothing was posted.\n");
+  print(facts.text() + candidates_of(route) + "Nothing was posted.\n");
 }
 
 void dry_run(JobDraft& draft) {
   const auto caller = party_if_known(draft.options);
-  const bool needs_key =
-      (caller && caller->delegation) || !draft.job.spec.conditions.dependencies.empty();
+  const bool needs_key = caller || !draft.job.spec.conditions.dependencies.empty();
   auto client = connect(draft.options, needs_key ? Caller::known : Caller::anyone);
-  bind_to_site(draft, client, caller);
-  DryRun run{choose(draft, all_offers(client)), draft.job.notices};
+  DryRun run{plan_route(draft, client, caller, all_offers(client)), draft.job.notices};
+  if (!draft.job.mail.events.empty()) mail_wish_of(draft, client, must(client.info()));
   if (!draft.options.has("--json")) {
-    print_quote(run.choice, draft.budget);
+    print_quote(run.route, draft.budget);
     return;
   }
-  for (const std::string& notice : run.choice.quote.notices) run.notices.push_back(notice);
+  for (const std::string& notice : run.route.first().quote->notices) run.notices.push_back(notice);
   print_json(run);
 }
 

@@ -90,6 +90,17 @@ void read_own_options(JobDraft& draft) {
   }
   if (options.has("--ceiling"))
     draft.ceiling = value_of("--ceiling", parse_money(options.get("--ceiling")));
+  if (draft.ceiling && options.has("--max-cost")) {
+    throw Failure{Reason::invalid, "--ceiling and --max-cost both say what the job may cost",
+                  "give one: only --max-cost may be less than a full run of every task"};
+  }
+  if (options.has("--move-after"))
+    draft.move_after = value_of("--move-after", parse_duration(options.get("--move-after")));
+  if (draft.move_after == Seconds{} ||
+      draft.move_after >= draft.lifetime.value_or(limits::request_lifetime)) {
+    throw Failure{Reason::invalid, "--move-after must lie between now and the job's expiry",
+                  "give a time such as 30m"};
+  }
 }
 
 // No message shows a value, nor what may be one.
@@ -107,7 +118,8 @@ void read_secrets(JobDraft& draft, const sbatch::Environment& variables) {
                       "export it, and give its name without a $"};
       }
       draft.secrets.insert(*found);
-      draft.job.spec.secrets[found->first];  // Sealed once the site is known.
+      draft.job.spec.secrets[found->first] = {};  // Sealed once the site is known.
+      draft.job.spec.sealed_for.erase(found->first);
     }
   }
 }
@@ -119,14 +131,16 @@ void list_files(JobDraft& draft) {
   for (const std::string& path : draft.options.all("--send"))
     sources.push_back(source_for_job(path));
   if (sources.empty()) return;
-  draft.upload = std::make_unique<Upload>(sources, all_key_paths(draft.options), draft.job.quiet);
+  draft.upload = std::make_unique<Upload>(
+      sources, all_key_paths(draft.options),
+      draft.options.has("--no-ignore") ? Ignores::disregarded : Ignores::honoured, draft.job.quiet);
   std::ranges::copy(draft.upload->notices(), std::back_inserter(draft.job.notices));
 }
 
 // A job's folder holds only what is sent, and Slurm fails a launch without its input.
 void check_input(const JobDraft& draft) {
   const JobSpec& spec = draft.job.spec;
-  if (spec.input.empty() || !spec.site_folder.empty() ||
+  if (spec.input.empty() || !spec.site_folder.empty() || spec.rerun_of || spec.inputs ||
       spec.input.find_first_of("%\\") != std::string::npos)
     return;
   if (draft.upload && draft.upload->has(fmt::format("./{}/{}", spec.folder, spec.input))) return;
@@ -160,9 +174,9 @@ Parameter workload_option() {
 
 std::vector<Parameter> own_parameters() {
   return with_connection(
-      {{option, "--site", "Where to run; else your default site, or the cheapest that fits",
-        "NAME"},
+      {{option, "--site", "Where to run; else your default site, or the best that fits", "NAME"},
        {option, "--send", "Put this file or folder into the job's folder; repeatable", "PATH"},
+       {flag, "--no-ignore", "Also send .git, and what git or .spillwayignore ignores"},
        {option, "--image", "Run the script inside this container image", "IMAGE"},
        workload_option(),
        {option, "--secret", "Pass this variable, sealed to the site's key; repeatable", "NAME"},
@@ -173,14 +187,16 @@ std::vector<Parameter> own_parameters() {
        {option, "--class", "A priority class that `spillway offers` shows", "NAME"},
        {option, "--expires", "Give up if it has not started by then (7d)", "DURATION"},
        {option, "--ceiling", "The most to pay; by default, for one full run", "AMOUNT"},
+       {option, "--max-cost", "The most that all tasks may cost; only this is held", "AMOUNT"},
+       {option, "--move-after", "Move to the next site if it has not started by then", "DURATION"},
        {flag, "--workflow", "The script is a workflow's head, and submits jobs with sbatch"},
        {option, "--budget", "The most that a workflow's jobs may cost, beside the head", "AMOUNT"},
-       {flag, "--dry-run", "Post nothing; show the request and its highest cost"},
+       {flag, "--dry-run", "Post nothing; show the request, its highest cost and the sites"},
        json_flag()});
 }
 
-sbatch::CommandLine read_command_line(const std::vector<std::string>& words) {
-  const auto parameters = own_parameters();
+sbatch::CommandLine read_command_line(const std::vector<std::string>& words,
+                                      const std::vector<Parameter>& parameters) {
   std::vector<sbatch::OwnOption> own;
   own.reserve(parameters.size());
   for (const Parameter& each : parameters) {
@@ -189,20 +205,32 @@ sbatch::CommandLine read_command_line(const std::vector<std::string>& words) {
   return must(sbatch::read_command_line(words, own));
 }
 
-JobDraft read_draft(const sbatch::CommandLine& line) {
+JobDraft start_draft(const sbatch::CommandLine& line) {
   JobDraft draft;
   for (const auto& [name, values] : line.own) draft.options.given["--" + name] = values;
   read_own_options(draft);
-  const sbatch::Environment variables = environment();
-  read_job(draft, line, variables);
+  return draft;
+}
+
+JobDraft read_draft(const sbatch::CommandLine& line) {
+  JobDraft draft = start_draft(line);
+  read_job(draft, line, environment());
   read_needs(draft);
-  JobSpec& spec = draft.job.spec;
-  spec.project = setting_of(draft.options, project_setting).value;
-  spec.priority_class = lower_case(draft.options.get("--class"));
-  if (draft.options.has("--image"))
-    spec.container = {.image = value_of("--image", full_image_name(draft.options.get("--image")))};
+  draft.job.spec.project = setting_of(draft.options, project_setting).value;
   read_workflow(draft);
-  read_secrets(draft, variables);
+  finish_draft(draft);
+  return draft;
+}
+
+void finish_draft(JobDraft& draft) {
+  const Arguments& options = draft.options;
+  JobSpec& spec = draft.job.spec;
+  spec.priority_class = lower_case(options.get("--class", spec.priority_class));
+  if (options.has("--image"))
+    spec.container = {.image = value_of("--image", full_image_name(options.get("--image")))};
+  if (options.has("--max-cost"))
+    spec.max_cost = value_of("--max-cost", parse_money(options.get("--max-cost")));
+  read_secrets(draft, environment());
   must(check_spec(spec));
   list_files(draft);
   check_input(draft);
@@ -211,62 +239,48 @@ JobDraft read_draft(const sbatch::CommandLine& line) {
   // guess.
   draft.intent_parts = {
       to_json(spec), draft.site, draft.job.begin, "", draft.job.qos, draft.options.get("--budget")};
+  if (draft.move_after) draft.intent_parts.push_back(format_duration(*draft.move_after));
   if (!draft.job.begin.empty()) {
     const auto now = SystemClock{}.now();
     spec.conditions.begin = must(sbatch::parse_begin(draft.job.begin, now));
   }
-  return draft;
 }
 
 void hash_files(JobDraft& draft) {
-  if (!draft.upload || draft.job.spec.inputs) return;
+  if (!draft.upload || draft.is_hashed) return;
   draft.upload->hash();
-  draft.job.spec.inputs = draft.upload->inputs();
+  draft.is_hashed = true;
+  // Those of a resubmitted job come first, so that the new files replace them.
+  Inputs all = draft.job.spec.inputs.value_or(Inputs{});
+  const Inputs& sent = draft.upload->inputs();
+  all.pages.insert(all.pages.end(), sent.pages.begin(), sent.pages.end());
+  draft.job.spec.inputs = {std::move(all.pages), all.files + sent.files, all.bytes + sent.bytes};
   draft.intent_parts.at(files_part) = draft.upload->fingerprint();
 }
 
-void bind_to_site(JobDraft& draft, ledger::Client& client,
-                  const std::optional<ledger::Party>& caller) {
-  Retry& retry = draft.retry;
-  if (caller) draft.tenant = lineage_for(*caller, draft.options);
-  if (draft.site.empty() && caller && caller->delegation && !caller->delegation->head.empty())
-    draft.site = must(retry([&] { return client.job(caller->delegation->head); })).site;
-  for (Dependency& each : draft.job.spec.conditions.dependencies) {
-    const auto job = value_of("--dependency", retry([&] { return client.job(each.job); }));
-    each.request = job.request;
-    if (draft.site.empty()) draft.site = job.site;
+std::optional<MailWish> mail_wish_of(JobDraft& draft, ledger::Client& client,
+                                     const ledger::Info& info) {
+  const MailWish& wish = draft.job.mail;
+  if (wish.events.empty()) return std::nullopt;
+  if (!supports(info.features, Feature::mail)) {
+    draft.tell({"--mail-type is ignored: this ledger sends no mail"});
+    return std::nullopt;
   }
-  if (!draft.site.empty()) return;
-  Chosen usual = setting_of(draft.options, site_setting);
-  draft.site = std::move(usual.value);
-  draft.site_source = std::move(usual.source);
-}
-
-SiteChoice choose(const JobDraft& draft, std::span<const ledger::Offer> offers) {
-  JobSpec spec = draft.job.spec;
-  // Until the files are read, any page will do to rule out the sites that take none.
-  if (draft.upload && !spec.inputs) spec.inputs = Inputs{.pages = {sha256_hex("")}};
-  auto found = choose_site(spec, offers, draft.site, draft.tenant, draft.job.qos, draft.any_gpu);
-  if (!found && !draft.site_source.empty())
-    found.error().cause += fmt::format(" ({} names that site)", draft.site_source);
-  SiteChoice choice = must(std::move(found));
-  Money& ceiling = choice.quote.ceiling;
-  const Money granted = draft.ceiling.value_or(ceiling);
-  if (choice.quote.preemptible && spec.requeue && ceiling > Money{} && granted >= ceiling) {
-    choice.quote.notices.push_back(
-        fmt::format("its ceiling of {} covers {} full run(s), and does not grow when it is "
-                    "requeued; --ceiling raises it",
-                    with_currency(granted, choice.currency), granted.micros / ceiling.micros));
+  const auto known = client.addresses();
+  if (!known) return wish;
+  const auto is_confirmed = [&](const std::string& address) {
+    return std::ranges::any_of(*known, [&](const ledger::MailAddress& each) {
+      return each.confirmed && (address.empty() || each.address == address);
+    });
+  };
+  if (wish.addresses.empty() && !is_confirmed(""))
+    draft.tell({"no mail comes until you confirm an address; run `spillway mail add ADDRESS`"});
+  for (const std::string& address : wish.addresses) {
+    if (!is_confirmed(address))
+      draft.tell({fmt::format("{0} gets no mail until you confirm it; run `spillway mail add {0}`",
+                              address)});
   }
-  draft.tell(choice.quote.notices);
-  if (draft.ceiling && *draft.ceiling < ceiling) {
-    throw Failure{Reason::not_offered,
-                  fmt::format("one full run could cost {}, which is over the --ceiling of {}",
-                              with_currency(ceiling, choice.currency), to_string(*draft.ceiling)),
-                  "raise it, or ask for less time or fewer resources"};
-  }
-  ceiling = granted;
-  return choice;
+  return wish;
 }
 
 // A job that waits for its tenant or for other jobs gets all the time that there is.

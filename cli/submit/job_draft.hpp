@@ -16,16 +16,17 @@ inline constexpr std::chrono::days usual_lifetime{7};
 struct JobDraft {
   Arguments options;
   sbatch::Submission job;
-  std::string site;         // Empty for the cheapest.
+  std::string site;         // Empty for the best.
   std::string site_source;  // The variable or the file, if it is the tenant's default.
   std::string any_gpu;      // A manifest's name for its GPUs, if it gives them no type.
   std::optional<Seconds> lifetime;
+  std::optional<Seconds> move_after;
   std::optional<Money> ceiling;
   std::optional<Money> budget;  // For a workflow.
   Variables secrets;
   std::unique_ptr<Upload> upload;
+  bool is_hashed = false;
   std::vector<std::string> intent_parts;
-  Lineage tenant;  // Its keys, by which a site knows it. Empty if they are not known.
   Retry retry = Retry::brief();
 
   [[nodiscard]] std::string intent() const { return sha256_hex(to_json(intent_parts)); }
@@ -37,18 +38,21 @@ sbatch::Environment environment();
 // Ours, beside sbatch's.
 std::vector<Parameter> own_parameters();
 Parameter workload_option();
-sbatch::CommandLine read_command_line(const std::vector<std::string>& words);
+sbatch::CommandLine read_command_line(const std::vector<std::string>& words,
+                                      const std::vector<Parameter>& parameters = own_parameters());
 JobDraft read_draft(const sbatch::CommandLine& line);
+// Its two halves, between which the job itself is filled in.
+JobDraft start_draft(const sbatch::CommandLine& line);
+void finish_draft(JobDraft& draft);
+
 // Reads what --send names, once. Until then the job has no inputs, and its intent lacks them.
 void hash_files(JobDraft& draft);
 
-// Binds each dependency to its job's request. A draft that names no site gets its workflow's,
-// that job's, or else the tenant's default.
-void bind_to_site(JobDraft& draft, ledger::Client& client,
-                  const std::optional<ledger::Party>& caller);
-
-SiteChoice choose(const JobDraft& draft, std::span<const ledger::Offer> offers);
 Timestamp expiry_of(const JobDraft& draft, Timestamp now);
+
+// What the ledger is to be asked for. It tells of mail that will not come.
+std::optional<MailWish> mail_wish_of(JobDraft& draft, ledger::Client& client,
+                                     const ledger::Info& info);
 
 // Tells the draft's notices. If it asks only for a dry run, shows that and returns true.
 bool ends_in_dry_run(JobDraft& draft);

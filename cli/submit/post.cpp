@@ -6,6 +6,8 @@
 
 #include "cli/framework/paging.hpp"
 #include "cli/framework/retry.hpp"
+#include "cli/jobs/wait.hpp"
+#include "cli/submit/route.hpp"
 #include "core/base/text.hpp"
 #include "core/request/grant.hpp"
 
@@ -29,30 +31,54 @@ std::optional<ledger::Job> earlier_job(JobDraft& draft, ledger::Client& client, 
   return job;
 }
 
-// The choice of a site knew nothing yet of what signing adds to the job.
-void check_support(const JobDraft& draft, const SiteChoice& choice, const ledger::Party& tenant,
-                   const ledger::Offer& offer) {
+// A site at which the job may wait.
+struct Stop {
+  const Candidate* candidate;
+  TrustedSite site;
+};
+
+// Nobody should wait for an upload only to hear that the job is too dear.
+void check_credit(JobDraft& draft, const Route& route, ledger::Client& client) {
+  const Money available = must(draft.retry([&] { return client.balance(); })).available;
+  if (available >= route.ceiling) return;
+  throw Failure{
+      Reason::insufficient_credit,
+      fmt::format("the job may cost up to {}, but the available credit is {}",
+                  with_currency(route.ceiling, route.first().currency), to_string(available)),
+      "ask for less, bound an array with --max-cost, or have the ledger's admin add credit"};
+}
+
+TrustedSite prepare_site(JobDraft& draft, const ledger::Offer& offer, const ledger::Party& tenant,
+                         ledger::Client& client, Trust& trust) {
+  // The choice of a site knew nothing yet of what signing adds to the job.
   JobSpec added;
   if (!draft.secrets.empty() || draft.budget) added.secrets[head_key_variable];
   must(check_features(added, tenant.delegation.has_value(), offer.offering.features,
-                      fmt::format("site '{}'", choice.site)));
-}
-
-// Nobody should wait for an upload only to hear that the job is too dear.
-void send_files(JobDraft& draft, SiteChoice& choice, ledger::Client& client, Retry& retry,
-                Remote remote) {
-  const Money available = must(retry([&] { return client.balance(); })).available;
-  if (available < choice.quote.ceiling) {
-    throw Failure{
-        Reason::insufficient_credit,
-        fmt::format("the job may cost up to {}, but the available credit is {}",
-                    with_currency(choice.quote.ceiling, choice.currency), to_string(available)),
-        "ask for less, or have the ledger's admin add credit"};
-  }
+                      fmt::format("site '{}'", offer.offering.site)));
+  TrustedSite site = trust.site(offer);
+  if (!draft.upload) return site;
+  Remote remote{client, trust, caller_key(draft.options), site};
   draft.upload->check_room(remote, Upload::Into::job);
   hash_files(draft);
-  choice.quote.spec.inputs = draft.job.spec.inputs;
   draft.tell({draft.upload->send(remote, Upload::Into::job)});
+  return site;
+}
+
+// The job will be without its tenant when it moves, so each site gets its files now.
+std::vector<Stop> prepare_stops(JobDraft& draft, const Route& route,
+                                std::span<const ledger::Offer> offers, const ledger::Party& tenant,
+                                ledger::Client& client, Trust& trust) {
+  std::vector<Stop> stops;
+  for (const Candidate& each : std::span{route.candidates}.first(route.stops)) {
+    try {
+      stops.push_back(
+          {&each, prepare_site(draft, offer_of(offers, each.site), tenant, client, trust)});
+    } catch (const Failure& failure) {
+      if (stops.empty()) throw;
+      say(fmt::format("the job will not move to site '{}': {}", each.site, failure.error.cause));
+    }
+  }
+  return stops;
 }
 
 // The key exists only here and, sealed to the site, in the request.
@@ -69,24 +95,17 @@ void give_head_a_key(JobRequest& request, JobDraft& draft, const ledger::Delegat
                  caller_key(draft.options));
 }
 
-std::string signed_form(JobDraft& draft, SiteChoice choice, const TrustedSite& site,
-                        const ledger::Party& tenant, const ledger::Info& info,
-                        const std::string& request_id) {
-  const auto delegation =
-      tenant.delegation.value_or(ledger::Delegation{.expires_at = Timestamp::max()});
-  const Timestamp expiry = expiry_of(draft, info.now);
-  JobRequest request{.ledger = info.id,
-                     .site = choice.site,
-                     .tenant = tenant.name,
-                     .request_id = request_id,
-                     .intent = draft.intent(),
-                     .expires_at = std::min(expiry, delegation.expires_at),
-                     .spec = std::move(choice.quote.spec),
-                     .prices = choice.quote.prices,
-                     .preemptible = choice.quote.preemptible,
-                     .currency = choice.currency,
-                     .ceiling = choice.quote.ceiling,
-                     .grants = delegation.grants};
+// `request` has what is the same at each site.
+std::string signed_for(const Stop& stop, JobRequest request, JobDraft& draft,
+                       const ledger::Delegation& delegation) {
+  const Quote& quote = *stop.candidate->quote;
+  const TrustedSite& site = stop.site;
+  request.site = site.name;
+  request.spec = quote.spec;
+  request.spec.inputs = draft.job.spec.inputs;
+  request.prices = quote.prices;
+  request.preemptible = quote.preemptible;
+  request.currency = stop.candidate->currency;
   if (request.spec.conditions.begin >= request.expires_at) {
     throw Failure{Reason::invalid,
                   fmt::format("your key ends at {}, before the job's --begin",
@@ -97,6 +116,37 @@ std::string signed_form(JobDraft& draft, SiteChoice choice, const TrustedSite& s
   must(seal_secrets(request, draft.secrets, site.key));
   must(check_spec(request.spec));
   return sign_request(request, caller_key(draft.options));
+}
+
+ledger::Posting posting_for(JobDraft& draft, std::span<const Stop> stops, Money ceiling,
+                            const ledger::Party& tenant, const ledger::Info& info,
+                            const std::string& request_id) {
+  const auto delegation =
+      tenant.delegation.value_or(ledger::Delegation{.expires_at = Timestamp::max()});
+  JobRequest shared{.ledger = info.id,
+                    .tenant = tenant.name,
+                    .request_id = request_id,
+                    .intent = draft.intent(),
+                    .expires_at = std::min(expiry_of(draft, info.now), delegation.expires_at),
+                    .ceiling = ceiling,
+                    .grants = delegation.grants};
+  if (stops.size() > 1) shared.move = Move{draft.move_after.value()};
+  ledger::Posting posting{signed_for(stops.front(), shared, draft, delegation)};
+  for (const Stop& stop : stops.subspan(1)) {
+    shared.move = {shared.move->after, shared.move->number + 1, digest_of(posting.signed_request)};
+    posting.moves.push_back(signed_for(stop, shared, draft, delegation));
+  }
+  return posting;
+}
+
+// An older ledger would take the job, and not keep to what it cannot read.
+void check_ledger(const JobDraft& draft, const ledger::Info& info) {
+  const JobSpec& spec = draft.job.spec;
+  must(check_features({.max_cost = spec.max_cost, .rerun_of = spec.rerun_of}, false, info.features,
+                      "the ledger"));
+  if (!draft.move_after || supports(info.features, Feature::moves)) return;
+  throw Failure{Reason::not_offered, "this ledger cannot move a job",
+                "leave out --move-after, or ask its admin to upgrade Spillway"};
 }
 
 }  // namespace
@@ -115,28 +165,27 @@ ledger::Job post(JobDraft& draft, ledger::Client& client,
     last_moment();
     return std::move(*job);
   }
-  bind_to_site(draft, client, tenant);
   const auto offers = all_offers(client);
-  SiteChoice choice = choose(draft, offers);
-  const ledger::Offer& offer = *std::ranges::find(
-      offers, choice.site, [](const ledger::Offer& each) { return each.offering.site; });
-  check_support(draft, choice, tenant, offer);
+  const Route route = plan_route(draft, client, tenant, offers);
+  if (draft.upload) check_credit(draft, route, client);
   Trust trust{draft.options, client};
-  const TrustedSite site = trust.site(offer);
-  if (draft.upload)
-    send_files(draft, choice, client, retry, {client, trust, caller_key(draft.options), site});
+  const std::vector<Stop> stops = prepare_stops(draft, route, offers, tenant, client, trust);
   const std::string request_id = draft.options.get("--request-id", random_hex(16));
-  const std::string signed_request =
-      signed_form(draft, std::move(choice), site, tenant,
-                  must(retry([&] { return client.info(); })), request_id);
+  const ledger::Info info = must(retry([&] { return client.info(); }));
+  check_ledger(draft, info);
+  ledger::Posting posting = posting_for(draft, stops, route.ceiling, tenant, info, request_id);
+  posting.mail = mail_wish_of(draft, client, info);
   last_moment();
-  auto job = retry([&] { return client.post(signed_request); });
+  auto job = retry([&] { return client.post(posting); });
   if (!job && job.error().reason == Reason::unavailable) {
     job.error().fix =
         "the job may have been posted; to repeat the command safely, pass --request-id " +
         request_id;
   }
-  if (job) trust.note_job(job->id, site.name, digest_of(signed_request));
+  std::map<std::string, Digest> requests{{route.first().site, digest_of(posting.signed_request)}};
+  for (std::size_t at = 1; at < stops.size(); ++at)
+    requests[stops[at].site.name] = digest_of(posting.moves[at - 1]);
+  if (job) trust.note_job(job->id, requests);
   return must(std::move(job));
 }
 
@@ -146,6 +195,19 @@ void announce(const ledger::Job& job, std::string_view text) try {
 } catch (Failure& failure) {
   failure.error.fix = fmt::format("job {} was posted all the same", job.id);
   throw;
+}
+
+int submit_draft(JobDraft& draft) {
+  if (ends_in_dry_run(draft)) return 0;
+  auto client = connect(draft.options);
+  const ledger::Job job = post(draft, client);
+  const bool json = draft.options.has("--json");
+  if (json && draft.job.wait) {  // Standard output holds one document: the job as it ended.
+    draft.tell({fmt::format("waiting for job {}", job.id)});
+  } else {
+    announce(job, (json ? to_json(job, Layout::indented) : printable(job.id)) + "\n");
+  }
+  return draft.job.wait ? await_job(client, {job.id}, json) : 0;
 }
 
 }  // namespace spillway::cli

@@ -14,4 +14,7 @@ ledger::Job post(
 // Prints the text, and names the job in the error if that fails.
 void announce(const ledger::Job& job, std::string_view text);
 
+// All that `submit` does once it has read the job. It returns the exit status.
+int submit_draft(JobDraft& draft);
+
 }  // namespace spillway::cli

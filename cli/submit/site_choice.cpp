@@ -6,18 +6,23 @@
 
 #include "adapters/loop/loop.hpp"
 #include "cli/framework/wording.hpp"
+#include "core/base/byte_sizes.hpp"
+#include "core/base/input_limits.hpp"
 #include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {
 
-std::unexpected<Error> no_offer(std::span<const ledger::Offer> offers, const std::string& site) {
-  if (offers.empty()) {
+constexpr Seconds unknown_wait = std::chrono::hours{1};
+constexpr std::int64_t sent_a_second = 10 * limits::mib;
+
+std::unexpected<Error> no_offer(std::span<const Candidate> candidates, const std::string& site) {
+  if (candidates.empty()) {
     return fail(Reason::not_offered, "no site has published an offer",
                 "try again once `spillway offers` lists one");
   }
   std::vector<std::string> sites;
-  for (const ledger::Offer& offer : offers) sites.push_back(offer.offering.site);
+  for (const Candidate& each : candidates) sites.push_back(each.site);
   return fail(Reason::not_offered, fmt::format("no site {} has an offer", in_quotes(site)),
               fmt::format("choose from {}", fmt::join(sites, ", ")));
 }
@@ -56,8 +61,9 @@ std::string preemption_notice(const Quote& quoted, const Offering& offering) {
 }
 
 // A home cluster's QOS is no reason to refuse a script.
-Result<Quote> quote_for(JobSpec spec, const Offering& offering, const Lineage& tenant,
-                        const std::string& qos) {
+Result<Quote> quote_for(JobSpec spec, const Offering& offering, const SiteWishes& wishes) {
+  const Lineage& tenant = wishes.tenant;
+  const std::string& qos = wishes.qos;
   if (auto able =
           check_features(spec, false, offering.features, fmt::format("site '{}'", offering.site));
       !able)
@@ -93,73 +99,126 @@ std::string pause_of(const Offering& offering, const Quote& quoted) {
                            : find_partition(offering, quoted.spec.partition)->closed;
 }
 
-std::unexpected<Error> no_fit(const std::vector<std::pair<std::string, Error>>& refusals) {
-  if (refusals.size() == 1) return fail(refusals.front().second);
+Seconds wait_for(const Quote& quoted, const Partition& partition) {
+  const auto& [room, wait] = partition.crowding;
+  Amounts need = held_by(quoted.largest, {});
+  need[resource::jobs] = 1;
+  const bool is_full = std::ranges::any_of(
+      room, [&](const auto& left) { return amount_of(need, left.first) > left.second; });
+  if (is_full) return wait > Seconds{} ? wait : unknown_wait;
+  // What is free is known only every few seconds, so it counts only while jobs run there.
+  const Allocation& free = partition.free;
+  const bool lacks = quoted.largest.cpus > free.cpus ||
+                     quoted.largest.memory_mib > free.memory_mib ||
+                     gpu_count(quoted.largest) > gpu_count(free);
+  return lacks ? wait : Seconds{};
+}
+
+// Twice the price is worth half the time until the result.
+double burden_of(const Candidate& each) {
+  const Seconds until_done = each.wait + Seconds{each.bytes_to_send / sent_a_second} +
+                             std::chrono::minutes{*each.quote->spec.resources.minutes};
+  return static_cast<double>(each.quote->task_ceiling.micros + 1) *
+         static_cast<double>(until_done.count());
+}
+
+auto rank_of(const Candidate& each) {
+  return std::tuple{!each.quote,
+                    !each.serves,
+                    !each.has_home,
+                    !each.online,
+                    !each.pause.empty(),
+                    each.quote && risks_loss(*each.quote),
+                    each.quote ? burden_of(each) : 0};
+}
+
+std::string why_not(const Candidate& loser, const Candidate& best, bool is_named) {
+  if (!loser.quote) return loser.quote.error().cause;
+  if (!loser.serves) return "it does not serve you";
+  if (is_named) return fmt::format("you named '{}'", best.site);
+  if (best.has_home && !loser.has_home) return fmt::format("your home data is at '{}'", best.site);
+  if (!loser.pause.empty() && best.pause.empty()) return loser.pause;
+  if (!loser.online && best.online) return "it is offline";
+  if (risks_loss(*loser.quote) && !risks_loss(*best.quote))
+    return "a preemption there could lose the job";
+  if (loser.quote->task_ceiling > best.quote->task_ceiling)
+    return loser.wait < best.wait ? "its shorter wait is not worth its price" : "it is dearer";
+  if (loser.wait > best.wait) return "it is full, so the job would wait longer";
+  if (loser.bytes_to_send > best.bytes_to_send)
+    return fmt::format("it lacks {} of the job's files", format_bytes(loser.bytes_to_send));
+  return "it is no better";
+}
+
+std::unexpected<Error> no_fit(std::span<const Candidate> candidates) {
+  if (candidates.size() == 1) return fail(candidates.front().quote.error());
   std::string cause = "the job fits no site";
-  for (const auto& [site, error] : refusals)
-    cause += fmt::format(". At {}: {}", site, to_string(error));
+  for (const Candidate& each : candidates)
+    cause += fmt::format(". At {}: {}", each.site, to_string(each.quote.error()));
   return fail(Reason::not_offered, cause);
+}
+
+void tell_of_choice(std::vector<Candidate>& ranked, bool is_named) {
+  const Candidate& best = ranked.front();
+  auto& notices = ranked.front().quote->notices;
+  if (!best.serves) {
+    notices.push_back(
+        fmt::format("site '{}' does not list your key, so it will reject the job", best.site));
+  } else if (!is_named && ranked.size() > 1) {
+    const Candidate& next = ranked[1];
+    notices.push_back(
+        next.could_run()
+            ? fmt::format(
+                  "chose site '{}' over '{}': {}; --dry-run shows all, and --site names one",
+                  best.site, next.site, next.why_not)
+            : fmt::format("chose site '{}', the only one that fits and serves you", best.site));
+  }
+  if (!best.online && best.pause.empty()) {
+    notices.push_back(
+        fmt::format("site '{}' is offline, so the job waits for its return", best.site));
+  }
+  if (!best.pause.empty())
+    notices.push_back(fmt::format("the job will wait at site '{}': {}", best.site, best.pause));
 }
 
 }  // namespace
 
-Result<SiteChoice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> offers,
-                               const std::string& site, const Lineage& tenant,
-                               const std::string& qos, const std::string& any_gpu) {
-  std::optional<SiteChoice> best;
-  bool served = false;
-  bool online = false;
-  bool any_risk = false;
-  std::string pause;
-  std::size_t fitting = 0;
-  std::size_t willing = 0;
-  std::vector<std::pair<std::string, Error>> refusals;
+std::vector<Candidate> candidates_for(const JobSpec& spec, std::span<const ledger::Offer> offers,
+                                      const SiteWishes& wishes) {
+  std::vector<Candidate> candidates;
   for (const ledger::Offer& offer : offers) {
-    if (!site.empty() && offer.offering.site != site) continue;
-    auto quoted =
-        quote_for(with_gpu_type(spec, offer.offering, any_gpu), offer.offering, tenant, qos);
-    if (!quoted) {
-      refusals.emplace_back(offer.offering.site, quoted.error());
-      continue;
+    const Offering& offering = offer.offering;
+    Candidate each{offering.site, offering.currency,
+                   quote_for(with_gpu_type(spec, offering, wishes.any_gpu), offering, wishes),
+                   wishes.tenant.empty() || serves(offering, wishes.tenant), offer.online};
+    if (each.quote) {
+      each.pause = pause_of(offering, *each.quote);
+      each.wait = wait_for(*each.quote, *find_partition(offering, each.quote->spec.partition));
     }
-    ++fitting;
-    any_risk |= risks_loss(*quoted);
-    const bool serving = tenant.empty() || serves(offer.offering, tenant);
-    willing += serving ? 1 : 0;
-    std::string paused = pause_of(offer.offering, *quoted);
-    if (!best ||
-        std::tuple{!serving, !offer.online, !paused.empty(), risks_loss(*quoted), quoted->ceiling} <
-            std::tuple{!served, !online, !pause.empty(), risks_loss(best->quote),
-                       best->quote.ceiling}) {
-      pause = std::move(paused);
-      served = serving;
-      best = {offer.offering.site, offer.offering.currency, std::move(*quoted)};
-      online = offer.online;
-    }
+    candidates.push_back(std::move(each));
   }
-  if (!best) return refusals.empty() ? no_offer(offers, site) : no_fit(refusals);
+  return candidates;
+}
 
-  auto& notices = best->quote.notices;
-  if (!served) {
-    notices.push_back(
-        fmt::format("site '{}' does not list your key, so it will reject the job", best->site));
-  } else if (fitting + refusals.size() > 1) {
-    notices.push_back(
-        willing == 1
-            ? fmt::format("chose site '{}', the only one that fits and serves you", best->site)
-            : fmt::format(
-                  "chose site '{}', the cheapest {}of {} that fit{}; --site "
-                  "names another",
-                  best->site, online ? "online one " : "", willing,
-                  any_risk && !risks_loss(best->quote) ? ", leaving out the preemptible" : ""));
-  }
-  if (!online && pause.empty()) {
-    notices.push_back(
-        fmt::format("site '{}' is offline, so the job waits for its return", best->site));
-  }
-  if (!pause.empty())
-    notices.push_back(fmt::format("the job will wait at site '{}': {}", best->site, pause));
-  return std::move(*best);
+Result<std::vector<Candidate>> choose_among(std::vector<Candidate> candidates,
+                                            const std::string& site) {
+  const bool is_named = !site.empty();
+  if (candidates.empty() ||
+      (is_named && std::ranges::count(candidates, site, &Candidate::site) == 0))
+    return no_offer(candidates, site);
+  std::ranges::stable_sort(candidates, {}, [&](const Candidate& each) {
+    return std::pair{each.site != site, rank_of(each)};
+  });
+  if (!candidates.front().quote)
+    return no_fit(std::span{candidates}.first(is_named ? 1 : candidates.size()));
+  for (Candidate& each : std::span{candidates}.subspan(1))
+    each.why_not = why_not(each, candidates.front(), is_named);
+  tell_of_choice(candidates, is_named);
+  return candidates;
+}
+
+std::string wait_at(const Candidate& candidate) {
+  if (!candidate.quote || !candidate.online || !candidate.pause.empty()) return "-";
+  return candidate.wait == Seconds{} ? "none" : "about " + format_duration(candidate.wait);
 }
 
 }  // namespace spillway::cli

@@ -8,18 +8,38 @@
 
 namespace spillway::cli {
 
-struct SiteChoice {
+// One site's answer to a job.
+struct Candidate {
   std::string site;
   std::string currency;
-  Quote quote;  // Its notices also tell of the choice.
+  Result<Quote> quote;
+  bool serves = true;
+  bool online = false;
+  std::string pause;  // Why a job that is posted now would wait, however idle the site.
+  Seconds wait{};     // Until it has room.
+  // What the tenant keeps there.
+  bool has_home = false;
+  std::int64_t bytes_to_send = 0;
+  std::string why_not;  // Set by `choose_among`. Empty for the chosen one.
+
+  [[nodiscard]] bool could_run() const { return quote && serves; }
 };
 
-// Takes `site` or, if that is empty, the one with the lowest ceiling. Sites that serve the tenant
-// come first, then online ones, then those that admit jobs just now, then those where
-// the job could not be lost to a preemption. If none fits, the error has
-// each site's reason.
-Result<SiteChoice> choose_site(const JobSpec& spec, std::span<const ledger::Offer> offers,
-                               const std::string& site, const Lineage& tenant = {},
-                               const std::string& qos = {}, const std::string& any_gpu = {});
+struct SiteWishes {
+  Lineage tenant;
+  std::string qos;
+  std::string any_gpu;
+};
+
+std::vector<Candidate> candidates_for(const JobSpec& spec, std::span<const ledger::Offer> offers,
+                                      const SiteWishes& wishes = {});
+
+// Puts the choice first, and then the others from the best on. It is `site` unless that is empty.
+// The choice's notices tell of it. If none fits, the error has each site's reason.
+Result<std::vector<Candidate>> choose_among(std::vector<Candidate> candidates,
+                                            const std::string& site = {});
+
+// "none" or "about 00:20:00"
+std::string wait_at(const Candidate& candidate);
 
 }  // namespace spillway::cli

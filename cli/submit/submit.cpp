@@ -1,10 +1,6 @@
 // spillway submit
-#include <fmt/core.h>
-
-#include "cli/jobs/wait.hpp"
 #include "cli/submit/commands.hpp"
 #include "cli/submit/post.hpp"
-#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -18,16 +14,7 @@ int submit(const Arguments& arguments) {
     return 0;
   }
   JobDraft draft = read_draft(line);
-  if (ends_in_dry_run(draft)) return 0;
-  auto client = connect(draft.options);
-  const ledger::Job job = post(draft, client);
-  const bool json = draft.options.has("--json");
-  if (json && draft.job.wait) {  // Standard output holds one document: the job as it ended.
-    draft.tell({fmt::format("waiting for job {}", job.id)});
-  } else {
-    announce(job, (json ? to_json(job, Layout::indented) : printable(job.id)) + "\n");
-  }
-  return draft.job.wait ? await_job(client, {job.id}, json) : 0;
+  return submit_draft(draft);
 }
 
 }  // namespace

@@ -7,7 +7,9 @@ namespace spillway {
 
 Features own_features() {
   const auto names = names_of(Feature{});
-  return {names.begin(), names.end()};
+  Features features{names.begin(), names.end()};
+  std::erase(features, name_of(Feature::mail));
+  return features;
 }
 
 bool supports(const Features& listed, Feature feature) {

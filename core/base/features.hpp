@@ -17,22 +17,29 @@ enum class Feature {
   secrets,
   members,
   workflows,
+  max_cost,
+  reruns,
+  moves,
   // Between the programs.
   signed_answers,  // A site signs what it answers about files.
   chain_heads,     // A ledger keeps the heads that sites sign.
   hand_back,       // A restored ledger takes back the requests that it has lost.
   tenant_keys,     // A ledger's feed tells a site of its tenants' new keys.
+  input_lists,     // A site keeps the list of a job's inputs.
+  log_ends,        // A ledger keeps the end of a long log too.
+  mail,            // A ledger's admin has named a mail server.
 };
 
 constexpr auto names_of(Feature) {
-  return words("arrays", "dependencies", "inputs", "secrets", "members", "workflows",
-               "signed_answers", "chain_heads", "hand_back", "tenant_keys");
+  return words("arrays", "dependencies", "inputs", "secrets", "members", "workflows", "max_cost",
+               "reruns", "moves", "signed_answers", "chain_heads", "hand_back", "tenant_keys",
+               "input_lists", "log_ends", "mail");
 }
 
 // As words, so that a list passes whole through a program that does not know all of them.
 using Features = std::vector<std::string>;
 
-Features own_features();
+Features own_features();  // Those that need no setting.
 
 // A program that lists nothing has what a request could need in version 0.1.0.
 bool supports(const Features& listed, Feature feature);

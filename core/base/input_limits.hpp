@@ -45,6 +45,8 @@ inline constexpr std::int64_t per_node = 65'000;  // CPUs, tasks or GPUs; Slurm 
 inline constexpr std::int64_t memory_mib = std::int64_t{1} << 27;  // 128 TiB a node.
 inline constexpr std::int64_t minutes = std::int64_t{366} * 24 * 60;
 inline constexpr std::chrono::seconds request_lifetime = std::chrono::days{90};
+inline constexpr std::int64_t moves = 3;
+inline constexpr std::size_t mail_users = 5;  // Of one job.
 inline constexpr std::size_t features = 256;
 inline constexpr std::size_t partitions = 256;
 inline constexpr std::size_t priority_classes = 32;
@@ -56,7 +58,8 @@ inline constexpr std::size_t report_batch = 256;
 inline constexpr std::size_t returned_jobs = 256;  // A call also ends once it holds 4 MiB.
 inline constexpr std::size_t tasks_per_status = 500;
 inline constexpr std::size_t log_chunk_bytes = 512 * kib;
-inline constexpr std::int64_t log_bytes = 16 * mib;  // For each task and stream.
+inline constexpr std::int64_t log_bytes = 16 * mib;     // From the start of each task's stream.
+inline constexpr std::int64_t log_end_bytes = 4 * mib;  // And from its end.
 
 // Files travel in chunks. One file call carries at most a chunk's worth of data.
 inline constexpr std::int64_t chunk_bytes = 2 * mib;

@@ -14,6 +14,7 @@ namespace spillway {
   X(other) /* From a program of another version. */ \
   /* It waits at the market or at the site. */      \
   X(awaiting_site)                                  \
+  X(moving)                                         \
   X(in_line)                                        \
   X(held)                                           \
   X(dependency)                                     \
@@ -37,6 +38,7 @@ namespace spillway {
   X(priority)                                       \
   X(operator_hold)                                  \
   X(array_throttle)                                 \
+  X(cost_bound)                                     \
   X(partition_unavailable)                          \
   X(nodes_unavailable)                              \
   X(reservation)                                    \
@@ -71,6 +73,8 @@ namespace spillway {
   X(expired)                                        \
   X(queue_time_limit)                               \
   X(cost_ceiling)                                   \
+  X(cost_bound_reached)                             \
+  X(withdrawn)                                      \
   X(idle)                                           \
   X(over_quota)                                     \
   X(changed_in_slurm)                               \

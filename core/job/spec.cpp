@@ -218,7 +218,26 @@ void check_conditions(Checks& checks, const Conditions& conditions) {
   }
 }
 
+void check_rerun(Checks& checks, const JobSpec& spec) {
+  checks.require(
+      !spec.rerun_of || (is_plain_job_id(spec.rerun_of->job) && is_sha256(spec.rerun_of->request)),
+      "a rerun names its first job by id and digest", "");
+  checks.require(spec.whole_array.empty() || (spec.array && parse_indexes(spec.whole_array)),
+                 "only an array is part of a whole array, which is a list of indexes", "");
+  for (const auto& [name, earlier] : spec.sealed_for) {
+    checks.label("an earlier request's id", earlier.request_id, limits::label_bytes);
+    checks.require(spec.secrets.contains(name) && is_sha256(earlier.request),
+                   "only a secret is sealed for an earlier request, which has a digest", "");
+  }
+}
+
 }  // namespace
+
+bool is_plain_job_id(std::string_view id) {
+  return !id.empty() && id.size() <= job_id_bytes_max && id[0] != '-' &&
+         std::ranges::all_of(id,
+                             [](unsigned char each) { return std::isalnum(each) || each == '-'; });
+}
 
 Result<void> check_spec(const JobSpec& spec) {
   Checks checks;
@@ -232,6 +251,8 @@ Result<void> check_spec(const JobSpec& spec) {
   check_variables(checks, spec);
   check_conditions(checks, spec.conditions);
   check_workflow(checks, spec);
+  check_rerun(checks, spec);
+  checks.require(spec.max_cost.value_or(Money{}) >= Money{}, "--max-cost cannot be negative", "");
   check_path(checks, "the output path", spec.output, spec);
   check_path(checks, "the error path", spec.error, spec);
   check_path(checks, "the input path", spec.input, spec);
@@ -353,6 +374,16 @@ void describe(Json& json, Container& container) {
   json.sparse("workdir", container.workdir);
 }
 
+void describe(Json& json, Rerun& rerun) {
+  json.field("job", rerun.job);
+  json.field("request", rerun.request);
+}
+
+void describe(Json& json, SealedFor& earlier) {
+  json.field("request_id", earlier.request_id);
+  json.field("request", earlier.request);
+}
+
 void describe(Json& json, JobSpec& spec) {
   json.sparse("name", spec.name);
   json.sparse("project", spec.project);
@@ -378,6 +409,10 @@ void describe(Json& json, JobSpec& spec) {
   json.sparse("market_ids", spec.market_ids);
   json.sparse("container", spec.container);
   json.sparse("images", spec.images);
+  json.sparse("max_cost", spec.max_cost);
+  json.sparse("rerun_of", spec.rerun_of);
+  json.sparse("whole_array", spec.whole_array);
+  json.sparse("sealed_for", spec.sealed_for);
 }
 
 }  // namespace spillway

@@ -84,6 +84,22 @@ struct Container {
 };
 void describe(Json& json, Container& container);
 
+// An ended job of the same tenant and site, whose folder a job works in.
+struct Rerun {
+  std::string job;
+  std::string request;  // Its digest.
+  bool operator==(const Rerun&) const = default;
+};
+void describe(Json& json, Rerun& rerun);
+
+// The earlier request for which a secret was sealed.
+struct SealedFor {
+  std::string request_id;
+  std::string request;  // Its digest.
+  bool operator==(const SealedFor&) const = default;
+};
+void describe(Json& json, SealedFor& earlier);
+
 struct JobSpec {
   std::string name;
   std::string project;  // The tenant's own tag, repeated in each usage record.
@@ -109,13 +125,21 @@ struct JobSpec {
   bool workflow = false;            // It is a workflow's head, and posts jobs of its own.
   // For a head's child: the absolute path that it starts in, and that its streams are relative to.
   std::string site_folder;
-  bool market_ids = false;  // In its streams' names, %j and %A stand for the market's id.
+  bool market_ids = false;        // In its streams' names, %j and %A stand for the market's id.
+  std::optional<Money> max_cost;  // Of all tasks together. One starts only if its worst case fits.
+  std::optional<Rerun> rerun_of;
+  std::string whole_array;  // The indexes of the array from which these tasks run again.
+  std::map<std::string, SealedFor> sealed_for;  // Of the secrets that a rerun takes over.
   bool operator==(const JobSpec&) const = default;
 };
 void describe(Json& json, JobSpec& spec);
 
 // Whether the spec is well formed and within our limits, whatever the site.
 Result<void> check_spec(const JobSpec& spec);
+
+// Whether a market's id for a job can be part of a folder's name.
+bool is_plain_job_id(std::string_view id);
+inline constexpr std::size_t job_id_bytes_max = 64;
 
 // Whether a relative path stays below the folder that it starts in, links aside.
 bool stays_inside(std::string_view path);

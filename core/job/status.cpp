@@ -2,6 +2,14 @@
 
 namespace spillway {
 
+void describe(Json& json, Used& used) {
+  json.object();
+  json.sparse("cpu_seconds", used.cpu_seconds);
+  json.sparse("peak_memory_mib", used.peak_memory_mib);
+  json.sparse("gpu_percent", used.gpu_percent);
+  json.sparse("rough", used.is_rough);
+}
+
 void describe(Json& json, Status& status) {
   json.field("state", status.state);
   describe_reason(json, status.reason, status.reason_code);
@@ -13,6 +21,7 @@ void describe(Json& json, Status& status) {
   json.sparse("allocation", status.allocation);
   json.sparse("slurm_says", status.slurm_says);
   json.sparse("waiting_tasks", status.waiting_tasks);
+  json.sparse("used", status.used);
 }
 
 void describe(Json& json, TaskStatus& status) {

@@ -41,6 +41,16 @@ constexpr bool is_final(JobState state) {
   return !is_before_start(state) && state != JobState::running;
 }
 
+// What a run made of its allocation, as far as its site measures that. It is never billed.
+struct Used {
+  std::optional<std::int64_t> cpu_seconds;
+  std::optional<std::int64_t> peak_memory_mib;  // On one node.
+  std::optional<std::int64_t> gpu_percent;      // The highest that was seen.
+  bool is_rough = false;  // The run was too short for Slurm's samples, so the peaks may be higher.
+  bool operator==(const Used&) const = default;
+};
+void describe(Json& json, Used& used);
+
 struct Status {
   JobState state = JobState::posted;
   std::string reason;
@@ -55,6 +65,7 @@ struct Status {
   std::string slurm_says;
   // Of a running array: why the tasks that have not started wait.
   std::optional<Explanation> waiting_tasks;
+  Used used;  // By a task's last run, once the task has ended.
 
   bool operator==(const Status&) const = default;
   [[nodiscard]] Explanation explanation() const { return {reason_code, reason}; }

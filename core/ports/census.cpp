@@ -18,6 +18,8 @@ void describe(Json& json, PartitionCensus& partition) {
   json.sparse("local_pending", partition.local_pending);
   json.sparse("wanted", partition.is_wanted);
   json.sparse("awaits_heads", partition.awaits_heads);
+  json.sparse("next_end", partition.next_end);
+  json.sparse("queued_cpu_seconds", partition.queued_cpu_seconds);
   json.sparse("reserved_apart", partition.reserved_apart);
 }
 

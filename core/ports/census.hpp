@@ -25,9 +25,12 @@ struct PartitionCensus {
   std::int64_t cpus = 0;
   std::int64_t local_cpus = 0;
   std::int64_t market_cpus = 0;
-  std::int64_t local_pending = 0;           // In this very partition, for room.
-  bool is_wanted = false;                   // A local job waits that could use one of its nodes.
-  bool awaits_heads = false;                // Each such job needs a workflow's head to end first.
+  std::int64_t local_pending = 0;  // In this very partition, for room.
+  bool is_wanted = false;          // A local job waits that could use one of its nodes.
+  bool awaits_heads = false;       // Each such job needs a workflow's head to end first.
+  // By their time limits: when the first of its running jobs ends, and what its queue asks for.
+  std::optional<Seconds> next_end;
+  std::int64_t queued_cpu_seconds = 0;
   std::vector<std::string> reserved_apart;  // Reservations whose nodes no waiting job could use.
 };
 void describe(Json& json, PartitionCensus& partition);

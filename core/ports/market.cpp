@@ -28,6 +28,7 @@ static void describe_known(Json& json, FeedEntry& entry) {
   json.sparse("precedents", entry.precedents);
   json.sparse("cancelled_at", entry.cancelled_at);
   json.sparse("unfunded", entry.is_unfunded);
+  json.sparse("withheld", entry.is_withheld);
 }
 
 void describe(Json& json, FeedEntry& entry) {
@@ -90,6 +91,7 @@ void describe(Json& json, LogChunk& chunk) {
   json.sparse("at_end", chunk.at_end);
   json.sparse("complete", chunk.complete);
   json.sparse("truncated", chunk.truncated);
+  json.sparse("skips", chunk.skips);
 }
 
 }  // namespace spillway

@@ -36,10 +36,11 @@ enum class FeedKind {
   hold,         // The tenant has held or released the job.
   orphaned,     // Its workflow's head was cancelled or has failed.
   handover,     // A tenant has a new key. It names no job, and needs `Feature::tenant_keys`.
+  withdraw,     // The job is to move on, unless it has started. It needs `Feature::moves`.
 };
 constexpr auto names_of(FeedKind) {
-  return words("request", "cancel", "closed", "logs", "cancel_task", "hold", "orphaned",
-               "handover");
+  return words("request", "cancel", "closed", "logs", "cancel_task", "hold", "orphaned", "handover",
+               "withdraw");
 }
 
 constexpr bool is_cancel(FeedKind kind) {
@@ -67,6 +68,9 @@ struct FeedEntry {
   std::vector<JobState> precedents;
   Timestamp posted_at;       // For `request`: maintenance since then postpones its expiry.
   bool is_unfunded = false;  // For `request`: neither it nor its tenant has any credit.
+  // For `request`: it comes without its text, since it may have moved on in a time that the market
+  // has lost. A site that has it goes on with it.
+  bool is_withheld = false;
   std::vector<std::string> handovers;     // For `request` and `handover`: of the tenant's keys.
   std::optional<Timestamp> cancelled_at;  // When the market took the cancel.
   std::optional<Unreadable> unreadable;   // Then only `job` and a request's own text may be set.
@@ -124,6 +128,7 @@ struct LogChunk {
   bool at_end = false;     // The file had no more just now.
   bool complete = false;   // And it never will.
   bool truncated = false;  // It has more than `limits::log_bytes`, which stays at the site.
+  bool skips = false;      // To the log's end, from past those bytes. It needs `Feature::log_ends`.
 };
 void describe(Json& json, LogChunk& chunk);
 
@@ -169,7 +174,7 @@ class Market {
 
   virtual void statements_after(std::int64_t seq, Reply<std::vector<std::string>> reply) = 0;
 
-  // Stores what is new in each chunk, unless it starts past the end of what the market has. Answers
+  // Stores what is new in each chunk, unless it leaves a gap and does not say so. Answers
   // with the size that it then has of each log. An unknown job's log counts as stored.
   virtual void send_logs(std::vector<LogChunk> chunks, Reply<std::vector<std::int64_t>> reply) = 0;
 };

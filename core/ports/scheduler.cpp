@@ -70,7 +70,7 @@ void describe(Json& json, SlurmJob& job) {
   json.sparse("host", job.host);
   json.sparse("exit_code", job.exit_code);
   json.sparse("signal", job.signal);
-  json.sparse("cpu_used_seconds", job.cpu_used_seconds);
+  json.sparse("used", job.used);
   json.sparse("expected_start", job.expected_start);
   json.sparse("submitted", job.submitted);
   json.sparse("marked", job.marked);

@@ -138,8 +138,8 @@ struct SlurmJob {
   std::string nodes;               // As a list of Slurm's.
   std::int64_t exit_code = 0;
   std::int64_t signal = 0;
-  std::optional<std::int64_t> cpu_used_seconds;  // Only from accounting, once all steps are in.
-  std::optional<Timestamp> expected_start;       // Slurm's estimate, for a pending job.
+  Used used;                                // Only from accounting, once all steps are in.
+  std::optional<Timestamp> expected_start;  // Slurm's estimate, for a pending job.
   Timestamp submitted;
   bool marked = false;  // It has our admin comment, which its user could not have set.
 

@@ -10,6 +10,10 @@ std::string folder_name(std::string_view job, const Digest& request) {
   return fmt::format("{}-{:.8}", job, request);
 }
 
+std::string shared_folder_name(const JobSpec& spec) {
+  return spec.rerun_of ? folder_name(spec.rerun_of->job, spec.rerun_of->request) : "";
+}
+
 // A process that does not catch these ignores them.
 std::int64_t ping_signal(const JobSpec& spec) {
   return spec.signal && spec.signal->number == SIGWINCH ? SIGURG : SIGWINCH;
@@ -40,6 +44,7 @@ void describe(Json& json, Staging& staging) {
   json.field("folder", staging.folder);
   json.field("page", staging.page);
   json.field("last", staging.last);
+  json.sparse("shares", staging.shares);
 }
 
 void describe(Json& json, Staged& staged) {
@@ -89,7 +94,7 @@ void describe(Json& json, LogQuery& query) {
 
 void describe(Json& json, LogPiece& piece) {
   json.field("data", piece.data);
-  json.field("at_end", piece.at_end);
+  json.field("size", piece.size);
 }
 
 }  // namespace spillway

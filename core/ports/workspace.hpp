@@ -33,6 +33,8 @@ void describe(Json& json, JobFolder& folder);
 
 // An id is only the market's word, so the name has part of the digest too.
 std::string folder_name(std::string_view job, const Digest& request);
+// Empty unless the job is a rerun.
+std::string shared_folder_name(const JobSpec& spec);
 inline std::string job_in_folder_name(const std::string& name) {
   return name.substr(0, name.rfind('-'));
 }
@@ -102,16 +104,17 @@ struct LogQuery {
 void describe(Json& json, LogQuery& query);
 
 struct LogPiece {
-  Bytes data;  // At most `limits::log_chunk_bytes`.
-  bool at_end = true;
+  Bytes data;             // At most `limits::log_chunk_bytes`.
+  std::int64_t size = 0;  // Of the whole log.
 };
 void describe(Json& json, LogPiece& piece);
 
 // One page of a job's inputs.
 struct Staging {
   JobFolder folder;
-  std::string page;
+  std::string page;  // Empty for a rerun that brings no files.
   bool last = false;
+  std::string shares;  // For a rerun: the name of the first job's folder, which it works in.
 };
 void describe(Json& json, Staging& staging);
 
@@ -148,7 +151,8 @@ class Workspace {
   // be repeated. Neither this nor `tidy` delays the calls above.
   virtual void stage(Staging staging, Reply<Staged> reply) = 0;
 
-  // Removes the expired folders and old uploads, and measures what the tenant keeps.
+  // Removes the expired folders and old uploads, and measures what the tenant keeps. A folder stays
+  // until the reruns that share it have expired too.
   virtual void tidy(Tidying tidying, Reply<void> reply) = 0;
 
   // Tells how full the file systems are, as the user of `tenant`, which has no name. To `count` the

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/base/input_limits.hpp"
 #include "core/base/text.hpp"
@@ -42,6 +43,7 @@ std::string_view fault_of(const Partition& partition) {
       !within(partition.recent_runs, 0, INT32_MAX) ||
       !within(partition.preempted_runs, 0, partition.recent_runs))
     return "grace time or count of runs";
+  if (!within(partition.crowding.wait.count(), 0, limits::minutes * 60)) return "wait";
   if (!within(partition.max_nodes, 1, limits::nodes)) return "node limit";
   if (!within(partition.max_minutes, 1, limits::minutes) ||
       !within(partition.default_minutes, 1, partition.max_minutes)) {
@@ -149,6 +151,17 @@ Offering offered_to(Offering offering, std::span<const PublicKey> tenant) {
   std::erase_if(offering.partitions, [&](const Partition& partition) {
     return partition.tenants && !lists(*partition.tenants, offering.site, tenant);
   });
+  const bool is_listed = lists(offering.tenants, offering.site, tenant);
+  for (const TenantLimits& own : std::exchange(offering.tenant_limits, {})) {
+    if (own.tenants.empty() ? !is_listed : lists(own.tenants, offering.site, tenant))
+      offering.limits = tighter(std::move(offering.limits), own.limits);
+  }
+  if (const auto longest = offering.limits.walltime; longest >= std::chrono::minutes{1}) {
+    for (Partition& partition : offering.partitions) {
+      partition.max_minutes = std::min(partition.max_minutes, longest->count() / 60);
+      partition.default_minutes = std::min(partition.default_minutes, partition.max_minutes);
+    }
+  }
   return offering;
 }
 
@@ -156,10 +169,12 @@ Offering terms_of(Offering offering) {
   offering.tenants.clear();
   offering.open_to_all = offering.draining = false;
   offering.limits = {};
+  offering.tenant_limits.clear();
   offering.maintenance.clear();
   offering.version = offering.trouble = "";
   for (Partition& partition : offering.partitions) {
     partition.free = {};
+    partition.crowding = {};
     partition.limits = {};
     partition.recent_runs = partition.preempted_runs = 0;
     partition.hours = partition.closed = "";
@@ -178,6 +193,16 @@ const Partition* find_partition(const Offering& offering, std::string_view name)
   return found == offering.partitions.end() ? nullptr : &*found;
 }
 
+std::vector<std::string> possible_gpu_types(const Resources& asked, const Partition& partition) {
+  const auto gpus = spelled_out(asked).value().gpus;
+  if (gpus && !gpus->type.empty() && !asked.exclusive) return {gpus->type};
+  std::set<std::string> types;
+  for (const NodeShape& shape : partition.shapes) {
+    for (const auto& [type, count] : shape.gpus) types.insert(type);
+  }
+  return {types.begin(), types.end()};
+}
+
 std::string to_string(const NodeShape& shape) {
   std::string extras;
   for (const auto& [type, count] : shape.gpus) extras += fmt::format(", {} {}", count, type);
@@ -192,6 +217,17 @@ void describe(Json& json, NodeShape& shape) {
   json.field("memory_mib", shape.memory_mib);
   json.field("gpus", shape.gpus);
   json.field("features", shape.features);
+}
+
+void describe(Json& json, Crowding& crowding) {
+  json.object();
+  json.sparse("room", crowding.room);
+  json.sparse("wait_seconds", crowding.wait);
+}
+
+void describe(Json& json, TenantLimits& own) {
+  json.field("tenants", own.tenants);
+  json.field("limits", own.limits);
 }
 
 void describe(Json& json, Partition& partition) {
@@ -214,6 +250,7 @@ void describe(Json& json, Partition& partition) {
   json.field("shapes", partition.shapes);
   json.sparse("aliases", partition.aliases);
   json.sparse("free", partition.free);
+  json.sparse("crowding", partition.crowding);
   json.sparse("limits", partition.limits);
   json.sparse("hours", partition.hours);
   json.sparse("closed", partition.closed);
@@ -247,6 +284,7 @@ void describe(Json& json, Offering& offering) {
   json.sparse("open_to_all", offering.open_to_all);
   json.sparse("classes", offering.classes);
   json.sparse("limits", offering.limits);
+  json.sparse("tenant_limits", offering.tenant_limits);
   json.sparse("draining", offering.draining);
   json.sparse("maintenance", offering.maintenance);
   json.sparse("containers", offering.containers);

@@ -30,6 +30,14 @@ void describe(Json& json, NodeShape& shape);
 // A run that yields to the site's own users is free unless it has lasted so long.
 inline constexpr Seconds least_charged_yield = std::chrono::minutes{10};
 
+// How busy a partition is.
+struct Crowding {
+  Amounts room;    // What the site's limits and its other jobs leave for one more.
+  Seconds wait{};  // For a job that finds none, judged by time limits. 0 if that cannot be told.
+  bool operator==(const Crowding&) const = default;
+};
+void describe(Json& json, Crowding& crowding);
+
 struct Partition {
   std::string name;
   bool is_default = false;
@@ -50,6 +58,7 @@ struct Partition {
   std::vector<NodeShape> shapes;
   std::vector<std::string> aliases;  // Other clusters' names that mean this one; "*" is any other.
   Allocation free;                   // What no job holds just now. Its nodes are those wholly idle.
+  Crowding crowding;
   SiteLimits limits;
   std::string hours;   // When it takes jobs, in the operator's words. Empty for always.
   std::string closed;  // Why it takes none just now.
@@ -79,6 +88,14 @@ struct PriorityClass {
 };
 void describe(Json& json, PriorityClass& priority);
 
+// Limits that bind some tenants beside the site's.
+struct TenantLimits {
+  std::vector<std::string> tenants;  // Their marks. Empty for any that the site does not list.
+  SiteLimits limits;
+  bool operator==(const TenantLimits&) const = default;
+};
+void describe(Json& json, TenantLimits& own);
+
 struct Offering {
   std::string site;
   std::string currency;
@@ -91,6 +108,7 @@ struct Offering {
   bool open_to_all = false;          // It also serves any other tenant of the market.
   std::vector<PriorityClass> classes;
   SiteLimits limits;
+  std::vector<TenantLimits> tenant_limits;
   bool draining = false;
   std::vector<Maintenance> maintenance;
   std::optional<ContainerTerms> containers;  // Unset where a site runs none.
@@ -109,7 +127,7 @@ std::string tenant_mark(std::string_view site, const PublicKey& key);
 // The site may have pinned any of the keys that the tenant has had.
 bool serves(const Offering& offering, std::span<const PublicKey> tenant);
 
-// Without the partitions that the tenant may not use.
+// Without the partitions that the tenant may not use, and with its own limits among the site's.
 Offering offered_to(Offering offering, std::span<const PublicKey> tenant);
 
 // What a request is signed against. Free capacity, tenants, limits, opening times and the count of
@@ -118,6 +136,9 @@ Offering terms_of(Offering offering);
 
 const PriorityClass* find_class(const Offering& offering, std::string_view name);
 const Partition* find_partition(const Offering& offering, std::string_view name);
+
+// The types of GPU that Slurm could choose from for a job.
+std::vector<std::string> possible_gpu_types(const Resources& asked, const Partition& partition);
 
 // "2 x (8 CPUs, 16000 MiB, 2 a100)", for messages and tables.
 std::string to_string(const NodeShape& shape);

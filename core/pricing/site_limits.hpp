@@ -6,8 +6,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/base/json.hpp"
+#include "core/job/allocation.hpp"
 
 namespace spillway {
 
@@ -39,6 +41,29 @@ struct SiteLimits {
   bool operator==(const SiteLimits&) const = default;
 };
 void describe(Json& json, SiteLimits& site_limits);
+
+// The lower of each limit.
+SiteLimits tighter(SiteLimits first, const SiteLimits& second);
+
+inline std::int64_t amount_of(const Amounts& amounts, const std::string& resource) {
+  const auto found = amounts.find(resource);
+  return found == amounts.end() ? 0 : found->second;
+}
+
+// What one task holds. A GPU of no stated type counts against each type that it could be.
+Amounts held_by(const Allocation& allocation, const std::vector<std::string>& gpu_types);
+
+// A job, as limits see it.
+struct JobSize {
+  Amounts taken;
+  Seconds walltime{};
+  std::int64_t tasks = 1;
+  bool takes_any_gpu = false;  // Of several types.
+};
+
+// Fails if the job alone is over a limit of `owner`, such as "the site".
+Result<void> check_within(const SiteLimits& site_limits, std::string_view owner,
+                          const JobSize& job);
 
 // The config's key for a resource, such as "max_cpus".
 std::string limit_key(std::string_view resource);

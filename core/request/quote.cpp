@@ -38,13 +38,20 @@ std::string in_words(const Resources& asked) {
   return text + in_words(*asked.memory);
 }
 
-std::string in_words(const Partition& partition) {
+std::string in_words(const Partition& partition, const Offering& offering) {
   std::string shapes;
   for (const NodeShape& shape : partition.shapes) {
     shapes += (shapes.empty() ? "" : " and ") + to_string(shape);
   }
-  return fmt::format("'{}' has {}, for jobs of up to {} node(s) and {}", partition.name, shapes,
-                     partition.max_nodes, walltime(partition.max_minutes));
+  SiteLimits held = tighter(offering.limits, partition.limits);
+  std::erase_if(held.amounts, [](const auto& limit) {
+    return !resource::is_held(limit.first) || limit.first == resource::jobs ||
+           limit.first == resource::tasks;
+  });
+  return fmt::format("'{}' has {}, for jobs of up to {} node(s) and {}{}{}", partition.name, shapes,
+                     partition.max_nodes, walltime(partition.max_minutes),
+                     held.amounts.empty() ? "" : ", limited to ",
+                     spillway::in_words(SiteLimits{held.amounts}));
 }
 
 void fill_in_defaults(Quote& quote, const Partition& partition) {
@@ -85,8 +92,40 @@ Result<PriorityClass> class_for(const JobSpec& spec, const Offering& offering) {
               known.empty() ? "it has none, so leave --class out" : "it has " + known);
 }
 
+// The site would reject it.
+Result<void> check_limits(const Quote& quote, const Partition& partition,
+                          const Offering& offering) {
+  const Resources& asked = quote.spec.resources;
+  const auto types = possible_gpu_types(asked, partition);
+  const JobSize size{held_by(quote.largest, types), std::chrono::minutes{*asked.minutes},
+                     std::ssize(tasks_of(quote.spec)), types.size() > 1};
+  auto fits = check_within(partition.limits, fmt::format("partition '{}'", partition.name), size);
+  if (fits)
+    fits = check_within(offering.limits, fmt::format("a job at site '{}'", offering.site), size);
+  return fits ? fits : fail(Reason::not_offered, fits.error().cause, fits.error().fix);
+}
+
+Result<void> set_ceilings(Quote& quote) {
+  const JobSpec& spec = quote.spec;
+  const Money run = cost_of(held_for(quote.largest, *spec.resources.minutes * 60), quote.prices);
+  const auto tasks = std::ssize(tasks_of(spec));
+  if (run.micros >= money_max.micros / tasks) {
+    return fail(Reason::too_large, "the job could cost more than a ledger can hold",
+                "ask for less time or fewer resources");
+  }
+  if (run > spec.max_cost.value_or(run)) {
+    return fail(Reason::not_offered,
+                fmt::format("one {} could cost {}, which is over the --max-cost of {}",
+                            spec.array ? "task" : "run", to_string(run), to_string(*spec.max_cost)),
+                "raise it, or ask for less time or fewer resources");
+  }
+  quote.task_ceiling = run;
+  quote.ceiling = std::min(Money{run.micros * tasks}, spec.max_cost.value_or(money_max));
+  return {};
+}
+
 Result<Quote> quote_in(const JobSpec& spec, const PriorityClass& priority,
-                       const Partition& partition) {
+                       const Partition& partition, const Offering& offering) {
   Quote quote{.spec = spec,
               .prices = scaled(partition.prices, priority.price_factor),
               .preemptible = partition.preemptible || priority.preemptible};
@@ -106,17 +145,12 @@ Result<Quote> quote_in(const JobSpec& spec, const PriorityClass& priority,
     return fail(Reason::not_offered,
                 fmt::format("the job does not fit partition '{}': it asks for {}", partition.name,
                             in_words(implied)),
-                "ask for less: " + in_words(partition));
+                "ask for less: " + in_words(partition, offering));
   }
   quote.largest = std::move(*largest);
-
-  const Money run = cost_of(held_for(quote.largest, *asked.minutes * 60), quote.prices);
-  const auto tasks = std::ssize(tasks_of(spec));
-  if (run.micros >= money_max.micros / tasks) {
-    return fail(Reason::too_large, "the job could cost more than a ledger can hold",
-                "ask for less time or fewer resources");
-  }
-  quote.ceiling = {run.micros * tasks};
+  auto fits = check_limits(quote, partition, offering);
+  if (fits) fits = set_ceilings(quote);
+  if (!fits) return fail(fits.error());
   return quote;
 }
 
@@ -124,11 +158,13 @@ using Choices = std::vector<const Partition*>;
 
 // If none fits, the error is that of the first, or else `if_none`.
 Result<Quote> cheapest_fit(const JobSpec& spec, const PriorityClass& priority,
-                           const Choices& choices, const Error& if_none) {
+                           const Offering& offering, const Choices& choices, const Error& if_none) {
   Result<Quote> best = fail(if_none);
-  const auto order = [](const Quote& each) { return std::pair{risks_loss(each), each.ceiling}; };
+  const auto order = [](const Quote& each) {
+    return std::pair{risks_loss(each), each.task_ceiling};
+  };
   for (const Partition* partition : choices) {
-    auto each = quote_in(spec, priority, *partition);
+    auto each = quote_in(spec, priority, *partition, offering);
     if (each ? !best || order(*each) < order(*best) : !best && partition == choices.front()) {
       best = std::move(each);
     }
@@ -193,7 +229,7 @@ std::string all_on_offer(const Offering& offering, const Partition* apart_from =
   std::string text;
   for (const Partition& partition : offering.partitions) {
     if (&partition == apart_from) continue;
-    text += (text.empty() ? "on offer: " : "; ") + in_words(partition);
+    text += (text.empty() ? "on offer: " : "; ") + in_words(partition, offering);
   }
   return text.empty() ? "the site offers no partition just now" : text;
 }
@@ -226,7 +262,7 @@ Result<Quote> quote(JobSpec spec, const Offering& offering) {
                           : fmt::format("site '{}' offers no partition {}", offering.site,
                                         in_quotes(spec.partition)),
                       chosen ? "" : all_on_offer(offering)};
-  Result<Quote> result = cheapest_fit(spec, *priority, asked, unknown);
+  Result<Quote> result = cheapest_fit(spec, *priority, offering, asked, unknown);
   if (result && !spec.partition.empty() && result->spec.partition != spec.partition) {
     result->notices.push_back(fmt::format("at site '{}', --partition={} runs in '{}'",
                                           offering.site, spec.partition, result->spec.partition));
@@ -235,7 +271,8 @@ Result<Quote> quote(JobSpec spec, const Offering& offering) {
   all.reserve(offering.partitions.size());
   for (const Partition& partition : offering.partitions) all.push_back(&partition);
   if (result && spec.partition.empty() && risks_loss(*result)) {
-    if (auto safe = cheapest_fit(spec, *priority, all, unknown); safe && !risks_loss(*safe)) {
+    if (auto safe = cheapest_fit(spec, *priority, offering, all, unknown);
+        safe && !risks_loss(*safe)) {
       safe->notices.push_back(
           fmt::format("chose partition '{0}', since '{1}' is preemptible and the job cannot be "
                       "requeued; --requeue or -p {1} takes that",
@@ -244,7 +281,7 @@ Result<Quote> quote(JobSpec spec, const Offering& offering) {
     }
   }
   if (!result) {
-    auto other = cheapest_fit(spec, *priority, all, unknown);
+    auto other = cheapest_fit(spec, *priority, offering, all, unknown);
     if (other && spec.partition.empty()) {
       other->notices.push_back(fmt::format(
           "no --partition was given, and '{}' is the cheapest that fits", other->spec.partition));
@@ -255,6 +292,8 @@ Result<Quote> quote(JobSpec spec, const Offering& offering) {
     } else if (chosen && offering.partitions.size() > 1) {
       result.error().fix +=
           "; no other partition fits either; also " + all_on_offer(offering, asked.front());
+    } else if (!chosen && spec.partition.empty() && offering.partitions.size() == 1) {
+      result = std::move(other);
     }
   }
   if (result) result->spec.script = std::move(script);
@@ -280,6 +319,8 @@ Result<Quote> check_terms(const JobRequest& request, const Offering& offering) {
         fmt::format("the ceiling of {} does not cover a full run", to_string(request.ceiling)),
         fmt::format("raise it to {}, or ask for less time", to_string(quoted->ceiling)));
   }
+  if (request.ceiling > request.spec.max_cost.value_or(request.ceiling))
+    return fail(Reason::invalid, "the ceiling is over the job's own max_cost", "lower it");
   return quoted;
 }
 

@@ -15,14 +15,15 @@ struct Quote {
   Prices prices;
   bool preemptible = false;
   Allocation largest;                // The most that Slurm could give one task.
-  Money ceiling;                     // One full run of every task at that size.
+  Money task_ceiling;                // One full run of one task at that size.
+  Money ceiling;                     // That of every task, or the job's --max-cost if it is less.
   std::vector<std::string> notices;  // One line for each default that was filled in.
 };
 
 // A preemption would be its end, so any other offer is better.
 inline bool risks_loss(const Quote& quote) { return quote.preemptible && !quote.spec.requeue; }
 
-// A refusal says what is on offer instead.
+// It holds the job against the offering's limits too. A refusal says what is on offer instead.
 Result<Quote> quote(JobSpec spec, const Offering& offering);
 
 // Whether the request is settled, fits, has the offered prices and a high enough ceiling.

@@ -9,6 +9,12 @@
 
 namespace spillway {
 
+void describe(Json& json, Move& move) {
+  json.field("after_seconds", move.after);
+  json.sparse("number", move.number);
+  json.sparse("first", move.first);
+}
+
 void describe(Json& json, JobRequest& request) {
   json.version(1);
   json.field("ledger", request.ledger);
@@ -24,6 +30,7 @@ void describe(Json& json, JobRequest& request) {
   json.field("ceiling", request.ceiling);
   json.sparse("grants", request.grants);
   json.sparse("head_grant", request.head_grant);
+  json.sparse("move", request.move);
 }
 
 std::string sign_request(const JobRequest& request, const SecretKey& key) {
@@ -52,7 +59,25 @@ Result<JobRequest> open_request(std::string_view compact, const PublicKey& key) 
     return fail(Reason::invalid, "the request has an overlong intent or a negative ceiling");
   }
   if (auto checked = check_spec(request->spec); !checked) return fail(checked.error());
+  if (const auto& move = request->move) {
+    if (move->after <= Seconds{} || move->after > limits::request_lifetime || move->number < 0 ||
+        move->number > limits::moves ||
+        (move->number == 0 ? !move->first.empty() : !is_sha256(move->first)))
+      return fail(Reason::invalid, "the request's move has an impossible time, number or digest");
+    if (auto free = check_movable(request->spec); !free) return fail(free.error());
+  }
   return request;
+}
+
+Result<void> check_movable(const JobSpec& spec) {
+  const char* tie = nullptr;
+  if (!spec.conditions.dependencies.empty() || spec.conditions.singleton)
+    tie = "waits for other jobs";
+  if (spec.workflow || !spec.site_folder.empty()) tie = "is part of a workflow";
+  if (spec.rerun_of || !spec.sealed_for.empty()) tie = "needs what its first run left";
+  if (tie == nullptr) return {};
+  return fail(Reason::invalid, fmt::format("the job {} at its site, so it cannot move", tie),
+              "leave out --move-after");
 }
 
 Result<void> check_features(const JobSpec& spec, bool by_member, const Features& listed,
@@ -63,7 +88,9 @@ Result<void> check_features(const JobSpec& spec, bool by_member, const Features&
       {Feature::inputs, spec.inputs.has_value()},
       {Feature::workflows, spec.workflow},
       {Feature::secrets, !spec.secrets.empty()},
-      {Feature::members, by_member}};
+      {Feature::members, by_member},
+      {Feature::max_cost, spec.max_cost.has_value()},
+      {Feature::reruns, spec.rerun_of || !spec.whole_array.empty() || !spec.sealed_for.empty()}};
   for (const auto& [feature, needed] : needs) {
     if (!needed || supports(listed, feature)) continue;
     return fail(

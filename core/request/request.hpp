@@ -11,6 +11,16 @@
 
 namespace spillway {
 
+// A job that may move is one request for each site, all with one request id and one ceiling. The
+// market gives out the next only once the last can never start.
+struct Move {
+  Seconds after{};          // How long it waits at each site.
+  std::int64_t number = 0;  // Of the moves before this site.
+  Digest first;             // Empty in the first request itself.
+  bool operator==(const Move&) const = default;
+};
+void describe(Json& json, Move& move);
+
 struct JobRequest {
   std::string ledger;  // The ledger's id.
   std::string site;
@@ -28,6 +38,7 @@ struct JobRequest {
   // Signed grants that lead from the tenant's key to the one that signs this, if that is another.
   std::vector<std::string> grants;
   std::string head_grant;  // For a workflow's head: from the signing key to the head's own.
+  std::optional<Move> move;
   bool operator==(const JobRequest&) const = default;
 };
 void describe(Json& json, JobRequest& request);
@@ -39,6 +50,9 @@ Result<JobRequest> open_request(std::string_view compact, const PublicKey& key);
 
 // Checks no signature: for finding out who claims to have signed, or for text already verified.
 Result<JobRequest> peek_request(std::string_view compact);
+
+// Refuses a job that is tied to its site.
+Result<void> check_movable(const JobSpec& spec);
 
 // Refuses a job that needs a feature which `who`, such as "site 'hilltop'", does not list.
 Result<void> check_features(const JobSpec& spec, bool by_member, const Features& listed,

@@ -9,7 +9,10 @@ namespace {
 
 // What stands before the value: the format's version, and a hash of where the secret belongs.
 std::string heading(const JobRequest& request, const std::string& name) {
-  const std::vector place{request.ledger, request.tenant, request.request_id, name};
+  const auto earlier = request.spec.sealed_for.find(name);
+  const std::string& id =
+      earlier == request.spec.sealed_for.end() ? request.request_id : earlier->second.request_id;
+  const std::vector place{request.ledger, request.tenant, id, name};
   return fmt::format("1 {} ", sha256_hex(to_json(place)));
 }
 
@@ -25,11 +28,13 @@ Result<void> seal_secrets(JobRequest& request, const Variables& secrets,
   return {};
 }
 
-Result<Variables> open_secrets(const JobRequest& request, const SecretKey& site_key) {
+Result<Variables> open_secrets(const JobRequest& request, const SecretKey& site_key,
+                               const std::optional<SecretKey>& previous_key) {
   Variables secrets;
   for (const auto& [name, sealed] : request.spec.secrets) {
     const std::string start = heading(request, name);
-    const auto text = site_key.unseal(sealed.data);
+    auto text = site_key.unseal(sealed.data);
+    if (!text && previous_key) text = previous_key->unseal(sealed.data);
     if (!text || !text->starts_with(start) || text->contains('\0') || !is_utf8(*text)) {
       return fail(Reason::invalid,
                   fmt::format("the secret {} is not text sealed to this site for this request",

@@ -18,9 +18,11 @@ enum class FileAction {
   look_up,  // Which of the `chunks` the site lacks.
   store,    // The `chunks`, whose content is the parcel's data.
   unpack,   // The file list's page `page`, into the home.
+  inputs,   // The next page of a job's file lists, after the one whose hash is `page`.
 };
 constexpr auto names_of(FileAction) {
-  return words("list", "read", "measure", "remove", "reserve", "look_up", "store", "unpack");
+  return words("list", "read", "measure", "remove", "reserve", "look_up", "store", "unpack",
+               "inputs");
 }
 constexpr bool writes(FileAction action) {
   return is_one_of(action, FileAction::reserve, FileAction::look_up, FileAction::store,

@@ -37,6 +37,14 @@ bool is_plain_path(std::string_view path) {
          });
 }
 
+bool is_copy_of(const FileEntry& file, const FileEntry& copy) {
+  constexpr std::int64_t second = 1'000'000'000;
+  if (copy.kind != file.kind) return false;
+  if (file.kind != FileKind::file) return copy.target == file.target;
+  return copy.size == file.size && (copy.modified_ns == file.modified_ns ||
+                                    copy.modified_ns == file.modified_ns / second * second);
+}
+
 bool is_contained_link(const FileEntry& link) {
   const std::string& target = link.target.data;
   if (target.empty() || target.starts_with('/') || target.contains('\0') ||

@@ -41,6 +41,9 @@ bool is_plain_path(std::string_view path);
 // target: after another link it could climb out.
 bool is_contained_link(const FileEntry& link);
 
+// Whether `copy` has the size and the time of `file`. Some file systems keep whole seconds only.
+bool is_copy_of(const FileEntry& file, const FileEntry& copy);
+
 // What a file counts as against a quota, which thereby also bounds the number of files.
 inline std::int64_t weight_of(std::int64_t size) { return size < 4096 ? 4096 : size; }
 

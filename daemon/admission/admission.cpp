@@ -72,9 +72,11 @@ void Admission::review_some() {
   next_review_at_ += std::ssize(woken) * review_pause_per_job;
 }
 
-// Money has its ceiling, but nothing else bounds the runs of a job that requeues itself.
+// Money has its ceiling, but nothing else bounds the runs of a job that requeues itself, or those
+// that a --max-cost pays for.
 void Admission::limit_requeues(const Job& job) {
-  if (!job.request().spec.requeue || job.phase() != Phase::active || job.stop()) return;
+  const bool is_open_ended = job.request().spec.requeue || has_cost_bound(job);
+  if (!is_open_ended || job.phase() != Phase::active || job.stop()) return;
   const Config& config = site_.config;
   const auto counts_units = [](const Limit& limit) {
     return limit.gauge.resource == resource::budget_units;
@@ -149,6 +151,27 @@ void Admission::recount_cost(const Job& job, bool charged) {
 Explanation Admission::delay_of(const Job& job) const {
   const Explanation closure = closures_.of(queue_of(job));
   return closure ? closure : known_delay(delays_, job.row().digest, queue_of(job));
+}
+
+Crowding Admission::crowding_of(const std::string& partition) {
+  const PartitionCensus census = slurm_.census_of(partition);
+  Crowding crowding;
+  const auto leave = [&](const std::string& name, std::int64_t left) {
+    std::int64_t& room = crowding.room.try_emplace(name, left).first->second;
+    room = std::max<std::int64_t>(std::min(room, left), 0);
+  };
+  std::int64_t cpus = census.cpus;
+  if (cpus > 0) leave(resource::cpus, cpus - census.local_cpus - census.market_cpus);
+  for (const Limit& limit : limits_on(site_.config, {}, partition)) {
+    if (!resource::is_held(limit.gauge.resource)) continue;
+    leave(limit.gauge.resource, limit.most - holdings_.use(limit.gauge));
+    if (limit.gauge.resource == resource::cpus) cpus = std::min(cpus, limit.most);
+  }
+  if (!census.next_end) return crowding;
+  const Seconds queue{census.queued_cpu_seconds / std::max<std::int64_t>(cpus, 1)};
+  crowding.wait = std::min(std::chrono::ceil<std::chrono::minutes>(*census.next_end + queue),
+                           std::chrono::minutes{limits::minutes});
+  return crowding;
 }
 
 std::vector<LimitUse> Admission::limits() {

@@ -46,6 +46,7 @@ class Admission {
   [[nodiscard]] bool has_waiting(const QueueKey& queue) const { return queues_.contains(queue); }
   [[nodiscard]] bool has_waiting() const { return !queues_.empty(); }
 
+  Crowding crowding_of(const std::string& partition);  // It needs no transaction.
   std::vector<LimitUse> limits();
   [[nodiscard]] Ticks next_work_at() const {
     return reviewed_through_ ? next_part_at_ : Ticks::max();

@@ -115,6 +115,8 @@ std::pair<Deferral, Timestamp> Closures::for_length(const Job& job) const {
 Deferral Closures::deferral_of(const Job& job) const {
   Deferral deferral = for_length(job).first;
   if (!deferral.why) deferral.why = for_local_jobs(queue_of(job));
+  if (job.progress().is_leaving)
+    deferral.why = {ReasonCode::moving, "the site is giving it up, so that it can move"};
   deferral.is_known = slurm_.census || live_config_.site().config.policy_of(job.row().partition) ==
                                            LocalJobsPolicy::equal;
   return deferral;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "daemon/admission/rules.hpp"
+#include "daemon/job/withdrawal.hpp"
 
 namespace spillway {
 namespace {
@@ -48,6 +49,14 @@ void Deadlines::expire(Job& job) {
                           to_rfc3339(job.row().expires_at), why.empty() ? "" : ": ", why)});
 }
 
+void Deadlines::withdraw(Job& job) {
+  if (is_too_late_to_leave(job)) return job.set_leaving(false);
+  if (job.phase() == Phase::waiting && !never_sent(job)) return jobs_.look_for(job);
+  if (!can_be_withdrawn(job) || (!never_sent(job) && !slurm_.answers())) return;
+  jobs_.stop(job, JobState::cancelled,
+             {ReasonCode::withdrawn, "the site gave it up unstarted, so that it could move"});
+}
+
 void Deadlines::limit_queue_time(Job& job) {
   if (!job.seen.in_view || !slurm_.answers()) return;
   const Timestamp now = slurm_.controller->now;
@@ -84,6 +93,7 @@ void Deadlines::enforce(Job& job, std::optional<Timestamp> agreed) {
   if (job.stop()) return;
   job.postpone_expiry(expiry_of(job));
   if (is_expired(job, agreed)) expire(job);
+  if (job.progress().is_leaving) withdraw(job);
   limit_queue_time(job);
 }
 

@@ -1,4 +1,5 @@
-// Ends the jobs that have waited too long: past their expiry, or in Slurm's queue.
+// Ends the jobs that have waited too long: past their expiry, in Slurm's queue, or until their
+// market wants them for another site.
 #pragma once
 
 #include "daemon/state/job_table.hpp"
@@ -18,6 +19,7 @@ class Deadlines {
  private:
   [[nodiscard]] Timestamp expiry_of(const Job& job) const;
   void expire(Job& job);
+  void withdraw(Job& job);
   void limit_queue_time(Job& job);
 
   const Clock& clock_;

@@ -134,9 +134,9 @@ Amounts Holdings::commitment_of(const Job& job) {
   const Spending billed = journal_.billed(job.row().digest);
   const auto rest = [&](const char* name, Money charged) {
     const std::int64_t all = whole.at(name);
-    // Without requeues, what a task that has ended left over can go to no other.
+    // Otherwise what a task that has ended left over can go to no other.
     const auto open =
-        job.request().spec.requeue
+        job.request().spec.requeue || has_cost_bound(job)
             ? all
             : static_cast<std::int64_t>(Sum{all} * open_tasks(job) / std::ssize(job.tasks()));
     return std::pair<const std::string, std::int64_t>{

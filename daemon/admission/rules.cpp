@@ -27,6 +27,19 @@ std::string owner_of(const Scope& scope) {
   return "the site";
 }
 
+bool may_borrow(const Config& config, const Config::Tenant& tenant, const std::string& name) {
+  const Config::Group* group = entry(config.groups, tenant.group);
+  return group && group->borrowing && resource::is_held(name) &&
+         group->limits.amounts.contains(name);
+}
+
+SiteLimits hard_limits(const Config& config, const Config::Tenant& tenant) {
+  SiteLimits hard = tenant.limits;
+  std::erase_if(hard.amounts,
+                [&](const auto& limit) { return may_borrow(config, tenant, limit.first); });
+  return hard;
+}
+
 Result<void> check_access(const Config& config, const std::string& tenant,
                           const std::string& partition, const Need& need) {
   const Config::Partition* offered = entry(config.partitions, partition);
@@ -95,17 +108,23 @@ Scopes scopes_of(const Config& config, const std::string& tenant, const std::str
 
 std::vector<Limit> limits_on(const Config& config, const std::string& tenant,
                              const std::string& partition) {
-  const Config::Tenant* own = entry(config.tenants, tenant);
-  const Config::Group* group = own ? entry(config.groups, own->group) : nullptr;
   std::vector<Limit> limits;
   for (const auto& [scope, set] : scopes_of(config, tenant, partition)) {
     for (const auto& [name, most] : set->amounts) {
-      const bool soft = scope.level == Level::tenant && group && group->borrowing &&
-                        resource::is_held(name) && group->limits.amounts.contains(name);
+      const bool soft =
+          scope.level == Level::tenant && may_borrow(config, config.tenants.at(tenant), name);
       limits.push_back({{scope, name}, most, soft});
     }
   }
   return limits;
+}
+
+SiteLimits own_limits(const Config& config, const Config::Tenant& tenant) {
+  SiteLimits own = hard_limits(config, tenant);
+  if (const Config::Group* group = entry(config.groups, tenant.group))
+    own = tighter(std::move(own), group->limits);
+  std::erase_if(own.amounts, [](const auto& limit) { return !resource::is_held(limit.first); });
+  return own;
 }
 
 Amounts with_heads_part(Amounts amounts) {
@@ -141,19 +160,6 @@ Explanation reached(const Limit& limit) {
                                                  in_words(name, limit.most))};
 }
 
-Amounts held_by(const Allocation& allocation, const std::vector<std::string>& gpu_types) {
-  Amounts held{{resource::tasks, 1},
-               {resource::cpus, allocation.cpus},
-               {resource::memory, allocation.memory_mib},
-               {resource::nodes, allocation.nodes}};
-  const std::int64_t gpus = gpu_count(allocation);
-  if (gpus == 0) return held;
-  held[resource::gpus] = gpus;
-  for (const auto& [type, count] : allocation.gpus) held[resource::gpus_of(type)] = count;
-  for (const std::string& type : gpu_types) held[resource::gpus_of(type)] = gpus;
-  return held;
-}
-
 Money units_of(const Config& config, const std::string& partition, const Quantities& quantities) {
   const Config::Partition* offered = entry(config.partitions, partition);
   return cost_of(quantities, offered ? offered->service_units : Config::Partition{}.service_units);
@@ -164,7 +170,8 @@ Amounts taken_on_admission(const Config& config, const std::string& partition, c
   amounts[resource::jobs] = amounts[resource::submits] = 1;
   amounts[resource::budget] = need.ceiling.micros;
   const auto units_as = [&](const Allocation& allocation) {
-    return units_of(config, partition, held_for(allocation, need.minutes * 60 * need.tasks));
+    return units_of(config, partition,
+                    held_for(allocation, need.minutes * 60 * need.paid_runs.value_or(need.tasks)));
   };
   Money units = units_as(need.largest);
   for (const std::string& type : need.gpu_types) {
@@ -179,38 +186,20 @@ Amounts taken_on_admission(const Config& config, const std::string& partition, c
 Result<void> check_limits(const Config& config, const std::string& tenant,
                           const std::string& partition, const Need& need) {
   if (auto allowed = check_access(config, tenant, partition, need); !allowed) return allowed;
-  const auto over = [](const Scope& scope, const std::string& asked, const std::string& most,
-                       std::string fix) {
-    return fail(
-        Reason::too_large,
-        fmt::format("the job could take {}, and {} is limited to {}", asked, owner_of(scope), most),
-        std::move(fix));
-  };
   const Seconds walltime{need.minutes * 60};
   if (const Hours& hours = config.partitions.at(partition).hours;
       walltime > hours.longest_job.value_or(walltime)) {
-    return over({Level::partition, partition}, "a walltime of " + format_duration(walltime),
-                format_duration(*hours.longest_job) + " by its hours", "ask for less with --time");
-  }
-  for (const auto& [scope, set] : scopes_of(config, tenant, partition)) {
-    if (set->walltime && walltime > *set->walltime) {
-      return over(scope, "a walltime of " + format_duration(walltime),
-                  format_duration(*set->walltime), "ask for less with --time");
-    }
-    if (set->array_size && need.tasks > *set->array_size) {
-      return over(scope, fmt::format("{} tasks", need.tasks),
-                  fmt::format("{} in an array", *set->array_size), "split the array");
-    }
+    return check_within({.walltime = hours.longest_job},
+                        owner_of({Level::partition, partition}) + ", by its hours,",
+                        {.walltime = walltime});
   }
   const Amounts taken = taken_on_admission(config, partition, need);
-  for (const Limit& limit : limits_on(config, tenant, partition)) {
-    const auto& [scope, name] = limit.gauge;
-    if (limit.soft || amount_of(taken, name) <= limit.most) continue;
-    const bool any_gpu = name.starts_with(resource::gpus_of("")) && need.gpu_types.size() > 1;
-    return over(scope, in_words(name, taken.at(name)),
-                (resource::is_budget(name) ? "a budget of " : "") + in_words(name, limit.most),
-                any_gpu ? "name the type of GPU that it needs"
-                        : "ask for less, or ask the site's operator for more");
+  const JobSize size{taken, walltime, need.tasks, need.gpu_types.size() > 1};
+  for (const auto& [scope, set] : scopes_of(config, tenant, partition)) {
+    auto fits = check_within(
+        scope.level == Level::tenant ? hard_limits(config, config.tenants.at(tenant)) : *set,
+        owner_of(scope), size);
+    if (!fits) return fits;
   }
   return need.track == Track::head ? check_head(taken, limits_on(config, tenant, partition))
                                    : Result<void>{};

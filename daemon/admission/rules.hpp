@@ -41,6 +41,9 @@ struct Limit {
 std::vector<Limit> limits_on(const Config& config, const std::string& tenant,
                              const std::string& partition);
 
+// Those of a tenant and its group that no single job can pass. Budgets are left out.
+SiteLimits own_limits(const Config& config, const Config::Tenant& tenant);
+
 // The part of a resource that workflows' heads hold.
 inline constexpr std::string_view heads_prefix = "heads.";
 inline bool is_of_heads(const Gauge& gauge) { return gauge.resource.starts_with(heads_prefix); }
@@ -55,18 +58,10 @@ std::vector<Limit> limits_on_heads(const std::vector<Limit>& limits);
 // For the tenant: "the site has reached its limit of 4 CPUs".
 Explanation reached(const Limit& limit);
 
-// What one task holds. A GPU of no stated type counts against each type that it could be.
-Amounts held_by(const Allocation& allocation, const std::vector<std::string>& gpu_types);
-
 // What a job takes as it enters Slurm: one task's holdings, a submit, and all that it could cost.
 Amounts taken_on_admission(const Config& config, const std::string& partition, const Need& need);
 
 Money units_of(const Config& config, const std::string& partition, const Quantities& quantities);
-
-inline std::int64_t amount_of(const Amounts& amounts, const std::string& resource) {
-  const auto found = amounts.find(resource);
-  return found == amounts.end() ? 0 : found->second;
-}
 
 // Fails for a job that the settings would keep out even of an empty site.
 Result<void> check_limits(const Config& config, const std::string& tenant,

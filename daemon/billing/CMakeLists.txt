@@ -1,3 +1,3 @@
 spillway_library(daemon_billing
-  head_signer.cpp late_cancels.cpp metering.cpp outbox.cpp readings.cpp
+  cost_bound.cpp head_signer.cpp late_cancels.cpp metering.cpp outbox.cpp readings.cpp
   PUBLIC spillway::daemon_state)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/billing/cost_bound.hpp"
 #include "daemon/billing/readings.hpp"
 #include "daemon/job/tenant_status.hpp"
 
@@ -29,11 +30,17 @@ std::vector<ReportDraft> Metering::read(Job& job, WhichRuns which) const {
   return drafts;
 }
 
-void Metering::enforce_ceiling(const Job& job) {
-  const Money ceiling = job.request().ceiling;
-  if (job.stop() || accrued(job) <= ceiling) return;
-  jobs_.stop(job, JobState::cancelled,
-             {ReasonCode::cost_ceiling, "it reached its cost ceiling of " + to_string(ceiling)});
+void Metering::enforce_ceiling(Job& job) {
+  if (job.stop()) return;
+  if (const Money ceiling = job.request().ceiling; accrued(job) > ceiling) {
+    return jobs_.stop(
+        job, JobState::cancelled,
+        {ReasonCode::cost_ceiling, "it reached its cost ceiling of " + to_string(ceiling)});
+  }
+  if (!has_cost_bound(job) || !job.seen.in_view || !slurm_.answers()) return;
+  const Funded funded = fund_tasks(job);
+  slurm_.view_wanted |= funded.any;
+  if (funded.exhausted) jobs_.stop(job, JobState::cancelled, funded.exhausted);
 }
 
 }  // namespace spillway

@@ -67,7 +67,7 @@ Reading reading_of(const Job& job, TaskIndex index, const Run& run) {
           .stretches = stretches_after_setup(run),
           .exact = shows_true_end(run) || free,
           .relief = relief,
-          .cpu_used_seconds = run.cpu_used_seconds()};
+          .cpu_used_seconds = run.used().cpu_seconds};
 }
 
 std::set<std::int64_t> slots_of(const Task& task) {
@@ -91,6 +91,11 @@ bool is_past(const Task& task, std::int64_t slot) {
   return std::ranges::none_of(task.runs(), unsettled) &&
          (std::ranges::any_of(task.runs(), later) ||
           std::ranges::any_of(task.runs(), is_queued_again));
+}
+
+Money cost_so_far(const Job& job, const Run& run) {
+  const Reading reading = reading_of(job, {}, run);
+  return cost_of(held_for(reading.stretches, reading.seconds), job.request().prices);
 }
 
 bool is_due(const Run& run, const Reading& reading, const Controller& controller,
@@ -131,10 +136,17 @@ Money accrued(const Job& job) {
       const Run* run = billed_run(job, task.runs(), slot);
       // Accounting may yet show that a vanished run was free, or its claim that it started late.
       if (!run || run->awaits_record() || run->awaits_nodes() || run->doubts_setup()) continue;
-      const Reading reading = reading_of(job, index, *run);
-      total += cost_of(held_for(reading.stretches, reading.seconds), job.request().prices);
-      total = std::min(total, money_max);
+      total = bounded(total + cost_so_far(job, *run));
     }
+  }
+  return total;
+}
+
+Money spent_on(const Job& job, const Task& task) {
+  Money total;
+  for (const std::int64_t slot : slots_of(task)) {
+    const Run* run = billed_run(job, task.runs(), slot);
+    if (run && !run->is_live()) total = bounded(total + cost_so_far(job, *run));
   }
   return total;
 }

@@ -15,6 +15,9 @@ std::vector<Reading> take_readings(const Job& job, TaskIndex index, Task& task,
 // What the job's runs would cost if it had no ceiling.
 Money accrued(const Job& job);
 
+// The same for one task, without a run that goes on.
+Money spent_on(const Job& job, const Task& task);
+
 // A record with the job's names and terms, and no use yet.
 UsageRecord blank_record(const Job& job);
 

@@ -31,6 +31,7 @@ JobSpec spec_to_submit(const Job& job) {
   JobSpec spec = job.request().spec;
   spec.script = {};
   spec.secrets.clear();
+  spec.sealed_for.clear();
   if (spec.array && job.width() < signed_width(job)) spec.array->throttle = job.width();
   if (spec.array && open_tasks(job) < std::ssize(job.tasks())) {
     std::vector<TaskIndex> open;
@@ -133,6 +134,7 @@ bool starts_held(const Job& job) {
 JobSpec spec_to_prepare(JobRequest request, const Site& site) {
   request.spec.environment.merge(site.secrets_of(request).value_or(Variables{}));
   request.spec.secrets.clear();
+  request.spec.sealed_for.clear();
   return std::move(request.spec);
 }
 

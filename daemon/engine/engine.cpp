@@ -96,7 +96,10 @@ void Engine::advance(Job& job) {
   // Drafts pile up in memory while the journal is out.
   const auto which = journal_outage_.active() ? Metering::WhichRuns::ended_runs_only
                                               : Metering::WhichRuns::all_that_is_due;
-  for (ReportDraft& draft : metering_.read(job, which)) markets_.add_draft(job, std::move(draft));
+  for (ReportDraft& draft : metering_.read(job, which)) {
+    if (draft.reading && draft.reading->last) logs_.run_ended(job, draft.reading->task);
+    markets_.add_draft(job, std::move(draft));
+  }
   if (all_tasks_ended(job)) return jobs_.finish(job);
 
   metering_.enforce_ceiling(job);
@@ -168,6 +171,7 @@ void Engine::act() {
 // What goes on even while the journal cannot be written, since Slurm forgets.
 void Engine::poll() {
   offers_.notice_trouble(journal_outage_, workspace_view_, !queue_poller_.problem().empty());
+  offers_.notice_crowding();
   for (MarketLink& link : markets_.all()) link.act();
   queue_poller_.watch();
   local_jobs_.act(jobs_.active_count() > 0 || admission_.has_waiting());

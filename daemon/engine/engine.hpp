@@ -118,7 +118,8 @@ class Engine {
 
   // market/
   MarketLinks markets_{clock_, journal_, live_config_, slurm_, jobs_, audit_};
-  OfferPublisher offers_{clock_, scheduler_, live_config_, slurm_, closures_, markets_, capacity_};
+  OfferPublisher offers_{clock_,    scheduler_, live_config_, slurm_,
+                         closures_, markets_,   capacity_,    admission_};
 
   // dispatch/
   Dispatcher dispatcher_{clock_,   journal_, scheduler_, workspace_, ports_.random_token,
@@ -141,7 +142,7 @@ class Engine {
 
   // files/
   InputStaging input_staging_{clock_, journal_, workspace_, site_, jobs_};
-  LogShipper logs_{clock_, journal_, workspace_, ports_.markets, jobs_};
+  LogShipper logs_{clock_, journal_, workspace_, ports_.markets, markets_, jobs_};
   Retention retention_{clock_, journal_, workspace_, site_, slurm_};
 
   // admin/

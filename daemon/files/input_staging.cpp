@@ -47,7 +47,10 @@ void InputStaging::refill() {
       if (copies_.contains(digest)) continue;
       JobFolder folder = folder_of(journal_.job(digest)->row);
       folder.user = user->second.user;
-      copies_[digest] = {std::move(folder), read_request(journal_, digest).spec.inputs->pages};
+      const JobSpec spec = read_request(journal_, digest).spec;
+      copies_[digest] = {std::move(folder),
+                         spec.inputs.value_or(Inputs{.pages = {std::string{}}}).pages,
+                         shared_folder_name(spec)};
     }
   }
 }
@@ -77,7 +80,7 @@ void InputStaging::send_page(Copy& copy) {
   copy.busy = true;
   const bool last = copy.next + 1 == copy.pages.size();
   // A busy copy is never erased.
-  workspace_.stage({copy.folder, copy.pages.at(copy.next), last},
+  workspace_.stage({copy.folder, copy.pages.at(copy.next), last, copy.shares},
                    [this, &copy, last](Result<Staged> staged) {
                      copy.busy = false;
                      Outage& outage = outage_of(copy.folder.tenant);

@@ -34,6 +34,7 @@ class InputStaging {
   struct Copy {
     JobFolder folder;
     std::vector<std::string> pages;
+    std::string shares;
     std::size_t next = 0;
     bool busy = false;
     std::optional<Staged> result;

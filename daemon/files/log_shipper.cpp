@@ -14,6 +14,7 @@ constexpr std::int64_t walk_page = 256;
 constexpr Seconds follow_time{30};
 constexpr Seconds follow_interval{1};
 constexpr Seconds retry_pause{3};
+constexpr std::int64_t offset_max = std::int64_t{1} << 62;
 
 }  // namespace
 
@@ -22,6 +23,11 @@ void LogShipper::task_ended(const Job& job, TaskIndex task) {
   const Status& outcome = *job.task(task).outcome();
   if (outcome.started_at || outcome.exit_code || outcome.state == JobState::lost)
     ended_.push_back({job.row().digest, task});
+}
+
+// So that the log of a requeued task can be read while the site is away.
+void LogShipper::run_ended(const Job& job, TaskIndex task) {
+  if (!job.task(task).outcome()) follow(job.row().market, {job.row().digest, task});
 }
 
 void LogShipper::follow(const std::string& market, const LogTask& log) {
@@ -83,30 +89,39 @@ void LogShipper::start(const LogTask& log, const Follower* follower) {
   if (!markets_.contains(row->market)) return;
   const auto busy = transfers_.find(log);
   if (busy != transfers_.end() && busy->second.ended) return;
-  if (busy != transfers_.end() || tenant_pauses_.contains(row->tenant)) {
+  const auto sends_end = links_.find(row->market)->has_feature(Feature::log_ends);
+  if (busy != transfers_.end() || tenant_pauses_.contains(row->tenant) || !sends_end) {
     if (!follower && !walk_at_) walk_at_ = clock_.ticks() + follow_interval;
     return;
   }
   const Job* job = jobs_.find(log.digest);
   const bool ended = stored->phase == Phase::finished ||
                      (job && job->tasks().contains(log.task) && job->task(log.task).outcome());
-  transfers_[log] = {row->market, folder_of(*row), ended, follower ? follower->offsets : Offsets{}};
+  transfers_[log] = {row->market, folder_of(*row), ended, *sends_end,
+                     follower ? follower->offsets : Offsets{}};
   read(log, Stream::out);
 }
 
 void LogShipper::read(const LogTask& log, Stream stream) {
   Transfer& transfer = transfers_.at(log);
-  const std::int64_t offset = transfer.offsets.at(static_cast<std::size_t>(stream));
+  const auto at = static_cast<std::size_t>(stream);
+  const std::int64_t from = transfer.offsets.at(at);
+  const std::int64_t end_part = transfer.sizes.at(at).value_or(0) - limits::log_end_bytes;
+  const std::int64_t offset =
+      transfer.sends_end && from >= limits::log_bytes ? std::max(from, end_part) : from;
   workspace_.read_log(
-      {transfer.folder, log.task, stream, offset},
-      [this, &transfer, log, stream, offset](Result<LogPiece> piece) {
+      {transfer.folder, log.task, stream, offset}, [=, this, &transfer](Result<LogPiece> piece) {
         if (!piece) return give_up(log, piece.error());
+        if (!transfer.sizes.at(at)) transfer.sizes.at(at) = std::max<std::int64_t>(piece->size, 0);
+        const std::int64_t size = *transfer.sizes.at(at);
         std::string& data = piece->data.data;
-        const bool truncated = offset + std::ssize(data) > limits::log_bytes;
-        if (truncated) data.resize(static_cast<std::size_t>(limits::log_bytes - offset));
-        const bool at_end = piece->at_end || truncated || data.empty();
+        if (offset < limits::log_bytes || !transfer.sends_end)
+          data.resize(std::min(data.size(), static_cast<std::size_t>(limits::log_bytes - offset)));
+        const std::int64_t stop = offset + std::ssize(data);
+        const bool truncated = !transfer.sends_end && stop == limits::log_bytes && size > stop;
+        const bool at_end = stop >= size || truncated || data.empty();
         transfer.chunks.push_back({log.digest, log.task, stream, offset, std::move(piece->data),
-                                   at_end, at_end && transfer.ended, truncated});
+                                   at_end, at_end && transfer.ended, truncated, offset > from});
         stream == Stream::out ? read(log, Stream::err) : send(log);
       });
 }
@@ -125,8 +140,8 @@ void LogShipper::send(const LogTask& log) {
                     if (!sizes) return give_up(log, sizes.error());
                     bool stored = true;
                     for (std::size_t stream = 0; stream < sent_from.size(); ++stream) {
-                      transfer.offsets.at(stream) =
-                          std::clamp<std::int64_t>((*sizes)[stream], 0, limits::log_bytes);
+                      transfer.offsets.at(stream) = std::clamp<std::int64_t>(
+                          (*sizes)[stream], 0, transfer.sends_end ? offset_max : limits::log_bytes);
                       stored &= transfer.offsets.at(stream) >= sent_from.at(stream);
                     }
                     // A market that takes no more of a log will not be given it for ever.

@@ -1,4 +1,5 @@
 // Sends a task's logs to its market: all of them when it ends, and what is new while someone reads.
+// Of a long log, the market gets the start and the end.
 #pragma once
 
 #include <array>
@@ -7,21 +8,23 @@
 #include <set>
 
 #include "core/ports/workspace.hpp"
-#include "daemon/state/job_table.hpp"
+#include "daemon/market/market_links.hpp"
 
 namespace spillway {
 
 class LogShipper {
  public:
   LogShipper(const Clock& clock, Journal& journal, Workspace& workspace,
-             std::map<std::string, Market*> markets, const JobTable& jobs)
+             std::map<std::string, Market*> markets, MarketLinks& links, const JobTable& jobs)
       : clock_(clock),
         journal_(journal),
         workspace_(workspace),
         markets_(std::move(markets)),
+        links_(links),
         jobs_(jobs) {}
 
   void task_ended(const Job& job, TaskIndex task);
+  void run_ended(const Job& job, TaskIndex task);
   void follow(const std::string& market, const LogTask& log);
 
   void save();  // Inside the step's transaction.
@@ -42,7 +45,10 @@ class LogShipper {
     std::string market;
     JobFolder folder;
     bool ended = false;
+    bool sends_end = false;  // The market keeps that too.
     Offsets offsets{};
+    // As first seen. A transfer goes no further, or a busy writer would keep it going for ever.
+    std::array<std::optional<std::int64_t>, 2> sizes;
     std::vector<LogChunk> chunks;
   };
 
@@ -56,6 +62,7 @@ class LogShipper {
   Journal& journal_;
   Workspace& workspace_;
   std::map<std::string, Market*> markets_;
+  MarketLinks& links_;
   const JobTable& jobs_;
   std::vector<LogTask> ended_;  // Not yet journaled.
   std::set<LogTask> shipped_;   // Not yet struck from the journal.

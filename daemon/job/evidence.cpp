@@ -38,7 +38,7 @@ void take_record(const Job& job, Run& run, const SlurmJob& row, const Controller
     run.take_record(row, *row.end, controller);
     if (run.state() == SlurmState::requeued) run.watch_nodes();
   }
-  run.note_cpu_time(row.cpu_used_seconds);
+  run.note_use(row.used);
 }
 
 // Slurm dates a run's end by when the controller hears of it. The note's time frees no more than

@@ -23,12 +23,14 @@ enum class Guard {
   retired_key,        // A key that was handed over signs nothing new.
   local_first,        // No job starts while one of the site's own waits for its nodes.
   short_yield,        // A run that yields in its first ten minutes is free.
+  cost_bound,         // A task starts only if its worst case fits under its job's --max-cost.
+  withdrawal,         // A job is given back for another site only if it has never started.
 };
 constexpr auto names_of(Guard) {
   return words("fence", "note-after-crash", "commit-first", "run-without-claim", "operators-cancel",
                "record-user", "ceiling", "vouching", "free-setup", "free-hang", "unseen-stretch",
                "late-cancel", "current-journal", "tenant-signature", "retired-key", "local-first",
-               "short-yield");
+               "short-yield", "cost-bound", "withdrawal");
 }
 
 // Always true in the programs that we ship, which hold no switch. The simulator links a definition

@@ -89,6 +89,8 @@ void Job::set_held(bool held) { progress_.set(&JobProgress::held, held); }
 
 void Job::note_holds() { progress_.set(&JobProgress::uses_holds, true); }
 
+void Job::set_leaving(bool is_leaving) { progress_.set(&JobProgress::is_leaving, is_leaving); }
+
 void Job::clear_dependencies() { progress_.set(&JobProgress::cleared, true); }
 
 void Job::note_dependency_states(std::vector<JobState> states) {
@@ -262,7 +264,7 @@ bool is_running(const Job& job) {
 
 bool is_deferred(const Job& job) {
   return job.seen.queue_reason == held_by_user && !job.waits.obstacle &&
-         (job.seen.deferral.why || job.seen.awaits_release);
+         (job.seen.deferral.why || job.seen.awaits_release || job.seen.awaits_funds);
 }
 
 std::int64_t open_tasks(const Job& job) {

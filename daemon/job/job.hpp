@@ -40,6 +40,7 @@ struct JobProgress {
   bool cleared = false;     // All of its dependencies are met, for good.
   bool held = false;        // By its tenant.
   bool uses_holds = false;  // We have held it in Slurm, or may have, so releasing it is ours too.
+  bool is_leaving = false;  // Its market wants it back for another site, unless it starts first.
   // An array's throttle: the one that admission has granted, and the highest that it ever has.
   std::int64_t width = 1;
   std::int64_t peak_width = 1;
@@ -77,6 +78,8 @@ struct JobSighting {
   bool awaits_nice = false;  // It was submitted held, only to get that with its release.
   Deferral deferral;
   bool awaits_release = false;  // Any hold of ours is about to be lifted.
+  bool awaits_funds = false;    // All its pending tasks wait for room under its --max-cost.
+  bool is_all_held = false;     // Slurm can start none of its pending tasks.
   std::int64_t least_nice = 0;  // That its class may have been given.
 };
 
@@ -129,6 +132,7 @@ class Job {
   // What lets it start.
   void set_held(bool held);
   void note_holds();
+  void set_leaving(bool is_leaving);
   void clear_dependencies();
   void note_dependency_states(std::vector<JobState> states);
   void finish_staging();
@@ -209,10 +213,26 @@ inline const Stop* stop_of(const Job& job, const Task& task) {
   return task.stop() ? task.stop() : job.stop();
 }
 
-// Whether Slurm must not start it yet.
+// Its tasks go to Slurm held, and each is released once its --max-cost has room for it.
+inline bool has_cost_bound(const Job& job) {
+  return job.request().spec.array && job.request().spec.max_cost;
+}
+
+inline bool lacks_funds(const Job& job, const Task& task) {
+  return has_cost_bound(job) && !task.is_funded();
+}
+
+// Whether Slurm must not start it, be it for the first time or after a requeue.
+inline bool must_not_run(const Job& job, const Task& task) {
+  return job.progress().held || job.seen.deferral.why || lacks_funds(job, task);
+}
+
+inline bool awaits_dependency(const Job& job, const Task& task) {
+  return !job.progress().cleared && !task.is_cleared();
+}
+
 inline bool must_hold(const Job& job, const Task& task) {
-  return job.progress().held || job.seen.deferral.why ||
-         (!job.progress().cleared && !task.is_cleared());
+  return must_not_run(job, task) || awaits_dependency(job, task);
 }
 
 // It lies held in Slurm only because the site defers it, which ends by itself.

@@ -39,6 +39,7 @@ class Observation {
     job_.seen.queue_reason.clear();
     job_.seen.shown_width.reset();
     job_.seen.awaits_nice = job_.seen.awaits_release = false;
+    job_.seen.is_all_held = true;
     for (const Attempt& attempt : job_.attempts()) {
       const bool took_it = attempt.controller_started == controller_.started &&
                            attempt.sent_at > controller_.started;
@@ -51,6 +52,8 @@ class Observation {
     for (const SlurmJob* row : rows) take(*row);
     for (auto& [index, task] : job_.tasks()) note_absences(index, task);
     job_.seen.in_view = true;
+    job_.seen.awaits_funds = unfunded_reason_ && !has_funded_task_;
+    if (job_.seen.awaits_funds) job_.seen.queue_reason = *unfunded_reason_;
     note_estimate();
 
     if (job_.stop()) {
@@ -71,7 +74,10 @@ class Observation {
       check_size(*attempt, row);
       check_width(*attempt, row);
     }
-    if (row.state == SlurmState::pending && job_.seen.deferral.why) job_.note_holds();
+    if (row.state == SlurmState::pending && (job_.seen.deferral.why || has_cost_bound(job_)))
+      job_.note_holds();
+    if (!has_ended(row.state))
+      job_.seen.is_all_held &= row.state == SlurmState::pending && is_held(row) && !row.preparing;
     Intervention unwanted{.token = row.token, .user = row.user, .job = row.job};
     // An older attempt that starts just now may hold the claim, if it landed before `owner` moved.
     unwanted.only_pending = row.state == SlurmState::pending;
@@ -126,7 +132,7 @@ class Observation {
       return false;
     // A hold on a job that is being set up takes effect only if Slurm requeues it.
     const std::int64_t held_at = row.restart + (row.preparing ? 1 : 0);
-    const bool is_kept = job_.progress().held || job_.seen.deferral.why;
+    const bool is_kept = must_not_run(job_, task);
     if (!held && is_kept && held_at > 0) task.note_hold_after_requeue(held_at);
     if (row.restart == 0) return must_hold(job_, task) != held;
     // A restored journal cannot tell whose it is, and the tenant's release must still work.
@@ -249,7 +255,12 @@ class Observation {
     task.expect_earlier_runs(row);
     note_pending(task, row);
     task.forget_claims();
-    if (job_.seen.queue_reason.empty()) job_.seen.queue_reason = row.reason;
+    if (lacks_funds(job_, task)) {
+      if (!unfunded_reason_) unfunded_reason_ = row.reason;
+    } else {
+      has_funded_task_ = true;
+      if (job_.seen.queue_reason.empty()) job_.seen.queue_reason = row.reason;
+    }
     if (row.expected_start)
       estimate_ = std::min(*row.expected_start, estimate_.value_or(Timestamp::max()));
     return !attempt.is_superseded();
@@ -335,6 +346,8 @@ class Observation {
       remembered_;  // Attempts that this very controller took, or has shown before.
   std::map<TaskIndex, std::int64_t> restarts_;  // The highest in this view.
   std::optional<Timestamp> estimate_;
+  std::optional<std::string> unfunded_reason_;  // Slurm's, for a pending task that lacks funds.
+  bool has_funded_task_ = false;                // That is pending.
   std::vector<Intervention> interventions_;
 };
 

@@ -168,9 +168,13 @@ void Run::await_sizes() { change_end().sizes = Ended::Sizes::awaited; }
 
 void Run::stop_awaiting_sizes() { change_end().sizes = Ended::Sizes::known; }
 
-void Run::note_cpu_time(std::optional<std::int64_t> seconds) {
-  saved_.advance().cpu_used = seconds;
+void Run::note_use(const Used& accounted) {
+  note_gpu_use(std::exchange(saved_.advance().used, accounted).gpu_percent);
   seen.cpu_looked_up = true;
+}
+
+void Run::note_gpu_use(std::optional<std::int64_t> percent) {
+  saved_.advance().used.gpu_percent = std::max(used().gpu_percent, percent);
 }
 
 void Run::vanish() {

@@ -139,7 +139,7 @@ class Run {
   [[nodiscard]] std::optional<Allocation> allocation() const;
   [[nodiscard]] const std::string& host() const { return saved_->host; }
   [[nodiscard]] const std::string& nodes() const { return saved_->nodes; }
-  [[nodiscard]] std::optional<std::int64_t> cpu_used_seconds() const { return saved_->cpu_used; }
+  [[nodiscard]] const Used& used() const { return saved_->used; }
   [[nodiscard]] Grace grace() const { return saved_->grace; }
   [[nodiscard]] const std::optional<Yield>& yield() const { return saved_->yield; }
   [[nodiscard]] Eviction eviction() const { return saved_->eviction; }
@@ -183,7 +183,8 @@ class Run {
   void note_sizes(std::vector<Stretch> stretches);
   void await_sizes();
   void stop_awaiting_sizes();
-  void note_cpu_time(std::optional<std::int64_t> seconds);
+  void note_use(const Used& accounted);
+  void note_gpu_use(std::optional<std::int64_t> percent);
   void vanish();
   void give_up_search();
 
@@ -235,7 +236,7 @@ class Run {
     std::vector<Stretch> stretches;
     std::string host;
     std::string nodes;
-    std::optional<std::int64_t> cpu_used;
+    Used used;
     Grace grace = Grace::none;
     std::optional<Yield> yield;
     Eviction eviction = Eviction::none;

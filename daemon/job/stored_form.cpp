@@ -99,7 +99,10 @@ void describe(Json& json, Run& run) {
   json.sparse("host", saved.host);
   json.sparse("exit_code", flat.exit_code);
   json.sparse("signal", flat.signal);
-  json.sparse("cpu_used_seconds", saved.cpu_used);
+  json.sparse("cpu_used_seconds", saved.used.cpu_seconds);
+  json.sparse("peak_memory_mib", saved.used.peak_memory_mib);
+  json.sparse("gpu_percent", saved.used.gpu_percent);
+  json.sparse("rough_use", saved.used.is_rough);
   json.sparse("vouched_under", saved.vouched.under);
   json.sparse("vouched_until", saved.vouched.until);
   json.sparse("vouched_seconds", saved.vouched.seconds);
@@ -135,6 +138,11 @@ static void describe(Json& json, Setup& setup) {
   json.field("seen_at", setup.seen_at);
 }
 
+static void describe(Json& json, Funding& funding) {
+  json.field("token", funding.token);
+  json.sparse("restart", funding.restart);
+}
+
 void describe(Json& json, Task& task) {
   Task::Saved& saved = task.saved_.advance();
   auto outcome = copy_of(task.outcome());
@@ -148,6 +156,7 @@ void describe(Json& json, Task& task) {
   json.sparse("held_restart", saved.held_restart);
   json.sparse("cleared", saved.cleared);
   json.sparse("setup", saved.setup);
+  json.sparse("funding", saved.funding);
   json.sparse("next_slot", saved.next_slot);
   if (!json.reading()) return;
   if (stop) saved.state = Task::Ending{std::move(*stop)};
@@ -167,6 +176,7 @@ void describe(Json& json, JobProgress& progress) {
   json.sparse("cleared", progress.cleared);
   json.sparse("held", progress.held);
   json.sparse("uses_holds", progress.uses_holds);
+  json.sparse("leaving", progress.is_leaving);
   json.sparse("hearsay", progress.dependency_states);
   json.field("width", progress.width);
   json.field("peak_width", progress.peak_width);

@@ -45,9 +45,15 @@ void Task::end(Status outcome) {
   expect(!this->outcome(), "a task ends once");
   expect(is_final(outcome.state), "a task ends in a final state");
   saved_.change().state = Ended{std::move(outcome)};
+  saved_.change().funding.reset();
 }
 
 void Task::clear_dependencies() { saved_.set(&Saved::cleared, true); }
+
+void Task::fund() {
+  expect(is_queued(), "only a pending task is funded");
+  saved_.change().funding = Funding{seen.queued_as.token, seen.queued_as.restart};
+}
 
 void Task::note_hold_after_requeue(std::int64_t restart) {
   saved_.set(&Saved::held_again, true);

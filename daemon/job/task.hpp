@@ -33,6 +33,12 @@ struct Setup {
   Timestamp seen_at;
 };
 
+// The pending record whose full run the job's --max-cost has room for.
+struct Funding {
+  std::string token;
+  std::int64_t restart = 0;
+};
+
 // What this process has found out about a task. It is not journaled.
 struct TaskSighting {
   enum class Place { absent, queued, configuring };  // In the last, it already holds its nodes.
@@ -76,6 +82,11 @@ class Task {
     return saved_->held_again && saved_->held_restart.value_or(restart) >= restart;
   }
   [[nodiscard]] bool is_queued() const { return seen.place != TaskSighting::Place::absent; }
+  [[nodiscard]] bool is_funded() const {
+    const auto& funding = saved_->funding;
+    return is_queued() && funding && funding->token == seen.queued_as.token &&
+           funding->restart == seen.queued_as.restart;
+  }
   // Slurm has nothing of it that is pending, running or still ending.
   [[nodiscard]] bool is_quiet() const;
   [[nodiscard]] const Finding* finding() const;
@@ -85,6 +96,7 @@ class Task {
   void request_stop(Explanation why);  // It keeps the first.
   void end(Status outcome);
   void clear_dependencies();
+  void fund();
   void note_hold_after_requeue(std::int64_t restart);
   void note_reported(Status status);
   void share_report(const Status& of_job);  // The job's row has it, so this is not saved.
@@ -120,6 +132,7 @@ class Task {
     bool held_again = false;
     std::optional<std::int64_t> held_restart;  // Version 0.1.0 did not note it.
     std::optional<Setup> setup;
+    std::optional<Funding> funding;
     std::int64_t closed_slots = 0;
     std::int64_t next_slot = 0;  // The least for a new attempt.
   };

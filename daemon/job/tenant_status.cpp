@@ -1,10 +1,11 @@
 #include "daemon/job/tenant_status.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "core/base/input_limits.hpp"
+#include "daemon/job/withdrawal.hpp"
 
 namespace spillway {
 namespace {
@@ -61,6 +62,10 @@ Status pending_status(const Job& job) {
   // A tenant's tools would take the hold for one that needs a release.
   status.slurm_says.clear();
   status.explain(job.seen.deferral.why ? job.seen.deferral.why : explain_pending({}));
+  if (!job.seen.deferral.why && job.seen.awaits_funds && has_started(job)) {
+    status.explain({Code::cost_bound,
+                    "its --max-cost has room for another task only once a running one has ended"});
+  }
   return status;
 }
 
@@ -121,6 +126,23 @@ Status status_of(const Job& job, const Task& task, const Controller& controller)
   return status;
 }
 
+// Slurm is done with it, and its result is a moment away.
+bool is_about_to_end(const Status& status, const Task& task) {
+  return status.state == JobState::running && status.reason_code != Code::awaiting_result &&
+         !live_run(task);
+}
+
+// "57 completed, 3 failed"
+std::string outcomes_of(const Job& job) {
+  std::map<JobState, std::int64_t> counts;
+  for (const auto& [index, task] : job.tasks()) ++counts[task.outcome()->state];
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [state, count] : counts)
+    parts.push_back(fmt::format("{} {}", count, name_of(state)));
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
 Status array_status(const Job& job) {
   Status whole{.state = JobState::completed, .exit_code = 0, .slurm_job_id = newest_slurm_job(job)};
   std::int64_t running = 0;
@@ -128,7 +150,7 @@ Status array_status(const Job& job) {
   bool queued = false;
   for (const auto& [index, task] : job.tasks()) {
     const Status& each = task.reported();
-    running += each.state == JobState::running ? 1 : 0;
+    running += each.state == JobState::running && each.reason_code != Code::awaiting_result ? 1 : 0;
     ended += task.outcome() ? 1 : 0;
     queued |= task.is_queued();
     if (each.started_at) {
@@ -145,8 +167,13 @@ Status array_status(const Job& job) {
   }
   const auto total = std::ssize(job.tasks());
   if (ended == total) {
-    if (whole.state == JobState::completed)
+    if (whole.state == JobState::completed) {
       whole.explain({Code::succeeded, fmt::format("all {} tasks completed", total)});
+    } else if (total > 1 && whole.started_at) {
+      const bool hides_stop = job.stop() && whole.reason != job.stop()->why.text;
+      whole.reason = fmt::format("of {} tasks, {}; {}{}", total, outcomes_of(job), whole.reason,
+                                 hides_stop ? "; " + job.stop()->why.text : "");
+    }
     return whole;
   }
   if (whole.started_at) {
@@ -184,7 +211,9 @@ Status job_status(const Job& job, const Controller& controller) {
     status.slurm_job_id = newest_slurm_job(job);
     return status;
   }
-  return job.request().spec.array ? array_status(job) : job.tasks().begin()->second.reported();
+  Status status =
+      job.request().spec.array ? array_status(job) : job.tasks().begin()->second.reported();
+  return ended && is_withdrawn(job) ? vouch_for_withdrawal(job, std::move(status)) : status;
 }
 
 }  // namespace
@@ -224,6 +253,11 @@ std::optional<StatusReport> report_requeue(Job& job, const Reading& last) {
 std::vector<StatusReport> take_reports(Job& job, const Controller& controller, Timestamp now) {
   const bool is_array = job.request().spec.array.has_value();
   std::vector<TaskStatus> changed;
+  // A task shows as running only once the one whose place it took shows as ended.
+  auto places_taken = std::ranges::count_if(std::views::values(job.tasks()), [&](const Task& task) {
+    return is_array && job.seen.in_view && !task.outcome() && !live_run(task) &&
+           is_about_to_end(status_of(job, task, controller), task);
+  });
   for (auto& [index, task] : job.tasks()) {
     if (!task.outcome() && !job.seen.in_view) continue;
     if (!is_array) task.share_report(job.reported());
@@ -232,6 +266,9 @@ std::vector<StatusReport> take_reports(Job& job, const Controller& controller, T
     const bool only_waits =
         task.reported().state == JobState::posted && is_before_start(status.state);
     if (status == task.reported() || (is_array && only_waits)) continue;
+    const bool is_start =
+        status.state == JobState::running && task.reported().state != status.state;
+    if (is_start && places_taken-- > 0) continue;
     if (is_array) {
       task.note_reported(status);
       changed.push_back({index, std::move(status)});

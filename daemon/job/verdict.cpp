@@ -58,6 +58,7 @@ Status with_start_of(const Run* run, Status status) {
   status.started_at = run->start();
   status.ended_at = run->until();
   status.allocation = run->allocation();
+  status.used = run->used();
   return status;
 }
 
@@ -96,6 +97,7 @@ Status out_of_memory(const Job& job, const Run& run, const Claim& claim) {
                                                  : fmt::format("exited with code {}", code))});
   status.exit_code = code;
   status.slurm_says = "OUT_OF_MEMORY";
+  if (claim.peak_memory_mib) status.used.peak_memory_mib = claim.peak_memory_mib;
   return status;
 }
 
@@ -140,7 +142,12 @@ Status slurms_word(const Job& job, const Task& task, const Run& run) {
           {Code::launch_failed,
            "Slurm could not launch it; check that its input exists and its logs can be created"});
     case SlurmState::cancelled:
-      if (run.eviction() == Eviction::walltime) return timed_out();
+      // Our cancel can land just after a requeue, and then ends the next record.
+      if (std::ranges::any_of(task.runs(), [&](const Run& each) {
+            return each.eviction() == Eviction::walltime && each.token() == run.token() &&
+                   (&each == &run || (!run.start() && each.restart() + 1 == run.restart()));
+          }))
+        return timed_out();
       if (const Stop* stop = stop_of(job, task)) return as(stop->state, stop->why);
       // A restored journal may not know that we ended it.
       if (!run.ended_unvouched() && run.seconds() - run.setup_seconds() > walltime_seconds(job))

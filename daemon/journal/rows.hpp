@@ -21,6 +21,8 @@ struct Need {
   std::int64_t tasks = 1;
   Money ceiling;
   Track track = Track::ordinary;
+  std::optional<std::int64_t>
+      paid_runs;  // Under a --max-cost: the full runs that it could pay for.
 };
 
 inline void describe(Json& json, Need& need) {
@@ -31,6 +33,7 @@ inline void describe(Json& json, Need& need) {
   json.field("tasks", need.tasks);
   json.field("ceiling", need.ceiling);
   json.sparse("track", need.track);
+  json.sparse("paid_runs", need.paid_runs);
 }
 
 // Waiting jobs stay on disk, so that a backlog costs no memory. The journal holds these numbers.

@@ -3,13 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <ranges>
 #include <set>
 
 #include "core/base/input_limits.hpp"
 #include "core/base/text.hpp"
 #include "core/crypto/jws.hpp"
+#include "core/pricing/sizing.hpp"
+#include "core/request/grant.hpp"
 #include "core/request/quote.hpp"
 #include "core/request/secrets.hpp"
 #include "daemon/admission/rules.hpp"
@@ -20,21 +21,12 @@
 namespace spillway {
 namespace {
 
-constexpr std::size_t id_bytes_max = 64;
-
 // The ceiling still bounds a job of which we cannot tell the signed size.
 Allocation any_size() {
   return {limits::nodes,
           limits::tasks,
           limits::nodes * limits::memory_mib,
           {{untyped_gpu, limits::tasks}}};
-}
-
-// It becomes part of a folder's name.
-bool is_plain_id(std::string_view id) {
-  return !id.empty() && id.size() <= id_bytes_max && id[0] != '-' &&
-         std::ranges::all_of(id,
-                             [](unsigned char each) { return std::isalnum(each) || each == '-'; });
 }
 
 Result<Quote> check_any(const JobRequest& request, std::span<const Offering> offerings) {
@@ -46,15 +38,12 @@ Result<Quote> check_any(const JobRequest& request, std::span<const Offering> off
 
 // The types that Slurm could choose from for this job.
 std::vector<std::string> gpu_types_of(const JobSpec& spec, std::span<const Offering> offerings) {
-  const auto asked = spelled_out(spec.resources).value().gpus;
-  if (asked && !asked->type.empty() && !spec.resources.exclusive) return {asked->type};
   std::set<std::string> types;
   for (const Offering& offering : offerings) {
     const Partition* partition = find_partition(offering, spec.partition);
-    if (!partition) continue;
-    for (const NodeShape& shape : partition->shapes) {
-      for (const auto& [type, count] : shape.gpus) types.insert(type);
-    }
+    for (std::string& type :
+         possible_gpu_types(spec.resources, partition ? *partition : Partition{}))
+      types.insert(std::move(type));
   }
   return {types.begin(), types.end()};
 }
@@ -68,6 +57,9 @@ Need need_of(const JobRequest& request, Allocation largest, std::span<const Offe
             .ceiling = request.ceiling};
   need.track = track_of(request);
   if (gpu_count(need.largest) > 0) need.gpu_types = gpu_types_of(spec, offerings);
+  const Money run = cost_of(held_for(need.largest, need.minutes * 60), request.prices);
+  if (spec.max_cost && run > Money{})
+    need.paid_runs = std::min(need.tasks, divide_up(request.ceiling.micros, run.micros));
   return need;
 }
 
@@ -144,12 +136,26 @@ Judgement open_signed(const FeedEntry& entry, const PublicKey& signer, const Ter
   return opened;
 }
 
+// A member's rerun may take over the secrets of its own jobs alone, and a workflow's job of none.
+bool may_take_secrets(const JobRequest& request, Journal& journal) {
+  if (request.grants.empty() || request.spec.sealed_for.empty()) return true;
+  const Grant own = last_grant_of(request);
+  std::set<std::pair<Digest, std::string>> earlier;
+  for (const auto& [name, each] : request.spec.sealed_for)
+    earlier.emplace(each.request, each.request_id);
+  return own.head.empty() && std::ranges::all_of(earlier, [&](const auto& each) {
+           const JobRequest first = read_request(journal, each.first);
+           return first.tenant == request.tenant && first.request_id == each.second &&
+                  last_grant_of(first).member == own.member;
+         });
+}
+
 // Whether a tenant that the site serves has signed it, for this site and for the first time.
 Judgement check_origin(const FeedEntry& entry, const Terms& terms, const Site& site,
                        Journal& journal) {
   const std::string& name = site.config.site.name;
   if (entry.unreadable) return too_new(site, entry.unreadable->cause);
-  if (!is_plain_id(entry.job))
+  if (!is_plain_job_id(entry.job))
     return refuse(ReasonCode::invalid_request, "the market gave the job an unusable id");
   if (site.removed.contains(entry.tenant)) {
     return refuse(
@@ -183,6 +189,11 @@ Judgement check_origin(const FeedEntry& entry, const Terms& terms, const Site& s
   }
   if (const auto secrets = site.secrets_of(request); !secrets)
     return refuse(ReasonCode::invalid_request, secrets.error());
+  if (!may_take_secrets(request, journal)) {
+    return refuse(ReasonCode::grant_refused,
+                  "it takes over secrets from a job that the site does not know as this member's",
+                  "give them anew, with --secret");
+  }
   return opened;
 }
 
@@ -227,8 +238,8 @@ Job take_request(const FeedEntry& entry, const Terms& terms, LiveConfig& live_co
 Job take_request(const FeedEntry& entry, const Terms& terms, const Site& site, Journal& journal) {
   JobRow row{.digest = digest_of(entry.signed_request),
              .market = terms.market,
-             .id = shortened(entry.job, id_bytes_max),
-             .tenant = shortened(entry.tenant, id_bytes_max)};
+             .id = shortened(entry.job, job_id_bytes_max),
+             .tenant = shortened(entry.tenant, job_id_bytes_max)};
   Judgement taken = check_origin(entry, terms, site, journal);
   if (taken) taken = check_fit(std::move(*taken), entry, terms, site, journal);
   if (!taken) {
@@ -244,7 +255,7 @@ Job take_request(const FeedEntry& entry, const Terms& terms, const Site& site, J
   row.user = site.config.tenants.at(entry.tenant).user;
   row.expires_at = taken->request.expires_at;
   row.name = spec.name;
-  row.staging = spec.inputs.has_value();
+  row.staging = spec.inputs || spec.rerun_of;
   row.blocked = true;  // Until it has been reviewed.
   row.need = std::move(taken->need);
   JobProgress progress{.posted_at = entry.posted_at,

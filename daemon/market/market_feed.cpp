@@ -83,10 +83,10 @@ void MarketLink::take_entry(const FeedEntry& entry) {
     if (!job || job->row().market != name_) return;
     return take_wish(*job, entry);
   }
-  const Digest digest = digest_of(entry.signed_request);
+  const Digest digest = entry.is_withheld ? entry.request : digest_of(entry.signed_request);
   if (jobs_.find(digest) || journal_.job(digest)) {
     journal_.confirm(digest);
-  } else {
+  } else if (!entry.is_withheld) {
     take_new_request(entry, digest);
   }
   Job* job = jobs_.load(digest);
@@ -122,6 +122,8 @@ void MarketLink::take_wish(Job& job, const FeedEntry& entry) {
     if (job.row().history_lost) job.note_holds();
   } else if (entry.kind == FeedKind::cancel_task) {
     if (Task* task = job.find_task(entry.task)) task->request_stop(tenant_cancelled());
+  } else if (entry.kind == FeedKind::withdraw) {
+    job.set_leaving(job.request().move.has_value());
   } else if (entry.kind == FeedKind::orphaned) {
     jobs_.stop(job, JobState::cancelled,
                {ReasonCode::head_ended, "its workflow's head was cancelled or failed"});

@@ -47,6 +47,8 @@ std::optional<ReturnedJob> MarketLink::returned_form(const JobLabel& job) {
   const auto stored = journal_.job(job.digest);
   if (text.empty() || !stored) return std::nullopt;
   const JobProgress known = intact(progress_of(*stored), job.digest);
+  // It may run at another site, whose word the market needs, and not ours that it has ended.
+  if (known.reported.reason_code == ReasonCode::withdrawn) return std::nullopt;
   const auto& handovers = live_config_.controls().handovers;
   return ReturnedJob{
       job.id,

@@ -51,6 +51,10 @@ class MarketLink {
   // Some use is not yet in the signed records, so budgets cannot be judged.
   [[nodiscard]] bool has_unsealed() const { return more_drafts_ || !may_sign_; }
 
+  // Unknown while the market is out of touch.
+  [[nodiscard]] std::optional<bool> has_feature(Feature feature) const {
+    return greeted_ ? std::optional{supports(features_, feature)} : std::nullopt;
+  }
   [[nodiscard]] bool has_lost_history() const { return row_.history_lost; }
   [[nodiscard]] bool has_work() const {
     return more_work_ || more_drafts_ || more_to_count_ || cancels_.has_work();

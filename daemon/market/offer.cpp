@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/text.hpp"
+#include "daemon/admission/rules.hpp"
 
 namespace spillway {
 namespace {
@@ -24,6 +25,27 @@ std::vector<std::string> marks_of(const Site& site,
   }
   std::ranges::sort(marks);
   return marks;
+}
+
+std::vector<TenantLimits> tenant_limits_of(const Site& site) {
+  const Config& config = site.config;
+  std::map<std::string, TenantLimits> alike;
+  for (const auto& [name, key] : site.tenant_keys) {
+    const auto tenant = config.tenants.find(name);
+    if (tenant == config.tenants.end()) continue;
+    const SiteLimits own = own_limits(config, tenant->second);
+    if (own == SiteLimits{}) continue;
+    TenantLimits& listed = alike[to_json(own)];
+    listed.limits = own;
+    listed.tenants.push_back(tenant_mark(config.site.name, key));
+  }
+  std::vector<TenantLimits> all;
+  for (auto& [text, listed] : alike) {
+    std::ranges::sort(listed.tenants);
+    all.push_back(std::move(listed));
+  }
+  if (!config.pool.users.empty()) all.push_back({{}, own_limits(config, config.pool.terms)});
+  return all;
 }
 
 bool is_preemptible(const Cluster& cluster, const std::string& qos) {
@@ -60,6 +82,7 @@ void add_access(Offering& offering, const LiveConfig& live_config, const Closure
   const Site& site = live_config.site();
   offering.tenants = marks_of(site, std::nullopt);
   offering.open_to_all = live_config.vacancy_for({}).has_value();
+  offering.tenant_limits = tenant_limits_of(site);
   offering.draining = live_config.controls().draining;
   for (Partition& partition : offering.partitions) {
     partition.closed = closures.of_partition(partition.name).text;

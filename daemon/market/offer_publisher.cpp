@@ -8,6 +8,7 @@ namespace {
 
 constexpr Seconds trouble_patience{5};  // Shorter trouble does not show in the offer.
 constexpr Seconds survey_interval{15};  // How fresh the free capacity on offer is.
+constexpr Seconds crowding_interval{3};
 
 }  // namespace
 
@@ -39,11 +40,21 @@ void OfferPublisher::notice_trouble(const Outage& journal, const WorkspaceView& 
   if (std::exchange(trouble_, trouble) != trouble) publish();
 }
 
+void OfferPublisher::notice_crowding() {
+  if (clock_.ticks() < crowding_at_) return;
+  crowding_at_ = clock_.ticks() + crowding_interval;
+  std::map<std::string, Crowding> now;
+  for (const auto& [name, partition] : live_config_.site().config.partitions)
+    now[name] = admission_.crowding_of(name);
+  if (std::exchange(crowding_, now) != now) publish();
+}
+
 Offering OfferPublisher::completed(Offering offering) const {
   add_access(offering, live_config_, closures_);
   for (Partition& partition : offering.partitions) {
     const CapacityDay recent =
         partition.preemptible ? capacity_.recent(partition.name) : CapacityDay{};
+    if (crowding_.contains(partition.name)) partition.crowding = crowding_.at(partition.name);
     partition.recent_runs = recent.runs;
     partition.preempted_runs = recent.preempted_runs;
   }

@@ -1,7 +1,7 @@
 // Surveys Slurm, and keeps each market's offer in step with it, the settings and the site's health.
 #pragma once
 
-#include "daemon/admission/closures.hpp"
+#include "daemon/admission/admission.hpp"
 #include "daemon/market/market_links.hpp"
 #include "daemon/state/capacity_log.hpp"
 
@@ -11,7 +11,7 @@ class OfferPublisher {
  public:
   OfferPublisher(const Clock& clock, Scheduler& scheduler, const LiveConfig& live_config,
                  SlurmView& slurm, const Closures& closures, MarketLinks& markets,
-                 const CapacityLog& capacity)
+                 const CapacityLog& capacity, Admission& admission)
       : clock_(clock),
         scheduler_(scheduler),
         live_config_(live_config),
@@ -19,10 +19,12 @@ class OfferPublisher {
         closures_(closures),
         markets_(markets),
         capacity_(capacity),
+        admission_(admission),
         working_at_(clock.ticks()) {}
 
   void survey();  // If one is due.
   void notice_trouble(const Outage& journal, const WorkspaceView& workspace, bool is_slurm_overdue);
+  void notice_crowding();
   void publish();
 
   // Why a partition of the config is not on offer.
@@ -38,6 +40,9 @@ class OfferPublisher {
   const Closures& closures_;
   MarketLinks& markets_;
   const CapacityLog& capacity_;
+  Admission& admission_;
+  std::map<std::string, Crowding> crowding_;  // By partition.
+  Ticks crowding_at_{};
   bool surveying_ = false;
   Ticks survey_at_{};
   std::optional<Cluster> cluster_;

@@ -111,6 +111,13 @@ void IdleWatch::take(const Watched& run, const Use& use) {
   history.sampled_at = now;
   history.sample = use;
   const Job* job = jobs_.find(run.digest);
+  if (job && use.gpu_percent) {
+    jobs_.annotate(*job, [&](Job& measured) {
+      for (Run& each : measured.task(run.task).runs()) {
+        if (each.is_live() && each.id() == run.id) each.note_gpu_use(use.gpu_percent);
+      }
+    });
+  }
   if (!unused || !job) {
     history.idle_since = history.warned_at = std::nullopt;
     return warn(run, {});

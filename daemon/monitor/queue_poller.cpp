@@ -39,6 +39,19 @@ std::optional<std::pair<std::string, std::optional<Timestamp>>> queued_look(cons
   return std::pair{job.seen.queue_reason, job.seen.expected_start};
 }
 
+// While the journal is out no node is asked, so nobody sees when a prolog ends.
+void doubt_launches(Job& job) {
+  for (auto& [index, task] : job.tasks()) {
+    for (Run& run : task.runs()) {
+      if (run.is_live() && run.is_preparing()) run.note_unseen(run.seconds());
+    }
+  }
+}
+
+bool lets_start(const Intervention& order) {
+  return is_one_of(order.act, Act::release, Act::retry);
+}
+
 }  // namespace
 
 std::map<Digest, std::vector<const SlurmJob*>> by_request(const std::vector<SlurmJob>& rows) {
@@ -112,14 +125,15 @@ void QueuePoller::watch() {
   const bool sweeps = std::exchange(slurm_.sweep_wanted, false) || was_out ||
                       (*asked_at_ >= sweep_at_ && slurm_.last_sweep != slurm_.last_view);
   slurm_.view_wanted = false;
-  const auto answer = [this, was_out, sweeps, number = slurm_.next_view++](Result<QueueView> view) {
+  const bool is_releasing = releasing_ || std::ranges::any_of(interventions_, lets_start);
+  const auto answer = [=, this, number = slurm_.next_view++](Result<QueueView> view) {
     viewed_at_ = clock_.ticks();
     const bool was_slow = *viewed_at_ - *std::exchange(asked_at_, std::nullopt) >= slow_answer;
     if (view) {
       if (was_out && !slurm_.survey_owed) slurm_.outage.recovered(clock_.ticks());
       note_cost(view->took, number, sweeps);
       take_controller(*view, was_out || was_slow);
-      take(*view, number);
+      take(*view, number, is_releasing);
     } else {
       slurm_.outage.failed(view.error(), clock_.ticks());
       interventions_.clear();
@@ -189,12 +203,13 @@ void QueuePoller::take_controller(const QueueView& view, bool was_silent) {
   slurm_.controller = now;
 }
 
-void QueuePoller::take(QueueView& view, std::int64_t number) {
+void QueuePoller::take(QueueView& view, std::int64_t number, bool was_releasing) {
   slurm_.viewed_at = clock_.ticks();
   slurm_.cluster = view.cluster;
   slurm_.last_view = number;
   interventions_ = foreign_jobs_.screen(view);
 
+  const bool is_mute = clock_.ticks() - acted_at_ > overdue_after;
   auto grouped = by_request(view.jobs);
   const Deferrals deferrals{site_.config, closures_, jobs_.active()};
   for (const Job* job : jobs_.active()) {
@@ -204,7 +219,9 @@ void QueuePoller::take(QueueView& view, std::int64_t number) {
       jobs_.annotate(*job, [&](Job& shown) {
         shown.seen.deferral = deferrals.of(shown);
         take(shown, rows ? std::move(rows.mapped()) : std::vector<const SlurmJob*>{});
+        shown.seen.is_all_held &= !was_releasing && !shown.seen.awaits_release;
         learn_from_view_of_nodes(shown, view, number);
+        if (is_mute && view.has_prolog) doubt_launches(shown);
       });
       if (before && before == queued_look(*job)) continue;
     }
@@ -267,6 +284,7 @@ void QueuePoller::take_strays(const Digest& digest, const std::vector<const Slur
 }
 
 void QueuePoller::act() {
+  acted_at_ = clock_.ticks();
   if (!intervening_ && !interventions_.empty() && intervention_outage_.may_try(clock_.ticks())) {
     intervening_ = true;
     // Those about a yield go alone, since no other order's failure may hide that they were heard.
@@ -277,8 +295,9 @@ void QueuePoller::act() {
       interventions_.assign(others.begin(), others.end());
       orders.erase(others.begin(), others.end());
     }
+    releasing_ = std::ranges::any_of(orders, lets_start);
     scheduler_.intervene(orders, [this, orders](Result<void> done) {
-      intervening_ = false;
+      intervening_ = releasing_ = false;
       if (done) {
         note_signals(orders);
         intervention_outage_.recovered(clock_.ticks());

@@ -45,7 +45,7 @@ class QueuePoller {
   QueueQuery next_query(bool sweeps);
   void note_cost(Millis took, std::int64_t number, bool was_sweep);
   void take_controller(const QueueView& view, bool was_silent);
-  void take(QueueView& view, std::int64_t number);
+  void take(QueueView& view, std::int64_t number, bool was_releasing);
   void take(Job& job, std::vector<const SlurmJob*> rows);
   void take_strays(const Digest& digest, const std::vector<const SlurmJob*>& rows);
   void note_signals(const std::vector<Intervention>& done);
@@ -59,7 +59,9 @@ class QueuePoller {
   ForeignJobs& foreign_jobs_;
   const MarketLinks& markets_;
   const Closures& closures_;
+  Ticks acted_at_ = clock_.ticks();
   bool intervening_ = false;
+  bool releasing_ = false;  // Then a hold that a view shows may be gone already.
   const Ticks began_at_ = clock_.ticks();
   std::optional<Ticks> asked_at_;
   std::optional<Ticks> viewed_at_;

@@ -8,6 +8,7 @@
 #include "daemon/job/guard.hpp"
 #include "daemon/job/presence.hpp"
 #include "daemon/job/verdict.hpp"
+#include "daemon/job/withdrawal.hpp"
 
 namespace spillway {
 namespace {
@@ -45,8 +46,12 @@ std::vector<TaskIndex> TaskFinisher::conclude(Job& job) {
   if (job.attempt_in_flight() || (!unsent && !job.seen.in_view)) return ended;
   for (auto& [index, task] : job.tasks()) {
     if (task.outcome() || (unsent && !stop_of(job, task))) continue;
+    const bool was_preempted = !task.runs().empty() && task.runs().back().was_preempted();
     if (auto outcome = unsent ? end_if_unclaimed(job, task, {}) : conclude(job, task)) {
+      // Its note has only now shown that it failed by itself.
+      if (was_preempted && !task.runs().back().was_preempted() && disk_watch_.holds_up(job)) break;
       disk_watch_.excuse_if_broken(job, task, *outcome);
+      tell_of_unseen_start(job, task, *outcome);
       task.end(std::move(*outcome));
       ended.push_back(index);
     } else if (needs_claims(task)) {

@@ -32,6 +32,7 @@ void reduce_to_outline(Journal& journal, const Digest& digest, JobRequest reques
   spec.arguments.clear();
   spec.environment.clear();
   spec.secrets.clear();
+  spec.sealed_for.clear();
   spec.inputs.reset();
   spec.images.clear();
   spec.conditions.dependencies.clear();

@@ -23,10 +23,8 @@ struct Site {
   std::map<std::string, PublicKey> retired_keys;
   std::set<std::string> removed;  // Tenants that are leaving or gone. Neither may post a job.
 
-  // A job that waited through a rotation has its secrets sealed to the key before.
   [[nodiscard]] Result<Variables> secrets_of(const JobRequest& request) const {
-    auto secrets = open_secrets(request, key);
-    return secrets || !previous_key ? secrets : open_secrets(request, *previous_key);
+    return open_secrets(request, key, previous_key);
   }
 };
 

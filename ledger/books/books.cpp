@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/text.hpp"
+#include "ledger/books/jobs/moves.hpp"
 #include "ledger/books/money/accounts.hpp"
 #include "ledger/books/sites/set_aside.hpp"
 #include "ledger/books/state.hpp"
@@ -59,6 +60,12 @@ Result<void> boot(BooksState& books) {
         .daemon = sites.is_null(2) ? std::nullopt : std::optional{sites.text(2)},
         .daemon_heard_at = books.clock.ticks() - Millis{sites.integer(1)}};
   }
+  for (auto rows = books.store.query("SELECT site, offering FROM offerings ORDER BY site");
+       rows.next();) {
+    books.sites.at(rows.text(0)).trouble =
+        from_json<Offering>(rows.text(1)).value_or(Offering{}).trouble;
+  }
+  doubt_moves(books);
   retry_set_aside(books);
   return {};
 }
@@ -78,6 +85,13 @@ Books::~Books() = default;
 
 const std::string& Books::id() const { return state_->id; }
 const std::string& Books::currency() const { return state_->settings.currency; }
+
+Features Books::features() const {
+  Features features = own_features();
+  if (state_->settings.sends_mail) features.emplace_back(name_of(Feature::mail));
+  return features;
+}
+
 void Books::listen(Listener listener) { state_->listener = std::move(listener); }
 
 Result<void> Books::together(const std::function<void()>& work) {

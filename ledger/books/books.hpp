@@ -33,6 +33,7 @@ struct Settings {
   std::string currency;  // Empty for the one that the books have, which for new books is USD.
   Seconds site_timeout = std::chrono::days{7};
   std::int64_t tenant_bytes = limits::tenant_bytes;
+  bool sends_mail = false;
   // Makes the ledger's id and the marks in feed cursors, of letters and digits. A simulation passes
   // a seeded one, which must not repeat itself after a restore.
   std::function<std::string()> random_token = [] { return random_hex(12); };
@@ -50,6 +51,16 @@ struct LogPlace {
   TaskIndex task = 0;
   Stream stream = Stream::out;
   std::int64_t offset = 0;
+  bool with_end = false;  // The reader knows that a long log has a gap.
+};
+
+struct Message {
+  std::int64_t number = 0;
+  std::string address;
+  std::string subject;
+  std::string body;
+  std::string mark;
+  Timestamp made_at;
 };
 
 // A job that the ledger ended by itself.
@@ -71,6 +82,7 @@ class Books {
 
   [[nodiscard]] const std::string& id() const;
   [[nodiscard]] const std::string& currency() const;
+  [[nodiscard]] Features features() const;
   void listen(Listener listener);
 
   // The calls that `work` makes share one commit. Their successes hold only if this succeeds.
@@ -123,7 +135,8 @@ class Books {
   // Jobs. One that `viewer` may not see is `not_found`.
   Result<Job> post(const std::string& tenant, const std::string& signed_request,
                    const std::optional<PublicKey>& signer = {});  // By default, the tenant's own.
-  Result<Job> post(const std::string& tenant, const OpenedRequest& opened);
+  Result<Job> post(const std::string& tenant, const OpenedPosting& posting);
+  Result<Posting> posting_of(const Party& viewer, const std::string& id);
   Result<Job> cancel(const std::string& tenant, const std::string& id);
   Result<Task> cancel_task(const std::string& tenant, const std::string& id, TaskIndex index);
   Result<Job> set_hold(const std::string& tenant, const std::string& id, bool on_hold);
@@ -137,6 +150,15 @@ class Books {
                                   const std::string& after);
   // Also asks the site for news, through its feed.
   Result<Log> log(const std::string& tenant, const LogPlace& place);
+
+  // Mail. A member has addresses of its own, and its tenant sees and can remove those too.
+  Result<MailAddress> add_address(const Party& caller, const std::string& address);
+  Result<MailAddress> confirm_address(const Party& caller, const std::string& code);
+  Result<void> remove_address(const Party& caller, const std::string& address);
+  Result<std::vector<MailAddress>> addresses(const Party& caller);
+  Result<std::vector<Message>> due_messages();  // A few, the oldest first.
+  Result<void> note_sent(std::int64_t number);
+  Result<void> note_refused(std::int64_t number);  // It is tried again later, for some days.
 
   // One daemon serves a site at a time. Another takes its place only once it has fallen silent,
   // and only by a greeting.
@@ -155,8 +177,8 @@ class Books {
   Result<std::vector<std::int64_t>> store_logs(const std::string& site,
                                                const std::vector<LogChunk>& chunks);
 
-  // Ends the jobs whose end no site confirms, collects arrears, and drops what is old. It does a
-  // bounded amount, so call it about once a second.
+  // Ends the jobs whose end no site confirms, moves those that are due, collects arrears, and
+  // drops what is old. It does a bounded amount, so call it about once a second.
   Result<std::vector<Closed>> sweep();
 
  private:

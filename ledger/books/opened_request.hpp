@@ -1,7 +1,11 @@
 // All the work on a posted request that needs no books, so that another thread can do it.
 #pragma once
 
+#include <ranges>
+
+#include "core/base/input_limits.hpp"
 #include "core/request/request.hpp"
+#include "ledger/api.hpp"
 
 namespace spillway::ledger {
 
@@ -18,6 +22,19 @@ struct OpenedRequest {
   Result<JobRequest> request;
   Digest digest;
   std::string spec_sha256;
+};
+
+struct OpenedPosting {
+  OpenedPosting(Posting posting, const PublicKey& key)
+      : first(std::move(posting.signed_request), key), mail(std::move(posting.mail)) {
+    // One too many is enough to refuse it.
+    for (std::string& text : posting.moves | std::views::take(limits::moves + 1))
+      moves.emplace_back(std::move(text), key);
+  }
+
+  OpenedRequest first;
+  std::vector<OpenedRequest> moves;
+  std::optional<MailWish> mail;
 };
 
 }  // namespace spillway::ledger

@@ -7,6 +7,7 @@
 #include "core/crypto/jws.hpp"
 #include "ledger/books/books.hpp"
 #include "ledger/books/jobs/job_rows.hpp"
+#include "ledger/books/jobs/moves.hpp"
 #include "ledger/books/jobs/posting.hpp"
 #include "ledger/books/money/arrears.hpp"
 #include "ledger/books/parties/keys.hpp"
@@ -94,6 +95,13 @@ std::int64_t id_for(BooksState& books, const ReturnedJob& job) {
   return id > 0 && id < next + id_lead_max && !job_numbered(books, id) ? id : next;
 }
 
+void note_at_site(BooksState& books, JobRow row, const ReturnedJob& job) {
+  if (!job.ended) draw_escrow(books, row, row.uncovered);
+  save(books, row);
+  std::int64_t& handed_through = books.sites.at(row.site).handed_through;
+  handed_through = std::max(handed_through, row.id);
+}
+
 Result<void> take_job(BooksState& books, const std::string& site, const ReturnedJob& job) {
   const auto key = claimed_signer(Signed::request, job.signed_request);
   if (!key || job.handovers.size() > limits::handovers)
@@ -117,8 +125,13 @@ Result<void> take_job(BooksState& books, const std::string& site, const Returned
     return vouched;
   const auto signer = signer_of(books, request, *grants, in_lost_time);
   if (!signer) return fail(signer.error());
+  auto namesake = job_of_tenant(books, request.tenant, request.request_id);
+  if (namesake && take_back_move(books, *namesake, opened)) {
+    if (namesake->site == site) note_at_site(books, *namesake, job);
+    return {};
+  }
   // The tenant may have posted it anew since the restore.
-  const bool id_is_taken = job_of_tenant(books, request.tenant, request.request_id).has_value();
+  const bool id_is_taken = namesake.has_value();
   const auto added = add_job(
       books, opened, *signer,
       {.id = id,
@@ -130,11 +143,7 @@ Result<void> take_job(BooksState& books, const std::string& site, const Returned
                       books.clock.now()),
        .on_hold = job.held});
   if (!added) return fail(added.error());
-  JobRow row = *job_numbered(books, id);
-  if (!job.ended) draw_escrow(books, row, row.uncovered);
-  save(books, row);
-  std::int64_t& handed_through = books.sites.at(site).handed_through;
-  handed_through = std::max(handed_through, id);
+  note_at_site(books, *job_numbered(books, id), job);
   return {};
 }
 

@@ -15,6 +15,8 @@ struct SiteState {
   Ticks heard_at;
   std::int64_t handed_through = 0;            // The site may have seen its jobs up to this id.
   std::pair<std::string, Offering> offering;  // The last that was read, and its text.
+  std::string trouble;                        // As its offering has it.
+  bool has_followed = false;  // It has read its feed, so it has handed back what the books lack.
   std::optional<std::string> daemon;
   Ticks daemon_heard_at{};
   std::int64_t feed_read_through = 0;  // The site has journaled the entries up to this position.
@@ -40,6 +42,11 @@ struct BooksState {
   std::map<std::pair<std::int64_t, TaskIndex>, LogWatch> log_watches;
   std::pair<Digest, std::vector<TaskIndex>> last_array;  // Expanded once for a run of reports.
 };
+
+// Counted from 1970, in UTC.
+inline std::int64_t today(const BooksState& books) {
+  return std::chrono::floor<std::chrono::days>(books.clock.now()).time_since_epoch().count();
+}
 
 // Reads a document that the books wrote themselves.
 template <class T>

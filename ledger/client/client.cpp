@@ -72,8 +72,28 @@ Result<TrialBalance> Client::trial_balance() {
   return parts_->get<TrialBalance>("/v1/trial-balance");
 }
 
-Result<Job> Client::post(const std::string& signed_request) {
-  return parts_->send<Job>("POST", "/v1/jobs", Posting{signed_request});
+Result<Job> Client::post(const Posting& posting) {
+  return parts_->send<Job>("POST", "/v1/jobs", posting);
+}
+
+Result<Posting> Client::posting_of(const std::string& id) {
+  return parts_->get<Posting>(path_of(id) + "/request");
+}
+
+Result<MailAddress> Client::add_address(const std::string& address) {
+  return parts_->send<MailAddress>("POST", "/v1/addresses", MailAddress{address});
+}
+
+Result<MailAddress> Client::confirm_address(const std::string& code) {
+  return parts_->send<MailAddress>("POST", "/v1/addresses/confirm", MailCode{code});
+}
+
+Result<void> Client::remove_address(const std::string& address) {
+  return parts_->send<void>("POST", "/v1/addresses/remove", MailAddress{address});
+}
+
+Result<std::vector<MailAddress>> Client::addresses() {
+  return parts_->get<std::vector<MailAddress>>("/v1/addresses");
 }
 
 Result<std::optional<Job>> Client::job_by_request_id(const std::string& request_id) {
@@ -144,8 +164,8 @@ Result<std::string> Client::send_file_call(const std::string& site, std::string_
 Result<Log> Client::log(const std::string& id, TaskIndex task, Stream stream, std::int64_t offset,
                         Seconds wait) {
   wait = bounded(wait);
-  return parts_->get<Log>(fmt::format("{}/log?task={}&stream={}&offset={}&wait={}", path_of(id),
-                                      task, name_of(stream), offset, wait.count()),
+  return parts_->get<Log>(fmt::format("{}/log?task={}&stream={}&offset={}&wait={}&end=1",
+                                      path_of(id), task, name_of(stream), offset, wait.count()),
                           wait);
 }
 

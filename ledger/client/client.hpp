@@ -59,7 +59,8 @@ class Client {
   Result<std::vector<Member>> revoke_member(const std::string& name);
 
   // A tenant sees its own jobs, a site those posted to it, and the admin all.
-  Result<Job> post(const std::string& signed_request);
+  Result<Job> post(const Posting& posting);
+  Result<Posting> posting_of(const std::string& id);  // For the job's present site.
   Result<std::optional<Job>> job_by_request_id(const std::string& request_id);
   Result<Page<Job>> jobs(const std::string& after) { return search({.after = after}); }
   Result<Page<Job>> search(const JobQuery& query);
@@ -76,6 +77,12 @@ class Client {
   // the log has nothing at `offset` and is not complete, or until the site has answered.
   Result<Log> log(const std::string& id, TaskIndex task, Stream stream, std::int64_t offset,
                   Seconds wait);
+
+  // Adding an address has the ledger mail it a code.
+  Result<MailAddress> add_address(const std::string& address);
+  Result<MailAddress> confirm_address(const std::string& code);
+  Result<void> remove_address(const std::string& address);
+  Result<std::vector<MailAddress>> addresses();
 
   // Signed records in order: a site's whole chain or a tenant's own, site by site.
   Result<Page<std::string>> usage(const UsageQuery& query, const std::string& after);

@@ -133,6 +133,7 @@ declare namespace Api {
     conditions?: { dependencies?: { kind: string; job: string }[] };
     cancel_requested: boolean;
     on_hold: boolean;
+    site_trouble?: string;
     held: Money;
     ceiling: Money;
     posted_at: Time;
@@ -145,6 +146,7 @@ declare namespace Api {
     fresh: boolean;
     complete: boolean;
     truncated: boolean;
+    skipped?: number;
   }
   interface FileEntry {
     path: string;

@@ -174,7 +174,8 @@ export function jobPage({ viewer, signal: leaving }, id) {
       card("Timeline", null, timeline(job)),
       card("Details", null, h("div", { class: "padded" }, details(job))),
     );
-    return [reason(job), figures(job)];
+    const trouble = job.site_trouble && notice("warn", sentence(job.site_trouble));
+    return [trouble, reason(job), figures(job)];
   }
 
   const summary = live(leaving, {

@@ -31,7 +31,7 @@ export function logCard(job, leaving) {
   const saving = downloads(leaving);
 
   /** @param {import("./api.js").Query} query @param {AbortSignal} signal @returns {Promise<Api.Log>} */
-  const read = (query, signal) => call(`jobs/${job.id}/log`, { query, signal });
+  const read = (query, signal) => call(`jobs/${job.id}/log`, { query: { ...query, end: 1 }, signal });
 
   /** @param {AbortSignal} signal */
   async function load(signal) {
@@ -49,7 +49,7 @@ export function logCard(job, leaving) {
     }
     own.wasFresh ||= log.fresh;
     const bytes = fromBase64url(log.data);
-    own.offset += bytes.length;
+    own.offset += (log.skipped ?? 0) + bytes.length;
     own.output += own.decoder.decode(bytes, { stream: !log.complete || log.more });
     own.isCut ||= own.output.length > shownBytes;
     own.output = own.output.slice(-shownBytes);
@@ -77,7 +77,7 @@ export function logCard(job, leaving) {
       : "Asking the site for the log…";
     return [
       !plain && h("p", { class: "padded quiet" }, log.complete ? ended : waiting),
-      isCut && notice("plain", `This is the end of ${size(log.size)}. The download has it all.`),
+      isCut && notice("plain", `This is the end of ${size(log.size)}. The download has more.`),
       log.truncated &&
         notice(
           "warn",
@@ -110,8 +110,12 @@ export function logCard(job, leaving) {
         for (let offset = 0, more = true; more; ) {
           const log = await read({ ...wanted, offset }, signal);
           const bytes = fromBase64url(log.data);
+          if (log.skipped) {
+            const gap = `${size(log.skipped)} are left out here. The results have the whole log.`;
+            yield new TextEncoder().encode(`\n[${gap}]\n`);
+          }
           yield bytes;
-          offset += bytes.length;
+          offset += (log.skipped ?? 0) + bytes.length;
           more = log.more;
         }
       },

@@ -37,6 +37,21 @@ Result<Answer> revoke_member(ApiCall& call) {
   return answer(call.books.revoke_member(call.caller.name, call.head.path.at(2)));
 }
 
+Result<Answer> addresses(ApiCall& call) { return answer(call.books.addresses(call.caller)); }
+
+template <auto change>
+Result<Answer> change_address(ApiCall& call) {
+  return with_body<MailAddress>(call, [&](const MailAddress& body) {
+    return (call.books.*change)(call.caller, body.address);
+  });
+}
+
+Result<Answer> confirm_address(ApiCall& call) {
+  return with_body<MailCode>(call, [&](const MailCode& body) {
+    return call.books.confirm_address(call.caller, body.code);
+  });
+}
+
 // For the routes that take any job of the tenant.
 template <Result<Answer> (*serve)(ApiCall&)>
 Result<Answer> if_visible(ApiCall& call) {
@@ -51,13 +66,13 @@ Result<Answer> add_party(ApiCall& call) {
 
 void open_posting(ApiCall& call) {
   auto posting = body_of<Posting>(call);
-  call.posting = posting ? Result<OpenedRequest>{std::in_place, std::move(posting->signed_request),
-                                                 call.caller.key}
-                         : fail(posting.error());
+  call.posting = posting
+                     ? Result<OpenedPosting>{std::in_place, std::move(*posting), call.caller.key}
+                     : fail(posting.error());
 }
 
 Result<Answer> post(ApiCall& call) {
-  const Result<OpenedRequest>& opened = call.posting.value();
+  const Result<OpenedPosting>& opened = call.posting.value();
   return opened ? answer(call.books.post(call.caller.name, *opened)) : fail(opened.error());
 }
 
@@ -100,6 +115,10 @@ Result<Answer> jobs(ApiCall& call) {
 Result<Answer> job(ApiCall& call) {
   const auto found = call.books.job(call.viewer, job_id(call));
   return answer(found, found && !is_final(found->status.state) ? job_topic(found->id) : "");
+}
+
+Result<Answer> posting(ApiCall& call) {
+  return answer(call.books.posting_of(call.caller, job_id(call)));
 }
 
 Result<Answer> tasks(ApiCall& call) {
@@ -199,7 +218,8 @@ Result<Answer> read_log(ApiCall& call) {
     return fail(Reason::invalid, fmt::format("{} is not a stream", in_quotes(word)),
                 "use out or err");
   }
-  const auto log = call.books.log(call.caller.name, {job_id(call), *task, *stream, *offset});
+  const auto log = call.books.log(call.caller.name, {job_id(call), *task, *stream, *offset,
+                                                     parameter(call.head, "end") == "1"});
   if (!log) return fail(log.error());
   const bool site_answered = std::exchange(call.site_owes_log, !log->fresh) && log->fresh;
   const bool has_news = !log->data.data.empty() || log->complete || site_answered;
@@ -293,6 +313,14 @@ std::span<const Route> routes() {
         {"POST", "/v1/members", {tenant}, small, add_member},
         in_portal({"GET", "/v1/members", {tenant}, 0, members}),
         {"POST", "/v1/members/{name}/revoke", {tenant}, small, revoke_member},
+        delegated({"GET", "/v1/addresses", {tenant}, 0, addresses}),
+        delegated({"POST", "/v1/addresses", {tenant}, small, change_address<&Books::add_address>}),
+        delegated({"POST", "/v1/addresses/confirm", {tenant}, small, confirm_address}),
+        delegated({"POST",
+                   "/v1/addresses/remove",
+                   {tenant},
+                   small,
+                   change_address<&Books::remove_address>}),
         {"GET", "/v1/grants", {tenant}, 0, live_grants},
         {"POST", "/v1/rotations", {tenant}, limits::rotation_body_bytes, rotate},
         {"GET", "/v1/set-aside", {admin, site, finance}, 0, set_aside},
@@ -304,6 +332,7 @@ std::span<const Route> routes() {
                    .prepare = open_posting}),
         delegated(in_portal({"GET", "/v1/jobs", everyone, 0, jobs})),
         delegated(in_portal({"GET", "/v1/jobs/{id}", everyone, 0, job})),
+        delegated({"GET", "/v1/jobs/{id}/request", {tenant}, 0, posting}),
         delegated(in_portal({"GET", "/v1/jobs/{id}/tasks", everyone, 0, tasks})),
         delegated(in_portal({"POST", "/v1/jobs/{id}/cancel", {tenant}, small, if_visible<cancel>})),
         delegated({"POST", "/v1/jobs/{id}/hold", {tenant}, small, if_visible<set_hold<true>>}),

@@ -24,7 +24,7 @@ struct ApiCall {
   std::string body;
   bool site_owes_log = false;  // An earlier serving found the log not yet fresh.
   std::shared_ptr<Relay::RelayedCall> relayed;
-  std::optional<Result<OpenedRequest>> posting;
+  std::optional<Result<OpenedPosting>> posting;
   Postings postings;  // Of a trial balance, so far.
 };
 

@@ -318,7 +318,7 @@ Info Service::info() const {
           .now = clock_.now(),
           .epoch = authenticator_.epoch(),
           .uptime = authenticator_.uptime(),
-          .features = own_features()};
+          .features = books_.features()};
 }
 
 }  // namespace spillway::ledger

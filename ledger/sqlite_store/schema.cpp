@@ -289,10 +289,15 @@ CREATE TABLE storage (
   tenant TEXT PRIMARY KEY REFERENCES parties,
   kept INTEGER NOT NULL DEFAULT 0,  -- Follows from `jobs`.
   day INTEGER NOT NULL DEFAULT 0,
-  free_rows INTEGER NOT NULL DEFAULT 0  -- On that day.
+  free_rows INTEGER NOT NULL DEFAULT 0,  -- On that day.
+  code_day INTEGER NOT NULL DEFAULT 0,
+  codes INTEGER NOT NULL DEFAULT 0,  -- That were mailed on that day.
+  low_credit INTEGER NOT NULL DEFAULT 0  -- Below it the tenant is told, once.
 ) STRICT, WITHOUT ROWID;
 INSERT INTO storage (tenant, kept)
   SELECT name, (SELECT coalesce(sum(kept), 0) FROM jobs WHERE tenant = name) FROM parties WHERE role = 'tenant';
+UPDATE storage SET low_credit = (SELECT coalesce(sum(balance), 0) / 10 FROM accounts
+  WHERE name IN ('available/' || tenant, 'held/' || tenant));
 
 -- The books keep these sums themselves, so that the rule is the same in every store. The triggers
 -- that stay only refuse changes to what is append-only.
@@ -314,9 +319,10 @@ CREATE TABLE feed (
   task INTEGER NOT NULL,
   tenant TEXT,  -- Of a handover, which names no job.
   at INTEGER,
+  request TEXT,  -- The job's at this site, which it may since have left.
   PRIMARY KEY (site, position)
 ) STRICT, WITHOUT ROWID;
-INSERT INTO feed SELECT *, NULL, NULL FROM old_feed;
+INSERT INTO feed SELECT *, NULL, NULL, (SELECT request FROM jobs WHERE id = job) FROM old_feed;
 DROP TABLE old_feed;
 
 -- What a site has credited beyond its earnings. The tenant has it in its account `owed`.
@@ -358,6 +364,54 @@ CREATE TABLE set_aside (
   text TEXT NOT NULL  -- The report, as JSON.
 ) STRICT;
 CREATE INDEX set_aside_by_site ON set_aside (site);
+
+-- Past its first bytes, a log has only those from here to its size.
+ALTER TABLE logs ADD COLUMN resumes_at INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE logs ADD COLUMN received_at INTEGER;
+
+-- The requests for the sites that an open job may still move to.
+CREATE TABLE moves (
+  job INTEGER NOT NULL REFERENCES jobs,
+  number INTEGER NOT NULL,
+  site TEXT NOT NULL REFERENCES sites,
+  not_before INTEGER NOT NULL,  -- The job's first move.
+  doubted INTEGER NOT NULL DEFAULT 0,  -- The site may have got it in a time that the books have lost.
+  signed TEXT NOT NULL,
+  UNIQUE (job, number)
+) STRICT;
+CREATE INDEX doubted_moves ON moves (site, job) WHERE doubted = 1;
+ALTER TABLE jobs ADD COLUMN moves_at INTEGER;  -- Null once its site has been asked to give it up.
+CREATE INDEX moving_jobs ON jobs (moves_at) WHERE moves_at IS NOT NULL;
+
+CREATE TABLE addresses (
+  tenant TEXT NOT NULL REFERENCES parties,
+  member TEXT NOT NULL,  -- Empty for the tenant's own.
+  address TEXT NOT NULL,
+  code TEXT NOT NULL,
+  asked_at INTEGER NOT NULL,
+  confirmed INTEGER NOT NULL DEFAULT 0,
+  PRIMARY KEY (tenant, member, address)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE mail_wishes (
+  job INTEGER PRIMARY KEY REFERENCES jobs,
+  wish TEXT NOT NULL,
+  told_begin INTEGER NOT NULL DEFAULT 0,
+  told_requeue INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+-- Messages that the mail server has yet to take.
+CREATE TABLE mail (
+  number INTEGER PRIMARY KEY,
+  address TEXT NOT NULL,
+  subject TEXT NOT NULL,
+  body TEXT NOT NULL,
+  mark TEXT NOT NULL,  -- Random, for its Message-ID.
+  made_at INTEGER NOT NULL,
+  due_at INTEGER NOT NULL,
+  refused_since INTEGER
+) STRICT;
+CREATE INDEX due_mail ON mail (due_at);
 )sql"};
 
 }  // namespace

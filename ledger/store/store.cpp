@@ -8,4 +8,10 @@ std::vector<std::string> first_column(Rows rows) {
   return found;
 }
 
+std::vector<std::int64_t> numbers_in(Rows rows) {
+  std::vector<std::int64_t> numbers;
+  while (rows.next()) numbers.push_back(rows.integer(0));
+  return numbers;
+}
+
 }  // namespace spillway::ledger

@@ -75,6 +75,7 @@ class Rows {
 };
 
 std::vector<std::string> first_column(Rows rows);
+std::vector<std::int64_t> numbers_in(Rows rows);  // The same, for integers.
 
 // Statements throw when the database fails, so they belong inside `read` or `write`, which turn
 // that into an error.

@@ -102,9 +102,12 @@ class Client:
         """The job with this id, or a task such as "12_7"."""
         return Job(self.program, self.program.json("show", [operand(str(id))]))
 
-    def jobs(self, *, open: bool = False, last: int | None = None) -> list[Job]:
-        """Your jobs: all, only those that have not ended, or only the newest."""
-        listed = self.program.json("jobs", words_for({"open": open, "last": last}))
+    def jobs(self, *, open: bool = False, last: int | None = None, **filters: Option) -> list[Job]:
+        """Your jobs: all, only those that have not ended, or only the newest.
+
+        The filters are those of `spillway jobs`, as in state="failed", since="2d".
+        """
+        listed = self.program.json("jobs", words_for({"open": open, "last": last, **filters}))
         return [Job(self.program, each) for each in listed]
 
     def offers(self) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .errors import JobFailed
-from .options import PathLike, operand
+from .options import Option, PathLike, operand, words_for
 from .program import Program
 
 FINAL_STATES = ("completed", "failed", "timeout", "cancelled", "rejected", "lost")
@@ -95,9 +95,13 @@ class Job:
         cause = f"job {self.id} ended as {self.state}: {self.reason}"
         return JobFailed(self.reason_code, cause, f"`spillway logs {self.id}` prints its output")
 
-    def output(self) -> str:
-        """Its standard output so far, which has its errors too unless `error` named a file."""
-        return self._program.run("logs", [self.id]).decode(errors="replace")
+    def output(self, tail: int | None = None) -> str:
+        """Its standard output so far, which has its errors too unless `error` named a file.
+
+        `tail` asks for only so many of its last lines.
+        """
+        words = [*words_for({"tail": tail}), self.id]
+        return self._program.run("logs", words).decode(errors="replace")
 
     def follow(self) -> Iterator[str]:
         """Yields each line of its output and its errors as it comes, until it ends."""
@@ -107,8 +111,13 @@ class Job:
         """Asks for its end. What it has used is still charged."""
         self._program.run("cancel", [self.id])
 
+    def resubmit(self, *, failed: bool = False, **options: Option) -> Job:
+        """Posts it again, or only its unsuccessful tasks. The options replace its own."""
+        words = [self.id, *words_for({"failed": failed, **options})]
+        return Job(self._program, self._program.json("resubmit", words))
+
     def fetch(self, into: PathLike, path: PathLike | None = None) -> Path:
-        """Copies its whole folder to `into`, or else the file or folder `path` from there."""
+        """Copies what it has made or changed to `into`, or else its file or folder `path`."""
         if path is None:
             self._program.run("get", ["--quiet", self.id, operand(into)])
         else:

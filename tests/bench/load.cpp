@@ -70,7 +70,8 @@ struct Load {
         ledger::Client client{endpoint, key};
         must(client.info());
         connected.arrive_and_wait();
-        for (std::size_t at = next++; at < texts.size(); at = next++) must(client.post(texts[at]));
+        for (std::size_t at = next++; at < texts.size(); at = next++)
+          must(client.post({texts[at]}));
       }};
     }
     connected.arrive_and_wait();
@@ -85,7 +86,7 @@ struct Load {
     std::minstd_rand random{static_cast<unsigned>(count)};
     for (const std::string& text : signed_requests()) {
       std::this_thread::sleep_for(Millis{figure / 2 + random() % (figure + 1)});
-      ledger::Job job = must(client.post(text));
+      ledger::Job job = must(client.post({text}));
       const double acknowledged = now();
       while (follows && !is_final(job.status.state)) job = must(client.job(job.id, long_poll));
       fmt::print("{} {:.6f} {:.6f}\n", job.id, acknowledged, now());

@@ -41,6 +41,8 @@ def test_files_go_in_and_results_come_back_unchanged(stack):
     job.completes()
     stack.acme("get", job.id, "new/results")
     made = {"copy.txt": b"line\r\n", "bad\udcff": b"", f"logs/{job.slurm_id}/out": b""}
+    assert tree(desk / "new/results") == made
+    stack.acme("get", "--all", job.id, "new/results")
     assert tree(desk / "new/results") == files | made
     assert os.readlink(desk / "new/results/data/link") == "deep/er/empty"
     assert os.access(desk / "new/results/tool.sh", os.X_OK)
@@ -99,7 +101,7 @@ def test_links_special_files_and_keys_stay_where_they_are(stack):
     job.completes()
     assert job.logs() == "plain\n"
 
-    done = stack.acme.attempt("get", job.id, "out", check=True)
+    done = stack.acme.attempt("get", "--all", job.id, "out", check=True)
     assert set(re.findall(r"(\S+) is left out", done.stderr)) == {"file", "folder", "up", "pipe"}
     assert {path.name for path in (desk / "out").iterdir()} == {"in", f"slurm-{job.slurm_id}.out"}
     for words in (
@@ -162,7 +164,7 @@ def test_a_growing_file_comes_as_far_as_it_was_and_a_private_one_stays_private(s
     assert (desk / "out/key").stat().st_mode & 0o777 == 0o600
 
 
-def test_a_download_follows_no_link_here_and_keeps_a_newer_file(stack):
+def test_a_download_follows_no_link_here_and_keeps_an_edit(stack):
     desk = stack.acme.work_in({"edited": "old", "elsewhere/keep": "x"})
     job = stack.acme.submit("mkdir sub; echo new >sub/file", "--send=edited")
     job.completes()
@@ -170,7 +172,7 @@ def test_a_download_follows_no_link_here_and_keeps_a_newer_file(stack):
     (desk / "sub").symlink_to("elsewhere")
     assert stack.acme.attempt("get", job.id, ".").returncode == 1
     assert tree(desk / "elsewhere") == {"keep": b"x"}
-    assert [(desk / name).read_text() for name in ("edited", "edited~")] == ["old", "newer"]
+    assert (desk / "edited").read_text() == "newer"
 
 
 def test_the_home_lasts_across_jobs_and_may_lie_apart(fresh):

@@ -148,9 +148,13 @@ def test_root_and_system_users_are_refused(fresh, user, words):
 
 def test_a_pool_leases_each_user_to_one_tenant_for_good(fresh):
     first, second, third = (fresh.add_tenant(name) for name in ("first", "second", "third"))
-    fresh.config["pool"] = {"users": POOL, "max_cpus": 2}
+    fresh.config["pool"] = {"users": POOL}
     stack = fresh.up()
-    third.submit("true", "-c4").never_ran("rejected", "exceeds_limit", "2 CPUs")
+    with stack.daemon.stopped():
+        too_large = third.submit("true", "-c4")
+        stack.config["pool"]["max_cpus"] = 2
+    too_large.never_ran("rejected", "exceeds_limit", "2 CPUs")
+    assert "2 CPUs" in third.refusal("submit", "-c4", "--wrap=true")
     first.work_in({"input": "sent"})
     jobs = [first.submit("id -un; cat input", "--send=input"), second.submit("id -un")]
     assert [job.completes() and job.logs().split() for job in jobs] == [["mail", "sent"], ["news"]]

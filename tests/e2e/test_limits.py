@@ -107,12 +107,20 @@ def test_an_array_counts_through_a_throttle_that_follows_the_limit(fresh):
 
 
 def test_what_could_never_fit_is_refused_and_what_no_longer_fits_waits(fresh):
-    fresh.config["tenants"]["acme"] |= {"max_cpus": 4, "max_array_size": 2, "max_walltime": "1h"}
     fresh.config["partitions"]["gpu"]["tenants"] = ["zenith"]
     stack = fresh.up()
-    stack.acme.submit("true", "-c6").never_ran("rejected", "exceeds_limit", "4 CPUs")
-    stack.acme.submit("true", "-a1-3").never_ran("rejected", "exceeds_limit", "3 tasks")
-    stack.acme.submit("true", "-t61").never_ran("rejected", "exceeds_limit", "--time")
+    too_much = {"-c6": "4 CPUs", "-a1-3": "3 tasks", "-t61": "--time"}
+    with stack.daemon.stopped():
+        unaware = {words: stack.acme.submit("true", option) for option, words in too_much.items()}
+        stack.config["tenants"]["acme"] |= {
+            "max_cpus": 4,
+            "max_array_size": 2,
+            "max_walltime": "1h",
+        }
+    for option, words in too_much.items():
+        unaware[words].never_ran("rejected", "exceeds_limit", words)
+        assert words in stack.acme.refusal("submit", option, "--wrap=true")
+    stack.zenith("submit", "--dry-run", *too_much, "--wrap=true")
     assert len(stack.daemon.audit("refused")) == 3
     assert "gpu" not in stack.acme("offers") and "gpu" in stack.zenith("offers")
     assert "no partition 'gpu'" in stack.acme.refusal("submit", "-pgpu", "--wrap=true")

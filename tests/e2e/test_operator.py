@@ -111,10 +111,11 @@ def serve_metrics(stack):
 
 def test_the_metrics_and_the_audit_log_carry_reason_codes(fresh):
     get = serve_metrics(fresh)
-    fresh.config["tenants"]["acme"]["max_cpus"] = 2
     del fresh.config["tenants"]["zenith"]
     stack = fresh.up()
-    too_large, unserved = stack.acme.submit("true", "-c4"), stack.zenith.submit()
+    with stack.daemon.stopped():
+        too_large, unserved = stack.acme.submit("true", "-c4"), stack.zenith.submit()
+        stack.config["tenants"]["acme"]["max_cpus"] = 2
     too_large.never_ran("rejected", "exceeds_limit")
     unserved.never_ran("rejected", "tenant_not_served")
     held = stack.acme.submit("exit 3", "--hold")

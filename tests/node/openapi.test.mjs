@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { test } from "node:test";
 import { Validator } from "@seriousme/openapi-schema-validator";
 import Ajv from "ajv/dist/2020.js";
@@ -111,6 +114,35 @@ async function grantToMember(ledger) {
   assert.equal((await ledger.call("tenant", "GET", "/v1/members")).items[0].held, job.ceiling);
 }
 
+// It takes any message, and emits each code that it finds.
+async function startMailServer(context) {
+  const server = createServer((socket) => {
+    let inMessage = false;
+    socket.on("error", () => socket.destroy()).write("220 ready\r\n");
+    createInterface(socket).on("line", (line) => {
+      const code = line.match(/mail confirm (\w+)/)?.[1];
+      if (code) server.emit("code", code);
+      if (inMessage && line !== ".") return;
+      inMessage = line === "DATA";
+      socket.write(inMessage ? "354 go on\r\n" : "250 ok\r\n");
+    });
+  });
+  context.after(() => server.close());
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return server;
+}
+
+async function confirmAnAddress(ledger, mailServer) {
+  const address = "ana@example.org";
+  const mailed = once(mailServer, "code");
+  await ledger.call("tenant", "POST", "/v1/addresses", { address });
+  const [code] = await mailed;
+  await ledger.call("tenant", "POST", "/v1/addresses/confirm", { code });
+  const listed = await ledger.call("tenant", "GET", "/v1/addresses");
+  assert.deepEqual(listed, [{ address, confirmed: true }]);
+  await ledger.call("tenant", "POST", "/v1/addresses/remove", { address });
+}
+
 test("the OpenAPI file is valid, and each of its schemas compiles", async () => {
   const result = await new Validator().validate(structuredClone(api));
   assert.ok(result.valid, JSON.stringify(result.errors));
@@ -125,7 +157,9 @@ test("every route answers as the OpenAPI file says, to calls that jose signs", a
     const operation = check(exchange);
     if (exchange.response.ok) untried.delete(operation);
   };
-  await ledger.start();
+  const mailServer = await startMailServer(context);
+  const smtp = `smtp://127.0.0.1:${mailServer.address().port}`;
+  await ledger.start("--smtp", smtp, "--mail-from", "market@example.org");
   await ledger.openMarket();
   const get = (role, target) => ledger.call(role, "GET", target);
 
@@ -148,7 +182,7 @@ test("every route answers as the OpenAPI file says, to calls that jose signs", a
 
   const chunk = { request: job.request, task: 1, stream: "out", offset: 0, data: base64url("hi") };
   await ledger.call("site", "POST", "/v1/site/logs", [chunk]);
-  const log = await get("tenant", `/v1/jobs/${job.id}/log?task=1&stream=out&offset=1&wait=1`);
+  const log = await get("tenant", `/v1/jobs/${job.id}/log?task=1&stream=out&offset=1&wait=1&end=1`);
   assert.equal(log.data, base64url("i"));
   for (const action of ["hold", "release", "tasks/2/cancel", "cancel"]) {
     await ledger.call("tenant", "POST", `/v1/jobs/${job.id}/${action}`);
@@ -192,6 +226,7 @@ test("every route answers as the OpenAPI file says, to calls that jose signs", a
     ["admin", ["/v1/whoami", "/v1/balances", "/v1/trial-balance", "/v1/jobs", "/v1/set-aside"]],
     ["site", ["/v1/site", "/v1/balance"]],
     ["tenant", ["/v1/jobs?request_id=one", `/v1/jobs/${job.id}/tasks`]],
+    ["tenant", [`/v1/jobs/${job.id}/request`]],
   ]) {
     for (const target of targets) await get(role, target);
   }
@@ -200,6 +235,7 @@ test("every route answers as the OpenAPI file says, to calls that jose signs", a
   await ledger.call("site", "GET", "/v1/balances", undefined, 403);
   await ledger.call("tenant", "GET", "/v1/jobs/99", undefined, 404);
   assert.equal((await report(9, [], 409)).reason, "out_of_sequence");
+  await confirmAnAddress(ledger, mailServer);
   await grantToMember(ledger);
   await closeTheMonth(ledger, report);
   assert.deepEqual([...untried], []);

@@ -1,8 +1,8 @@
 add_executable(simulate
   databases.cpp faults.cpp findings.cpp folders.cpp ledger_host.cpp main.cpp mutants.cpp ports.cpp
-  scenario.cpp story.cpp tenants.cpp world.cpp
-  checks/billable.cpp checks/chain.cpp checks/charges.cpp checks/review.cpp checks/site.cpp
-  checks/starts.cpp checks/states.cpp
+  scenario.cpp site_host.cpp story.cpp tenants.cpp timeline.cpp world.cpp
+  checks/billable.cpp checks/chain.cpp checks/charges.cpp checks/moves.cpp checks/review.cpp
+  checks/site.cpp checks/starts.cpp checks/states.cpp
   slurm/calls.cpp slurm/crashes.cpp slurm/load.cpp slurm/local_jobs.cpp slurm/meddling.cpp
   slurm/scheduling.cpp slurm/wrapper.cpp)
 target_link_libraries(simulate PRIVATE spillway::engine spillway::ledger_books
@@ -14,6 +14,6 @@ add_test(NAME simulator COMMAND simulate --seeds 1000)
 # Each stops at the first seed that catches it.
 foreach(mutant fence note-after-crash commit-first run-without-claim operators-cancel record-user
     ceiling vouching free-setup free-hang unseen-stretch late-cancel current-journal
-    tenant-signature retired-key local-first short-yield)
+    tenant-signature retired-key local-first short-yield cost-bound withdrawal)
   add_test(NAME simulator-catches-${mutant} COMMAND simulate --seeds 3000 --mutant ${mutant})
 endforeach()

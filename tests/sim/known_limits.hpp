@@ -30,6 +30,7 @@ namespace spillway::sim {
   X(note_lost, "A script that ends while the workspace hangs leaves no note, which a controller's crash then lacks.") \
   X(full_disk_unseen, "A run is free for a full workspace only if the daemon saw it full.") \
   X(ended_in_race, "A cancel or an expiry can reach Slurm just after the job has started.") \
+  X(rerun_unfunded, "Slurm can start a requeued task before the daemon has held it for its cost bound.") \
   X(unknown_dependency, "A dependency whose success was not reported counts as failed.") \
   X(journal_lost, "A restored journal lacks what only it knew of the lost time.") \
   X(ledger_lost, "A restored ledger lacks what only it knew of the lost time.") \

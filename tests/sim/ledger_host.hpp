@@ -9,7 +9,6 @@
 
 namespace spillway::sim {
 
-inline const std::string site_name = "hilltop";
 inline const std::string log_text = "what every script prints\n";
 inline const std::vector<std::string> tenants{"acme", "bolt", "stranger"};
 inline constexpr Money credit_each{1'000'000'000};
@@ -20,7 +19,7 @@ const SecretKey& key_of(const std::string& name);
 
 class LedgerHost {
  public:
-  explicit LedgerHost(World& world);
+  explicit LedgerHost(Timeline& timeline);
   void boot();
   void forge_into(FeedPage& page);
 
@@ -30,12 +29,11 @@ class LedgerHost {
   std::optional<ledger::Books> books;
   std::int64_t feed_changes = 0;
   std::set<std::string> changed_jobs;
-  std::map<std::int64_t, std::string> records_sent;  // Every signed record that left the daemon.
 
  private:
   FeedEntry signed_anew(FeedEntry entry, const SecretKey& key);
 
-  World& world_;
+  Timeline& timeline_;
 };
 
 }  // namespace spillway::sim

@@ -51,9 +51,11 @@ std::optional<Options> read_options(const std::vector<std::string>& given) {
   return options;
 }
 
-void play(World& world) try { Scenario{world}.run(); } catch (const std::exception& exception) {
-  world.findings.require(Promise::true_state, false,
-                         fmt::format("an exception escaped: {}", exception.what()));
+void play(Scenario& scenario, Findings& findings) try {
+  scenario.run();
+} catch (const std::exception& exception) {
+  findings.require(Promise::true_state, false,
+                   fmt::format("an exception escaped: {}", exception.what()));
 }
 
 // Of all seeds so far.
@@ -63,18 +65,18 @@ class Totals {
 
   [[nodiscard]] bool is_enough() const { return failed_ >= options_.failures_max; }
 
-  void add(std::int64_t seed, const World& world) {
+  void add(std::int64_t seed, const Timeline& timeline, const Scenario& scenario) {
     const std::scoped_lock lock(mutex_);
     ++seeds_;
-    for (const auto& [what, count] : world.tally) events_[what] += count;
-    for (const auto& [limit, promise, job] : world.findings.exceptions) {
+    for (const auto& [what, count] : timeline.tally) events_[what] += count;
+    for (const auto& [limit, promise, job] : timeline.findings.exceptions) {
       ++exceptions_[limit][promise];
       if (options_.replay) fmt::print("job {} needed {}\n", job, name_of(limit));
     }
     bool is_first = true;
-    for (const Violation& violation : world.findings.violations) {
+    for (const Violation& violation : timeline.findings.violations) {
       if (options_.mutant && violation.promise != promise_kept_by(*options_.mutant)) continue;
-      if (is_first || options_.replay) print(seed, world, violation);
+      if (is_first || options_.replay) print(seed, scenario, violation);
       failed_ += std::exchange(is_first, false) ? 1 : 0;
     }
   }
@@ -91,12 +93,14 @@ class Totals {
   }
 
  private:
-  void print(std::int64_t seed, const World& world, const Violation& violation) const {
+  void print(std::int64_t seed, const Scenario& scenario, const Violation& violation) const {
     fmt::print("seed {} breaks \"{}\": {}{}\n", seed, name_of(violation.promise),
                violation.job.empty() ? "" : "job " + violation.job + " ", violation.what);
-    fmt::print("{}\n", story_of(world));
-    for (const auto& [digest, job] : world.jobs) {
-      if (job.id == violation.job) fmt::print("{}", story_of(world, job));
+    for (const SiteHost& host : scenario.sites) {
+      fmt::print("At {}, {}\n", host.world.site, story_of(host.world));
+      for (const auto& [digest, job] : host.world.jobs) {
+        if (job.id == violation.job) fmt::print("{}", story_of(host.world, job));
+      }
     }
     const auto mutant =
         options_.mutant ? fmt::format(" --mutant {}", name_of(*options_.mutant)) : "";
@@ -135,9 +139,10 @@ int run(const Options& options) {
   const auto work = [&] {
     for (auto seed = next++; seed < options.first + options.seeds && !totals.is_enough();
          seed = next++) {
-      World world{static_cast<std::uint64_t>(seed), options.replay};
-      play(world);
-      totals.add(seed, world);
+      Timeline timeline{static_cast<std::uint64_t>(seed), options.replay};
+      Scenario scenario{timeline};
+      play(scenario, timeline.findings);
+      totals.add(seed, timeline, scenario);
     }
   };
   {

@@ -22,6 +22,7 @@ sim::Promise sim::promise_kept_by(Guard guard) {
       return Promise::true_state;
     case Guard::run_without_claim:
     case Guard::operators_cancel:
+    case Guard::withdrawal:
       return Promise::one_start;
     case Guard::record_user:
     case Guard::ceiling:
@@ -37,6 +38,7 @@ sim::Promise sim::promise_kept_by(Guard guard) {
     case Guard::tenant_signature:
     case Guard::retired_key:
     case Guard::local_first:
+    case Guard::cost_bound:
       return Promise::signed_work;
   }
   std::unreachable();

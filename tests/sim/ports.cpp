@@ -149,7 +149,7 @@ void SimPorts::read_log(LogQuery query, Reply<LogPiece> reply) {
     const std::string log = query.stream == Stream::out ? log_text : "";
     const std::string piece =
         log.substr(static_cast<std::size_t>(query.offset), log_text.size() / 2 + 1);
-    return LogPiece{{piece}, query.offset + std::ssize(piece) == std::ssize(log)};
+    return LogPiece{{piece}, std::ssize(log)};
   });
 }
 
@@ -176,12 +176,12 @@ void SimPorts::weigh(JobFolder, bool, Reply<Space> reply) {
 }
 
 void SimPorts::greet(Reply<Greeting> reply) {
-  call_ledger<Greeting>(std::move(reply), [this] { return ledger_.books->greet(site_name); });
+  call_ledger<Greeting>(std::move(reply), [this] { return ledger_.books->greet(world_.site); });
 }
 
 void SimPorts::publish(Offering offering, Reply<void> reply) {
   call_ledger<void>(std::move(reply),
-                    [this, offering] { return ledger_.books->publish(site_name, offering); });
+                    [this, offering] { return ledger_.books->publish(world_.site, offering); });
 }
 
 void SimPorts::follow(std::string cursor, bool wait, Reply<FeedPage> reply) {
@@ -195,7 +195,7 @@ void SimPorts::linger(const std::string& cursor, Ticks until, std::int64_t chang
   if (world_.ledger_down) return answer(out("the long poll was cut"));
   const bool due = world_.ticks() >= until;
   if (due || changes != ledger_.feed_changes) {
-    auto page = ledger_.books->feed(site_name, cursor, own_features());
+    auto page = ledger_.books->feed(world_.site, cursor, own_features());
     if (due || !page || !page->entries.empty()) {
       if (page) ledger_.forge_into(*page);
       return answer(world_.ledger_lossy && world_.chance(50) ? out("the reply was lost")
@@ -209,7 +209,7 @@ void SimPorts::linger(const std::string& cursor, Ticks until, std::int64_t chang
 
 void SimPorts::check(const Report& report) {
   if (!report.usage.empty()) {
-    const auto sent = ledger_.records_sent.try_emplace(peek_usage(report.usage)->seq, report.usage);
+    const auto sent = world_.records_sent.try_emplace(peek_usage(report.usage)->seq, report.usage);
     world_.findings.require(Promise::verifiable_usage, sent.first->second == report.usage,
                             "two different records have one seq");
   }
@@ -230,29 +230,29 @@ void SimPorts::report(ReportBatch batch, Reply<void> reply) {
   ++commands_;
   call_ledger<void>(std::move(reply), [this, batch = std::move(batch)] {
     for (const Report& each : batch.reports) check(each);
-    return ledger_.books->report(site_name, batch);
+    return ledger_.books->report(world_.site, batch);
   });
 }
 
 void SimPorts::hand_back(std::vector<ReturnedJob> jobs, Reply<std::vector<Digest>> reply) {
   ++commands_;
   call_ledger<std::vector<Digest>>(
-      std::move(reply), [this, jobs] { return ledger_.books->take_back(site_name, jobs); });
+      std::move(reply), [this, jobs] { return ledger_.books->take_back(world_.site, jobs); });
 }
 
 void SimPorts::records_after(std::int64_t seq, Reply<std::vector<std::string>> reply) {
   call_ledger<std::vector<std::string>>(
-      std::move(reply), [this, seq] { return ledger_.books->records_after(site_name, seq); });
+      std::move(reply), [this, seq] { return ledger_.books->records_after(world_.site, seq); });
 }
 
 void SimPorts::statements_after(std::int64_t seq, Reply<std::vector<std::string>> reply) {
   call_ledger<std::vector<std::string>>(
-      std::move(reply), [this, seq] { return ledger_.books->statements_after(site_name, seq); });
+      std::move(reply), [this, seq] { return ledger_.books->statements_after(world_.site, seq); });
 }
 
 void SimPorts::send_logs(std::vector<LogChunk> chunks, Reply<std::vector<std::int64_t>> reply) {
   call_ledger<std::vector<std::int64_t>>(
-      std::move(reply), [this, chunks] { return ledger_.books->store_logs(site_name, chunks); });
+      std::move(reply), [this, chunks] { return ledger_.books->store_logs(world_.site, chunks); });
 }
 
 }  // namespace spillway::sim

@@ -1,63 +1,53 @@
-// One seed: the real engine, journal and books, some jobs, and random faults until all jobs end.
+// One seed: the real books, one site or two, some jobs, and random faults until all jobs end.
 #pragma once
 
-#include "daemon/engine/engine.hpp"
-#include "tests/sim/ports.hpp"
+#include "core/request/quote.hpp"
+#include "tests/sim/site_host.hpp"
 
 namespace spillway::sim {
 
 inline constexpr Seconds trouble_time{150};
 
 class Scenario {
+  Timeline& timeline_;
+  LedgerHost ledger_;
+
  public:
-  explicit Scenario(World& world);
+  explicit Scenario(Timeline& timeline);
   void run();
+
+  std::deque<SiteHost> sites;
 
  private:
   void look_at_market();
   void take_change(const ledger::Job& shown);
   [[nodiscard]] bool is_quiet();
-
-  void start_daemon();
-  void wake_daemon(Millis delay);
-  void step_daemon();
-  void kill_daemon(Millis downtime);
+  SiteHost& any_site() {
+    return sites.at(static_cast<std::size_t>(timeline_.pick(0, std::ssize(sites) - 1)));
+  }
 
   // tenants.cpp
   void plan_jobs();
   void post_job();
-  JobTruth pick_job();
-  JobSpec pick_spec(const std::string& tenant);
+  JobRequest request_for(const Quote& quoted, const std::string& site, const std::string& tenant);
+  JobTruth& add_truth(World& world, JobTruth job, JobRequest request, const std::string& text);
   const SecretKey& present_key(const std::string& tenant);
   void plan_wishes(JobTruth& job);
   void cancel_job(JobTruth& job);
-  void cancel_unstarted_job();
+  void cancel_unstarted_job(World& world);
   void release_job(JobTruth& job);
 
   // faults.cpp
   enum class Fault;
   void plan_faults();
-  void inject(Fault fault);
-  void hang_under_a_script();
-  void let_slurm_die();
-  void damage_a_row();
-  void fill_journals_disk(Millis length);
+  void inject(Fault fault, SiteHost& host);
+  void let_slurm_die(SiteHost& host);
+  void damage_a_row(SiteHost& host);
   void fill_ledgers_disk(Millis length);
-  void restore_journal_later();
+  void restore_journal_later(SiteHost& host);
   void restore_ledger_later();
 
-  World& world_;
-  Folders folders_;
-  SlurmModel slurm_;
-  LedgerHost ledger_;
-  SimPorts ports_;
-  MachineClock clock_;
-  Site site_;
-  Journal journal_;
-  std::unique_ptr<Engine> engine_;
-
-  Ticks wake_at_ = Ticks::max();
-  std::optional<std::int64_t> die_at_command_;
+  std::vector<JobTruth*> jobs_;  // Of all sites.
   std::int64_t looks_ = 0;
   std::int64_t quiet_looks_ = 0;
   std::int64_t jobs_to_post_ = 0;
@@ -67,7 +57,6 @@ class Scenario {
   // of them does in a seed.
   enum class Side { neither, journal, ledger } loses_history_ = Side::neither;
   bool restoring_ = false;
-  bool journal_full_ = false;
   bool ledger_full_ = false;
 };
 

@@ -117,6 +117,7 @@ struct JobTruth {
   std::string id;
   std::string tenant;
   JobRequest request;
+  Money full_run;  // The most that one run could cost.
   Timestamp posted_at;
   Millis duration{};
   std::int64_t exit_code = 0;
@@ -137,6 +138,15 @@ struct JobTruth {
   JobState final_state = JobState::posted;
   Money final_cost;
   std::map<TaskIndex, TaskTruth> tasks;
+  JobTruth* twin = nullptr;   // The same job at the other site, if it may move.
+  bool is_elsewhere = false;  // The ledger has the twin.
+
+  // For what befalls a job at the ledger.
+  template <class Change>
+  void at_each_site(Change change) {
+    change(*this);
+    if (twin != nullptr) change(*twin);
+  }
 
   // Any other script goes on while the workspace hangs.
   [[nodiscard]] bool needs_workspace() const {

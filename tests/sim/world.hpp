@@ -1,34 +1,13 @@
-// Simulated time and chance, the kind of site that a seed has, and all that happened in it.
+// The kind of site that a seed has, and all that happened there.
 #pragma once
 
-#include <functional>
 #include <list>
-#include <random>
 
 #include "config/config.hpp"
-#include "tests/sim/findings.hpp"
+#include "tests/sim/timeline.hpp"
 #include "tests/sim/truth.hpp"
 
 namespace spillway::sim {
-
-class World;
-
-// Something that is wrong now and then, and when it was.
-class Trouble {
- public:
-  explicit Trouble(const World& world) : world_(world) {}
-  void begin(Millis length);
-  [[nodiscard]] Millis left() const;
-  [[nodiscard]] Millis lasted() const;  // Without a break, up to now.
-  explicit operator bool() const { return left() > Millis{}; }
-  [[nodiscard]] const Intervals& times() const { return times_; }
-
- private:
-  const World& world_;
-  Ticks since_{};
-  Ticks until_{};
-  Intervals times_;
-};
 
 // A node's prolog shows in the job's record only with PrologFlags=Alloc.
 enum class Prolog { none, controllers, nodes_shown, nodes_hidden };
@@ -61,81 +40,57 @@ struct SlurmSetup {
 };
 
 class World {
-  std::mt19937_64 random_;
-  bool verbose_;
-  Ticks ticks_{};
-  std::multimap<Ticks, std::function<void()>> events_;
-
  public:
-  World(std::uint64_t seed, bool verbose);
+  World(Timeline& its_timeline, std::string name);
 
-  // From `least` to `most`. The standard distributions differ between libraries, so a seed would
-  // not.
-  std::int64_t pick(std::int64_t least, std::int64_t most) {
-    return least +
-           static_cast<std::int64_t>(random_() % static_cast<std::uint64_t>(most - least + 1));
+  // The models know their site's world alone, so it has the timeline's words too.
+  [[nodiscard]] std::int64_t pick(std::int64_t least, std::int64_t most) const {
+    return timeline.pick(least, most);
   }
-  bool chance(std::int64_t percent) { return pick(1, 100) <= percent; }
-  Millis millis(std::int64_t least, std::int64_t most) { return Millis{pick(least, most)}; }
-  Millis seconds(std::int64_t least, std::int64_t most) {
-    return millis(least * 1000, most * 1000);
+  [[nodiscard]] bool chance(std::int64_t percent) const { return timeline.chance(percent); }
+  [[nodiscard]] Millis millis(std::int64_t least, std::int64_t most) const {
+    return timeline.millis(least, most);
   }
-  std::string token() { return std::to_string(random_()).substr(0, 16); }
+  [[nodiscard]] Millis seconds(std::int64_t least, std::int64_t most) const {
+    return timeline.seconds(least, most);
+  }
+  void after(Millis delay, std::function<void()> event) const {
+    timeline.after(delay, std::move(event));
+  }
+  [[nodiscard]] Ticks ticks() const { return timeline.ticks(); }
+  [[nodiscard]] Timestamp time_at(Ticks ticks) const { return timeline.time_at(ticks); }
+  [[nodiscard]] Timestamp now() const { return timeline.now(); }
+  void note(const std::string& what, const std::string& detail = {}) const {
+    timeline.note(what, timeline.sites.size() > 1 ? detail + " at " + site : detail);
+  }
 
-  void after(Millis delay, std::function<void()> event) {
-    events_.emplace(ticks_ + delay, std::move(event));
-  }
-  void run_next() {
-    auto next = events_.extract(events_.begin());
-    ticks_ = next.key();
-    next.mapped()();
-  }
-  [[nodiscard]] Ticks ticks() const { return ticks_; }
-  [[nodiscard]] Timestamp time_at(Ticks ticks) const {
-    return epoch + std::chrono::floor<Seconds>(ticks);
-  }
-  [[nodiscard]] Timestamp now() const { return time_at(ticks_); }
+  Timeline& timeline;
+  const Timestamp epoch = timeline.epoch;
+  const Seconds site_timeout = timeline.site_timeout;
+  const bool& troubled = timeline.troubled;
+  const Trouble& ledger_down = timeline.ledger_down;
+  const Trouble& ledger_lossy = timeline.ledger_lossy;
+  const Trouble& ledger_full = timeline.ledger_full;
+  const Intervals& lost_by_ledger = timeline.lost_by_ledger;
+  Findings& findings = timeline.findings;
 
-  // Counts the event, and prints it in a replay.
-  void note(const std::string& what, const std::string& detail = {});
-
-  const Timestamp epoch;
+  const std::string site;
   const SlurmSetup slurm;
-  const Seconds site_timeout;  // The ledger's.
-  bool troubled = true;        // Faults end at some point, and all jobs must then end too.
 
-  Trouble daemon_down{*this};
-  Trouble journal_full{*this};
-  Trouble controller_down{*this};
-  Trouble controller_frozen{*this};
-  Trouble worker_dead{*this};
-  Trouble queue_full{*this};
-  Trouble accounting_down{*this};
-  Trouble workspace_full{*this};
-  Trouble workspace_hung{*this};
-  Trouble ledger_down{*this};
-  Trouble ledger_lossy{*this};
-  Trouble ledger_full{*this};
-  Intervals lost_by_ledger;
+  Trouble daemon_down{timeline};
+  Trouble journal_full{timeline};
+  Trouble controller_down{timeline};
+  Trouble controller_frozen{timeline};
+  Trouble worker_dead{timeline};
+  Trouble queue_full{timeline};
+  Trouble accounting_down{timeline};
+  Trouble workspace_full{timeline};
+  Trouble workspace_hung{timeline};
   Intervals clock_steps;
 
   std::map<Digest, JobTruth> jobs;
   std::list<SmuggledJob> smuggled;
-  std::map<std::string, std::int64_t> tally;
-  Findings findings;
-};
-
-// One machine's clock, which can step.
-class MachineClock final : public Clock {
- public:
-  explicit MachineClock(const World& world) : world_(world) {}
-  [[nodiscard]] Timestamp now() const override { return world_.now() + error; }
-  [[nodiscard]] Ticks ticks() const override { return world_.ticks(); }
-
-  Seconds error{};
-
- private:
-  const World& world_;
+  std::map<std::int64_t, std::string> records_sent;  // Every signed record that left the daemon.
 };
 
 }  // namespace spillway::sim

@@ -71,18 +71,24 @@ TresNames names_in(ListBody* list) {
 }
 
 // Steps report their use as they end, which can be after the job has.
-std::optional<std::int64_t> cpu_used(const Record& record) {
+Used use_of(const Record& record, const TresNames& names) {
   constexpr std::uint64_t million = 1'000'000;
   std::uint64_t micros = 0;
   bool has_batch_step = false;
+  Used used;
   for (const auto* step : elements_of<slurmdb_step_rec_t>(record.steps)) {
-    if (step->end == 0) return std::nullopt;
+    if (step->end == 0) return {};
     has_batch_step |= step->step_id.step_id == SLURM_BATCH_SCRIPT;
     micros += (step->user_cpu_sec + step->sys_cpu_sec) * million;
     micros += step->user_cpu_usec + step->sys_cpu_usec;
+    const Used peaks = parse_step_peaks(text(step->stats.tres_usage_in_tot),
+                                        text(step->stats.tres_usage_in_max), step->nnodes, names);
+    used.peak_memory_mib = std::max(used.peak_memory_mib, peaks.peak_memory_mib);
+    used.gpu_percent = std::max(used.gpu_percent, peaks.gpu_percent);
   }
-  if (!has_batch_step) return std::nullopt;
-  return static_cast<std::int64_t>((micros + million / 2) / million);
+  if (!has_batch_step) return {};
+  used.cpu_seconds = static_cast<std::int64_t>((micros + million / 2) / million);
+  return used;
 }
 
 SlurmJob job_from(const Record& record, const TresNames& names) {
@@ -102,7 +108,8 @@ SlurmJob job_from(const Record& record, const TresNames& names) {
   job.seconds = record.elapsed;
   job.nodes = text(record.nodes);
   job.allocation = parse_tres(text(record.tres_alloc_str), names);
-  job.cpu_used_seconds = cpu_used(record);
+  job.used = use_of(record, names);
+  if (job.allocation.gpus.empty()) job.used.gpu_percent.reset();
   return job;
 }
 
@@ -236,9 +243,11 @@ Result<AccountingView> read_accounting(Session& session, const AccountingQuery& 
 
   auto view = runs_in(session, records.get(), names_in(tres.get()), query);
   if (!view) return view;
-  if (text((*conf)->job_acct_gather_type).empty() ||
-      text((*conf)->job_acct_gather_type).ends_with("none")) {
-    for (SlurmJob& run : view->jobs) run.cpu_used_seconds.reset();  // Nothing was measured.
+  const std::string_view gatherer = text((*conf)->job_acct_gather_type);
+  const std::int64_t interval = sampling_seconds(text((*conf)->job_acct_gather_freq));
+  for (SlurmJob& run : view->jobs) {
+    if (gatherer.empty() || gatherer.ends_with("none")) run.used = {};  // Nothing was measured.
+    run.used.is_rough = run.used.peak_memory_mib && (interval == 0 || run.seconds < 2 * interval);
   }
   view->caught_up = caught_up;
   return view;

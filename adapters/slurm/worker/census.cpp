@@ -18,6 +18,33 @@ bool waits_for_room(const slurm_job_info_t& record) {
                                           WAIT_PRIORITY, WAIT_RESOURCES, WAIT_NODE_NOT_AVAIL);
 }
 
+// An array's pending record stands for each of its tasks.
+std::int64_t tasks_in(const slurm_job_info_t& record) {
+  return std::max<std::int64_t>(std::ssize(parse_tasks(text(record.array_task_str))), 1);
+}
+
+void add_crowding(Census& census, const job_info_msg_t& all) {
+  constexpr std::int64_t longest = 7L * 24 * 60;  // Minutes. It stands for no limit too.
+  constexpr std::int64_t plenty = std::int64_t{1} << 60;
+  for (const slurm_job_info_t& record : std::span{all.job_array, all.record_count}) {
+    const std::uint32_t state = record.job_state & JOB_STATE_BASE;
+    if (state != JOB_RUNNING && (state != JOB_PENDING || !waits_for_room(record))) continue;
+    const std::string_view names = text(record.partition);
+    const auto counted = census.partitions.find(std::string{names.substr(0, names.find(','))});
+    if (counted == census.partitions.end()) continue;
+    PartitionCensus& partition = counted->second;
+    const Seconds limit = std::chrono::minutes{std::min<std::int64_t>(record.time_limit, longest)};
+    if (state == JOB_RUNNING) {
+      const Seconds left = std::max(from_unix(record.start_time) + limit - census.now, Seconds{1});
+      partition.next_end = std::min(left, partition.next_end.value_or(left));
+    } else {
+      const std::int64_t cpus = std::min<std::int64_t>(record.num_cpus, partition.cpus);
+      partition.queued_cpu_seconds =
+          std::min(partition.queued_cpu_seconds + cpus * limit.count() * tasks_in(record), plenty);
+    }
+  }
+}
+
 void sort_out(SortedJobs& sorted, Census& census, const job_info_msg_t& all,
               const std::map<uid_t, std::string>& strangers,
               const std::set<std::string>& followed) {
@@ -58,8 +85,7 @@ void add_use(Census& census, const CensusQuery& query, const SortedJobs& jobs) {
     }
   }
   for (const slurm_job_info_t* record : jobs.waiting) {
-    const auto tasks =
-        std::max<std::int64_t>(std::ssize(parse_tasks(text(record->array_task_str))), 1);
+    const std::int64_t tasks = tasks_in(*record);
     for (const std::string_view name : items_of(text(record->partition))) {
       const auto counted = census.partitions.find(std::string{name});
       if (counted != census.partitions.end()) counted->second.local_pending += tasks;
@@ -85,6 +111,7 @@ Result<Census> census_of_all(Session& session, const CensusQuery& query) {
            session.by_uid(geteuid() == 0 ? query.strangers : std::vector<std::string>{}),
            {query.followed.begin(), query.followed.end()});
   add_use(census, query, jobs);
+  add_crowding(census, *all);
   if (jobs.waiting.empty()) return census;
   if (auto added = add_waiting_jobs(census, session, query, jobs); !added)
     return fail(added.error());

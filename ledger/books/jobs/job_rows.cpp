@@ -4,7 +4,9 @@
 
 #include "core/base/text.hpp"
 #include "ledger/books/books.hpp"
+#include "ledger/books/jobs/moves.hpp"
 #include "ledger/books/parties/members.hpp"
+#include "ledger/books/sites/sites.hpp"
 
 namespace spillway::ledger {
 namespace {
@@ -59,7 +61,29 @@ Job summary_of(BooksState& books, const JobRow& job, Terms terms) {
           .ceiling = terms.ceiling,
           .currency = books.settings.currency,
           .posted_at = terms.posted_at,
-          .expires_at = job.expires_at};
+          .expires_at = job.expires_at,
+          .max_cost = terms.max_cost,
+          .rerun_of = std::move(terms.rerun_of),
+          .site_trouble = is_final(job.status.state) ? "" : trouble_at(books, job.site)};
+}
+
+Terms terms_in(const JobRequest& request, Timestamp posted_at) {
+  const JobSpec& spec = request.spec;
+  return {.intent = request.intent,
+          .name = spec.name,
+          .project = spec.project,
+          .partition = spec.partition,
+          .resources = spec.resources,
+          .array = spec.array,
+          .ceiling = request.ceiling,
+          .posted_at = posted_at,
+          .conditions = spec.conditions,
+          .places = {spec.site_folder + spec.folder, spec.input, spec.output, spec.error},
+          .workflow = spec.workflow,
+          .prices = request.prices,
+          .max_cost = spec.max_cost,
+          .rerun_of = spec.rerun_of.value_or(Rerun{}).job,
+          .move = request.move};
 }
 
 void describe(Json& json, Terms& terms) {
@@ -74,6 +98,10 @@ void describe(Json& json, Terms& terms) {
   json.sparse("conditions", terms.conditions);
   json.sparse("places", terms.places);
   json.sparse("workflow", terms.workflow);
+  json.sparse("prices", terms.prices);
+  json.sparse("max_cost", terms.max_cost);
+  json.sparse("rerun_of", terms.rerun_of);
+  json.sparse("move", terms.move);
 }
 
 std::optional<JobRow> job_numbered(BooksState& books, std::int64_t id) {
@@ -156,8 +184,17 @@ Terms terms_of(BooksState& books, std::int64_t job) {
   return stored<Terms>(row.text(0));
 }
 
+std::string signed_request_of(BooksState& books, std::int64_t job) {
+  auto row = books.store.query("SELECT signed FROM requests WHERE job = $1", job);
+  row.next();
+  return row.text(0);
+}
+
 Job document_of(BooksState& books, const JobRow& job) {
-  Job document = summary_of(books, job);
+  const Terms terms = terms_of(books, job.id);
+  Job document = summary_of(books, job, terms);
+  document.prices = terms.prices;
+  if (terms.move && !job.started) add_moves_to(books, job, document);
   auto rows = books.store.query("SELECT event FROM events WHERE job = $1 ORDER BY number", job.id);
   while (rows.next()) document.timeline.push_back(stored<Event>(rows.text(0)));
   return document;

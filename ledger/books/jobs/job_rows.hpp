@@ -43,8 +43,13 @@ struct Terms {
   Conditions conditions;
   Places places;
   bool workflow = false;
+  std::optional<Prices> prices;  // Version 0.1.0 did not note them.
+  std::optional<Money> max_cost;
+  std::string rerun_of;
+  std::optional<Move> move;
 };
 void describe(Json& json, Terms& terms);
+Terms terms_in(const JobRequest& request, Timestamp posted_at);
 
 std::optional<JobRow> job_numbered(BooksState& books, std::int64_t id);
 std::optional<JobRow> job_of_tenant(BooksState& books, const std::string& tenant,
@@ -56,6 +61,7 @@ Terms terms_of(BooksState& books, std::int64_t job);
 Job summary_of(BooksState& books, const JobRow& job);  // Without the timeline.
 Job summary_of(BooksState& books, const JobRow& job, Terms terms);
 Job document_of(BooksState& books, const JobRow& job);
+std::string signed_request_of(BooksState& books, std::int64_t job);  // Empty once it is dropped.
 void save(BooksState& books, const JobRow& job);
 
 }  // namespace spillway::ledger

@@ -6,7 +6,9 @@
 
 #include "ledger/books/books.hpp"
 #include "ledger/books/jobs/logs.hpp"
+#include "ledger/books/jobs/moves.hpp"
 #include "ledger/books/jobs/storage.hpp"
+#include "ledger/books/mail/job_mail.hpp"
 #include "ledger/books/money/accounts.hpp"
 #include "ledger/books/money/arrears.hpp"
 #include "ledger/books/sites/feed.hpp"
@@ -17,12 +19,6 @@ namespace {
 
 constexpr std::int64_t closings_per_sweep = 256;
 constexpr Millis silence_save_period = Seconds{60};
-
-// The site may have it if the feed has reached it. After a restore it may have it even so.
-bool may_be_at_site(BooksState& books, const JobRow& job) {
-  return job.id <= books.sites.at(job.site).handed_through ||
-         job.status.state != JobState::posted || job.paid;
-}
 
 Millis running_time(const BooksState& books) {
   return books.clock.ticks() + books.running_less_ticks;
@@ -40,10 +36,19 @@ void mark_overdue(BooksState& books, JobRow& job) {
   save(books, job);
 }
 
+// An array's counts change all the time, and are no events.
+void note_change(BooksState& books, const JobRow& job, const Status& status, Timestamp at) {
+  const bool is_count = status.reason_code == ReasonCode::tasks_running;
+  const bool is_same = is_count ? job.status.reason_code == status.reason_code
+                                : status.explanation() == job.status.explanation();
+  if (status.state == job.status.state && is_same) return;
+  add_event(
+      books, job.id,
+      {at, status.state, is_count ? "its tasks are running" : status.reason, status.reason_code});
+}
+
 void set_status(BooksState& books, JobRow& job, Status status, Timestamp at) {
-  if (status.state != job.status.state || status.explanation() != job.status.explanation()) {
-    add_event(books, job.id, {at, status.state, status.reason, status.reason_code});
-  }
+  note_change(books, job, status, at);
   job.status = std::move(status);
   job.started |= job.status.started_at || job.status.state == JobState::running;
   if (job.started && !job.cancel_requested) job.overdue_since.reset();
@@ -53,9 +58,11 @@ void set_status(BooksState& books, JobRow& job, Status status, Timestamp at) {
     job.paid = job.paid.value_or(Money{});
     job.closed_at = books.clock.now();
     job.uncovered = {};
+    drop_moves(books, job.id);
     if (!job.started && job.status.state != JobState::lost) release_unstarted(books, job);
   }
   save(books, job);
+  mail_news_of(books, job);
 }
 
 void close_by_ledger(BooksState& books, JobRow& job, JobState state, Explanation why) {
@@ -84,12 +91,6 @@ void save_silence(BooksState& books, const std::string& site, Millis silence) {
                   period.count());
 }
 
-std::vector<std::int64_t> ids_in(Rows rows) {
-  std::vector<std::int64_t> ids;
-  while (rows.next()) ids.push_back(rows.integer(0));
-  return ids;
-}
-
 std::vector<Maintenance> maintenance_of(BooksState& books, const std::string& site) {
   auto rows = books.store.query("SELECT offering FROM offerings WHERE site = $1", site);
   return rows.next() ? stored<Offering>(rows.text(0)).maintenance : std::vector<Maintenance>{};
@@ -116,7 +117,7 @@ void cancel_children(BooksState& books, const JobRow& head) {
       "SELECT id FROM jobs WHERE parent = $1 AND closed_at IS NULL AND cancel_requested = 0"
       " ORDER BY id LIMIT $2";
   for (const std::int64_t id :
-       ids_in(books.store.query(children, head.id, limits::open_children))) {
+       numbers_in(books.store.query(children, head.id, limits::open_children))) {
     JobRow child = *job_numbered(books, id);
     ask_to_end(books, child, FeedKind::orphaned,
                {ReasonCode::head_ended,
@@ -132,7 +133,7 @@ void close_jobs_of_vanished(BooksState& books, const std::string& site,
       "SELECT id FROM jobs WHERE site = $1 AND closed_at IS NULL"
       " ORDER BY expires_at, id LIMIT $2";
   for (const std::int64_t id :
-       ids_in(books.store.query(open_jobs, site, closings_per_sweep - std::ssize(closed)))) {
+       numbers_in(books.store.query(open_jobs, site, closings_per_sweep - std::ssize(closed)))) {
     JobRow job = *job_numbered(books, id);
 
     const bool lost = may_be_at_site(books, job);
@@ -149,7 +150,7 @@ void note_expiries(BooksState& books, const std::string& site, std::vector<Close
       " WHERE site = $1 AND closed_at IS NULL AND expires_at <= $2 AND started = 0"
       " AND overdue_since IS NULL ORDER BY expires_at, id LIMIT $3";
   const Timestamp now = books.clock.now();
-  const auto ids = ids_in(
+  const auto ids = numbers_in(
       books.store.query(expired, site, to_unix(now), closings_per_sweep - std::ssize(closed)));
   const auto windows = ids.empty() ? std::vector<Maintenance>{} : maintenance_of(books, site);
   for (const std::int64_t id : ids) {
@@ -189,6 +190,12 @@ void close_overdue(BooksState& books, const std::string& site, std::vector<Close
 }
 
 }  // namespace
+
+// The site may have it if the feed has reached it. After a restore it may have it even so.
+bool may_be_at_site(BooksState& books, const JobRow& job) {
+  return job.id <= books.sites.at(job.site).handed_through ||
+         job.status.state != JobState::posted || job.paid;
+}
 
 void add_event(BooksState& books, std::int64_t job, const Event& event) {
   const std::int64_t number =
@@ -246,6 +253,7 @@ Result<std::vector<Closed>> Books::sweep() {
   BooksState& books = *state_;
   return books.store.write([&]() -> Result<std::vector<Closed>> {
     std::vector<Closed> closed;
+    move_due_jobs(books);
     for (const auto& entry : books.sites) {
       const std::string& site = entry.first;
       const Millis silence = silence_of(books, site);

@@ -6,6 +6,7 @@
 
 namespace spillway::ledger {
 
+bool may_be_at_site(BooksState& books, const JobRow& job);
 void add_event(BooksState& books, std::int64_t job, const Event& event);
 // Saves the job. A final status frees its escrow.
 // A head that has not completed takes its children with it.

@@ -10,8 +10,10 @@
 #include "ledger/books/books.hpp"
 #include "ledger/books/jobs/job_rows.hpp"
 #include "ledger/books/jobs/lifecycle.hpp"
+#include "ledger/books/jobs/moves.hpp"
 #include "ledger/books/jobs/storage.hpp"
 #include "ledger/books/jobs/tasks.hpp"
+#include "ledger/books/mail/job_mail.hpp"
 #include "ledger/books/money/accounts.hpp"
 #include "ledger/books/money/arrears.hpp"
 #include "ledger/books/parties/parties.hpp"
@@ -82,8 +84,19 @@ Result<void> check_dependencies(BooksState& books, const JobRequest& request) {
                   fmt::format("the dependency {} names no task of that job", to_string(each)),
                   fmt::format("'spillway show {}' lists its tasks", each.job));
     }
+    if (auto stays = keep_at_site(books, *job); !stays) return stays;
   }
   return {};
+}
+
+Result<void> check_rerun(BooksState& books, const JobRequest& request) {
+  const auto& first = request.spec.rerun_of;
+  if (!first) return {};
+  const auto job = job_of_site(books, request.site, first->request);
+  if (job && job->tenant == request.tenant && std::to_string(job->id) == first->job) return {};
+  return fail(Reason::not_found,
+              fmt::format("you have no such job {} at site '{}'", first->job, request.site),
+              "a rerun goes to its first job's site");
 }
 
 Result<void> check_child(BooksState& books, const JobRequest& request, const GrantRow& workflow) {
@@ -121,7 +134,7 @@ Result<void> check_delegation(BooksState& books, const JobRequest& request, cons
                                            : Result<void>{};
 }
 
-Result<void> check_acceptable(BooksState& books, const JobRequest& request) {
+Result<void> check_at_site(BooksState& books, const JobRequest& request) {
   const std::string& currency = books.settings.currency;
   if (request.currency != currency) {
     return fail(Reason::invalid, fmt::format("the request is in {}, but the ledger keeps {}",
@@ -142,22 +155,41 @@ Result<void> check_acceptable(BooksState& books, const JobRequest& request) {
                                  fmt::format("site '{}'", request.site));
       !able)
     return able;
-  if (auto known = check_dependencies(books, request); !known) return known;
+  if (!request.move || supports((*offering)->features, Feature::moves)) return {};
+  return fail(Reason::not_offered,
+              fmt::format("no job can move from or to site '{}'", request.site),
+              "leave out --move-after, or ask its operator to upgrade Spillway");
+}
+
+Result<void> check_acceptable(BooksState& books, const OpenedPosting& posting) {
+  const JobRequest& request = *posting.first.request;
+  auto checked = check_at_site(books, request);
+  if (checked) checked = check_moves(posting);
+  for (const OpenedRequest& next : posting.moves) {
+    if (checked) checked = check_at_site(books, *next.request);
+  }
+  if (checked && posting.mail) checked = check_mail_wish(*posting.mail);
+  if (checked) checked = check_rerun(books, request);
+  if (checked) checked = check_dependencies(books, request);
+  if (!checked) return checked;
   if (auto allowed = check_free_rows(books, request.tenant); !allowed) return allowed;
   cover_jobs(books, request.tenant);
   const Money available = balance_of(books, account(Kind::available, request.tenant));
   if (available < request.ceiling) {
     return fail(Reason::insufficient_credit,
                 fmt::format("the job may cost up to {} {}, but the available credit is {}",
-                            to_string(request.ceiling), currency, to_string(available)),
-                "ask for less time or fewer resources, wait for your other jobs to end, or have "
+                            to_string(request.ceiling), request.currency, to_string(available)),
+                "ask for less time or fewer resources, bound an array with --max-cost, wait for "
+                "your other jobs to end, or have "
                 "the ledger's admin add credit");
   }
   return {};
 }
 
-std::int64_t weight_of(const OpenedRequest& opened) {
-  return std::ssize(opened.text) + limits::row_bytes;
+std::int64_t weight_of(const OpenedPosting& posting) {
+  std::int64_t bytes = weight_of_request(posting.first.text);
+  for (const OpenedRequest& next : posting.moves) bytes += weight_of_request(next.text);
+  return bytes;
 }
 
 }  // namespace
@@ -185,19 +217,9 @@ Result<Job> add_job(BooksState& books, const OpenedRequest& opened,
       to_unix(request.expires_at), to_json(status), new_job.escrow.micros, new_job.on_hold,
       own.number, own.grant.member, own.head, (request.ceiling - new_job.escrow).micros, spec.name,
       spec.project);
-  add_kept_bytes(books, id, weight_of(opened));
+  add_kept_bytes(books, id, weight_of_request(opened.text));
   if (signer) count_against_grants(books, signer->number, {.held = new_job.escrow, .open_jobs = 1});
-  Terms terms{.intent = request.intent,
-              .name = spec.name,
-              .project = spec.project,
-              .partition = spec.partition,
-              .resources = spec.resources,
-              .array = spec.array,
-              .ceiling = request.ceiling,
-              .posted_at = new_job.posted_at,
-              .conditions = spec.conditions,
-              .places = {spec.site_folder + spec.folder, spec.input, spec.output, spec.error},
-              .workflow = spec.workflow};
+  Terms terms = terms_in(request, new_job.posted_at);
   books.store.run("INSERT INTO requests (job, spec_sha256, terms, signed) VALUES ($1, $2, $3, $4)",
                   id, opened.spec_sha256, to_json(terms), opened.text);
   book(books, {Purpose::hold, account(Kind::available, request.tenant),
@@ -219,11 +241,12 @@ Result<Job> Books::post(const std::string& tenant, const std::string& signed_req
                         const std::optional<PublicKey>& signer) {
   const auto party = state_->store.read([&] { return party_named(*state_, Role::tenant, tenant); });
   if (!party) return fail(party.error());
-  return post(tenant, OpenedRequest{signed_request, signer.value_or(party->key)});
+  return post(tenant, OpenedPosting{{signed_request}, signer.value_or(party->key)});
 }
 
-Result<Job> Books::post(const std::string& tenant, const OpenedRequest& opened) {
+Result<Job> Books::post(const std::string& tenant, const OpenedPosting& posting) {
   BooksState& books = *state_;
+  const OpenedRequest& opened = posting.first;
   return books.store.write([&]() -> Result<Job> {
     const auto party = party_named(books, Role::tenant, tenant);
     if (!party) return fail(party.error());
@@ -239,12 +262,31 @@ Result<Job> Books::post(const std::string& tenant, const OpenedRequest& opened) 
       return repeat_of(books, *first, opened, *grants);
     }
     auto checked = check_delegation(books, *request, *grants, key, party->key);
-    if (checked) checked = check_acceptable(books, *request);
-    if (checked) checked = make_room(books, tenant, weight_of(opened));
+    if (checked) checked = check_acceptable(books, posting);
+    if (checked) checked = make_room(books, tenant, weight_of(posting));
     if (!checked) return fail(checked.error());
-    return add_job(books, opened, grants->empty() ? std::nullopt : std::optional{grants->back()},
-                   {next_job_id(books), request->request_id, books.clock.now(), request->ceiling,
-                    request->spec.conditions.held});
+    const std::int64_t id = next_job_id(books);
+    auto job =
+        add_job(books, opened, grants->empty() ? std::nullopt : std::optional{grants->back()},
+                {id, request->request_id, books.clock.now(), request->ceiling,
+                 request->spec.conditions.held});
+    if (!job) return job;
+    if (posting.mail) add_mail_wish(books, id, *posting.mail);
+    if (posting.moves.empty()) return job;
+    add_moves(books, id, posting);
+    return document_of(books, *job_numbered(books, id));
+  });
+}
+
+Result<Posting> Books::posting_of(const Party& viewer, const std::string& id) {
+  BooksState& books = *state_;
+  return books.store.read([&]() -> Result<Posting> {
+    const auto job = job_seen_by(books, viewer, id);
+    if (!job) return fail(job.error());
+    Posting posting{signed_request_of(books, job->id), {}, mail_wish_of(books, job->id)};
+    if (!posting.signed_request.empty()) return posting;
+    return fail(Reason::not_found, fmt::format("the ledger no longer has the script of job {}", id),
+                "submit it anew from your own copy");
   });
 }
 

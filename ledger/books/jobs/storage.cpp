@@ -15,10 +15,7 @@ constexpr std::int64_t dropped_rows_per_sweep = 256;
 // Enough for the largest request, since each job weighs at least a row.
 constexpr std::int64_t evictions_max = 8192;
 constexpr std::int64_t task_bytes = 256;
-
-std::int64_t today(const BooksState& books) {
-  return std::chrono::floor<std::chrono::days>(books.clock.now()).time_since_epoch().count();
-}
+constexpr std::int64_t unstarted_request_bytes_max = 64 * limits::kib;
 
 void keep_at_most(BooksState& books, std::int64_t job, std::int64_t bytes) {
   const std::int64_t kept = books.store.integer("SELECT kept FROM jobs WHERE id = $1", job).value();
@@ -102,14 +99,21 @@ void count_free_rows(BooksState& books, const std::string& tenant, std::int64_t 
       rows, today(books), tenant);
 }
 
-// Nobody has paid for what stays of it.
+// Nobody has paid for what stays of it. A small request does, since it may be resubmitted.
 void release_unstarted(BooksState& books, const JobRow& job) {
-  drop_request(books, job.id);
+  if (books.store.integer("SELECT length(signed) FROM requests WHERE job = $1", job.id) >
+      unstarted_request_bytes_max)
+    drop_request(books, job.id);
   const auto bytes = books.store.integer(
       "SELECT length(terms) + $2 * (SELECT count(*) FROM tasks WHERE job = $1) FROM requests"
       " WHERE job = $1",
       job.id, task_bytes);
   count_free_rows(books, job.tenant, 1 + bytes.value_or(0) / limits::row_bytes);
+}
+
+void drop_logs(BooksState& books, std::int64_t job) {
+  books.store.run("DELETE FROM log_pieces WHERE job = $1", job);
+  books.store.run("DELETE FROM logs WHERE job = $1", job);
 }
 
 void drop_old_logs(BooksState& books) {

@@ -21,7 +21,11 @@ const std::vector<TaskIndex>& indexes_of(BooksState& books, const JobRow& job) {
   return books.last_array.second;
 }
 
-Status derived(const Status& job, const std::optional<Status>& reported) {
+Status derived(const Status& job, std::optional<Status> reported) {
+  // That is no end of the task's own, since it may yet run at another site.
+  if (reported && reported->reason_code == ReasonCode::withdrawn &&
+      (!is_final(job.state) || job.state == JobState::cancelled))
+    reported.reset();
   if (reported && (is_final(reported->state) || !is_final(job.state))) return *reported;
   if (job.state == JobState::running) {
     const Explanation why = job.waiting_tasks.value_or(Explanation{});

@@ -5,6 +5,7 @@
 
 #include "core/base/text.hpp"
 #include "ledger/books/books.hpp"
+#include "ledger/books/mail/low_credit.hpp"
 #include "ledger/books/money/accounts.hpp"
 #include "ledger/books/money/arrears.hpp"
 #include "ledger/books/money/debts.hpp"
@@ -58,6 +59,7 @@ Result<void> book_if_covered(BooksState& books, const Transfer& transfer) {
   }
   book(books, transfer);
   is_tenant ? cover_jobs(books, party) : cover_debts(books, party);
+  if (is_tenant) note_payment(books, party);
   return {};
 }
 

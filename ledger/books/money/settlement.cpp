@@ -4,6 +4,7 @@
 
 #include "ledger/books/jobs/job_rows.hpp"
 #include "ledger/books/jobs/tasks.hpp"
+#include "ledger/books/mail/low_credit.hpp"
 #include "ledger/books/money/accounts.hpp"
 #include "ledger/books/money/arrears.hpp"
 #include "ledger/books/money/debts.hpp"
@@ -121,6 +122,7 @@ void settle(BooksState& books, UsageRecord record) {
   cover_debts(books, record.site);
   add_daily_use(books, record, gained);
   if (record.task) add_task_cost(books, *job, *record.task, gained);
+  mail_if_credit_is_low(books, job->tenant);
 }
 
 }  // namespace spillway::ledger

@@ -6,6 +6,7 @@
 
 #include "core/base/text.hpp"
 #include "ledger/books/books.hpp"
+#include "ledger/books/jobs/moves.hpp"
 #include "ledger/books/jobs/tasks.hpp"
 #include "ledger/books/money/accounts.hpp"
 #include "ledger/books/parties/keys.hpp"
@@ -17,15 +18,15 @@ namespace {
 constexpr std::int64_t pruned_rows_per_sweep = 2048;
 constexpr Seconds prune_interval = std::chrono::hours{1};
 
-void append(BooksState& books, const std::string& site, FeedKind kind,
-            std::optional<std::int64_t> job, TaskIndex task,
-            const std::optional<std::string>& tenant) {
+void append(BooksState& books, const std::string& site, FeedKind kind, const JobRow* job,
+            TaskIndex task, const std::optional<std::string>& tenant) {
   const auto last = books.store.integer("SELECT max(position) FROM feed WHERE site = $1", site);
   books.store.run(
-      "INSERT INTO feed (site, position, mark, kind, job, task, tenant, at)"
-      " VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-      site, last.value_or(0) + 1, books.settings.random_token(), name_of(kind), job, task, tenant,
-      to_unix(books.clock.now()));
+      "INSERT INTO feed (site, position, mark, kind, job, task, tenant, at, request)"
+      " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+      site, last.value_or(0) + 1, books.settings.random_token(), name_of(kind),
+      job ? std::optional{job->id} : std::nullopt, task, tenant, to_unix(books.clock.now()),
+      job ? std::optional{job->request} : std::nullopt);
   books.listener.feed_grew(site);
 }
 
@@ -54,10 +55,11 @@ Result<FeedPage> read_page(BooksState& books, const std::string& site, const std
   const auto position = feed_position(books, site, cursor);
   if (!position) return fail(position.error());
   books.sites.at(site).feed_read_through = *position;
+  books.sites.at(site).has_followed = true;
   FeedPage page{.cursor = cursor, .now = books.clock.now()};
   auto rows = books.store.query(
-      "SELECT position || '.' || mark, kind, job, task, request, coalesce(jobs.tenant,"
-      " feed.tenant), cancel_requested, closed_at, on_hold, at"
+      "SELECT position || '.' || mark, kind, job, task, feed.request, coalesce(jobs.tenant,"
+      " feed.tenant), cancel_requested, closed_at, on_hold, at, jobs.site, started"
       " FROM feed LEFT JOIN jobs ON jobs.id = job WHERE feed.site = $1 AND position > $2"
       " ORDER BY position LIMIT $3",
       site, *position, static_cast<std::int64_t>(limits::feed_page_entries) + 1);
@@ -77,14 +79,13 @@ Result<FeedPage> read_page(BooksState& books, const std::string& site, const std
       entry.handovers = handovers_of(books, entry.tenant);
     }
     if (entry.kind == FeedKind::request) {
-      if (!rows.is_null(7)) continue;
-      auto request =
-          books.store.query("SELECT signed FROM requests WHERE job = $1", rows.integer(2));
-      request.next();
-      entry.signed_request = request.text(0);
+      if (!rows.is_null(7) || rows.text(10) != site) continue;
       entry.tenant = rows.text(5);
       entry.cancelled = rows.integer(6) != 0;
       const Terms terms = terms_of(books, rows.integer(2));
+      entry.is_withheld =
+          terms.move && rows.integer(11) == 0 && is_withheld(books, rows.integer(2));
+      if (!entry.is_withheld) entry.signed_request = signed_request_of(books, rows.integer(2));
       entry.precedents = precedents_of(books, site, terms);
       entry.posted_at = terms.posted_at;
       entry.is_unfunded = terms.ceiling == Money{} && !has_credit(books, entry.tenant);
@@ -115,7 +116,7 @@ Result<std::int64_t> feed_position(BooksState& books, const std::string& site,
 }
 
 void add_to_feed(BooksState& books, FeedKind kind, const JobRow& job, TaskIndex task) {
-  append(books, job.site, kind, job.id, task, std::nullopt);
+  append(books, job.site, kind, &job, task, std::nullopt);
 }
 
 // Only a site that has pinned one of the tenant's keys needs to know, or to learn its name.
@@ -125,8 +126,7 @@ void announce_handover(BooksState& books, const std::string& tenant) {
        rows.next();) {
     auto offering = stored<Offering>(rows.text(1));
     offering.open_to_all = false;
-    if (serves(offering, keys))
-      append(books, rows.text(0), FeedKind::handover, std::nullopt, 0, tenant);
+    if (serves(offering, keys)) append(books, rows.text(0), FeedKind::handover, nullptr, 0, tenant);
   }
 }
 

@@ -11,6 +11,7 @@
 #include "ledger/books/books.hpp"
 #include "ledger/books/jobs/job_rows.hpp"
 #include "ledger/books/jobs/lifecycle.hpp"
+#include "ledger/books/jobs/moves.hpp"
 #include "ledger/books/jobs/tasks.hpp"
 #include "ledger/books/money/settlement.hpp"
 #include "ledger/books/parties/keys.hpp"
@@ -169,7 +170,16 @@ void take_status(BooksState& books, const std::string& site, const StatusReport&
     if (status.state != JobState::posted) change_task_status(books, *job, task, bounded(status));
     job->started |= status.started_at.has_value();
   }
-  change_status(books, *job, bounded(report.status), report.at);
+  Status status = bounded(report.status);
+  if (status.reason_code == ReasonCode::withdrawn && is_final(status.state)) {
+    if (!status.started_at && move_on(books, *job)) return;
+    status.explain(job->cancel_requested
+                       ? Explanation{ReasonCode::cancelled_by_tenant, "the tenant cancelled it"}
+                       : Explanation{ReasonCode::withdrawn,
+                                     "its site gave it up unstarted, but it could not move on; "
+                                     "`spillway resubmit` posts it again"});
+  }
+  change_status(books, *job, std::move(status), report.at);
 }
 
 std::int64_t last_report_of(BooksState& books, const std::string& site) {

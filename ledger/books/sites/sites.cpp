@@ -17,7 +17,7 @@ namespace spillway::ledger {
 namespace {
 
 // A daemon's long poll comes back sooner than this.
-constexpr Seconds online_silence_max{90};
+constexpr Seconds online_silence_max{30};
 
 }  // namespace
 
@@ -34,6 +34,15 @@ void heard_from(BooksState& books, const std::string& site) {
 
 bool is_online(BooksState& books, const std::string& site) {
   return silence_of(books, site) < std::min(online_silence_max, books.settings.site_timeout);
+}
+
+std::string trouble_at(BooksState& books, const std::string& site) {
+  if (!is_online(books, site)) {
+    const auto since = books.clock.now() - std::chrono::floor<Seconds>(silence_of(books, site));
+    return fmt::format("site '{}' has been offline since {:.16}Z", site, to_rfc3339(since));
+  }
+  const std::string& trouble = books.sites.at(site).trouble;
+  return trouble.empty() ? "" : fmt::format("site '{}' is not working: {}", site, trouble);
 }
 
 Millis silence_of(BooksState& books, const std::string& site) {
@@ -120,6 +129,7 @@ Result<void> Books::publish(const std::string& site, const Offering& offering) {
         "INSERT INTO offerings (site, published_at, offering) VALUES ($1, $2, $3)"
         " ON CONFLICT (site) DO UPDATE SET published_at = $2, offering = $3",
         site, to_unix(state_->clock.now()), to_json(offering));
+    state_->sites.at(site).trouble = offering.trouble;
     return {};
   });
 }

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from collections import defaultdict
+from dataclasses import replace
 from datetime import datetime
 from fractions import Fraction
 
@@ -33,6 +34,14 @@ def job_of(run):
     """The id of the job whose folder the run was given."""
     match = re.search(r"/jobs/((?:JOB-)?\d+)-[0-9a-f]{8}$", run.work_dir)
     return match and match[1]
+
+
+def in_own_folder(run, reruns):
+    """A rerun works in its first job's folder, so only its attempt's name tells whose it is."""
+    for job in reruns:
+        if job["request"] in run.attempt:
+            return replace(run, work_dir=f"/jobs/{job['id']}-{job['request'][:8]}")
+    return run
 
 
 def cost_of(run, terms, seconds):

@@ -56,6 +56,13 @@ class Daemon(Program):
         self.launch(*self.command())
         self.await_ready(self.status)
 
+    @contextmanager
+    def stopped(self):
+        """It starts again with what has been changed in its config."""
+        self.stop()
+        yield
+        self.start()
+
     def refusal(self):
         """The message of a daemon that must not start."""
         done = run(*self.command(), env=self.env, user=self.user, check=False, timeout=30)
@@ -301,7 +308,10 @@ class Stack:
         costs = self.check_books()
         self.check_starts()
 
+        reruns = [job for job in self.jobs().values() if "rerun_of" in job]
+
         def check():
-            assert costs == Counter(bills.charges(self.lab.runs(), self.config["partitions"]))
+            runs = [bills.in_own_folder(run, reruns) for run in self.lab.runs()]
+            assert costs == Counter(bills.charges(runs, self.config["partitions"]))
 
         eventually(check, 30)

@@ -37,8 +37,8 @@ void take(Review& review, const UsageRecord& record) {
 }  // namespace
 
 void read_chain(Review& review) {
-  UsageVerifier verifier{{key_of(site_name).public_key()}};
-  const auto chain = review.books.records_after(site_name, 0).value();
+  UsageVerifier verifier{{key_of(review.world.site).public_key()}};
+  const auto chain = review.books.records_after(review.world.site, 0).value();
   for (const std::string& compact : chain) {
     const auto record = verifier.add(compact);
     if (!record) {

@@ -16,6 +16,12 @@ void check_offer_shows_dead_slurm(World& world, ledger::Books& books);
 void check_stays_final(World& world, JobTruth& job, const ledger::Job& shown);
 
 // Once all jobs have ended.
-void check_promises(World& world, ledger::Books& books, const std::vector<AuditEntry>& audit);
+struct Takings {
+  Money paid;
+  Money charged;  // By the signed records.
+};
+void check_promises(World& world, ledger::Books& books, const std::vector<AuditEntry>& audit,
+                    Takings& takings);
+void check_books(Findings& findings, ledger::Books& books, const Takings& takings);
 
 }  // namespace spillway::sim

@@ -49,20 +49,6 @@ Money check_cost(Review& review, const JobTruth& job, const ledger::Job& shown) 
   return *shown.cost;
 }
 
-void check_books(Review& review, Money paid) {
-  Money charged;
-  for (const Digest& digest : std::views::keys(review.charges))
-    charged += charged_for(review, digest);
-  const auto trial = review.books.trial_balance().value();
-  review.findings.require(
-      Promise::one_charge,
-      trial.balanced && trial.tenants_held == Money{} && trial.sites_earned == paid &&
-          trial.tenants_available + paid == Money{credit_each.micros * std::ssize(tenants)},
-      "money was not conserved");
-  review.findings.require(Promise::one_charge, paid + trial.unpaid == charged,
-                          "the books and the signed records differ");
-}
-
 }  // namespace
 
 Review::Review(World& its_world, ledger::Books& its_books)
@@ -89,20 +75,25 @@ bool Review::was_end_shown(const JobTruth& job, const RunTruth& run) const {
          });
 }
 
-void check_promises(World& world, ledger::Books& books, const std::vector<AuditEntry>& audit) {
+void check_promises(World& world, ledger::Books& books, const std::vector<AuditEntry>& audit,
+                    Takings& takings) {
   Review review{world, books};
   read_chain(review);
-  Money paid;
   for (const auto& [digest, job] : world.jobs) {
-    if (job.forgotten_by_ledger) continue;
+    if (job.forgotten_by_ledger || job.is_elsewhere) continue;
     const ledger::Job shown = books.job(admin, job.id).value();
     read_statuses(review, job, shown);
-    paid += check_cost(review, job, shown);
+    takings.paid += check_cost(review, job, shown);
   }
   for (const auto& [digest, job] : world.jobs) {
     review.findings.require(Promise::one_charge, job.id,
                             charged_for(review, digest) <= job.request.ceiling,
                             "was charged over its ceiling");
+    if (job.is_elsewhere) {
+      check_elsewhere(review, job);
+      continue;
+    }
+    check_cost_bound(review, job);
     for (const auto& [index, task] : job.tasks) {
       check_starts(review, job, index);
       check_charges(review, digest, index);
@@ -111,7 +102,20 @@ void check_promises(World& world, ledger::Books& books, const std::vector<AuditE
     }
   }
   check_smuggled(review, audit);
-  check_books(review, paid);
+  for (const Digest& digest : std::views::keys(review.charges))
+    takings.charged += charged_for(review, digest);
+}
+
+void check_books(Findings& findings, ledger::Books& books, const Takings& takings) {
+  const auto& [paid, charged] = takings;
+  const auto trial = books.trial_balance().value();
+  findings.require(
+      Promise::one_charge,
+      trial.balanced && trial.tenants_held == Money{} && trial.sites_earned == paid &&
+          trial.tenants_available + paid == Money{credit_each.micros * std::ssize(tenants)},
+      "money was not conserved");
+  findings.require(Promise::one_charge, paid + trial.unpaid == charged,
+                   "the books and the signed records differ");
 }
 
 }  // namespace spillway::sim

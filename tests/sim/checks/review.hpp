@@ -56,6 +56,8 @@ struct Review {
 
 void read_chain(Review& review);
 void check_starts(Review& review, const JobTruth& job, TaskIndex index);
+void check_cost_bound(Review& review, const JobTruth& job);
+void check_elsewhere(Review& review, const JobTruth& job);
 void check_state(Review& review, const JobTruth& job, TaskIndex index, const Status& status);
 void check_charges(Review& review, const Digest& digest, TaskIndex index);
 void check_smuggled(Review& review, const std::vector<AuditEntry>& audit);

@@ -68,13 +68,15 @@ void check_offer_shows_dead_slurm(World& world, ledger::Books& books) {
     return each->times().meets(since, world.now());
   };
   if (world.controller_down.lasted() < enough ||
-      std::ranges::any_of(std::array{&world.daemon_down, &world.journal_full, &world.ledger_down,
-                                     &world.ledger_lossy, &world.ledger_full},
-                          is_troubled)) {
+      std::ranges::any_of(
+          std::array<const Trouble*, 5>{&world.daemon_down, &world.journal_full, &world.ledger_down,
+                                        &world.ledger_lossy, &world.ledger_full},
+          is_troubled)) {
     return;
   }
   const auto offers = books.offers("").value();
   for (const ledger::Offer& offer : offers.items) {
+    if (offer.offering.site != world.site) continue;
     world.findings.require(Promise::true_state, !offer.offering.trouble.empty(),
                            "the offer does not say that the site's Slurm is dead");
   }

@@ -69,7 +69,13 @@ class TaskJudge {
       case Code::expired:
         return expired();
       case Code::cost_ceiling:
-        return reached_ceiling();
+        return has_spent(job_.request.ceiling);
+      case Code::cost_bound_reached:
+        return has_spent(job_.request.ceiling - job_.full_run);
+      case Code::withdrawn:
+        return {cancelled,
+                job_.twin != nullptr && !task_.has_started(),
+                {{altered_claim, job_.erases_claims()}}};
       case Code::changed_in_slurm:
         return {cancelled, job_.was_enlarged};
       case Code::not_offered:
@@ -79,12 +85,17 @@ class TaskJudge {
       case Code::stopped_by_site:
         return {cancelled,
                 false,
-                {{journal_lost, was_fence_forgotten()}, {stall_unseen, ran_out_in_unseen_stall()}}};
+                {{journal_lost, was_fence_forgotten()},
+                 {stall_unseen, ran_out_in_unseen_stall()},
+                 {rolled_back, job_.twin != nullptr && any_run_of_job([](const RunTruth& run) {
+                                 return run.crashed_at.has_value();
+                               })}}};
       case Code::tenant_not_served:
         return {rejected, job_.tenant == "stranger"};
       case Code::key_handed_over:
-        return {
-            rejected, false, {{journal_lost, job_.has_retired_key && lost_since(job_.posted_at)}}};
+        return {rejected,
+                job_.has_retired_key && job_.request.move.value_or(Move{}).number > 0,
+                {{journal_lost, job_.has_retired_key && lost_since(job_.posted_at)}}};
       case Code::slurm_refused:
         return {rejected, job_.refused_by_slurm};
       case Code::unstartable:
@@ -275,7 +286,7 @@ class TaskJudge {
              {journal_lost, lost_since(job_.posted_at)}}};
   }
 
-  [[nodiscard]] Judgement reached_ceiling() const {
+  [[nodiscard]] Judgement has_spent(Money amount) const {
     Money used;
     std::vector<std::pair<KnownLimit, Money>> more;
     for (const TaskTruth& task : std::views::values(job_.tasks)) {
@@ -289,10 +300,10 @@ class TaskJudge {
           more.emplace_back(altered_claim, cost_of(job_, run, run.seconds));
       }
     }
-    Judgement judged{JobState::cancelled, used >= job_.request.ceiling};
+    Judgement judged{JobState::cancelled, used >= amount};
     for (const auto& [limit, cost] : more) {
       used += cost;
-      judged.causes.push_back({limit, used >= job_.request.ceiling});
+      judged.causes.push_back({limit, used >= amount});
     }
     return judged;
   }

@@ -100,7 +100,7 @@ void SlurmModel::start(Record& record) {
   SlurmJob& row = record.row;
   row.state = SlurmState::running;
   row.start = record.launch_at = world_.now();
-  row.nodes = world_.token();
+  row.nodes = world_.timeline.token();
   row.allocation = {.nodes = 1, .cpus = (row.demand.cpus + 1) / 2 * 2, .memory_mib = 100};
   if (row.demand.gpus > 0) {
     const bool is_unpriced = record.may_get_unpriced_gpu &&

@@ -2,13 +2,13 @@ spillway_test(ledger
   running.cpp world.cpp
   books/restore_test.cpp books/parties/members_test.cpp
   books/jobs/jobs_test.cpp books/jobs/lifecycle_test.cpp books/jobs/listing_test.cpp
-  books/jobs/logs_test.cpp books/jobs/storage_test.cpp
+  books/jobs/logs_test.cpp books/jobs/moves_test.cpp books/jobs/storage_test.cpp books/mail_test.cpp
   books/sites/feed_test.cpp books/sites/versions_test.cpp books/usage/statements_test.cpp
   books/money/conservation_test.cpp books/money/debts_test.cpp books/money/finance_test.cpp
   books/money/settlement_test.cpp
   server/auth_test.cpp server/server_test.cpp server/transport_test.cpp
   LINK spillway::ledger_server spillway::ledger_sqlite_store spillway::ledger_market
-       spillway::http_client spillway::files spillway::log)
+       spillway::http_client spillway::files spillway::log spillway::mail)
 target_compile_definitions(ledger-tests
   PRIVATE OPENAPI_FILE="${PROJECT_SOURCE_DIR}/ledger/openapi.json")
 

@@ -30,7 +30,9 @@ World::World() : database(ok(sqlite::Database::open(":memory:", schema()))) {
 }
 
 void World::restart() {
-  books = ok(Books::open(store, clock, {.admin_key = admin.key, .tenant_bytes = tenant_bytes}));
+  books = ok(Books::open(
+      store, clock,
+      {.admin_key = admin.key, .tenant_bytes = tenant_bytes, .sends_mail = sends_mail}));
 }
 
 sqlite::Database World::backup() {

@@ -74,6 +74,7 @@ struct World {
   Party admin = party(Role::admin, "admin");
   Party acme = party(Role::tenant, "acme");
   std::int64_t tenant_bytes = limits::tenant_bytes;
+  bool sends_mail = false;
   TestClock clock;
   sqlite::Database database;
   SqliteStore sqlite_store{database};

@@ -231,7 +231,7 @@ TEST_CASE("A job that shrinks is still one run, and CPU time used is kept apart"
   CHECK(runs[0].start == job.start);
   CHECK(runs[0].seconds == job.seconds);
   CHECK(runs[0].allocation == Allocation{1, 2, 200});
-  CHECK(site.accounted(busy).at(0).cpu_used_seconds == 1);
+  CHECK(site.accounted(busy).at(0).used.cpu_seconds == 1);
 }
 
 TEST_CASE("An array shows its pending tasks in full, and is cancelled task by task") {

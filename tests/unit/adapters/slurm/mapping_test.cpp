@@ -140,6 +140,15 @@ TEST_CASE("A failed launch is told from a script's own failure by the exit code"
   CHECK(ended(JOB_CANCELLED, NO_VAL).signal == 0);
 }
 
+TEST_CASE("A step's peaks are those of its fullest node and its busiest GPU") {
+  const std::map<std::string, std::string> names{{"2", "mem"}, {"1003", "gres/gpuutil"}};
+  const Used used = slurm::parse_step_peaks("2=8388608", "1=9,2=1048576,1003=37", 2, names);
+  CHECK(used == Used{.peak_memory_mib = 5, .gpu_percent = 37});
+  CHECK(slurm::parse_step_peaks("", "", 1, names) == Used{});
+  CHECK(slurm::sampling_seconds("energy=5,task=10") == 10);
+  CHECK(slurm::sampling_seconds("energy=5") == 30);
+}
+
 TEST_CASE("A job's use counts only if sstat has it for every step") {
   const auto uses = slurm::parse_step_use(
       "7.extern|\n7.batch|cpu=00:01:02,mem=5K,gres/gpuutil=3\n7.0|cpu=1-00:00:01,gres/gpuutil=37\n"

@@ -155,7 +155,7 @@ class Site {
     const bool passed = eventually([&] {
       found = accounting({id}).value_or(AccountingView{}).jobs;
       return found.size() == runs && std::ranges::all_of(found, [](const SlurmJob& run) {
-               return !run.start || run.cpu_used_seconds;
+               return !run.start || run.used.cpu_seconds;
              });
     });
     INFO(to_json(found));

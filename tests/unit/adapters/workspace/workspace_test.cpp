@@ -202,10 +202,10 @@ TEST_CASE("Logs are read in pieces from where the run really wrote") {
   REQUIRE(bench.run(launch, {.out = "logs/a b.out", .err = "err"}) == 0);
   const LogPiece first = bench.log();
   CHECK(first.data.data.size() == limits::log_chunk_bytes);
-  CHECK_FALSE(first.at_end);
+  CHECK(first.size == limits::log_chunk_bytes + 4);
   const LogPiece last = bench.log(Stream::out, limits::log_chunk_bytes);
   CHECK(last.data.data == "\377end");
-  CHECK(last.at_end);
+  CHECK(last.size == first.size);
   CHECK(bench.log(Stream::err).data.data == "oops\n");
 }
 

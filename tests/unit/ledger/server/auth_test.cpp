@@ -201,7 +201,7 @@ TEST_CASE_METHOD(Guarded, "The client dates its calls anew by itself") {
   // So large that the refusal comes while it is still being sent.
   JobRequest large = request("large");
   large.spec.script.data.append(4'000'000, '#');
-  CHECK(ok(tenant.post(sign_request(large, key_of("acme")))).id == "1");
+  CHECK(ok(tenant.post({sign_request(large, key_of("acme"))})).id == "1");
 }
 
 TEST_CASE_METHOD(World, "A full nonce cache lets no replay in, and locks no other party out") {

@@ -25,7 +25,7 @@ struct Connected : Running {
   }
 
   Job post_one(const std::string& request_id = "r") {
-    return ok(client("acme").post(sign_request(request(request_id), key_of("acme"))));
+    return ok(client("acme").post({sign_request(request(request_id), key_of("acme"))}));
   }
 
   void deliver(std::vector<Report> reports) {
@@ -79,7 +79,7 @@ TEST_CASE_METHOD(Running, "An error reaches the client as the books made it") {
   const std::string too_dear = sign_request(request("r", "1-11"), key_of("acme"));
   const Error error = books->post("acme", too_dear).error();
   start();
-  CHECK(client("acme").post(too_dear).error() == error);
+  CHECK(client("acme").post({too_dear}).error() == error);
 }
 
 TEST_CASE_METHOD(Connected, "A log read waits for the site's answer, and then for news") {
@@ -129,7 +129,7 @@ TEST_CASE_METHOD(Running, "Clients that repeat each other's posts at once get on
     poster = std::async([&] {
       Client tenant = client("acme");
       std::string ids;
-      for (const std::string& each : requests) ids += tenant.post(each).value().id + " ";
+      for (const std::string& each : requests) ids += tenant.post({each}).value().id + " ";
       return ids;
     });
   }

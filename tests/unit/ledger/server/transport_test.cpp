@@ -121,7 +121,7 @@ TEST_CASE_METHOD(Running, "A request past a limit is refused before its body has
   CHECK(status_for("GET /%zz HTTP/1.1\r\nConnection: close\r\n\r\n") == "400");
   CHECK(status_for("DELETE /v1/jobs HTTP/1.1\r\nConnection: close\r\n\r\n") == "405");
   CHECK(status_for("\x01\x02 hello\r\n\r\n") == "400");
-  CHECK(reason_of(client("acme").post(std::string(limits::posting_body_bytes, 'x'))) ==
+  CHECK(reason_of(client("acme").post({std::string(limits::posting_body_bytes, 'x')})) ==
         "too_large");
 }
 

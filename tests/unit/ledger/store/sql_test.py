@@ -33,6 +33,7 @@ FULL_READS = {
     "SELECT name, balance FROM accounts",
     "SELECT tenant, held FROM jobs WHERE closed_at IS NULL",
     "UPDATE grants SET revoked = 1 WHERE tenant = $1",
+    "UPDATE moves SET doubted = 1 WHERE not_before <= $1",
     # These two stop at the first row.
     "SELECT at FROM transfers ORDER BY id DESC LIMIT 1",
     "SELECT id FROM jobs WHERE logs_dropped = 2 ORDER BY id LIMIT 1",

@@ -33,6 +33,26 @@ TEST_CASE_METHOD(LogWorld, "A log takes what is new in each chunk, and leaves no
   CHECK(read().fresh);
 }
 
+TEST_CASE_METHOD(LogWorld, "A long log keeps its start and its end") {
+  const std::string piece(limits::log_chunk_bytes, 'x');
+  const auto push_up_to = [&](std::int64_t from, std::int64_t size) {
+    for (; from < size; from += std::ssize(piece)) push({.offset = from, .data = {piece}});
+  };
+  const auto past_start = [&] {
+    return ok(books->log("acme", {job.id, 0, {}, limits::log_bytes, true}));
+  };
+  CHECK(push({.offset = 9, .data = {"early"}, .skips = true}) == 0);
+  push_up_to(0, limits::log_bytes + limits::log_end_bytes + limits::mib);
+  CHECK(past_start().skipped == limits::mib);
+  const std::int64_t far = 100 * limits::mib;
+  CHECK(push({.offset = far, .data = {"Error"}, .skips = true}) == far + 5);
+  CHECK(past_start().skipped == far - limits::log_bytes);
+  CHECK(past_start().data.data == "Error");
+  CHECK(past_start().received_at == clock.now());
+  // A reader that knows of no gap gets the start alone.
+  CHECK((read().size == limits::log_bytes && read().truncated));
+}
+
 TEST_CASE_METHOD(LogWorld, "A log of no job of this site counts as stored, and is not") {
   const LogChunk chunk{.request = job.request, .offset = 0, .data = {"abc"}};
   CHECK(ok(books->store_logs("valley", {chunk})) == std::vector<std::int64_t>{3});

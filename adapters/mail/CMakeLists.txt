@@ -1,0 +1,1 @@
+spillway_library(mail smtp.cpp PUBLIC spillway::core PRIVATE spillway::curl)

@@ -1,0 +1,191 @@
+// spillway resubmit
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/files/job_inputs.hpp"
+#include "cli/framework/paging.hpp"
+#include "cli/jobs/array_tasks.hpp"
+#include "cli/jobs/posted_request.hpp"
+#include "cli/submit/commands.hpp"
+#include "cli/submit/post.hpp"
+#include "core/base/text.hpp"
+#include "core/crypto/jws.hpp"
+#include "core/ports/workspace.hpp"
+#include "core/request/grant.hpp"
+
+namespace spillway::cli {
+namespace {
+
+using enum Parameter::Kind;
+
+std::vector<Parameter> parameters() {
+  std::vector<Parameter> all = own_parameters();
+  std::erase_if(all, [](const Parameter& each) {
+    return std::ranges::count(words("--site", "--workload", "--workflow", "--move-after"),
+                              each.name) > 0;
+  });
+  all.insert(all.begin(), {flag, "--failed", "Only the tasks that did not complete"});
+  return all;
+}
+
+// Options may stand on both sides of the id.
+std::pair<sbatch::CommandLine, std::string> read_words(std::vector<std::string> words) {
+  const sbatch::CommandLine start = read_command_line(words, parameters());
+  if (!start.file.empty()) words.erase(words.end() - std::ssize(start.arguments) - 1);
+  sbatch::CommandLine line = read_command_line(words, parameters());
+  if (!line.help && !line.version && (start.file.empty() || !line.file.empty() || line.wrap)) {
+    throw Failure{Reason::invalid, "resubmit takes one job's id, and options",
+                  "for another script or other arguments, use `spillway submit`"};
+  }
+  return {std::move(line), start.file};
+}
+
+// The ledger could otherwise have this key sign a script of its own making.
+void check_signer(const PostedRequest& posted, const ledger::Job& job, const ledger::Party& caller,
+                  const Arguments& options) {
+  const PublicKey own = caller_key(options).public_key();
+  Lineage trusted = caller.delegation ? Lineage{own} : lineage_for({.key = own}, options);
+  for (const PublicKey& key : Lineage{trusted}) {
+    const auto grants = open_grants(posted.request.grants, key);
+    if (grants && !grants->empty()) trusted.push_back(grants->back().key);
+  }
+  if (verify_among(trusted, Signed::request, posted.text) && posted.request.site == job.site)
+    return;
+  throw Failure{
+      Reason::forbidden,
+      fmt::format("job {} was not signed by this key, or by one that it vouches for", job.id),
+      fmt::format("read it with `spillway show --script {}`, and submit it anew", job.id)};
+}
+
+void check_repeatable(const ledger::Job& job) {
+  if (!is_final(job.status.state)) {
+    throw Failure{Reason::conflict, fmt::format("job {} has not ended", job.id),
+                  "wait for it, or cancel it first"};
+  }
+  if (!job.parent.empty()) {
+    throw Failure{Reason::invalid, fmt::format("job {} is part of a workflow", job.id),
+                  fmt::format("resubmit its head, job {}", job.parent)};
+  }
+}
+
+void pick_tasks(JobSpec& spec, const JobName& name, bool only_failed, ledger::Client& client,
+                const ledger::Job& job) {
+  if (!only_failed && !name.task) return;
+  std::vector<TaskIndex> picked;
+  for (const auto& [task, cost] : tasks_of(client, job)) {
+    const bool is_done = only_failed && task.status.state == JobState::completed;
+    if (!is_done && name.task.value_or(task.task) == task.task) picked.push_back(task.task);
+  }
+  if (!spec.array && !name.task && job.status.state != JobState::completed) return;
+  if (picked.empty()) {
+    throw only_failed
+        ? Failure{Reason::conflict, fmt::format("nothing of job {} has failed", to_string(name)),
+                  "leave out --failed to run it again all the same"}
+        : Failure{Reason::not_found, fmt::format("job {} has no task {}", job.id, *name.task),
+                  "`spillway show` lists its tasks"};
+  }
+  if (spec.whole_array.empty()) spec.whole_array = spec.array.value().indexes;
+  spec.array.value().indexes = format_indexes(picked);
+}
+
+bool has_staged_inputs(const JobSpec& spec, const ledger::Job& job, const Arguments& options,
+                       ledger::Client& client, Trust& trust) {
+  const auto offers = all_offers(client);
+  if (std::ranges::none_of(offers, [&](const ledger::Offer& each) {
+        return each.offering.site == job.site && each.online &&
+               supports(each.offering.features, Feature::input_lists);
+      }))
+    return false;
+  Remote folder{client, trust, caller_key(options), trust.site(offer_of(offers, job.site)),
+                folder_name(job.id, job.request)};
+  const JobInputs staged = JobInputs::listed_at(folder, job.posted_at);
+  return std::ranges::all_of(spec.inputs.value().pages,
+                             [&](const std::string& page) { return staged.has_page(page); });
+}
+
+// A job that never got its folder still has its uploads at the site.
+void find_files(JobDraft& draft, const ledger::Job& job, ledger::Client& client, Trust& trust) {
+  JobSpec& spec = draft.job.spec;
+  const bool ran = job.status.started_at || job.cost > Money{};
+  if (ran || (spec.inputs && has_staged_inputs(spec, job, draft.options, client, trust))) {
+    spec.inputs.reset();
+    if (!spec.rerun_of) spec.rerun_of = {job.id, job.request};
+  }
+}
+
+void take_over_secrets(JobSpec& spec, const JobRequest& earlier, const ledger::Job& job) {
+  for (const char* name : {head_key_variable, heads_site_variable}) spec.secrets.erase(name);
+  for (const auto& secret : spec.secrets)
+    spec.sealed_for.try_emplace(secret.first, earlier.request_id, job.request);
+}
+
+void apply_options(JobDraft& draft, const sbatch::CommandLine& line, const JobRequest& earlier) {
+  const Arguments& options = draft.options;
+  const std::string tasks = draft.job.spec.array.value_or(Array{}).indexes;
+  draft.job = must(sbatch::change_job(std::move(draft.job), line, environment()));
+  JobSpec& spec = draft.job.spec;
+  if (spec.array && spec.array->indexes != tasks) {
+    if (options.has("--failed"))
+      throw Failure{Reason::invalid, "--failed and --array both say which tasks run", "give one"};
+    spec.whole_array.clear();
+  }
+  spec.project = options.get("--project", spec.project);
+  if (!draft.job.qos.empty()) spec.priority_class.clear();
+  if (draft.ceiling) spec.max_cost.reset();
+  if (options.has("--budget") && !spec.workflow)
+    throw Failure{Reason::invalid, "--budget is for a workflow's head", "leave it out"};
+  if (spec.workflow) {
+    draft.budget = options.has("--budget")
+                       ? value_of("--budget", parse_money(options.get("--budget")))
+                       : must(peek_grant(earlier.head_grant)).budget;
+  }
+}
+
+int resubmit(const Arguments& arguments) {
+  const auto [line, id] = read_words(arguments.unparsed);
+  if (line.help || line.version) {
+    print(line.help ? arguments.help : version_line);
+    return 0;
+  }
+  const JobName name = must(parse_job_name(id));
+  JobDraft draft = start_draft(line);
+  auto client = connect(draft.options);
+  const ledger::Job job = must(draft.retry([&] { return client.job(name.id); }));
+  Trust trust{draft.options, client};
+  trust.check_job(name.id, job);
+  check_repeatable(job);
+  const PostedRequest posted = posted_request_of(client, job);
+  check_signer(posted, job, must(draft.retry([&] { return client.whoami(); })), draft.options);
+
+  draft.site = job.site;
+  draft.job = {.spec = posted.request.spec, .mail = posted.mail.value_or(MailWish{})};
+  JobSpec& spec = draft.job.spec;
+  spec.conditions.held = false;
+  spec.conditions.begin.reset();
+  pick_tasks(spec, name, draft.options.has("--failed"), client, job);
+  find_files(draft, job, client, trust);
+  take_over_secrets(spec, posted.request, job);
+  apply_options(draft, line, posted.request);
+  finish_draft(draft);
+  return submit_draft(draft);
+}
+
+}  // namespace
+
+Command resubmit_command() {
+  auto all = parameters();
+  all.insert(all.begin(), {word, "ID", "An ended job, or 12_7 for one of its tasks"});
+  return {
+      .name = "resubmit",
+      .summary = "Post a job again, in its first run's folder, and print the new id",
+      .parameters = all,
+      .example = "spillway resubmit 12 --failed --mem=8G",
+      .run = resubmit,
+      .details =
+          "spillway resubmit ID [--failed] [OPTIONS] [SBATCH OPTIONS]\n\n"
+          "It needs no local copy of anything. The options that you give replace the job's own.",
+      .parses_itself = true};
+}
+
+}  // namespace spillway::cli
