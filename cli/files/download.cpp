@@ -154,7 +154,7 @@ class Download {
   void take(FileEntry listed) {
     Arrival arrival{.name = local_name(listed)};
     arrival.at_site = std::move(listed);
-    if (local_files_->is_in_own_repository(arrival)) return;
+    if (local_files_->is_in_own_folder(arrival)) return;
     if (arrival.at_site.kind == FileKind::link) resolve_link(arrival);
     const FileEntry& entry = arrival.at_site;
     if (entry.closed) return leave_out(entry, "it cannot be read at the site", true);
@@ -164,7 +164,14 @@ class Download {
     if (entry.kind == FileKind::folder) {
       const auto made =
           arrival.name.empty() ? Result<void>{} : writer().make(arrival.as(arrival.name));
-      if (!made) leave_out(entry, made.error().cause, true);
+      if (made) return;
+      const auto there = entry_at(*root_, arrival.name);
+      leave_out(
+          entry,
+          there && there->kind == FileKind::link
+              ? "it is a link here, and no link is followed; fetch it with `spillway files get`"
+              : made.error().cause,
+          true);
       return;
     }
     const auto need = local_files_->plan(arrival);
@@ -175,6 +182,7 @@ class Download {
   void transfer(Arrival arrival) {
     FileEntry file = arrival.as(arrival.place);
     if (file.kind == FileKind::link) {
+      local_files_->make_way(arrival);
       const auto made = writer().make(file);
       made ? local_files_->settle(arrival) : leave_out(arrival.at_site, made.error().cause, true);
     } else if (arrival.place != arrival.name && writer().has_whole(file)) {
@@ -242,6 +250,7 @@ class Download {
       leave_out(wanted.arrival.at_site, "it changed while it was read; fetch it again", true);
       return true;
     }
+    if (last) local_files_->make_way(wanted.arrival);
     if (auto written = writer().write(file, wanted.offset, data); !written) {
       if (written.error().reason == Reason::unavailable) throw Failure{written.error()};
       leave_out(wanted.arrival.at_site, written.error().cause, true);

@@ -95,6 +95,17 @@ class SiteFiles {
         });
   }
 
+  // A job that has moved has left its inputs behind.
+  void remove_from_earlier_sites(const ledger::Job& job) {
+    for (const auto& [site, request] : trust_.requests_of(job.id)) {
+      if (site == job.site) continue;
+      const auto removed = at(site, folder_name(job.id, request))
+                               .try_once({.action = FileAction::remove, .recursive = true});
+      if (!removed && removed.error().reason != Reason::not_found)
+        say(fmt::format("site '{}' may still have its inputs: {}", site, removed.error().cause));
+    }
+  }
+
   // The folder of --job, or else the home.
   Remote remote() {
     if (arguments_.has("--job")) return folder_of(job_named(arguments_.get("--job")));
@@ -232,8 +243,11 @@ int remove_files(const Arguments& arguments) {
     }
   }
   SiteFiles files{arguments};
-  if (arguments.has("--job") && std::ranges::count(paths, "") > 0)
-    files.check_unused(files.job_named(arguments.get("--job")));
+  if (arguments.has("--job") && std::ranges::count(paths, "") > 0) {
+    const ledger::Job job = files.job_named(arguments.get("--job"));
+    files.check_unused(job);
+    files.remove_from_earlier_sites(job);
+  }
   Remote remote = files.remote();
   for (const std::string& path : paths)
     remote.run({.action = FileAction::remove, .path = {path}, .recursive = recursive});

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <fstream>
 #include <memory>
 
 #include "adapters/files/folder.hpp"
@@ -103,12 +104,27 @@ IgnoreFiles::~IgnoreFiles() {
   if (!repository_.empty()) fs::remove_all(repository_, gone);
 }
 
-void IgnoreFiles::read_in(const fs::path& folder) {
+std::string IgnoreFiles::patterns_in(const fs::path& folder) const {
   const fs::path file = folder / name_;
-  if (std::error_code absent; !is_regular_file(file, absent)) return;
+  if (std::error_code absent; !is_regular_file(file, absent)) return {};
   const std::string patterns = must(read_file(file, ignore_file_bytes_max));
-  if (patterns.contains('\0'))
-    throw Failure{Reason::invalid, file.string() + " is not plain text", "save it as UTF-8"};
+  if (!patterns.contains('\0')) return std::string{without_bom(patterns)};
+  throw Failure{Reason::invalid, file.string() + " is not plain text", "save it as UTF-8"};
+}
+
+void IgnoreFiles::read_in(const fs::path& folder) { add(folder, patterns_in(folder)); }
+
+void IgnoreFiles::pass_down(const fs::path& folder, const fs::path& inner) {
+  const std::string all = patterns_in(folder);
+  std::string patterns;
+  for (const std::string_view line : split_at(all, '\n')) {
+    if (trimmed(line).find_first_not_of("*/") != std::string_view::npos) (patterns += line) += '\n';
+  }
+  add(inner, patterns);
+}
+
+void IgnoreFiles::add(const fs::path& folder, const std::string& patterns) {
+  if (patterns.empty()) return;
   if (repository_.empty()) {
     repository_ = fs::temp_directory_path() / ("spillway-" + random_hex(8));
     must(must(Folder::at(repository_.parent_path())).make(repository_.filename()));
@@ -117,7 +133,9 @@ void IgnoreFiles::read_in(const fs::path& folder) {
   }
   expect_folder(folder);
   const fs::path copy = repository_ / work_tree / folder.relative_path() / ".gitignore";
-  must(write_new_file(copy, patterns, 0600));
+  if (std::ofstream{copy, std::ios::app} << patterns << '\n' << std::flush) return;
+  throw Failure{Reason::unavailable, "cannot write " + copy.string(),
+                "set TMPDIR to a folder with room"};
 }
 
 void IgnoreFiles::expect_folder(const fs::path& folder) const {

@@ -24,10 +24,15 @@ class IgnoreFiles {
 
   // All paths are whole ones. A folder's file counts from when it has been read.
   void read_in(const std::filesystem::path& folder);
+  // As if its file stood in `inner`, without a pattern that matches everything.
+  void pass_down(const std::filesystem::path& folder, const std::filesystem::path& inner);
   void expect_folder(const std::filesystem::path& folder) const;  // Some patterns match only those.
   [[nodiscard]] Paths matched(const Paths& paths) const;
 
  private:
+  [[nodiscard]] std::string patterns_in(const std::filesystem::path& folder) const;
+  void add(const std::filesystem::path& folder, const std::string& patterns);
+
   std::string name_;
   std::filesystem::path repository_;  // Empty until a file is found.
 };

@@ -11,6 +11,8 @@
 namespace spillway::cli {
 namespace {
 
+using Marks = std::unordered_set<std::string>;
+
 constexpr std::size_t notes_per_write = 256;
 
 std::string with_ending(const std::string& path, const std::string& ending) {
@@ -37,17 +39,21 @@ std::string LocalFiles::mark_of(const FileEntry& entry) const {
 
 void LocalFiles::note_fetched(const FileEntry& entry) {
   notes_.push_back(mark_of(entry));
+  if (fetched_) fetched_->insert(notes_.back());
   if (notes_.size() >= notes_per_write) save_notes();
 }
 
 void LocalFiles::save_notes() {
-  if (fetching_.memory != nullptr && !notes_.empty()) fetching_.memory->note_fetched(notes_);
+  if (fetching_.memory == nullptr || notes_.empty()) return;
+  fetching_.memory->note_fetched(notes_);
   notes_.clear();
 }
 
 bool LocalFiles::was_fetched(const FileEntry& entry) {
-  if (fetching_.memory == nullptr) return false;
-  if (!fetched_) fetched_ = fetching_.memory->fetched();
+  if (!fetched_) {
+    fetched_ = fetching_.memory != nullptr ? fetching_.memory->fetched() : Marks{};
+    fetched_->insert(notes_.begin(), notes_.end());
+  }
   return fetched_->contains(mark_of(entry));
 }
 
@@ -56,21 +62,23 @@ void LocalFiles::tell(const std::string& text) {
   say(text);
 }
 
-bool LocalFiles::is_in_own_repository(const Arrival& arrival) {
+bool LocalFiles::is_in_own_folder(const Arrival& arrival) {
   const std::string& name = arrival.name;
-  if (!own_repository_.empty() && name.starts_with(own_repository_ + "/")) return true;
-  const std::size_t at = ("/" + lower_case(name) + "/").find("/.git/");
-  if (at == std::string::npos || fetching_.job.empty()) return false;
-  const FileEntry repository{.path = {name.substr(0, at + 4)}, .kind = FileKind::folder};
-  if (!find(repository.path.data)) {
-    note_fetched(repository);
-    save_notes();
-    new_repository_ = repository.path.data;
+  if (!own_folder_.empty() && name.starts_with(own_folder_ + "/")) return true;
+  if (fetching_.job.empty() || name.empty()) return false;
+  // A `.git` that was sent is not listed itself, unless it is wanted too.
+  const std::size_t git = ("/" + lower_case(name) + "/").find("/.git/");
+  if (git == std::string::npos && arrival.at_site.kind != FileKind::folder) return false;
+  const std::string folder = git == std::string::npos ? name : name.substr(0, git + 4);
+  const FileEntry made{.path = {folder}, .kind = FileKind::folder, .target = {fetching_.folder}};
+  if (!find(folder)) {
+    note_fetched(made);
+    return false;
   }
-  if (repository.path.data == new_repository_ || was_fetched(repository)) return false;
-  own_repository_ = repository.path.data;
-  tell(fmt::format("your {} is left as it is; fetch into another folder to get the job's",
-                   own_repository_));
+  if ((git == std::string::npos && !find(folder + "/pyvenv.cfg")) || was_fetched(made))
+    return false;
+  own_folder_ = folder;
+  tell(fmt::format("your {} is left as it is; fetch into another folder to get the job's", folder));
   return true;
 }
 
@@ -92,9 +100,14 @@ LocalFiles::Need LocalFiles::plan(Arrival& arrival) {
     return Need::none;
   }
   arrival.place = with_ending(name, fetching_.job.empty() ? ".new" : ".job-" + fetching_.job);
-  const auto earlier = find(arrival.place);
-  if (earlier && !is_copy_of(coming, *earlier) && !was_fetched(*earlier)) keep_aside(arrival.place);
   return Need::transfer;
+}
+
+void LocalFiles::make_way(const Arrival& arrival) {
+  const auto there = find(arrival.place);
+  if (there && there->kind != FileKind::folder && !is_copy_of(arrival.at_site, *there) &&
+      !was_fetched(*there))
+    keep_aside(arrival.place);
 }
 
 bool LocalFiles::are_alike(const FileEntry& first, const FileEntry& second) const {
@@ -130,7 +143,9 @@ void LocalFiles::settle(const Arrival& arrival) {
     unlinkat(root_.fd(), place.c_str(), 0);  // The job has changed only its time.
     return;
   }
-  if (is_only_here && inputs.has(at_site.path.data)) {
+  // A hidden file is most often a setting of this machine, or a secret.
+  const bool is_hidden = !fetching_.job.empty() && ("/" + name).contains("/.");
+  if (is_only_here && (is_hidden || inputs.has(at_site.path.data))) {
     note_fetched(come);
     return tell(fmt::format(
         "both you and the job have changed {}: yours stays, and the job's is {}", name, place));

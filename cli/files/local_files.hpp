@@ -30,12 +30,16 @@ class LocalFiles {
   LocalFiles& operator=(const LocalFiles&) = delete;
   ~LocalFiles() { save_notes(); }
 
-  // Whether the entry would go into a `.git` that no download has made. Folders come first.
-  bool is_in_own_repository(const Arrival& arrival);
+  // Whether the entry would go into a `.git` or a virtual environment that no download of this job
+  // has made. Folders come first.
+  bool is_in_own_folder(const Arrival& arrival);
 
   enum class Need { none, is_there, transfer };
   // For a file or a link. It sets the place.
   Need plan(Arrival& arrival);
+
+  // Just before the entry becomes whole. Another may have taken its place since `plan`.
+  void make_way(const Arrival& arrival);
 
   // Once the entry is whole at its place, it takes its name or leaves that to the local file.
   void settle(const Arrival& arrival);
@@ -57,8 +61,7 @@ class LocalFiles {
   std::string whole_path_ = std::filesystem::canonical(root_.path());
   std::optional<std::unordered_set<std::string>> fetched_;  // Read when it is first needed.
   std::vector<std::string> notes_;
-  std::string own_repository_;  // The last that was met, as is the next.
-  std::string new_repository_;
+  std::string own_folder_;  // The last that was met.
 };
 
 }  // namespace spillway::cli

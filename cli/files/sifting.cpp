@@ -7,6 +7,7 @@
 #include "cli/files/git.hpp"
 #include "cli/framework/command.hpp"
 #include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -20,6 +21,14 @@ bool is_repository(const fs::path& folder) {
 
 bool is_within(const fs::path& path, const fs::path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
+// A download keeps a second version of a file as NAME~ or NAME.job-ID, which no pattern may match.
+std::string original_of(std::string path) {
+  path.erase(path.find_last_not_of('~') + 1);
+  const std::size_t ending = path.rfind(".job-");
+  if (ending != std::string::npos && parse_integer(path.substr(ending + 5))) path.erase(ending);
+  return path;
 }
 
 struct Repository {
@@ -43,6 +52,11 @@ class Rules {
     return inner;
   }
 
+  void pass_down(const fs::path& folder, const fs::path& inner) {
+    own_.pass_down(folder, inner);
+    stray_.pass_down(folder, inner);
+  }
+
   void ask_about(const fs::path& path, bool is_folder, const Repository* repository) {
     asked_[repository].insert(path);
     if (!is_folder) return;
@@ -59,8 +73,9 @@ class Rules {
       all.merge(paths);
     }
     found.merge(own_.matched(all));
-    std::ranges::copy_if(all, std::inserter(found, found.end()),
-                         [](const std::string& path) { return path.ends_with("/.git"); });
+    for (const std::string& path : all) {
+      if (path.ends_with("/.git") || found.contains(original_of(path))) found.insert(path);
+    }
     return found;
   }
 
@@ -86,7 +101,7 @@ class Rules {
 
 // Where the rules for a folder begin.
 fs::path top_above(const fs::path& folder) {
-  const fs::path named = is_within(folder, fs::current_path()) ? fs::current_path() : folder;
+  fs::path named = is_within(folder, fs::current_path()) ? fs::current_path() : folder;
   for (fs::path above = named; above.has_relative_path(); above = above.parent_path()) {
     if (is_repository(above)) return above;
   }
@@ -102,6 +117,7 @@ class Sieve {
   Sifted run() {
     Sifted sifted;
     std::vector<Found> level{{{.kind = FileKind::folder}, enter_from_above()}};
+    sifted.was_ignored = was_ignored_;
     while (!level.empty() && std::ssize(sifted.travels) <= limits::files_sent) {
       std::vector<Found> inner = content_of(level);
       const Paths ignored = rules_->ignored();
@@ -126,14 +142,22 @@ class Sieve {
   const Repository* enter_from_above() {
     const Repository* repository = nullptr;
     fs::path above = top_above(path_);
+    std::vector<fs::path> passed;
     for (const fs::path& name : path_.lexically_relative(above)) {
       if (above == path_) break;
       repository = rules_->enter(above, repository);
+      passed.push_back(above);
       above /= name;
       rules_->ask_about(above, true, repository);
       if (rules_->ignored().empty()) continue;
       rules_.emplace();
       repository = nullptr;
+      // Whoever merely works in an ignored folder still wants its secrets to stay.
+      if (is_within(fs::current_path(), above)) {
+        for (const fs::path& outer : passed) rules_->pass_down(outer, above);
+      } else {
+        was_ignored_ = true;
+      }
     }
     return repository;
   }
@@ -157,6 +181,7 @@ class Sieve {
 
   Folder root_;
   fs::path path_;
+  bool was_ignored_ = false;
   std::optional<Rules> rules_{std::in_place};
 };
 
@@ -185,7 +210,13 @@ Sifted sift(const std::string& folder, Ignores ignores) {
                           });
   const bool is_a_project =
       is_repository(folder) || is_within(fs::current_path(), fs::canonical(folder));
-  return is_emptied && !is_a_project ? all_of(folder) : sifted;
+  if (!is_emptied || is_a_project) return sifted;
+  sifted = all_of(folder);
+  std::erase_if(sifted.travels, [](const FileEntry& entry) {
+    return ("/" + entry.path.data + "/").contains("/.git/");
+  });
+  sifted.was_ignored = true;
+  return sifted;
 }
 
 }  // namespace spillway::cli

@@ -11,6 +11,7 @@ namespace spillway::cli {
 struct Sifted {
   std::vector<FileEntry> travels;  // It breaks off once it is longer than an upload may be.
   std::vector<FileEntry> stays;
+  bool was_ignored = false;  // Rules would have kept all of it at home.
 };
 
 enum class Ignores { honoured, disregarded };

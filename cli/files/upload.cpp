@@ -124,6 +124,23 @@ const Upload::Local* Upload::named(const std::string& name) const {
   return found != found_.end() && name_at_site(*found) == name ? &*found : nullptr;
 }
 
+bool Upload::is_named_outright(const std::string& name) const {
+  return std::ranges::count(tops_, name) > 0;
+}
+
+void Upload::leave_out(const std::set<std::string>& names) {
+  std::string whole;
+  for (const Local& each : found_) whole = sha256_hex(whole + to_json(each.entry));
+  whole_fingerprint_ = std::move(whole);
+  std::erase_if(found_, [&](const Local& each) {
+    if (!names.contains(name_at_site(each))) return false;
+    --inputs_.files;
+    inputs_.bytes -= each.entry.size;
+    weight_ -= weight_of(each.entry.size);
+    return true;
+  });
+}
+
 bool Upload::has(const std::string& name) const {
   for (std::string path = plain(name); !path.empty(); path = split_last(path).first) {
     const Local* found = named(path);
@@ -182,6 +199,8 @@ void Upload::find(const Source& source, Ignores ignores) {
     return Local{std::move(path), std::move(entry)};
   };
   Sifted sifted = sift(source.local, ignores);
+  if (sifted.was_ignored)
+    notices_.push_back(source.local + " is ignored, but is sent since you name it");
   if (std::ssize(sifted.travels) > limits::files_sent) refuse_as_too_large();
   for (FileEntry& entry : sifted.travels) {
     Local found = placed(entry);

@@ -2,6 +2,7 @@
 // them.
 #pragma once
 
+#include <set>
 #include <span>
 
 #include "cli/files/remote.hpp"
@@ -26,6 +27,14 @@ class Upload {
 
   [[nodiscard]] const std::vector<std::string>& notices() const { return notices_; }
 
+  struct Local {
+    std::string path;
+    FileEntry entry;  // Under its name at the site.
+  };
+  [[nodiscard]] const Local* named(const std::string& name) const;
+  [[nodiscard]] bool is_named_outright(const std::string& name) const;
+  void leave_out(const std::set<std::string>& names);  // Before `hash`.
+
   // Whether there will be something to read under that name.
   [[nodiscard]] bool has(const std::string& name) const;
 
@@ -38,16 +47,14 @@ class Upload {
   void hash();  // It reads every file. All that follows needs it.
   [[nodiscard]] const Inputs& inputs() const { return inputs_; }
   // A hash of the names and contents, without the times.
-  [[nodiscard]] const std::string& fingerprint() const { return fingerprint_; }
+  [[nodiscard]] std::string fingerprint() const {
+    return whole_fingerprint_.value_or(fingerprint_);
+  }
   [[nodiscard]] std::int64_t bytes_missing_at(Remote& remote) const;
   // Returns a line that says what was sent. A job's files stay packed until the job arrives.
   std::string send(Remote& remote, Into into) const;
 
  private:
-  struct Local {
-    std::string path;
-    FileEntry entry;
-  };
   // Where a chunk's content is: in a file, or else it is the page `offset`.
   struct ChunkSource {
     Chunk chunk;
@@ -59,7 +66,6 @@ class Upload {
   void tell_what_stays();
   void add(std::string path, FileEntry entry);
   [[nodiscard]] std::vector<Local>::const_iterator first_from(const std::string& name) const;
-  [[nodiscard]] const Local* named(const std::string& name) const;
   void settle_links();
   [[nodiscard]] FileCall room_for_files(Into into) const;
   void reserve(Remote& remote, FileCall room) const;
@@ -83,6 +89,7 @@ class Upload {
   std::int64_t weight_ = 0;
   Inputs inputs_;
   std::string fingerprint_;
+  std::optional<std::string> whole_fingerprint_;  // By sizes and times, from before `leave_out`.
   std::vector<std::string> notices_;
 };
 

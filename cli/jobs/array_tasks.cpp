@@ -54,7 +54,7 @@ std::string last_line_in(LogReader log, steady_clock::time_point deadline) {
     pace.wait();
     log.read(Seconds{1});
   }
-  const std::string lines = log.last_lines(blank_lines_max);
+  const std::string lines = log.last_lines(blank_lines_max).text;
   const std::string_view text = trimmed(lines);
   const std::string_view line = text.substr(text.find_last_of("\r\n") + 1);
   return shortened(line, line_bytes_max) + (line.size() > line_bytes_max ? "..." : "");

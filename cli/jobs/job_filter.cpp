@@ -17,7 +17,7 @@ using enum Parameter::Kind;
 std::vector<Parameter> filters() {
   return {{option, "--state", "Only jobs in one of these states, such as failed,timeout", "LIST"},
           {flag, "--open", "Only those that have not ended"},
-          {option, "--name", "Only those of this name; * and ? stand for any text", "NAME"},
+          {option, "--name", "Only those of this name; a * stands for any text", "NAME"},
           {option, "--project", "Only those with this tag", "TEXT"},
           {option, "--site", "Only those at this site", "NAME"},
           {option, "--since", "Only those posted since then: 2h, 7d, or a date in UTC", "TIME"},
@@ -43,6 +43,15 @@ std::optional<Timestamp> time_of(const Arguments& arguments, const std::string& 
   throw Failure{Reason::invalid, fmt::format("{} cannot be {}", name, in_quotes(*text)),
                 "write how long ago, as 90m or 7d, or a time in UTC, as 2026-03-01 or "
                 "2026-03-01T12:00"};
+}
+
+// Names such as run[1] are common, so only the star means something.
+std::optional<std::string> pattern_of(const std::optional<std::string>& name) {
+  if (!name) return name;
+  std::string pattern;
+  for (const char each : *name)
+    (pattern += std::string_view{"[?\\"}.contains(each) ? "\\" : "") += each;
+  return pattern;
 }
 
 std::vector<JobState> states_in(const std::string& list) {
@@ -82,7 +91,7 @@ JobFilter::JobFilter(const Arguments& arguments, Timestamp now)
              .since = time_of(arguments, "--since", now),
              .parent = text_of(arguments, "--parent").value_or("")},
       states_(states_in(text_of(arguments, "--state").value_or(""))),
-      name_(text_of(arguments, "--name")),
+      name_(pattern_of(text_of(arguments, "--name"))),
       project_(text_of(arguments, "--project")),
       site_(text_of(arguments, "--site")),
       until_(time_of(arguments, "--until", now)) {
@@ -91,7 +100,7 @@ JobFilter::JobFilter(const Arguments& arguments, Timestamp now)
 
 bool JobFilter::matches(const ledger::Job& job) const {
   return (states_.empty() || std::ranges::count(states_, job.status.state) > 0) &&
-         (!name_ || name_ == job.name || fnmatch(name_->c_str(), job.name.c_str(), 0) == 0) &&
+         (!name_ || fnmatch(name_->c_str(), job.name.c_str(), 0) == 0) &&
          project_.value_or(job.project) == job.project && site_.value_or(job.site) == job.site &&
          job.posted_at >= query_.since && (!until_ || job.posted_at < until_);
 }

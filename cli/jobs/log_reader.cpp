@@ -13,20 +13,19 @@ const ledger::Log& LogReader::read(Seconds wait) {
 
 void LogReader::skip_all() { offset_ = std::int64_t{1} << 62; }
 
-std::string LogReader::last_lines(std::int64_t count) {
+LogReader::Tail LogReader::last_lines(std::int64_t count) {
   constexpr std::int64_t growth = 16;
   const std::int64_t size = last_.size;
   for (std::int64_t window = 8 * limits::kib;; window *= growth) {
     offset_ = std::max<std::int64_t>(size - window, 0);
-    bool is_all = offset_ == 0 || window > limits::log_bytes + limits::log_end_bytes;
-    std::string text;
+    const bool is_all = offset_ == 0 || window > limits::log_bytes + limits::log_end_bytes;
+    Tail tail;
     do {
-      if (read({}).skipped > 0) text.clear();
-      is_all |= last_.skipped > 0;
-      text += last_.data.data;
+      if (read({}).skipped > 0) tail = {.follows_gap = true};
+      tail.text += last_.data.data;
     } while (last_.more && !last_.data.data.empty() && offset_ < size);
-    const auto start = start_of_last_lines(text, count);
-    if (start || is_all) return text.substr(start.value_or(0));
+    if (const auto start = start_of_last_lines(tail.text, count)) return {tail.text.substr(*start)};
+    if (is_all || tail.follows_gap) return tail;
   }
 }
 

@@ -19,7 +19,11 @@ class LogReader {
   // From now on `read` brings only news of the log, and none of its bytes.
   void skip_all();
   // The last lines of what `last` tells of. Reading then goes on after them.
-  std::string last_lines(std::int64_t count);
+  struct Tail {
+    std::string text;
+    bool follows_gap = false;  // So it has fewer lines.
+  };
+  Tail last_lines(std::int64_t count);
 
  private:
   ledger::Client* client_;

@@ -54,7 +54,13 @@ class LogCopy {
   }
 
   void skip_all() { reader_.skip_all(); }
-  void copy_last_lines(std::int64_t count) { write(reader_.last_lines(count)); }
+  void copy_last_lines(std::int64_t count) {
+    const auto [text, follows_gap] = reader_.last_lines(count);
+    if (follows_gap)
+      say("the ledger has no more of the log's end than this; `spillway get` fetches the whole "
+          "file");
+    write(text);
+  }
   [[nodiscard]] const ledger::Log& last() const { return reader_.last(); }
 
  private:

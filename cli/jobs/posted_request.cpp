@@ -50,7 +50,8 @@ std::string options_of(const PostedRequest& posted) {
   add("image", spec.container.value_or(Container{}).image);
   std::vector<std::string> variables;
   variables.reserve(spec.environment.size());
-  for (const auto& [name, value] : spec.environment) variables.push_back(name + "=" + value);
+  for (const auto& [name, value] : spec.environment)
+    variables.push_back(fmt::format("{}={}", name, value));
   add("export", fmt::to_string(fmt::join(variables, ",")));
   for (const auto& secret : spec.secrets) add("secret", secret.first);
   const MailWish mail = posted.mail.value_or(MailWish{});

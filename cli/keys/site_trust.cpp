@@ -46,10 +46,6 @@ void check_follows(const PublicKey& known, const ledger::Offer& offer, const std
       fix};
 }
 
-std::string place_of(const std::string& site, const Digest& request) {
-  return printable(site + " " + request);
-}
-
 }  // namespace
 
 void describe(Json& json, HeadsSite& told) {
@@ -145,8 +141,16 @@ void Trust::accept(const TrustedSite& site) {
 void Trust::note_job(const std::string& id, const std::map<std::string, Digest>& requests) {
   std::vector<std::string> places;
   places.reserve(requests.size());
-  for (const auto& [site, request] : requests) places.push_back(place_of(site, request));
+  for (const auto& [site, request] : requests) places.push_back(printable(site + " " + request));
   if (has_memory()) memory().note_job(id, fmt::to_string(fmt::join(places, ",")));
+}
+
+std::map<std::string, Digest> Trust::requests_of(const std::string& id) {
+  std::map<std::string, Digest> requests;
+  const std::string places = has_memory() ? memory().place_of(id).value_or("") : "";
+  for (const std::string_view place : split_at(places, ','))
+    requests.emplace(place.substr(0, place.find(' ')), place.substr(place.find(' ') + 1));
+  return requests;
 }
 
 void Trust::check_job(const std::string& id, const ledger::Job& job) {
@@ -158,9 +162,8 @@ void Trust::check_job(const std::string& id, const ledger::Job& job) {
         "check the job's id and --site"};
   }
   if (heads_site_ || arguments_.has("--site")) return;
-  const std::string place = place_of(job.site, job.request);
-  const std::string places = memory().place_of(id).value_or(place);
-  if (std::ranges::count(split_at(places, ','), place) > 0) return;
+  auto requests = requests_of(id);
+  if (requests.empty() || requests[job.site] == job.request) return;
   throw Failure{
       Reason::conflict,
       fmt::format("the ledger's job {}, at site {}, is not the one that you posted under that id",

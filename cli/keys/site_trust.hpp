@@ -33,6 +33,7 @@ class Trust {
 
   // A job that may move has a request for each site.
   void note_job(const std::string& id, const std::map<std::string, Digest>& requests);
+  std::map<std::string, Digest> requests_of(const std::string& id);  // As noted, if they are.
   void check_job(const std::string& id, const ledger::Job& job);
 
   KnownSites& memory();

@@ -97,9 +97,13 @@ void read_own_options(JobDraft& draft) {
   if (options.has("--move-after"))
     draft.move_after = value_of("--move-after", parse_duration(options.get("--move-after")));
   if (draft.move_after == Seconds{} ||
-      draft.move_after >= draft.lifetime.value_or(limits::request_lifetime)) {
+      draft.move_after >= draft.lifetime.value_or(usual_lifetime)) {
     throw Failure{Reason::invalid, "--move-after must lie between now and the job's expiry",
-                  "give a time such as 30m"};
+                  "give a time such as 30m, or a longer --expires"};
+  }
+  if (draft.move_after && options.has("--site-key")) {
+    throw Failure{Reason::invalid, "--site-key is one site's, and --move-after needs several",
+                  "pin each with `spillway trust accept` instead"};
   }
 }
 
@@ -268,9 +272,12 @@ std::optional<MailWish> mail_wish_of(JobDraft& draft, ledger::Client& client,
   }
   const auto known = client.addresses();
   if (!known) return wish;
+  // A tenant's list has its members' addresses too.
+  const bool is_member = client.whoami().value_or(ledger::Party{}).delegation.has_value();
   const auto is_confirmed = [&](const std::string& address) {
     return std::ranges::any_of(*known, [&](const ledger::MailAddress& each) {
-      return each.confirmed && (address.empty() || each.address == address);
+      return each.confirmed && (is_member || each.member.empty()) &&
+             (address.empty() || each.address == address);
     });
   };
   if (wish.addresses.empty() && !is_confirmed(""))

@@ -3,15 +3,13 @@
 
 #include <algorithm>
 
-#include "cli/files/job_inputs.hpp"
-#include "cli/framework/paging.hpp"
 #include "cli/jobs/array_tasks.hpp"
 #include "cli/jobs/posted_request.hpp"
 #include "cli/submit/commands.hpp"
 #include "cli/submit/post.hpp"
+#include "cli/submit/rerun_files.hpp"
 #include "core/base/text.hpp"
 #include "core/crypto/jws.hpp"
-#include "core/ports/workspace.hpp"
 #include "core/request/grant.hpp"
 
 namespace spillway::cli {
@@ -89,31 +87,6 @@ void pick_tasks(JobSpec& spec, const JobName& name, bool only_failed, ledger::Cl
   spec.array.value().indexes = format_indexes(picked);
 }
 
-bool has_staged_inputs(const JobSpec& spec, const ledger::Job& job, const Arguments& options,
-                       ledger::Client& client, Trust& trust) {
-  const auto offers = all_offers(client);
-  if (std::ranges::none_of(offers, [&](const ledger::Offer& each) {
-        return each.offering.site == job.site && each.online &&
-               supports(each.offering.features, Feature::input_lists);
-      }))
-    return false;
-  Remote folder{client, trust, caller_key(options), trust.site(offer_of(offers, job.site)),
-                folder_name(job.id, job.request)};
-  const JobInputs staged = JobInputs::listed_at(folder, job.posted_at);
-  return std::ranges::all_of(spec.inputs.value().pages,
-                             [&](const std::string& page) { return staged.has_page(page); });
-}
-
-// A job that never got its folder still has its uploads at the site.
-void find_files(JobDraft& draft, const ledger::Job& job, ledger::Client& client, Trust& trust) {
-  JobSpec& spec = draft.job.spec;
-  const bool ran = job.status.started_at || job.cost > Money{};
-  if (ran || (spec.inputs && has_staged_inputs(spec, job, draft.options, client, trust))) {
-    spec.inputs.reset();
-    if (!spec.rerun_of) spec.rerun_of = {job.id, job.request};
-  }
-}
-
 void take_over_secrets(JobSpec& spec, const JobRequest& earlier, const ledger::Job& job) {
   for (const char* name : {head_key_variable, heads_site_variable}) spec.secrets.erase(name);
   for (const auto& secret : spec.secrets)
@@ -133,6 +106,8 @@ void apply_options(JobDraft& draft, const sbatch::CommandLine& line, const JobRe
   spec.project = options.get("--project", spec.project);
   if (!draft.job.qos.empty()) spec.priority_class.clear();
   if (draft.ceiling) spec.max_cost.reset();
+  if (spec.max_cost && !options.has("--max-cost"))
+    draft.job.notices.push_back("it has a new --max-cost of the same " + to_string(*spec.max_cost));
   if (options.has("--budget") && !spec.workflow)
     throw Failure{Reason::invalid, "--budget is for a workflow's head", "leave it out"};
   if (spec.workflow) {
@@ -140,6 +115,14 @@ void apply_options(JobDraft& draft, const sbatch::CommandLine& line, const JobRe
                        ? value_of("--budget", parse_money(options.get("--budget")))
                        : must(peek_grant(earlier.head_grant)).budget;
   }
+}
+
+void check_dependencies(const JobSpec& spec, const JobRequest& earlier, const ledger::Job& job) {
+  if (job.status.reason_code != ReasonCode::dependency_failed || job.status.started_at ||
+      spec.conditions.dependencies != earlier.spec.conditions.dependencies)
+    return;
+  throw Failure{Reason::conflict, fmt::format("job {} has a dependency that cannot be met", job.id),
+                "give another with --dependency, or none with --dependency="};
 }
 
 int resubmit(const Arguments& arguments) {
@@ -164,10 +147,13 @@ int resubmit(const Arguments& arguments) {
   spec.conditions.held = false;
   spec.conditions.begin.reset();
   pick_tasks(spec, name, draft.options.has("--failed"), client, job);
-  find_files(draft, job, client, trust);
+  RerunFiles files{job, draft, client, trust};
+  files.take_over();
   take_over_secrets(spec, posted.request, job);
   apply_options(draft, line, posted.request);
+  check_dependencies(spec, posted.request, job);
   finish_draft(draft);
+  files.spare_results();
   return submit_draft(draft);
 }
 

@@ -143,6 +143,16 @@ std::string outcomes_of(const Job& job) {
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
+void explain_end(const Job& job, Status& whole) {
+  const auto total = job.tasks().size();
+  if (whole.state == JobState::completed)
+    return whole.explain({Code::succeeded, fmt::format("all {} tasks completed", total)});
+  if (total == 1 || !whole.started_at) return;
+  const bool hides_stop = job.stop() && whole.reason != job.stop()->why.text;
+  whole.reason = fmt::format("of {} tasks, {}; {}{}", total, outcomes_of(job), whole.reason,
+                             hides_stop ? "; " + job.stop()->why.text : "");
+}
+
 Status array_status(const Job& job) {
   Status whole{.state = JobState::completed, .exit_code = 0, .slurm_job_id = newest_slurm_job(job)};
   std::int64_t running = 0;
@@ -167,13 +177,7 @@ Status array_status(const Job& job) {
   }
   const auto total = std::ssize(job.tasks());
   if (ended == total) {
-    if (whole.state == JobState::completed) {
-      whole.explain({Code::succeeded, fmt::format("all {} tasks completed", total)});
-    } else if (total > 1 && whole.started_at) {
-      const bool hides_stop = job.stop() && whole.reason != job.stop()->why.text;
-      whole.reason = fmt::format("of {} tasks, {}; {}{}", total, outcomes_of(job), whole.reason,
-                                 hides_stop ? "; " + job.stop()->why.text : "");
-    }
+    explain_end(job, whole);
     return whole;
   }
   if (whole.started_at) {

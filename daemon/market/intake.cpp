@@ -136,17 +136,18 @@ Judgement open_signed(const FeedEntry& entry, const PublicKey& signer, const Ter
   return opened;
 }
 
-// A member's rerun may take over the secrets of its own jobs alone, and a workflow's job of none.
-bool may_take_secrets(const JobRequest& request, Journal& journal) {
-  if (request.grants.empty() || request.spec.sealed_for.empty()) return true;
+// A member may take over the folder and the secrets of its own jobs alone, and a workflow of none.
+bool may_take_over(const JobRequest& request, Journal& journal) {
+  const JobSpec& spec = request.spec;
+  if (request.grants.empty() || (spec.sealed_for.empty() && !spec.rerun_of)) return true;
   const Grant own = last_grant_of(request);
-  std::set<std::pair<Digest, std::string>> earlier;
-  for (const auto& [name, each] : request.spec.sealed_for)
-    earlier.emplace(each.request, each.request_id);
+  std::set<std::pair<Digest, std::optional<std::string>>> earlier;
+  if (spec.rerun_of) earlier.emplace(spec.rerun_of->request, std::nullopt);
+  for (const auto& [name, each] : spec.sealed_for) earlier.emplace(each.request, each.request_id);
   return own.head.empty() && std::ranges::all_of(earlier, [&](const auto& each) {
            const JobRequest first = read_request(journal, each.first);
-           return first.tenant == request.tenant && first.request_id == each.second &&
-                  last_grant_of(first).member == own.member;
+           return first.tenant == request.tenant && last_grant_of(first).member == own.member &&
+                  first.request_id == each.second.value_or(first.request_id);
          });
 }
 
@@ -189,10 +190,10 @@ Judgement check_origin(const FeedEntry& entry, const Terms& terms, const Site& s
   }
   if (const auto secrets = site.secrets_of(request); !secrets)
     return refuse(ReasonCode::invalid_request, secrets.error());
-  if (!may_take_secrets(request, journal)) {
+  if (!may_take_over(request, journal)) {
     return refuse(ReasonCode::grant_refused,
-                  "it takes over secrets from a job that the site does not know as this member's",
-                  "give them anew, with --secret");
+                  "it takes over from a job that the site does not know as this member's",
+                  "submit it anew, with its files and secrets");
   }
   return opened;
 }

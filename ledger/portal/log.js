@@ -31,7 +31,8 @@ export function logCard(job, leaving) {
   const saving = downloads(leaving);
 
   /** @param {import("./api.js").Query} query @param {AbortSignal} signal @returns {Promise<Api.Log>} */
-  const read = (query, signal) => call(`jobs/${job.id}/log`, { query: { ...query, end: 1 }, signal });
+  const read = (query, signal) =>
+    call(`jobs/${job.id}/log`, { query: { ...query, end: 1 }, signal });
 
   /** @param {AbortSignal} signal */
   async function load(signal) {

@@ -243,7 +243,7 @@ def test_the_ledger_bounds_a_calls_header_body_and_depth(fresh):
         assert status == 400 and "32 deep" in detail
     assert post_as_acme(stack, b"[" + b"0," * 5 * MIB + b"0]")[0] == 400
     status, detail = post_as_acme(stack, b"", **{"Content-Length": str(1 << 40)})
-    assert status == 413 and str(12 * MIB + KIB) in detail
+    assert status == 413 and str(12 * MIB + 4 * KIB) in detail
     assert stack.jobs() == {}
 
 

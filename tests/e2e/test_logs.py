@@ -20,6 +20,7 @@ def test_the_end_of_a_long_log_is_reached(stack):
     whole = acme.attempt("logs", "-f", job.id, check=True)
     assert whole.stdout.startswith("first\n") and whole.stdout.endswith("Error\nlast\n")
     assert "of the log are left out here" in whole.stderr
+    assert "no more of" in acme.attempt("logs", "--tail=999999", job.id).stderr
     assert acme("logs", "--tail=0", job.id) == ""
     assert "number of lines" in acme.refusal("logs", "--tail=-1", job.id)
 

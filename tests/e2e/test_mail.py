@@ -7,6 +7,7 @@ from aiosmtpd.smtp import AuthResult
 
 from conftest import make_certificate
 from harness.mail import MailServer
+from harness.market import Party
 from harness.system import run, wait_for
 
 ANA = "ana@example.org"
@@ -51,6 +52,18 @@ def test_an_array_sends_one_message_and_its_name_stays_text(fresh, server):
     assert "3 completed, 1 failed" in message.get_content()
     server.confirm(acme, "later@example.org")
     assert len(server.about("Spillway job")) == 1
+
+
+def test_a_member_has_addresses_of_its_own_until_it_is_revoked(fresh, server):
+    acme, ana = fresh.up().acme, Party(fresh, "ana")
+    acme("member", "add", "ana", ana.public_key, "--budget=1", "--expires=1d")
+    server.confirm(ana, ANA)
+    options = ("submit", "--wait", "--mail-type=END", "--wrap=true")
+    assert "until you confirm" in acme.attempt(*options).stderr
+    server.receives(f"job {ana(*options).strip()} ended")
+    assert len(server.about("Spillway job")) == 1
+    acme("member", "revoke", "ana")
+    assert acme.json("mail", "list") == []
 
 
 def test_an_outage_loses_no_message_and_delays_no_job(fresh, server):

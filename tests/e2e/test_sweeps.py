@@ -94,6 +94,28 @@ def test_a_rerun_needs_an_ended_job_and_keeps_its_folder(stack):
     assert "one job's id" in acme.refusal("resubmit", job.id, "other.sh")
 
 
+def test_mended_code_does_not_undo_the_first_runs_work(stack):
+    acme = stack.acme
+    desk = acme.work_in({"state": "0\n", "both": "sent\n", "code": "old\n"})
+    job = acme.submit("cat code state both; echo 99 | tee state >both", "--send=.")
+    job.completes()
+    for name in ("code", "both"):
+        (desk / name).write_text("mended\n")
+    done = acme.attempt("resubmit", "--wait", job.id, "--send=.", check=True)
+    assert acme("logs", done.stdout.strip()) == "mended\n99\n99\n"
+    assert "both is not sent" in done.stderr and "state" not in done.stderr
+    third = acme("resubmit", "--wait", job.id, "--send=both").strip()
+    assert acme("logs", third) == "mended\n99\nmended\n"
+
+
+def test_a_job_whose_dependency_failed_is_rerun_only_with_another(stack):
+    first = stack.acme.submit("false")
+    job = stack.acme.submit("true", f"--dependency=afterok:{first.id}")
+    job.never_ran("cancelled", "dependency_failed")
+    assert "--dependency=" in stack.acme.refusal("resubmit", job.id)
+    rerun(job, "--dependency=").reaches("completed")
+
+
 def test_a_tenant_reruns_a_members_job(stack):
     ana = Party(stack, "ana")
     stack.acme("member", "add", "ana", ana.public_key, "--budget=1", "--expires=1d")
@@ -152,7 +174,7 @@ def test_filters_pick_jobs_to_list_cancel_and_wait_for(stack):
     assert listed("--state=pending", "--name=fit*") == [held[0].id, held[1].id]
     assert listed("--project=b", "--site=hilltop", "--since=1h") == [bad.id]
     assert listed("--name=fit*", "--last=1") == [held[1].id]
-    assert listed("--until=2020-01-01") == listed("--site=other") == listed("--name=fit") == []
+    assert listed("--until=2020-01-01") == listed("--site=other") == listed("--name=fit-[1]") == []
     for words in (
         ("jobs", "--state=done"),
         ("jobs", "--since=x"),

@@ -89,6 +89,8 @@ def test_a_job_that_waits_too_long_moves_with_its_files_and_secrets(stack, seasi
     stack.check_starts()
     assert {record["site"] for record in job.records()} == {"seaside"}
     assert acme.balance()[1] == 0
+    acme("files", "rm", "--job", job.id, "-r", ".")
+    assert not list(stack.workspace.glob("acme/jobs/*"))
 
     cheap = ("--site=hilltop", "--move-after=1m", "-t10", "--wrap=true")
     ceiling = candidates(acme, "--site=hilltop", "-t10")[0]["ceiling"]

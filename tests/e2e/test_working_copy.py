@@ -117,3 +117,44 @@ def test_an_absolute_link_within_the_jobs_folder_comes(stack):
     stack.acme("files", "get", "--job", job.id, "best/9.pt")
     stack.acme("files", "get", "--job", job.id, "best", "part")
     assert [(desk / name).read_text() for name in ("9.pt", "part/9.pt")] == ["model\n"] * 2
+
+
+def test_a_jobs_own_backup_does_not_overwrite_the_tenants(stack):
+    desk = stack.acme.work_in({"out": "mine"})
+    job = stack.acme.submit("echo one >out; sed -i~ s/one/two/ out")
+    job.completes()
+    stack.acme("get", job.id, ".")
+    assert [(desk / name).read_text() for name in ("out", "out~", "out~~")] == [
+        "two\n",
+        "one\n",
+        "mine",
+    ]
+
+
+def test_this_machines_settings_stay_and_no_copy_of_them_travels(stack):
+    own = {".env": "hush", "venv/pyvenv.cfg": "here", "key.pem": "hush"}
+    desk = stack.acme.work_in(own | {".gitignore": ".env\nvenv\n*.pem\nscratch/\n"})
+    repository(desk)
+    job = stack.acme.submit("mkdir venv; echo there | tee .env key.pem venv/pyvenv.cfg venv/more")
+    job.completes()
+    stack.acme("get", job.id, ".")
+    assert [(desk / name).read_text() for name in (".env", "key.pem~")] == ["hush"] * 2
+    assert os.listdir(desk / "venv") == ["pyvenv.cfg"]
+    assert sent(stack.acme, "--send=.")[0] == {".gitignore"}
+
+    stack.acme.cwd = desk / "scratch/trial"
+    stack.acme.cwd.mkdir(parents=True)
+    for name in (".env", "a.pem", "train.py"):
+        (stack.acme.cwd / name).touch()
+    assert sent(stack.acme, "--send=.")[0] == {"train.py"}
+
+
+def test_a_fetched_repository_is_the_tenants_for_any_other_job(stack):
+    desk = stack.acme.work_in({})
+    jobs = [stack.acme.submit(f"mkdir -p lib/.git; echo {n} >lib/.git/HEAD") for n in (1, 2)]
+    for job in jobs:
+        job.completes()
+        stack.acme("get", job.id, ".")
+    assert (
+        os.listdir(desk / "lib/.git") == ["HEAD"] and (desk / "lib/.git/HEAD").read_text() == "1\n"
+    )

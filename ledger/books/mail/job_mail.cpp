@@ -24,6 +24,17 @@ bool wants_end(const MailWish& wish, const Status& status) {
           wants(wish, MailEvent::invalid_depend));
 }
 
+// An array's own state is only that of its first task that did not complete.
+bool wants_end(BooksState& books, const JobRow& job, const MailWish& wish) {
+  bool wanted = wants_end(wish, job.status);
+  if (wanted || !job.is_array || job.status.state == JobState::completed) return wanted;
+  for (auto rows = books.store.query(
+           "SELECT status FROM tasks WHERE job = $1 AND is_final = 1 ORDER BY task", job.id);
+       !wanted && rows.next();)
+    wanted = wants_end(wish, stored<Status>(rows.text(0)));
+  return wanted;
+}
+
 std::string body_about(BooksState& books, const JobRow& job, const Terms& terms) {
   std::string body;
   const auto add = [&](std::string_view label, std::string_view value) {
@@ -84,7 +95,7 @@ void mail_news_of(BooksState& books, const JobRow& job) {
           " RETURNING job",
           job.id))
     tell(books, job, *wish, "was requeued");
-  if (has_ended && wants_end(*wish, status))
+  if (has_ended && wants_end(books, job, *wish))
     tell(books, job, *wish, fmt::format("ended as {}", name_of(status.state)));
 }
 

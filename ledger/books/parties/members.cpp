@@ -154,6 +154,8 @@ Result<std::vector<Member>> Books::revoke_member(const std::string& tenant,
     books.store.run(
         "UPDATE grants SET revoked = 1 WHERE tenant = $1 AND head IS NULL AND member = $2", tenant,
         name);
+    // The name may pass to someone else.
+    books.store.run("DELETE FROM addresses WHERE tenant = $1 AND member = $2", tenant, name);
     std::vector<Member> keys;
     for (auto rows = books.store.query(
              "SELECT number FROM grants WHERE tenant = $1 AND head IS NULL AND member = $2"

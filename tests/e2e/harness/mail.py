@@ -6,12 +6,13 @@ import re
 
 from aiosmtpd.controller import Controller
 
-from .system import wait_for
+from .system import reserve_ports, wait_for
 
 
 class MailServer:
     def __init__(self, stack, **options):
-        self.port = stack.ledger.port + 1
+        self.port, lock = reserve_ports()
+        stack.cleanup.enter_context(lock)
         self.options = options
         self.messages = []
         self.refused = set()

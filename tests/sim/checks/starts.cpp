@@ -140,38 +140,40 @@ void check_local_first(Review& review, const JobTruth& job, const TaskTruth& tas
                            {journal_lost, job.lost_by_journal.meets(job.posted_at, run.start)}});
 }
 
+// What is surely spent at that start, and a full run of each script that runs.
+Money worst_case_at(const Review& review, const JobTruth& job, const RunTruth& starting) {
+  Money total;
+  for (const TaskTruth& task : std::views::values(job.tasks)) {
+    for (const RunTruth& run : task.runs) {
+      if (!run.script_started || run.script_started > starting.script_started) continue;
+      const Timestamp end =
+          run.script_finished ? run.finished_at : run.crashed_at.value_or(run.last_moment());
+      Billable bill = billable(review, job, run);
+      for (const Allowance& each : bill.below)
+        bill.least -= std::max<std::int64_t>(each.seconds, 0);
+      total += &run == &starting || end > *starting.wrapper_at
+                   ? job.full_run
+                   : cost_of(job, run, std::max<std::int64_t>(bill.least, 0));
+    }
+  }
+  return total;
+}
+
 }  // namespace
 
-// At each start, what is surely spent and a full run of each script that runs must fit.
 void check_cost_bound(Review& review, const JobTruth& job) {
   if (!job.request.spec.max_cost) return;
-  const auto worst_case_at = [&](const RunTruth& starting) {
-    Money total;
-    for (const TaskTruth& task : std::views::values(job.tasks)) {
-      for (const RunTruth& run : task.runs) {
-        if (!run.script_started || run.script_started > starting.script_started) continue;
-        const Timestamp end =
-            run.script_finished ? run.finished_at : run.crashed_at.value_or(run.last_moment());
-        Billable bill = billable(review, job, run);
-        for (const Allowance& each : bill.below)
-          bill.least -= std::max<std::int64_t>(each.seconds, 0);
-        total += &run == &starting || end > *starting.wrapper_at
-                     ? job.full_run
-                     : cost_of(job, run, std::max<std::int64_t>(bill.least, 0));
-      }
-    }
-    return total;
-  };
   const auto any_task = [&](auto test) {
     return std::ranges::any_of(std::views::values(job.tasks), test);
   };
   for (const TaskTruth& task : std::views::values(job.tasks)) {
     for (const RunTruth& run : task.runs) {
       if (!run.script_started) continue;
+      const Money worst = worst_case_at(review, job, run);
       review.findings.require(
-          Promise::signed_work, job.id, worst_case_at(run) <= job.request.ceiling,
+          Promise::signed_work, job.id, worst <= job.request.ceiling,
           fmt::format("started a task with a worst case of {}, over its bound of {}",
-                      to_string(worst_case_at(run)), to_string(job.request.ceiling)),
+                      to_string(worst), to_string(job.request.ceiling)),
           {{rerun_unfunded, any_task([](const TaskTruth& each) {
               return each.has_run(
                   [](const RunTruth& other) { return other.restart > 0 && other.script_started; });

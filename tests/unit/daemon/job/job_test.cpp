@@ -75,6 +75,17 @@ TEST_CASE("A run is ended at its walltime, whatever Slurm would allow") {
   CHECK(it.verdict(ExitNote{143, true}).status.state == JobState::timeout);
 }
 
+TEST_CASE("Our cancel at the time limit is a timeout, also if a requeue came just before it") {
+  Case it;
+  CHECK(it.see({Case::row(SlurmState::running, 121)}).size() == 1);
+  SlurmJob row = Case::row(SlurmState::pending, 0);
+  row.restart = 1;
+  row.state = SlurmState::cancelled;
+  row.end = noon + Seconds{122};
+  it.see({row});
+  CHECK(it.verdict(ExitNote{143, true}).status.state == JobState::timeout);
+}
+
 TEST_CASE("A task that is cancelled in the queue after a requeue still shows its start") {
   Case it;
   it.see({Case::row(SlurmState::running, 10)});

@@ -19,8 +19,9 @@ struct MailWorld : World {
     return messages;
   }
 
-  Job with_mail(MailWish wish) {
-    const Posting posting{sign_request(request("mailed"), key_of("acme")), {}, std::move(wish)};
+  Job with_mail(MailWish wish, const std::string& array = {}) {
+    const Posting posting{
+        sign_request(request("mailed", array), key_of("acme")), {}, std::move(wish)};
     return ok(books->post("acme", OpenedPosting{posting, acme.key}));
   }
 
@@ -63,6 +64,15 @@ TEST_CASE_METHOD(MailWorld, "Each event that was asked for is told once") {
   REQUIRE(messages.size() == (end == JobState::completed ? 2 : 3));
   CHECK(has(messages[0].subject, "began"));
   CHECK(has(messages[1].subject, "was requeued"));
+}
+
+TEST_CASE_METHOD(MailWorld, "An array's failure is told, also behind a task that was cancelled") {
+  ok(books->confirm_address(acme, code));
+  const Job job = with_mail({{MailEvent::fail}}, "1-2");
+  const Status cancelled =
+      status_with(JobState::cancelled, {ReasonCode::cancelled_by_tenant, "so"});
+  ok(send({next(job, cancelled, {{1, cancelled}, {2, {.state = JobState::failed}}})}));
+  CHECK(sent().size() == 1);
 }
 
 TEST_CASE_METHOD(MailWorld, "A refused message is tried again for a week") {

@@ -43,7 +43,7 @@ TEST_CASE_METHOD(LogWorld, "A long log keeps its start and its end") {
   };
   CHECK(push({.offset = 9, .data = {"early"}, .skips = true}) == 0);
   push_up_to(0, limits::log_bytes + limits::log_end_bytes + limits::mib);
-  CHECK(past_start().skipped == limits::mib);
+  CHECK(past_start().skipped == std::int64_t{limits::mib});
   const std::int64_t far = 100 * limits::mib;
   CHECK(push({.offset = far, .data = {"Error"}, .skips = true}) == far + 5);
   CHECK(past_start().skipped == far - limits::log_bytes);
