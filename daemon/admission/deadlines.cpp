@@ -51,8 +51,10 @@ void Deadlines::expire(Job& job) {
 
 void Deadlines::withdraw(Job& job) {
   if (is_too_late_to_leave(job)) return job.set_leaving(false);
-  if (job.phase() == Phase::waiting && !never_sent(job)) return jobs_.look_for(job);
-  if (!can_be_withdrawn(job) || (!never_sent(job) && !slurm_.answers())) return;
+  // A journal that was copied back need not know that, so only Slurm and the claims can tell.
+  if (never_sent(job)) job.doubt_history();
+  if (job.phase() == Phase::waiting) return jobs_.look_for(job);
+  if (!can_be_withdrawn(job) || !slurm_.answers()) return;
   jobs_.stop(job, JobState::cancelled,
              {ReasonCode::withdrawn, "the site gave it up unstarted, so that it could move"});
 }

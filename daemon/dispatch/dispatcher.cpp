@@ -22,7 +22,8 @@ constexpr Seconds retry_pause_max{300};
 
 // An array is retried only once its last attempt has drained, which keeps its throttle.
 bool needs_attempt(const Job& job) {
-  if (job.stop() || job.row().staging || job.attempt_in_flight() || job.phase() != Phase::active) {
+  if (job.progress().is_leaving || job.stop() || job.row().staging || job.attempt_in_flight() ||
+      job.phase() != Phase::active) {
     return false;
   }
   return never_sent(job) ||

@@ -19,7 +19,7 @@ bool can_be_withdrawn(const Job& job) {
   const auto is_idle = [](const Task& task) {
     return task.outcome() || task.is_queued() || task.needs_attempt();
   };
-  return never_sent(job) || !is_on(Guard::withdrawal) ||
+  return !is_on(Guard::withdrawal) ||
          (job.seen.in_view && job.seen.is_all_held &&
           std::ranges::all_of(std::views::values(job.tasks()), is_idle));
 }

@@ -10,7 +10,7 @@ namespace spillway {
 // It has started, or Slurm has tried to start it, so it stays.
 bool is_too_late_to_leave(const Job& job);
 
-// Nothing of it is running or could start. It needs a current view, unless it was never sent.
+// Nothing of it is running or could start. It needs a current view.
 bool can_be_withdrawn(const Job& job);
 
 inline bool is_withdrawn(const Job& job) {

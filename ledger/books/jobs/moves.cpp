@@ -143,9 +143,9 @@ void clear_doubts(BooksState& books, const std::string& site) {
   for (const std::int64_t id : numbers_in(books.store.query(doubted, site, jobs_per_sweep))) {
     books.store.run("UPDATE moves SET doubted = 0 WHERE job = $1 AND site = $2", id, site);
     const JobRow job = *job_numbered(books, id);
-    if (job.started || is_withheld(books, id)) continue;
+    if (is_withheld(books, id)) continue;
     offer_to_site(books, job);
-    if (!move_time_of(books, id)) add_to_feed(books, FeedKind::withdraw, job);
+    if (!job.started && !move_time_of(books, id)) add_to_feed(books, FeedKind::withdraw, job);
   }
 }
 
@@ -192,6 +192,9 @@ void add_moves_to(BooksState& books, const JobRow& job, Job& document) {
 
 void drop_moves(BooksState& books, std::int64_t job) {
   if (!has_moves(books, job)) return;
+  // A site that has lost its journal may have had to go without it.
+  if (const JobRow row = *job_numbered(books, job); row.started && is_withheld(books, job))
+    offer_to_site(books, row);
   drop_moves_through(books, job, limits::moves);
   set_move_time(books, job, std::nullopt);
 }

@@ -59,7 +59,7 @@ Result<FeedPage> read_page(BooksState& books, const std::string& site, const std
   FeedPage page{.cursor = cursor, .now = books.clock.now()};
   auto rows = books.store.query(
       "SELECT position || '.' || mark, kind, job, task, feed.request, coalesce(jobs.tenant,"
-      " feed.tenant), cancel_requested, closed_at, on_hold, at, jobs.site, started"
+      " feed.tenant), cancel_requested, closed_at, on_hold, at, jobs.site"
       " FROM feed LEFT JOIN jobs ON jobs.id = job WHERE feed.site = $1 AND position > $2"
       " ORDER BY position LIMIT $3",
       site, *position, static_cast<std::int64_t>(limits::feed_page_entries) + 1);
@@ -83,8 +83,9 @@ Result<FeedPage> read_page(BooksState& books, const std::string& site, const std
       entry.tenant = rows.text(5);
       entry.cancelled = rows.integer(6) != 0;
       const Terms terms = terms_of(books, rows.integer(2));
-      entry.is_withheld =
-          terms.move && rows.integer(11) == 0 && is_withheld(books, rows.integer(2));
+      // One that the site has reported on can have moved only with the site's knowledge.
+      entry.is_withheld = terms.move && is_withheld(books, rows.integer(2)) &&
+                          job_numbered(books, rows.integer(2))->status.state == JobState::posted;
       if (!entry.is_withheld) entry.signed_request = signed_request_of(books, rows.integer(2));
       entry.precedents = precedents_of(books, site, terms);
       entry.posted_at = terms.posted_at;

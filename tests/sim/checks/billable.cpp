@@ -262,6 +262,12 @@ class RunBill {
     allow(altered_claim, job_.erases_claims() && run_.was_in_the_way, bill_.least);
     allow(note_lost, job_.lost_a_note && run_.was_in_the_way, bill_.least);
     allow(altered_claim, job_.script == Script::poses_as_wrapper && !is_end_shown, bill_.least);
+    // Its task stays open, and a new daemon takes a later stall for one that the run waited out.
+    allow(altered_claim,
+          job_.script == Script::poses_as_wrapper &&
+              world_.daemon_down.times().meets(run_.start, review_.billed_by(job_)) &&
+              world_.workspace_hung.times().meets(run_.start, review_.billed_by(job_)),
+          bill_.least);
     allow(rolled_back, follows_undone_end(), bill_.least);
     allow(requeued_after_end, run_.follows_completion, bill_.least);
     allow(note_lost, job_.lost_a_note && run_.crashed_at, bill_.least);

@@ -95,7 +95,10 @@ class TaskJudge {
       case Code::key_handed_over:
         return {rejected,
                 job_.has_retired_key && job_.request.move.value_or(Move{}).number > 0,
-                {{journal_lost, job_.has_retired_key && lost_since(job_.posted_at)}}};
+                {{journal_lost, job_.has_retired_key && lost_since(job_.posted_at)},
+                 {ledger_lost,
+                  job_.has_retired_key && job_.cancelled_at &&
+                      world_.lost_by_ledger.meets(*job_.cancelled_at, *job_.cancelled_at)}}};
       case Code::slurm_refused:
         return {rejected, job_.refused_by_slurm};
       case Code::unstartable:
@@ -230,6 +233,8 @@ class TaskJudge {
          {altered_claim, job_.script != Script::honest && was_cancelled_by(Actor::wrappers_timer)},
          {altered_claim,
           job_.erases_claims() && (task_.has_run(left_no_record) || task_.landed_late)},
+         {altered_claim,
+          job_.erases_claims() && was_cancelled_by(Actor::daemon) && !task_.rollbacks.empty()},
          {end_unrecorded, !task_.has_started() && task_.has_run(left_no_record)}}};
   }
 

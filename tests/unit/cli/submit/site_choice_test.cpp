@@ -70,7 +70,8 @@ TEST_CASE("A wait is weighed against the price") {
 }
 
 TEST_CASE("Under one cost bound, the price of a task still decides") {
-  const std::vector offers{offer("dear", 30, 8, true), offer("cheap", 20, 8, true)};
+  std::vector offers{offer("dear", 30, 8, true), offer("cheap", 20, 8, true)};
+  for (ledger::Offer& each : offers) each.offering.features = own_features();
   const JobSpec sweep{.script = {"#!"}, .array = Array{"1-99"}, .max_cost = Money{100}};
   CHECK(ok(choose_among(candidates_for(sweep, offers))).front().site == "cheap");
 }
