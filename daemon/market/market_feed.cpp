@@ -90,11 +90,22 @@ void MarketLink::take_entry(const FeedEntry& entry) {
     take_new_request(entry, digest);
   }
   Job* job = jobs_.load(digest);
-  if (!job || entry.unreadable) return;
+  if (entry.unreadable) return;
+  if (!job) return repeat_end(entry, digest);
   job->set_held(entry.held);
   // The journal may have lost a job that this one waits for, which has ended since.
   job->note_dependency_states(entry.precedents);
   if (entry.cancelled) jobs_.stop(*job, JobState::cancelled, tenant_cancelled());
+}
+
+// A restored market can move a job here again, after it has dropped our word on it as a stranger's.
+void MarketLink::repeat_end(const FeedEntry& entry, const Digest& digest) {
+  const auto stored = journal_.job(digest);
+  if (!stored || stored->phase != Phase::finished ||
+      !peek_request(entry.signed_request).value_or(JobRequest{}).move)
+    return;
+  const StatusReport end{digest, clock_.now(), intact(progress_of(*stored), digest).reported};
+  journal_.add_draft(name_, to_json(ReportDraft{end}));
 }
 
 void MarketLink::take_new_request(const FeedEntry& entry, const Digest& digest) {

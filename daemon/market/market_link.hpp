@@ -82,6 +82,7 @@ class MarketLink {
   void follow();
   void deliver();
   void take_entry(const FeedEntry& entry);
+  void repeat_end(const FeedEntry& entry, const Digest& digest);
   void take_new_request(const FeedEntry& entry, const Digest& digest);
   void follow_handovers(const FeedEntry& entry, const std::optional<PublicKey>& last = {});
   void take_wish(Job& job, const FeedEntry& entry);

@@ -119,17 +119,22 @@ Result<void> take_job(BooksState& books, const std::string& site, const Returned
   if (!grants->empty() && grants->back().key != key) return refused("no grant leads to its key");
   if (auto granted = check_granted(request, *grants, *key); !granted) return granted;
 
+  auto namesake = job_of_tenant(books, request.tenant, request.request_id);
+  const auto is_move = [&] {
+    if (!namesake || !take_back_move(books, *namesake, opened)) return false;
+    if (namesake->site == site) note_at_site(books, *namesake, job);
+    return true;
+  };
+  // What the books hold themselves needs nobody to vouch for its key.
+  if (namesake && holds_move(books, namesake->id, opened.text) && is_move()) return {};
+
   const std::int64_t id = id_for(books, job);
   const bool in_lost_time = is_of_lost_time(books, site, id);
   if (auto vouched = check_tenant(books, request.tenant, *root, job, id, in_lost_time); !vouched)
     return vouched;
   const auto signer = signer_of(books, request, *grants, in_lost_time);
   if (!signer) return fail(signer.error());
-  auto namesake = job_of_tenant(books, request.tenant, request.request_id);
-  if (namesake && take_back_move(books, *namesake, opened)) {
-    if (namesake->site == site) note_at_site(books, *namesake, job);
-    return {};
-  }
+  if (is_move()) return {};
   // The tenant may have posted it anew since the restore.
   const bool id_is_taken = namesake.has_value();
   const auto added = add_job(

@@ -69,6 +69,14 @@ void Scenario::take_change(const ledger::Job& shown) {
                    return host.world.site == shown.site;
                  })->world;
   JobTruth& job = world.jobs.at(shown.request);
+  // A restored ledger had closed it at its first site, and takes it back as a job of its own.
+  if (shown.id != job.id && job.twin != nullptr && job.closed_by_ledger) {
+    job.id = shown.id;
+    job.final_at.reset();
+    job.closed_by_ledger.reset();
+    job.twin->twin = nullptr;
+    job.twin = nullptr;
+  }
   if (std::exchange(job.is_elsewhere, false)) world.note("moves", "job " + job.id);
   if (job.twin != nullptr) job.twin->is_elsewhere = true;
   if (job.forgotten_by_ledger) world.note("jobs handed back", job.id);

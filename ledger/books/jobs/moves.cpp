@@ -222,6 +222,10 @@ bool move_on(BooksState& books, JobRow& job) {
   return true;
 }
 
+bool holds_move(BooksState& books, std::int64_t job, const std::string& signed_request) {
+  return std::ranges::count(next_sites_of(books, job), signed_request, &NextSite::text) > 0;
+}
+
 bool take_back_move(BooksState& books, JobRow& job, const OpenedRequest& returned) {
   const auto own = terms_of(books, job.id).move;
   const auto& other = returned.request->move;

@@ -22,6 +22,8 @@ Result<void> keep_at_site(BooksState& books, const JobRow& job);
 // Its site has withdrawn it. Returns whether it had a site left to go to.
 bool move_on(BooksState& books, JobRow& job);
 
+bool holds_move(BooksState& books, std::int64_t job, const std::string& signed_request);
+
 // Whether a request that a site hands back is this job's at an earlier or a later site. The job
 // then stands at the later of the two.
 bool take_back_move(BooksState& books, JobRow& job, const OpenedRequest& returned);

@@ -92,13 +92,12 @@ class TaskJudge {
                                })}}};
       case Code::tenant_not_served:
         return {rejected, job_.tenant == "stranger"};
-      case Code::key_handed_over:
+      case Code::key_handed_over:  // A job that may move can reach a site after the handover.
         return {rejected,
-                job_.has_retired_key && job_.request.move.value_or(Move{}).number > 0,
+                job_.has_retired_key && job_.request.move,
                 {{journal_lost, job_.has_retired_key && lost_since(job_.posted_at)},
                  {ledger_lost,
-                  job_.has_retired_key && job_.cancelled_at &&
-                      world_.lost_by_ledger.meets(*job_.cancelled_at, *job_.cancelled_at)}}};
+                  job_.has_retired_key && world_.lost_by_ledger.meets(job_.posted_at, final_)}}};
       case Code::slurm_refused:
         return {rejected, job_.refused_by_slurm};
       case Code::unstartable:
@@ -287,6 +286,9 @@ class TaskJudge {
     return {JobState::cancelled,
             !any_run_of_job(started) || was_held,
             {{ended_in_race, !any_run_of_job(started_early)},
+             {passes_for_prolog, !any_run_of_job([&](const RunTruth& run) {
+                return started(run) && (!run.was_requeued || run.seconds > 1);
+              })},
              {altered_claim, job_.erases_claims()},
              {journal_lost, lost_since(job_.posted_at)}}};
   }
@@ -326,6 +328,7 @@ class TaskJudge {
             is_end_lost && !last.script_finished,
             {{reused_id, last.shared_its_id},
              {altered_claim, is_end_lost && job_.erases_claims()},
+             {altered_claim, job_.script == Script::poses_as_wrapper && last.restart > 0},
              {journal_lost, !last.script_finished && lost_since(job_.posted_at)}}};
   }
 
