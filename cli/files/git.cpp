@@ -108,8 +108,11 @@ std::string IgnoreFiles::patterns_in(const fs::path& folder) const {
   const fs::path file = folder / name_;
   if (std::error_code absent; !is_regular_file(file, absent)) return {};
   const std::string patterns = must(read_file(file, ignore_file_bytes_max));
-  if (!patterns.contains('\0')) return std::string{without_bom(patterns)};
-  throw Failure{Reason::invalid, file.string() + " is not plain text", "save it as UTF-8"};
+  // To git, lines that end in a bare carriage return are one pattern that matches nothing.
+  if (!patterns.contains('\0') && (patterns.contains('\n') || !patterns.contains('\r')))
+    return std::string{without_bom(patterns)};
+  throw Failure{Reason::invalid, file.string() + " is not plain text",
+                "save it as UTF-8, with Unix or Windows line ends"};
 }
 
 void IgnoreFiles::read_in(const fs::path& folder) { add(folder, patterns_in(folder)); }

@@ -293,6 +293,7 @@ def test_an_idle_job_is_warned_and_ended_and_a_busy_one_is_not(fresh):
         job.ends("cancelled", "idle")
     (stack.marks / "enough").touch()
     busy.completes()
-    busy_gpu.completes()
+    assert busy_gpu.completes()["used"]["gpu_percent"] == 80
+    assert "80% at the peak" in stack.acme("show", busy_gpu.id)
     assert {entry["job"] for entry in stack.daemon.audit("warned")} == {job.id for job in idle}
     stack.audit()

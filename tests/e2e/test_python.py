@@ -73,6 +73,11 @@ def test_jobs_are_submitted_followed_fetched_and_cancelled(python):
             slow.cancel()
         assert slow.wait().state == "cancelled" and len(spillway.jobs()) == 4
 
+        again = array.resubmit(failed=True, mem="200M").wait()
+        assert [task.id for task in again.tasks()] == [f"{again.id}_2"]
+        assert [each.id for each in spillway.jobs(state="cancelled", since="1h")] == [slow.id]
+        assert echo.output(tail=1) == like_an_error + "\n"
+
         spillway.put_file("-in.txt", "kept/")
         spillway.get_file("kept/-in.txt", "again")
         assert Path("again").read_text() == "a b c"

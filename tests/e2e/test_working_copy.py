@@ -45,8 +45,9 @@ def test_what_is_ignored_stays_home_unless_it_is_named(stack):
 
     without_git = acme.refusal("submit", "--send=.", "--wrap=true", env={"PATH": "/nowhere"})
     assert "--no-ignore" in without_git
-    (desk / ".spillwayignore").write_text("notes/\n", encoding="utf-16")
-    assert "save it as UTF-8" in acme.refusal("submit", "--send=.", "--wrap=true")
+    for saved in ("notes/\n".encode("utf-16"), b"notes/\r*.tmp\r"):
+        (desk / ".spillwayignore").write_bytes(saved)
+        assert "save it as UTF-8" in acme.refusal("submit", "--send=.", "--wrap=true")
 
 
 def test_ignore_files_count_outside_a_repository_too(stack):
