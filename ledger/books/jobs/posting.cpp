@@ -233,6 +233,7 @@ Result<Job> add_job(BooksState& books, const OpenedRequest& opened,
       return fail(granted.error());
   }
   Job document = summary_of(books, job, std::move(terms));
+  document.prices = request.prices;
   document.timeline = {posted};
   return document;
 }
