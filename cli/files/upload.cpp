@@ -130,7 +130,7 @@ bool Upload::is_named_outright(const std::string& name) const {
 
 void Upload::leave_out(const std::set<std::string>& names) {
   std::string whole;
-  for (const Local& each : found_) whole = sha256_hex(whole + to_json(each.entry));
+  for (const Local& each : found_) whole = sha256_hex(whole.append(to_json(each.entry)));
   whole_fingerprint_ = std::move(whole);
   std::erase_if(found_, [&](const Local& each) {
     if (!names.contains(name_at_site(each))) return false;

@@ -141,7 +141,8 @@ void Trust::accept(const TrustedSite& site) {
 void Trust::note_job(const std::string& id, const std::map<std::string, Digest>& requests) {
   std::vector<std::string> places;
   places.reserve(requests.size());
-  for (const auto& [site, request] : requests) places.push_back(printable(site + " " + request));
+  for (const auto& [site, request] : requests)
+    places.push_back(printable(fmt::format("{} {}", site, request)));
   if (has_memory()) memory().note_job(id, fmt::to_string(fmt::join(places, ",")));
 }
 
