@@ -86,6 +86,8 @@ std::optional<NextSite> first_taker(BooksState& books, const JobRow& job) {
 
 void offer_to_site(BooksState& books, const JobRow& job) {
   add_to_feed(books, FeedKind::request, job);
+  // Only this entry dates a cancel, from which the site gives the charge back.
+  if (job.cancel_requested) add_to_feed(books, FeedKind::cancel, job);
   constexpr Sql cancelled =
       "SELECT task FROM tasks WHERE job = $1 AND cancel_requested = 1 ORDER BY task";
   for (const TaskIndex task : numbers_in(books.store.query(cancelled, job.id)))
