@@ -154,7 +154,7 @@ def test_a_pool_leases_each_user_to_one_tenant_for_good(fresh):
         too_large = third.submit("true", "-c4")
         stack.config["pool"]["max_cpus"] = 2
     too_large.never_ran("rejected", "exceeds_limit", "2 CPUs")
-    assert "2 CPUs" in third.refusal("submit", "-c4", "--wrap=true")
+    assert "2 CPUs" in third.learns_of_limit("-c4")
     first.work_in({"input": "sent"})
     jobs = [first.submit("id -un; cat input", "--send=input"), second.submit("id -un")]
     assert [job.completes() and job.logs().split() for job in jobs] == [["mail", "sent"], ["news"]]

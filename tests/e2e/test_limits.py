@@ -119,7 +119,7 @@ def test_what_could_never_fit_is_refused_and_what_no_longer_fits_waits(fresh):
         }
     for option, words in too_much.items():
         unaware[words].never_ran("rejected", "exceeds_limit", words)
-        assert words in stack.acme.refusal("submit", option, "--wrap=true")
+        assert words in stack.acme.learns_of_limit(option)
     stack.zenith("submit", "--dry-run", *too_much, "--wrap=true")
     assert len(stack.daemon.audit("refused")) == 3
     assert "gpu" not in stack.acme("offers") and "gpu" in stack.zenith("offers")

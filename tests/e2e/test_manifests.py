@@ -243,7 +243,8 @@ def test_only_a_stated_backoff_limit_retries_and_within_the_allocation(site):
 
 
 def test_a_cancel_reaches_the_container_and_starts_no_retry(site):
-    script = "trap 'echo told; exit 1' TERM; echo up; sleep 200 & wait; wait"
+    # Slurm signals one process after another, so the shell must outlive its sleep.
+    script = "trap 'echo told; exit 1' TERM; echo up; while :; do sleep 1 & wait; done"
     posted = Posted(site, job(template(container(script)), backoffLimit=5))
     wait_for("the pod", lambda: "up" in site.acme.attempt("logs", posted.id).stdout)
     site.acme("cancel", posted.id)

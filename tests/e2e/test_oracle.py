@@ -21,6 +21,10 @@ OF_THE_MOMENT = re.compile(
     r"(Array)?JobId|\w+Time|LastSchedEval|Priority|Scheduler|AllocNode:Sid"
     r"|SLURM_(ARRAY_)?JOB_?ID|SLURM_TASK_PID|SLURM_JOB_(START|END)_TIME"
 )
+# Which node a later task gets depends on which earlier ones have just ended.
+OF_THE_NODE = re.compile(
+    r"Nodes|NodeList|BatchHost|CPU_IDs|SLURMD_NODENAME|SLURM_((JOB_)?NODELIST|TOPOLOGY_ADDR)"
+)
 
 
 def listed_differences():
@@ -48,6 +52,8 @@ def tasks_of(stack, number):
         if re.fullmatch(r"gres[:/]gpu(:[a-z]\w*)?", fields.get("TresPerNode", "")):
             fields["TresPerNode"] += ":1"
         kept = {key: text for key, text in fields.items() if not OF_THE_MOMENT.fullmatch(key)}
+        if "ArrayTaskId" in fields:
+            kept = {key: text for key, text in kept.items() if not OF_THE_NODE.fullmatch(key)}
         tasks[fields.get("ArrayTaskId")] = kept
     return tasks
 

@@ -82,6 +82,12 @@ class Party:
         assert done.stdout == "" and done.stderr != ""
         return done.stderr
 
+    def learns_of_limit(self, *options):
+        """The refusal of such a job, once the offer with a new limit has reached the ledger."""
+        job = ("submit", *options, "--wrap=true")
+        wait_for("the new offer", lambda: self.attempt(*job, "--dry-run").returncode)
+        return self.refusal(*job)
+
     def balance(self):
         """Available and held, in millionths."""
         balance = self.json("balance")
