@@ -47,7 +47,7 @@ Reader argument_template(Words& into, const Names& needed, const Names& further)
 
 Reader command_template(Words& into) {
   return argument_template(into, {"{image}", "{arguments}", "{mounts}", "{variables}"},
-                           {"{workdir}", "{gpus}"});
+                           {"{workdir}", "{hostname}", "{gpus}"});
 }
 
 Reader runtime(ContainerSettings& into) {

@@ -88,6 +88,7 @@ void describe(Json& json, Posting& posting) {
   json.field("signed_request", posting.signed_request);
   json.sparse("moves", posting.moves);
   json.sparse("mail", posting.mail);
+  json.sparse("labels", posting.labels);
 }
 
 void describe(Json& json, Event& event) {
@@ -123,6 +124,7 @@ void describe(Json& json, Job& job) {
   json.field("array", job.array);
   json.sparse("conditions", job.conditions);
   json.sparse("places", job.places);
+  json.sparse("labels", job.labels);
   json.field("request_id", job.request_id);
   json.field("request", job.request);
   json.field("intent", job.intent);

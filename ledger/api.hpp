@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/job/labels.hpp"
 #include "core/job/mail.hpp"
 #include "core/ports/market.hpp"
 
@@ -108,6 +109,7 @@ struct Posting {
   std::string signed_request;
   std::vector<std::string> moves;  // The same job, signed for each site that it may move to.
   std::optional<MailWish> mail;
+  Labels labels;
 };
 void describe(Json& json, Posting& posting);
 
@@ -146,6 +148,7 @@ struct Job {
   std::optional<Array> array;
   Conditions conditions;
   Places places;
+  Labels labels;
   Status status;  // In JSON its fields stand beside the others, and an empty reason is null.
   bool cancel_requested = false;
   bool on_hold = false;

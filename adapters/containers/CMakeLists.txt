@@ -1,2 +1,2 @@
 spillway_library(containers launcher.cpp PUBLIC spillway::core)
-spillway_embed(containers launcher.bash)
+spillway_embed(containers launcher.bash pull.bash)

@@ -1,5 +1,5 @@
 #!/bin/bash
-# launcher.cpp replaces this paragraph with the site's settings and the job's images.
+# launcher.cpp replaces this paragraph with the site's settings, the job's images and pull.bash.
 declare -A sw_sources
 declare sw_apptainer sw_options sw_gpu_options sw_exec sw_run sw_mount sw_variable sw_passed
 
@@ -9,16 +9,11 @@ declare sw_apptainer sw_options sw_gpu_options sw_exec sw_run sw_mount sw_variab
 #   --entrypoint                COMMAND is the arguments of the image's own entrypoint
 #   --env NAME=VALUE
 #   --mount SOURCE TARGET ro|rw
-#   --workdir FOLDER
+#   --workdir FOLDER            in place of the image's own, or else the job's
 #   --spare FOLDER              becomes the working folder if the image lacks that
 #   --gpus FIRST COUNT          only these of the job's GPUs on this node
 #   --pod                       hide Slurm's layout, by which some libraries would set themselves up
-sw_die() {
-    echo "spillway: $*" >&2
-    exit 125
-}
-
-sw_verb=exec sw_workdir=$PWD sw_spare='' sw_first_gpu=0 sw_gpus=65000 sw_given=() sw_mounts=()
+sw_verb=exec sw_workdir='' sw_spare='' sw_first_gpu=0 sw_gpus=65000 sw_given=() sw_mounts=()
 sw_names=("${!SLURM@}" "${!PMI@}")
 while [[ $1 == --* ]]; do
     case $1 in
@@ -54,7 +49,13 @@ done
 sw_settings+=("${sw_given[@]}")
 sw_job_gpus=$SLURM_JOB_GPUS$SLURM_STEP_GPUS${CUDA_VISIBLE_DEVICES/NoDevFiles/}
 [[ $sw_job_gpus && $sw_gpus != 0 ]] || sw_gpu_options=()
+if [[ " ${sw_gpu_options[*]} " == *' --nv '* ]]; then
+    PATH=$PATH:/usr/sbin:/sbin ldconfig -p | grep -q 'libcuda\.so'
+elif [[ " ${sw_gpu_options[*]} " == *' --rocm '* ]]; then
+    test -e /dev/kfd
+fi || sw_die "node $SLURMD_NODENAME has no GPU driver to give the container, so the job does not run on CPUs at a GPU's price; tell the site's operator"
 for sw_name in "${sw_passed[@]}"; do
+    [[ $sw_name != SPILLWAY_PULL_* ]] || continue
     sw_held=SPILLWAY_HELD_$sw_name
     [[ $sw_name == SLURM* || $sw_name == SPILLWAY_* ]] && [[ -v $sw_name ]] && sw_held=$sw_name
     sw_settings+=("$sw_name=${!sw_held-${!sw_name}}")
@@ -62,6 +63,40 @@ done
 
 # It looks on PATH for its helpers.
 [[ $sw_apptainer != /* ]] || PATH=$PATH:${sw_apptainer%/*}
+sw_program=$(type -P -- "${sw_exec[0]:-$sw_apptainer}") ||
+    sw_die "node $SLURMD_NODENAME lacks the container runtime ${sw_exec[0]:-$sw_apptainer}; tell the site's operator"
+
+# What the container writes goes with its pod. The wrapper removes that of any other.
+sw_disk=${sw_spare%/*} sw_self=$BASHPID
+if [[ ! $sw_spare ]]; then
+    sw_disk=${TMPDIR:-/tmp}/${SPILLWAY_SCRATCH##*/}.disk sw_spare=$sw_disk/workdir
+    { mkdir -m 700 -- "$SPILLWAY_SCRATCH" "$sw_disk" && ln -s -- "$sw_disk" "$SPILLWAY_SCRATCH/disk"; } ||
+        sw_die "node $SLURMD_NODENAME has no room for the container's temporary files"
+    sw_mounts=("$sw_disk/tmp" /tmp rw "$SPILLWAY_SCRATCH/shm" /dev/shm rw "${sw_mounts[@]}")
+fi
+
+[[ $sw_image != docker://* ]] || sw_pull "${sw_image#docker://}"
+
+# Apptainer keeps an image's WORKDIR among the file's objects, but does not use it.
+if [[ ! $sw_workdir && ${#sw_exec[@]} == 0 && -f $sw_image ]]; then
+    for sw_at in $("$sw_apptainer" sif list "$sw_image" 2>/dev/null | sed -n 's/ .*JSON.Generic.*//p'); do
+        [[ $("$sw_apptainer" sif dump "$sw_at" "$sw_image") =~ [{,]\"WorkingDir\":\"(/[^\"]+)\" ]] || continue
+        printf -v sw_workdir %b "${BASH_REMATCH[1]}"
+        sw_spare=''
+    done
+fi
+# Another runtime goes there itself, as an entrypoint expects.
+[[ $sw_workdir || ($sw_verb == run && ${#sw_exec[@]} != 0) ]] || sw_workdir=$PWD
+
+# With setuid, Apptainer takes no folder for an overlay.
+if [[ ${sw_options[*]} == *'{overlay}'* && ${#sw_exec[@]} == 0 ]]; then
+    if [[ $("$sw_apptainer" buildcfg) == *SUID_INSTALL=1* ]]; then
+        sw_options=("${sw_options[@]/*\{overlay\}*/--writable-tmpfs}")
+    else
+        mkdir -- "$sw_disk/overlay.$sw_self"
+        sw_options=("${sw_options[@]//\{overlay\}/"$sw_disk/overlay.$sw_self"}")
+    fi
+fi
 
 sw_job=${SPILLWAY_JOB_DIR:-$PWD}
 sw_mounts+=("$HOME" "$HOME" rw)
@@ -94,13 +129,13 @@ done
 # Other runtimes make a missing working folder themselves.
 if sw_point=$(sw_outside "$sw_workdir" "${#sw_mounts[@]}"); then
     mkdir -p -- "$sw_point"
-elif [[ $sw_spare && ${#sw_exec[@]} == 0 && " ${sw_mounts[*]}" != *" $sw_workdir/"* ]]; then
-    "$sw_apptainer" --silent exec --contain "$sw_image" test -d "$sw_workdir" 2>/dev/null
+elif [[ $sw_spare && $sw_workdir != "$PWD" && ${#sw_exec[@]} == 0 && " ${sw_mounts[*]}" != *" $sw_workdir/"* ]]; then
+    "$sw_apptainer" --silent exec --contain "${sw_options[@]}" "$sw_image" test -d "$sw_workdir" 2>/dev/null
     (($? != 1)) || { mkdir -p -- "$sw_spare" && sw_mounts+=("$sw_spare" "$sw_workdir" rw); }
 fi
 
 # Adds words to the command. It fills in each {placeholder} in one pass, so a value stays as it is.
-declare -A sw_values=([image]=$sw_image [workdir]=$sw_workdir)
+declare -A sw_values=([image]=$sw_image [workdir]=$sw_workdir [hostname]=$SPILLWAY_POD_HOST)
 sw_command=()
 sw_add() {
     local word filled
@@ -128,8 +163,15 @@ sw_unfit+='|(DOCKER|CONTAINER)_(HOST|CONFIG|CONTEXT|CONNECTION)|CONTAINERS_.*CON
 
 sw_exports=()
 if ((${#sw_exec[@]} == 0)); then
-    sw_command=("$sw_apptainer" --silent "$sw_verb" --no-eval --cleanenv --pid --no-mount cwd
+    sw_command=("$sw_apptainer" --quiet "$sw_verb" --no-eval --cleanenv --pid --no-mount cwd
         --home "$HOME" --pwd "$sw_workdir" "${sw_options[@]}" "${sw_gpu_options[@]}")
+    [[ ! $SPILLWAY_POD_HOST ]] || sw_command+=(--hostname "$SPILLWAY_POD_HOST")
+    # Apptainer mounts nothing from /dev elsewhere in /dev, unless it comes through a link.
+    for ((sw_at = 0; sw_at < ${#sw_mounts[@]}; sw_at += 3)); do
+        [[ ${sw_mounts[sw_at]} == /dev/* && ${sw_mounts[sw_at + 1]} == /dev/* ]] || continue
+        ln -s -- "${sw_mounts[sw_at]}" "$sw_disk/link.$sw_self.$sw_at"
+        sw_mounts[sw_at]=$sw_disk/link.$sw_self.$sw_at
+    done
     sw_add_mounts --bind '{source}:{target}:{mode}'
     # Through its environment, values stay out of the list of processes. The image's `env` sets
     # those that Apptainer would drop.
@@ -167,15 +209,15 @@ else
                 sw_add "${sw_variable[@]}"
             done
             ;;
+        *'{workdir}'*) [[ ! $sw_workdir ]] || sw_add "$sw_word" ;;
+        *'{hostname}'*) [[ ! $SPILLWAY_POD_HOST ]] || sw_add "$sw_word" ;;
         *) sw_add "$sw_word" ;;
         esac
     done
 fi
 
-sw_program=$(type -P -- "${sw_command[0]}") ||
-    sw_die "node $SLURMD_NODENAME lacks the container runtime ${sw_command[0]}; tell the site's operator"
 set -- "$sw_program" "${sw_command[@]:1}"
-unset "${!SPILLWAY_HELD_@}"
+unset "${!SPILLWAY_HELD_@}" "${!SPILLWAY_PULL_@}"
 for sw_setting in "${sw_exports[@]}"; do
     unset -v "${sw_setting%%=*}" # Or bash would evaluate the value of OPTIND, RANDOM and their kind.
 done

@@ -11,6 +11,9 @@ namespace {
 constexpr std::string_view launcher =
 #include "launcher.inc"
     ;
+constexpr std::string_view pull =
+#include "pull.inc"
+    ;
 
 bool is_control(unsigned char letter) { return letter < 0x20 || letter == 0x7f; }
 
@@ -60,7 +63,8 @@ std::string container_launcher(const ContainerSettings& settings,
          bash_array("sw_gpu_options", settings.gpu_options) + bash_array("sw_exec", settings.exec) +
          bash_array("sw_run", settings.run) + bash_array("sw_mount", settings.mount) +
          bash_array("sw_variable", settings.variable) + bash_array("sw_passed", variables) +
-         std::string{launcher.substr(launcher.find("\n\n"))};
+         fmt::format("{}{}", pull.substr(pull.find("\n\n")),
+                     launcher.substr(launcher.find("\n\n")));
 }
 
 }  // namespace spillway

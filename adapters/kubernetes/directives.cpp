@@ -149,6 +149,16 @@ Size size_of(const Plan& plan, Annotations& annotations) {
   return size;
 }
 
+// An array's tasks may land on one node, where pods with the same port would wait for each other at
+// the tenant's cost. Returns the ports, if that could happen and the manifest does not decide it.
+Field ports_to_keep_apart(const Plan& plan, const Field& exclusive) {
+  if (plan.tasks == 1 || plan.throttle == 1 || exclusive) return {};
+  for (const Role& role : plan.roles) {
+    if (role.pod.first_ports) return role.pod.first_ports;
+  }
+  return {};
+}
+
 }  // namespace
 
 void notice_misplaced(const Field& annotations) {
@@ -176,9 +186,16 @@ Directives directives_of(const Plan& plan) {
   add("qos",
       first_stated({annotations["qos"], strongest(plan, "labels", "kueue.x-k8s.io/priority-class"),
                     plan.priority_class, pods_priority_class(plan)}));
+  const Field ports = ports_to_keep_apart(plan, annotations["exclusive"]);
+  if (ports) {
+    ports.notice(plan.is_gang ? "would clash on a shared node, so each group gets whole nodes"
+                              : "would clash on a shared node, so the pods run one at a time; the "
+                                "exclusive annotation runs them together, on whole nodes");
+  }
   if (plan.tasks > 1) {
-    add("array", fmt::format("0-{}{}", plan.tasks - 1,
-                             plan.throttle > 0 ? fmt::format("%{}", plan.throttle) : ""));
+    const std::int64_t throttle = ports && !plan.is_gang ? 1 : plan.throttle;
+    add("array",
+        fmt::format("0-{}{}", plan.tasks - 1, throttle > 0 ? fmt::format("%{}", throttle) : ""));
   }
   add("nodes", nodes_of(plan, annotations["min-nodes"], annotations["max-nodes"]));
   add("ntasks-per-node", "1");
@@ -192,7 +209,7 @@ Directives directives_of(const Plan& plan) {
   add("time", time_of(plan, annotations["timelimit"]));
   add("constraint", annotations["constraints"].label());
   if (const Field whole = annotations["exclusive"];
-      whole && lower_case(trimmed(whole.text())) != "false") {
+      whole ? lower_case(trimmed(whole.text())) != "false" : ports && plan.is_gang) {
     add_flag("exclusive");
   }
   add_flag("no-requeue");

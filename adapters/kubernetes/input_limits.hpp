@@ -21,6 +21,7 @@ inline constexpr std::size_t name_bytes_max = 253;
 
 inline constexpr std::size_t roles_max = 256;      // Pod templates in one job.
 inline constexpr std::size_t containers_max = 64;  // In each of a pod's two lists.
+inline constexpr std::size_t ports_max = 64;       // Of a pod.
 inline constexpr std::size_t volumes_max = 64;     // Of a pod, and mounts of a container.
 inline constexpr std::size_t files_max = 1000;     // In one volume.
 inline constexpr std::size_t words_max = 10'000;   // In `command`, and in `args`.

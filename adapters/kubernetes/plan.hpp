@@ -78,6 +78,8 @@ struct Pod {
   Identity identity;
   std::vector<Volume> volumes;
   std::vector<PodContainer> containers;  // In the order of their start.
+  std::set<std::int64_t> ports;
+  Field first_ports;
   Size size;
   bool restarts_in_place = false;
   std::optional<std::int64_t> deadline_seconds;
@@ -93,6 +95,7 @@ struct Role {
   std::int64_t parallelism = 1;
   std::optional<std::int64_t> retries;  // For each job.
   std::optional<std::int64_t> retries_per_index;
+  std::optional<std::int64_t> failed_indexes_max;
   std::set<std::size_t> after;        // Earlier roles that must have completed.
   std::vector<std::string> services;  // Further names of its first pod.
   std::int64_t first_node = 0;

@@ -1,5 +1,7 @@
 #include "adapters/kubernetes/pod.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "adapters/kubernetes/size.hpp"
@@ -53,8 +55,7 @@ void check_pod(const Field& spec) {
        {"hostNetwork hostPID hostIPC hostUsers shareProcessNamespace runtimeClassName",
         "the site decides what a container shares, and each uses its node's network", remove_it},
        {"serviceAccountName serviceAccount", "there is no Kubernetes API", remove_it},
-       {"imagePullSecrets", "a site pulls images without a tenant's credentials",
-        "use a public image, or ask the operator for a local copy"},
+       {"imagePullSecrets", "sites have no Secrets, and --pull-secret gives a registry's password"},
        {"nodeName topologySpreadConstraints", slurm_places, use_constraints},
        {"schedulingGates", "nothing would lift them", "remove it, and submit with --hold"},
        {"resourceClaims", "sites have no resource claims",
@@ -80,11 +81,18 @@ void check_container(const Field& field) {
        {"stdin stdinOnce tty", "a batch job has no terminal", remove_it},
        {"volumeDevices", no_privilege, remove_it}});
   check_security(field["securityContext"]);
-  for (const Field& port : field["ports"].items(words_max)) {
+}
+
+void add_ports(const Field& list, Pod& pod) {
+  for (const Field& port : list.items(words_max)) {
     port.expect("name containerPort protocol",
                 {{"hostPort hostIP", "a site forwards no ports", remove_it}});
-    field["ports"].notice("is ignored: a container listens on its node's network");
+    pod.ports.insert(port["containerPort"].required().integer(1, UINT16_MAX).value());
+    if (!pod.first_ports) pod.first_ports = list;
   }
+  if (pod.ports.size() > ports_max)
+    list.refuse(fmt::format("makes more than {} ports", ports_max), "declare fewer",
+                Reason::too_large);
 }
 
 PodContainer read_container(const Field& field, Part part, const Pod& pod, const Objects& objects) {
@@ -154,6 +162,7 @@ Pod read_pod(const Field& source, Identity identity, const Objects& objects) {
        {std::pair{"initContainers", Part::init}, {"containers", Part::main}}) {
     for (const Field& field : spec[list].items(containers_max)) {
       pod.containers.push_back(read_container(field, part, pod, objects));
+      add_ports(field["ports"], pod);
       fields.push_back(field);
     }
   }

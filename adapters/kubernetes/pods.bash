@@ -2,12 +2,13 @@
 # script.cpp replaces this paragraph with the #SBATCH lines and, for each role, two functions:
 # sw_role_N sets its figures and names, and sw_pod_N makes its volumes and starts its containers.
 declare sw_gang sw_nodes sw_leader_rank sw_roles sw_first sw_jobs sw_parallelism sw_completions
-declare sw_after sw_retries sw_index_retries sw_in_place sw_seconds
+declare sw_after sw_retries sw_index_retries sw_in_place sw_seconds sw_ports sw_failures_max
 declare sw_host sw_subdomain sw_namespace sw_services
 
 # From here on, all translations are alike.
 sw_grace_seconds=10   # For a sidecar or a late pod to end, once it is told to.
 sw_sidecar_seconds=10 # Between two starts of a sidecar.
+sw_port_seconds=600   # For another job's pod to give up a port.
 
 sw_say() { echo "spillway: $*" >&2; }
 
@@ -20,10 +21,7 @@ sw_address_of() {
 
 sw_volume() {
     local folder=$sw_scratch/volume.${#sw_volumes[@]}
-    if [[ $1 == memory ]]; then
-        folder=$sw_memory/volume.${#sw_volumes[@]}
-        [[ -O $sw_memory ]] || mkdir -m 700 -- "$sw_memory" || return
-    fi
+    [[ $1 != memory ]] || folder=$sw_memory/volume.${#sw_volumes[@]}
     sw_volumes+=("$folder")
     mkdir -- "$folder"
 }
@@ -40,7 +38,9 @@ sw_launch() {
     local -n words=sw_words_$1
     local launcher=(sw_own_launcher)
     [[ ! $SPILLWAY_CONTAINER ]] || launcher=(exec /bin/bash "$SPILLWAY_CONTAINER")
-    "${launcher[@]}" --pod --spare "$sw_scratch/workdir.$1" "${words[@]}" &
+    local host=${sw_host//_/-}
+    host=${host:0:63}
+    SPILLWAY_POD_HOST=${host%"${host##*[^.-]}"} "${launcher[@]}" --pod --spare "$sw_scratch/workdir.$1" "${words[@]}" &
     sw_pids[$1]=$! sw_started[$1]=$SECONDS
 }
 
@@ -122,11 +122,52 @@ sw_end_pod() {
     sw_remove "$sw_scratch" "$sw_memory"
 } 2>/dev/null
 
+# Pods share their node's network, so of those that declare one port, one runs there at a time.
+sw_hold_ports() {
+    local port lock held
+    for port in "${sw_ports[@]}"; do
+        lock=/tmp/spillway-port.$SLURMD_NODENAME.$port
+        mkdir -m 755 -- "$lock" 2>/dev/null
+        exec {held}<"$lock" && sw_held+=("$held") || return
+        flock --nonblock "$held" && continue
+        sw_say "pod $sw_host waits for another pod on this node to give up port $port"
+        flock --wait "$sw_port_seconds" "$held" && continue
+        sw_say "port $port is still taken; the exclusive annotation gives a pod a node of its own"
+        return 125
+    done
+}
+
 sw_run_pod() {
+    local status held sw_held=()
+    sw_hold_ports && sw_try_pod
+    status=$?
+    for held in "${sw_held[@]}"; do exec {held}<&-; done
+    return "$status"
+}
+
+# Past maxFailedIndexes, the array's other tasks are cancelled.
+sw_run_index() {
+    local status task failed=("$sw_shared/failed"/*) others=''
+    [[ ! $sw_failures_max ]] || ((${#failed[@]} <= sw_failures_max)) || return 125
+    sw_run_pod
+    status=$?
+    if [[ ! $sw_failures_max || ! $SLURM_ARRAY_JOB_ID ]] || ((status == 0 || sw_stopping)); then return "$status"; fi
+    mkdir -p -- "$sw_shared/failed/$sw_task"
+    failed=("$sw_shared/failed"/*)
+    ((${#failed[@]} > sw_failures_max)) || return "$status"
+    sw_say "${#failed[@]} indexes have failed, which is over maxFailedIndexes, so the others are cancelled"
+    for task in $(squeue --noheader --array --jobs="$SLURM_ARRAY_JOB_ID" --format=%K); do
+        [[ -e $sw_shared/failed/$task ]] || others+=" ${SLURM_ARRAY_JOB_ID}_$task"
+    done
+    xargs --no-run-if-empty scancel --quiet <<<"$others"
+    return "$status"
+}
+
+sw_try_pod() {
     local status sw_retried=0
     while true; do
         sw_volumes=() sw_pids=() sw_started=() sw_parts=() sw_containers=()
-        mkdir -m 700 -- "$sw_scratch" || return
+        mkdir -m 700 -- "$sw_scratch" "$sw_memory" || return
         {
             cat /etc/hosts && echo
             if ((sw_gang)); then cat -- "$sw_run/hosts"; else echo "127.0.0.1 $sw_host"; fi
@@ -245,5 +286,5 @@ elif ((sw_gang)); then
 else
     sw_role=0
     sw_select 0 0 "$sw_task"
-    sw_run_pod
+    sw_run_index
 fi

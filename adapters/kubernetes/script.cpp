@@ -95,12 +95,14 @@ std::string functions_of(const Plan& plan, std::size_t at, const Directives& dir
       "sw_after=({7})\n"
       "    sw_retries={8} sw_index_retries={9} sw_in_place={10:d} sw_seconds={11}\n"
       "    sw_host={12} sw_subdomain={13} sw_namespace={14} sw_services=({15})\n"
+      "    sw_ports=({17}) sw_failures_max={18}\n"
       "}}\nsw_pod_{0}() {{\n{16}}}\n",
       at, role.name, role.first_node, role.jobs, jobs_before, role.parallelism, role.completions,
       fmt::join(role.after, " "), number(role.retries), number(role.retries_per_index),
       role.pod.restarts_in_place, number(keeps_time ? role.pod.deadline_seconds : std::nullopt),
       word_of(identity.host), word_of(identity.subdomain), bash_word(identity.space),
-      fmt::join(role.services, " "), steps_of(plan, role.pod, directives));
+      fmt::join(role.services, " "), steps_of(plan, role.pod, directives),
+      fmt::join(role.pod.ports, " "), number(role.failed_indexes_max));
 }
 
 std::vector<std::string> images_in(const Plan& plan) {

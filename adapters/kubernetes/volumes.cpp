@@ -143,6 +143,7 @@ std::vector<Mount> read_mounts(const Field& list, std::span<const Volume> volume
     mounts.push_back(std::move(mount));
   }
   for (Mount own : {Mount{at_run_time("$sw_scratch") + "/tmp." + container, "/tmp"},
+                    Mount{at_run_time("$sw_memory") + "/shm", "/dev/shm"},
                     Mount{at_run_time("$sw_scratch") + "/hosts", "/etc/hosts", true}}) {
     if (std::ranges::count(mounts, own.target, &Mount::target) == 0)
       mounts.push_back(std::move(own));

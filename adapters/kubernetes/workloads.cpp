@@ -70,14 +70,20 @@ Role read_job(const Field& spec, Identity identity, bool is_indexed, bool is_gan
               const Objects& objects) {
   spec.expect(
       "template completions parallelism completionMode backoffLimit backoffLimitPerIndex "
-      "activeDeadlineSeconds suspend",
+      "maxFailedIndexes activeDeadlineSeconds suspend",
       {{"ttlSecondsAfterFinished selector manualSelector managedBy podReplacementPolicy",
         no_cluster},
-       {"podFailurePolicy maxFailedIndexes successPolicy", all_must_succeed, "remove it"},
+       {"podFailurePolicy successPolicy", all_must_succeed, "remove it"},
        {"scheduling", "a gang is made by a PodGroup", "name one in schedulingGroup"}});
   Role role{.parallelism = spec["parallelism"].integer(1, limits::array_tasks).value_or(1),
             .retries = read_retries(spec["backoffLimit"]),
-            .retries_per_index = read_retries(spec["backoffLimitPerIndex"])};
+            .retries_per_index = read_retries(spec["backoffLimitPerIndex"]),
+            .failed_indexes_max = spec["maxFailedIndexes"].integer(0, int32_max)};
+  if (role.failed_indexes_max && !role.retries_per_index)
+    spec["maxFailedIndexes"].refuse("has no backoffLimitPerIndex beside it",
+                                    "add one, which may be 0");
+  if (role.failed_indexes_max > 0 && is_gang)
+    spec["maxFailedIndexes"].notice("counts as 0: a failed pod ends its gang");
   role.completions = spec["completions"].integer(1, limits::array_tasks).value_or(role.parallelism);
   if (!spec["completions"] && role.parallelism > 1 && !is_indexed)
     spec["parallelism"].notice("has no completions beside it, so that many pods must all succeed");

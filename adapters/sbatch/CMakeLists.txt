@@ -1,1 +1,4 @@
-spillway_library(sbatch conditions.cpp effects.cpp options.cpp sbatch.cpp script.cpp values.cpp words.cpp PUBLIC spillway::core)
+spillway_library(sbatch
+  conditions.cpp dates.cpp effects.cpp foreign.cpp options.cpp sbatch.cpp script.cpp values.cpp
+  words.cpp
+  PUBLIC spillway::core)

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "adapters/sbatch/conditions.hpp"
+#include "adapters/sbatch/dates.hpp"
 #include "core/base/input_limits.hpp"
 #include "core/base/text.hpp"
 
@@ -37,12 +38,18 @@ Result<void> nodes(Draft& draft, std::string_view value) {
   return {};
 }
 
+Result<void> least_cpus(Draft& draft, std::string_view value) {
+  return store(parse_count(value), draft.least_cpus);
+}
+
 Result<void> walltime(Draft& draft, std::string_view value) {
   return store(parse_minutes(value), draft.spec.resources.minutes);
 }
 
 Result<void> array(Draft& draft, std::string_view value) {
-  return store(parse_array(value), draft.spec.array);
+  if (!value.empty()) return store(parse_array(value), draft.spec.array);
+  draft.spec.array.reset();
+  return {};
 }
 
 Result<void> warning(Draft& draft, std::string_view value) {
@@ -165,7 +172,7 @@ Result<void> distribution(Draft& draft, std::string_view value) {
 
 Result<void> begin(Draft& draft, std::string_view value) {
   draft.begin = value;
-  const auto readable = parse_begin(value, Timestamp{});
+  const auto readable = parse_time(value, Timestamp{}, Looking::ahead);
   return readable ? Result<void>{} : fail(readable.error());
 }
 

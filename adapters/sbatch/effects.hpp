@@ -38,14 +38,16 @@ Result<void> flag(Draft& draft, std::string_view) {
 // For an option that has done its work by the time the job is put together.
 inline Result<void> read_earlier(Draft&, std::string_view) { return {}; }
 
-inline Result<void> qos(Draft& draft, std::string_view value) {
-  draft.qos = value;
+template <std::string Labels::* field>
+Result<void> label(Draft& draft, std::string_view value) {
+  draft.labels.*field = value;
   return {};
 }
 
 template <bool wanted>
 Result<void> requeue(Draft& draft, std::string_view) {
   draft.spec.requeue = wanted;
+  draft.forbids_requeue = !wanted;
   return {};
 }
 
@@ -86,6 +88,7 @@ Result<void> hint(Draft& draft, std::string_view value);
 Result<void> hold(Draft& draft, std::string_view value);
 Result<void> input(Draft& draft, std::string_view value);
 Result<void> invalid_dependency(Draft& draft, std::string_view value);
+Result<void> least_cpus(Draft& draft, std::string_view value);
 Result<void> mail_type(Draft& draft, std::string_view value);
 Result<void> mail_user(Draft& draft, std::string_view value);
 Result<void> nodes(Draft& draft, std::string_view value);

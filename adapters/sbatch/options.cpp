@@ -10,7 +10,9 @@ namespace {
 constexpr Handling honour(Result<void> (*apply)(Draft&, std::string_view)) {
   return {Fate::honoured, apply, {}, {}};
 }
-constexpr Handling ignore(std::string_view reason) { return {Fate::ignored, nullptr, reason, {}}; }
+constexpr Handling ignore(std::string_view reason, decltype(Handling::apply) note = nullptr) {
+  return {Fate::ignored, note, reason, {}};
+}
 constexpr Handling refuse(std::string_view reason, std::string_view fix = "remove it") {
   return {Fate::refused, nullptr, reason, fix};
 }
@@ -19,6 +21,7 @@ constexpr Handling site_decides = ignore("the site decides that");
 constexpr Handling not_recorded = ignore("it is not recorded; --project tags a job's usage");
 constexpr Handling mere_wish = ignore("such a preference does not travel to the site");
 constexpr Handling names_clusters = ignore("jobs go to a site, which --site chooses");
+constexpr Handling cluster_label = ignore(names_clusters.reason, effects::label<&Labels::clusters>);
 constexpr Handling not_carried = refuse("a request cannot carry it");
 constexpr Handling no_binding = refuse("a request cannot place or bind tasks in that way",
                                        "remove it, or give it to srun in the script");
@@ -40,6 +43,7 @@ constexpr auto options = std::to_array<Option>({
   {"array",                'a', value,          "SBATCH_ARRAY_INX",          honour(array)},
   {"begin",                'b', value,          "",                          honour(begin)},
   {"chdir",                'D', value,          "",                          honour(folder)},
+  {"comment",              0,   value,          "",                          honour(label<&Labels::comment>)},
   {"constraint",           'C', value,          "SBATCH_CONSTRAINT",         honour(constraint)},
   {"cpus-per-gpu",         0,   value,          "SBATCH_CPUS_PER_GPU",       honour(count<&R::cpus_per_gpu>)},
   {"cpus-per-task",        'c', value,          "",                          honour(count<&R::cpus_per_task>)},
@@ -67,6 +71,7 @@ constexpr auto options = std::to_array<Option>({
   {"mem",                  0,   value,          "SBATCH_MEM_PER_NODE",       honour(memory<Per::node>)},
   {"mem-per-cpu",          0,   value,          "SBATCH_MEM_PER_CPU",        honour(memory<Per::cpu>)},
   {"mem-per-gpu",          0,   value,          "SBATCH_MEM_PER_GPU",        honour(memory<Per::gpu>)},
+  {"mincpus",              0,   value,          "",                          honour(least_cpus)},
   {"no-requeue",           0,   nothing,        "SBATCH_NO_REQUEUE",         honour(requeue<false>)},
   {"nodes",                'N', value,          "",                          honour(nodes)},
   {"ntasks",               'n', value,          "",                          honour(count<&R::tasks>)},
@@ -78,6 +83,7 @@ constexpr auto options = std::to_array<Option>({
   {"output",               'o', value,          "SBATCH_OUTPUT",             honour(output<&JobSpec::output>)},
   {"parsable",             0,   nothing,        "",                          honour(flag<&Submission::parsable>)},
   {"partition",            'p', value,          "SBATCH_PARTITION",          honour(text<&JobSpec::partition>)},
+  {"qos",                  'q', value,          "SBATCH_QOS",                honour(label<&Labels::qos>)},
   {"quiet",                'Q', nothing,        "",                          honour(flag<&Submission::quiet>)},
   {"requeue",              0,   nothing,        "SBATCH_REQUEUE",            honour(requeue<true>)},
   {"signal",               0,   value,          "SBATCH_SIGNAL",             honour(warning)},
@@ -89,14 +95,14 @@ constexpr auto options = std::to_array<Option>({
   {"usage",                0,   nothing,        "",                          honour(read_earlier)},
   {"version",              'V', nothing,        "",                          honour(read_earlier)},
   {"wait",                 'W', nothing,        "SBATCH_WAIT",               honour(flag<&Submission::wait>)},
+  {"wckey",                0,   value,          "SBATCH_WCKEY",              honour(label<&Labels::wckey>)},
   {"wrap",                 0,   value,          "",                          honour(read_earlier)},
 
-  {"account",              'A', value,          "SBATCH_ACCOUNT",            ignore("the job is paid from your credit on the ledger")},
+  {"account",              'A', value,          "SBATCH_ACCOUNT",            ignore("the job is paid from your credit on the ledger", label<&Labels::account>)},
   {"acctg-freq",           0,   value,          "SBATCH_ACCTG_FREQ",         site_decides},
-  {"cluster",              0,   value,          "",                          names_clusters},
+  {"cluster",              0,   value,          "",                          cluster_label},
   {"cluster-constraint",   0,   value,          "SBATCH_CLUSTER_CONSTRAINT", names_clusters},
-  {"clusters",             'M', value,          "SBATCH_CLUSTERS",           names_clusters},
-  {"comment",              0,   value,          "",                          not_recorded},
+  {"clusters",             'M', value,          "SBATCH_CLUSTERS",           cluster_label},
   {"contiguous",           0,   nothing,        "",                          mere_wish},
   {"cpu-freq",             0,   value,          "SBATCH_CPU_FREQ_REQ",       site_decides},
   {"delay-boot",           0,   value,          "SBATCH_DELAY_BOOT",         site_decides},
@@ -111,7 +117,6 @@ constexpr auto options = std::to_array<Option>({
   {"prefer",               0,   value,          "",                          mere_wish},
   {"profile",              0,   value,          "SBATCH_PROFILE",            site_decides},
   {"propagate",            0,   attached_value, "",                          ignore("this machine's limits do not travel to the site")},
-  {"qos",                  'q', value,          "SBATCH_QOS",                honour(qos)},
   {"spread-job",           0,   nothing,        "SBATCH_SPREAD_JOB",         mere_wish},
   {"stepmgr",              0,   nothing,        "",                          site_decides},
   {"switches",             0,   value,          "SBATCH_REQ_SWITCH",         mere_wish},
@@ -120,7 +125,6 @@ constexpr auto options = std::to_array<Option>({
   {"use-min-nodes",        0,   nothing,        "SBATCH_USE_MIN_NODES",      mere_wish},
   {"verbose",              'v', nothing,        "SBATCH_DEBUG",              ignore("--dry-run shows what was understood")},
   {"wait-all-nodes",       0,   value,          "SBATCH_WAIT_ALL_NODES",     site_decides},
-  {"wckey",                0,   value,          "SBATCH_WCKEY",              not_recorded},
 
   {"autocomplete",         0,   value,          "",                          refuse("it serves only sbatch's shell completion")},
   {"batch",                0,   value,          "SBATCH_BATCH",              not_carried},
@@ -140,7 +144,6 @@ constexpr auto options = std::to_array<Option>({
   {"licenses",             'L', value,          "",                          not_sold},
   {"mem-bind",             0,   value,          "SBATCH_MEM_BIND",           no_binding},
   {"mem-update",           0,   value,          "",                          not_carried},
-  {"mincpus",              0,   value,          "",                          refuse("a request counts CPUs by task or GPU", "use --cpus-per-task")},
   {"network",              0,   value,          "SBATCH_NETWORK",            not_carried},
   {"no-kill",              'k', attached_value, "SBATCH_NO_KILL",            not_carried},
   {"nodefile",             'F', value,          "",                          names_nodes},

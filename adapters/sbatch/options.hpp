@@ -14,6 +14,7 @@ struct Draft : Submission {
   const Setting* setting = nullptr;  // The one being applied.
   std::vector<std::pair<const Setting*, Memory>> memory;
   std::vector<std::pair<const Setting*, Gpus>> gpus;
+  std::int64_t least_cpus = 0;  // On each node.
 
   void notice(std::string_view text) {
     notices.push_back(setting->where + ": " + std::string{text});
@@ -25,8 +26,8 @@ enum class Fate { honoured, ignored, refused };
 
 struct Handling {
   Fate fate;
-  Result<void> (*apply)(Draft&, std::string_view value);  // If honoured.
-  std::string_view reason;                                // If not.
+  Result<void> (*apply)(Draft&, std::string_view value);  // Unless it has no effect at all.
+  std::string_view reason;                                // Unless it is honoured.
   std::string_view fix;
 };
 

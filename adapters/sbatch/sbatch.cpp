@@ -85,7 +85,7 @@ Result<void> apply_setting(const Setting& setting, Draft& draft) {
   }
   if (handling.fate == Fate::ignored) {
     draft.notice(fmt::format("--{} is ignored: {}", name, handling.reason));
-    return {};
+    return handling.apply == nullptr ? Result<void>{} : handling.apply(draft, setting.value);
   }
   if (auto applied = handling.apply(draft, setting.value); !applied) {
     const auto& [reason, cause, fix] = applied.error();
@@ -169,6 +169,22 @@ void fit_nodes_to_tasks(Draft& draft) {
   if (resources.nodes_max == resources.nodes) resources.nodes_max.reset();
 }
 
+// A request counts CPUs by task, so each of a node's tasks gets its share.
+Result<void> settle_least_cpus(Draft& draft, const Setting* setting) {
+  if (setting == nullptr) return {};
+  Resources& asked = draft.spec.resources;
+  const std::int64_t nodes = asked.nodes_max.value_or(asked.nodes.value_or(1));
+  const std::int64_t tasks = asked.tasks_per_node.value_or(1);
+  if (asked.cpus_per_task.value_or(1) * tasks >= draft.least_cpus) return {};
+  if (asked.cpus_per_gpu || (!asked.tasks_per_node && asked.tasks > nodes)) {
+    return fail(Reason::not_offered,
+                setting->where + ": --mincpus does not tell how many CPUs each task needs",
+                "give --ntasks-per-node too, or --cpus-per-task in its place");
+  }
+  asked.cpus_per_task = (draft.least_cpus + tasks - 1) / tasks;
+  return {};
+}
+
 Result<void> apply_all(std::span<const Setting> settings, Draft& draft) {
   for (const Setting& setting : settings) {
     if (auto applied = apply_setting(setting, draft); !applied) return applied;
@@ -178,8 +194,9 @@ Result<void> apply_all(std::span<const Setting> settings, Draft& draft) {
   if (per_task != nullptr && per_gpu != nullptr) return clash(*per_task, *per_gpu);
   settle_placement(draft);
   fit_nodes_to_tasks(draft);
-  if (auto settled = settle_memory(draft); !settled) return settled;
-  return settle_gpus(draft);
+  auto settled = settle_least_cpus(draft, find_setting(settings, "mincpus"));
+  if (settled) settled = settle_memory(draft);
+  return settled ? settle_gpus(draft) : settled;
 }
 
 std::string default_name(const CommandLine& line) {
@@ -233,11 +250,11 @@ Result<Submission> read_job(const CommandLine& line, std::string_view script,
         "remove it");
   }
 
-  const auto settings = in_effect(directives->settings, environment, line.settings);
-  if (!directives->foreign.empty() && find_setting(settings, "ignore-pbs") == nullptr) {
-    return fail(Reason::not_offered,
-                directives->foreign + ": #PBS and #BSUB lines are not supported",
-                "write them as #SBATCH lines, or skip them with --ignore-pbs");
+  auto settings = in_effect(directives->settings, environment, line.settings);
+  if (find_setting(settings, "ignore-pbs") == nullptr) {
+    if (auto read = add_foreign_directives(*clean, name, *directives); !read)
+      return fail(read.error());
+    settings = in_effect(directives->settings, environment, line.settings);
   }
   Draft draft;
   draft.environment = &environment;

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/job/labels.hpp"
 #include "core/job/mail.hpp"
 #include "core/job/spec.hpp"
 
@@ -54,9 +55,10 @@ Result<CommandLine> read_command_line(std::span<const std::string> words,
 struct Submission {
   JobSpec spec;                      // As typed: no default of a site is filled in.
   std::vector<std::string> notices;  // One line for each thing that has no effect or was changed.
-  std::string begin;                 // For `parse_begin`, since it may count from now.
-  std::string qos;  // It picks the priority class of that name, where a site has one.
+  std::string begin;                 // For `parse_time`, since it may count from now.
+  Labels labels;  // Its QOS also picks the priority class of that name, where a site has one.
   MailWish mail;
+  bool forbids_requeue = false;
   bool parsable = false;
   bool wait = false;
   bool quiet = false;

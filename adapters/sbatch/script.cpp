@@ -4,7 +4,7 @@
 
 #include <ranges>
 
-#include "adapters/sbatch/words.hpp"
+#include "adapters/sbatch/foreign.hpp"
 #include "core/base/text.hpp"
 
 namespace spillway::sbatch {
@@ -43,26 +43,48 @@ Result<std::string> take_word(std::string_view& line, const std::string& where) 
               "close it on the same line");
 }
 
+Result<void> read_words(std::string_view line, const std::string& where, std::vector<Word>& words,
+                        Directives& directives) {
+  for (bool first = true; words.size() < words_max;) {
+    line = without_indent(line);
+    if (line.empty() || line.starts_with('#')) return {};
+    auto word = take_word(line, where);
+    if (!word) return fail(word.error());
+    const std::string lower = std::exchange(first, false) ? lower_case(*word) : "";
+    if (lower == "hetjob" || lower == "packjob" || *word == ":") {
+      return fail(Reason::not_offered, where + ": heterogeneous jobs are not supported",
+                  "submit each component as a job of its own");
+    }
+    if (word->empty()) {
+      if (!trimmed(line).empty())
+        directives.notice(where, "an empty word ends the line, as in sbatch");
+      return {};
+    }
+    if (line.starts_with('#'))
+      directives.notice(where, "the # ends the line, as in sbatch; quotes keep it");
+    words.push_back({std::move(*word), where});
+  }
+  return fail(Reason::too_large, fmt::format("{}: the directives have {} words", where, words_max),
+              "remove those that repeat");
+}
+
 class Scanner {
  public:
   Result<void> read(std::string_view line, const std::string& where) {
     if (line.starts_with("#SBATCH") || line.starts_with("#SLURM")) {
-      if (!in_commands_) return read_words(line.substr(line.starts_with("#SB") ? 7 : 6), where);
+      if (!in_commands_)
+        return read_words(line.substr(line.starts_with("#SB") ? 7 : 6), where, words_, directives_);
       if (!std::exchange(told_of_late_, true)) {
-        notice(where, "directives below the first command are ignored, as in sbatch");
+        directives_.notice(where, "directives below the first command are ignored, as in sbatch");
       }
       return {};
     }
     const std::string_view text = without_indent(line);
     if (!in_commands_ && lower_case(text.substr(0, 7)) == "#sbatch") {
-      notice(where, "this line is a comment: a directive has #SBATCH in capitals, in column 1");
+      directives_.notice(
+          where, "this line is a comment: a directive has #SBATCH in capitals, in column 1");
     }
     in_commands_ = in_commands_ || !(text.empty() || text.starts_with('#'));
-    if (!line.starts_with('#')) ++commands_;
-    if ((line.starts_with("#PBS") || line.starts_with("#BSUB")) &&
-        commands_ <= foreign_commands_max && directives_.foreign.empty()) {
-      directives_.foreign = where;
-    }
     return {};
   }
 
@@ -80,42 +102,17 @@ class Scanner {
   }
 
  private:
-  Result<void> read_words(std::string_view line, const std::string& where) {
-    for (bool first = true; words_.size() < words_max;) {
-      line = without_indent(line);
-      if (line.empty() || line.starts_with('#')) return {};
-      auto word = take_word(line, where);
-      if (!word) return fail(word.error());
-      const std::string lower = std::exchange(first, false) ? lower_case(*word) : "";
-      if (lower == "hetjob" || lower == "packjob" || *word == ":") {
-        return fail(Reason::not_offered, where + ": heterogeneous jobs are not supported",
-                    "submit each component as a job of its own");
-      }
-      if (word->empty()) {
-        if (!trimmed(line).empty()) notice(where, "an empty word ends the line, as in sbatch");
-        return {};
-      }
-      if (line.starts_with('#')) notice(where, "the # ends the line, as in sbatch; quotes keep it");
-      words_.push_back({std::move(*word), where});
-    }
-    return fail(Reason::too_large,
-                fmt::format("{}: the directives have {} words", where, words_max),
-                "remove those that repeat");
-  }
-
-  void notice(const std::string& where, std::string_view text) {
-    if (directives_.notices.size() == notices_max) return;
-    directives_.notices.push_back(fmt::format("{}: {}", where, text));
-  }
-
   Directives directives_;
   std::vector<Word> words_;
-  int commands_ = 0;
   bool in_commands_ = false;
   bool told_of_late_ = false;
 };
 
 }  // namespace
+
+void Directives::notice(const std::string& where, std::string_view text) {
+  if (notices.size() < notices_max) notices.push_back(fmt::format("{}: {}", where, text));
+}
 
 Result<std::string> clean_script(std::string_view text, const std::string& name) {
   const auto refuse = [&](std::string_view problem, std::string fix) {
@@ -153,6 +150,28 @@ Result<Directives> read_directives(std::string_view script, const std::string& n
     if (!read) return fail(read.error());
   }
   return scanner.finish();
+}
+
+Result<void> add_foreign_directives(std::string_view script, const std::string& name,
+                                    Directives& into) {
+  for (const auto& [mark, translate] :
+       {std::pair{std::string_view{"#BSUB"}, &translate_bsub}, {"#PBS", &translate_pbs}}) {
+    std::vector<Word> words;
+    bool found = false;
+    int commands = 0;
+    std::size_t number = 0;
+    for (const auto range : std::views::split(script, '\n')) {
+      const std::string_view line{range.begin(), range.end()};
+      ++number;
+      if (!line.starts_with('#') && ++commands > foreign_commands_max) break;
+      if (!line.starts_with(mark)) continue;
+      found = true;
+      const std::string where = fmt::format("{}:{}", name, number);
+      if (auto read = read_words(line.substr(mark.size()), where, words, into); !read) return read;
+    }
+    if (found) return translate(words, into);
+  }
+  return {};
 }
 
 }  // namespace spillway::sbatch

@@ -11,9 +11,14 @@ Result<std::string> clean_script(std::string_view text, const std::string& name)
 struct Directives {
   std::vector<Setting> settings;
   std::vector<std::string> notices;
-  std::string foreign;  // The place of the first #PBS or #BSUB line that sbatch would obey.
+
+  void notice(const std::string& where, std::string_view text);
 };
 
 Result<Directives> read_directives(std::string_view script, const std::string& name);
+
+// The script's #BSUB lines, or else its #PBS lines.
+Result<void> add_foreign_directives(std::string_view script, const std::string& name,
+                                    Directives& into);
 
 }  // namespace spillway::sbatch

@@ -17,15 +17,17 @@ constexpr std::int64_t signal_max = 64;
 constexpr std::int64_t signal_seconds_max = 0xffff;
 
 // Linux's numbers, since the signal is sent at the site.
-constexpr std::array<std::pair<std::string_view, std::int64_t>, 16> signal_names{{{"hup", 1},
+constexpr std::array<std::pair<std::string_view, std::int64_t>, 18> signal_names{{{"hup", 1},
                                                                                   {"int", 2},
                                                                                   {"quit", 3},
                                                                                   {"abrt", 6},
                                                                                   {"kill", 9},
                                                                                   {"usr1", 10},
                                                                                   {"usr2", 12},
+                                                                                  {"pipe", 13},
                                                                                   {"alrm", 14},
                                                                                   {"term", 15},
+                                                                                  {"chld", 17},
                                                                                   {"cont", 18},
                                                                                   {"stop", 19},
                                                                                   {"tstp", 20},
@@ -42,10 +44,18 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 }
 
 std::optional<std::int64_t> natural(std::string_view text) {
+  text = trimmed(text);
   if (text.starts_with('+')) text.remove_prefix(1);
   const auto number = parse_integer(text);
   if (text.starts_with('-') || !number || *number > number_max) return std::nullopt;
   return number;
+}
+
+// Slurm passes over the empty items of a list.
+std::vector<std::string_view> items_of(std::string_view list) {
+  auto items = split_at(list, ',');
+  std::erase(items, "");
+  return items;
 }
 
 // With an optional k, which multiplies by 1024.
@@ -83,8 +93,11 @@ Result<std::int64_t> parse_count(std::string_view text) {
 }
 
 Result<NodeRange> parse_nodes(std::string_view text) {
+  // Of a list of sizes, such as "2,4" or "2-8:2", the first will do.
+  if (text.find_first_of(",:") != std::string_view::npos)
+    text = text.substr(0, text.find_first_of(",:-"));
   const auto ends = split(text, '-');
-  const auto least = scaled(ends.front());
+  const auto least = ends.size() == 2 && ends.front().empty() ? 1 : scaled(ends.front());
   const auto most = scaled(ends.back());
   if (ends.size() > 2 || least.value_or(0) < 1 || most < least) {
     return fail(Reason::invalid, "is not a number of nodes", "write 2, or a range such as 2-4");
@@ -97,7 +110,9 @@ Result<std::int64_t> parse_minutes(std::string_view text) {
   if (word == "-1" || word == "infinite" || word == "unlimited") return 0;
   const auto parts = split(text, '-');
   const auto days = parts.size() == 2 ? natural(parts.front()) : 0;
-  const auto seconds = clock_seconds(parts.back(), parts.size() == 2);
+  const auto seconds = parts.size() == 2 && parts.back().empty()
+                           ? 0
+                           : clock_seconds(parts.back(), parts.size() == 2);
   if (parts.size() > 2 || !days || !seconds) {
     return fail(Reason::invalid, "is not a time",
                 "write minutes, HH:MM:SS or D-HH:MM:SS, such as 90, 01:30:00 or 2-00:00:00");
@@ -106,7 +121,7 @@ Result<std::int64_t> parse_minutes(std::string_view text) {
 }
 
 Result<std::int64_t> parse_mebibytes(std::string_view text) {
-  const std::size_t unit_at = std::min(text.find_first_not_of("+0123456789"), text.size());
+  const std::size_t unit_at = std::min(text.find_first_not_of(" +0123456789"), text.size());
   std::string unit = lower_case(text.substr(unit_at));
   if (unit.size() == 2 && unit.back() == 'b') unit.pop_back();
   if (const auto number = natural(text.substr(0, unit_at))) {
@@ -120,8 +135,9 @@ Result<std::int64_t> parse_mebibytes(std::string_view text) {
 }
 
 Result<Gpus> parse_gpus(std::string_view text, Per per) {
-  if (text.contains(',')) return several_gpu_types();
-  const auto parts = split(text, ':');
+  const auto items = items_of(text);
+  if (items.size() > 1) return several_gpu_types();
+  const auto parts = split(items.empty() ? "" : items.front(), ':');
   const auto count = scaled(parts.back());
   const bool has_type = parts.size() == 2 || !count;
   const std::string_view type = has_type ? parts.front() : "";
@@ -136,8 +152,8 @@ Result<Gpus> parse_gpus(std::string_view text, Per per) {
 }
 
 Result<Gpus> parse_gres(std::string_view text) {
-  if (lower_case(text) == "none") return Gpus{.count = 0};
-  const auto items = split(text, ',');
+  const auto items = items_of(text);
+  if (lower_case(text) == "none" || items.empty()) return Gpus{.count = 0};
   Result<Gpus> gpus = Gpus{};
   for (std::string_view item : items) {
     if (item.starts_with("gres:") || item.starts_with("gres/")) item.remove_prefix(5);
@@ -155,29 +171,35 @@ Result<Gpus> parse_gres(std::string_view text) {
 
 Result<Array> parse_array(std::string_view text) {
   std::string plain{text};
-  std::erase_if(plain, [](char each) { return each == '[' || each == ']'; });
-  const auto parts = split(plain, '%');
-  const auto throttle = parts.size() == 2 ? natural(parts.back()) : 0;
-  if (parts.size() > 2 || !throttle) {
-    return fail(Reason::invalid, "has no number after its %", "write it as in 0-99%4");
+  std::erase_if(plain, [](char each) { return std::string_view{"[] +"}.contains(each); });
+  std::vector<std::string_view> ranges;
+  std::optional<std::string_view> limit;
+  for (const std::string_view item : items_of(plain)) {
+    const std::size_t mark = item.find('%');
+    ranges.push_back(item.substr(0, mark));
+    if (!limit && mark != std::string_view::npos) limit = item.substr(mark + 1);
   }
-  const auto indexes = parse_indexes(parts.front());
+  const auto throttle = limit.value_or("").empty() ? 0 : natural(*limit);
+  if (!throttle) return fail(Reason::invalid, "has no number after its %", "write it as in 0-99%4");
+  const std::string list = fmt::to_string(fmt::join(ranges, ","));
+  const auto indexes = parse_indexes(list);
   if (!indexes) {
     const Error& error = indexes.error();
     return fail(error.reason, "is not valid: " + error.cause, error.fix);
   }
-  return Array{.indexes = std::string{parts.front()}, .throttle = *throttle};
+  return Array{.indexes = list, .throttle = *throttle};
 }
 
 Result<Signal> parse_signal(std::string_view text) {
   const std::string lower = lower_case(text);
   const std::size_t name_at = std::min(lower.find_first_not_of("br:"), lower.size());
   const auto parts = split(std::string_view{lower}.substr(name_at), '@');
-  std::string_view name = parts.front();
+  std::string_view name = trimmed(parts.front());
   if (name.starts_with("sig")) name.remove_prefix(3);
   const auto* known = std::ranges::find(signal_names, name, [](auto each) { return each.first; });
   const auto number = known == signal_names.end() ? natural(name) : known->second;
-  const auto seconds = parts.size() == 2 ? natural(parts.back()) : Signal{}.seconds_before;
+  const auto seconds = parts.size() == 1 ? Signal{}.seconds_before
+                                         : natural(parts.back().empty() ? "0" : parts.back());
   if (parts.size() > 2 || number.value_or(0) < 1 || number > signal_max || !seconds ||
       seconds > signal_seconds_max) {
     return fail(Reason::invalid, "is not a signal",

@@ -16,6 +16,7 @@ namespace spillway::workspace {
 namespace {
 
 constexpr std::string_view fence_word = "fenced";
+constexpr std::int64_t signal_base = 128;
 constexpr std::size_t restarts_bytes_max = 64 * limits::kib;
 
 // A task's last restart count with a claim, and whether that run has a note.
@@ -136,7 +137,9 @@ Result<void> read_claim(const Folder& control, TaskIndex task, LastRun last,
     const auto status = number_up_to(note->front(), UINT8_MAX);
     const auto terminated = number_up_to(note->back(), 1);
     if (note->size() != 2 || !status || !terminated) return tampered();
-    claims.back().note = ExitNote{*status, *terminated == 1};
+    const bool by_signal =
+        *status > signal_base && words_in(control, fmt::format("signal.{}.{}", task, restart));
+    claims.back().note = ExitNote{*status, *terminated == 1, by_signal};
   }
   if (const auto peak = words_in(control, fmt::format("memory.{}.{}", task, restart)))
     claims.back().peak_memory_mib = number_up_to(peak->front(), INT32_MAX);
@@ -144,6 +147,20 @@ Result<void> read_claim(const Folder& control, TaskIndex task, LastRun last,
   const auto first = words_in(control, fmt::format("run.{}.0", task));
   if (!first) return fail(first.error());
   return first->front() == run->front() ? Result<void>{} : tampered();
+}
+
+// As pull.bash has noted them.
+ImageDigests pulled_images(const Folder& control) {
+  ImageDigests digests;
+  const auto folder = control.enter_path("images");
+  if (!folder) return digests;
+  for (const std::string& name : folder->names().value_or(std::vector<std::string>{})) {
+    const auto words = words_in(*folder, name);
+    if (words && words->size() == 2 && is_utf8(words->front()) && is_utf8(words->back()))
+      digests.emplace(words->front(), words->back());
+    if (std::ssize(digests) == limits::images) break;
+  }
+  return digests;
 }
 
 Result<Claims> inspect_folder(const Folder& control, const ClaimQuery& query) {
@@ -158,7 +175,7 @@ Result<Claims> inspect_folder(const Folder& control, const ClaimQuery& query) {
 
   RunFinder runs{control};
 
-  Claims claims;
+  Claims claims{.images = pulled_images(control)};
   std::optional<Error> outage;
   const auto judge = [&](const auto& result) {
     if (result) return;

@@ -45,16 +45,24 @@ std::string anchored(const std::string& pattern, const JobSpec& spec) {
   return path + "/" + pattern;
 }
 
+// The id that `sbatch` printed is the market's. A job that may call the site's own sbatch keeps the
+// site's ids, unless a head has posted it.
+bool sees_market_ids(const JobSpec& spec, const WorkspaceSettings::Tenant& terms) {
+  return spec.workflow ||
+         (spec.market_ids && (!terms.may_call_sbatch || !spec.site_folder.empty()));
+}
+
 void set_streams(Launch& launch, const JobSpec& spec, const std::string& id) {
+  const bool by_market = spec.market_ids || spec.workflow;
   const auto named = [&](const std::string& pattern) {
-    return spec.market_ids ? with_job_id(pattern, id, spec.array.has_value()) : pattern;
+    return by_market ? with_job_id(pattern, id, spec.array.has_value()) : pattern;
   };
   const auto assign = [&](std::string& path, const std::string& pattern, const char* variable) {
     const bool ours = has_folder_pattern(pattern, spec);
     path = ours ? "/dev/null" : anchored(named(pattern), spec);
     if (ours) launch.environment[variable] = named(pattern);
   };
-  const bool spells_default = spec.output.empty() && (spec.market_ids || !spec.site_folder.empty());
+  const bool spells_default = spec.output.empty() && (by_market || !spec.site_folder.empty());
   const std::string output = spells_default ? default_log(spec.array.has_value()) : spec.output;
   launch.input = anchored(named(spec.input), spec);
   assign(launch.output, output, "SPILLWAY_OUTPUT");
@@ -90,7 +98,8 @@ std::string shape_of_array(const JobSpec& spec) {
 }
 
 // What follows the wrapper's own arguments.
-std::vector<std::string> command_of(const JobSpec& spec, const std::string& control) {
+std::vector<std::string> command_of(const JobSpec& spec, const std::string& control,
+                                    const std::string& start_folder) {
   const std::string script = control + "/script";
   const Runs runs = spec.container ? spec.container->runs : Runs::script;
   std::vector<std::string> command;
@@ -101,7 +110,8 @@ std::vector<std::string> command_of(const JobSpec& spec, const std::string& cont
     add({"/bin/bash", control + "/container"});
     if (runs == Runs::script) add({"--mount", script, script, "ro"});
     if (runs == Runs::entrypoint) add({"--entrypoint"});
-    if (!container->workdir.empty()) add({"--workdir", container->workdir});
+    if (!container->workdir.empty() || runs == Runs::script)
+      add({"--workdir", container->workdir.empty() ? start_folder : container->workdir});
     add({container->image});
   }
   if (runs == Runs::script) {
@@ -121,6 +131,7 @@ Launch launch_for(const Preparation& preparation, const TenantFolders& tenant_fo
   const std::string work_dir = spec.folder.empty() ? paths.job : paths.job + "/" + spec.folder;
   const std::string id = job_in_folder_name(preparation.folder.name);
   const bool is_elsewhere = !spec.site_folder.empty();
+  const std::string& start_folder = is_elsewhere ? spec.site_folder : work_dir;
   const std::int64_t walltime = spec.resources.minutes.value_or(limits::minutes) * 60;
   Launch launch{.work_dir = work_dir,
                 .arguments = {paths.control, preparation.token, warning_of(spec)},
@@ -131,6 +142,7 @@ Launch launch_for(const Preparation& preparation, const TenantFolders& tenant_fo
                                 {"PATH", "/usr/local/bin:/usr/bin:/bin"},
                                 {"SLURM_SUBMIT_DIR", is_elsewhere ? spec.site_folder : paths.job},
                                 {"SPILLWAY_JOB_ID", id},
+                                {"SPILLWAY_CONTROL", paths.control},
                                 {"SPILLWAY_PING", std::to_string(ping_signal(spec))},
                                 {"SPILLWAY_YIELD", std::to_string(yield_signal(spec))},
                                 {"SPILLWAY_WARNING", warning_options(spec)},
@@ -138,8 +150,9 @@ Launch launch_for(const Preparation& preparation, const TenantFolders& tenant_fo
                                 {"SPILLWAY_WALLTIME", std::to_string(walltime)},
                                 {"SPILLWAY_HOME", paths.home},
                                 {"SPILLWAY_JOB_DIR", paths.job},
-                                {"SPILLWAY_WORK_DIR", is_elsewhere ? spec.site_folder : work_dir}}};
-  std::ranges::move(command_of(spec, paths.control), std::back_inserter(launch.arguments));
+                                {"SPILLWAY_WORK_DIR", start_folder}}};
+  std::ranges::move(command_of(spec, paths.control, start_folder),
+                    std::back_inserter(launch.arguments));
   if (!spec.images.empty()) launch.environment["SPILLWAY_CONTAINER"] = paths.control + "/container";
   if (spec.requeue) launch.environment["SPILLWAY_REQUEUE"] = "1";
   if (spec.append) launch.environment["SPILLWAY_APPEND"] = "1";
@@ -147,6 +160,13 @@ Launch launch_for(const Preparation& preparation, const TenantFolders& tenant_fo
   set_streams(launch, spec, id);
   if (spec.workflow) set_up_head(launch, tenant_folders.settings.heads, paths.control);
   if (!paths.guards.empty()) launch.environment["SPILLWAY_GUARDS"] = paths.guards;
+  std::string front = paths.guards.empty() ? "" : paths.guards + ":";  // Of PATH.
+  if (!paths.commands.empty()) {
+    const std::string commands =
+        paths.commands + (sees_market_ids(spec, tenant_folders.terms) ? "" : "/plain");
+    launch.environment["SPILLWAY_COMMANDS"] = commands;
+    front += commands + ":";
+  }
   if (spec.array) launch.environment["SPILLWAY_ARRAY"] = shape_of_array(spec);
   if (const std::string& setup = tenant_folders.settings.setup_script; !setup.empty()) {
     launch.environment["SPILLWAY_SETUP"] = setup;
@@ -159,8 +179,8 @@ Launch launch_for(const Preparation& preparation, const TenantFolders& tenant_fo
     }
     launch.environment["SPILLWAY_HELD"] += name + " ";
     launch.environment["SPILLWAY_HELD_" + name] = value;
-    if (name == "PATH" && !spec.container && !paths.guards.empty())
-      launch.environment["SPILLWAY_HELD_PATH"].insert(0, paths.guards + ":");
+    if (name == "PATH" && !spec.container)
+      launch.environment["SPILLWAY_HELD_PATH"].insert(0, front);
   }
   return launch;
 }

@@ -1,62 +1,19 @@
 // Makes a job's folders and script, and names the attempt that may run it.
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <cctype>
 #include <optional>
 
 #include "adapters/containers/launcher.hpp"
+#include "adapters/workspace/command_folders.hpp"
+#include "adapters/workspace/script_files.hpp"
 #include "adapters/workspace/tenant.hpp"
 #include "core/base/input_limits.hpp"
 #include "core/request/grant.hpp"
 
 namespace spillway::workspace {
 namespace {
-
-// A name under which a file is made, to be renamed when whole. A child that was killed in a hung
-// call can still finish that call, so each has its own.
-class Draft {
- public:
-  explicit Draft(const Folder& folder) : folder_(folder) { remove(); }
-  Draft(const Draft&) = delete;
-  ~Draft() { remove(); }
-
-  [[nodiscard]] const char* name() const { return name_.c_str(); }
-
-  [[nodiscard]] Result<void> rename_to(const char* final_name) const {
-    if (renameat(folder_.fd(), name(), folder_.fd(), final_name) == 0) return {};
-    return folder_.failure("write", final_name);
-  }
-
- private:
-  void remove() const { unlinkat(folder_.fd(), name(), 0); }
-
-  const Folder& folder_;
-  std::string name_ = fmt::format("new.{}", getpid());
-};
-
-// It is written even when it is there already, as the test that the disk has room.
-Result<void> write_script(const Folder& control, const char* name, std::string_view script) {
-  const Draft draft{control};
-  const Fd file{openat(control.fd(), draft.name(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700)};
-  if (!file || !write_fully(file.get(), script) || fdatasync(file.get()) != 0) {
-    return control.failure("write", name);
-  }
-  struct stat status{};
-  if (fstatat(control.fd(), name, &status, AT_SYMLINK_NOFOLLOW) == 0) return {};
-  return errno == ENOENT ? draft.rename_to(name) : control.failure("read", name);
-}
-
-Result<void> set_owner(const Folder& control, const std::string& token) {
-  const Draft draft{control};
-  const std::string value = fmt::format("{} {}", format_version, token);
-  if (symlinkat(value.c_str(), control.fd(), draft.name()) != 0) {
-    return control.failure("write", "owner");
-  }
-  return draft.rename_to("owner");
-}
 
 // What the tenant has put in the way is no outage: the run then fails to launch.
 Result<void> make_folders(const Folder& job, std::string_view path) {
@@ -86,24 +43,6 @@ Result<void> prepare_head(const Folder& control, const JobSpec& spec,
   return heads.ca.empty() ? Result<void>{} : write_script(control, "ca", heads.ca);
 }
 
-// A job that got past this would be cancelled, with no word to its script.
-Result<std::string> make_guards(const Folder& scratch) {
-  constexpr std::string_view sbatch = R"(#!/bin/sh
-echo "sbatch: error: only the head of a workflow can submit jobs at this site; submit its script with 'spillway submit --workflow --budget AMOUNT'" >&2
-exit 1
-)";
-  const auto guards = scratch.make("guards");
-  // What the tenant has put in the way is no outage.
-  if (!guards)
-    return guards.error().reason == Reason::not_found ? Result<std::string>{}
-                                                      : fail(guards.error());
-  if (faccessat(guards->fd(), "sbatch", F_OK, 0) != 0) {
-    const auto written = write_script(*guards, "sbatch", sbatch);
-    if (!written && written.error().reason != Reason::not_found) return fail(written.error());
-  }
-  return guards->path();
-}
-
 bool is_token(std::string_view token) {
   return !token.empty() && token.size() <= limits::label_bytes &&
          std::ranges::all_of(token, [](unsigned char letter) { return std::isgraph(letter); });
@@ -129,8 +68,10 @@ Result<Launch> prepare(const Folder& scratch, const TenantFolders& tenant_folder
   const bool may_submit = spec.workflow || tenant_folders.terms.may_call_sbatch;
   const auto guards = may_submit ? Result<std::string>{} : make_guards(scratch);
   if (!guards) return fail(guards.error());
+  const auto commands = make_job_commands(scratch);
+  if (!commands) return fail(commands.error());
   Launch launch = launch_for(preparation, tenant_folders,
-                             {job->path(), control->path(), home->path(), *guards});
+                             {job->path(), control->path(), home->path(), *guards, *commands});
 
   auto done = write_script(*control, "script", spec.script.data);
 
@@ -145,7 +86,8 @@ Result<Launch> prepare(const Folder& scratch, const TenantFolders& tenant_folder
       done = make_folders(*job, fmt::format("{}/{}", spec.folder, split_last(*log).first));
     }
   }
-  if (done) done = set_owner(*control, preparation.token);
+  if (done)
+    done = replace_link(*control, "owner", fmt::format("{} {}", format_version, preparation.token));
   if (!done) return fail(done.error());
   return launch;
 }

@@ -64,8 +64,8 @@ if [[ $SPILLWAY_ARRAY ]]; then
     # shellcheck disable=SC2034 # Slurm has exported them.
     read -r SLURM_ARRAY_TASK_{COUNT,MIN,MAX,STEP} <<<"$SPILLWAY_ARRAY"
 fi
-unset SPILLWAY_{APPEND,ARRAY,CONTAINED,ERROR,GRACE,GUARDS,HELD,NO_REQUEUE,OUTPUT,PING,REQUEUE,SCRIPT,SETUP} \
-    SPILLWAY_{UID,WALLTIME,WARNING,WORK_DIR,YIELD}
+unset SPILLWAY_{APPEND,ARRAY,CONTAINED,ERROR,GRACE,GUARDS,HELD,NO_REQUEUE,OUTPUT,PING,SCRIPT,SETUP} \
+    SPILLWAY_{UID,WALLTIME,WARNING,YIELD}
 
 # slurmd raises this limit as far as it can, and each crash would fill the shared file system.
 ulimit -S -c 0
@@ -106,6 +106,20 @@ if declare -F module; then
     "sh "*) sw_command=(/bin/bash --posix "${sw_command[@]:1}") ;;
     "env sh") sw_command=(/bin/bash --posix "${sw_command[@]:2}") ;;
     esac
+fi
+
+# Only the commands in that folder can give Slurm the site's ids again. Where the workspace is mounted
+# noexec, a job therefore keeps the site's. A head's shims come first, and work there too.
+[[ ! $SPILLWAY_COMMANDS ]] || PATH=$SPILLWAY_COMMANDS:$PATH
+if [[ $SPILLWAY_SHIMS || -x $SPILLWAY_COMMANDS/task-prolog ]]; then
+    export SPILLWAY_SLURM_JOB=$SLURM_JOB_ID ${SLURM_ARRAY_JOB_ID:+"SPILLWAY_SLURM_ARRAY=$SLURM_ARRAY_JOB_ID"}
+    export SLURM_JOB{_ID,ID}="$SPILLWAY_JOB_ID${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}"
+    [[ ! $SLURM_ARRAY_JOB_ID ]] || SLURM_ARRAY_JOB_ID=$SPILLWAY_JOB_ID
+    for sw_name in sacct scancel scontrol squeue srun sstat; do
+        [[ ! $SPILLWAY_SHIMS ]] || break
+        eval "$sw_name() { \"\$SPILLWAY_COMMANDS/$sw_name\" \"\$@\"; }"
+        export -f "${sw_name?}"
+    done
 fi
 
 # The function outlasts a change of PATH, and works on a file system mounted noexec.

@@ -28,7 +28,8 @@ struct JobPaths {
   std::string job;
   std::string control;
   std::string home;
-  std::string guards;  // The folder of commands that the job must not call; empty for none.
+  std::string guards;    // The folder of commands that the job must not call; empty for none.
+  std::string commands;  // That of job_commands.bash; likewise.
 };
 Launch launch_for(const Preparation& preparation, const TenantFolders& tenant_folders,
                   const JobPaths& paths);

@@ -61,8 +61,14 @@ sw_job=${sw_job:-$SLURM_JOB_ID}
 # that this is over.
 if [ -n "$SPILLWAY_NO_REQUEUE" ]; then
     true >"$sw_control/once.$sw_task"
+fi
+# Likewise, if the script itself has asked for this run.
+if [ -n "$SPILLWAY_NO_REQUEUE" ] || { [ "$sw_restart" -gt 0 ] && [ -z "$SPILLWAY_REQUEUE" ]; }; then
     scontrol update JobId="$sw_job" Requeue=0
 fi
+
+# What the run keeps on this node. It is made only by those who need it.
+export SPILLWAY_SCRATCH="/dev/shm/spillway.$sw_unique"
 
 # A workflow's key stays in this node's memory, in a file without a name.
 if [ -n "$SPILLWAY_HEAD_KEY" ] && sw_key=$(mktemp /dev/shm/spillway.XXXXXXXX); then
@@ -88,8 +94,16 @@ catch_signals() {
     trap 'sw_caught="$sw_caught TERM" sw_terminated=1' TERM
 }
 
-exec_script() {
-    exec env ${sw_defaults:+"$sw_defaults"} /bin/bash --login --noprofile --norc -c "$SPILLWAY_START" "$sw_control" "$@" 8>&-
+# To a shell, `exit 140` and signal 12 are the same status. Only bash's `jobs` tells them apart, and
+# only until the child has been waited for. This prints what it says.
+watch_script() {
+    # shellcheck disable=SC2016 # For bash to expand.
+    exec /bin/bash --norc -c '
+        trap : $0; trap jobs CHLD
+        { trap - INT QUIT; exec "$@"; } >/dev/null &
+        trap "" $0
+        wait $!' "$sw_catchable TERM" \
+        env ${sw_defaults:+"$sw_defaults"} /bin/bash --login --noprofile --norc -c "$SPILLWAY_START" "$sw_control" "$@" 8>&-
 }
 
 # Slurm sends some signals to this process alone and others to all of the job's. A bystander dies of
@@ -121,9 +135,12 @@ start_timer() {
 }
 
 find_script() {
-    sw_script=$(grep -l "^PPid:.$sw_parent\$" /proc/[0-9]*/status)
-    sw_script=${sw_script#/proc/}
-    sw_script=${sw_script%%/*}
+    sw_script=$sw_parent
+    for _ in watcher script; do
+        sw_script=$(grep -l "^PPid:.$sw_script\$" /proc/[0-9]*/status)
+        sw_script=${sw_script#/proc/}
+        sw_script=${sw_script%%/*}
+    done
 }
 
 # The job makes way for the site's own users. Its script is warned, and killed after the grace time.
@@ -186,8 +203,11 @@ run_script() {
     catch_signals
     (
         catch_signals
-        (exec_script "$@")
+        sw_end=$(watch_script "$@")
         sw_status=$?
+        case $sw_end in
+        *"Exit $sw_status "* | *"Done($sw_status) "*) [ "$sw_status" -le 128 ] || mkdir "$SPILLWAY_SCRATCH" "$SPILLWAY_SCRATCH/exited" ;;
+        esac
         [ -z "$sw_caught" ] || sleep 0.3
         exit "$sw_status"
     ) &
@@ -213,6 +233,18 @@ run_script() {
     wait
 }
 
+# Sets sw_signal if that is what ended the script.
+clear_scratch() {
+    sw_signal=''
+    if [ "$sw_status" -gt 128 ] && [ "$sw_status" -le 192 ] && [ ! -d "$SPILLWAY_SCRATCH/exited" ]; then
+        sw_signal=$((sw_status - 128))
+    fi
+    [ -d "$SPILLWAY_SCRATCH" ] || return
+    set -- "$SPILLWAY_SCRATCH" "$(readlink -- "$SPILLWAY_SCRATCH/disk")"
+    chmod -R u+rwX -- "$@"
+    rm -rf -- "$@"
+}
+
 # Slurm measures memory too seldom to see the peak at which the kernel kills. Sets sw_peak, in MiB.
 read_memory_peak() {
     sw_peak=''
@@ -230,6 +262,7 @@ write_notes() {
         { echo 1 && readlink /proc/self/fd/6 && printf '%s\n' "$sw_logs_now"; } >"$sw_control/logs.$sw_task" 6<"$sw_control"
     fi
     [ -z "$sw_peak" ] || ln -sn -- "1 $sw_peak" "$sw_control/memory.$sw_task.$sw_restart"
+    [ -z "$sw_signal" ] || ln -sn -- "1 $sw_signal" "$sw_control/signal.$sw_task.$sw_restart"
     ln -sn -- "1 $sw_status $sw_terminated" "$sw_control/exit.$sw_task.$sw_restart"
 }
 
@@ -253,15 +286,13 @@ end_as_script_did() {
     # No script can pass for a run that did not start.
     case $sw_status in 213 | 214) exit 215 ;; esac
 
-    # A shell reports a death by signal N as 128 + N. SIGHUP is left as 129, because Slurm records its
-    # own failure to launch a job as signal 1.
-    if [ "$sw_status" -ge 130 ] && [ "$sw_status" -le 159 ]; then
-        sw_signal=$(kill -l "$sw_status")
-        case $sw_signal in
+    # SIGHUP is left as 129, because Slurm records its own failure to launch a job as signal 1.
+    if [ "${sw_signal:-0}" -gt 1 ]; then
+        case $(kill -l "$sw_signal") in
         STOP | TSTP | TTIN | TTOU) ;;
         *)
             trap - "$sw_signal"
-            kill -s "$sw_signal" $$
+            kill -"$sw_signal" $$
             ;;
         esac
     fi
@@ -270,4 +301,4 @@ end_as_script_did() {
 
 sw_logs=$(where_logs_are)
 # On one line, since the shell can read no more of this file once the script has taken its place.
-copy_script; run_script "$@"; leave_notes; requeue_if_yielded; end_as_script_did
+copy_script; run_script "$@"; clear_scratch; leave_notes; requeue_if_yielded; end_as_script_did

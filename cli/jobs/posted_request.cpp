@@ -47,11 +47,15 @@ std::string options_of(const PostedRequest& posted) {
   add("open-mode", spec.append ? "append" : "");
   if (spec.requeue) options.emplace_back("--requeue");
   add("signal", as_option(spec.signal));
-  add("image", spec.container.value_or(Container{}).image);
+  const Container container = spec.container.value_or(Container{});
+  add("image", container.image);
+  add("workdir", container.workdir);
+  if (container.runs == Runs::entrypoint) options.emplace_back("--entrypoint");
   std::vector<std::string> variables;
   variables.reserve(spec.environment.size());
-  for (const auto& [name, value] : spec.environment)
-    variables.push_back(fmt::format("{}={}", name, value));
+  for (const auto& [name, value] : spec.environment) {
+    if (name != script_path_variable) variables.push_back(fmt::format("{}={}", name, value));
+  }
   add("export", fmt::to_string(fmt::join(variables, ",")));
   for (const auto& secret : spec.secrets) add("secret", secret.first);
   const MailWish mail = posted.mail.value_or(MailWish{});

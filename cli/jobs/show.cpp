@@ -71,6 +71,8 @@ Table facts_of(const Job& job, const std::string& id, const Status& status,
   add("Partition", job.partition);
   add("Resources", as_options(job.resources, job.array));
   add("Conditions", as_options(job.conditions));
+  for (const auto& [image, digest] : job.status.images)
+    add("Image", image.ends_with(digest) ? image : fmt::format("{}@{}", image, digest));
   if (status.slurm_job_id)
     add("Slurm job", std::to_string(std::to_underlying(*status.slurm_job_id)));
   if (status.expected_start) {

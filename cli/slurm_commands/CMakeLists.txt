@@ -1,4 +1,6 @@
 spillway_library(cli_slurm_commands
-  commands.cpp flags.cpp inheritance.cpp install.cpp layout.cpp queue.cpp queue_entry.cpp sacct.cpp
-  sbatch.cpp scancel.cpp scontrol.cpp sinfo.cpp squeue.cpp srun.cpp times.cpp
+  accounts.cpp commands.cpp filter.cpp flags.cpp in_head.cpp inheritance.cpp install.cpp layout.cpp
+  nodes.cpp offers.cpp queue.cpp queue_entry.cpp ruled_table.cpp sacct.cpp sacct_fields.cpp
+  sbatch.cpp scancel.cpp scontrol.cpp scontrol_show.cpp sinfo.cpp squeue.cpp squeue_fields.cpp
+  srun.cpp times.cpp
   PUBLIC spillway::cli_submit PRIVATE spillway::cli_jobs spillway::loop absl::time)

@@ -1,9 +1,16 @@
 #include "cli/slurm_commands/commands.hpp"
 
-#include <algorithm>
+#include <fmt/core.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <csignal>
+
+#include "adapters/files/files.hpp"
 #include "cli/framework/output.hpp"
+#include "cli/framework/programs.hpp"
 #include "cli/slurm_commands/flags.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli::slurm_commands {
 namespace {
@@ -25,9 +32,18 @@ constexpr auto table = std::to_array<SlurmCommand>({{"sbatch", sbatch},
                                                     {"sacct", sacct},
                                                     {"sinfo", sinfo},
                                                     {"scontrol", scontrol},
+                                                    {"sacctmgr", sacctmgr},
+                                                    {"sshare", sshare},
                                                     {"salloc", salloc}});
 
 }  // namespace
+
+void become(Words command) {
+  std::signal(SIGPIPE, SIG_DFL);
+  execvp(command.front().c_str(), argv_of(command).data());
+  throw Failure{Reason::invalid,
+                fmt::format("cannot run {}: {}", in_quotes(command.front()), errno_text())};
+}
 
 std::vector<std::string_view> all_names() {
   std::vector<std::string_view> names(table.size());

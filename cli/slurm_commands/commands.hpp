@@ -2,6 +2,7 @@
 // its exit status.
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,14 +30,22 @@ int sacct(const Words& words);
 int scancel(const Words& words);
 int sinfo(const Words& words);
 int scontrol(const Words& words);
+int sacctmgr(const Words& words);
+int sshare(const Words& words);
 
-// Tools pick their flags by the second word.
-inline constexpr const char* slurm_version = "slurm 22.05.0 (spillway " SPILLWAY_VERSION ")\n";
+// Tools pick their flags by it.
+inline constexpr const char* slurm_release = "22.05.0";
+inline std::string slurm_version() {
+  return std::string{"slurm "} + slurm_release + " (spillway " SPILLWAY_VERSION ")\n";
+}
 
-// Beside a head's shims. As a task prolog it shows a task the market's id as its job's.
-inline constexpr const char* market_id_prolog = "market-id";
+// As long as a controller keeps them, by default.
+inline constexpr std::chrono::seconds ended_jobs_linger{300};
 
 inline std::string or_null(const std::string& text) { return text.empty() ? "(null)" : text; }
+
+// This process becomes that program, which is sought on PATH.
+[[noreturn]] void become(Words command);
 
 // Empty unless this runs inside a workflow's head.
 inline std::string folder_in_head() { return environment_variable("SPILLWAY_SHIMS"); }

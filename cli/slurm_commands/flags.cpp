@@ -25,24 +25,36 @@ std::string help_of(std::span<const Flag> flags) {
   std::string text =
       fmt::format("Spillway's {}, for jobs on the market. It takes these of Slurm's options:\n",
                   program_name());
-  for (const auto& [name, letter, takes] : flags) {
-    text += fmt::format("  {:4}--{}{}\n", letter == 0 ? "" : fmt::format("-{},", letter), name,
-                        takes == Takes::value ? "=VALUE" : "");
+  for (const Flag& flag : flags) {
+    text += fmt::format("  {:4}--{}{}\n", flag.letter == 0 ? "" : fmt::format("-{},", flag.letter),
+                        flag.name, flag.takes == Takes::value ? "=VALUE" : "");
   }
   return text;
+}
+
+const char* key_of(const Flag& flag) { return flag.means == nullptr ? flag.name : flag.means; }
+
+void add_variables(std::span<const Flag> flags, Arguments& arguments) {
+  for (const Flag& flag : flags) {
+    const std::string text = flag.variable == nullptr ? "" : environment_variable(flag.variable);
+    if (!text.empty()) arguments.given.try_emplace(key_of(flag), Words{text});
+  }
 }
 
 }  // namespace
 
 Arguments read_flags(const Words& words, const Syntax& syntax) {
   std::vector<Flag> flags{syntax.flags.begin(), syntax.flags.end()};
-  flags.insert(flags.end(), {{"help"}, {"usage"}, {"version", 'V'}});
+  if (std::ranges::count(flags, std::string_view{"help"}, &Flag::name) == 0)
+    flags.push_back({"help"});
+  flags.insert(flags.end(), {{"usage"}, {"version", 'V'}});
   std::string letters = syntax.runs_command ? "+" : "";
   std::vector<option> options;
-  for (const auto& [name, letter, takes] : flags) {
-    options.push_back(
-        {name, std::to_underlying(takes), nullptr, first_code + static_cast<int>(options.size())});
-    if (letter != 0) letters += letter + std::string(static_cast<std::size_t>(takes), ':');
+  for (const Flag& flag : flags) {
+    options.push_back({flag.name, std::to_underlying(flag.takes), nullptr,
+                       first_code + static_cast<int>(options.size())});
+    if (flag.letter != 0)
+      letters += flag.letter + std::string(static_cast<std::size_t>(flag.takes), ':');
   }
   options.emplace_back();
 
@@ -59,10 +71,11 @@ Arguments read_flags(const Words& words, const Syntax& syntax) {
     }
     const auto flag = code >= first_code ? flags.begin() + (code - first_code)
                                          : std::ranges::find(flags, code, &Flag::letter);
-    arguments.given[flag->name].emplace_back(optarg == nullptr ? "" : optarg);
+    arguments.given[key_of(*flag)].emplace_back(optarg == nullptr ? "" : optarg);
   }
   if (arguments.has("help") || arguments.has("usage")) finish_with(help_of(flags));
-  if (arguments.has("version")) finish_with(slurm_version);
+  if (arguments.has("version")) finish_with(slurm_version());
+  add_variables(flags, arguments);
   arguments.unparsed.assign(argv.begin() + optind, argv.end() - 1);
   return arguments;
 }
@@ -78,7 +91,11 @@ Words list_of(const Arguments& arguments, const std::string& name) {
 }
 
 bool admits(const Arguments& arguments, const std::string& name, std::string_view word) {
-  return !arguments.has(name) || std::ranges::count(list_of(arguments, name), word) > 0;
+  const auto folded = [&](std::string_view text) {
+    return name == "name" ? std::string{text} : lower_case(text);
+  };
+  return !arguments.has(name) ||
+         std::ranges::count(list_of(arguments, name), folded(word), folded) > 0;
 }
 
 }  // namespace spillway::cli::slurm_commands

@@ -20,6 +20,8 @@ struct Flag {
   const char* name;
   char letter = 0;
   Takes takes = Takes::nothing;
+  const char* variable = nullptr;  // It gives the option, unless the command line does.
+  const char* means = nullptr;     // The name under which it is read, if that is another.
 };
 
 struct Syntax {
@@ -35,7 +37,7 @@ Arguments read_flags(const Words& words, const Syntax& syntax);
 // What all uses of the option give, split at commas.
 Words list_of(const Arguments& arguments, const std::string& name);
 
-// Whether the option lists the word, or is not given.
+// Whether the option lists the word, or is not given. Only a job's name has a letter case.
 bool admits(const Arguments& arguments, const std::string& name, std::string_view word);
 
 }  // namespace spillway::cli::slurm_commands

@@ -30,9 +30,10 @@ void inherit_variables(JobDraft& draft) {
   const JobSpec& spec = draft.job.spec;
   for (auto [name, value] : environment()) {
     if (spec.environment.contains(name) || !is_inherited(name, value)) continue;
-    if (name == "PATH") {  // Inside a child, srun is the real one.
+    if (name == "PATH") {  // A child has no key for the shims.
       auto folders = split_at(value, ':');
       std::erase(folders, folder_in_head());
+      std::erase(folders, environment_variable("SPILLWAY_COMMANDS"));
       value = fmt::to_string(fmt::join(folders, ":"));
     }
     draft.secrets.emplace(name, value);
@@ -56,9 +57,6 @@ JobDraft read_inheriting_draft(sbatch::CommandLine line) {
   }
   // An image brings its own PATH and libraries.
   if (draft.job.exports_all && images_of(spec).empty()) inherit_variables(draft);
-  // submitit's tasks look for their work under the id that sbatch printed.
-  if (spec.script.data.contains("SUBMITIT_EXECUTOR"))
-    spec.environment.emplace("SLURM_TASK_PROLOG", folder_in_head() + "/" + market_id_prolog);
   return draft;
 }
 

@@ -1,11 +1,8 @@
 // spillway shims
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <csignal>
 #include <filesystem>
 
-#include "adapters/files/files.hpp"
 #include "cli/framework/connection.hpp"
 #include "cli/framework/programs.hpp"
 #include "cli/framework/retry.hpp"
@@ -17,11 +14,6 @@ namespace spillway::cli::slurm_commands {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view prolog_script = R"(#!/bin/sh
-echo "export SLURM_JOB_ID=$SPILLWAY_JOB_ID"
-[ -z "$SLURM_ARRAY_JOB_ID" ] || echo "export SLURM_ARRAY_JOB_ID=$SPILLWAY_JOB_ID"
-)";
 
 // Slurm's own commands, above all, must survive a wrong DIR.
 void check_free(const fs::path& link, const fs::path& program) {
@@ -44,9 +36,6 @@ void install(const fs::path& folder, bool for_head) try {
     fs::remove(link);
     fs::create_symlink(program, link);
   }
-  if (!for_head) return;
-  fs::remove(folder / market_id_prolog);
-  must(write_new_file(folder / market_id_prolog, prolog_script, 0700));
 } catch (const fs::filesystem_error& error) {
   throw Failure{Reason::invalid,
                 fmt::format("cannot install into {}: {}", folder.string(), error.code().message()),
@@ -70,10 +59,7 @@ void check_ledger_is_reachable() try {
   const std::string path =
       fmt::format("{}:{}", fs::absolute(folder).string(), environment_variable("PATH"));
   setenv("PATH", path.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): there is one thread.
-  std::signal(SIGPIPE, SIG_DFL);
-  execvp(command.front().c_str(), argv_of(command).data());
-  throw Failure{Reason::invalid,
-                fmt::format("cannot run {}: {}", in_quotes(command.front()), errno_text())};
+  become(std::move(command));
 }
 
 int install_shims(const Arguments& arguments) {
@@ -91,10 +77,9 @@ int install_shims(const Arguments& arguments) {
   install(words[0], for_head);
   if (for_head) check_ledger_is_reachable();
   if (words.size() > 1) run_with_shims({words.begin() + 2, words.end()}, words[0]);
-  print(
-      fmt::format("Installed sbatch, srun, squeue, scancel, sacct, sinfo and scontrol. Put {} "
-                  "first on your PATH.\n",
-                  printable(fs::absolute(words[0]).string())));
+  print(fmt::format(
+      "Installed sbatch, squeue and Slurm's other commands. Put {} first on your PATH.\n",
+      printable(fs::absolute(words[0]).string())));
   return 0;
 }
 

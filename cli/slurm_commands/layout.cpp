@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <thread>
+
 #include "cli/framework/output.hpp"
 
 namespace spillway::cli::slurm_commands {
@@ -80,6 +82,30 @@ void refuse_column(const Column& column) {
                 "Invalid job format specification: " +
                     (column.letter == 0 ? column.name : std::string{column.letter}),
                 "the market has no such field"};
+}
+
+std::string in_natural_order(std::string_view text) {
+  std::string text_to_sort;
+  while (!text.empty()) {
+    const std::size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+    text_to_sort +=
+        digits > 0 ? fmt::format("{:0>20}", text.substr(0, digits)) : std::string{text[0]};
+    text.remove_prefix(std::max<std::size_t>(digits, 1));
+  }
+  return text_to_sort;
+}
+
+int repeat_as_asked(const Arguments& arguments, const std::function<int()>& show) {
+  if (!arguments.has("iterate")) return show();
+  const auto pause = parse_integer(arguments.get("iterate"));
+  if (pause < 1 || pause > INT32_MAX)
+    throw Failure{Reason::invalid, "--iterate takes a number of seconds", "give 1 or more"};
+  while (show() == 0) {
+    print("\n");
+    flush();
+    std::this_thread::sleep_for(std::chrono::seconds{*pause});
+  }
+  return 1;
 }
 
 void print_cells(Layout layout, std::span<const Words> lines) {

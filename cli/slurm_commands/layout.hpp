@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <span>
 
 #include "cli/slurm_commands/flags.hpp"
@@ -14,7 +15,12 @@ struct Field {
   char letter;            // For -o; 0 for none.
   std::string_view name;  // For -O, in lower case.
   std::string_view heading;
-  std::string (*text)(const Row&);
+  std::string (*text)(const Row&) = nullptr;
+  std::string_view otherwise = "N/A";  // Without `text`, as Slurm has it where nothing is set.
+
+  [[nodiscard]] std::string of(const Row& row) const {
+    return text == nullptr ? std::string{otherwise} : text(row);
+  }
 };
 
 struct Column {
@@ -49,6 +55,27 @@ const Field<Row>& field_of(const Column& column, std::span<const Field<Row>> fie
   return *found;
 }
 
+// With each number padded, "job9" sorts before "job10".
+std::string in_natural_order(std::string_view text);
+
+// `order` is as --sort has it: "P,-t". `key` gives the text by which a row sorts in a field.
+template <class Row, class Key>
+void sort_rows(std::vector<Row>& rows, std::span<const Field<Row>> fields, std::string_view order,
+               const Key& key) {
+  for (std::size_t at = order.size(); at-- > 0;) {
+    if (std::string_view{",+-#"}.contains(order[at])) continue;
+    const Field<Row>& field = field_of<Row>({.letter = order[at]}, fields);
+    const bool falls = at > 0 && order[at - 1] == '-';
+    std::ranges::stable_sort(rows, [&](const Row& one, const Row& other) {
+      return in_natural_order(key(field, falls ? other : one)) <
+             in_natural_order(key(field, falls ? one : other));
+    });
+  }
+}
+
+// Calls `show` once, or for ever with the pause of --iterate. It returns the exit status.
+int repeat_as_asked(const Arguments& arguments, const std::function<int()>& show);
+
 void print_cells(Layout layout, std::span<const Words> lines);
 
 template <class Row>
@@ -58,7 +85,7 @@ void print_rows(const Layout& layout, std::span<const Field<Row>> fields,
   for (const Column& column : layout.columns) {
     const Field<Row>& field = field_of(column, fields);
     lines[0].emplace_back(field.heading);
-    for (std::size_t at = 0; at < rows.size(); ++at) lines[at + 1].push_back(field.text(rows[at]));
+    for (std::size_t at = 0; at < rows.size(); ++at) lines[at + 1].push_back(field.of(rows[at]));
   }
   print_cells(layout, std::span{lines}.subspan(heading ? 0 : 1));
 }

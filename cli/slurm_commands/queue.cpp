@@ -25,7 +25,8 @@ Selection selection_of(std::string_view text) {
     indexes = indexes.substr(1, indexes.find_first_of("%]") - 1);
   auto tasks = indexes == "*" ? std::vector<TaskIndex>{} : parse_indexes(indexes);
   if (number < 1 || !tasks) throw Failure{Reason::invalid, fmt::format("Invalid job id {}", text)};
-  return {std::to_string(*number), std::move(*tasks)};
+  return {std::to_string(*number), std::move(*tasks),
+          std::string{text.substr(std::min(name.size() + 1, text.size()))}};
 }
 
 std::string local_user() {
@@ -72,6 +73,7 @@ void Queue::add_entries(ledger::Job job, const std::vector<TaskIndex>& wanted,
   QueueEntry whole{.status = job.status,
                    .cost = job.cost.value_or(Money{}),
                    .user = is_own ? user_ : owner,
+                   .is_own = is_own,
                    .now = now_};
   if (job.array) whole.status = {};
   whole.job = std::make_shared<ledger::Job>(std::move(job));
@@ -110,7 +112,7 @@ void Queue::add_entries(ledger::Job job, const std::vector<TaskIndex>& wanted,
 
 std::vector<QueueEntry> Queue::named(const std::vector<Selection>& selections) {
   std::map<std::int64_t, std::vector<TaskIndex>> by_job;
-  for (const auto& [id, tasks] : selections) {
+  for (const auto& [id, tasks, step] : selections) {
     const auto [place, is_new] = by_job.try_emplace(parse_integer(id).value(), tasks);
     std::vector<TaskIndex>& wanted = place->second;
     if (tasks.empty()) wanted.clear();
@@ -138,16 +140,24 @@ std::vector<QueueEntry> Queue::listed(ledger::JobQuery query) {
   return entries;
 }
 
-bool Queue::matches(const QueueEntry& entry, const Arguments& arguments) const {
-  const ledger::Job& job = *entry.job;
-  const bool is_own = entry.user == user_;
-  const bool by_user = admits(arguments, "user", entry.user) ||
-                       admits(arguments, "user", job.member) ||
-                       admits(arguments, "user", job.tenant) ||
-                       (is_own && admits(arguments, "user", std::to_string(geteuid())));
-  return by_user && (is_own || !arguments.has("me")) && admits(arguments, "name", job.name) &&
-         admits(arguments, "partition", job.partition) &&
-         (admits(arguments, "clusters", job.site) || admits(arguments, "clusters", "all"));
+const std::vector<ledger::Offer>& Queue::offers() {
+  if (!offers_) {
+    offers_.emplace();
+    for_each_item(
+        [&](const std::string& after) { return retry_([&] { return client_.offers(after); }); },
+        [&](ledger::Offer& offer) { offers_->push_back(std::move(offer)); });
+  }
+  return *offers_;
+}
+
+void choose_unit(std::vector<QueueEntry>& entries, const Arguments& arguments) {
+  const std::string unit =
+      lower_case(arguments.get("units", arguments.has("noconvert") ? "m" : ""));
+  if (unit.empty()) return;
+  const std::size_t power = std::string_view{"kmgtp"}.find(unit.front());
+  if (power == std::string_view::npos)
+    throw Failure{Reason::invalid, "Invalid unit type " + in_quotes(unit), "use K, M, G, T or P"};
+  for (QueueEntry& entry : entries) entry.unit = power;
 }
 
 std::vector<QueueEntry> unfolded(const std::vector<QueueEntry>& entries) {

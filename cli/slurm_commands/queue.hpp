@@ -8,10 +8,11 @@
 
 namespace spillway::cli::slurm_commands {
 
-// "12", "12_3" or "12_[1-3,7]". A step's suffix, as in "12.batch", is passed over.
+// "12", "12_3" or "12_[1-3,7]". It may end in a step, as "12.batch" does.
 struct Selection {
   std::string id;
   std::vector<TaskIndex> tasks;  // Empty for all.
+  std::string step;
 };
 
 // Each list may have several, between commas or spaces.
@@ -25,8 +26,7 @@ class Queue {
   std::vector<QueueEntry> named(const std::vector<Selection>& selections);
   std::vector<QueueEntry> listed(ledger::JobQuery query);
 
-  // By the options that the commands share: user, me, name, partition and clusters.
-  [[nodiscard]] bool matches(const QueueEntry& entry, const Arguments& arguments) const;
+  const std::vector<ledger::Offer>& offers();
 
   template <class Call>
   auto ask(const Call& call) {
@@ -44,8 +44,12 @@ class Queue {
   Retry retry_;
   ledger::Party self_;
   std::string user_;
+  std::optional<std::vector<ledger::Offer>> offers_;
   Timestamp now_;
 };
+
+// Has the entries show memory as --units and --noconvert say.
+void choose_unit(std::vector<QueueEntry>& entries, const Arguments& arguments);
 
 // One entry for each task.
 std::vector<QueueEntry> unfolded(const std::vector<QueueEntry>& entries);

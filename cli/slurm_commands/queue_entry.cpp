@@ -1,8 +1,11 @@
 #include "cli/slurm_commands/queue_entry.hpp"
 
 #include <fmt/format.h>
+#include <grp.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 
 #include "cli/framework/command.hpp"
@@ -110,9 +113,11 @@ State QueueEntry::queue_state() const {
 
 std::string QueueEntry::reason() const {
   if (status.state == JobState::timeout) return "TimeLimit";
-  if (status.state == JobState::rejected) return "Rejected";
-  if (status.state == JobState::failed && status.exit_code)
-    return exit_code().signal == 0 ? "NonZeroExitCode" : "JobLaunchFailure";
+  if (status.state == JobState::rejected) return "BadConstraints";
+  if (state().code == "NF") return "NodeDown";
+  // Tools know no other words for a failure.
+  if (status.state == JobState::failed && status.slurm_says != "PREEMPTED")
+    return exit_code().code != 0 ? "NonZeroExitCode" : "JobLaunchFailure";
   if (!is_before_start(status.state)) return "None";
   if (job->on_hold) return "JobHeldUser";
   // The site keeps a job to its conditions by a hold, so the code says more than that word does.
@@ -125,12 +130,11 @@ std::string QueueEntry::reason() const {
   return status.state == JobState::waiting ? "SiteLimit" : "None";
 }
 
-// The wrapper passes a death by signal on as one, and a shell cannot tell it from these codes.
 ExitCode QueueEntry::exit_code() const {
   constexpr std::int64_t signal_base = 128;
   const std::int64_t code = status.exit_code.value_or(status.state == JobState::rejected ? 1 : 0);
-  if (code > signal_base + SIGHUP && code <= signal_base + SIGSYS) return {0, code - signal_base};
-  return {code, 0};
+  const bool is_signal = code > signal_base && status.reason_code != ReasonCode::exit_code;
+  return is_signal ? ExitCode{0, code - signal_base} : ExitCode{code, 0};
 }
 
 ExitCode QueueEntry::script_exit_code() const {
@@ -192,9 +196,9 @@ std::string QueueEntry::dependencies() const {
                        : fmt::to_string(fmt::join(items, job->conditions.any ? "?" : ","));
 }
 
-std::string QueueEntry::gres() const {
+std::string QueueEntry::gres(Per per) const {
   const auto& gpus = job->resources.gpus;
-  if (!gpus || gpus->per != Per::node) return "N/A";
+  if (!gpus || gpus->per != per) return "N/A";
   return fmt::format("gres:gpu:{}{}{}", gpus->type, gpus->type.empty() ? "" : ":", gpus->count);
 }
 
@@ -207,13 +211,40 @@ std::string QueueEntry::error() const {
   return job->places.error.empty() ? output() : path_of(*this, job->places.error);
 }
 
-std::string tres_of(const Allocation& allocation) {
+std::string QueueEntry::input() const {
+  return job->places.input.empty() ? "/dev/null" : path_of(*this, job->places.input);
+}
+
+std::string QueueEntry::comment() const {
+  return job->labels.comment.empty() ? status.reason : job->labels.comment;
+}
+
+std::string QueueEntry::group() const {
+  static const std::string own = [] {
+    const struct group* found = getgrgid(getegid());  // NOLINT(concurrency-mt-unsafe): just here.
+    return found != nullptr ? found->gr_name : std::to_string(getegid());
+  }();
+  return is_own ? own : job->tenant;
+}
+
+std::int64_t QueueEntry::task_count() const {
+  return job->resources.tasks.value_or(size().nodes * job->resources.tasks_per_node.value_or(1));
+}
+
+std::string QueueEntry::memory(std::int64_t mib) const {
+  if (!unit) return size_of(mib);
+  const double count = std::ldexp(static_cast<double>(mib), 10 - 10 * static_cast<int>(*unit));
+  return fmt::format("{:.{}f}{}", count, count == std::floor(count) ? 0 : 2,
+                     std::string_view{"KMGTP"}.at(*unit));
+}
+
+std::string QueueEntry::tres(const Allocation& allocation) const {
   std::string text = fmt::format("cpu={}", allocation.cpus);
   if (!allocation.gpus.empty()) text += fmt::format(",gres/gpu={}", gpu_count(allocation));
   for (const auto& [type, count] : allocation.gpus) {
     if (type != untyped_gpu) text += fmt::format(",gres/gpu:{}={}", type, count);
   }
-  return text + fmt::format(",mem={},node={}", size_of(allocation.memory_mib), allocation.nodes);
+  return text + fmt::format(",mem={},node={}", memory(allocation.memory_mib), allocation.nodes);
 }
 
 }  // namespace spillway::cli::slurm_commands

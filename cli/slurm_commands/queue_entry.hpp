@@ -33,7 +33,9 @@ struct QueueEntry {
   Status status;
   Money cost;
   std::string user;
+  bool is_own = false;
   Timestamp now;
+  std::optional<std::size_t> unit;  // Of memory: 0 for KiB, 1 for MiB and so on.
 
   [[nodiscard]] std::string id() const;        // "12", "12_3" or "12_[4-9%2]"
   [[nodiscard]] std::string task_ids() const;  // "3" or "4-9%2"; empty unless it is an array's.
@@ -50,12 +52,15 @@ struct QueueEntry {
   [[nodiscard]] Allocation size() const { return status.allocation.value_or(asked()); }
   [[nodiscard]] std::string nodes() const;  // The site stands for them. Empty until it starts.
   [[nodiscard]] std::string dependencies() const;
-  [[nodiscard]] std::string gres() const;
+  [[nodiscard]] std::string gres(Per per = Per::node) const;
   [[nodiscard]] std::string output() const;
   [[nodiscard]] std::string error() const;
+  [[nodiscard]] std::string input() const;
+  [[nodiscard]] std::string comment() const;  // The tenant's, or else the whole reason.
+  [[nodiscard]] std::string group() const;
+  [[nodiscard]] std::int64_t task_count() const;
+  [[nodiscard]] std::string memory(std::int64_t mib) const;
+  [[nodiscard]] std::string tres(const Allocation& allocation) const;  // "cpu=2,mem=1G,node=1"
 };
-
-// "cpu=2,mem=1G,node=1"
-std::string tres_of(const Allocation& allocation);
 
 }  // namespace spillway::cli::slurm_commands

@@ -35,7 +35,7 @@ int sbatch(const Words& words) {
   if (line.help || line.version) {
     print(line.help ? "Spillway's sbatch, for jobs on the market. It takes what `spillway submit "
                       "--help` shows.\n"
-                    : slurm_version);
+                    : slurm_version());
     return 0;
   }
   JobDraft draft = read_inheriting_draft(line);

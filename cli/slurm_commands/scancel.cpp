@@ -1,6 +1,9 @@
-#include <algorithm>
+#include <fmt/core.h>
 
-#include "cli/slurm_commands/queue.hpp"
+#include <algorithm>
+#include <iostream>
+
+#include "cli/slurm_commands/filter.hpp"
 #include "core/base/text.hpp"
 
 namespace spillway::cli::slurm_commands {
@@ -8,19 +11,30 @@ namespace {
 
 using enum Takes;
 
-constexpr auto flags = std::to_array<Flag>({{"batch", 'b'},
-                                            {"clusters", 'M', value},
+constexpr auto flags = std::to_array<Flag>({{"account", 'A', value, "SCANCEL_ACCOUNT"},
+                                            {"batch", 'b'},
+                                            {"clusters", 'M', value, "SLURM_CLUSTERS"},
+                                            {"cron", 'c'},
                                             {"ctld"},
                                             {"full", 'f'},
-                                            {"jobname", 0, value},
+                                            {"hurry", 'H'},
+                                            {"interactive", 'i'},
+                                            {"jobname", 0, value, nullptr, "name"},
                                             {"me"},
-                                            {"name", 'n', value},
-                                            {"partition", 'p', value},
+                                            {"name", 'n', value, "SCANCEL_NAME"},
+                                            {"nodelist", 'w', value},
+                                            {"partition", 'p', value, "SCANCEL_PARTITION"},
+                                            {"qos", 'q', value, "SCANCEL_QOS"},
                                             {"quiet", 'Q'},
+                                            {"reservation", 'R', value},
                                             {"signal", 's', value},
-                                            {"state", 't', value},
-                                            {"user", 'u', value},
-                                            {"verbose", 'v'}});
+                                            {"state", 't', value, "SCANCEL_STATE"},
+                                            {"user", 'u', value, "SCANCEL_USER"},
+                                            {"verbose", 'v'},
+                                            {"wckey", 0, value, "SCANCEL_WCKEY"}});
+
+constexpr auto filters = std::array{"account", "me",          "name",  "nodelist", "partition",
+                                    "qos",     "reservation", "state", "user",     "wckey"};
 
 void check_signal(const std::string& name) {
   constexpr auto endings = words("9", "kill", "sigkill", "15", "term", "sigterm");
@@ -29,40 +43,76 @@ void check_signal(const std::string& name) {
                 "cancel the job, or give sbatch --signal for a warning before its time limit"};
 }
 
-std::vector<QueueEntry> open_entries(Queue& queue, const std::vector<Selection>& selections,
-                                     const Arguments& arguments) {
-  const std::optional<State> state =
-      arguments.has("state") ? std::optional{state_named(arguments.get("state"))} : std::nullopt;
-  std::vector<QueueEntry> entries =
-      selections.empty() ? queue.listed({.only_open = true}) : queue.named(selections);
-  std::erase_if(entries, [&](const QueueEntry& entry) {
-    return is_final(entry.status.state) || !queue.matches(entry, arguments) ||
-           state.value_or(entry.state()) != entry.state();
-  });
-  return entries;
+void check_steps(const std::vector<Selection>& selections) {
+  for (const Selection& each : selections) {
+    if (each.step.empty() || each.step == "batch") continue;
+    throw Failure{Reason::not_offered, "a site cancels jobs, and not their steps",
+                  fmt::format("cancel the step inside the job, or all of job {}", each.id)};
+  }
+}
+
+bool has_job(const std::vector<QueueEntry>& entries, const std::string& id) {
+  return std::ranges::any_of(entries, [&](const QueueEntry& each) { return each.job->id == id; });
+}
+
+// Tools cancel jobs that have just ended, so as in Slurm that is no failure. A job that was named,
+// and runs on, is one.
+int tell_of_misses(const std::vector<Selection>& selections, const std::vector<QueueEntry>& open,
+                   const std::vector<QueueEntry>& picked, const Arguments& arguments) {
+  int status = 0;
+  for (const Selection& each : selections) {
+    if (has_job(picked, each.id)) continue;
+    if (has_job(open, each.id)) {
+      say(fmt::format("error: job {} does not match the other options, so it goes on", each.id));
+      status = 1;
+    } else if (!arguments.has("quiet")) {
+      say(fmt::format("nothing of job {} is cancelled: it has ended, or is not yours", each.id));
+    }
+  }
+  if (selections.empty() && picked.empty() && !arguments.has("quiet"))
+    say("no open job matches, so none is cancelled");
+  return status;
+}
+
+bool is_confirmed(const QueueEntry& entry) {
+  print(fmt::format("Cancel job_id={} name={} partition={} [y/n]? ", entry.id(),
+                    printable(entry.job->name), printable(entry.job->partition)));
+  flush();
+  std::string answer;
+  return std::getline(std::cin, answer) && lower_case(answer).starts_with('y');
 }
 
 }  // namespace
 
 int scancel(const Words& words) {
-  Arguments arguments = read_flags(words, {flags});
-  if (arguments.has("jobname")) arguments.given["name"] = arguments.all("jobname");
+  const Arguments arguments = read_flags(words, {flags});
   check_signal(arguments.get("signal", "kill"));
   const std::vector<Selection> selections = selections_in(arguments.unparsed);
+  check_steps(selections);
   if (selections.empty() &&
-      std::ranges::none_of(std::array{"me", "name", "partition", "state", "user"},
-                           [&](const char* name) { return arguments.has(name); })) {
+      std::ranges::none_of(filters, [&](const char* name) { return arguments.has(name); })) {
     throw Failure{Reason::invalid, "No job identification provided"};
   }
 
   Queue queue;
+  std::vector<QueueEntry> open =
+      selections.empty() ? queue.listed({.only_open = true}) : queue.named(selections);
+  std::erase_if(open, [](const QueueEntry& entry) { return is_final(entry.status.state); });
+  std::vector<QueueEntry> picked = open;
+  apply_filters(picked, arguments, queue);
+  if (arguments.has("state")) {
+    const State state = state_named(arguments.get("state"));
+    std::erase_if(picked, [&](const QueueEntry& entry) { return entry.state() != state; });
+  }
   std::string cancelled;
-  for (const QueueEntry& entry : open_entries(queue, selections, arguments)) {
+  for (const QueueEntry& entry : picked) {
+    if (arguments.has("interactive") && !is_confirmed(entry)) continue;
     const std::string& id = entry.job->id;
     const auto names_all = [&](const Selection& each) {
       return each.id == id && each.tasks.empty();
     };
-    const bool is_whole = !arguments.has("state") &&
+    const bool is_whole = !arguments.has("state") && !arguments.has("nodelist") &&
+                          !arguments.has("interactive") &&
                           (selections.empty() || std::ranges::any_of(selections, names_all));
     if (arguments.has("verbose")) say("Terminating job " + entry.id());
     if (entry.tasks.empty() || is_whole) {
@@ -73,7 +123,7 @@ int scancel(const Words& words) {
     for (const TaskIndex index : entry.tasks)
       must(queue.ask([&](ledger::Client& client) { return client.cancel_task(id, index); }));
   }
-  return 0;
+  return tell_of_misses(selections, open, picked, arguments);
 }
 
 }  // namespace spillway::cli::slurm_commands

@@ -1,10 +1,10 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <cstdio>
 
-#include "cli/framework/wording.hpp"
-#include "cli/slurm_commands/queue.hpp"
+#include "cli/slurm_commands/in_head.hpp"
+#include "cli/slurm_commands/offers.hpp"
+#include "cli/slurm_commands/scontrol_show.hpp"
 #include "cli/slurm_commands/times.hpp"
 #include "core/base/text.hpp"
 
@@ -12,46 +12,49 @@ namespace spillway::cli::slurm_commands {
 namespace {
 
 constexpr auto flags = std::to_array<Flag>({{"all", 'a'},
+                                            {"clusters", 'M', Takes::value, "SLURM_CLUSTERS"},
                                             {"details", 'd'},
+                                            {"federation"},
+                                            {"future", 'F'},
+                                            {"help", 'h'},
+                                            {"hide"},
+                                            {"local"},
                                             {"oneliner", 'o'},
                                             {"quiet", 'Q'},
-                                            {"clusters", 'M', Takes::value}});
+                                            {"sibling"},
+                                            {"verbose", 'v'}});
 
-Words lines_of(const QueueEntry& entry) {
-  const ledger::Job& job = *entry.job;
-  const Resources& asked = job.resources;
-  const Allocation size = entry.size();
-  const Memory memory = asked.memory.value_or(Memory{});
+// The words after the options. Slurm takes "job=12" for "job 12", and a keyword that is cut short.
+class Sentence {
+ public:
+  explicit Sentence(const Words& words) {
+    for (const std::string& word : words) {
+      for (const std::string_view part : split_at(word, '=')) rest_.emplace_back(part);
+    }
+  }
 
-  const std::string array =
-      job.array ? fmt::format(" ArrayJobId={} ArrayTaskId={}", job.id, entry.task_ids()) : "";
-  return {
-      fmt::format("JobId={}{} JobName={}", entry.is_range ? job.id : entry.id(), array, job.name),
-      fmt::format("UserId={}({})", entry.user, geteuid()),
-      fmt::format("JobState={} Reason={} Dependency={}", entry.queue_state().word, entry.reason(),
-                  entry.dependencies()),
-      fmt::format("BatchFlag=1 ExitCode={}", to_string(entry.script_exit_code())),
-      fmt::format("RunTime={} TimeLimit={} TimeMin=N/A", format_duration(entry.elapsed()),
-                  format_duration(entry.time_limit())),
-      fmt::format("SubmitTime={}", local_time(job.posted_at, "")),
-      fmt::format("StartTime={} EndTime={} Deadline=N/A", local_time(entry.start(), "Unknown"),
-                  local_time(entry.end(), "Unknown")),
-      fmt::format("Partition={}", job.partition),
-      fmt::format("NodeList={}", entry.nodes()),
-      fmt::format("NumNodes={} NumCPUs={} NumTasks={} CPUs/Task={}", size.nodes, size.cpus,
-                  asked.tasks.value_or(size.nodes * asked.tasks_per_node.value_or(1)),
-                  asked.cpus_per_task.value_or(1)),
-      fmt::format("TRES={}", tres_of(size)),
-      fmt::format("MinMemory{}={}", memory.per == Per::cpu ? "CPU" : "Node", size_of(memory.mib)),
-      fmt::format("Features={}", or_null(asked.constraint)),
-      fmt::format("WorkDir={}", or_null(job.places.folder)),
-      fmt::format("Comment={}", or_null(entry.status.reason)),
-      fmt::format("StdErr={}", entry.error()),
-      fmt::format("StdIn={}", job.places.input.empty() ? "/dev/null" : job.places.input),
-      fmt::format("StdOut={}", entry.output())};
+  bool take(std::string_view keyword, std::size_t least) {
+    if (rest_.empty() || rest_.front().size() < least ||
+        !keyword.starts_with(lower_case(rest_.front())))
+      return false;
+    rest_.erase(rest_.begin());
+    return true;
+  }
+
+  bool take_job() { return take("jobs", 1) || take("jobid", 1); }
+  [[nodiscard]] const Words& rest() const { return rest_; }
+
+ private:
+  Words rest_;
+};
+
+void print_record(Words lines, const Arguments& arguments) {
+  const bool oneliner = arguments.has("oneliner");
+  for (std::string& line : lines) line = printable(line);
+  print(fmt::format("{}{}", fmt::join(lines, oneliner ? " " : "\n   "), oneliner ? "\n" : "\n\n"));
 }
 
-int show_jobs(const std::vector<Selection>& selections, bool oneliner) {
+int show_jobs(const std::vector<Selection>& selections, const Arguments& arguments) {
   Queue queue;
   const auto entries =
       selections.empty() ? queue.listed({.only_open = true}) : queue.named(selections);
@@ -60,12 +63,30 @@ int show_jobs(const std::vector<Selection>& selections, bool oneliner) {
     return 1;
   }
   if (entries.empty()) print("No jobs in the system\n");
-  for (const QueueEntry& entry : entries) {
-    Words lines = lines_of(entry);
-    for (std::string& line : lines) line = printable(line);
-    print(
-        fmt::format("{}{}", fmt::join(lines, oneliner ? " " : "\n   "), oneliner ? "\n" : "\n\n"));
+  for (const QueueEntry& entry : entries) print_record(job_record(entry), arguments);
+  return 0;
+}
+
+int show_partitions(const Words& names, Arguments arguments) {
+  if (!names.empty()) arguments.given["partition"] = names;
+  Queue queue;
+  bool found = false;
+  for (const ledger::Offer& offer : offers_for(arguments, queue)) {
+    for (const Partition& partition : offer.offering.partitions) {
+      print_record(partition_record(offer, partition), arguments);
+      found = true;
+    }
   }
+  if (found) return 0;
+  print(names.empty() ? "No partitions in the system\n"
+                      : fmt::format("Partition {} not found\n", printable(names.front())));
+  return names.empty() ? 0 : 1;
+}
+
+int show_config(const Arguments& arguments) {
+  Queue queue;
+  print(fmt::format("Configuration data as of {}\n{}\n", local_time(queue.now(), ""),
+                    fmt::join(config_record(offers_for(arguments, queue)), "\n")));
   return 0;
 }
 
@@ -99,25 +120,35 @@ int set_holds(const std::vector<Selection>& selections, bool on_hold) {
 
 int scontrol(const Words& words) {
   const Arguments arguments = read_flags(words, {flags});
-  Words rest;
-  for (const std::string& word : arguments.unparsed) {
-    for (const std::string_view part : split_at(word, '=')) rest.push_back(lower_case(part));
+  Sentence sentence{arguments.unparsed};
+  if (const bool holds = sentence.take("hold", 2) || sentence.take("uhold", 2);
+      holds || sentence.take("release", 3)) {
+    sentence.take_job();
+    return set_holds(selections_in(sentence.rest()), holds);
   }
-  const auto take = [&](std::initializer_list<std::string_view> choices) {
-    const bool found = !rest.empty() && std::ranges::count(choices, rest.front()) > 0;
-    if (found) rest.erase(rest.begin());
-    return found;
-  };
-  const auto take_job = [&] { return take({"job", "jobs", "jobid"}); };
-  if (const bool holds = take({"hold", "uhold"}); holds || take({"release"})) {
-    take_job();
-    return set_holds(selections_in(rest), holds);
+  if (sentence.take("ping", 3)) {
+    const Queue answering;
+    print("Slurmctld(primary) at market is UP\n");
+    return 0;
   }
-  if (take({"show"}) && take_job())
-    return show_jobs(selections_in(rest), arguments.has("oneliner"));
-  throw Failure{
-      Reason::not_offered, "on the market it can only `show job`, `hold` and `release`",
-      "sinfo shows the partitions, and a job that must change is cancelled and submitted again"};
+  if (sentence.take("version", 4)) {
+    print(slurm_version());
+    return 0;
+  }
+  if (sentence.take("show", 2)) {
+    if (sentence.take("partitions", 1) || sentence.take("partitionname", 1))
+      return show_partitions(sentence.rest(), arguments);
+    if (sentence.take("config", 1)) return show_config(arguments);
+    if (sentence.take_job()) {
+      const std::vector<Selection> selections = selections_in(sentence.rest());
+      if (!names_own_head(selections)) return show_jobs(selections, arguments);
+    }
+  }
+  if (!sentence.take("update", 1)) hand_to_site("scontrol", words);
+  throw Failure{Reason::not_offered,
+                "on the market it can `show job`, `show partition`, `show config`, `hold` and "
+                "`release`; inside a job it also knows the job's nodes, and can `requeue` it",
+                "cancel a job that must change, and run it again with `spillway resubmit`"};
 }
 
 }  // namespace spillway::cli::slurm_commands

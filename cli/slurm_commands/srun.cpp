@@ -42,8 +42,9 @@ constexpr auto step_flags = std::to_array<Flag>({{"cpu-bind", 0, value},
                                                  {"whole"}});
 constexpr auto refused_flags = std::to_array<Flag>(
     {{"pty", 0, attached_value}, {"x11", 0, attached_value}, {"jobid", 0, value}});
-constexpr auto not_for_srun = words("array", "wrap", "parsable", "json", "workflow", "budget",
-                                    "image", "workload", "help", "usage", "version");
+constexpr auto not_for_srun =
+    words("array", "wrap", "parsable", "json", "workflow", "budget", "image", "entrypoint",
+          "workdir", "pull-secret", "workload", "help", "usage", "version");
 
 Arguments read_options(const Words& words) {
   std::vector<Flag> flags{step_flags.begin(), step_flags.end()};

@@ -3,10 +3,14 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "adapters/files/files.hpp"
 #include "adapters/kubernetes/translate.hpp"
 #include "adapters/loop/loop.hpp"
-#include "adapters/sbatch/conditions.hpp"
+#include "adapters/sbatch/dates.hpp"
+#include "cli/submit/container_options.hpp"
+#include "cli/submit/paid_runs.hpp"
 #include "core/base/input_limits.hpp"
 #include "core/base/text.hpp"
 
@@ -35,6 +39,10 @@ void read_workflow(JobDraft& draft) {
 
 // A manifest becomes a script first, so options override it as they would #SBATCH lines.
 void read_job(JobDraft& draft, sbatch::CommandLine line, const sbatch::Environment& variables) {
+  if (draft.options.has("--entrypoint")) {
+    draft.job = read_entrypoint_job(draft.options, std::move(line), variables);
+    return;
+  }
   kubernetes::Translation source{read_script(line)};
   if (kubernetes::is_manifest(source.script, line.file)) {
     const std::string file = line.file.empty() ? "standard input" : line.file;
@@ -94,6 +102,7 @@ void read_own_options(JobDraft& draft) {
     throw Failure{Reason::invalid, "--ceiling and --max-cost both say what the job may cost",
                   "give one: only --max-cost may be less than a full run of every task"};
   }
+  draft.runs = read_runs(options);
   if (options.has("--move-after"))
     draft.move_after = value_of("--move-after", parse_duration(options.get("--move-after")));
   if (draft.move_after == Seconds{} ||
@@ -154,6 +163,14 @@ void check_input(const JobDraft& draft) {
       "add it with --send"};
 }
 
+std::string path_at_site(const JobDraft& draft, const sbatch::CommandLine& line) {
+  const std::string& file = line.file;
+  if (file.empty() || !images_of(draft.job.spec).empty() || !is_utf8(file)) return {};
+  if (!line.site_folder.empty()) return std::filesystem::absolute(file).lexically_normal();
+  const bool is_sent = stays_inside(file) && draft.upload && draft.upload->has("./" + file);
+  return is_sent ? std::filesystem::path{file}.lexically_normal().string() : "";
+}
+
 }  // namespace
 
 sbatch::Environment environment() {
@@ -177,11 +194,10 @@ Parameter workload_option() {
 }
 
 std::vector<Parameter> own_parameters() {
-  return with_connection(
+  std::vector<Parameter> all = with_connection(
       {{option, "--site", "Where to run; else your default site, or the best that fits", "NAME"},
        {option, "--send", "Put this file or folder into the job's folder; repeatable", "PATH"},
        {flag, "--no-ignore", "Also send .git, and what git or .spillwayignore ignores"},
-       {option, "--image", "Run the script inside this container image", "IMAGE"},
        workload_option(),
        {option, "--secret", "Pass this variable, sealed to the site's key; repeatable", "NAME"},
        {option, "--site-key", "Trust this key of the site for this job, whatever is remembered",
@@ -191,12 +207,17 @@ std::vector<Parameter> own_parameters() {
        {option, "--class", "A priority class that `spillway offers` shows", "NAME"},
        {option, "--expires", "Give up if it has not started by then (7d)", "DURATION"},
        {option, "--ceiling", "The most to pay; by default, for one full run", "AMOUNT"},
+       {option, "--runs", "Pay for up to this many runs, so that the job can requeue itself", "N"},
        {option, "--max-cost", "The most that all tasks may cost; only this is held", "AMOUNT"},
        {option, "--move-after", "Move to the next site if it has not started by then", "DURATION"},
        {flag, "--workflow", "The script is a workflow's head, and submits jobs with sbatch"},
        {option, "--budget", "The most that a workflow's jobs may cost, beside the head", "AMOUNT"},
        {flag, "--dry-run", "Post nothing; show the request, its highest cost and the sites"},
        json_flag()});
+  const std::vector<Parameter> for_images = container_parameters();
+  all.insert(std::ranges::find(all, "--workload", &Parameter::name), for_images.begin(),
+             for_images.end());
+  return all;
 }
 
 sbatch::CommandLine read_command_line(const std::vector<std::string>& words,
@@ -223,6 +244,7 @@ JobDraft read_draft(const sbatch::CommandLine& line) {
   draft.job.spec.project = setting_of(draft.options, project_setting).value;
   read_workflow(draft);
   finish_draft(draft);
+  draft.script_path = path_at_site(draft, line);
   return draft;
 }
 
@@ -230,8 +252,8 @@ void finish_draft(JobDraft& draft) {
   const Arguments& options = draft.options;
   JobSpec& spec = draft.job.spec;
   spec.priority_class = lower_case(options.get("--class", spec.priority_class));
-  if (options.has("--image"))
-    spec.container = {.image = value_of("--image", full_image_name(options.get("--image")))};
+  if (draft.job.labels.partition.empty()) draft.job.labels.partition = spec.partition;
+  read_container_options(draft, environment());
   if (options.has("--max-cost"))
     spec.max_cost = value_of("--max-cost", parse_money(options.get("--max-cost")));
   read_secrets(draft, environment());
@@ -241,12 +263,14 @@ void finish_draft(JobDraft& draft) {
 
   // It leaves out what differs between repeats, and secrets' values, which a hash would let one
   // guess.
-  draft.intent_parts = {
-      to_json(spec), draft.site, draft.job.begin, "", draft.job.qos, draft.options.get("--budget")};
+  draft.intent_parts = {to_json(spec),        draft.site,
+                        draft.job.begin,      "",
+                        draft.job.labels.qos, draft.options.get("--budget")};
   if (draft.move_after) draft.intent_parts.push_back(format_duration(*draft.move_after));
+  if (draft.runs) draft.intent_parts.push_back(fmt::format("{} runs", *draft.runs));
   if (!draft.job.begin.empty()) {
     const auto now = SystemClock{}.now();
-    spec.conditions.begin = must(sbatch::parse_begin(draft.job.begin, now));
+    spec.conditions.begin = must(sbatch::parse_time(draft.job.begin, now, sbatch::Looking::ahead));
   }
 }
 

@@ -22,7 +22,9 @@ struct JobDraft {
   std::optional<Seconds> lifetime;
   std::optional<Seconds> move_after;
   std::optional<Money> ceiling;
+  std::optional<std::int64_t> runs;
   std::optional<Money> budget;  // For a workflow.
+  std::string script_path;      // Of its own file at the site, if it has one there.
   Variables secrets;
   std::unique_ptr<Upload> upload;
   bool is_hashed = false;

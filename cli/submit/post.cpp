@@ -103,6 +103,8 @@ std::string signed_for(const Stop& stop, JobRequest request, JobDraft& draft,
   request.site = site.name;
   request.spec = quote.spec;
   request.spec.inputs = draft.job.spec.inputs;
+  if (!draft.script_path.empty())
+    request.spec.environment[script_path_variable] = draft.script_path;
   request.prices = quote.prices;
   request.preemptible = quote.preemptible;
   request.currency = stop.candidate->currency;
@@ -175,6 +177,7 @@ ledger::Job post(JobDraft& draft, ledger::Client& client,
   check_ledger(draft, info);
   ledger::Posting posting = posting_for(draft, stops, route.ceiling, tenant, info, request_id);
   posting.mail = mail_wish_of(draft, client, info);
+  if (supports(info.features, Feature::labels)) posting.labels = within_limits(draft.job.labels);
   last_moment();
   auto job = retry([&] { return client.post(posting); });
   if (!job && job.error().reason == Reason::unavailable) {

@@ -20,8 +20,9 @@ using enum Parameter::Kind;
 std::vector<Parameter> parameters() {
   std::vector<Parameter> all = own_parameters();
   std::erase_if(all, [](const Parameter& each) {
-    return std::ranges::count(words("--site", "--workload", "--workflow", "--move-after"),
-                              each.name) > 0;
+    return std::ranges::count(
+               words("--site", "--workload", "--workflow", "--move-after", "--entrypoint"),
+               each.name) > 0;
   });
   all.insert(all.begin(), {flag, "--failed", "Only the tasks that did not complete"});
   return all;
@@ -104,8 +105,9 @@ void apply_options(JobDraft& draft, const sbatch::CommandLine& line, const JobRe
     spec.whole_array.clear();
   }
   spec.project = options.get("--project", spec.project);
-  if (!draft.job.qos.empty()) spec.priority_class.clear();
-  if (draft.ceiling) spec.max_cost.reset();
+  if (!draft.job.labels.qos.empty()) spec.priority_class.clear();
+  if (spec.partition != earlier.spec.partition) draft.job.labels.partition.clear();
+  if (draft.ceiling || options.has("--runs")) spec.max_cost.reset();
   if (spec.max_cost && !options.has("--max-cost"))
     draft.job.notices.push_back("it has a new --max-cost of the same " + to_string(*spec.max_cost));
   if (options.has("--budget") && !spec.workflow)
@@ -142,7 +144,9 @@ int resubmit(const Arguments& arguments) {
   check_signer(posted, job, must(draft.retry([&] { return client.whoami(); })), draft.options);
 
   draft.site = job.site;
-  draft.job = {.spec = posted.request.spec, .mail = posted.mail.value_or(MailWish{})};
+  draft.job = {
+      .spec = posted.request.spec, .labels = job.labels, .mail = posted.mail.value_or(MailWish{})};
+  draft.job.labels.qos.clear();  // Only a new one picks another class.
   JobSpec& spec = draft.job.spec;
   spec.conditions.held = false;
   spec.conditions.begin.reset();
@@ -153,6 +157,8 @@ int resubmit(const Arguments& arguments) {
   apply_options(draft, line, posted.request);
   check_dependencies(spec, posted.request, job);
   finish_draft(draft);
+  if (draft.job.labels.qos.empty() && !spec.priority_class.empty())
+    draft.job.labels.qos = job.labels.qos;
   files.spare_results();
   return submit_draft(draft);
 }

@@ -6,6 +6,7 @@
 
 #include "cli/framework/paging.hpp"
 #include "cli/submit/kept_data.hpp"
+#include "cli/submit/paid_runs.hpp"
 #include "core/base/input_limits.hpp"
 
 namespace spillway::cli {
@@ -71,7 +72,7 @@ void add_stops(Route& route, const JobDraft& draft, std::span<const ledger::Offe
       others.first(std::min<std::size_t>(others.size() - unfit.size(), limits::moves));
   std::vector<std::string> names;
   for (const Candidate& each : next) {
-    route.ceiling = std::max(route.ceiling, each.quote->ceiling);
+    route.ceiling = std::max(route.ceiling, ceiling_for(*each.quote, draft.runs.value_or(1)));
     const bool lacks_home = route.first().has_home && !each.has_home;
     names.push_back(
         fmt::format("'{}'{}", each.site, lacks_home ? " (which lacks your home data)" : ""));
@@ -101,7 +102,7 @@ Route plan_route(JobDraft& draft, ledger::Client& client,
                        [&](const ledger::Offer& each) { return each.offering.site == draft.site; });
   const Lineage tenant = caller ? lineage_for(*caller, draft.options) : Lineage{};
   auto candidates = candidates_for(spec, has_choice || named.empty() ? offers : named,
-                                   {tenant, draft.job.qos, draft.any_gpu});
+                                   {tenant, draft.job.labels.qos, draft.any_gpu});
   if (draft.ceiling && draft.site.empty()) pass_over_dear_sites(candidates, *draft.ceiling);
   if (has_choice && caller && std::ranges::count_if(candidates, &Candidate::could_run) > 1)
     ask_what_is_kept(candidates, draft, client, offers);
@@ -115,7 +116,13 @@ Route plan_route(JobDraft& draft, ledger::Client& client,
 
   Route route{std::move(*ranked)};
   Quote& quote = *route.candidates.front().quote;
-  route.ceiling = draft.ceiling.value_or(quote.ceiling);
+  route.ceiling =
+      draft.ceiling.value_or(ceiling_for(quote, runs_for(draft, quote, client, caller)));
+  if (spec.script.data.contains("scontrol requeue") && !spec.max_cost &&
+      route.ceiling.micros / 2 < quote.ceiling.micros) {
+    quote.notices.emplace_back(
+        "the script may requeue its job, but the ceiling covers one run; --runs pays for more");
+  }
   if (quote.preemptible && spec.requeue && !spec.max_cost && quote.ceiling > Money{} &&
       route.ceiling >= quote.ceiling) {
     quote.notices.push_back(

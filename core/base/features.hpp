@@ -20,6 +20,7 @@ enum class Feature {
   max_cost,
   reruns,
   moves,
+  pull_secrets,
   // Between the programs.
   signed_answers,  // A site signs what it answers about files.
   chain_heads,     // A ledger keeps the heads that sites sign.
@@ -28,12 +29,13 @@ enum class Feature {
   input_lists,     // A site keeps the list of a job's inputs.
   log_ends,        // A ledger keeps the end of a long log too.
   mail,            // A ledger's admin has named a mail server.
+  labels,          // A ledger keeps the names that a job was given beside its request.
 };
 
 constexpr auto names_of(Feature) {
   return words("arrays", "dependencies", "inputs", "secrets", "members", "workflows", "max_cost",
-               "reruns", "moves", "signed_answers", "chain_heads", "hand_back", "tenant_keys",
-               "input_lists", "log_ends", "mail");
+               "reruns", "moves", "pull_secrets", "signed_answers", "chain_heads", "hand_back",
+               "tenant_keys", "input_lists", "log_ends", "mail", "labels");
 }
 
 // As words, so that a list passes whole through a program that does not know all of them.

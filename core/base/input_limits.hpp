@@ -46,6 +46,7 @@ inline constexpr std::int64_t memory_mib = std::int64_t{1} << 27;  // 128 TiB a 
 inline constexpr std::int64_t minutes = std::int64_t{366} * 24 * 60;
 inline constexpr std::chrono::seconds request_lifetime = std::chrono::days{90};
 inline constexpr std::int64_t moves = 3;
+inline constexpr std::int64_t runs = 10'000;  // That --runs may pay for.
 inline constexpr std::size_t mail_users = 5;  // Of one job.
 inline constexpr std::size_t features = 256;
 inline constexpr std::size_t partitions = 256;

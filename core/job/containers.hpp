@@ -15,6 +15,15 @@ namespace spillway {
 // "docker.io/library/busybox:latest". A digest replaces the tag, since it alone picks the content.
 Result<std::string> full_image_name(std::string_view name);
 
+inline std::string_view registry_of(std::string_view full_name) {
+  return full_name.substr(0, full_name.find('/'));
+}
+
+// The secrets, counted from 0, that hold "REGISTRY USER:PASSWORD". They reach only a pull.
+inline std::string pull_secret_variable(std::size_t number) {
+  return "SPILLWAY_PULL_" + std::to_string(number);
+}
+
 // An entry of a site's list, spelt alike: "nvcr.io/*", a repository with any tag, or one image.
 Result<std::string> full_image_pattern(std::string_view pattern);
 
@@ -32,7 +41,7 @@ struct ContainerSettings {
   using Words = std::vector<std::string>;
 
   std::string apptainer = "apptainer";
-  Words options{"--writable-tmpfs"};
+  Words options{"--overlay={overlay}"};
   Words gpu_options{"--nv"};
   Words exec;  // This and the next three are another runtime's templates; empty for Apptainer.
   Words run;

@@ -79,7 +79,9 @@ constexpr auto names_of(Runs) { return words("script", "command", "entrypoint");
 struct Container {
   std::string image;  // As `full_image_name` spells it.
   Runs runs = Runs::script;
-  std::string workdir;  // A whole path inside the container. Empty for the job's working folder.
+  // A whole path inside the container. If it is empty, a script starts in the job's working folder,
+  // and anything else in the image's own.
+  std::string workdir;
   bool operator==(const Container&) const = default;
 };
 void describe(Json& json, Container& container);
@@ -125,7 +127,7 @@ struct JobSpec {
   bool workflow = false;            // It is a workflow's head, and posts jobs of its own.
   // For a head's child: the absolute path that it starts in, and that its streams are relative to.
   std::string site_folder;
-  bool market_ids = false;        // In its streams' names, %j and %A stand for the market's id.
+  bool market_ids = false;        // The job sees the market's ids in place of Slurm's.
   std::optional<Money> max_cost;  // Of all tasks together. One starts only if its worst case fits.
   std::optional<Rerun> rerun_of;
   std::string whole_array;  // The indexes of the array from which these tasks run again.
@@ -136,6 +138,9 @@ void describe(Json& json, JobSpec& spec);
 
 // Whether the spec is well formed and within our limits, whatever the site.
 Result<void> check_spec(const JobSpec& spec);
+
+// Where the script's own file lies, if it has one at the site: a variable of the job's.
+inline constexpr const char* script_path_variable = "SPILLWAY_SCRIPT_PATH";
 
 // Whether a market's id for a job can be part of a folder's name.
 bool is_plain_job_id(std::string_view id);

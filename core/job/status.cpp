@@ -22,6 +22,7 @@ void describe(Json& json, Status& status) {
   json.sparse("slurm_says", status.slurm_says);
   json.sparse("waiting_tasks", status.waiting_tasks);
   json.sparse("used", status.used);
+  json.sparse("images", status.images);
 }
 
 void describe(Json& json, TaskStatus& status) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -51,6 +52,9 @@ struct Used {
 };
 void describe(Json& json, Used& used);
 
+// "sha256:HASH" by the image's full name.
+using ImageDigests = std::map<std::string, std::string>;
+
 struct Status {
   JobState state = JobState::posted;
   std::string reason;
@@ -65,7 +69,8 @@ struct Status {
   std::string slurm_says;
   // Of a running array: why the tasks that have not started wait.
   std::optional<Explanation> waiting_tasks;
-  Used used;  // By a task's last run, once the task has ended.
+  Used used;            // By a task's last run, once the task has ended.
+  ImageDigests images;  // Those that the job has pulled, once one of its tasks has ended.
 
   bool operator==(const Status&) const = default;
   [[nodiscard]] Explanation explanation() const { return {reason_code, reason}; }

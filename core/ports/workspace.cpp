@@ -60,6 +60,7 @@ void describe(Json& json, Tidying& tidying) {
 void describe(Json& json, ExitNote& note) {
   json.field("status", note.status);
   json.sparse("terminated", note.terminated);
+  json.sparse("by_signal", note.by_signal);
 }
 
 void describe(Json& json, Claim& claim) {
@@ -83,6 +84,7 @@ void describe(Json& json, ClaimQuery& query) {
 void describe(Json& json, Claims& claims) {
   json.field("intact", claims.intact);
   json.field("claims", claims.claims);
+  json.sparse("images", claims.images);
 }
 
 void describe(Json& json, LogQuery& query) {

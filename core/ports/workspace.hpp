@@ -54,6 +54,7 @@ void describe(Json& json, Launch& launch);
 struct ExitNote {
   std::int64_t status = 0;  // As a shell has it: 128 plus the number for a signal.
   bool terminated = false;  // The wrapper was sent SIGTERM, so the script may have been cut short.
+  bool by_signal = false;   // The script did not exit with that status of its own accord.
   bool operator==(const ExitNote&) const = default;
 };
 void describe(Json& json, ExitNote& note);
@@ -79,6 +80,8 @@ std::int64_t ping_signal(const JobSpec& spec);
 // this variable, and has the job requeued if it may be.
 std::int64_t yield_signal(const JobSpec& spec);
 inline constexpr const char* grace_variable = "SPILLWAY_GRACE";
+// How many full runs the ceiling pays for. Within them a job may requeue itself.
+inline constexpr const char* paid_runs_variable = "SPILLWAY_RUNS";
 
 struct ClaimQuery {
   JobFolder folder;
@@ -92,6 +95,7 @@ struct Claims {
   // then proves nothing. Fencing leaves that as it is: no run starts without `owner`.
   bool intact = true;
   std::vector<Claim> claims;  // None for a task that nobody has claimed.
+  ImageDigests images;
 };
 void describe(Json& json, Claims& claims);
 

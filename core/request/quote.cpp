@@ -172,19 +172,6 @@ Result<Quote> cheapest_fit(const JobSpec& spec, const PriorityClass& priority,
   return best;
 }
 
-// Those that a name stands for. A partition's own name comes first, then an alias, then "*".
-Choices partitions_named(std::string_view name, const Offering& offering) {
-  if (const Partition* own = find_partition(offering, name)) return {own};
-  Choices found;
-  for (const std::string_view alias : {name, std::string_view{"*"}}) {
-    for (const Partition& partition : offering.partitions) {
-      if (std::ranges::count(partition.aliases, alias) > 0) found.push_back(&partition);
-    }
-    if (!found.empty()) break;
-  }
-  return found;
-}
-
 Choices partitions_asked(const JobSpec& spec, const Offering& offering) {
   Choices found;
   for (const std::string_view name : split_at(spec.partition, ',')) {
@@ -235,6 +222,18 @@ std::string all_on_offer(const Offering& offering, const Partition* apart_from =
 }
 
 }  // namespace
+
+Choices partitions_named(std::string_view name, const Offering& offering) {
+  if (const Partition* own = find_partition(offering, name)) return {own};
+  Choices found;
+  for (const std::string_view alias : {name, std::string_view{"*"}}) {
+    for (const Partition& partition : offering.partitions) {
+      if (std::ranges::count(partition.aliases, alias) > 0) found.push_back(&partition);
+    }
+    if (!found.empty()) break;
+  }
+  return found;
+}
 
 Result<Quote> quote(JobSpec spec, const Offering& offering) {
   if (auto checked = check_spec(spec); !checked) return fail(checked.error());

@@ -23,6 +23,9 @@ struct Quote {
 // A preemption would be its end, so any other offer is better.
 inline bool risks_loss(const Quote& quote) { return quote.preemptible && !quote.spec.requeue; }
 
+// Those that a name stands for. A partition's own name comes first, then an alias, then "*".
+std::vector<const Partition*> partitions_named(std::string_view name, const Offering& offering);
+
 // It holds the job against the offering's limits too. A refusal says what is on offer instead.
 Result<Quote> quote(JobSpec spec, const Offering& offering);
 

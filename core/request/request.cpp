@@ -6,6 +6,7 @@
 #include "core/base/text.hpp"
 #include "core/crypto/jws.hpp"
 #include "core/crypto/peek.hpp"
+#include "core/job/containers.hpp"
 
 namespace spillway {
 
@@ -89,6 +90,7 @@ Result<void> check_features(const JobSpec& spec, bool by_member, const Features&
       {Feature::workflows, spec.workflow},
       {Feature::secrets, !spec.secrets.empty()},
       {Feature::members, by_member},
+      {Feature::pull_secrets, spec.secrets.contains(pull_secret_variable(0))},
       {Feature::max_cost, spec.max_cost.has_value()},
       {Feature::reruns, spec.rerun_of || !spec.whole_array.empty() || !spec.sealed_for.empty()}};
   for (const auto& [feature, needed] : needs) {

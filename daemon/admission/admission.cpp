@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "daemon/billing/cost_bound.hpp"
 #include "daemon/job/tenant_status.hpp"
 
 namespace spillway {
@@ -75,7 +76,8 @@ void Admission::review_some() {
 // Money has its ceiling, but nothing else bounds the runs of a job that requeues itself, or those
 // that a --max-cost pays for.
 void Admission::limit_requeues(const Job& job) {
-  const bool is_open_ended = job.request().spec.requeue || has_cost_bound(job);
+  const bool is_open_ended =
+      job.request().spec.requeue || has_cost_bound(job) || paid_runs_of(job) > 1;
   if (!is_open_ended || job.phase() != Phase::active || job.stop()) return;
   const Config& config = site_.config;
   const auto counts_units = [](const Limit& limit) {

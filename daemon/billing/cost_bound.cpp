@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/base/input_limits.hpp"
 #include "daemon/billing/readings.hpp"
 #include "daemon/job/guard.hpp"
 
@@ -19,12 +20,23 @@ bool is_at_rest(const Task& task) {
   return (waits || task.needs_attempt()) && std::ranges::none_of(task.runs(), may_yet_cost);
 }
 
+Money full_run_of(const Job& job) {
+  const Need& need = job.row().need;
+  return cost_of(held_for(need.largest, need.minutes * 60), job.request().prices);
+}
+
 }  // namespace
+
+std::int64_t paid_runs_of(const Job& job) {
+  const Money run = full_run_of(job);
+  if (run == Money{}) return limits::runs;
+  return std::max<std::int64_t>(job.request().ceiling.micros / run.micros / job.row().need.tasks,
+                                1);
+}
 
 Funded fund_tasks(Job& job) {
   const Money bound = job.request().ceiling;
-  const Money full_run =
-      cost_of(held_for(job.row().need.largest, walltime_seconds(job)), job.request().prices);
+  const Money full_run = full_run_of(job);
   Money committed;
   std::int64_t under_way = 0;
   std::vector<Task*> waiting;

@@ -11,6 +11,9 @@ struct Funded {
   Explanation exhausted;  // Why no further task can ever start, if that is so.
 };
 
+// How often the ceiling pays for a full run of every task. It is at least once.
+std::int64_t paid_runs_of(const Job& job);
+
 // It needs a current view of the job.
 Funded fund_tasks(Job& job);
 

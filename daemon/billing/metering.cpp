@@ -33,9 +33,10 @@ std::vector<ReportDraft> Metering::read(Job& job, WhichRuns which) const {
 void Metering::enforce_ceiling(Job& job) {
   if (job.stop()) return;
   if (const Money ceiling = job.request().ceiling; accrued(job) > ceiling) {
-    return jobs_.stop(
-        job, JobState::cancelled,
-        {ReasonCode::cost_ceiling, "it reached its cost ceiling of " + to_string(ceiling)});
+    return jobs_.stop(job, JobState::cancelled,
+                      {ReasonCode::cost_ceiling,
+                       "it reached its cost ceiling of " + to_string(ceiling) +
+                           "; a job that is requeued needs --runs or a higher --ceiling"});
   }
   if (!has_cost_bound(job) || !job.seen.in_view || !slurm_.answers()) return;
   const Funded funded = fund_tasks(job);

@@ -6,6 +6,7 @@
 
 #include "core/base/text.hpp"
 #include "daemon/admission/rules.hpp"
+#include "daemon/billing/cost_bound.hpp"
 
 namespace spillway {
 namespace {
@@ -143,6 +144,7 @@ Submission begin_submission(Job& job, const Site& site, const SlurmView& slurm) 
   const Attempt& attempt = job.attempts().back();
   Launch launch = job.begin_submitting();
   launch.environment[grace_variable] = std::to_string(attempt.grace->count());
+  launch.environment[paid_runs_variable] = std::to_string(paid_runs_of(job));
   return {.token = attempt.token,
           .user = job.row().user,
           .account = tenant.account,

@@ -100,6 +100,7 @@ struct JobInspection {
   bool is_under_way = false;
   Ticks next_at{};
   std::optional<Ticks> late_since;
+  ImageDigests unreported_images;
 };
 
 class Job {

@@ -166,6 +166,7 @@ Status array_status(const Job& job) {
     if (each.started_at) {
       whole.started_at = std::min(*each.started_at, whole.started_at.value_or(*each.started_at));
     }
+    whole.images.insert(each.images.begin(), each.images.end());
     whole.ended_at = std::max(whole.ended_at, each.ended_at);
     if (task.outcome() && each.state != JobState::completed && whole.state == JobState::completed) {
       whole.state = each.state;
@@ -190,7 +191,8 @@ Status array_status(const Job& job) {
             .started_at = whole.started_at,
             .expected_start = rest.expected_start,
             .slurm_says = rest.slurm_says,
-            .waiting_tasks = queued ? std::optional{rest.explanation()} : std::nullopt};
+            .waiting_tasks = queued ? std::optional{rest.explanation()} : std::nullopt,
+            .images = std::move(whole.images)};
   }
   return queued ? pending_status(job) : job.reported();
 }

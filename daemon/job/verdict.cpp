@@ -80,6 +80,10 @@ Status script_ended(const Job& job, const Run* run, std::int64_t code, std::int6
   return status;
 }
 
+Status ended_as_noted(const Job& job, const Run* run, const ExitNote& note) {
+  return script_ended(job, run, note.status, note.by_signal ? note.status - signal_base : 0);
+}
+
 // Slurm's record has no exit code then, and measures memory too seldom to have seen the peak.
 Status out_of_memory(const Job& job, const Run& run, const Claim& claim) {
   const Allocation held = run.allocation().value_or(Allocation{});
@@ -232,6 +236,9 @@ Verdict judge_claimed(const Job& job, const Task& task, const Claim& claim, bool
     }
     const bool confirmed =
         note ? note->status == shell_status(*end) : end->signal() != 0 || end->ended_in_hang();
+    // The wrapper does not end by each signal that can end a script.
+    if (confirmed && note && note->by_signal && end->state() == SlurmState::failed)
+      return {Kind::ended, ended_as_noted(job, end, *note)};
     if (confirmed || !restarted) return {Kind::ended, slurms_word(job, task, *end)};
   } else if (end && end->state() == SlurmState::out_of_memory) {
     return {Kind::ended, out_of_memory(job, *end, claim)};
@@ -242,7 +249,7 @@ Verdict judge_claimed(const Job& job, const Task& task, const Claim& claim, bool
       return {Kind::ended, with_start_of(seen, slurms_word(job, task, *end))};
   }
 
-  if (note && !cut_short) return {Kind::ended, script_ended(job, seen, note->status, 0)};
+  if (note && !cut_short) return {Kind::ended, ended_as_noted(job, seen, *note)};
   if (const Stop* stop = stop_of(job, task); note && stop) {
     return {Kind::ended, status_of(job, seen, stop->state, stop->why)};
   }

@@ -60,6 +60,10 @@ Offering OfferPublisher::completed(Offering offering) const {
   }
   offering.version = SPILLWAY_VERSION;
   offering.features = own_features();
+  if (const auto& runtime = live_config_.site().config.containers;
+      runtime && !runtime->exec.empty())
+    std::erase(offering.features,
+               name_of(Feature::pull_secrets));  // Another runtime pulls by itself.
   offering.trouble = trouble_;
   return offering;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/job/containers.hpp"
 #include "daemon/job/evidence.hpp"
 #include "daemon/job/guard.hpp"
 #include "daemon/job/presence.hpp"
@@ -36,6 +37,19 @@ bool needs_claims(const Task& task) {
   return task.is_quiet() ? !task.finding() : has_doubtful_live_run(task);
 }
 
+// The tenant can write anything there.
+ImageDigests new_digests(const Job& job, const Claims& claims) {
+  constexpr std::string_view start = "sha256:";
+  ImageDigests found;
+  for (const std::string& image : images_of(job.request().spec)) {
+    const auto digest = claims.images.find(image);
+    if (digest != claims.images.end() && !job.reported().images.contains(image) &&
+        digest->second.starts_with(start) && is_sha256(digest->second.substr(start.size())))
+      found.insert(*digest);
+  }
+  return found;
+}
+
 }  // namespace
 
 std::vector<TaskIndex> TaskFinisher::conclude(Job& job) {
@@ -52,6 +66,7 @@ std::vector<TaskIndex> TaskFinisher::conclude(Job& job) {
       if (was_preempted && !task.runs().back().was_preempted() && disk_watch_.holds_up(job)) break;
       disk_watch_.excuse_if_broken(job, task, *outcome);
       tell_of_unseen_start(job, task, *outcome);
+      outcome->images = std::exchange(job.inspection.unreported_images, {});
       task.end(std::move(*outcome));
       ended.push_back(index);
     } else if (needs_claims(task)) {
@@ -211,6 +226,7 @@ void TaskFinisher::inspect(Job& job) {
 void TaskFinisher::take(Job& job, const ClaimQuery& query, const Claims& claims,
                         const Controller& asked_under) {
   job.inspection.late_since.reset();
+  job.inspection.unreported_images = new_digests(job, claims);
   std::map<TaskIndex, const Claim*> by_task;
   for (const Claim& claim : claims.claims) by_task.emplace(claim.task, &claim);
 

@@ -26,7 +26,9 @@ struct OpenedRequest {
 
 struct OpenedPosting {
   OpenedPosting(Posting posting, const PublicKey& key)
-      : first(std::move(posting.signed_request), key), mail(std::move(posting.mail)) {
+      : first(std::move(posting.signed_request), key),
+        mail(std::move(posting.mail)),
+        labels(within_limits(std::move(posting.labels))) {
     // One too many is enough to refuse it.
     for (std::string& text : posting.moves | std::views::take(limits::moves + 1))
       moves.emplace_back(std::move(text), key);
@@ -35,6 +37,7 @@ struct OpenedPosting {
   OpenedRequest first;
   std::vector<OpenedRequest> moves;
   std::optional<MailWish> mail;
+  Labels labels;
 };
 
 }  // namespace spillway::ledger

@@ -1,30 +1,15 @@
-"""Each test has an installation of its own: a lab starts in a second or two."""
-
-import os
-import shutil
-import tempfile
-from pathlib import Path
+"""The fixtures, the logs of a test that fails, and the order of the tests."""
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness.stack import Stack  # noqa: E402
-from harness.system import BUILD, run  # noqa: E402
-
-os.umask(0o022)
+from harness.fixtures import fresh, prefix, site  # noqa: E402, F401
+from harness.system import run  # noqa: E402
 
 
 @pytest.fixture
-def fresh():
-    """An installation of which nothing has been started."""
-    stack = Stack()
-    yield stack
-    stack.close()
-
-
-@pytest.fixture
-def stack(fresh):
+def stack(fresh):  # noqa: F811
     """A running installation, with munge and no accounting."""
     return fresh.up()
 
@@ -39,7 +24,7 @@ def make_certificate(path, subject, *options):
 
 
 @pytest.fixture
-def secure(fresh):
+def secure(fresh):  # noqa: F811
     """The ledger has a certificate from a private CA, and the daemon has yet to start."""
     ca, certificate = fresh.dir / "ca.pem", fresh.dir / "tls.pem"
     ca_key = make_certificate(ca, "Test CA")
@@ -49,16 +34,6 @@ def secure(fresh):
     fresh.ledger.url = f"https://localhost:{fresh.ledger.port}"
     fresh.config["ledger"]["ca_file"] = fresh.client_env["SPILLWAY_CA_FILE"] = str(ca)
     return fresh.start_slurm().start_market()
-
-
-@pytest.fixture
-def prefix():
-    """The programs, installed where every user can run them."""
-    folder = Path(tempfile.mkdtemp(prefix="spillway-prefix.", dir="/tmp"))
-    folder.chmod(0o755)
-    run("cmake", "--install", BUILD, "--prefix", folder)
-    yield folder
-    shutil.rmtree(folder)
 
 
 @pytest.hookimpl(hookwrapper=True)

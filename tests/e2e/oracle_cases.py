@@ -68,6 +68,7 @@ LINES = [
 TIMES = directives(
     """
     1
+    1-
     90
     1:30
     0:01
@@ -197,6 +198,11 @@ ARRAYS = directives(
     -a 1-3%1
     -a [2-3]
     -a 1000
+    --array=1-4,
+    -a ,2,,3
+    -a 1%1,4
+    -a "1, 2"
+    -a 1-2%
     -a 1-2 -o task-%A-%a.log
     """
 )
@@ -240,7 +246,40 @@ PRECEDENCE = [
     Case("#SBATCH -C slow", ("--constraint=fast",)),
 ]
 
+SPELLINGS = directives(
+    """
+    -c " 2"
+    -n +2
+    -N -1
+    --mem=" 300"
+    --signal=USR1@
+    --signal=PIPE
+    --dependency=
+    --array=
+    --comment=note
+    -p gpu --gres=gpu:1,
+    -p gpu --gpus=1,
+    """
+)
+
+FOREIGN = [
+    Case(head)
+    for head in (
+        "#PBS -N pbs -q gpu -l walltime=00:07:00,mem=1gb\n#PBS -o out.log -e err.log -j oe -V",
+        "#PBS -l nodes=2:ppn=2",
+        "#PBS -l select=1:ncpus=2:mpiprocs=2",
+        "#PBS -q gpu -l nodes=1:gpus=2",
+        "#PBS -q gpu -l naccelerators=1,pmem=9gb",
+        "#PBS -t 1-2",
+        "#PBS -J 3 --job_name=long -zV",
+        "#SBATCH -J first -c2\necho\n#PBS -N later",
+        "#BSUB -J lsf -n 1,2 -W 8 -M 204800 -o out.log",
+        "#BSUB -x -q gpu\n#PBS -N unread",
+    )
+] + [Case("#PBS -N script -l walltime=9:00", ("-Jline",), {"SBATCH_TIMELIMIT": "4"})]
+
 # The sbatch of 24.11 refuses this.
 ONLY_22_05 = directives("-p gpu --gres=gpu:2 --ntasks-per-node=2 --gpus-per-task=1")
 
 CASES = WORDS + LINES + TIMES + MEMORY + TASKS + PLACEMENT + GPUS + ARRAYS + STREAMS + PRECEDENCE
+CASES += SPELLINGS + FOREIGN

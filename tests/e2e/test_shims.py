@@ -5,62 +5,13 @@ an array comes last.
 """
 
 import re
-import shutil
 import signal
 import subprocess
 
 import pytest
 from harness import bills
-from harness.stack import USERS
-from harness.system import PATH, as_user, eventually, run, wait_for
-
-USER = USERS["acme"]
-ZONE = {"TZ": "Asia/Kolkata"}
-
-
-class Commands:
-    """Runs either kind as the tenant's user."""
-
-    def __init__(self, stack):
-        self.stack = stack
-        self.folder = stack.dir / "shims"
-        stack.acme("shims", self.folder)
-        shutil.chown(stack.acme.key, USER)
-        self.env = ZONE | {"SPILLWAY_LEDGER": stack.ledger.url, "SPILLWAY_KEY": str(stack.acme.key)}
-
-    def shim(self, name, *words, env=None, check=False):
-        return run(self.folder / name, *words, env=self.env | (env or {}), user=USER, check=check)
-
-    def real(self, name, *words, env=None, user=USER):
-        env = ZONE | {"SLURM_CONF": str(self.stack.lab.conf)} | (env or {})
-        return run(name, *words, env=env, user=user, check=False, cwd=self.stack.marks)
-
-    def sbatch(self, body, *options, reaches):
-        job = self.stack.acme.prepare(body)
-        job.id = self.shim("sbatch", "--parsable", *options, job.script, check=True).stdout.strip()
-        job.reaches(reaches)
-        assert str(job.slurm_id) == job.id
-        return job
-
-    def agree(self, name, *words, env=None, tidy=lambda text: text):
-        def check():
-            ours, theirs = (each(name, *words, env=env) for each in (self.shim, self.real))
-            expected = theirs.stdout if self.stack.lab.is_22_05 else as_in_22_05(theirs.stdout)
-            assert tidy(alike(ours.stdout)) == tidy(alike(expected)), (name, *words)
-            assert ours.returncode == theirs.returncode, (name, *words, ours.stderr, theirs.stderr)
-            return ours.stdout
-
-        return eventually(check, 20)
-
-
-def alike(text):
-    """The site stands for the nodes. The name here is as long as one of theirs."""
-    return re.sub(r"\b[cg](\d|\[\d-\d\])(?![\w-])", "up", text)
-
-
-def as_in_22_05(text):
-    """The two later changes that the manual names. Each pending job here asks for two CPUs."""
-    return re.sub(r"\b0(?=[ |]+PENDING)", "2", text.replace("gres/gpu:", "gres:gpu:"))
+from harness.shims import USER, Commands
+from harness.system import PATH, as_user, wait_for
 
 
 def with_steps_timed_as_their_jobs(text):
@@ -75,10 +26,9 @@ def with_steps_timed_as_their_jobs(text):
 
 
 @pytest.fixture
-def site(fresh, prefix):
-    fresh.bin = prefix / "bin"
-    fresh.site.name = fresh.config["site"]["name"] = "up"
-    return fresh
+def site(site):
+    site.site.name = site.config["site"]["name"] = "up"
+    return site
 
 
 @pytest.fixture
@@ -154,6 +104,48 @@ def test_squeue_and_scontrol_show_a_queue_as_slurms_own_do(commands):
     commands.stack.audit()
 
 
+def test_a_name_that_sbatch_took_selects_that_job_and_no_other(site):
+    site.config["partitions"]["batch"]["aliases"] = ["normal", "long"]
+    commands = Commands(site.up())
+    names = (["-Mhome", "-pnormal", "-Alab", "--qos=high"], ["-Maway", "-plong", "--wckey=k"], [])
+    for options in names:
+        commands.shim("sbatch", "--hold", "--comment=a note", *options, "--wrap=true", check=True)
+
+    def ids(name, *words):
+        own = ("-ho%i", "-Si") if name == "squeue" else ("-nXPo", "jobid")
+        return "".join(commands.shim(name, *own, *words, check=True).stdout.split())
+
+    for option, expected in {
+        "--clusters=home": "13",
+        "--clusters=away,home": "123",
+        "--clusters=up": "123",
+        "--clusters=all": "123",
+        "--partition=normal": "1",
+        "--partition=batch": "123",
+        "--partition=gpu": "",
+        "--account=LAB": "1",
+        "--qos=high": "1",
+    }.items():
+        assert ids("squeue", option) == ids("sacct", option) == expected, option
+    assert commands.shim("squeue", "-hj1", "-o%a|%q|%k").stdout == "lab|high|a note\n"
+    assert commands.shim("sinfo", "-ho%R", "-Mhome", "-pnormal").stdout == "batch\n"
+    assert commands.shim("scontrol", "show", "partition", "long").stdout.startswith(
+        "PartitionName=batch"
+    )
+
+    for words, status in ((["-Maway", "1"], 1), (["-Aother"], 0), (["99"], 0), (["1.0"], 1)):
+        done = commands.shim("scancel", *words)
+        assert done.returncode == status and done.stderr, words
+    assert commands.shim("scancel", "-Q", "99").stderr == "" and ids("squeue", "-tPD") == "123"
+    for words, left in (
+        (["--clusters=home", "1"], "23"),
+        (["--wckey=k"], "3"),
+        (["-Mhome", "3"], ""),
+    ):
+        assert commands.shim("scancel", *words, check=True).stderr == ""
+        assert ids("squeue", "-tPD") == left
+
+
 def test_sacct_tells_how_jobs_ended_as_slurms_own_does(site):
     commands = Commands(site.up(accounting=True))
     commands.sbatch("sleep 1", "-J", "a-long-job-name", "-c2", "--mem=1G", reaches="completed")
@@ -164,11 +156,16 @@ def test_sacct_tells_how_jobs_ended_as_slurms_own_does(site):
     cancelled.reaches("cancelled")
     commands.sbatch("linger", "-pgpu", "--gres=gpu:t4:4", "-c2", reaches="running")
     commands.sbatch("linger", "-pgpu", "--gres=gpu:t4:1", "-c2", reaches="pending")
+    for ending in ("exit 140", "exit 130", "kill -USR2 $$", "kill -INT $$"):
+        commands.sbatch(ending, "-c2", reaches="failed")
     commands.sbatch("exit $SLURM_ARRAY_TASK_ID", "-c2", "--array=0-2", reaches="failed")
 
     def anonymous(text):
         """Slurm adds who cancelled, which at a site is always the daemon."""
         text = re.sub(r"CANCELLED by \d+", "CANCELLED", text).replace("CANCELLED+", " CANCELLED")
+        # The sacct of 22.05 also takes 128 off a higher exit code.
+        text = text.replace("140:0", " 12:0").replace("130:0", "  2:0")
+        text = re.sub(r"\| +(\d+:0)", r"|\1", text)
         return with_steps_timed_as_their_jobs(text)
 
     every = "JobID,JobName,Partition,AllocCPUS,State,ExitCode,User,Start,End,Timelimit,NNodes"
@@ -178,8 +175,8 @@ def test_sacct_tells_how_jobs_ended_as_slurms_own_does(site):
         ["-P", "-o", every],
         ["-o", every, "-j", "1,2,3"],
         ["-X", "-P", "-n", "-j", "1", "-o", "elapsed,elapsedraw,cputime,reqmem,nodelist,jobidraw"],
-        ["-np", "--format=jobid,state", "-j", "7"],
-        ["-n", "--parsable2", "--delimiter=;", "-o", "jobid,stat,exit", "-j", "7_1"],
+        ["-np", "--format=jobid,state", "-j", "11"],
+        ["-n", "--parsable2", "--delimiter=;", "-o", "jobid,stat,exit", "-j", "11_1"],
         ["--format", "JobID%20,JobName%-5,State%4", "-j1"],
         ["-nXP", "-o", "jobid", "-s", "F,CD", "-S", "now-1hour", "-E", "now"],
         ["-nXP", "-o", "jobid", "-u", USER, "--name=a-long-job-name"],
@@ -189,6 +186,13 @@ def test_sacct_tells_how_jobs_ended_as_slurms_own_does(site):
     ):
         commands.agree("sacct", *words, tidy=anonymous)
     assert commands.agree("sacct", "-nXPo", "state,exitcode", "-j2") == "FAILED|3:0\n"
+
+    assert commands.shim("sacct", "-nXPo", "exitcode", "-j7,9").stdout == "140:0\n0:12\n"
+    for id in "78":
+        commands.agree("scontrol", "show", "job", id, tidy=re.compile(r"ExitCode=\S+").findall)
+    # Slurm has signal 1 for a launch that failed, so the site's own record differs.
+    hung_up = commands.shim("sbatch", "--parsable", "-W", "--wrap=kill -HUP $$").stdout.strip()
+    assert commands.shim("sacct", "-nXPo", "exitcode", "-j", hung_up).stdout == "0:1\n"
 
     commands.shim("scancel", "--me", check=True)
     total = site.check_books().total()
@@ -221,6 +225,7 @@ def test_sbatch_prints_and_exits_as_slurms_own_does(site):
         ["--parsable", "--wrap=true"],
         ["-Q", "--wrap=true"],
         ["--wait", "--wrap=exit 7"],
+        ["--wait", "--wrap=exit 140"],
         ["-W", "--parsable", "--wrap=kill -KILL $$"],
         ["--wait", "--array=1-3", "--wrap=exit $SLURM_ARRAY_TASK_ID"],
         ["--no-such-option"],

@@ -1,59 +1,10 @@
 """Members' keys, and workflows whose head submits through the shims."""
 
-import shutil
-from collections import Counter
-
 import pytest
 from harness import bills
 from harness.market import Party
 from harness.system import stays, wait_for
-
-HEAD = ("--workflow", "--budget", "1", "--time=10")
-SUBMITIT = "/opt/spillway-submitit"
-
-SNAKEFILE = """
-rule all:
-    input: "total.txt", "broken.txt"
-rule square:
-    input: "numbers/{n}"
-    output: "squares/{n}"
-    resources: runtime=5, mem_mb=200
-    shell: "echo $(( $(cat {input}) ** 2 )) >{output}"
-rule total:
-    input: expand("squares/{n}", n=["a", "b"])
-    output: "total.txt"
-    resources: runtime=5, mem_mb=200
-    shell: "cat {input} | awk '{{ sum += $1 }} END {{ print sum }}' >{output}"
-rule broken:
-    input: "total.txt"
-    output: "broken.txt"
-    resources: runtime=5, mem_mb=200
-    shell: "exit 3"
-"""
-
-PIPELINE = """
-import submitit
-
-def square(number):
-    return number * number
-
-executor = submitit.AutoExecutor(folder="logs")
-executor.update_parameters(timeout_min=5, mem_gb=1)
-squares = [job.result() for job in executor.map_array(square, [3, 4])]
-total = executor.submit(sum, squares)
-print("total", total.result(), type(total).__name__)
-broken = executor.submit(square, None)
-print("broken", type(broken.exception()).__name__, "TypeError" in str(broken.exception()))
-while broken.get_info(mode="force")["State"] == "RUNNING":
-    pass
-print("state", broken.state)
-"""
-
-
-@pytest.fixture
-def site(fresh, prefix):
-    fresh.bin = prefix / "bin"
-    return fresh
+from harness.workflows import HEAD, check_bill, children_of
 
 
 def add_member(stack, name, budget="5", expires="1h"):
@@ -61,30 +12,6 @@ def add_member(stack, name, budget="5", expires="1h"):
     stack.acme("member", "add", name, member.public_key, "--budget", budget, "--expires", expires)
     member.name = stack.acme.name  # Its jobs' folders are the tenant's.
     return member
-
-
-def children_of(stack, head):
-    return stack.acme.json("jobs", "--parent", head)
-
-
-def work_as_outsider(stack, party, files):
-    """As a user that can read nothing at the site."""
-    desk = party.work_in(files)
-    party.user = "nobody"
-    for path in (desk, party.key):
-        shutil.chown(path, party.user)
-    return desk
-
-
-def check_bill(stack, head):
-    """The tenant paid for the head and its children, and for nothing else."""
-    stack.audit()
-    family = [stack.acme.json("show", head), *children_of(stack, head)]
-    spent = bills.micros(stack.credit[stack.acme]) - stack.acme.balance()[0]
-    assert spent == sum(bills.micros(job["cost"]) for job in family) > 0
-    assert {each.get("parent") for each in stack.verified_records() if each["job"] != head} == {
-        head
-    }
 
 
 def test_a_member_spends_within_its_budget_and_time_until_it_is_revoked(stack):
@@ -222,35 +149,3 @@ def test_a_node_that_cannot_run_a_head_says_what_it_lacks_and_whom_to_tell(site,
     log = head.logs()
     assert {"ledger_url": "cannot reach the ledger", "program": "lacks the spillway"}[key] in log
     assert "operator" in log and "[workflows]" not in log and str(site.dir) not in log
-
-
-@pytest.mark.slow
-def test_snakemake_runs_a_workflow_and_reports_its_failing_step(site):
-    site.up()
-    script = "#!/bin/sh\nsnakemake --slurm --jobs 4 --keep-going --default-resources\n"
-    files = {"Snakefile": SNAKEFILE, "numbers/a": "3", "numbers/b": "4", "head.sh": script}
-    desk = work_as_outsider(site, site.acme, files)
-    sending = ("--send", "Snakefile", "--send", "numbers")
-    head = site.acme("submit", *HEAD, *sending, "head.sh").strip()
-    assert site.acme.attempt("wait", head, timeout=600).returncode == 1
-    log = site.acme("logs", head)
-    assert "Error in rule broken" in log and "SLURM status is: 'FAILED'" in log
-    site.acme("get", head, "results")
-    assert (desk / "results/total.txt").read_text() == "25\n"
-    assert Counter(job["state"] for job in children_of(site, head)) == {"completed": 3, "failed": 1}
-    assert site.workspace.joinpath("acme").stat().st_mode & 0o077 == 0
-    check_bill(site, head)
-
-
-@pytest.mark.slow
-def test_submitit_runs_a_pipeline_and_reports_its_failing_step(site):
-    site.up()
-    script = f"#!/bin/sh\nPYTHONPATH={SUBMITIT} /usr/bin/python3 pipeline.py\n"
-    work_as_outsider(site, site.acme, {"pipeline.py": PIPELINE, "head.sh": script})
-    head = site.acme("submit", *HEAD, "--send", "pipeline.py", "head.sh").strip()
-    done = site.acme.attempt("wait", head, timeout=600)
-    log = site.acme("logs", head)
-    assert done.returncode == 0, log
-    assert "total 25 SlurmJob\nbroken FailedJobError True\nstate FAILED\n" in log
-    assert [job["state"] for job in children_of(site, head)] == ["completed", "completed", "failed"]
-    check_bill(site, head)

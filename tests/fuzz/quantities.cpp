@@ -4,6 +4,7 @@
 
 #include "adapters/kubernetes/quantity.hpp"
 #include "adapters/sbatch/conditions.hpp"
+#include "adapters/sbatch/dates.hpp"
 #include "adapters/sbatch/values.hpp"
 #include "core/base/byte_sizes.hpp"
 #include "core/base/input_limits.hpp"
@@ -63,7 +64,7 @@ void try_sbatch_lists(std::string_view text) {
               "a dependency is shown as it is typed", text);
     }
   }
-  if (const auto begin = parse_begin(text, now); accepted(begin)) {
+  if (const auto begin = parse_time(text, now, Looking::ahead); accepted(begin)) {
     require(parse_rfc3339(to_rfc3339(*begin)) == begin, "a request can carry a start time", text);
   }
 }

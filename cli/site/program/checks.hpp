@@ -54,6 +54,8 @@ class CheckReport {
 
 void check_clock(CheckReport& report, const std::string& whose, Timestamp theirs);
 
+void check_containers(CheckReport& report, const ContainerSettings& settings);
+
 // Returns the cluster, if Slurm answers.
 std::optional<Cluster> check_slurm(CheckReport& report, const Config& config,
                                    const Launcher& launcher);

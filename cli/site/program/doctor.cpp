@@ -174,6 +174,7 @@ void check_all(CheckReport& report, const Arguments& arguments) {
   check_people(report, *config, origin);
   if (!config->ledger.url.empty()) check_ledger(report, *config);
   if (config->chain) check_chain(report, *config);
+  if (config->containers) check_containers(report, *config->containers);
   check_journal(report, *config);
   check_daemon(report, *config);
   const auto cluster = check_slurm(report, *config, *launcher);

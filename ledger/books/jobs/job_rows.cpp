@@ -53,6 +53,7 @@ Job summary_of(BooksState& books, const JobRow& job, Terms terms) {
           .array = std::move(terms.array),
           .conditions = std::move(terms.conditions),
           .places = std::move(terms.places),
+          .labels = std::move(terms.labels),
           .status = job.status,
           .cancel_requested = job.cancel_requested,
           .on_hold = job.on_hold,
@@ -67,7 +68,7 @@ Job summary_of(BooksState& books, const JobRow& job, Terms terms) {
           .site_trouble = is_final(job.status.state) ? "" : trouble_at(books, job.site)};
 }
 
-Terms terms_in(const JobRequest& request, Timestamp posted_at) {
+Terms terms_in(const JobRequest& request, Timestamp posted_at, Labels labels) {
   const JobSpec& spec = request.spec;
   return {.intent = request.intent,
           .name = spec.name,
@@ -83,7 +84,8 @@ Terms terms_in(const JobRequest& request, Timestamp posted_at) {
           .prices = request.prices,
           .max_cost = spec.max_cost,
           .rerun_of = spec.rerun_of.value_or(Rerun{}).job,
-          .move = request.move};
+          .move = request.move,
+          .labels = std::move(labels)};
 }
 
 void describe(Json& json, Terms& terms) {
@@ -102,6 +104,7 @@ void describe(Json& json, Terms& terms) {
   json.sparse("max_cost", terms.max_cost);
   json.sparse("rerun_of", terms.rerun_of);
   json.sparse("move", terms.move);
+  json.sparse("labels", terms.labels);
 }
 
 std::optional<JobRow> job_numbered(BooksState& books, std::int64_t id) {

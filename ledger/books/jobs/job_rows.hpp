@@ -47,9 +47,10 @@ struct Terms {
   std::optional<Money> max_cost;
   std::string rerun_of;
   std::optional<Move> move;
+  Labels labels;
 };
 void describe(Json& json, Terms& terms);
-Terms terms_in(const JobRequest& request, Timestamp posted_at);
+Terms terms_in(const JobRequest& request, Timestamp posted_at, Labels labels);
 
 std::optional<JobRow> job_numbered(BooksState& books, std::int64_t id);
 std::optional<JobRow> job_of_tenant(BooksState& books, const std::string& tenant,

@@ -106,8 +106,9 @@ void move_to(BooksState& books, JobRow& job, const NextSite& next, std::string_v
                   job.site, job.request, to_unix(job.expires_at));
   add_kept_bytes(books, job.id,
                  std::ssize(next.text) - std::ssize(signed_request_of(books, job.id)));
+  const Terms earlier = terms_of(books, job.id);
   books.store.run("UPDATE requests SET terms = $2, signed = $3 WHERE job = $1", job.id,
-                  to_json(terms_in(request, terms_of(books, job.id).posted_at)), next.text);
+                  to_json(terms_in(request, earlier.posted_at, earlier.labels)), next.text);
   books.store.run(
       "UPDATE tasks SET status = NULL, is_final = 0 WHERE job = $1 AND cancel_requested = 0",
       job.id);

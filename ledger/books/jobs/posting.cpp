@@ -219,7 +219,7 @@ Result<Job> add_job(BooksState& books, const OpenedRequest& opened,
       spec.project);
   add_kept_bytes(books, id, weight_of_request(opened.text));
   if (signer) count_against_grants(books, signer->number, {.held = new_job.escrow, .open_jobs = 1});
-  Terms terms = terms_in(request, new_job.posted_at);
+  Terms terms = terms_in(request, new_job.posted_at, new_job.labels);
   books.store.run("INSERT INTO requests (job, spec_sha256, terms, signed) VALUES ($1, $2, $3, $4)",
                   id, opened.spec_sha256, to_json(terms), opened.text);
   book(books, {Purpose::hold, account(Kind::available, request.tenant),
@@ -270,7 +270,7 @@ Result<Job> Books::post(const std::string& tenant, const OpenedPosting& posting)
     auto job =
         add_job(books, opened, grants->empty() ? std::nullopt : std::optional{grants->back()},
                 {id, request->request_id, books.clock.now(), request->ceiling,
-                 request->spec.conditions.held});
+                 request->spec.conditions.held, posting.labels});
     if (!job) return job;
     if (posting.mail) add_mail_wish(books, id, *posting.mail);
     if (posting.moves.empty()) return job;

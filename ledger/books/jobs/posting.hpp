@@ -13,6 +13,7 @@ struct NewJob {
   Timestamp posted_at;
   Money escrow;  // The rest of the ceiling is uncovered.
   bool on_hold = false;
+  Labels labels;
 };
 Result<Job> add_job(BooksState& books, const OpenedRequest& opened,
                     const std::optional<GrantRow>& signer, const NewJob& new_job);

@@ -19,7 +19,7 @@ SETTINGS = {
 
 def apptainer():
     found = shutil.which("apptainer", path=PATH["PATH"] + ":/opt/spillway-apptainer/bin")
-    assert found, "deploy/install-apptainer has not run"
+    assert found, "deploy/install-packages has not run"
     return Path(found)
 
 
@@ -37,31 +37,61 @@ def tar_of(files, folders=(), links=()):
     return buffer.getvalue()
 
 
-def layer_and_config():
+def layer_and_config(text="the test's image", settings=None):
     programs = set(run("/bin/busybox", "--list").stdout.split()) - {"busybox"}
     layer = tar_of(
-        {"bin/busybox": Path("/bin/busybox").read_bytes(), "etc/image": b"the test's image\n"},
+        {
+            "bin/busybox": Path("/bin/busybox").read_bytes(),
+            "etc/image": text.encode() + b"\n",
+            "etc/passwd": b"root:x:0:0::/:/bin/sh\n",
+            "etc/group": b"root:x:0:\n",
+            "app/main": b'echo "main in $PWD: $*"\n',
+        },
         folders=("app", "bin", "etc"),
         links=[f"bin/{name}" for name in sorted(programs)],
     )
     layers = {"type": "layers", "diff_ids": ["sha256:" + hashlib.sha256(layer).hexdigest()]}
-    config = {"architecture": "amd64", "os": "linux", "config": SETTINGS, "rootfs": layers}
+    config = {"architecture": "amd64", "os": "linux", "rootfs": layers}
+    config["config"] = SETTINGS | (settings or {})
     return layer, json.dumps(config).encode()
 
 
-def build(folder):
-    """Converts it from Docker's format, as a pull does, and returns the folder that it became."""
-    layer, config = layer_and_config()
+def build(folder, sif=None):
+    """Converts it from Docker's format into a folder, or with the settings `sif` into a file."""
+    layer, config = layer_and_config(settings=sif)
     index = json.dumps([{"Config": "config.json", "Layers": ["layer.tar"]}]).encode()
     archive = folder / "image.tar"
     archive.write_bytes(tar_of({"manifest.json": index, "config.json": config, "layer.tar": layer}))
-    command = (apptainer(), "build", "--sandbox", folder / "image", f"docker-archive:{archive}")
-    run(*command, env={"APPTAINER_CACHEDIR": str(folder / "image-cache")})
-    return folder / "image"
+    made = [folder / "image.sif"] if sif else ["--sandbox", folder / "image"]
+    command = (apptainer(), "build", *made, f"docker-archive:{archive}")
+    path = f"{PATH['PATH']}:{apptainer().parent}"
+    run(*command, env={"APPTAINER_CACHEDIR": str(folder / "image-cache"), "PATH": path})
+    return made[-1]
 
 
-def offer_containers(stack, **settings):
+def give_nodes_a_driver(stack):
+    """The lab's GPUs are not real. Here ldconfig names a library that passes for their driver."""
+    folder = stack.dir / "driver"
+    folder.mkdir()
+    library = shutil.copy(next(Path("/usr/lib").glob("*/libz.so.1")), folder / "libcuda.so.1")
+    (folder / "ldconfig").write_text(f"#!/bin/sh\necho '\tlibcuda.so.1 (libc6) => {library}'\n")
+    (folder / "ldconfig").chmod(0o755)
+    stack.config["site"]["setup_script"] = folder / "setup.sh"
+    (folder / "setup.sh").write_text(f"export PATH={folder}:$PATH:{apptainer().parent}\n")
+
+
+def offer_pulls(stack, sif=None):
+    """The tests' registries have no TLS. An image's file is unpacked, so it needs no FUSE."""
+    offer_containers(stack, sif)
+    del stack.config["containers"]["allow"]
+    with open(stack.config["site"]["setup_script"], "a") as script:
+        script.write("export APPTAINER_NOHTTPS=1 APPTAINER_UNSQUASH=1\n")
+    return stack
+
+
+def offer_containers(stack, sif=None, **settings):
     """Before the site starts. Nothing may be pulled, so no test reaches a registry."""
-    local = {json.dumps(IMAGE): build(stack.dir)}
+    give_nodes_a_driver(stack)
+    local = {json.dumps(IMAGE): build(stack.dir, sif)}
     stack.config["containers"] = {"apptainer": apptainer(), "allow": [], "local": local} | settings
     return stack

@@ -105,6 +105,12 @@ class Party:
             (self.cwd / name).write_bytes(content.encode() if isinstance(content, str) else content)
         return self.cwd
 
+    def job(self, id):
+        """One that was posted in another way."""
+        job = Job(self, "")
+        job.id = id
+        return job
+
     def prepare(self, body=LINGER):
         return Job(self, body)
 
@@ -160,7 +166,7 @@ class Job:
 
     def vanish(self, with_slurmstepd=False):
         """Kills the run's processes from the top, so that none can leave a note."""
-        top = Process(self.pid).parent
+        top = Process(self.pid).parent.parent
         assert top.name == "slurm_script"
         while top.parent.name == top.name:
             top = top.parent

@@ -143,14 +143,14 @@ TEST_CASE("Queues and priority classes become partitions and classes") {
   const auto queued =
       submission(job("suspend: true,", "priorityClassName: low,", labels + "name: j"));
   CHECK(queued.spec.partition == "team");
-  CHECK(queued.qos == "low");
+  CHECK(queued.labels.qos == "low");
   CHECK(queued.spec.resources.minutes == 2);
   CHECK_FALSE(queued.spec.conditions.held);
   const auto annotated =
       submission(job("", "priorityClassName: low,",
                      labels + slurm({{"partition", "gpu"}, {"qos", "spot"}, {"timelimit", "90"}})));
   CHECK(annotated.spec.partition == "gpu");
-  CHECK(annotated.qos == "spot");
+  CHECK(annotated.labels.qos == "spot");
   CHECK(annotated.spec.resources.minutes == 90);
 }
 
@@ -199,7 +199,7 @@ TEST_CASE("A built-in PodGroup is one allocation, and Workload beats Job beats P
   };
   const auto gang = submission(manifest("{gang: {minCount: 2}}"));
   CHECK(gang.spec.resources == Resources{.nodes = 3, .tasks_per_node = 1, .minutes = 1});
-  CHECK(gang.spec.name + gang.qos + gang.spec.partition == "gjg");
+  CHECK(gang.spec.name + gang.labels.qos + gang.spec.partition == "gjg");
   CHECK_FALSE(gang.spec.array);
   CHECK(spec(manifest("{basic: {}}")).array == Array{"0-2", 3});
   refused(manifest("{gang: {minCount: 4}}"), "minCount is more than the 3 pod(s)");

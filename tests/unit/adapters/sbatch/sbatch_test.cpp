@@ -1,6 +1,6 @@
 #include "adapters/sbatch/sbatch.hpp"
 
-#include "adapters/sbatch/conditions.hpp"
+#include "adapters/sbatch/dates.hpp"
 #include "core/base/input_limits.hpp"
 #include "tests/unit/catch.hpp"
 
@@ -196,7 +196,7 @@ TEST_CASE("A bad directive is refused with its line and its cause") {
       {"--mem=1 --mem-per-cpu=1", "--mem-per-cpu conflicts with --mem"},
       {"-G1 -c1 --cpus-per-gpu=1", "conflicts with --cpus-per-task"},
       {"-a a,b", "is not a range of indexes"},
-      {"-a 1-3%", "has no number after its %"},
+      {"-a 1-3%x", "has no number after its %"},
       {"--signal=USR3", "is not a signal"},
       {"-i /home/me/in", "lies outside the job's folder"},
       {"--export=1A=b", "cannot name a variable"},
@@ -242,7 +242,8 @@ TEST_CASE("Every format of --begin gives the next such local time") {
       {"040227", "2027-04-01T23:00:00Z"},
   }));
   CAPTURE(text);
-  CHECK(to_rfc3339(ok(parse_begin(text, ok(parse_rfc3339("2027-03-10T12:00:00Z"))))) == expected);
+  CHECK(to_rfc3339(ok(parse_time(text, ok(parse_rfc3339("2027-03-10T12:00:00Z")),
+                                 Looking::ahead))) == expected);
 }
 
 TEST_CASE("The command line beats variables, which beat the script") {
@@ -311,10 +312,23 @@ TEST_CASE("What is no batch script is refused with the cause") {
       {"\n#!/bin/sh\n", "does not start with #!"},
       {std::string{"\xFF\xFE#\0!\0", 6}, "UTF-16"},
       {"#!/bin/sh\rls\r", "bare carriage return"},
-      {"#!/bin/sh\nls\n#PBS -l walltime=5\n", "dir/job.sh:3: #PBS"},
+      {"#!/bin/sh\nls\n#PBS -l walltime=soon\n", "dir/job.sh:3: --time"},
+      {"#!/bin/sh\n#BSUB -R span\n", "dir/job.sh:2: '-R' is not an option"},
+      {"#!/bin/sh\n#PBS -l nodes=node7\n", "dir/job.sh:2: --nodelist"},
+      {"#!/bin/sh\n#SBATCH -n4 --mincpus=2\n", "dir/job.sh:2: --mincpus"},
       {"#!/bin/sh\n" + std::string(limits::script_bytes, 'x'), "the script has"},
   }));
   CHECK(has(why(read(script)), cause));
+}
+
+TEST_CASE("A chunk's CPUs are shared among its tasks") {
+  const auto [resources, nodes, cpus] =
+      GENERATE(table<std::string, int, int>({{"ncpus=4", 1, 4},
+                                             {"select=2:ncpus=8:mem=1gb", 2, 8},
+                                             {"select=2:ncpus=8:mpiprocs=2", 2, 4}}));
+  const Resources asked = ok(read("#!/bin/sh\n#PBS -l " + resources + "\n")).spec.resources;
+  CHECK(asked.nodes.value_or(1) == nodes);
+  CHECK(asked.cpus_per_task == cpus);
 }
 
 TEST_CASE("--ignore-pbs lets a script for two schedulers through") {

@@ -26,7 +26,8 @@ TEST_CASE("Preparing makes a private folder of the tenant's and a clean environm
   std::string names;
   for (const auto& [name, value] : launch.environment) names += name + " ";
   CHECK(names ==
-        "HOME LOGNAME PATH SHELL SLURM_SUBMIT_DIR SPILLWAY_GUARDS SPILLWAY_HOME SPILLWAY_JOB_DIR "
+        "HOME LOGNAME PATH SHELL SLURM_SUBMIT_DIR SPILLWAY_COMMANDS SPILLWAY_CONTROL "
+        "SPILLWAY_GUARDS SPILLWAY_HOME SPILLWAY_JOB_DIR "
         "SPILLWAY_JOB_ID SPILLWAY_PING SPILLWAY_UID SPILLWAY_WALLTIME SPILLWAY_WARNING "
         "SPILLWAY_WORK_DIR SPILLWAY_YIELD USER ");
 }

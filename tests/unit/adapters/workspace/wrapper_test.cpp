@@ -176,7 +176,8 @@ TEST_CASE("The tenant's variables reach the script and cannot steer the wrapper"
   auto expected = bench.spec.environment;
   bench.spec.environment.insert({{"SLURM_JOB_ID", "7"}, {"SPILLWAY_JOB_DIR", "/"}});
   const Launch launch = ok(bench.prepare());
-  expected["PATH"] = launch.environment.at("SPILLWAY_GUARDS") + ":/nowhere";
+  expected["PATH"] = fmt::format("{}:{}:/nowhere", launch.environment.at("SPILLWAY_GUARDS"),
+                                 launch.environment.at("SPILLWAY_COMMANDS"));
   REQUIRE(bench.run(launch) == 0);
   const std::string seen = "\n" + bench.output();
   INFO(seen);
@@ -202,6 +203,14 @@ TEST_CASE("The wrapper ends as the script did, and adds nothing to its output") 
       {"ulimit -c 0; kill -SEGV $$", SIGSEGV, 139},
       {"kill -TERM $$", SIGTERM, 143},
       {"kill -HUP $$", exited(129), 129},
+      {"kill -INT $$", SIGINT, 130},
+      {"kill -PIPE $$", SIGPIPE, 141},
+      {"kill -40 $$", 40, 168},
+      {"exit 129", exited(129), 129},
+      {"exit 130", exited(130), 130},
+      {"exit 137", exited(137), 137},
+      {"exit 140", exited(140), 140},
+      {"yes | sleep 0; exit ${PIPESTATUS[0]}", exited(141), 141},
       {"exit 127", exited(127), 127},
       {"exit 147", exited(147), 147},
       {"exit 213", exited(exit_code_withheld), 213},
@@ -209,7 +218,8 @@ TEST_CASE("The wrapper ends as the script did, and adds nothing to its output") 
       {"exit 255", exited(255), 255},
   }));
   CHECK(bench.run_script(body) == status);
-  CHECK(ok(bench.inspect()).claims.at(0).note == ExitNote{.status = noted});
+  CHECK(ok(bench.inspect()).claims.at(0).note ==
+        ExitNote{.status = noted, .by_signal = body.contains("kill")});
   CHECK(bench.output().empty());
 }
 
@@ -257,7 +267,7 @@ TEST_CASE("A script that Slurm's SIGTERM ends is noted as cut short") {
   REQUIRE(eventually([&] { return bench.output() == "ready\n"; }));
   kill(-wrapper, SIGTERM);
   CHECK(status_of(wrapper) == SIGTERM);
-  CHECK(ok(bench.inspect()).claims.at(0).note == ExitNote{143, true});
+  CHECK(ok(bench.inspect()).claims.at(0).note == ExitNote{143, true, true});
 }
 
 }  // namespace
