@@ -153,7 +153,8 @@ Result<void> open_mode(Draft& draft, std::string_view value) {
 
 Result<void> hint(Draft& draft, std::string_view value) {
   constexpr auto hints = words("nomultithread", "multithread", "compute_bound", "memory_bound");
-  return store(one_of(value, hints), draft.spec.resources.placement.hint);
+  return store(one_of(value.substr(value.rfind(',') + 1), hints),
+               draft.spec.resources.placement.hint);
 }
 
 Result<void> gres_flags(Draft& draft, std::string_view value) {

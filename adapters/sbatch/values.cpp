@@ -97,9 +97,13 @@ Result<NodeRange> parse_nodes(std::string_view text) {
   if (text.find_first_of(",:") != std::string_view::npos)
     text = text.substr(0, text.find_first_of(",:-"));
   const auto ends = split(text, '-');
-  const auto least = ends.size() == 2 && ends.front().empty() ? 1 : scaled(ends.front());
-  const auto most = scaled(ends.back());
-  if (ends.size() > 2 || least.value_or(0) < 1 || most < least) {
+  const auto count_in = [](std::string_view end) {
+    return scaled(end).transform(
+        [](std::int64_t count) { return std::max<std::int64_t>(count, 1); });
+  };
+  const auto least = ends.size() == 2 && ends.front().empty() ? 1 : count_in(ends.front());
+  const auto most = count_in(ends.back());
+  if (ends.size() > 2 || !least || most < least) {
     return fail(Reason::invalid, "is not a number of nodes", "write 2, or a range such as 2-4");
   }
   return NodeRange{*least, most == least ? std::nullopt : most};
@@ -212,9 +216,11 @@ Result<Signal> parse_signal(std::string_view text) {
 
 Result<std::string> parse_distribution(std::string_view text) {
   constexpr auto defaults = words("block", "cyclic", "cyclic");  // For nodes, sockets and cores.
-  const std::string lower = lower_case(text);
+  std::string lower = lower_case(text);
+  if (lower == "pack" || lower == "nopack") lower.insert(0, "*,");
   const auto parts = split(lower, ',');
   auto levels = split(parts.front(), ':');
+  if (levels.size() > 1 && levels.back().empty()) levels.pop_back();
   bool known = parts.size() <= 2 && levels.size() <= defaults.size();
   for (std::size_t level = 0; known && level < levels.size(); ++level) {
     std::string_view& way = levels[level];

@@ -392,6 +392,7 @@ edit_sbcast() { [[ ! $name ]] || edit_job_lists; }
 
 [[ $command != task-prolog ]] || { run_task_prolog; exit; }
 find_real "$command"
+[[ $SLURM_CONF || ! $SPILLWAY_SLURM_CONF ]] || export SLURM_CONF=$SPILLWAY_SLURM_CONF
 if [[ $SPILLWAY_SLURM_JOB ]]; then
     export SLURM_JOB_ID=$own_raw SLURM_JOBID=$own_raw ${task:+"SLURM_ARRAY_JOB_ID=$own"}
 elif [[ $command != scontrol && $command != squeue ]]; then

@@ -111,6 +111,7 @@ fi
 # Only the commands in that folder can give Slurm the site's ids again. Where the workspace is mounted
 # noexec, a job therefore keeps the site's. A head's shims come first, and work there too.
 [[ ! $SPILLWAY_COMMANDS ]] || PATH=$SPILLWAY_COMMANDS:$PATH
+[[ ! $SLURM_CONF ]] || export SPILLWAY_SLURM_CONF=$SLURM_CONF # Some tools drop Slurm's variables.
 if [[ $SPILLWAY_SHIMS || -x $SPILLWAY_COMMANDS/task-prolog ]]; then
     export SPILLWAY_SLURM_JOB=$SLURM_JOB_ID ${SLURM_ARRAY_JOB_ID:+"SPILLWAY_SLURM_ARRAY=$SLURM_ARRAY_JOB_ID"}
     export SLURM_JOB{_ID,ID}="$SPILLWAY_JOB_ID${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}"

@@ -251,13 +251,13 @@ SPELLINGS = directives(
     -c " 2"
     -n +2
     -N -1
+    -N 0-1
+    -m block:
     --mem=" 300"
     --signal=USR1@
-    --signal=PIPE
     --dependency=
     --array=
     --comment=note
-    -p gpu --gres=gpu:1,
     -p gpu --gpus=1,
     """
 )

@@ -15,8 +15,9 @@ rule total:
     output: "total.txt"
     retries: 1
     resources: slurm_account="lab", clusters="home"
-    shell: "[ -e tried ] || {{ touch tried; exit 1; }};"
-        "awk '{{ s += $1 }} END {{ print s }}' {input} >{output}"
+    shell:
+        "[ -s first ] || echo $SLURM_JOB_ID >first; [ $(cat first) != $SLURM_JOB_ID ];"
+        "awk '{{ sum += $1 }} END {{ print sum }}' {input} >{output}"
 rule broken:
     output: "broken.txt"
     shell: "exit 3"
