@@ -251,14 +251,10 @@ SPELLINGS = directives(
     -c " 2"
     -n +2
     -N -1
-    -N 0-1
     -m block:
     --mem=" 300"
     --signal=USR1@
-    --dependency=
     --array=
-    --comment=note
-    -p gpu --gpus=1,
     """
 )
 

@@ -148,3 +148,11 @@ def test_a_workflows_budget_pays_for_further_runs_while_it_has_room(site):
     runs = {int(job["id"]): micros(job["ceiling"]) / one_run for job in children}
     assert [runs[id] for id in sorted(runs)] == [4, 1, 1, 2, 2, 1]
     head.runs_again()
+
+
+def test_paid_runs_count_against_a_budget_of_service_units(fresh):
+    fresh.config["tenants"]["acme"]["budget_units"] = "1"
+    stack = fresh.up()
+    # A run could take a third of a unit.
+    stack.acme.submit("true", "-c2", "--runs=4").never_ran("rejected", "exceeds_limit")
+    stack.acme.submit("true", "-c2", "--runs=2").completes()

@@ -115,6 +115,8 @@ void Scenario::post_job() {
   const Quote quoted = quote(spec, offering_at(here)).value();
   job.full_run = quoted.task_ceiling;
   JobRequest request = request_for(quoted, here.site, job.tenant);
+  // As with --runs: whoever requeues such a job, it goes on.
+  if (jobs_.size() % 4 == 3 && !spec.max_cost) request.ceiling.micros *= 3;
   const auto other = quote(spec, offering_at(there));
   const bool moves = &there != &here && other && check_movable(spec) && timeline_.chance(70);
   if (moves) {

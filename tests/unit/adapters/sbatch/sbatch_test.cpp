@@ -240,10 +240,34 @@ TEST_CASE("Every format of --begin gives the next such local time") {
       {"04/01-08:30", "2027-04-01T07:30:00Z"},
       {"01.02", "2028-01-01T23:00:00Z"},
       {"040227", "2027-04-01T23:00:00Z"},
+      {"now + 5 minutes", "2027-03-10T12:05:00Z"},
+      {"tomorrowT16:00", "2027-03-11T15:00:00Z"},
+      {"4:00pm tomorrow", "2027-03-11T15:00:00Z"},
+      {"2027-04-01 08:30", "2027-04-01T07:30:00Z"},
+      {"uts1900000000", "2030-03-17T17:46:40Z"},
   }));
   CAPTURE(text);
   CHECK(to_rfc3339(ok(parse_time(text, ok(parse_rfc3339("2027-03-10T12:00:00Z")),
                                  Looking::ahead))) == expected);
+}
+
+TEST_CASE("An odd spelling that Slurm takes means what the plain one does") {
+  const auto [odd, plain] = GENERATE(values<Pair>({
+      {"--time=1-", "--time=1-0"},
+      {"--array=1-4,", "--array=1-4"},
+      {"--array=1%2,3", "--array=1,3%2"},
+      {"--dependency=0", ""},
+      {"'-dafterok:2(unfulfilled),'", "-dafterok:2"},
+      {"--gpus=1,", "--gpus=1"},
+      {"-N0-2", "-N1-2"},
+      {"-N2,4", "-N2"},
+      {"--signal=PIPE@", "--signal=13@0"},
+      {"-m Pack", "-m block,pack"},
+  }));
+  CAPTURE(odd);
+  CHECK(spec_of(odd).resources == spec_of(plain).resources);
+  CHECK(std::tuple{spec_of(odd).array, spec_of(odd).conditions, spec_of(odd).signal} ==
+        std::tuple{spec_of(plain).array, spec_of(plain).conditions, spec_of(plain).signal});
 }
 
 TEST_CASE("The command line beats variables, which beat the script") {
