@@ -7,6 +7,7 @@ own_raw=${SPILLWAY_SLURM_JOB:-${SLURM_JOB_ID:-0}} own=${SPILLWAY_SLURM_ARRAY:-$o
 
 # The market's ids by the site's: of jobs and whole arrays, and by the number that each task has.
 declare -A ids=([$own]=$SPILLWAY_JOB_ID) raw_ids=([$own_raw]=$SPILLWAY_JOB_ID$task)
+no_job=67108863 # Slurm's highest id, which it gives out only if told to.
 
 die() {
     echo "$command: error: $*" >&2
@@ -59,7 +60,8 @@ to_site_ids() {
             for each in "${!ids[@]}"; do
                 [[ ${ids[$each]} != "$id" ]] || site=$((each > site ? each : site))
             done
-            ((site > 0)) || die "Invalid job id specified: the site's Slurm shows no job $id of yours"
+            ((site > 0)) || echo "$command: the site's Slurm shows no job $id of yours" >&2
+            ((site > 0)) || site=$no_job
         elif [[ $command =~ ^(sattach|sbcast|srun|sstat)$ && ${suffix%%.*} == "$task" ]]; then
             site=$own_raw suffix=${suffix#"$task"} # These know no array.
         fi
@@ -217,6 +219,7 @@ mark_names() {
 edit_squeue() {
     case $name in
     -o | --format) has_format=1 && mark_letters ;;
+    -s) to_site_ids ;;
     -O | --Format) has_format=1 && mark_names ;;
     *) edit_job_lists ;;
     esac
@@ -247,11 +250,14 @@ show_squeue() {
 
 run_squeue() {
     marked=oZ${SPILLWAY_SLURM_JOB:+iAF}
-    set -- ${SQUEUE_FORMAT2:+"--Format=$SQUEUE_FORMAT2"} ${SQUEUE_FORMAT:+"--format=$SQUEUE_FORMAT"} "$@"
-    read_words edit_squeue AijLMnoOpqRStuw '--all --array --array-unique --expand-patterns --federation --help
-        --hide --local --long --me --noconvert --noheader --notme --only-job-state --priority --sibling
-        --start --usage --verbose --version' "$@"
-    [[ $SPILLWAY_SLURM_JOB || ${words[*]} == *$end* ]] || exec "$real" "${words[@]}"
+    value=$SQUEUE_FORMAT
+    [[ ! $value ]] || { has_format=1 && mark_letters && SQUEUE_FORMAT=$value; }
+    value=$SQUEUE_FORMAT2
+    [[ ! $value ]] || { has_format=1 && mark_names && SQUEUE_FORMAT2=$value; }
+    read_words edit_squeue AijLMnoOpqRsStuw '-s --all --array --array-unique --expand-patterns --federation
+        --help --hide --json --local --long --me --noconvert --noheader --notme --only-job-state --priority
+        --sibling --start --steps --usage --verbose --version --yaml' "$@"
+    [[ $SPILLWAY_SLURM_JOB || ${words[*]}$SQUEUE_FORMAT$SQUEUE_FORMAT2 == *$end* ]] || exec "$real" "${words[@]}"
     "$real" "${words[@]}" | show_squeue
     exit "${PIPESTATUS[0]}"
 }
@@ -294,9 +300,9 @@ show_table() {
 }
 
 run_table() {
-    local letters=AEfFgiIjkKMNoqrRsSuWxC gap='|'
-    [[ $command == sacct ]] || letters=jo
-    read_words edit_table "$letters" '--allclusters --allocations --allsteps --allusers --array --batch-script
+    local with_value=AEfFgiIjkKMNoqrRsSuWxC gap='|'
+    [[ $command == sacct ]] || with_value=jo
+    read_words edit_table "$with_value" '--allclusters --allocations --allsteps --allusers --array --batch-script
         --brief --completion --duplicates --env-vars --expand-patterns --federation --help --helpformat
         --json --local --long --noconvert --noheader --parsable2 --pidformat --truncate --usage
         --use-local-uid --verbose --version --whole-hetjob --yaml' "$@"

@@ -6,7 +6,7 @@
 # Arguments: COMMAND..., and the control folder as $0
 # Names here start with sw_, so that no profile changes them.
 sw_control=$0 sw_command=("$@") sw_folder=$PWD sw_path=$PATH sw_setup=$SPILLWAY_SETUP
-sw_contained=$SPILLWAY_CONTAINED sw_guards=$SPILLWAY_GUARDS
+sw_contained=$SPILLWAY_CONTAINED sw_guards=$SPILLWAY_GUARDS sw_fronted=()
 read -ra sw_held <<<"$SPILLWAY_HELD"
 set --
 for sw_at in "${!sw_command[@]}"; do
@@ -110,24 +110,29 @@ fi
 
 # Only the commands in that folder can give Slurm the site's ids again. Where the workspace is mounted
 # noexec, a job therefore keeps the site's. A head's shims come first, and work there too.
-[[ ! $SPILLWAY_COMMANDS ]] || PATH=$SPILLWAY_COMMANDS:$PATH
+sw_front=${SPILLWAY_SHIMS:+$SPILLWAY_SHIMS:}${sw_guards:+$sw_guards:}${SPILLWAY_COMMANDS:+$SPILLWAY_COMMANDS:}
+PATH=${sw_front#"$SPILLWAY_SHIMS:"}$PATH
 [[ ! $SLURM_CONF ]] || export SPILLWAY_SLURM_CONF=$SLURM_CONF # Some tools drop Slurm's variables.
 if [[ $SPILLWAY_SHIMS || -x $SPILLWAY_COMMANDS/task-prolog ]]; then
     export SPILLWAY_SLURM_JOB=$SLURM_JOB_ID ${SLURM_ARRAY_JOB_ID:+"SPILLWAY_SLURM_ARRAY=$SLURM_ARRAY_JOB_ID"}
     export SLURM_JOB{_ID,ID}="$SPILLWAY_JOB_ID${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}"
     [[ ! $SLURM_ARRAY_JOB_ID ]] || SLURM_ARRAY_JOB_ID=$SPILLWAY_JOB_ID
-    for sw_name in sacct scancel scontrol squeue srun sstat; do
-        [[ ! $SPILLWAY_SHIMS ]] || break
-        eval "$sw_name() { \"\$SPILLWAY_COMMANDS/$sw_name\" \"\$@\"; }"
-        export -f "${sw_name?}"
-    done
+    sw_fronted=(sacct scancel srun sstat)
 fi
 
-# The function outlasts a change of PATH, and works on a file system mounted noexec.
-if [[ $sw_guards ]]; then
-    PATH=$sw_guards:$PATH
-    eval "sbatch() { /bin/sh $(printf %q "$sw_guards")/sbatch; }"
-    export -f sbatch
+# Functions outlast a change of PATH, and work on a file system mounted noexec.
+sw_define() { eval "$1() { $2 \"\$@\"; }" && export -f "${1?}"; }
+for sw_name in ${SPILLWAY_COMMANDS:+scontrol squeue} "${sw_fronted[@]}"; do
+    sw_define "$sw_name" "/bin/bash ${SPILLWAY_COMMANDS@Q}/$sw_name"
+done
+[[ ! $sw_guards ]] || sw_define sbatch "/bin/sh ${sw_guards@Q}/sbatch"
+for sw_name in ${SPILLWAY_SHIMS:+sacct sbatch scancel scontrol sinfo squeue srun}; do
+    sw_define "$sw_name" "${SPILLWAY_SHIMS@Q}/$sw_name"
+done
+
+# Debian's profile gives a login shell a new PATH, so there the script is read after that.
+if [[ $sw_front && ${sw_command[0]##*/} == bash && ${sw_command[1]} =~ ^(--login|-[a-z]*l[a-z]*)$ && ! $sw_contained ]]; then
+    sw_command=("${sw_command[@]:0:2}" -c "PATH=${sw_front@Q}\$PATH; . \"\$0\"" "${sw_command[@]:2}")
 fi
 
 if [[ $SPILLWAY_SHIMS ]]; then

@@ -68,7 +68,7 @@ if [ -n "$SPILLWAY_NO_REQUEUE" ] || { [ "$sw_restart" -gt 0 ] && [ -z "$SPILLWAY
 fi
 
 # What the run keeps on this node. It is made only by those who need it.
-export SPILLWAY_SCRATCH="/dev/shm/spillway.$sw_unique"
+export SPILLWAY_SCRATCH="/dev/shm/spillway.$$.$sw_unique"
 
 # A workflow's key stays in this node's memory, in a file without a name.
 if [ -n "$SPILLWAY_HEAD_KEY" ] && sw_key=$(mktemp /dev/shm/spillway.XXXXXXXX); then
@@ -234,15 +234,26 @@ run_script() {
 }
 
 # Sets sw_signal if that is what ended the script.
-clear_scratch() {
+find_signal() {
     sw_signal=''
     if [ "$sw_status" -gt 128 ] && [ "$sw_status" -le 192 ] && [ ! -d "$SPILLWAY_SCRATCH/exited" ]; then
         sw_signal=$((sw_status - 128))
     fi
+}
+
+# A run that Slurm has killed could not clear its own, so this also clears those of the dead.
+clear_scratch() {
     [ -d "$SPILLWAY_SCRATCH" ] || return
-    set -- "$SPILLWAY_SCRATCH" "$(readlink -- "$SPILLWAY_SCRATCH/disk")"
-    chmod -R u+rwX -- "$@"
-    rm -rf -- "$@"
+    for sw_scratch in /dev/shm/spillway.*.*/; do
+        sw_scratch=${sw_scratch%/}
+        sw_pid=${sw_scratch#*.}
+        # shellcheck disable=SC3067 # Every Linux shell has it.
+        if [ ! -O "$sw_scratch" ] || [ -L "$sw_scratch" ]; then continue; fi
+        [ "$sw_scratch" = "$SPILLWAY_SCRATCH" ] || [ ! -d "/proc/${sw_pid%%.*}" ] || continue
+        set -- "$(readlink -- "$sw_scratch/disk")" "$sw_scratch"
+        chmod -R u+rwX -- "$@"
+        rm -rf -- "$@"
+    done
 }
 
 # Slurm measures memory too seldom to see the peak at which the kernel kills. Sets sw_peak, in MiB.
@@ -301,4 +312,4 @@ end_as_script_did() {
 
 sw_logs=$(where_logs_are)
 # On one line, since the shell can read no more of this file once the script has taken its place.
-copy_script; run_script "$@"; clear_scratch; leave_notes; requeue_if_yielded; end_as_script_did
+copy_script; run_script "$@"; find_signal; leave_notes; clear_scratch; requeue_if_yielded; end_as_script_did

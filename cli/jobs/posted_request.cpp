@@ -65,7 +65,11 @@ std::string options_of(const PostedRequest& posted) {
   add("mail-user", fmt::to_string(fmt::join(mail.addresses, ",")));
   if (spec.workflow) options.emplace_back("--workflow");
   if (request.move) add("move-after", fmt::format("{}s", request.move->after.count()));
-  add(spec.max_cost ? "max-cost" : "ceiling", to_string(spec.max_cost.value_or(request.ceiling)));
+  if (spec.runs) {
+    add("runs", std::to_string(*spec.runs));
+  } else {
+    add(spec.max_cost ? "max-cost" : "ceiling", to_string(spec.max_cost.value_or(request.ceiling)));
+  }
   return fmt::to_string(fmt::join(options, " "));
 }
 

@@ -83,6 +83,7 @@ void print_quote(const Route& route, std::optional<Money> budget) {
   add("Output", spec.output);
   add("Error", spec.error);
   if (spec.requeue) add("Requeue", "yes");
+  if (spec.runs) add("Runs", fmt::format("up to {}", *spec.runs));
   add("Signal", as_option(spec.signal));
   add("Largest allocation",
       fmt::format("{} node(s), {} CPU(s), {} of memory, {} GPU(s){}", quote.largest.nodes,

@@ -102,7 +102,6 @@ void read_own_options(JobDraft& draft) {
     throw Failure{Reason::invalid, "--ceiling and --max-cost both say what the job may cost",
                   "give one: only --max-cost may be less than a full run of every task"};
   }
-  draft.runs = read_runs(options);
   if (options.has("--move-after"))
     draft.move_after = value_of("--move-after", parse_duration(options.get("--move-after")));
   if (draft.move_after == Seconds{} ||
@@ -254,6 +253,7 @@ void finish_draft(JobDraft& draft) {
   spec.priority_class = lower_case(options.get("--class", spec.priority_class));
   if (draft.job.labels.partition.empty()) draft.job.labels.partition = spec.partition;
   read_container_options(draft, environment());
+  read_runs(draft);
   if (options.has("--max-cost"))
     spec.max_cost = value_of("--max-cost", parse_money(options.get("--max-cost")));
   read_secrets(draft, environment());
@@ -267,7 +267,6 @@ void finish_draft(JobDraft& draft) {
                         draft.job.begin,      "",
                         draft.job.labels.qos, draft.options.get("--budget")};
   if (draft.move_after) draft.intent_parts.push_back(format_duration(*draft.move_after));
-  if (draft.runs) draft.intent_parts.push_back(fmt::format("{} runs", *draft.runs));
   if (!draft.job.begin.empty()) {
     const auto now = SystemClock{}.now();
     spec.conditions.begin = must(sbatch::parse_time(draft.job.begin, now, sbatch::Looking::ahead));

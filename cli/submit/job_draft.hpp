@@ -22,7 +22,7 @@ struct JobDraft {
   std::optional<Seconds> lifetime;
   std::optional<Seconds> move_after;
   std::optional<Money> ceiling;
-  std::optional<std::int64_t> runs;
+  bool has_set_runs = false;    // The tenant has said how many runs it pays for.
   std::optional<Money> budget;  // For a workflow.
   std::string script_path;      // Of its own file at the site, if it has one there.
   Variables secrets;

@@ -13,41 +13,43 @@ constexpr std::int64_t runs_in_workflow = 4;  // submitit requeues a job three t
 
 }  // namespace
 
-std::optional<std::int64_t> read_runs(const Arguments& options) {
+void read_runs(JobDraft& draft) {
+  const Arguments& options = draft.options;
+  JobSpec& spec = draft.job.spec;
   const bool has_bound = options.has("--ceiling") || options.has("--max-cost");
   if (has_bound && options.has("--runs")) {
     throw Failure{Reason::invalid,
                   "--runs says what the job may cost, as --ceiling and --max-cost do",
                   "give one of them"};
   }
+  if (has_bound) spec.runs.reset();
   const std::string text = options.get("--runs", environment_variable("SBATCH_RUNS"));
-  if (has_bound || (text.empty() && !options.has("--runs"))) return std::nullopt;
+  draft.has_set_runs = has_bound || !text.empty();
+  if (has_bound || (text.empty() && !options.has("--runs"))) return;
   const auto runs = parse_integer(text);
-  if (runs >= 1 && runs <= limits::runs) return runs;
-  throw Failure{Reason::invalid,
-                fmt::format("{} cannot be {}", options.has("--runs") ? "--runs" : "SBATCH_RUNS",
-                            in_quotes(text)),
-                fmt::format("give a number from 1 to {}", limits::runs)};
+  if (runs < 1) {
+    throw Failure{Reason::invalid,
+                  fmt::format("{} cannot be {}", options.has("--runs") ? "--runs" : "SBATCH_RUNS",
+                              in_quotes(text)),
+                  "give 1 or more"};
+  }
+  spec.runs = runs > 1 ? runs : std::nullopt;
 }
 
-std::int64_t runs_for(JobDraft& draft, const Quote& quote, ledger::Client& client,
-                      const std::optional<ledger::Party>& caller) {
-  const JobSpec& spec = quote.spec;
-  if (draft.runs) return *draft.runs;
-  const bool is_child = caller && caller->delegation && !caller->delegation->head.empty();
-  if (!is_child || draft.ceiling || spec.max_cost || draft.job.forbids_requeue ||
-      (!spec.signal && !spec.requeue) || quote.ceiling == Money{})
-    return 1;
+void add_runs_from_budget(Quote& quote, JobDraft& draft, ledger::Client& client) {
+  JobSpec& spec = quote.spec;
+  if (draft.has_set_runs || draft.job.forbids_requeue || (!spec.signal && !spec.requeue)) return;
+  // A ledger that is older than the site would refuse the job.
+  if (!supports(must(draft.retry([&] { return client.info(); })).features, Feature::runs)) return;
   // The other half of the budget is left for the first runs of later jobs.
   const ledger::Balance budget = must(draft.retry([&] { return client.balance(); }));
-  const Money room = budget.available - budget.held;
-  return std::clamp<std::int64_t>(room.micros / 2 / quote.ceiling.micros, 1, runs_in_workflow);
-}
-
-Money ceiling_for(const Quote& quote, std::int64_t runs) {
-  if (quote.ceiling.micros <= money_max.micros / runs) return {quote.ceiling.micros * runs};
-  throw Failure{Reason::too_large, "the job could cost more than a ledger can hold",
-                "ask for fewer --runs"};
+  const std::int64_t room = (budget.available - budget.held).micros / 2;
+  const std::int64_t runs =
+      std::min({quote.ceiling == Money{} ? runs_in_workflow : room / quote.ceiling.micros,
+                runs_in_workflow, limits::runs / std::ssize(tasks_of(spec))});
+  if (runs < 2) return;
+  spec.runs = runs;
+  quote.ceiling.micros *= runs;
 }
 
 }  // namespace spillway::cli

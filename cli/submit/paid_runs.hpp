@@ -5,13 +5,10 @@
 
 namespace spillway::cli {
 
-// From --runs or SBATCH_RUNS.
-std::optional<std::int64_t> read_runs(const Arguments& options);
+// From --runs or SBATCH_RUNS. A --ceiling or --max-cost takes their place.
+void read_runs(JobDraft& draft);
 
 // A workflow's job that may checkpoint gets further runs out of the budget, while that has room.
-std::int64_t runs_for(JobDraft& draft, const Quote& quote, ledger::Client& client,
-                      const std::optional<ledger::Party>& caller);
-
-Money ceiling_for(const Quote& quote, std::int64_t runs);
+void add_runs_from_budget(Quote& quote, JobDraft& draft, ledger::Client& client);
 
 }  // namespace spillway::cli

@@ -142,10 +142,9 @@ ledger::Posting posting_for(JobDraft& draft, std::span<const Stop> stops, Money 
 }
 
 // An older ledger would take the job, and not keep to what it cannot read.
-void check_ledger(const JobDraft& draft, const ledger::Info& info) {
-  const JobSpec& spec = draft.job.spec;
-  must(check_features({.max_cost = spec.max_cost, .rerun_of = spec.rerun_of}, false, info.features,
-                      "the ledger"));
+void check_ledger(const JobDraft& draft, const JobSpec& spec, const ledger::Info& info) {
+  must(check_features({.max_cost = spec.max_cost, .runs = spec.runs, .rerun_of = spec.rerun_of},
+                      false, info.features, "the ledger"));
   if (!draft.move_after || supports(info.features, Feature::moves)) return;
   throw Failure{Reason::not_offered, "this ledger cannot move a job",
                 "leave out --move-after, or ask its admin to upgrade Spillway"};
@@ -174,7 +173,7 @@ ledger::Job post(JobDraft& draft, ledger::Client& client,
   const std::vector<Stop> stops = prepare_stops(draft, route, offers, tenant, client, trust);
   const std::string request_id = draft.options.get("--request-id", random_hex(16));
   const ledger::Info info = must(retry([&] { return client.info(); }));
-  check_ledger(draft, info);
+  check_ledger(draft, route.first().quote->spec, info);
   ledger::Posting posting = posting_for(draft, stops, route.ceiling, tenant, info, request_id);
   posting.mail = mail_wish_of(draft, client, info);
   if (supports(info.features, Feature::labels)) posting.labels = within_limits(draft.job.labels);

@@ -12,10 +12,14 @@
 namespace spillway::cli {
 namespace {
 
+bool is_head(const std::optional<ledger::Party>& caller) {
+  return caller && caller->delegation && !caller->delegation->head.empty();
+}
+
 void bind_to_site(JobDraft& draft, ledger::Client& client,
                   const std::optional<ledger::Party>& caller) {
   Retry& retry = draft.retry;
-  if (draft.site.empty() && caller && caller->delegation && !caller->delegation->head.empty())
+  if (draft.site.empty() && is_head(caller))
     draft.site = must(retry([&] { return client.job(caller->delegation->head); })).site;
   for (Dependency& each : draft.job.spec.conditions.dependencies) {
     const auto job = value_of("--dependency", retry([&] { return client.job(each.job); }));
@@ -72,7 +76,7 @@ void add_stops(Route& route, const JobDraft& draft, std::span<const ledger::Offe
       others.first(std::min<std::size_t>(others.size() - unfit.size(), limits::moves));
   std::vector<std::string> names;
   for (const Candidate& each : next) {
-    route.ceiling = std::max(route.ceiling, ceiling_for(*each.quote, draft.runs.value_or(1)));
+    route.ceiling = std::max(route.ceiling, each.quote->ceiling);
     const bool lacks_home = route.first().has_home && !each.has_home;
     names.push_back(
         fmt::format("'{}'{}", each.site, lacks_home ? " (which lacks your home data)" : ""));
@@ -116,10 +120,11 @@ Route plan_route(JobDraft& draft, ledger::Client& client,
 
   Route route{std::move(*ranked)};
   Quote& quote = *route.candidates.front().quote;
-  route.ceiling =
-      draft.ceiling.value_or(ceiling_for(quote, runs_for(draft, quote, client, caller)));
-  if (spec.script.data.contains("scontrol requeue") && !spec.max_cost &&
-      route.ceiling.micros / 2 < quote.ceiling.micros) {
+  if (is_head(caller)) add_runs_from_budget(quote, draft, client);
+  route.ceiling = draft.ceiling.value_or(quote.ceiling);
+  const std::int64_t runs = quote.spec.runs.value_or(
+      quote.ceiling > Money{} ? route.ceiling.micros / quote.ceiling.micros : 1);
+  if (spec.script.data.contains("scontrol requeue") && !spec.max_cost && runs < 2) {
     quote.notices.emplace_back(
         "the script may requeue its job, but the ceiling covers one run; --runs pays for more");
   }
@@ -128,8 +133,7 @@ Route plan_route(JobDraft& draft, ledger::Client& client,
     quote.notices.push_back(
         fmt::format("its ceiling of {} covers {} full run(s), and does not grow when it is "
                     "requeued; --ceiling raises it",
-                    with_currency(route.ceiling, route.first().currency),
-                    route.ceiling.micros / quote.ceiling.micros));
+                    with_currency(route.ceiling, route.first().currency), runs));
   }
   draft.tell(quote.notices);
   check_ceiling(draft, route.first());

@@ -21,6 +21,7 @@ enum class Feature {
   reruns,
   moves,
   pull_secrets,
+  runs,
   // Between the programs.
   signed_answers,  // A site signs what it answers about files.
   chain_heads,     // A ledger keeps the heads that sites sign.
@@ -34,8 +35,8 @@ enum class Feature {
 
 constexpr auto names_of(Feature) {
   return words("arrays", "dependencies", "inputs", "secrets", "members", "workflows", "max_cost",
-               "reruns", "moves", "pull_secrets", "signed_answers", "chain_heads", "hand_back",
-               "tenant_keys", "input_lists", "log_ends", "mail", "labels");
+               "reruns", "moves", "pull_secrets", "runs", "signed_answers", "chain_heads",
+               "hand_back", "tenant_keys", "input_lists", "log_ends", "mail", "labels");
 }
 
 // As words, so that a list passes whole through a program that does not know all of them.

@@ -269,10 +269,11 @@ Result<void> check_spec(const JobSpec& spec) {
     checks.count("the signal", spec.signal->number, 1, 64);
     checks.count("the signal's lead in seconds", spec.signal->seconds_before, 0, 65535);
   }
-  if (spec.array) {
+  const auto tasks = parse_indexes(spec.array ? spec.array->indexes : "0");
+  if (!tasks) return fail(tasks.error());
+  if (spec.array)
     checks.count("the array's throttle", spec.array->throttle, 0, limits::array_index);
-    if (auto tasks = parse_indexes(spec.array->indexes); !tasks) return fail(tasks.error());
-  }
+  checks.count("the number of runs", spec.runs, 1, limits::runs / std::ssize(*tasks));
   return checks.result();
 }
 
@@ -410,6 +411,7 @@ void describe(Json& json, JobSpec& spec) {
   json.sparse("container", spec.container);
   json.sparse("images", spec.images);
   json.sparse("max_cost", spec.max_cost);
+  json.sparse("runs", spec.runs);
   json.sparse("rerun_of", spec.rerun_of);
   json.sparse("whole_array", spec.whole_array);
   json.sparse("sealed_for", spec.sealed_for);

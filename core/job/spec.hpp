@@ -129,6 +129,7 @@ struct JobSpec {
   std::string site_folder;
   bool market_ids = false;        // The job sees the market's ids in place of Slurm's.
   std::optional<Money> max_cost;  // Of all tasks together. One starts only if its worst case fits.
+  std::optional<std::int64_t> runs;  // Of each task, if the ceiling pays for more than one.
   std::optional<Rerun> rerun_of;
   std::string whole_array;  // The indexes of the array from which these tasks run again.
   std::map<std::string, SealedFor> sealed_for;  // Of the secrets that a rerun takes over.

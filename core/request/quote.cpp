@@ -108,8 +108,8 @@ Result<void> check_limits(const Quote& quote, const Partition& partition,
 Result<void> set_ceilings(Quote& quote) {
   const JobSpec& spec = quote.spec;
   const Money run = cost_of(held_for(quote.largest, *spec.resources.minutes * 60), quote.prices);
-  const auto tasks = std::ssize(tasks_of(spec));
-  if (run.micros >= money_max.micros / tasks) {
+  const auto runs = std::ssize(tasks_of(spec)) * spec.runs.value_or(1);
+  if (run.micros >= money_max.micros / runs) {
     return fail(Reason::too_large, "the job could cost more than a ledger can hold",
                 "ask for less time or fewer resources");
   }
@@ -120,7 +120,7 @@ Result<void> set_ceilings(Quote& quote) {
                 "raise it, or ask for less time or fewer resources");
   }
   quote.task_ceiling = run;
-  quote.ceiling = std::min(Money{run.micros * tasks}, spec.max_cost.value_or(money_max));
+  quote.ceiling = std::min(Money{run.micros * runs}, spec.max_cost.value_or(money_max));
   return {};
 }
 

@@ -16,7 +16,7 @@ struct Quote {
   bool preemptible = false;
   Allocation largest;                // The most that Slurm could give one task.
   Money task_ceiling;                // One full run of one task at that size.
-  Money ceiling;                     // That of every task, or the job's --max-cost if it is less.
+  Money ceiling;                     // Of every task's runs, or the --max-cost if that is less.
   std::vector<std::string> notices;  // One line for each default that was filled in.
 };
 

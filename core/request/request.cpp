@@ -91,6 +91,7 @@ Result<void> check_features(const JobSpec& spec, bool by_member, const Features&
       {Feature::secrets, !spec.secrets.empty()},
       {Feature::members, by_member},
       {Feature::pull_secrets, spec.secrets.contains(pull_secret_variable(0))},
+      {Feature::runs, spec.runs.has_value()},
       {Feature::max_cost, spec.max_cost.has_value()},
       {Feature::reruns, spec.rerun_of || !spec.whole_array.empty() || !spec.sealed_for.empty()}};
   for (const auto& [feature, needed] : needs) {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "core/base/input_limits.hpp"
 #include "daemon/billing/readings.hpp"
 #include "daemon/job/guard.hpp"
 
@@ -29,7 +28,7 @@ Money full_run_of(const Job& job) {
 
 std::int64_t paid_runs_of(const Job& job) {
   const Money run = full_run_of(job);
-  if (run == Money{}) return limits::runs;
+  if (run == Money{}) return job.request().spec.runs.value_or(1);
   return std::max<std::int64_t>(job.request().ceiling.micros / run.micros / job.row().need.tasks,
                                 1);
 }

@@ -11,7 +11,7 @@ struct Funded {
   Explanation exhausted;  // Why no further task can ever start, if that is so.
 };
 
-// How often the ceiling pays for a full run of every task. It is at least once.
+// How often the ceiling pays for a full run of every task, by --runs or by --ceiling.
 std::int64_t paid_runs_of(const Job& job);
 
 // It needs a current view of the job.

@@ -222,6 +222,22 @@ bool was_cut_short(const ExitNote& note, const Run* end) {
                              is_one_of(note.status, signal_base + SIGTERM, signal_base + SIGKILL));
 }
 
+// Of a run that Slurm saw end by itself. Nothing, if that record may be another run's.
+std::optional<Status> own_end(const Job& job, const Task& task, const Run& end,
+                              const std::optional<ExitNote>& note, bool restarted) {
+  if (end.exit_code() == exit_code_withheld && note &&
+      (note->status == exit_claim_lost || note->status == exit_claim_unwritable)) {
+    return script_ended(job, &end, note->status, 0);
+  }
+  const bool confirmed =
+      note ? note->status == shell_status(end) : end.signal() != 0 || end.ended_in_hang();
+  // The wrapper does not end by each signal that can end a script.
+  if (confirmed && note && note->by_signal && end.state() == SlurmState::failed)
+    return ended_as_noted(job, &end, *note);
+  if (confirmed || !restarted) return slurms_word(job, task, end);
+  return std::nullopt;
+}
+
 Verdict judge_claimed(const Job& job, const Task& task, const Claim& claim, bool restarted) {
   const Run* end = deciding_run(task, claim);
   const Run* seen = last_run(task, [&](const Run& run) {
@@ -230,16 +246,8 @@ Verdict judge_claimed(const Job& job, const Task& task, const Claim& claim, bool
   const auto& note = claim.note;
   const bool cut_short = note && was_cut_short(*note, end);
   if (end && end->ended_by_itself()) {
-    if (end->exit_code() == exit_code_withheld && note &&
-        (note->status == exit_claim_lost || note->status == exit_claim_unwritable)) {
-      return {Kind::ended, script_ended(job, end, note->status, 0)};
-    }
-    const bool confirmed =
-        note ? note->status == shell_status(*end) : end->signal() != 0 || end->ended_in_hang();
-    // The wrapper does not end by each signal that can end a script.
-    if (confirmed && note && note->by_signal && end->state() == SlurmState::failed)
-      return {Kind::ended, ended_as_noted(job, end, *note)};
-    if (confirmed || !restarted) return {Kind::ended, slurms_word(job, task, *end)};
+    if (auto status = own_end(job, task, *end, note, restarted))
+      return {Kind::ended, std::move(*status)};
   } else if (end && end->state() == SlurmState::out_of_memory) {
     return {Kind::ended, out_of_memory(job, *end, claim)};
   } else if (end) {

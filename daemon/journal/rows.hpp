@@ -22,7 +22,7 @@ struct Need {
   Money ceiling;
   Track track = Track::ordinary;
   std::optional<std::int64_t>
-      paid_runs;  // Under a --max-cost: the full runs that it could pay for.
+      paid_runs;  // Under a --max-cost or --runs: the full runs that it could pay for.
 };
 
 inline void describe(Json& json, Need& need) {

@@ -58,13 +58,10 @@ Need need_of(const JobRequest& request, Allocation largest, std::span<const Offe
   need.track = track_of(request);
   if (gpu_count(need.largest) > 0) need.gpu_types = gpu_types_of(spec, offerings);
   const Money run = cost_of(held_for(need.largest, need.minutes * 60), request.prices);
-  if (run == Money{}) return need;
-  const std::int64_t runs = divide_up(request.ceiling.micros, run.micros);
-  if (spec.max_cost) {
-    need.paid_runs = std::min(need.tasks, runs);
-  } else if (runs > need.tasks && request.ceiling.micros % run.micros == 0) {
-    need.paid_runs = std::min(runs, limits::array_tasks);  // As --runs makes it: no mere guard.
-  }
+  if (spec.runs) need.paid_runs = need.tasks * *spec.runs;
+  if (spec.max_cost && run > Money{})
+    need.paid_runs = std::min(need.paid_runs.value_or(need.tasks),
+                              divide_up(request.ceiling.micros, run.micros));
   return need;
 }
 

@@ -113,7 +113,7 @@ def test_a_container_has_its_own_temporary_folders_and_room_to_write(fresh):
     script = """
         ls /tmp/mine /dev/shm/mine /big 2>/dev/null
         touch /tmp/mine /dev/shm/mine; dd if=/dev/zero of=/big bs=1M count=100 2>/dev/null
-        wc -c </big; grep -oE 'spillway\\.[0-9a-f-]{36}' /proc/self/mountinfo | head -n 1"""
+        wc -c </big; grep -oE 'spillway[.0-9]+[.][0-9a-f-]{36}' /proc/self/mountinfo | head -n 1"""
     for _ in range(2):
         size, scratch = output_of(stack, "--image", IMAGE, f"--wrap={script}")
         assert size == str(100 * 2**20)
@@ -124,6 +124,20 @@ def test_a_container_has_its_own_temporary_folders_and_room_to_write(fresh):
     pods = template(container("hostname; ls /dev/shm"), initContainers=[first])
     posted = Posted(stack, job(pods, completions=2, completionMode="Indexed")).ends()
     assert [posted.lines(task) for task in (0, 1)] == [["work-0", "shared"], ["work-1", "shared"]]
+
+
+def test_what_a_killed_container_leaves_goes_with_the_tenants_next_one(fresh):
+    stack = offer_containers(fresh).up("KillWait=1")
+    deaf = (
+        "trap '' TERM; grep -oE 'spillway[.0-9]+[.][0-9a-f-]{36}' /proc/self/mountinfo; sleep 300"
+    )
+    id = stack.acme("submit", "--image", IMAGE, f"--wrap={deaf}").strip()
+    scratch = wait_for("its folder", lambda: stack.acme.attempt("logs", id).stdout.split())[0]
+    assert (Path("/dev/shm") / scratch).exists()
+    stack.acme("cancel", id)
+    wait_for("its end", lambda: not stack.lab.queue())
+    output_of(stack, "--image", IMAGE, "--wrap=true")
+    assert not [*Path("/tmp").glob(scratch + "*"), *Path("/dev/shm").glob(scratch + "*")]
 
 
 def test_pods_that_declare_one_port_never_run_on_a_node_together(fresh):
@@ -155,6 +169,10 @@ def test_a_job_ends_once_more_indexes_have_failed_than_it_allows(fresh):
     states = [task["state"] for task in stack.acme.json("show", posted.id)["tasks"]]
     assert states == ["failed", "completed", "failed"] + ["cancelled"] * 3
     assert "over maxFailedIndexes" in posted.lines(2)[-1]
+
+    pods = template(container("[ $JOB_COMPLETION_INDEX = 0 ] || exit 4; sleep 300"))
+    limits |= {"maxFailedIndexes": 0, "parallelism": 2}
+    Posted(stack, job(pods, completions=2, completionMode="Indexed", **limits)).ends(4)
     stack.audit()
 
 

@@ -12,7 +12,7 @@ def up(site, **how):
     return site.up("FirstJobId=2", **how)
 
 
-IDS = r"""#!/bin/bash
+IDS = r"""#!/bin/bash -l
 first() { sed -n "s/^.*\b$1=\([^ ]*\).*/\1/p" | head -n 1; }
 echo "environment: $SLURM_JOB_ID $SLURM_JOBID $SLURM_ARRAY_JOB_ID"
 echo "scontrol: $(scontrol show job $SLURM_JOB_ID | first JobId)" \
@@ -30,6 +30,10 @@ echo "path: $(PATH=/usr/bin:/bin; srun -n1 printenv SLURM_JOB_ID)"
 echo "head: $(squeue -hj $HEAD -o '%i %j')"
 echo "listed: $(squeue -h -o '%F %j' | sort -u | xargs)"
 echo "unknown: $(scancel 4 2>&1)"
+echo "some: $(timeout 60 squeue -hj 99,$HEAD -o %j 2>/dev/null)"
+echo "steps: $(squeue -h --steps --jobs=$SLURM_JOB_ID -o %i | grep batch)"
+echo "variable: $(export SQUEUE_FORMAT='%j %i'; squeue -hj $HEAD; squeue -hj $HEAD -O JobID:0)" |
+    xargs
 """
 
 
@@ -63,13 +67,17 @@ def test_an_id_means_one_job_to_every_command_in_a_head_and_its_children(site):
             "task": f"{id} prolog %j {name}",
             "path": id,
             "head": "1 head",
+            "some": "head",
+            "steps": f"{id}.batch",
+            "variable": "head 1 1",
             "listed": f"1 head {id[0]} {name}",
         }
     assert site.final_jobs()["4"]["reason_code"] == "cancelled_in_slurm"
     site.audit()
 
 
-ITSELF = r"""#!/bin/bash
+ITSELF = r"""#!/bin/bash -l
+PATH=/usr/bin:$PATH
 field() { scontrol show job $SLURM_JOB_ID | awk -F= "/^ *$1=/ { print \$2 }"; }
 echo "beside: $(cat "$(dirname "$(realpath "$(field Command)")")/beside")"
 cmp "$(field Command)" <(scontrol write batch_script $SLURM_JOB_ID -) &&
@@ -156,3 +164,6 @@ def test_paid_runs_count_against_a_budget_of_service_units(fresh):
     # A run could take a third of a unit.
     stack.acme.submit("true", "-c2", "--runs=4").never_ran("rejected", "exceeds_limit")
     stack.acme.submit("true", "-c2", "--runs=2").completes()
+    # A ceiling that only guards against a rise in prices is one run, however round it is.
+    run = micros(stack.acme.json("show", "2")["ceiling"]) // 2
+    stack.acme.submit("true", "-c2", f"--ceiling={100 * run / 1e6:.6f}").completes()

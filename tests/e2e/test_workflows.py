@@ -48,7 +48,7 @@ def test_a_heads_children_share_its_folder_and_variables_but_not_its_key(site):
         """
         export FROM_HEAD='a  b'
         mkdir sub
-        command -v sbatch srun
+        which sbatch srun
         first=$(sbatch --parsable -N2 --wrap='srun printenv SLURMD_NODENAME | sort >nodes; env')
         sbatch -W -D sub -o "$PWD/%x.log" -Jsecond -d afterok:$first --wrap='cat ../nodes; pwd'
         srun sh -c 'echo "$FROM_HEAD" >from-srun'

@@ -111,12 +111,11 @@ void Scenario::post_job() {
   check_offer(here, offering_at(here));
 
   JobTruth job = pick_job(here);
-  const JobSpec spec = with_cost_bound(here, pick_spec(here, job.tenant), offering_at(here));
+  JobSpec spec = with_cost_bound(here, pick_spec(here, job.tenant), offering_at(here));
+  if (jobs_.size() % 4 == 3 && !spec.max_cost) spec.runs = 3;  // It can outlast a requeue.
   const Quote quoted = quote(spec, offering_at(here)).value();
   job.full_run = quoted.task_ceiling;
   JobRequest request = request_for(quoted, here.site, job.tenant);
-  // As with --runs: whoever requeues such a job, it goes on.
-  if (jobs_.size() % 4 == 3 && !spec.max_cost) request.ceiling.micros *= 3;
   const auto other = quote(spec, offering_at(there));
   const bool moves = &there != &here && other && check_movable(spec) && timeline_.chance(70);
   if (moves) {
