@@ -145,7 +145,7 @@ sw_run_pod() {
     return "$status"
 }
 
-# Past maxFailedIndexes, the array's other tasks are cancelled.
+# Past maxFailedIndexes, the array's other tasks are ended.
 sw_run_index() {
     local status task failed=("$sw_shared/failed"/*) others=''
     [[ ! $sw_failures_max ]] || ((${#failed[@]} <= sw_failures_max)) || return 125
@@ -155,11 +155,13 @@ sw_run_index() {
     mkdir -p -- "$sw_shared/failed/$sw_task"
     failed=("$sw_shared/failed"/*)
     ((${#failed[@]} > sw_failures_max)) || return "$status"
-    sw_say "${#failed[@]} indexes have failed, which is over maxFailedIndexes, so the others are cancelled"
+    sw_say "${#failed[@]} indexes have failed, which is over maxFailedIndexes, so the others are ended"
     for task in $(squeue --noheader --array --jobs="$SLURM_ARRAY_JOB_ID" --format=%K); do
         [[ -e $sw_shared/failed/$task ]] || others+=" ${SLURM_ARRAY_JOB_ID}_$task"
     done
-    xargs --no-run-if-empty scancel --quiet <<<"$others"
+    xargs --no-run-if-empty scancel --quiet --state=PENDING <<<"$others"
+    # Those that run are to fail, since an array has the state of its first task that did not complete.
+    xargs --no-run-if-empty scancel --quiet --state=RUNNING --full --signal=TERM <<<"$others"
     return "$status"
 }
 

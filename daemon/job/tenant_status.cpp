@@ -168,11 +168,7 @@ Status array_status(const Job& job) {
     }
     whole.images.insert(each.images.begin(), each.images.end());
     whole.ended_at = std::max(whole.ended_at, each.ended_at);
-    // A task that fails may cancel the others, as one past maxFailedIndexes does.
-    const bool tells_more =
-        whole.state == JobState::completed ||
-        (whole.reason_code == Code::cancelled_in_slurm && each.state == JobState::failed);
-    if (task.outcome() && each.state != JobState::completed && tells_more) {
+    if (task.outcome() && each.state != JobState::completed && whole.state == JobState::completed) {
       whole.state = each.state;
       whole.exit_code = each.exit_code;
       const bool whole_job = job.stop() && each.reason == job.stop()->why.text;

@@ -172,7 +172,8 @@ def test_a_job_ends_once_more_indexes_have_failed_than_it_allows(fresh):
 
     pods = template(container("[ $JOB_COMPLETION_INDEX = 0 ] || exit 4; sleep 300"))
     limits |= {"maxFailedIndexes": 0, "parallelism": 2}
-    Posted(stack, job(pods, completions=2, completionMode="Indexed", **limits)).ends(4)
+    posted = Posted(stack, job(pods, completions=2, completionMode="Indexed", **limits))
+    stack.acme.job(posted.id).reaches("failed")
     stack.audit()
 
 
