@@ -1,3 +1,3 @@
 """These tests have the installations of the end-to-end tests."""
 
-from harness.fixtures import fresh, prefix, site  # noqa: F401
+from harness.fixtures import fresh, site  # noqa: F401

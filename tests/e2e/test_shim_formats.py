@@ -53,7 +53,7 @@ def test_each_field_of_sacct_is_served_under_slurms_heading(site):
     commands.sbatch("true", "--mem=500M", reaches="completed")
     names = commands.real("sacct", "--helpformat").stdout.split()
     assert len(names) > 100
-    for words in (["-o", ",".join(names)], ["--long"], ["-o", "jobid,st,res,sys,max,f,p,q"]):
+    for words in (["-o", ",".join(names)], ["--long"], ["-o", "jobid,st,res,sys,max,fl,p,q"]):
         ours, theirs = (each("sacct", "-P", *words) for each in (commands.shim, commands.real))
         assert ours.stdout.splitlines()[0] == theirs.stdout.splitlines()[0]
         assert len(ours.stdout.splitlines()) == 3

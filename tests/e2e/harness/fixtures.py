@@ -32,7 +32,7 @@ def prefix():
 
 
 @pytest.fixture
-def site(fresh, prefix):
+def site(fresh):
     """Nothing has been started, and the tenants' users can run the programs, as a head must."""
-    fresh.bin = prefix / "bin"
+    fresh.bin = shutil.copytree(BUILD / "bin", fresh.dir / "programs")
     return fresh
