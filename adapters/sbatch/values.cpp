@@ -157,7 +157,8 @@ Result<Gpus> parse_gpus(std::string_view text, Per per) {
 
 Result<Gpus> parse_gres(std::string_view text) {
   const auto items = items_of(text);
-  if (lower_case(text) == "none" || items.empty()) return Gpus{.count = 0};
+  if (lower_case(text) == "none" || text.empty()) return Gpus{.count = 0};
+  if (items.empty()) return fail(Reason::invalid, "names nothing", "write gpu:2, or none");
   Result<Gpus> gpus = Gpus{};
   for (std::string_view item : items) {
     if (item.starts_with("gres:") || item.starts_with("gres/")) item.remove_prefix(5);

@@ -81,6 +81,7 @@ def test_a_job_past_any_limit_is_refused_before_the_ledger_is_called(fresh):
         (saved(fresh, "tasks.sh", SCRIPT + "#SBATCH -a 0" + ",0-99999" * 400_000), "100000 tasks"),
         (saved(fresh, "after.sh", SCRIPT + "#SBATCH -d afterok" + ":1" * 2_000_000), "1000 jobs"),
         (saved(fresh, "commas.sh", SCRIPT + "#SBATCH --gres=" + "," * 4_000_000), "--gres"),
+        (saved(fresh, "pbs.sh", SCRIPT + "#PBS -l " + "mem=x,a," * 400_000), "pbs.sh:3"),
         (saved(fresh, "unset.sh", SCRIPT + "#SBATCH --export=" + "A," * 10**6), "1000 variables"),
     ):
         assert words in refusal(fresh, "submit", file)
