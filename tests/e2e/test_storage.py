@@ -170,7 +170,8 @@ def test_a_run_does_not_pay_for_waiting_on_a_stalled_workspace(fresh, wrapper):
         wait_for("the mount", fresh.workspace.is_mount)
         stack = fresh.up()
         stack.lab.update("PartitionName=batch", "State=DOWN")
-        job = stack.acme.submit("sleep 2")
+        # A short script can end by itself before Slurm's cancel reaches a run that is starting.
+        job = stack.acme.submit("sleep 50" if wrapper == "is cancelled" else "sleep 2")
         job.reaches("pending")
         (control,) = share.glob("acme/control/*")
         server.send_signal(signal.SIGSTOP)
