@@ -201,6 +201,7 @@ def test_a_translation_runs_through_submit_and_under_plain_sbatch(fresh):
     assert "\n#SBATCH --nodes=2\n" in script.read_text()
     assert output_of(stack, script) == ["pulled"] * 2
 
+    stack.daemon.stop()  # It would cancel a job that did not come through the market.
     site = f". {stack.config['site']['setup_script']}; export HOME=$PWD"
     sbatch = f"{site}; sbatch --wait -oout {script}"
     stack.lab("sh", "-c", sbatch, cwd=stack.marks, user=USERS["acme"])
