@@ -6,6 +6,7 @@
 
 #include "core/base/input_limits.hpp"
 #include "core/base/text.hpp"
+#include "core/job/task_number.hpp"
 
 namespace spillway::sbatch {
 namespace {
@@ -49,7 +50,7 @@ Result<void> read_dependencies(std::string_view text, Conditions& into) {
     if (ids.empty() || !kind) return bad_dependency(item);
     if (ids.size() > 1) ids.erase(ids.begin());
     for (const std::string_view id : ids) {
-      const auto dependency = dependency_on(id, *kind);
+      const auto dependency = dependency_on(without_task_number(id), *kind);
       if (!dependency) return bad_dependency(item);
       if (std::ssize(into.dependencies) == limits::dependencies) {
         return fail(Reason::too_large, fmt::format("names more than {} jobs", limits::dependencies),

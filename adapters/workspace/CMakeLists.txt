@@ -4,4 +4,4 @@ spillway_library(workspace
   tenant_pools.cpp uploads.cpp workspace.cpp
   PUBLIC spillway::core spillway::process PRIVATE spillway::containers spillway::mounts)
 spillway_embed(workspace BARE wrapper.sh start.bash)
-spillway_embed(workspace job_commands.bash)
+spillway_embed(workspace job_commands.bash by_path.bash)

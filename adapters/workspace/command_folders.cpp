@@ -13,6 +13,10 @@ constexpr std::string_view job_commands =
 #include "job_commands.inc"
     ;
 
+constexpr std::string_view by_path =
+#include "by_path.inc"
+    ;
+
 constexpr std::string_view refusing_sbatch = R"(#!/bin/sh
 echo "sbatch: error: only the head of a workflow can submit jobs at this site; submit its script with 'spillway submit --workflow --budget AMOUNT'" >&2
 exit 1
@@ -39,6 +43,7 @@ Result<void> fill_job_commands(const Folder& folder) {
        {"sacct", "sattach", "sbcast", "scancel", "scontrol", "sinfo", "squeue", "srun", "sstat"}) {
     if (made) made = replace_link(folder, name, "task-prolog");
   }
+  if (made) made = write_script(folder, "by-path", by_path);
   return made ? write_script(folder, "task-prolog", job_commands) : made;
 }
 
@@ -52,7 +57,8 @@ Result<std::string> make_guards(const Folder& scratch) {
 
 // Each version has a folder of its own, since running jobs outlast an upgrade.
 Result<std::string> make_job_commands(const Folder& scratch) {
-  static const std::string name = "spillway-commands." + sha256_hex(job_commands).substr(0, 8);
+  static const std::string name =
+      "spillway-commands." + sha256_hex(std::string{job_commands}.append(by_path)).substr(0, 8);
   return make_once(scratch, name, "task-prolog", fill_job_commands);
 }
 

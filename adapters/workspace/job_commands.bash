@@ -4,9 +4,11 @@
 # ids, SPILLWAY_SLURM_JOB is set. Slurm is then given the site's ids, and its answer shows the market's.
 command=${0##*/} task=${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
 own_raw=${SPILLWAY_SLURM_JOB:-${SLURM_JOB_ID:-0}} own=${SPILLWAY_SLURM_ARRAY:-$own_raw}
+own_number=$SPILLWAY_JOB_ID # A task's is as in core/job/task_number.hpp.
+[[ ! $task ]] || printf -v own_number %s%010d "$SPILLWAY_JOB_ID" "$SLURM_ARRAY_TASK_ID"
 
 # The market's ids by the site's: of jobs and whole arrays, and by the number that each task has.
-declare -A ids=([$own]=$SPILLWAY_JOB_ID) raw_ids=([$own_raw]=$SPILLWAY_JOB_ID$task)
+declare -A ids=([$own]=$SPILLWAY_JOB_ID) raw_ids=([$own_raw]=$own_number)
 no_job=67108863 # Slurm's highest id, which it gives out only if told to.
 
 die() {
@@ -20,6 +22,7 @@ find_real() {
     IFS=: read -ra folders <<<"$PATH:/usr/local/bin:/usr/bin"
     for folder in "${folders[@]}"; do
         real=$folder/$1
+        unset -f "$real" # Of by_path.bash.
         [[ ! -x $real || $folder == */spillway-commands.* || $folder == "$SPILLWAY_SHIMS" ]] || return 0
     done
     die "the site has no $1"
@@ -41,8 +44,9 @@ learn_ids() {
     while IFS='|' read -r raw id token; do
         [[ $token =~ ^spillway\.([0-9a-f]{8}) && ${by_digest[${BASH_REMATCH[1]}]} ]] || continue
         job=${by_digest[${BASH_REMATCH[1]}]}
-        ids[${id%%_*}]=$job raw_ids[$raw]=$job
-        [[ $id != *_[0-9]* ]] || raw_ids[$raw]+=_${id#*_}
+        ids[${id%%_*}]=$job
+        [[ $id != *_[0-9]* ]] || printf -v job %s%010d "$job" "${id#*_}"
+        raw_ids[$raw]=$job
     done < <("$real" "${listing[@]:1}")
 }
 
@@ -53,6 +57,7 @@ to_site_ids() {
     value=''
     while [[ $rest =~ ^([, ]*)([0-9]+)((_\[[^]]*\])?[^, ]*)(.*)$ ]]; do
         value+=${BASH_REMATCH[1]} id=${BASH_REMATCH[2]} suffix=${BASH_REMATCH[3]} rest=${BASH_REMATCH[5]}
+        ((${#id} <= 10)) || suffix=_$((10#${id: -10}))$suffix id=${id::-10}
         site=$own
         if [[ $id != "$SPILLWAY_JOB_ID" ]]; then
             learn_ids
@@ -142,10 +147,10 @@ name_logs() {
     value=''
     while [[ $rest =~ ^([^%]*)%([0-9]*)(.)(.*)$ ]]; do
         printf -v id "%0*d" "$((10#0${BASH_REMATCH[2]} > 10 ? 10 : 10#0${BASH_REMATCH[2]}))" "$SPILLWAY_JOB_ID"
+        [[ ! $task || ${BASH_REMATCH[3]} == A ]] || id=$own_number
         case ${BASH_REMATCH[3]} in
-        j) id+=$task ;;
-        J) id+=$task.%s ;;
-        A) ;;
+        j | A) ;;
+        J) id+=.%s ;;
         *) id=%${BASH_REMATCH[2]}${BASH_REMATCH[3]} ;;
         esac
         value+=${BASH_REMATCH[1]}$id rest=${BASH_REMATCH[4]}
@@ -179,7 +184,8 @@ run_srun() {
 # srun has each task run this first. A task that got none of our variables has not our PATH either.
 run_task_prolog() {
     if [[ $SPILLWAY_SLURM_JOB ]]; then
-        printf 'export %s\n' SLURM_JOB{_ID,ID}"=$SPILLWAY_JOB_ID$task" ${task:+"SLURM_ARRAY_JOB_ID=$SPILLWAY_JOB_ID"}
+        printf 'export %s\n' SLURM_JOB{_ID,ID}"=$own_number" ${task:+"SLURM_ARRAY_JOB_ID=$SPILLWAY_JOB_ID"} \
+            {SLURM_THREAD_SPEC,SCANCEL_STATE}"=$SPILLWAY_BY_NAME"
     fi
     [[ ! $SLURM_SPILLWAY_PROLOG ]] || exec "$SLURM_SPILLWAY_PROLOG"
 }
@@ -357,7 +363,9 @@ show_record() {
         set_field StdErr "${streams[3]}" "$next"
     fi
     if [[ $value == *_* ]]; then to_market_id ids; else to_market_id raw_ids; fi || return 0
-    [[ ! $SPILLWAY_SLURM_JOB ]] || set_field ArrayJobId "${value%%_*}" ' '
+    local job=${value%%_*}
+    ((${#job} <= 10)) || job=${job::-10}
+    [[ ! $SPILLWAY_SLURM_JOB ]] || set_field ArrayJobId "$job" ' '
     printf %s "$key=$value$record"
 }
 
@@ -401,6 +409,7 @@ find_real "$command"
 [[ $SLURM_CONF || ! $SPILLWAY_SLURM_CONF ]] || export SLURM_CONF=$SPILLWAY_SLURM_CONF
 if [[ $SPILLWAY_SLURM_JOB ]]; then
     export SLURM_JOB_ID=$own_raw SLURM_JOBID=$own_raw ${task:+"SLURM_ARRAY_JOB_ID=$own"}
+    for name in SLURM_THREAD_SPEC SCANCEL_STATE; do [[ ${!name} != "$SPILLWAY_BY_NAME" ]] || unset "$name"; done
 elif [[ $command != scontrol && $command != squeue ]]; then
     exec "$real" "$@"
 fi

@@ -6,7 +6,7 @@
 # Arguments: COMMAND..., and the control folder as $0
 # Names here start with sw_, so that no profile changes them.
 sw_control=$0 sw_command=("$@") sw_folder=$PWD sw_path=$PATH sw_setup=$SPILLWAY_SETUP
-sw_contained=$SPILLWAY_CONTAINED sw_guards=$SPILLWAY_GUARDS sw_fronted=()
+sw_contained=$SPILLWAY_CONTAINED sw_guards=$SPILLWAY_GUARDS
 read -ra sw_held <<<"$SPILLWAY_HELD"
 set --
 for sw_at in "${!sw_command[@]}"; do
@@ -115,15 +115,28 @@ PATH=${sw_front#"$SPILLWAY_SHIMS:"}$PATH
 [[ ! $SLURM_CONF ]] || export SPILLWAY_SLURM_CONF=$SLURM_CONF # Some tools drop Slurm's variables.
 if [[ $SPILLWAY_SHIMS || -x $SPILLWAY_COMMANDS/task-prolog ]]; then
     export SPILLWAY_SLURM_JOB=$SLURM_JOB_ID ${SLURM_ARRAY_JOB_ID:+"SPILLWAY_SLURM_ARRAY=$SLURM_ARRAY_JOB_ID"}
-    export SLURM_JOB{_ID,ID}="$SPILLWAY_JOB_ID${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}"
+    sw_number=$SPILLWAY_JOB_ID # A task's is as in core/job/task_number.hpp.
+    [[ ! $SLURM_ARRAY_JOB_ID ]] || printf -v sw_number %s%010d "$SPILLWAY_JOB_ID" "$SLURM_ARRAY_TASK_ID"
     [[ ! $SLURM_ARRAY_JOB_ID ]] || SLURM_ARRAY_JOB_ID=$SPILLWAY_JOB_ID
-    sw_fronted=(sacct scancel srun sstat)
+    export SLURM_JOB{_ID,ID}="$sw_number"
+
+    # To the real commands that id is another job's. A bash script that calls one by its path gets
+    # ours instead. For any other program, the two that act on a job refuse these values and quote them.
+    export SPILLWAY_BY_NAME="in this job, call Slurm's commands by name and not by path"
+    export {SLURM_THREAD_SPEC,SCANCEL_STATE}="$SPILLWAY_BY_NAME"
+    export SPILLWAY_BASH_ENV=$BASH_ENV BASH_ENV=$SPILLWAY_COMMANDS/by-path SPILLWAY_BY_PATH=''
 fi
 
 # Functions outlast a change of PATH, and work on a file system mounted noexec.
 sw_define() { eval "$1() { $2 \"\$@\"; }" && export -f "${1?}"; }
-for sw_name in ${SPILLWAY_COMMANDS:+scontrol squeue} "${sw_fronted[@]}"; do
-    sw_define "$sw_name" "/bin/bash ${SPILLWAY_COMMANDS@Q}/$sw_name"
+IFS=: read -ra sw_folders <<<"${PATH#"${sw_front#"$SPILLWAY_SHIMS:"}"}"
+for sw_link in ${SPILLWAY_COMMANDS:+"$SPILLWAY_COMMANDS"/*}; do
+    [[ -L $sw_link ]] || continue
+    sw_define "${sw_link##*/}" "/bin/bash ${sw_link@Q}"
+    [[ $SPILLWAY_SLURM_JOB ]] || continue
+    for sw_real in "${sw_folders[@]/%//${sw_link##*/}}"; do
+        [[ $sw_real =~ ^[[:alnum:]/._+-]+$ && -x $sw_real ]] && SPILLWAY_BY_PATH+=" $sw_real"
+    done
 done
 [[ ! $sw_guards ]] || sw_define sbatch "/bin/sh ${sw_guards@Q}/sbatch"
 for sw_name in ${SPILLWAY_SHIMS:+sacct sbatch scancel scontrol sinfo squeue srun}; do

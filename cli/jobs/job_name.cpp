@@ -3,15 +3,18 @@
 #include <fmt/core.h>
 
 #include "core/base/text.hpp"
+#include "core/job/task_number.hpp"
 
 namespace spillway::cli {
 
-Result<JobName> parse_job_name(std::string_view text) {
+Result<JobName> parse_job_name(std::string_view given) {
+  const std::string spelled = without_task_number(given);
+  const std::string_view text = spelled;
   const std::string_view id = text.substr(0, text.find('_'));
   const auto number = parse_integer(id);
   const auto task = id == text ? std::nullopt : parse_integer(text.substr(id.size() + 1));
   if (number >= 0 && (id == text || task >= 0)) return JobName{std::to_string(*number), task};
-  return fail(Reason::invalid, fmt::format("{} is not a job's id", in_quotes(text)),
+  return fail(Reason::invalid, fmt::format("{} is not a job's id", in_quotes(given)),
               "write the number that `spillway jobs` shows, or 12_7 for task 7 of job 12");
 }
 

@@ -10,6 +10,7 @@
 #include "cli/framework/output.hpp"
 #include "cli/framework/programs.hpp"
 #include "cli/slurm_commands/flags.hpp"
+#include "cli/slurm_commands/in_head.hpp"
 #include "core/base/text.hpp"
 
 namespace spillway::cli::slurm_commands {
@@ -54,6 +55,7 @@ std::vector<std::string_view> all_names() {
 std::optional<int> run(std::string_view name, const Words& words) try {
   const auto* const command = std::ranges::find(table, name, &SlurmCommand::name);
   if (command == table.end()) return std::nullopt;
+  forget_guard_of_real_scancel();
   const int status = command->run(words);
   flush();
   return status;

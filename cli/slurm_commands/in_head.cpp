@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
+
 #include "cli/framework/programs.hpp"
 
 namespace spillway::cli::slurm_commands {
@@ -16,6 +18,11 @@ std::string commands_folder() {
 bool names_own_head(const std::vector<Selection>& selections) {
   return !commands_folder().empty() && selections.size() == 1 &&
          selections.front().id == environment_variable("SPILLWAY_JOB_ID");
+}
+
+void forget_guard_of_real_scancel() {
+  if (environment_variable("SCANCEL_STATE") == environment_variable("SPILLWAY_BY_NAME"))
+    unsetenv("SCANCEL_STATE");  // NOLINT(concurrency-mt-unsafe): no thread has started.
 }
 
 void hand_to_site(const std::string& command, const Words& words) {

@@ -10,6 +10,7 @@
 #include "cli/framework/paging.hpp"
 #include "cli/framework/retry.hpp"
 #include "core/base/text.hpp"
+#include "core/job/task_number.hpp"
 
 namespace spillway::cli::slurm_commands {
 namespace {
@@ -50,7 +51,7 @@ std::vector<Selection> selections_in(const Words& lists) {
       if (in_brackets || (letter != ',' && letter != ' ')) {
         item += letter;
       } else if (!item.empty()) {
-        selections.push_back(selection_of(std::exchange(item, {})));
+        selections.push_back(selection_of(without_task_number(std::exchange(item, {}))));
       }
     }
     if (!item.empty()) throw Failure{Reason::invalid, fmt::format("Invalid job id {}", list)};

@@ -12,6 +12,7 @@
 #include "cli/framework/wording.hpp"
 #include "core/base/text.hpp"
 #include "core/job/patterns.hpp"
+#include "core/job/task_number.hpp"
 
 namespace spillway::cli::slurm_commands {
 namespace {
@@ -72,7 +73,10 @@ std::string path_of(const QueueEntry& entry, const std::string& pattern) {
     for (std::size_t at = 0; (at = path.find(mark, at)) != std::string::npos; at += value.size())
       path.replace(at, mark.size(), value);
   };
-  if (!entry.is_range && !entry.tasks.empty()) fill("%a", entry.task_ids());
+  if (!entry.is_range && !entry.tasks.empty()) {
+    fill(with_job_id("%j", job.id, true), entry.raw_id());
+    fill("%a", entry.task_ids());
+  }
   fill("%x", job.name);
   return path.starts_with('/') || job.places.folder.empty() ? path : job.places.folder + "/" + path;
 }
@@ -99,6 +103,10 @@ std::string QueueEntry::id() const {
   if (tasks.empty()) return job->id;
   return is_range ? fmt::format("{}_[{}]", job->id, task_ids())
                   : fmt::format("{}_{}", job->id, task_ids());
+}
+
+std::string QueueEntry::raw_id() const {
+  return is_range || tasks.empty() ? job->id : task_number(job->id, tasks.front());
 }
 
 State QueueEntry::state() const {

@@ -38,6 +38,7 @@ struct QueueEntry {
   std::optional<std::size_t> unit;  // Of memory: 0 for KiB, 1 for MiB and so on.
 
   [[nodiscard]] std::string id() const;        // "12", "12_3" or "12_[4-9%2]"
+  [[nodiscard]] std::string raw_id() const;    // "12", or a task's number
   [[nodiscard]] std::string task_ids() const;  // "3" or "4-9%2"; empty unless it is an array's.
   [[nodiscard]] State state() const;
   [[nodiscard]] State queue_state() const;  // The controller also knows COMPLETING.

@@ -28,7 +28,7 @@ Text waited(R r) {
   return of_job(r, format_duration(std::max(until - r.job->posted_at, Seconds{})));
 }
 Text id(R r) { return r.id() + (r.is_step ? ".batch" : ""); }
-Text raw_id(R r) { return r.is_range ? r.job->id : id(r); }
+Text raw_id(R r) { return r.raw_id() + (r.is_step && !r.is_range ? ".batch" : ""); }
 Text state(R r) {
   return Text{r.is_step && r.script_exit_code().signal != 0 ? "CANCELLED" : r.state().word};
 }

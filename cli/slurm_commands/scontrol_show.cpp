@@ -19,7 +19,7 @@ Words job_record(const QueueEntry& entry) {
   const std::string array =
       job.array ? fmt::format(" ArrayJobId={} ArrayTaskId={}", job.id, entry.task_ids()) : "";
   return {
-      fmt::format("JobId={}{} JobName={}", entry.is_range ? job.id : entry.id(), array, job.name),
+      fmt::format("JobId={}{} JobName={}", entry.raw_id(), array, job.name),
       fmt::format("UserId={}({}) GroupId={}({})", entry.user, geteuid(), entry.group(), getegid()),
       fmt::format("Priority={} Nice=0 Account={} QOS={}", job.on_hold ? 0 : 1,
                   or_null(job.labels.account), or_null(job.labels.qos)),

@@ -36,7 +36,7 @@ Text gres(R r) {
 // clang-format off
 constexpr auto fields = std::to_array<Field<QueueEntry>>({
     {'i', "jobarrayid",        "JOBID",                [](R r) { return r.id(); }},
-    {'A', "jobid",             "JOBID",                [](R r) { return r.is_range ? r.job->id : r.id(); }},
+    {'A', "jobid",             "JOBID",                [](R r) { return r.raw_id(); }},
     {'F', "arrayjobid",        "ARRAY_JOB_ID",         [](R r) { return r.job->id; }},
     {'K', "arraytaskid",       "ARRAY_TASK_ID",        [](R r) { return r.tasks.empty() ? "N/A" : r.task_ids(); }},
     {'j', "name",              "NAME",                 [](R r) { return r.job->name; }},

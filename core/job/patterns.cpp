@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/text.hpp"
+#include "core/job/task_number.hpp"
 
 namespace spillway {
 
@@ -18,8 +19,9 @@ std::string with_job_id(std::string_view pattern, std::string_view id, bool is_a
     if (const char letter = pattern[end]; letter == 'j' || letter == 'J' || letter == 'A') {
       const std::int64_t width =
           parse_integer(pattern.substr(start + 1, end - start - 1)).value_or(0);
-      named += fmt::format("{}{:0>{}}{}", pattern.substr(0, start), id, std::min(width, width_max),
-                           is_array && letter != 'A' ? "_%a" : "");
+      named += pattern.substr(0, start);
+      named += is_array && letter != 'A' ? fmt::format("{}%{}a", id, task_number_digits)
+                                         : fmt::format("{:0>{}}", id, std::min(width, width_max));
     } else {
       named += pattern.substr(0, end + 1);
     }

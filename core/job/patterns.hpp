@@ -10,7 +10,7 @@ inline const char* default_log(bool is_array) {
   return is_array ? "slurm-%A_%a.out" : "slurm-%j.out";
 }
 
-// Puts `id` for %j, %J and %A. An array's tasks have no ids of their own, so there %j is "ID_%a".
+// Puts `id` for %j, %J and %A. In an array the first two become the task's number.
 std::string with_job_id(std::string_view pattern, std::string_view id, bool is_array);
 
 }  // namespace spillway

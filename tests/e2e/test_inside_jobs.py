@@ -27,6 +27,11 @@ srun -n 1 -o step-%j.log --task-prolog=$PWD/prolog \
     sh -c 'echo $SLURM_JOB_ID $OWN $0; squeue -hj $SLURM_JOB_ID -o %j' %j
 echo "task: $(xargs <step-$SLURM_JOB_ID.log)"
 echo "path: $(PATH=/usr/bin:/bin; srun -n1 printenv SLURM_JOB_ID)"
+echo "by path: $(/usr/bin/srun -n1 bash -c '/usr/bin/squeue -hj $SLURM_JOB_ID -o %j')"
+refused() { env "$@" 2>&1 | grep -c 'by name and not by path'; }
+echo "refused: $(refused /usr/bin/srun true) $(refused /usr/bin/scancel $SLURM_JOB_ID)" \
+    "$(srun -n1 /usr/bin/srun true 2>&1 | grep -c 'by name and not by path')"
+echo "sum: $((SLURM_JOB_ID + 1))"
 echo "head: $(squeue -hj $HEAD -o '%i %j')"
 echo "listed: $(squeue -h -o '%F %j' | sort -u | xargs)"
 echo "unknown: $(scancel 4 2>&1)"
@@ -56,22 +61,27 @@ def test_an_id_means_one_job_to_every_command_in_a_head_and_its_children(site):
     assert answers(head.logs()).items() >= expected.items()
     assert (head.folder / "slurm-1.out").read_text() == head.logs()
     for name, id, array in (("one", "2", ""), ("many", "3_3", "3"), ("many", "3_5", "3")):
-        seen = answers((head.folder / f"{name}-{id}.log").read_text())
+        number = id.replace("_", "0" * 9)
+        seen = answers((head.folder / f"{name}-{number}.log").read_text())
         assert "no job 4" in seen.pop("unknown")
         assert seen == {
-            "environment": f"{id} {id} {array}".strip(),
-            "scontrol": f"{id} {name}",
-            "squeue": f"{id}|{id:>5}|{name} {id:4}{name:>6}",
+            "environment": f"{number} {number} {array}".strip(),
+            "scontrol": f"{number} {name}",
+            "squeue": f"{id}|{number:>5.5}|{name} {number:4.4}{name:>6}",
             "usual": f"{id} {name}",
-            "sacct": f"{name}|{id}|{id} {id}",
-            "task": f"{id} prolog %j {name}",
-            "path": id,
+            "sacct": f"{name}|{id}|{number} {id}",
+            "task": f"{number} prolog %j {name}",
+            "path": number,
+            "by path": name,
+            "refused": "1 1 1",
+            "sum": str(int(number) + 1),
             "head": "1 head",
             "some": "head",
             "steps": f"{id}.batch",
             "variable": "head 1 1",
             "listed": f"1 head {id[0]} {name}",
         }
+    assert site.acme("logs", "30000000005") == (head.folder / "many-30000000005.log").read_text()
     assert site.final_jobs()["4"]["reason_code"] == "cancelled_in_slurm"
     site.audit()
 

@@ -2,6 +2,7 @@
 #include "core/job/spec.hpp"
 
 #include "core/job/patterns.hpp"
+#include "core/job/task_number.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace spillway::test {
@@ -30,8 +31,17 @@ TEST_CASE("A list of array indexes is expanded within its limits") {
 
 TEST_CASE("A stream's name gets the market's id where Slurm would put its own") {
   CHECK(with_job_id("%x-%j.%4A.%%j.%a%", "12", false) == "%x-12.0012.%%j.%a%");
-  CHECK(with_job_id("%j/%A_%a", "12", true) == "12_%a/12_%a");
+  CHECK(with_job_id("%j/%A_%a", "12", true) == "12%10a/12_%a");
   CHECK(with_job_id("\\%j", "12", false) == "\\%j");
+}
+
+TEST_CASE("A task's number names that task, and no job's id passes for one") {
+  CHECK(task_number("12", 3) == "120000000003");
+  CHECK(without_task_number(task_number("1", 0)) == "1_0");
+  CHECK(without_task_number(task_number("9999999999", 4'000'000) + ".batch") ==
+        "9999999999_4000000.batch");
+  for (const char* same : {"", "12", "12_3", "9999999999", "000000000012", "x120000000003"})
+    CHECK(without_task_number(same) == same);
 }
 
 }  // namespace spillway::test
