@@ -23,6 +23,7 @@ add_subdirectory(loop)
 add_subdirectory(sbatch)
 add_subdirectory(sqlite)
 add_subdirectory(toml)
+add_subdirectory(tunnel)
 add_subdirectory(kubernetes)
 
 if(SPILLWAY_CLIENT_ONLY)

@@ -4,6 +4,7 @@ add_subdirectory(keys)
 add_subdirectory(jobs)
 add_subdirectory(files)
 add_subdirectory(submit)
+add_subdirectory(inside)
 add_subdirectory(slurm_commands)
 add_subdirectory(finance)
 add_subdirectory(ledger)
@@ -13,4 +14,4 @@ add_subdirectory(chain)
 spillway_program(spillway all_commands.cpp main.cpp manual.cpp
   LINK spillway::cli_keys spillway::cli_jobs spillway::cli_files spillway::cli_submit
   spillway::cli_slurm_commands spillway::cli_finance spillway::cli_ledger spillway::cli_site
-  spillway::cli_chain)
+  spillway::cli_chain spillway::cli_inside)

@@ -118,6 +118,7 @@ Reader site(Config::Site& into) {
                {"time_zone", optional, time_zone(into.time_zone)},
                {"local_jobs", optional, choice(into.local_jobs)},
                {"grace", optional, duration(into.grace)},
+               {"interactive", optional, flag(into.interactive)},
                {"min_tenant_uid", optional, count(into.min_tenant_uid, 1, std::int64_t{1} << 31)}});
   };
 }

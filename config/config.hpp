@@ -48,6 +48,7 @@ struct Config {
     std::int64_t min_tenant_uid = 1000;
     LocalJobsPolicy local_jobs = LocalJobsPolicy::first;
     Seconds grace{30};
+    bool interactive = false;
   };
   struct Storage {
     std::string home_dir;  // Empty to keep homes in the workspace.

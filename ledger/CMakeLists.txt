@@ -1,7 +1,7 @@
 spillway_library(ledger_api api.cpp finance_api.cpp wire.cpp PUBLIC spillway::core)
 
 spillway_library(ledger_client client/caller.cpp client/client.cpp
-  PUBLIC spillway::ledger_api PRIVATE spillway::http_client spillway::loop)
+  PUBLIC spillway::ledger_api spillway::websocket PRIVATE spillway::http_client spillway::loop)
 
 if(SPILLWAY_CLIENT_ONLY)
   return()
@@ -20,7 +20,8 @@ spillway_library(ledger_sqlite_store sqlite_store/schema.cpp sqlite_store/sqlite
 spillway_library(ledger_books
   books/books.cpp books/pages.cpp books/restore.cpp
   books/parties/keys.cpp books/parties/members.cpp books/parties/parties.cpp
-  books/jobs/job_rows.cpp books/jobs/lifecycle.cpp books/jobs/listing.cpp books/jobs/logs.cpp
+  books/jobs/amendments.cpp books/jobs/job_rows.cpp books/jobs/lifecycle.cpp
+  books/jobs/listing.cpp books/jobs/logs.cpp
   books/jobs/moves.cpp books/jobs/posting.cpp books/jobs/storage.cpp books/jobs/tasks.cpp
   books/mail/addresses.cpp books/mail/job_mail.cpp books/mail/low_credit.cpp books/mail/outbox.cpp
   books/sites/feed.cpp books/sites/reports.cpp books/sites/set_aside.cpp books/sites/sites.cpp
@@ -31,7 +32,7 @@ spillway_library(ledger_books
 
 spillway_library(ledger_server
   server/authenticator.cpp server/relay.cpp server/routes.cpp server/service.cpp
-  server/finance_routes.cpp server/mail_sender.cpp server/sessions.cpp
+  server/finance_routes.cpp server/mail_sender.cpp server/sessions.cpp server/streams.cpp
   PUBLIC spillway::ledger_books spillway::http_server spillway::mail
   PRIVATE spillway::files spillway::finance spillway::log spillway::portal)
 

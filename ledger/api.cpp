@@ -89,6 +89,16 @@ void describe(Json& json, Posting& posting) {
   json.sparse("moves", posting.moves);
   json.sparse("mail", posting.mail);
   json.sparse("labels", posting.labels);
+  json.sparse("amendment", posting.amendment);
+}
+
+void describe(Json& json, SignedAmendment& body) { json.field("amendment", body.amendment); }
+
+void describe(Json& json, AmendmentState& state) {
+  json.field("number", state.number);
+  json.field("digest", state.digest);
+  json.field("outcome", state.outcome);
+  describe(json, state.refusal);
 }
 
 void describe(Json& json, Event& event) {
@@ -136,6 +146,7 @@ void describe(Json& json, Job& job) {
   json.sparse("prices", job.prices);
   json.sparse("next_sites", job.next_sites);
   json.sparse("moves_at", job.moves_at);
+  json.sparse("amendment", job.amendment);
   json.sparse("timeline", job.timeline);
 }
 

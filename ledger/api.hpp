@@ -110,8 +110,25 @@ struct Posting {
   std::vector<std::string> moves;  // The same job, signed for each site that it may move to.
   std::optional<MailWish> mail;
   Labels labels;
+  std::string amendment;  // Only in answers: the signed one that is in force.
 };
 void describe(Json& json, Posting& posting);
+
+struct SignedAmendment {
+  std::string amendment;
+};
+void describe(Json& json, SignedAmendment& body);
+
+enum class AmendmentOutcome { proposed, applied, refused };
+constexpr auto names_of(AmendmentOutcome) { return words("proposed", "applied", "refused"); }
+
+struct AmendmentState {
+  std::int64_t number = 0;
+  Digest digest;
+  AmendmentOutcome outcome = AmendmentOutcome::proposed;
+  Explanation refusal;
+};
+void describe(Json& json, AmendmentState& state);
 
 struct Event {
   Timestamp at;
@@ -165,6 +182,7 @@ struct Job {
   std::optional<Prices> prices;
   std::vector<std::string> next_sites;
   std::optional<Timestamp> moves_at;
+  std::optional<AmendmentState> amendment;  // The last.
   std::vector<Event> timeline;
 };
 void describe(Json& json, Job& job);

@@ -60,6 +60,9 @@ inline constexpr Seconds mail_refusal_max = std::chrono::days{7};  // By a serve
 inline constexpr std::int64_t file_calls_per_tenant = 16;  // At one site, at one time.
 inline constexpr Seconds file_call_fetch{10};  // A site that takes longer counts as offline.
 
+inline constexpr std::int64_t streams_per_tenant = 64;  // At all sites together.
+inline constexpr std::size_t streams = 1024;
+
 // How far a signed call's uptime may lie behind or ahead of the ledger's.
 inline constexpr Seconds call_age{60};
 inline constexpr Seconds call_lead{5};

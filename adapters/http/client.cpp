@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "adapters/curl/curl.hpp"
+#include "adapters/http/carrier.hpp"
 #include "core/base/text.hpp"
 
 namespace spillway::http {
@@ -86,7 +86,7 @@ Result<Response> Client::send(const Request& request) {
   std::array<char, CURL_ERROR_SIZE> detail{};
   // An empty Expect spares a large body the round trip of "100 Continue".
   const Owned<curl_slist, curl_slist_free_all> headers{curl_slist_append(nullptr, "Expect:")};
-  const Owned<CURL, curl_easy_cleanup> handle{curl_easy_init()};
+  Owned<CURL, curl_easy_cleanup> handle{curl_easy_init()};
   CURL* easy = handle.get();
 
   parts_->set_transport(easy, request.linger);
@@ -109,7 +109,12 @@ Result<Response> Client::send(const Request& request) {
   curl_easy_setopt(easy, CURLOPT_WRITEDATA, &download);
   curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, detail.data());
 
-  const CURLcode code = parts_->connection.perform(easy, options.abort);
+  if (request.wants_websocket) {
+    curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, 1L);
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+  }
+  const CURLcode code = request.wants_websocket ? curl_easy_perform(easy)
+                                                : parts_->connection.perform(easy, options.abort);
   if (code == CURLE_SSL_CACERT_BADFILE) {
     return fail(
         Reason::invalid,
@@ -126,6 +131,11 @@ Result<Response> Client::send(const Request& request) {
                 fmt::format("no answer from {}: {}", options.base_url,
                             detail.front() ? detail.data() : curl_easy_strerror(code)),
                 fix_for(code));
+  }
+  if (request.wants_websocket) {
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, nullptr);
+    return open_carrier(std::move(handle), options.base_url + request.target,
+                        request.authorization);
   }
   long status = 0;
   curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);

@@ -18,7 +18,8 @@ struct Request {
   std::string authorization;
   std::string_view body;
   std::string content_type = "application/json";
-  Seconds linger{};  // How long the server may rightly take to start its answer.
+  Seconds linger{};              // How long the server may rightly take to start its answer.
+  bool wants_websocket = false;  // On a connection of its own.
 };
 
 // It honours https_proxy and no_proxy, and refuses plain http to anything but loopback.

@@ -9,10 +9,12 @@
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/core/tcp_stream.hpp>
 #include <boost/beast/http.hpp>
+#include <boost/beast/websocket/rfc6455.hpp>
 #include <boost/url/parse.hpp>
 #include <list>
 #include <optional>
 
+#include "adapters/http/transport.hpp"
 #include "core/base/text.hpp"
 
 namespace spillway::http {
@@ -57,7 +59,8 @@ struct Shared {
 std::optional<Head> head_of(const wire::request_header<>& header) {
   Head head{.method = header.method_string(),
             .target = header.target(),
-            .authorization = header[wire::field::authorization]};
+            .authorization = header[wire::field::authorization],
+            .wants_websocket = beast::websocket::is_upgrade(header)};
   const auto url = boost::urls::parse_origin_form(head.target);
   if (!url) return std::nullopt;
   for (const auto& segment : url->segments()) head.path.push_back(segment);
@@ -65,7 +68,9 @@ std::optional<Head> head_of(const wire::request_header<>& header) {
   return head;
 }
 
-class Connection final : public Exchange, public std::enable_shared_from_this<Connection> {
+class Connection final : public Exchange,
+                         public Transport,
+                         public std::enable_shared_from_this<Connection> {
  public:
   Connection(Shared& shared, tcp::socket socket, const asio::ip::address& from)
       : shared_(shared), from_(shared.by_address.try_emplace(from).first), tcp_(std::move(socket)) {
@@ -110,6 +115,23 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
     allow_time_for(response_.body().size());
     on_stream([&](auto& stream) { wire::async_write(stream, response_, then(&Connection::sent)); });
   }
+
+  void upgrade(std::function<void(std::shared_ptr<WebSocket>)> take) override {
+    release_share();
+    tcp_.expires_never();
+    accept_websocket(shared_from_this(), parser_->get(), std::move(take));
+  }
+
+  void read_some(asio::mutable_buffer into, Done done) override {
+    on_stream([&](auto& stream) { stream.async_read_some(into, std::move(done)); });
+  }
+
+  void write_some(std::vector<asio::const_buffer> parts, Done done) override {
+    on_stream([&](auto& stream) { stream.async_write_some(parts, std::move(done)); });
+  }
+
+  void shut() override { tcp_.close(); }
+  asio::any_io_executor executor() override { return tcp_.get_executor(); }
 
   bool abandoned() override {
     pollfd state{.fd = tcp_.socket().native_handle(), .events = POLLRDHUP};

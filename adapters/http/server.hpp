@@ -23,6 +23,7 @@ struct Head {
   std::vector<std::string> path;  // Decoded, as is the query.
   std::map<std::string, std::string> query;
   std::string authorization;
+  bool wants_websocket = false;
 };
 
 // A request that awaits its one answer. Dropping it unanswered closes the connection.
@@ -30,6 +31,8 @@ class Exchange {
  public:
   virtual ~Exchange() = default;
   virtual void respond(Response response) = 0;
+  // In place of a response. `take` is not called if the handshake fails.
+  virtual void upgrade(std::function<void(std::shared_ptr<WebSocket>)> take) = 0;
   [[nodiscard]] virtual bool abandoned() = 0;  // The client has hung up.
 };
 

@@ -14,9 +14,10 @@ spillway_library(slurm_codes worker/codes.cpp PUBLIC spillway::slurm)
 target_include_directories(spillway_slurm_codes SYSTEM PUBLIC ${Slurm_INCLUDE_DIR})
 
 spillway_program(spillway-worker
-  worker/accounting.cpp worker/census.cpp worker/examine.cpp worker/intervene.cpp worker/listing.cpp
+  worker/accounting.cpp worker/census.cpp worker/change.cpp worker/examine.cpp
+  worker/intervene.cpp worker/listing.cpp
   worker/main.cpp worker/measure.cpp worker/preemption.cpp worker/probe.cpp worker/queue.cpp
-  worker/records.cpp worker/session.cpp worker/submit.cpp worker/submitter.cpp worker/survey.cpp
+  worker/records.cpp worker/session.cpp worker/step.cpp worker/submit.cpp worker/submitter.cpp worker/survey.cpp
   worker/waiting_jobs.cpp
   LINK spillway::slurm_codes Slurm::slurm)
 target_compile_definitions(spillway-worker PRIVATE SPILLWAY_SLURM_BIN="${Slurm_BIN_DIR}")

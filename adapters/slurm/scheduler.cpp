@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "adapters/files/environment.hpp"
@@ -9,6 +10,7 @@
 #include "adapters/slurm/calls.hpp"
 #include "adapters/slurm/strings.hpp"
 #include "core/base/input_limits.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway {
 namespace {
@@ -17,11 +19,27 @@ constexpr const char* role_name = "slurm";
 constexpr std::size_t submits_in_flight = 4;
 constexpr std::size_t answer_bytes = 512 * limits::mib;  // About a million job records.
 
-[[noreturn]] void exec_worker(const SlurmSettings& settings) {
-  std::vector<std::string> command{settings.worker, std::string{slurm::serve_option},
-                                   settings.token_file, settings.tenant_tokens,
-                                   to_json(settings.gpu_command)};
-  command.insert(command.end(), settings.users.begin(), settings.users.end());
+constexpr std::string_view step_subject = "step";
+
+std::vector<std::string> arguments_for(const SlurmSettings& settings, const Order& order) {
+  const auto subject = split_at(order.subject, ' ');
+  if (subject.size() != 3 || subject[0] != step_subject) {
+    std::vector<std::string> words{std::string{slurm::serve_option}, settings.token_file,
+                                   settings.tenant_tokens, to_json(settings.gpu_command)};
+    words.insert(words.end(), settings.users.begin(), settings.users.end());
+    return words;
+  }
+  const auto place = split_at(order.first_call, ' ');
+  if (settings.node_program.empty() || place.size() != 2 ||
+      std::ranges::count(settings.users, subject[1]) == 0)
+    _exit(1);
+  return {std::string{slurm::step_option}, std::string{subject[1]}, std::string{place[0]},
+          std::string{place[1]}, settings.node_program};
+}
+
+[[noreturn]] void exec_worker(const SlurmSettings& settings, const Order& order) {
+  std::vector<std::string> command = arguments_for(settings, order);
+  command.insert(command.begin(), settings.worker);
   std::vector<std::string> environment;
   if (!settings.conf.empty()) environment.push_back("SLURM_CONF=" + settings.conf);
   if (!settings.conf_server.empty())
@@ -65,6 +83,7 @@ class SlurmScheduler final : public Scheduler {
         searches_(loop, launcher, plan("accounting", deadlines.accounting)),
         look_ups_(loop, launcher, plan("optional-accounting", deadlines.optional_accounting)),
         cancels_(loop, launcher, plan("cancel", deadlines.controller)),
+        changes_(loop, launcher, plan("change", deadlines.controller)),
         probes_(loop, launcher, plan("probe", deadlines.controller)),
         measures_(loop, launcher, plan("measure", deadlines.accounting)) {}
 
@@ -93,6 +112,10 @@ class SlurmScheduler final : public Scheduler {
     cancels_.call(slurm::intervene_call, std::move(interventions), std::move(reply));
   }
 
+  void change(Change change, Reply<ChangeAnswer> reply) override {
+    changes_.call(slurm::change_call, std::move(change), std::move(reply));
+  }
+
   void probe(std::vector<Probe> probes, Reply<std::vector<Presence>> reply) override {
     probes_.call(slurm::probe_call, std::move(probes), std::move(reply));
   }
@@ -109,6 +132,7 @@ class SlurmScheduler final : public Scheduler {
   Pool searches_;
   Pool look_ups_;
   Pool cancels_;
+  Pool changes_;
   Pool probes_;
   Pool measures_;
 };
@@ -126,7 +150,14 @@ Role slurm_role(SlurmSettings settings) {
   for (std::string* path : {&settings.conf, &settings.token_file, &settings.worker}) {
     if (!path->empty()) *path = fs::absolute(*path);
   }
-  return {role_name, [fixed = std::move(settings)](const Order&) { exec_worker(fixed); }};
+  return {role_name,
+          [fixed = std::move(settings)](const Order& order) { exec_worker(fixed, order); }};
+}
+
+Result<Child> start_step(const Launcher& launcher, const std::string& user, std::size_t slot,
+                         SlurmJobId job, const std::string& host) {
+  return launcher.launch({role_name, fmt::format("{} {} {}", step_subject, user, slot),
+                          fmt::format("{} {}", std::to_underlying(job), host)});
 }
 
 Result<Examination> examine_slurm(const Launcher& launcher) {

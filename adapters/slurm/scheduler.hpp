@@ -20,10 +20,16 @@ struct SlurmSettings {
   std::vector<std::string> gpu_command;
   std::string conf_server;    // Empty for SLURM_CONF_SERVER.
   std::string tenant_tokens;  // A folder, where Slurm makes none.
+  std::string node_program;  // Where the nodes have `spillway`. Empty if no tenant may enter a job.
 };
 
 // For `Launcher::start`.
 Role slurm_role(SlurmSettings settings);
+
+// Runs `spillway inside` in a job, as its user, with the child's socket as its input. At most a few
+// with one slot may be alive at a time.
+Result<Child> start_step(const Launcher& launcher, const std::string& user, std::size_t slot,
+                         SlurmJobId job, const std::string& host);
 
 // It blocks.
 Result<Examination> examine_slurm(const Launcher& launcher);

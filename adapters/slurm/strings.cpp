@@ -182,6 +182,10 @@ std::map<SlurmJobId, Use> parse_step_use(std::string_view output) {
     std::optional<std::int64_t> millis;
     for (std::string_view item : items_of(fields[1])) {
       if (remove_prefix(item, "cpu=")) millis = parse_cpu_millis(item);
+      if (remove_prefix(item, "mem=")) {
+        if (const auto bytes = parse_scaled(item, " KMGT"))
+          use.memory_mib = use.memory_mib.value_or(0) + (*bytes >> 20);
+      }
       if (remove_prefix(item, "gres/gpuutil="))
         use.gpu_percent = std::max(use.gpu_percent, parse_count(item));
     }

@@ -8,6 +8,8 @@
 #include "cli/framework/retry.hpp"
 #include "cli/framework/wording.hpp"
 #include "core/base/text.hpp"
+#include "core/request/amendment.hpp"
+#include "core/request/grant.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -88,7 +90,35 @@ PostedRequest posted_request_of(ledger::Client& client, const ledger::Job& job) 
                   "try again, as the job may just have moved"};
   }
   JobRequest request = must(peek_request(posting.signed_request));
-  return {std::move(posting.signed_request), std::move(request), std::move(posting.mail)};
+  if (!posting.amendment.empty()) {
+    const Amendment terms = must(open_amendment(posting.amendment)).terms;
+    if (terms.request != job.request)
+      throw Failure{Reason::conflict, "the ledger gave an amendment of another job"};
+    request = amended(std::move(request), terms);
+  }
+  return {std::move(posting.signed_request), std::move(request), std::move(posting.mail),
+          std::move(posting.amendment)};
+}
+
+void check_signers(const PostedRequest& posted, const ledger::Job& job, const ledger::Party& caller,
+                   const Arguments& options) {
+  const PublicKey own = caller_key(options).public_key();
+  Lineage trusted = caller.delegation ? Lineage{own} : lineage_for({.key = own}, options);
+  for (const PublicKey& key : Lineage{trusted}) {
+    const auto grants = open_grants(posted.request.grants, key);
+    if (grants && !grants->empty()) trusted.push_back(grants->back().key);
+  }
+  const bool is_own = verify_among(trusted, Signed::request, posted.text).has_value();
+  // The key that granted to a member may have changed that member's job.
+  if (is_own && !posted.request.grants.empty())
+    trusted.push_back(claimed_signer(Signed::grant, posted.request.grants.front()).value_or(own));
+  if (is_own && posted.request.site == job.site &&
+      (posted.amendment.empty() || verify_among(trusted, Signed::amendment, posted.amendment)))
+    return;
+  throw Failure{
+      Reason::forbidden,
+      fmt::format("job {} was not signed by this key, or by one that it vouches for", job.id),
+      fmt::format("read it with `spillway show --script {}`, and submit it anew", job.id)};
 }
 
 void print_script(const PostedRequest& posted, bool json) {

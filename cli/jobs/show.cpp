@@ -70,6 +70,11 @@ Table facts_of(const Job& job, const std::string& id, const Status& status,
   }
   add("Partition", job.partition);
   add("Resources", as_options(job.resources, job.array));
+  if (const auto& last = job.amendment) {
+    add("Amendment",
+        fmt::format("{} is {}{}{}", last->number, name_of(last->outcome), last->refusal ? ": " : "",
+                    with_code(last->refusal.text, last->refusal.code)));
+  }
   add("Conditions", as_options(job.conditions));
   for (const auto& [image, digest] : job.status.images)
     add("Image", image.ends_with(digest) ? image : fmt::format("{}@{}", image, digest));

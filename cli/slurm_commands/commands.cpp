@@ -16,11 +16,6 @@
 namespace spillway::cli::slurm_commands {
 namespace {
 
-int salloc(const Words&) {
-  throw Failure{Reason::not_offered, "salloc is not offered: a site exposes the job, not the node",
-                "put the commands in a script for sbatch, or run each with srun"};
-}
-
 struct SlurmCommand {
   std::string_view name;
   int (*run)(const Words&);

@@ -25,6 +25,7 @@ std::optional<int> run(std::string_view name, const Words& words);
 
 int sbatch(const Words& words);
 int srun(const Words& words);
+int salloc(const Words& words);
 int squeue(const Words& words);
 int sacct(const Words& words);
 int scancel(const Words& words);

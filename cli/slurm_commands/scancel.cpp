@@ -1,8 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 #include <iostream>
 
+#include "cli/inside/job_link.hpp"
+#include "cli/inside/signal.hpp"
 #include "cli/slurm_commands/filter.hpp"
 #include "core/base/text.hpp"
 
@@ -36,23 +39,44 @@ constexpr auto flags = std::to_array<Flag>({{"account", 'A', value, "SCANCEL_ACC
 constexpr auto filters = std::array{"account", "me",          "name",  "nodelist", "partition",
                                     "qos",     "reservation", "state", "user",     "wckey"};
 
-void check_signal(const std::string& name) {
-  constexpr auto endings = words("9", "kill", "sigkill", "15", "term", "sigterm");
-  if (std::ranges::count(endings, lower_case(name)) > 0) return;
-  throw Failure{Reason::not_offered, "a site passes on no signal " + in_quotes(name),
-                "cancel the job, or give sbatch --signal for a warning before its time limit"};
+bool has_job(const std::vector<QueueEntry>& entries, const std::string& id) {
+  return std::ranges::any_of(entries, [&](const QueueEntry& each) { return each.job->id == id; });
+}
+
+// As in Slurm, a job that waits cannot take one.
+int send_signal(std::int64_t signal, const std::vector<QueueEntry>& picked,
+                const std::vector<Selection>& selections, const Arguments& arguments) {
+  std::map<std::string, std::vector<TaskIndex>> running;
+  for (const QueueEntry& entry : picked) {
+    if (entry.status.state == JobState::running)
+      std::ranges::copy(entry.tasks, std::back_inserter(running[entry.job->id]));
+  }
+  int status = 0;
+  for (const Selection& each : selections) {
+    if (!has_job(picked, each.id) || running.contains(each.id)) continue;
+    say(fmt::format("error: job {} is not running, so it gets no signal", each.id));
+    status = 1;
+  }
+  for (auto& [id, tasks] : running) {
+    const auto names_script = [&, &job = id](const Selection& each) {
+      return each.id == job && each.step == "batch";
+    };
+    SignalReach reach = arguments.has("full") ? SignalReach::all : SignalReach::steps;
+    if (!arguments.has("full") &&
+        (arguments.has("batch") || std::ranges::any_of(selections, names_script)))
+      reach = SignalReach::script;
+    if (arguments.has("verbose")) say(fmt::format("Signal {} to job {}", signal, id));
+    JobLink{{}, {id}}.call({.tasks = std::move(tasks), .signal = signal, .reach = reach});
+  }
+  return status;
 }
 
 void check_steps(const std::vector<Selection>& selections) {
   for (const Selection& each : selections) {
     if (each.step.empty() || each.step == "batch") continue;
-    throw Failure{Reason::not_offered, "a site cancels jobs, and not their steps",
+    throw Failure{Reason::not_offered, "a site acts on jobs, and not on one of their steps",
                   fmt::format("cancel the step inside the job, or all of job {}", each.id)};
   }
-}
-
-bool has_job(const std::vector<QueueEntry>& entries, const std::string& id) {
-  return std::ranges::any_of(entries, [&](const QueueEntry& each) { return each.job->id == id; });
 }
 
 // Tools cancel jobs that have just ended, so as in Slurm that is no failure. A job that was named,
@@ -86,7 +110,7 @@ bool is_confirmed(const QueueEntry& entry) {
 
 int scancel(const Words& words) {
   const Arguments arguments = read_flags(words, {flags});
-  check_signal(arguments.get("signal", "kill"));
+  const std::int64_t signal = signal_named(arguments.get("signal", "kill"));
   const std::vector<Selection> selections = selections_in(arguments.unparsed);
   check_steps(selections);
   if (selections.empty() &&
@@ -103,6 +127,10 @@ int scancel(const Words& words) {
   if (arguments.has("state")) {
     const State state = state_named(arguments.get("state"));
     std::erase_if(picked, [&](const QueueEntry& entry) { return entry.state() != state; });
+  }
+  if (signal != SIGKILL) {
+    return std::max(send_signal(signal, picked, selections, arguments),
+                    tell_of_misses(selections, open, picked, arguments));
   }
   std::string cancelled;
   for (const QueueEntry& entry : picked) {

@@ -5,6 +5,7 @@
 #include "cli/slurm_commands/in_head.hpp"
 #include "cli/slurm_commands/offers.hpp"
 #include "cli/slurm_commands/scontrol_show.hpp"
+#include "cli/slurm_commands/scontrol_update.hpp"
 #include "cli/slurm_commands/times.hpp"
 #include "core/base/text.hpp"
 
@@ -144,11 +145,13 @@ int scontrol(const Words& words) {
       if (!names_own_head(selections)) return show_jobs(selections, arguments);
     }
   }
-  if (!sentence.take("update", 1)) hand_to_site("scontrol", words);
+  if (sentence.take("update", 1))
+    return update_jobs({arguments.unparsed.begin() + 1, arguments.unparsed.end()});
+  hand_to_site("scontrol", words);
   throw Failure{Reason::not_offered,
-                "on the market it can `show job`, `show partition`, `show config`, `hold` and "
-                "`release`; inside a job it also knows the job's nodes, and can `requeue` it",
-                "cancel a job that must change, and run it again with `spillway resubmit`"};
+                "on the market it can `show job`, `show partition`, `show config`, `update` a job, "
+                "`hold` and `release`",
+                "inside a job it also knows the job's nodes, and can `requeue` it"};
 }
 
 }  // namespace spillway::cli::slurm_commands

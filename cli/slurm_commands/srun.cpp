@@ -1,20 +1,24 @@
-// srun outside a job: a batch job whose script is the real srun.
+// srun outside a job. With a terminal or with input it runs the real srun in an allocation, and
+// else as the script of a batch job.
 #include <fmt/core.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <deque>
-#include <thread>
 
 #include "adapters/sbatch/options.hpp"
-#include "cli/framework/retry.hpp"
+#include "cli/framework/paging.hpp"
+#include "cli/inside/exec.hpp"
+#include "cli/inside/terminal.hpp"
 #include "cli/jobs/logs.hpp"
 #include "cli/jobs/wait.hpp"
+#include "cli/slurm_commands/allocation.hpp"
 #include "cli/slurm_commands/flags.hpp"
 #include "cli/slurm_commands/inheritance.hpp"
 #include "cli/submit/post.hpp"
+#include "cli/submit/route.hpp"
 
 namespace spillway::cli::slurm_commands {
 namespace {
@@ -22,7 +26,6 @@ namespace {
 using enum Takes;
 
 constexpr int exit_bad_option = 255;
-constexpr int signal_base = 128;
 
 // These shape the step, and go to the real srun. The rest ask for the allocation, as sbatch's do.
 constexpr auto step_flags = std::to_array<Flag>({{"cpu-bind", 0, value},
@@ -37,18 +40,19 @@ constexpr auto step_flags = std::to_array<Flag>({{"cpu-bind", 0, value},
                                                  {"open-mode", 0, value},
                                                  {"output", 'o', value},
                                                  {"overlap"},
+                                                 {"pty", 0, attached_value},
                                                  {"unbuffered", 'u'},
                                                  {"wait", 'W', value},
                                                  {"whole"}});
-constexpr auto refused_flags = std::to_array<Flag>(
-    {{"pty", 0, attached_value}, {"x11", 0, attached_value}, {"jobid", 0, value}});
+constexpr auto own_flags =
+    std::to_array<Flag>({{"x11", 0, attached_value}, {"jobid", 0, value}, {"linger", 0, value}});
 constexpr auto not_for_srun =
     words("array", "wrap", "parsable", "json", "workflow", "budget", "image", "entrypoint",
           "workdir", "pull-secret", "workload", "help", "usage", "version");
 
 Arguments read_options(const Words& words) {
   std::vector<Flag> flags{step_flags.begin(), step_flags.end()};
-  flags.insert(flags.end(), refused_flags.begin(), refused_flags.end());
+  flags.insert(flags.end(), own_flags.begin(), own_flags.end());
   std::deque<std::string> names;
   const auto add = [&](std::string_view name, char letter, Takes takes) {
     if (std::ranges::count(not_for_srun, name) + std::ranges::count(flags, name, &Flag::name) > 0)
@@ -60,15 +64,16 @@ Arguments read_options(const Words& words) {
   for (const Parameter& own : own_parameters())
     add(own.name.substr(2), 0, own.kind == Parameter::Kind::flag ? nothing : value);
   Arguments arguments = read_flags(words, {flags, true, exit_bad_option});
-  for (const Flag& flag : refused_flags) {
-    if (!arguments.has(flag.name)) continue;
-    throw Failure{
-        Reason::not_offered,
-        fmt::format("--{} is not offered: a site exposes the job, not the node", flag.name),
-        "run a command that needs no terminal, or put the commands in a script for sbatch"};
+  if (arguments.has("x11")) {
+    throw Failure{Reason::not_offered, "--x11 is not offered",
+                  "`spillway forward` reaches a port of the job, as for VNC"};
   }
   if (arguments.unparsed.empty()) throw Failure{Reason::invalid, "No command given to execute."};
   return arguments;
+}
+
+std::string word_of(std::string_view name, std::string_view given) {
+  return fmt::format("--{}{}{}", name, given.empty() ? "" : "=", given);
 }
 
 JobDraft draft_of(const Arguments& arguments) {
@@ -77,9 +82,10 @@ JobDraft draft_of(const Arguments& arguments) {
             "--output=srun.out", "--error=srun.err"};
   Words step;
   for (const auto& [name, values] : arguments.given) {
+    if (name == "linger") continue;
     const bool of_step = std::ranges::count(step_flags, name, &Flag::name) > 0;
     for (const std::string& each : values) {
-      const std::string word = fmt::format("--{}{}{}", name, each.empty() ? "" : "=", each);
+      const std::string word = word_of(name, each);
       if (!of_step) job.push_back(word);
       if (of_step || name == "cpus-per-task") step.push_back(word);  // Some srun do not inherit it.
     }
@@ -96,54 +102,88 @@ JobDraft draft_of(const Arguments& arguments) {
   return draft;
 }
 
-// From here on they wait for `cancel_on`, so none can come between the posting and its id.
-sigset_t hold_back_endings() {
-  sigset_t endings;
-  sigemptyset(&endings);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
-    struct sigaction action{};
-    sigaction(number, nullptr, &action);
-    if (number != SIGHUP || action.sa_handler != SIG_IGN)
-      sigaddset(&endings, number);  // As under nohup.
+// bash has the job's own srun as a function.
+Execution execution_of(std::string script, const Words& words, const Arguments& arguments) {
+  Execution execution{{"/bin/bash", "-c", std::move(script), "srun"}};
+  execution.words.insert(execution.words.end(), words.begin(), words.end());
+  execution.wants_terminal = arguments.has("pty") && is_on_terminal();
+  if (!execution.wants_terminal) std::erase(execution.words, "--pty");
+  return execution;
+}
+
+int run_in_allocation(const std::string& id, const Arguments& arguments) {
+  Words words;
+  Arguments options;
+  for (const auto& [name, values] : arguments.given) {
+    const bool is_ours = std::ranges::count(own_parameters(), "--" + name, &Parameter::name) > 0;
+    if (is_ours) options.given["--" + name] = values;
+    if (is_ours || std::ranges::count(own_flags, name, &Flag::name) > 0) continue;
+    for (const std::string& each : values) words.push_back(word_of(name, each));
   }
-  pthread_sigmask(SIG_BLOCK, &endings, nullptr);
-  return endings;
+  words.emplace_back("--");
+  words.insert(words.end(), arguments.unparsed.begin(), arguments.unparsed.end());
+  JobLink link{options, must(parse_job_name(id))};
+  return run_in_job(link, execution_of("srun \"$@\"", words, arguments));
 }
 
-void cancel(const Arguments& options, const std::string& id) {
-  auto client = connect(options);
-  const auto done = Retry::brief()([&] { return client.cancel(id); });
-  say(done ? fmt::format("job {} is cancelled", id)
-           : fmt::format("job {0} may run on: {1}; try `scancel {0}`", id, done.error().cause));
+bool may_have_input() {
+  struct stat input{};
+  return fstat(STDIN_FILENO, &input) == 0 && (!S_ISCHR(input.st_mode) || isatty(STDIN_FILENO) == 1);
 }
 
-void cancel_on(sigset_t endings, const Arguments& options, const std::string& id) {
-  std::thread{[=] {
-    int number = 0;
-    sigwait(&endings, &number);
-    cancel(options, id);
-    _exit(signal_base + number);
-  }}.detach();
+// Input does not decide where the job goes.
+bool goes_to_interactive_site(JobDraft& draft, ledger::Client& client) {
+  const auto offers = all_offers(client);
+  const auto is_interactive = [](const ledger::Offer& offer) { return offer.offering.interactive; };
+  if (std::ranges::none_of(offers, is_interactive)) return false;
+  const bool is_quiet = std::exchange(draft.job.quiet, true);
+  const Route route =
+      plan_route(draft, client, must(draft.retry([&] { return client.whoami(); })), offers);
+  draft.job.quiet = is_quiet;
+  return is_interactive(offer_of(offers, route.first().site));
+}
+
+void warn_of_lost_input(JobDraft& draft) {
+  if (int waiting = 0;
+      isatty(STDIN_FILENO) == 0 && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0) {
+    draft.job.notices.emplace_back(
+        "standard input travels only to an interactive site; use --send and --input");
+  }
 }
 
 }  // namespace
 
 int srun(const Words& words) {
-  JobDraft draft = draft_of(read_options(words));
-  if (int waiting = 0;
-      isatty(STDIN_FILENO) == 0 && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0) {
-    draft.job.notices.emplace_back(
-        "standard input does not travel to the site; use --send and --input");
+  const Arguments arguments = read_options(words);
+  if (const std::string id = arguments.get("jobid", environment_variable(allocation_variable));
+      !id.empty())
+    return run_in_allocation(id, arguments);
+  JobDraft draft = draft_of(arguments);
+  if (arguments.has("linger")) draft.options.given["--linger"] = arguments.all("linger");
+  const Words step = draft.job.spec.arguments;
+  if (!arguments.has("pty") && draft.options.has("--dry-run") && ends_in_dry_run(draft)) return 0;
+  auto client = connect(draft.options);
+  if (arguments.has("pty") ||
+      (!arguments.has("input") && may_have_input() && goes_to_interactive_site(draft, client))) {
+    make_allocation(draft);
+  } else {
+    warn_of_lost_input(draft);
   }
   if (ends_in_dry_run(draft)) return 0;
-  auto client = connect(draft.options);
   sigset_t endings{};
   const std::string id = post(draft, client, [&] { endings = hold_back_endings(); }).id;
   cancel_on(endings, draft.options, id);
   try {
+    if (draft.is_interactive) {
+      await_start(client, id, draft.job.quiet);
+      JobLink link{draft.options, {id}};
+      const std::string script =
+          fmt::format("srun \"$@\"; status=$?; echo $status >{}; exit $status", status_file);
+      return run_in_job(link, execution_of(script, step, arguments));
+    }
     follow_logs(client, {id});
   } catch (const Failure&) {
-    cancel(draft.options, id);
+    if (!is_final(client.job(id).value_or(ledger::Job{}).status.state)) cancel(draft.options, id);
     throw;
   }
   return await_job(client, {id}, false);

@@ -7,6 +7,7 @@ namespace spillway::cli {
 
 Command submit_command();
 Command resubmit_command();
+Command update_command();
 Command translate_command();
 Command offers_command();
 

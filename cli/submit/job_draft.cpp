@@ -229,6 +229,19 @@ sbatch::CommandLine read_command_line(const std::vector<std::string>& words,
   return must(sbatch::read_command_line(words, own));
 }
 
+std::pair<sbatch::CommandLine, std::string> read_options_around_id(
+    std::vector<std::string> words, const std::vector<Parameter>& parameters,
+    std::string_view command) {
+  const sbatch::CommandLine start = read_command_line(words, parameters);
+  if (!start.file.empty()) words.erase(words.end() - std::ssize(start.arguments) - 1);
+  sbatch::CommandLine line = read_command_line(words, parameters);
+  if (!line.help && !line.version && (start.file.empty() || !line.file.empty() || line.wrap)) {
+    throw Failure{Reason::invalid, fmt::format("{} takes one job's id, and options", command),
+                  "for another script or other arguments, use `spillway submit`"};
+  }
+  return {std::move(line), start.file};
+}
+
 JobDraft start_draft(const sbatch::CommandLine& line) {
   JobDraft draft;
   for (const auto& [name, values] : line.own) draft.options.given["--" + name] = values;

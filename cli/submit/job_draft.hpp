@@ -27,6 +27,7 @@ struct JobDraft {
   std::string script_path;      // Of its own file at the site, if it has one there.
   Variables secrets;
   std::unique_ptr<Upload> upload;
+  bool is_interactive = false;  // Only a site that is so will do.
   bool is_hashed = false;
   std::vector<std::string> intent_parts;
   Retry retry = Retry::brief();
@@ -42,6 +43,10 @@ std::vector<Parameter> own_parameters();
 Parameter workload_option();
 sbatch::CommandLine read_command_line(const std::vector<std::string>& words,
                                       const std::vector<Parameter>& parameters = own_parameters());
+// For a command whose one word is a job's id, with options on both sides of it.
+std::pair<sbatch::CommandLine, std::string> read_options_around_id(
+    std::vector<std::string> words, const std::vector<Parameter>& parameters,
+    std::string_view command);
 JobDraft read_draft(const sbatch::CommandLine& line);
 // Its two halves, between which the job itself is filled in.
 JobDraft start_draft(const sbatch::CommandLine& line);

@@ -70,6 +70,8 @@ void print_terms(const Offering& offering) {
   }
   if (!classes.empty()) line(fmt::format("Priority classes: {}", fmt::join(classes, ", ")));
   line("Containers: " + (offering.containers ? images_in(*offering.containers) : "none"));
+  line(offering.interactive ? "Interactive: exec, forward, top, salloc and srun --pty work"
+                            : "Interactive: no");
   const Storage& storage = offering.storage;
   line(fmt::format("Limits: {}, array indexes below {}, {} of home, {} of scratch kept for {}",
                    in_words(offering.limits), offering.max_array_size,

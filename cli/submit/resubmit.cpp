@@ -9,7 +9,6 @@
 #include "cli/submit/post.hpp"
 #include "cli/submit/rerun_files.hpp"
 #include "core/base/text.hpp"
-#include "core/crypto/jws.hpp"
 #include "core/request/grant.hpp"
 
 namespace spillway::cli {
@@ -26,35 +25,6 @@ std::vector<Parameter> parameters() {
   });
   all.insert(all.begin(), {flag, "--failed", "Only the tasks that did not complete"});
   return all;
-}
-
-// Options may stand on both sides of the id.
-std::pair<sbatch::CommandLine, std::string> read_words(std::vector<std::string> words) {
-  const sbatch::CommandLine start = read_command_line(words, parameters());
-  if (!start.file.empty()) words.erase(words.end() - std::ssize(start.arguments) - 1);
-  sbatch::CommandLine line = read_command_line(words, parameters());
-  if (!line.help && !line.version && (start.file.empty() || !line.file.empty() || line.wrap)) {
-    throw Failure{Reason::invalid, "resubmit takes one job's id, and options",
-                  "for another script or other arguments, use `spillway submit`"};
-  }
-  return {std::move(line), start.file};
-}
-
-// The ledger could otherwise have this key sign a script of its own making.
-void check_signer(const PostedRequest& posted, const ledger::Job& job, const ledger::Party& caller,
-                  const Arguments& options) {
-  const PublicKey own = caller_key(options).public_key();
-  Lineage trusted = caller.delegation ? Lineage{own} : lineage_for({.key = own}, options);
-  for (const PublicKey& key : Lineage{trusted}) {
-    const auto grants = open_grants(posted.request.grants, key);
-    if (grants && !grants->empty()) trusted.push_back(grants->back().key);
-  }
-  if (verify_among(trusted, Signed::request, posted.text) && posted.request.site == job.site)
-    return;
-  throw Failure{
-      Reason::forbidden,
-      fmt::format("job {} was not signed by this key, or by one that it vouches for", job.id),
-      fmt::format("read it with `spillway show --script {}`, and submit it anew", job.id)};
 }
 
 void check_repeatable(const ledger::Job& job) {
@@ -128,7 +98,7 @@ void check_dependencies(const JobSpec& spec, const JobRequest& earlier, const le
 }
 
 int resubmit(const Arguments& arguments) {
-  const auto [line, id] = read_words(arguments.unparsed);
+  const auto [line, id] = read_options_around_id(arguments.unparsed, parameters(), "resubmit");
   if (line.help || line.version) {
     print(line.help ? arguments.help : version_line);
     return 0;
@@ -141,7 +111,7 @@ int resubmit(const Arguments& arguments) {
   trust.check_job(name.id, job);
   check_repeatable(job);
   const PostedRequest posted = posted_request_of(client, job);
-  check_signer(posted, job, must(draft.retry([&] { return client.whoami(); })), draft.options);
+  check_signers(posted, job, must(draft.retry([&] { return client.whoami(); })), draft.options);
 
   draft.site = job.site;
   draft.job = {

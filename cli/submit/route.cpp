@@ -105,8 +105,9 @@ Route plan_route(JobDraft& draft, ledger::Client& client,
   std::ranges::copy_if(offers, std::back_inserter(named),
                        [&](const ledger::Offer& each) { return each.offering.site == draft.site; });
   const Lineage tenant = caller ? lineage_for(*caller, draft.options) : Lineage{};
-  auto candidates = candidates_for(spec, has_choice || named.empty() ? offers : named,
-                                   {tenant, draft.job.labels.qos, draft.any_gpu});
+  auto candidates =
+      candidates_for(spec, has_choice || named.empty() ? offers : named,
+                     {tenant, draft.job.labels.qos, draft.any_gpu, draft.is_interactive});
   if (draft.ceiling && draft.site.empty()) pass_over_dear_sites(candidates, *draft.ceiling);
   if (has_choice && caller && std::ranges::count_if(candidates, &Candidate::could_run) > 1)
     ask_what_is_kept(candidates, draft, client, offers);

@@ -68,6 +68,12 @@ Result<Quote> quote_for(JobSpec spec, const Offering& offering, const SiteWishes
           check_features(spec, false, offering.features, fmt::format("site '{}'", offering.site));
       !able)
     return fail(able.error());
+  if (wishes.interactive && !offering.interactive) {
+    return fail(
+        Reason::not_offered,
+        fmt::format("site '{}' does not let tenants into their running jobs", offering.site),
+        "use sbatch, or ask its operator to make it interactive");
+  }
   const bool by_qos = spec.priority_class.empty() && !qos.empty();
   const PriorityClass* named = by_qos ? class_meant_by(qos, offering) : nullptr;
   if (named) spec.priority_class = named->name;

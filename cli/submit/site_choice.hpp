@@ -29,6 +29,7 @@ struct SiteWishes {
   Lineage tenant;
   std::string qos;
   std::string any_gpu;
+  bool interactive = false;
 };
 
 std::vector<Candidate> candidates_for(const JobSpec& spec, std::span<const ledger::Offer> offers,

@@ -31,12 +31,16 @@ enum class Feature {
   log_ends,        // A ledger keeps the end of a long log too.
   mail,            // A ledger's admin has named a mail server.
   labels,          // A ledger keeps the names that a job was given beside its request.
+  amendments,      // A job can be changed.
+  job_calls,       // A site passes signals on. Its offer says whether it also opens streams.
+  streams,         // A ledger relays them.
 };
 
 constexpr auto names_of(Feature) {
   return words("arrays", "dependencies", "inputs", "secrets", "members", "workflows", "max_cost",
                "reruns", "moves", "pull_secrets", "runs", "signed_answers", "chain_heads",
-               "hand_back", "tenant_keys", "input_lists", "log_ends", "mail", "labels");
+               "hand_back", "tenant_keys", "input_lists", "log_ends", "mail", "labels",
+               "amendments", "job_calls", "streams");
 }
 
 // As words, so that a list passes whole through a program that does not know all of them.

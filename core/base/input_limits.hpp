@@ -27,6 +27,9 @@ inline constexpr std::size_t usage_record_bytes = 64 * kib;    // With room for 
 inline constexpr std::size_t handovers = 64;
 inline constexpr std::size_t grant_bytes = 4 * kib;
 inline constexpr std::size_t grants_in_chain = 2;  // To a member, and from there to a workflow.
+inline constexpr std::size_t amendment_bytes = 12 * kib;
+inline constexpr std::int64_t amendments = 100;  // Of one job.
+inline constexpr std::chrono::seconds amendment_lifetime = std::chrono::days{1};
 inline constexpr std::size_t statement_lines = 200;
 inline constexpr std::size_t statement_bytes = 1 * mib;
 inline constexpr std::size_t key_file_bytes = 16 * kib;
@@ -73,5 +76,14 @@ inline constexpr std::size_t file_list_pages = 8192;  // So at most 1 TiB in one
 inline constexpr std::int64_t files_sent = 200'000;
 inline constexpr std::size_t file_path_bytes = 4000;
 inline constexpr std::size_t folder_depth = 100;
+
+// Streams into running jobs.
+inline constexpr std::size_t streams_per_tenant_at_site = 16;
+inline constexpr std::size_t streams_at_site = 128;
+inline constexpr std::size_t stream_channels = 64;           // The connections of one forward.
+inline constexpr std::size_t stream_window_bytes = 1 * mib;  // Of each, in each direction.
+inline constexpr std::size_t frame_bytes = 256 * kib;
+inline constexpr std::chrono::seconds stream_silence{60};
+inline constexpr std::chrono::seconds stream_idle = std::chrono::hours{4};
 
 }  // namespace spillway::limits

@@ -61,6 +61,7 @@ void describe(Json& json, UsageRecord& record) {
   json.sparse("handovers", record.handovers);
   json.sparse("member", record.member);
   json.sparse("parent", record.parent);
+  json.sparse("amendment", record.amendment);
   if (!json.reading()) return;
   if (record.period.empty()) record.period = period_at(record.start);
   if (!start_of_period(record.period)) json.refuse("has a period that is no month");

@@ -74,9 +74,10 @@ struct UsageRecord {
   std::optional<Correction> corrects;
   std::optional<Goodwill> credit;  // Then it has no quantities, and belongs to no run.
   std::vector<std::string>
-      handovers;       // From the key of the tenant's previous record to this one's.
-  std::string member;  // Of the tenant, whose key signed for the job or for its workflow.
-  std::string parent;  // The job that heads its workflow.
+      handovers;          // From the key of the tenant's previous record to this one's.
+  std::string member;     // Of the tenant, whose key signed for the job or for its workflow.
+  std::string parent;     // The job that heads its workflow.
+  std::string amendment;  // The signed one whose prices and ceiling these are, if any.
   bool operator==(const UsageRecord&) const = default;
 };
 void describe(Json& json, UsageRecord& record);

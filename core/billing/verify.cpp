@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/text.hpp"
+#include "core/request/amendment.hpp"
 
 namespace spillway {
 namespace {
@@ -36,6 +37,23 @@ Result<void> check_ceiling(const UsageRecord& record, Money job_total) {
   if (job_total <= record.ceiling) return {};
   return fail(Reason::invalid, fmt::format("it takes its job to {}, over the ceiling of {}",
                                            to_string(job_total), to_string(record.ceiling)));
+}
+
+Result<void> check_amendment(const UsageRecord& record) {
+  if (record.amendment.empty()) return {};
+  const auto opened = open_amendment(record.amendment);
+  if (!opened) return fail(Reason::invalid, "its amendment is not valid: " + opened.error().cause);
+  const Amendment& terms = opened->terms;
+  if (terms.request != record.request || terms.ledger != record.ledger || terms.site != record.site)
+    return fail(Reason::invalid, "its amendment was signed for another job");
+  if (terms.ceiling != record.ceiling) {
+    return fail(Reason::invalid,
+                fmt::format("it has a ceiling of {}, but amendment {} was signed for {}",
+                            to_string(record.ceiling), terms.number, to_string(terms.ceiling)));
+  }
+  if (terms.prices == record.prices) return {};
+  return fail(Reason::invalid,
+              fmt::format("its prices are not those of amendment {}", terms.number));
 }
 
 Result<void> check_amount(const UsageRecord& record) {
@@ -120,6 +138,7 @@ Result<UsageRecord> UsageVerifier::add(std::string_view compact, Opened opened) 
     return fail(placed.error());
   }
   if (auto summed = check_amount(*record); !summed) return fail(summed.error());
+  if (auto agreed = check_amendment(*record); !agreed) return fail(agreed.error());
   if (auto continued = gap_ ? check_ceiling(*record, record->run_total) : check_history(*record);
       !continued)
     return fail(continued.error());

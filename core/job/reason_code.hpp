@@ -95,6 +95,9 @@ namespace spillway {
   X(slurm_refused)                                  \
   X(unstartable)                                    \
   X(bad_escrow)                                     \
+  /* Of an amendment. */                            \
+  X(amended)                                        \
+  X(too_late)                                       \
   /* Its result is not known. */                    \
   X(lost_by_slurm)                                  \
   X(claims_missing)                                 \

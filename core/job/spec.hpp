@@ -30,6 +30,11 @@ struct Signal {
 };
 void describe(Json& json, Signal& signal);
 
+// Whom a signal is for: as with scancel's --batch, with no option and with --full. The last is the
+// steps, or the script of a job that has none.
+enum class SignalReach { script, steps, all, steps_or_script };
+constexpr auto names_of(SignalReach) { return words("script", "steps", "all", "steps_or_script"); }
+
 enum class After { start, any_end, success, failure, own_tasks_success };
 constexpr auto names_of(After) {
   return words("after", "afterany", "afterok", "afternotok", "aftercorr");

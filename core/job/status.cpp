@@ -30,11 +30,17 @@ void describe(Json& json, TaskStatus& status) {
   describe(json, status.status);
 }
 
+void describe(Json& json, AmendmentVerdict& verdict) {
+  json.field("amendment", verdict.amendment);
+  json.sparse("refusal", verdict.refusal);
+}
+
 void describe(Json& json, StatusReport& report) {
   json.field("request", report.request);
   json.field("at", report.at);
   describe(json, report.status);
   json.sparse("tasks", report.tasks);
+  json.sparse("verdict", report.verdict);
 }
 
 }  // namespace spillway

@@ -92,6 +92,13 @@ struct TaskStatus {
 };
 void describe(Json& json, TaskStatus& status);
 
+// What a site has made of an amendment. Without a refusal it is in force.
+struct AmendmentVerdict {
+  std::string amendment;  // Its signed text.
+  Explanation refusal;
+};
+void describe(Json& json, AmendmentVerdict& verdict);
+
 struct StatusReport {
   Digest request;
   Timestamp at;
@@ -99,6 +106,7 @@ struct StatusReport {
   // An array's tasks that changed. One never reported has not started: it waits while the job
   // lives, and then shares the job's end.
   std::vector<TaskStatus> tasks;
+  std::optional<AmendmentVerdict> verdict;
 };
 void describe(Json& json, StatusReport& report);
 

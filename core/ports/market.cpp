@@ -29,6 +29,8 @@ static void describe_known(Json& json, FeedEntry& entry) {
   json.sparse("cancelled_at", entry.cancelled_at);
   json.sparse("unfunded", entry.is_unfunded);
   json.sparse("withheld", entry.is_withheld);
+  json.sparse("amendment", entry.amendment);
+  json.sparse("proposal", entry.proposal);
 }
 
 void describe(Json& json, FeedEntry& entry) {

@@ -37,10 +37,11 @@ enum class FeedKind {
   orphaned,     // Its workflow's head was cancelled or has failed.
   handover,     // A tenant has a new key. It names no job, and needs `Feature::tenant_keys`.
   withdraw,     // The job is to move on, unless it has started. It needs `Feature::moves`.
+  amend,        // The job's amendments have changed. It needs `Feature::amendments`.
 };
 constexpr auto names_of(FeedKind) {
   return words("request", "cancel", "closed", "logs", "cancel_task", "hold", "orphaned", "handover",
-               "withdraw");
+               "withdraw", "amend");
 }
 
 constexpr bool is_cancel(FeedKind kind) {
@@ -71,7 +72,10 @@ struct FeedEntry {
   // For `request`: it comes without its text, since it may have moved on in a time that the market
   // has lost. A site that has it goes on with it.
   bool is_withheld = false;
-  std::vector<std::string> handovers;     // For `request` and `handover`: of the tenant's keys.
+  std::vector<std::string> handovers;  // For `request`, `handover` and `amend`.
+  // For `amend`, as they are now: the signed one that is in force, and one that awaits its answer.
+  std::string amendment;
+  std::string proposal;
   std::optional<Timestamp> cancelled_at;  // When the market took the cancel.
   std::optional<Unreadable> unreadable;   // Then only `job` and a request's own text may be set.
 };

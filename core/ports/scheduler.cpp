@@ -9,6 +9,8 @@ void describe(Json& json, Cluster& cluster) {
   json.sparse("unusable", cluster.unusable);
   json.sparse("preemptible_qos", cluster.preemptible_qos);
   json.sparse("gives_grace", cluster.gives_grace);
+  json.sparse("first_srun_port", cluster.srun_ports.first);
+  json.sparse("last_srun_port", cluster.srun_ports.last);
 }
 
 void describe(Json& json, Submission& submission) {
@@ -74,6 +76,8 @@ void describe(Json& json, SlurmJob& job) {
   json.sparse("expected_start", job.expected_start);
   json.sparse("submitted", job.submitted);
   json.sparse("marked", job.marked);
+  json.sparse("admin_comment", job.has_admin_comment);
+  json.sparse("barred", job.is_barred);
   json.sparse("nodes", job.nodes);
   json.sparse("preparing", job.preparing);
   json.sparse("setup_seconds", job.setup_seconds);
@@ -129,11 +133,25 @@ void describe(Json& json, Intervention& intervention) {
   json.sparse("only_pending", intervention.only_pending);
   json.field("act", intervention.act);
   json.sparse("throttle", intervention.throttle);
+  json.sparse("minutes", intervention.minutes);
   json.sparse("signal", intervention.signal);
+  json.sparse("reach", intervention.reach);
   json.sparse("restart", intervention.restart);
   json.sparse("deadline", intervention.deadline);
   json.sparse("nice", intervention.nice);
   json.sparse("mark", intervention.mark);
+}
+
+void describe(Json& json, Change& change) {
+  json.field("job", change.job);
+  json.field("wanted", change.wanted);
+  json.field("minutes_before", change.minutes_before);
+  json.field("how", change.how);
+}
+
+void describe(Json& json, ChangeAnswer& answer) {
+  json.field("outcome", answer.outcome);
+  json.sparse("message", answer.message);
 }
 
 void describe(Json& json, Probe& probe) {
@@ -147,12 +165,5 @@ static void describe(Json& json, UseQuery::Run& run) {
 }
 
 void describe(Json& json, UseQuery& query) { json.field("runs", query.runs); }
-
-void describe(Json& json, Use& use) {
-  json.object();
-  json.sparse("cpu_millis", use.cpu_millis);
-  json.sparse("gpu_percent", use.gpu_percent);
-  json.sparse("problem", use.problem);
-}
 
 }  // namespace spillway

@@ -8,7 +8,7 @@
 
 #include "core/base/reply.hpp"
 #include "core/billing/meter.hpp"
-#include "core/job/status.hpp"
+#include "core/job/use.hpp"
 #include "core/ports/census.hpp"
 #include "core/ports/workspace.hpp"
 #include "core/pricing/offering.hpp"
@@ -17,6 +17,12 @@ namespace spillway {
 
 // A job is ours only if its token, its argv[0] and submit line, starts with this.
 inline constexpr std::string_view token_prefix = "spillway.";
+
+// Both are 0 for any.
+struct PortRange {
+  std::int64_t first = 0;
+  std::int64_t last = 0;
+};
 
 struct Cluster {
   std::string version;
@@ -28,6 +34,7 @@ struct Cluster {
   // Those whose jobs another QOS can end. The empty name is any tenant's default.
   std::vector<std::string> preemptible_qos;
   bool gives_grace = false;  // A job that Slurm preempts may get time to end.
+  PortRange srun_ports;
 };
 void describe(Json& json, Cluster& cluster);
 
@@ -142,6 +149,8 @@ struct SlurmJob {
   std::optional<Timestamp> expected_start;  // Slurm's estimate, for a pending job.
   Timestamp submitted;
   bool marked = false;  // It has our admin comment, which its user could not have set.
+  bool has_admin_comment = false;
+  bool is_barred = false;  // It is pending, and a `Change` has kept it from starting.
 
   // Not from accounting.
   bool preparing = false;          // It has its nodes, and waits for their boot or for a prolog.
@@ -201,11 +210,23 @@ struct AccountingView {
 void describe(Json& json, AccountingView& view);
 
 // A hold is of the kind that the job's user could have placed, and a release lifts no other.
-// A retry lifts the hold that follows a failed launch. A signal goes to the batch script alone.
-// A job that Slurm will not requeue is cancelled instead.
-enum class Act { cancel, hold, release, throttle, retry, signal, requeue, reschedule };
+// A retry lifts the hold that follows a failed launch. A job that Slurm will not requeue is
+// cancelled instead.
+enum class Act {
+  cancel,
+  hold,
+  release,
+  throttle,
+  retry,
+  signal,
+  requeue,
+  reschedule,
+  unbar,
+  retime
+};
 constexpr auto names_of(Act) {
-  return words("cancel", "hold", "release", "throttle", "retry", "signal", "requeue", "reschedule");
+  return words("cancel", "hold", "release", "throttle", "retry", "signal", "requeue", "reschedule",
+               "unbar", "retime");
 }
 
 inline constexpr std::string_view held_by_user = "JobHeldUser";
@@ -224,7 +245,9 @@ struct Intervention {
   bool only_pending = false;
   Act act = Act::cancel;
   std::int64_t throttle = 0;
+  std::int64_t minutes = 0;
   std::int64_t signal = 0;
+  SignalReach reach = SignalReach::script;
   std::optional<std::int64_t> restart;  // Only while it has been requeued so often.
   std::optional<Timestamp> deadline;    // To reschedule it; unset for none.
   // A release can bring what the job's own user may not set.
@@ -232,6 +255,29 @@ struct Intervention {
   bool mark = false;
 };
 void describe(Json& json, Intervention& intervention);
+
+struct Change {
+  // `retime` sets the time limit and the name, whether or not the job has started. The others first
+  // bar it from starting, and it stays so. With `anew` Slurm is only asked whether it would take
+  // it.
+  enum class How { retime, in_place, anew };
+  SlurmJobId job{};
+  Submission wanted;  // With the job's token, and no launch.
+  std::int64_t minutes_before = 0;
+  How how = How::retime;
+};
+constexpr auto names_of(Change::How) { return words("retime", "in_place", "anew"); }
+void describe(Json& json, Change& change);
+
+// After `torn` the job may have a part of the change. `later` says that Slurm has no such live job.
+enum class Changed { done, refused, torn, too_late, later };
+constexpr auto names_of(Changed) { return words("done", "refused", "torn", "too_late", "later"); }
+
+struct ChangeAnswer {
+  Changed outcome = Changed::done;
+  std::string message;  // Slurm's words.
+};
+void describe(Json& json, ChangeAnswer& answer);
 
 struct Probe {
   SlurmJobId id{};
@@ -250,14 +296,6 @@ struct UseQuery {
   std::vector<Run> runs;
 };
 void describe(Json& json, UseQuery& query);
-
-// What a running job uses. What could not be measured is unset.
-struct Use {
-  std::optional<std::map<std::string, std::int64_t>> cpu_millis;  // So far, by running step.
-  std::optional<std::int64_t> gpu_percent;                        // Just now, of its busiest GPU.
-  std::string problem;
-};
-void describe(Json& json, Use& use);
 
 // A slow command of one kind delays none of another kind.
 class Scheduler {
@@ -279,6 +317,9 @@ class Scheduler {
 
   // Acts on each job that still has this token and user. Only a later `watch` shows the effect.
   virtual void intervene(std::vector<Intervention> interventions, Reply<void> reply) = 0;
+
+  // It is safe to repeat. An error means that the outcome is unknown.
+  virtual void change(Change change, Reply<ChangeAnswer> reply) = 0;
 
   // Asks the nodes, not the controller, whether each batch script still has a process.
   virtual void probe(std::vector<Probe> probes, Reply<std::vector<Presence>> reply) = 0;

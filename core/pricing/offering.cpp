@@ -167,7 +167,7 @@ Offering offered_to(Offering offering, std::span<const PublicKey> tenant) {
 
 Offering terms_of(Offering offering) {
   offering.tenants.clear();
-  offering.open_to_all = offering.draining = false;
+  offering.open_to_all = offering.draining = offering.interactive = false;
   offering.limits = {};
   offering.tenant_limits.clear();
   offering.maintenance.clear();
@@ -290,6 +290,7 @@ void describe(Json& json, Offering& offering) {
   json.sparse("containers", offering.containers);
   json.sparse("version", offering.version);
   json.sparse("features", offering.features);
+  json.sparse("interactive", offering.interactive);
   json.sparse("trouble", offering.trouble);
 }
 

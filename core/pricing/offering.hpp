@@ -114,7 +114,8 @@ struct Offering {
   std::optional<ContainerTerms> containers;  // Unset where a site runs none.
   std::string version;                       // Of the site's daemon.
   Features features;
-  std::string trouble;  // Why the site is not working: it can neither start jobs nor end them.
+  bool interactive = false;  // Tenants may work inside their running jobs.
+  std::string trouble;       // Why the site is not working: it can neither start jobs nor end them.
   bool operator==(const Offering&) const = default;
 };
 void describe(Json& json, Offering& offering);

@@ -1,3 +1,3 @@
 spillway_library(core_request
-  grant.cpp quote.cpp request.cpp secrets.cpp
+  amendment.cpp grant.cpp quote.cpp request.cpp secrets.cpp
   PUBLIC spillway::core_pricing)

@@ -1,3 +1,3 @@
 spillway_library(core_transfer
-  file_call.cpp file_list.cpp space.cpp
+  file_call.cpp file_list.cpp frames.cpp job_call.cpp space.cpp
   PUBLIC spillway::core_billing)

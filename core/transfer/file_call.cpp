@@ -68,6 +68,7 @@ void describe(Json& json, FileCall& file_call) {
   json.sparse("home_bytes", file_call.home_bytes);
   json.sparse("scratch_bytes", file_call.scratch_bytes);
   json.sparse("challenge", file_call.challenge);
+  json.sparse("job", file_call.job);
   json.sparse("delegate", file_call.delegate);
 }
 
@@ -85,6 +86,7 @@ void describe(Json& json, FileAnswer& answer) {
   json.sparse("missing", answer.missing);
   json.sparse("home", answer.home);
   json.sparse("scratch", answer.scratch);
+  json.sparse("job", answer.job);
 }
 
 void describe(Json& json, FileCallLabel& label) {

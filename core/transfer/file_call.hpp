@@ -6,6 +6,7 @@
 #include "core/base/reply.hpp"
 #include "core/crypto/crypto.hpp"
 #include "core/transfer/file_list.hpp"
+#include "core/transfer/job_call.hpp"
 
 namespace spillway {
 
@@ -19,10 +20,11 @@ enum class FileAction {
   store,    // The `chunks`, whose content is the parcel's data.
   unpack,   // The file list's page `page`, into the home.
   inputs,   // The next page of a job's file lists, after the one whose hash is `page`.
+  job,      // The call `job`, on the job of that folder. A signal is not safe to repeat.
 };
 constexpr auto names_of(FileAction) {
   return words("list", "read", "measure", "remove", "reserve", "look_up", "store", "unpack",
-               "inputs");
+               "inputs", "job");
 }
 constexpr bool writes(FileAction action) {
   return is_one_of(action, FileAction::reserve, FileAction::look_up, FileAction::store,
@@ -60,6 +62,7 @@ struct FileCall {
   // Random text that asks for a signed answer, and that no earlier answer fits. It needs
   // `Feature::signed_answers`.
   std::string challenge;
+  std::optional<JobCall> job;  // It needs `Feature::job_calls`.
   // Set by the site, for a key that is not the tenant's own: a plain name for who holds it.
   std::string delegate;
 };
@@ -81,6 +84,7 @@ struct FileAnswer {
   std::vector<std::string> missing;
   Occupancy home;
   Occupancy scratch;
+  std::optional<JobAnswer> job;
 };
 void describe(Json& json, FileAnswer& answer);
 

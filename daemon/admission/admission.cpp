@@ -150,6 +150,24 @@ void Admission::recount_cost(const Job& job, bool charged) {
   arrays_.track(job);
 }
 
+Explanation Admission::lack_of_room(const Job& job, const Job& after) {
+  const auto growth = holdings_.growth(job, after);
+  std::vector<Limit> limits = limits_on(site_.config, job.row().tenant, after.row().partition);
+  std::ranges::move(limits_on_heads(limits), std::back_inserter(limits));
+  for (const Limit& limit : limits) {
+    const auto more = growth.find(limit.gauge);
+    if (!limit.soft && more != growth.end() && more->second > 0 &&
+        holdings_.use(limit.gauge) + more->second > limit.most)
+      return reached(limit);
+  }
+  return {};
+}
+
+void Admission::note_new_terms(const Job& job) {
+  holdings_.recount_terms(job);
+  changed_ = true;
+}
+
 Explanation Admission::delay_of(const Job& job) const {
   const Explanation closure = closures_.of(queue_of(job));
   return closure ? closure : known_delay(delays_, job.row().digest, queue_of(job));

@@ -41,6 +41,10 @@ class Admission {
   void admit();
   void recount_cost(const Job& job, bool charged);
 
+  // For an admitted job that is to have other terms, and for any job once it has them.
+  Explanation lack_of_room(const Job& job, const Job& after);
+  void note_new_terms(const Job& job);
+
   // For the tenant of a waiting job.
   [[nodiscard]] Explanation delay_of(const Job& job) const;
   [[nodiscard]] bool has_waiting(const QueueKey& queue) const { return queues_.contains(queue); }

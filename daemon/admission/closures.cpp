@@ -122,4 +122,20 @@ Deferral Closures::deferral_of(const Job& job) const {
   return deferral;
 }
 
+Explanation Closures::for_more_time(const Job& job, Seconds left) const {
+  // A workflow's jobs may start beside a waiting local job, but get no more time.
+  QueueKey queue = queue_of(job);
+  queue.track = Track::ordinary;
+  if (Explanation why = of(queue)) return why;
+  const auto opening = open_times_.first_for(queue.partition, left, clock_.now());
+  if (opening && opening->from <= clock_.now()) return {};
+  const Opening present =
+      open_times_.first_for(queue.partition, -std::chrono::minutes{1}, clock_.now())
+          .value_or(Opening{});
+  return {present.ends_in_maintenance ? ReasonCode::maintenance : ReasonCode::outside_hours,
+          fmt::format("the job would then not end before {} at {}",
+                      present.ends_in_maintenance ? "maintenance begins" : "the partition closes",
+                      to_rfc3339(present.until.value_or(clock_.now())))};
+}
+
 }  // namespace spillway

@@ -30,6 +30,8 @@ class Closures {
   [[nodiscard]] std::pair<Deferral, Timestamp> for_length(const Job& job) const;
   // That, and whether local jobs wait: all that keeps a job from starting once it is in Slurm.
   [[nodiscard]] Deferral deferral_of(const Job& job) const;
+  // Why a job that runs may not go on for so long from now.
+  [[nodiscard]] Explanation for_more_time(const Job& job, Seconds left) const;
 
  private:
   [[nodiscard]] Explanation for_local_jobs(const QueueKey& queue) const;

@@ -89,7 +89,7 @@ bool Holdings::refresh() {
   bool changed = std::exchange(version_, live_config_.version()) != live_config_.version();
   if (changed) {
     tallies_.clear();
-    for (const Entries* entries : {&held_, &committed_}) {
+    for (const Entries* entries : {&held_, &committed_, &proposed_}) {
       for (const auto& [digest, entry] : *entries) add(entry, 1);
     }
     for (const auto& [at, entry] : submits_) add(entry, 1);
@@ -120,7 +120,10 @@ void Holdings::count_submit(const Job& job) {
 
 bool Holdings::replace(Entries& entries, const Job& job, Amounts amounts) {
   const auto old = entries.find(job.row().digest);
-  if (old == entries.end() ? amounts.empty() : old->second.amounts == amounts) return false;
+  if (old == entries.end()
+          ? amounts.empty()
+          : old->second.amounts == amounts && old->second.partition == job.row().partition)
+    return false;
   if (old != entries.end()) add(entries.extract(old).mapped(), -1);
   if (!amounts.empty())
     add(entries[job.row().digest] = {job.row().tenant, job.row().partition, std::move(amounts)}, 1);
@@ -150,7 +153,46 @@ Amounts Holdings::commitment_of(const Job& job) {
 
 bool Holdings::recount(const Job& job) {
   if (!committed_.contains(job.row().digest)) replace(committed_, job, commitment_of(job));
-  return replace(held_, job, holdings_of(job));
+  const bool has_changed = recount_proposal(job);
+  return replace(held_, job, holdings_of(job)) || has_changed;
+}
+
+void Holdings::recount_terms(const Job& job) {
+  replace(committed_, job, commitment_of(job));
+  recount(job);
+}
+
+Amounts Holdings::all_of(const Job& job) {
+  Amounts amounts = holdings_of(job);
+  amounts.merge(commitment_of(job));
+  return amounts;
+}
+
+// In another partition it counts in full, and so for a moment twice against the site's limits.
+bool Holdings::recount_proposal(const Job& job) {
+  const auto& proposal = job.progress().proposal;
+  if (!proposal || !proposal->is_admitted()) return replace(proposed_, job, {});
+  Job after = job;
+  after.accept_proposal();
+  Amounts more = all_of(after);
+  const Amounts present = after.row().partition == job.row().partition ? all_of(job) : Amounts{};
+  for (auto& [name, amount] : more)
+    amount = std::max<std::int64_t>(amount - amount_of(present, name), 0);
+  return replace(proposed_, after, std::move(more));
+}
+
+std::map<Gauge, std::int64_t> Holdings::growth(const Job& job, const Job& after) {
+  std::map<Gauge, std::int64_t> growth;
+  const auto count = [&](const Job& each, int sign) {
+    const Amounts amounts = all_of(each);
+    for (const auto& [scope, limits] :
+         scopes_of(site_.config, each.row().tenant, each.row().partition)) {
+      for (const auto& [name, amount] : amounts) growth[{scope, name}] += sign * amount;
+    }
+  };
+  count(after, 1);
+  count(job, -1);
+  return growth;
 }
 
 bool Holdings::recount_cost(const Job& job, bool charged) {

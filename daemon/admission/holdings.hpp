@@ -35,6 +35,10 @@ class Holdings {
   bool recount(const Job& job);
   bool recount_cost(const Job& job, bool charged);
   bool refresh();
+  void recount_terms(const Job& job);  // After an amendment.
+
+  // What the job would take under other terms, beyond what it does, of each limit that they meet.
+  std::map<Gauge, std::int64_t> growth(const Job& job, const Job& after);
 
   std::int64_t use(const Gauge& gauge);
   std::int64_t spent(const Gauge& gauge);  // The part of a budget's use that never comes back.
@@ -57,6 +61,8 @@ class Holdings {
   using Entries = std::map<Digest, Entry>;
 
   bool replace(Entries& entries, const Job& job, Amounts amounts);
+  Amounts all_of(const Job& job);
+  bool recount_proposal(const Job& job);
   void add(const Entry& entry, int sign);
   Amounts commitment_of(const Job& job);
   const Amounts& spent_in(const Scope& scope);
@@ -67,6 +73,7 @@ class Holdings {
   const Site& site_;
   Entries held_;
   Entries committed_;
+  Entries proposed_;                             // What an admitted amendment adds to those two.
   std::deque<std::pair<Ticks, Entry>> submits_;  // Of the last minute.
   std::map<Gauge, Tally> tallies_;
   std::int64_t version_ = -1;  // Of the settings that `tallies_` follow.

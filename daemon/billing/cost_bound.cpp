@@ -33,6 +33,17 @@ std::int64_t paid_runs_of(const Job& job) {
                                 1);
 }
 
+Money worst_case_of(const Job& job) {
+  const Money full_run = full_run_of(job);
+  Money worst;
+  for (const Task& task : std::views::values(job.tasks())) {
+    const bool may_run =
+        !task.outcome() && (!has_cost_bound(job) || (!never_sent(job) && !is_at_rest(task)));
+    worst = bounded(worst + spent_on(job, task) + (may_run ? full_run : Money{}));
+  }
+  return std::max(worst, full_run);
+}
+
 Funded fund_tasks(Job& job) {
   const Money bound = job.request().ceiling;
   const Money full_run = full_run_of(job);

@@ -14,6 +14,9 @@ struct Funded {
 // How often the ceiling pays for a full run of every task, by --runs or by --ceiling.
 std::int64_t paid_runs_of(const Job& job);
 
+// What it has cost, and a full run of each task that may still start without more funds.
+Money worst_case_of(const Job& job);
+
 // It needs a current view of the job.
 Funded fund_tasks(Job& job);
 

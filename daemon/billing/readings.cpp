@@ -55,7 +55,8 @@ MaybeConstRun* billed_run(const Job& job, std::span<MaybeConstRun> runs, std::in
 Reading reading_of(const Job& job, TaskIndex index, const Run& run) {
   const auto relief = relief_of(job, run);
   const bool free = is_free(relief);
-  const std::int64_t seconds = std::min(shown_seconds(run), walltime_seconds(job));
+  const std::int64_t seconds = std::min(
+      shown_seconds(run), std::max(walltime_seconds(job), job.progress().longest_minutes * 60));
   const Timestamp until = shows_true_end(run) ? run.until() : run.vouched().until;
   const Timestamp start = *run.start() + Seconds{run.setup_seconds()};
   return {.task = index,
@@ -167,7 +168,8 @@ UsageRecord blank_record(const Job& job) {
           .ceiling = request.ceiling,
           .currency = request.currency,
           .member = last_grant_of(request).member,
-          .parent = job.progress().parent};
+          .parent = job.progress().parent,
+          .amendment = job.progress().amendment};
 }
 
 }  // namespace spillway

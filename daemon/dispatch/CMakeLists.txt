@@ -1,3 +1,3 @@
 spillway_library(daemon_dispatch
-  dispatcher.cpp submission.cpp
+  amender.cpp dispatcher.cpp submission.cpp
   PUBLIC spillway::daemon_market)

@@ -33,9 +33,9 @@ bool needs_attempt(const Job& job) {
 }
 
 Seconds retry_pause(const Job& job) {
-  if (job.attempts().empty()) return {};
-  return std::min(Seconds{1 << std::min<std::size_t>(job.attempts().size() - 1, 10)},
-                  retry_pause_max);
+  if (job.attempts().empty() || job.attempts().back().is_outdated) return {};
+  const auto failures = std::ranges::count(job.attempts(), false, &Attempt::is_outdated);
+  return std::min(Seconds{1 << std::min<std::int64_t>(failures - 1, 10)}, retry_pause_max);
 }
 
 }  // namespace
@@ -175,6 +175,7 @@ void Dispatcher::prepare(const Job& job) {
       return jobs_.stop(job, JobState::failed,
                         {ReasonCode::lost_by_site, "its script was damaged in the site's journal"});
     }
+    request = amended(std::move(*request), terms_of(job.request()));
     large_scripts_.insert(job.row().tenant);
   }
   jobs_.annotate(job, std::mem_fn(&Job::begin_preparing));

@@ -139,27 +139,31 @@ JobSpec spec_to_prepare(JobRequest request, const Site& site) {
   return std::move(request.spec);
 }
 
-Submission begin_submission(Job& job, const Site& site, const SlurmView& slurm) {
+Submission submission_of(const Job& job, const Attempt& attempt, const Site& site,
+                         const SlurmView& slurm) {
   const Config::Tenant& tenant = site.config.tenants.at(job.row().tenant);
-  const Attempt& attempt = job.attempts().back();
-  Launch launch = job.begin_submitting();
-  launch.environment[grace_variable] = std::to_string(attempt.grace->count());
-  launch.environment[paid_runs_variable] = std::to_string(paid_runs_of(job));
   return {.token = attempt.token,
           .user = job.row().user,
           .account = tenant.account,
           .spec = spec_to_submit(job),
-          .launch = std::move(launch),
-          // A nice value below 0 comes with the release.
-          .held = starts_held(job) || attempt.nice < 0,
           .qos = attempt.qos.value_or(""),
           .nice = std::max<std::int64_t>(attempt.nice, 0),
           .reservation = tenant.reservation,
-          .deadline = job.seen.deferral.deadline,
           .cluster = slurm.cluster,
           .requeue_until_launch = attempt.requeues_failed_launch,
           .gpu_types = gpu_types_for(job.request(), slurm.partitions),
           .avoided_nodes = attempt.avoided_nodes};
+}
+
+Submission begin_submission(Job& job, const Site& site, const SlurmView& slurm) {
+  const Attempt& attempt = job.attempts().back();
+  Submission submission = submission_of(job, attempt, site, slurm);
+  submission.launch = job.begin_submitting();
+  submission.launch.environment[grace_variable] = std::to_string(attempt.grace->count());
+  submission.launch.environment[paid_runs_variable] = std::to_string(paid_runs_of(job));
+  submission.held = starts_held(job) || attempt.nice < 0;  // Such a value comes with the release.
+  submission.deadline = job.seen.deferral.deadline;
+  return submission;
 }
 
 }  // namespace spillway

@@ -19,6 +19,10 @@ bool starts_held(const Job& job);
 // Secrets are opened only on their way into the job's environment.
 JobSpec spec_to_prepare(JobRequest request, const Site& site);
 
+// Without its launch, its hold and its deadline.
+Submission submission_of(const Job& job, const Attempt& attempt, const Site& site,
+                         const SlurmView& slurm);
+
 // Takes the job's prepared attempt on to `Submitting`.
 Submission begin_submission(Job& job, const Site& site, const SlurmView& slurm);
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/base/text.hpp"
 #include "daemon/engine/engine.hpp"
 
 namespace spillway {
@@ -179,6 +180,35 @@ Result<std::optional<JobAuthor>> Engine::author_of(const std::string& tenant,
     }
     return std::nullopt;
   });
+}
+
+Result<JobAccess> Engine::access_to(const std::string& tenant, const std::string& folder_name) {
+  const auto active = jobs_.active();
+  const auto found = std::ranges::find_if(active, [&](const Job* job) {
+    return job->row().tenant == tenant && folder_name.ends_with(job->row().digest.substr(0, 8)) &&
+           folder_of(job->row()).name == folder_name;
+  });
+  JobAccess access{.id = printable(job_in_folder_name(folder_name)), .ports = slurm_.srun_ports};
+  if (found == active.end()) return access;
+  const Job& job = **found;
+  access.user = job.row().user;
+  access.is_array = job.request().spec.array.has_value();
+  for (const auto& [index, task] : job.tasks()) {
+    for (const Run& run : task.runs()) {
+      const Attempt* attempt = job.find_attempt(run.token());
+      if (!run.is_live() || run.state() != SlurmState::running || !attempt || !attempt->slurm_job())
+        continue;
+      access.runs.push_back({index, run.token(), *attempt->slurm_job(), run.id(), run.host(),
+                             run.allocation().value_or(Allocation{})});
+    }
+  }
+  return access;
+}
+
+Result<void> Engine::audit(AuditEntry entry) {
+  if (!journal_outage_.active()) audit_.add(std::move(entry));
+  if (!journal_outage_.active() && save()) return {};
+  return fail(Reason::conflict, "the site cannot write its audit log just now", "try again later");
 }
 
 }  // namespace spillway

@@ -88,10 +88,12 @@ void Engine::advance_jobs() {
 
 void Engine::advance(Job& job) {
   if (job.phase() == Phase::finished) return;
+  if (job.progress().proposal) amender_.review(job, knows_all_use());
   start_conditions_.review(job);
   deadlines_.enforce(job, markets_.agreed_time(job));
   if (job.phase() == Phase::waiting && !never_sent(job) && is_ending(job)) jobs_.look_for(job);
   for (const TaskIndex ended : task_finisher_.conclude(job)) logs_.task_ended(job, ended);
+  amender_.report(job);
 
   // Drafts pile up in memory while the journal is out.
   const auto which = journal_outage_.active() ? Metering::WhichRuns::ended_runs_only
@@ -159,6 +161,7 @@ void Engine::note_commit() {
 // What may happen only once its cause is in the journal.
 void Engine::act() {
   dispatcher_.act();
+  amender_.act();
   task_finisher_.act();
   queue_poller_.act();
   foreign_jobs_.search_accounting();

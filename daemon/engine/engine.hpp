@@ -12,9 +12,10 @@
 #include "daemon/admission/deadlines.hpp"
 #include "daemon/admission/start_conditions.hpp"
 #include "daemon/billing/metering.hpp"
+#include "daemon/dispatch/amender.hpp"
 #include "daemon/dispatch/dispatcher.hpp"
-#include "daemon/files/author.hpp"
 #include "daemon/files/input_staging.hpp"
+#include "daemon/files/job_access.hpp"
 #include "daemon/files/log_shipper.hpp"
 #include "daemon/files/retention.hpp"
 #include "daemon/market/offer_publisher.hpp"
@@ -63,6 +64,9 @@ class Engine {
   // Nothing for a folder whose job the journal does not have.
   Result<std::optional<JobAuthor>> author_of(const std::string& tenant,
                                              const std::string& folder_name);
+  Result<JobAccess> access_to(const std::string& tenant, const std::string& folder_name);
+  // It is in the journal once this succeeds.
+  Result<void> audit(AuditEntry entry);
 
  private:
   Engine(const Site& site, Ports ports);
@@ -125,6 +129,8 @@ class Engine {
   Dispatcher dispatcher_{clock_,   journal_, scheduler_, workspace_, ports_.random_token,
                          site_,    slurm_,   jobs_,      audit_,     markets_,
                          closures_};
+  Amender amender_{clock_, scheduler_, site_,     slurm_,    jobs_,
+                   audit_, markets_,   closures_, admission_};
 
   // monitor/
   ForeignJobs foreign_jobs_{clock_, journal_, scheduler_, live_config_,

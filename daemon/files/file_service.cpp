@@ -169,6 +169,17 @@ void FileService::take(const FileCallLabel& label, const Parcel& parcel) {
       return reply(fail(within.error()));
   }
   ++caller.under_way;
+  if (file_call.action == FileAction::job) {
+    const auto signer = label.grants.empty() ? claimed_signer(Signed::file_call, parcel.line)
+                                             : claimed_signer(Signed::grant, label.grants.front());
+    return run_job_call_(
+        {tenant, file_call.job_folder, opened->grant, signer.value(), site->tenant_keys.at(tenant)},
+        file_call.job.value_or(JobCall{}), [&caller, reply](Result<JobAnswer> done) {
+          --caller.under_way;
+          reply(done ? Result<std::string>{to_json(FileAnswer{.job = std::move(*done)})}
+                     : fail(done.error()));
+        });
+  }
   tenant_files_.run(tenant, site->config.tenants.at(tenant).user, file_call, parcel.data,
                     [this, &caller, tenant, reply](Result<std::string> done) {
                       --caller.under_way;

@@ -8,11 +8,21 @@
 #include <memory>
 
 #include "core/transfer/file_call.hpp"
-#include "daemon/files/author.hpp"
+#include "daemon/files/job_access.hpp"
 #include "daemon/state/outage.hpp"
 #include "daemon/state/site.hpp"
 
 namespace spillway {
+
+// Who has made a job call, and on which job.
+struct JobCaller {
+  std::string tenant;
+  std::string folder;
+  std::optional<Grant> grant;  // To the key that signed it, unless that is the tenant's own.
+  PublicKey tenants_key;       // That signed the call or its grant. It may follow the next.
+  PublicKey pinned_key;
+};
+using RunJobCall = std::function<void(const JobCaller&, const JobCall&, const Reply<JobAnswer>&)>;
 
 class FileService {
  public:
@@ -27,8 +37,12 @@ class FileService {
   };
 
   FileService(Tenancy tenancy, const Clock& clock, FileCallSource& source,
-              TenantFiles& tenant_files)
-      : tenancy_(std::move(tenancy)), clock_(clock), source_(source), tenant_files_(tenant_files) {}
+              TenantFiles& tenant_files, RunJobCall run_job_call)
+      : tenancy_(std::move(tenancy)),
+        clock_(clock),
+        source_(source),
+        tenant_files_(tenant_files),
+        run_job_call_(std::move(run_job_call)) {}
 
   // Call it after any reply, and else once the time that it returns has passed.
   Millis step();
@@ -69,6 +83,7 @@ class FileService {
   const Clock& clock_;
   FileCallSource& source_;
   TenantFiles& tenant_files_;
+  RunJobCall run_job_call_;
   std::map<std::string, Tenant> tenants_;
   std::size_t under_way_ = 0;  // Until the market has the answer.
   bool fetching_ = false;

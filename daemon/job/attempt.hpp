@@ -66,6 +66,12 @@ struct Attempt {
   bool yields = false;           // Its partition's jobs did, when it was submitted.
   bool has_deadline = false;     // Of ours, at which Slurm drops it unstarted.
 
+  // What amendments have made of it.
+  bool is_outdated = false;  // It has the terms of before one, and must make way for another.
+  // A controller that crashes may come back with one of these time limits.
+  std::vector<std::int64_t> former_minutes;
+  Timestamp retimed_under;
+
   // What Slurm has shown of it.
   std::optional<Timestamp> seen_under;  // The start of the controller that last did.
   std::optional<Demand> granted;        // What the site's submit plugin made of the request.

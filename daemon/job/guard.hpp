@@ -25,12 +25,13 @@ enum class Guard {
   short_yield,        // A run that yields in its first ten minutes is free.
   cost_bound,         // A task starts only if its worst case fits under its job's --max-cost.
   withdrawal,         // A job is given back for another site only if it has never started.
+  saved_change,       // A job takes a new shape only once Slurm has had time to save that.
 };
 constexpr auto names_of(Guard) {
   return words("fence", "note-after-crash", "commit-first", "run-without-claim", "operators-cancel",
                "record-user", "ceiling", "vouching", "free-setup", "free-hang", "unseen-stretch",
                "late-cancel", "current-journal", "tenant-signature", "retired-key", "local-first",
-               "short-yield", "cost-bound", "withdrawal");
+               "short-yield", "cost-bound", "withdrawal", "saved-change");
 }
 
 // Always true in the programs that we ship, which hold no switch. The simulator links a definition

@@ -26,6 +26,8 @@ Job::Job(JobRow row, JobProgress progress, JobRequest request, std::string signe
       request_(std::move(request)),
       script_bytes_(request_.spec.script.data.size()),
       signed_request_(std::move(signed_request)) {
+  if (const auto terms = peek_amendment(progress_->amendment); terms && !request_.ledger.empty())
+    request_ = amended(std::move(request_), *terms);
   for (const TaskIndex index : tasks_of(request_.spec)) tasks_[index];
   if (!has_large_script()) return;
   std::string{}.swap(request_.spec.script.data);  // Assigning would keep the buffer.
@@ -237,6 +239,7 @@ void Job::saved() {
   row_.saved();
   progress_.saved();
   std::string{}.swap(signed_request_);
+  has_unsaved_terms_ = false;
   for (auto& [index, task] : tasks_) task.saved();
 }
 

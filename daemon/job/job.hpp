@@ -9,12 +9,24 @@
 #include <ranges>
 
 #include "core/base/input_limits.hpp"
+#include "core/request/amendment.hpp"
 #include "daemon/job/attempt.hpp"
 #include "daemon/job/task.hpp"
 #include "daemon/job/token.hpp"
 #include "daemon/journal/rows.hpp"
 
 namespace spillway {
+
+// An amendment that the site has yet to decide.
+struct Proposal {
+  std::string text;
+  Amendment terms;
+  Need need;
+  // Once it is admitted: the attempt that Slurm may have been told to change. It then counts
+  // against the limits.
+  std::string token;
+  [[nodiscard]] bool is_admitted() const { return !token.empty(); }
+};
 
 // The journaled part of a job that is not in its row's columns.
 struct JobProgress {
@@ -45,6 +57,10 @@ struct JobProgress {
   std::int64_t width = 1;
   std::int64_t peak_width = 1;
   std::optional<Timestamp> queued_since;  // In Slurm, with nothing running and no hold.
+  std::string amendment;                  // The signed one that is in force.
+  std::int64_t amendments_decided = 0;
+  std::optional<Proposal> proposal;
+  std::int64_t longest_minutes = 0;  // Of the time limits that an amendment has lowered.
 
   [[nodiscard]] const Stop* stop() const;
   [[nodiscard]] const Attempt* find_attempt(const std::string& token) const;
@@ -80,6 +96,7 @@ struct JobSighting {
   bool awaits_release = false;  // Any hold of ours is about to be lifted.
   bool awaits_funds = false;    // All its pending tasks wait for room under its --max-cost.
   bool is_all_held = false;     // Slurm can start none of its pending tasks.
+  bool is_barred = false;       // Likewise, because it is being changed.
   std::int64_t least_nice = 0;  // That its class may have been given.
 };
 
@@ -93,6 +110,7 @@ struct JobWaits {
   std::optional<Ticks> attempt_at;
   bool needs_avoided_nodes = false;  // Slurm has refused it without them.
   std::optional<Ticks> width_changed_at;
+  std::vector<AmendmentVerdict> verdicts;  // To be reported in the step that journals them.
 };
 
 // The reading of its claims.
@@ -112,7 +130,7 @@ class Job {
 
   [[nodiscard]] const JobRow& row() const { return *row_; }
   [[nodiscard]] const JobProgress& progress() const { return *progress_; }
-  [[nodiscard]] const JobRequest& request() const { return request_; }
+  [[nodiscard]] const JobRequest& request() const { return request_; }  // As amended.
   [[nodiscard]] Phase phase() const;
   [[nodiscard]] const Stop* stop() const { return progress_->stop(); }
   [[nodiscard]] const Status& reported() const { return progress_->reported; }
@@ -150,6 +168,17 @@ class Job {
   void note_queued(std::optional<Timestamp> since);
   void note_reported(Status status);
 
+  // Its amendments, one at a time. `retimed_under` is the controller that has taken a new limit.
+  void propose(Proposal proposal);
+  void admit_proposal();
+  void reopen_proposal();  // Its attempt is no longer the job's last.
+  void accept_proposal(std::optional<Timestamp> retimed_under = {});
+  void refuse_proposal(Explanation why);
+  void drop_proposal();                       // It was decided in a time that the journal has lost.
+  void recover_amendment(Proposal in_force);  // And so was this.
+  void change_attempt(Attempt changed);
+  void outdate_attempt();
+
   // The newest attempt's way. Only the first may change whose job it is.
   void begin_attempt(Attempt attempt, const std::string& user);
   void begin_preparing();
@@ -172,6 +201,7 @@ class Job {
   [[nodiscard]] bool is_row_unsaved() const { return row_.is_unsaved() || progress_.is_unsaved(); }
   [[nodiscard]] bool is_unsaved() const;
   [[nodiscard]] const std::string& unsaved_request() const { return signed_request_; }
+  [[nodiscard]] bool has_unsaved_terms() const { return has_unsaved_terms_; }
   void saved();
 
   JobSighting seen;
@@ -187,17 +217,21 @@ class Job {
 
   template <class From>
   Attempt& attempt_in();
+  void take_terms(const Proposal& proposal);
 
   Journaled<JobRow> row_;
   Journaled<JobProgress> progress_;
   JobRequest request_;
   std::size_t script_bytes_;
   std::string signed_request_;
+  bool has_unsaved_terms_ = false;
   Tasks tasks_;
 };
 
 JobFolder folder_of(const JobRow& row);
 std::int64_t walltime_seconds(const Job& job);
+// The same, or longer if Slurm may just have been told to allow that.
+std::int64_t allowed_seconds(const Job& job);
 
 // Nothing of the job can be in Slurm.
 inline bool never_sent(const Job& job) { return job.attempts().empty() && !job.row().history_lost; }

@@ -40,6 +40,7 @@ class Observation {
     job_.seen.shown_width.reset();
     job_.seen.awaits_nice = job_.seen.awaits_release = false;
     job_.seen.is_all_held = true;
+    job_.seen.is_barred = false;
     for (const Attempt& attempt : job_.attempts()) {
       const bool took_it = attempt.controller_started == controller_.started &&
                            attempt.sent_at > controller_.started;
@@ -106,6 +107,40 @@ class Observation {
     order(std::move(retry));
     // After a hold, so that a later deadline cannot let it start now.
     if (!releases) reschedule(*attempt, row);
+    unbar(*attempt, row);
+  }
+
+  void unbar(const Attempt& attempt, const SlurmJob& row) {
+    if (!row.is_barred || attempt.is_superseded() || attempt.is_outdated) return;
+    job_.seen.is_barred = true;
+    if (job_.progress().proposal || !job_.seen.is_journal_current) return;
+    order({.token = row.token,
+           .user = row.user,
+           .job = row.job,
+           .tasks = row.tasks,
+           .only_pending = true,
+           .act = Act::unbar});
+  }
+
+  // Slurm may have terms that the journal has not, or not yet.
+  [[nodiscard]] bool may_be_amended(const SlurmJob& row) const {
+    const auto& proposal = job_.progress().proposal;
+    return row.marked && (!job_.seen.is_journal_current || (proposal && job_.row().history_lost));
+  }
+
+  // Returns whether a crash has brought back a time limit of before an amendment.
+  bool retime(const Attempt& attempt, const SlurmJob& row) {
+    const std::int64_t minutes = walltime_seconds(job_) / 60;
+    if (attempt.retimed_under == controller_.started || row.demand.minutes == minutes ||
+        std::ranges::count(attempt.former_minutes, row.demand.minutes) == 0)
+      return false;
+    order({.token = row.token,
+           .user = row.user,
+           .job = row.job,
+           .tasks = row.tasks,
+           .act = Act::retime,
+           .minutes = minutes});
+    return true;
   }
 
   // An operator's own deadline stays, unless ours must take its place.
@@ -152,7 +187,24 @@ class Observation {
       kept = estimate_;
   }
 
+  // The site has accepted the proposal in the lost time, and the market has not heard.
+  [[nodiscard]] bool shows_proposal(const Attempt& attempt, const SlurmJob& row) const {
+    if (!job_.progress().proposal || !job_.row().history_lost || row.is_barred) return false;
+    Job after = job_;
+    after.accept_proposal();
+    return !change_beyond_request(job_, attempt, row, controller_.started).empty() &&
+           change_beyond_request(after, attempt, row, controller_.started).empty();
+  }
+
   void check_size(const Attempt& attempt, const SlurmJob& row) {
+    if (shows_proposal(attempt, row)) job_.accept_proposal();
+    const auto& proposal = job_.progress().proposal;
+    const bool is_pending = row.state == SlurmState::pending;
+    if ((proposal && proposal->is_admitted()) || (row.marked && !job_.seen.is_journal_current) ||
+        (is_pending &&
+         (attempt.is_outdated || (attempt.is_superseded() && row.restart == 0) || row.is_barred)) ||
+        retime(attempt, row))
+      return;
     const std::string change = change_beyond_request(job_, attempt, row, controller_.started);
     if (change.empty()) return;
     job_.request_stop({JobState::cancelled,
@@ -250,7 +302,7 @@ class Observation {
   }
 
   bool take_pending(const Attempt& attempt, const SlurmJob& row, Task& task) {
-    if (attempt.is_superseded() && row.restart == 0) return false;
+    if ((attempt.is_superseded() || attempt.is_outdated) && row.restart == 0) return false;
     task.drop_placeholder(row);
     task.expect_earlier_runs(row);
     note_pending(task, row);
@@ -259,7 +311,10 @@ class Observation {
       if (!unfunded_reason_) unfunded_reason_ = row.reason;
     } else {
       has_funded_task_ = true;
-      if (job_.seen.queue_reason.empty()) job_.seen.queue_reason = row.reason;
+      // A begin time is only ever ours, and Slurm goes on naming it for a while.
+      const bool was_barred = row.reason == "BeginTime" && row.restart == 0 &&
+                              (row.is_barred || job_.progress().amendments_decided > 0);
+      if (job_.seen.queue_reason.empty() && !was_barred) job_.seen.queue_reason = row.reason;
     }
     if (row.expected_start)
       estimate_ = std::min(*row.expected_start, estimate_.value_or(Timestamp::max()));
@@ -296,7 +351,8 @@ class Observation {
     if (is_new) check_gpus(run);
     run.is_in_doubt(controller_) ? ping(index, run, row) : run.vouch_for_progress();
     // Slurm may let it go on: OverTimeLimit does, and so does a limit that was raised.
-    if (run.vouched().seconds - run.setup_seconds() > walltime_seconds(job_) &&
+    if (run.vouched().seconds - run.setup_seconds() > allowed_seconds(job_) &&
+        !(may_be_amended(row) && row.demand.minutes * 60 > allowed_seconds(job_)) &&
         run.eviction() == Eviction::none)
       run.evict(Eviction::walltime);
     // A hold that came just after its start takes effect if it is requeued.
@@ -329,7 +385,8 @@ class Observation {
           std::ranges::count(task.runs(), attempt.token, &Run::token) == 0) {
         // Slurm keeps no record of a pending task that was cancelled by its index, and purges that
         // of a whole job. Only a crash loses one that nobody took out.
-        task.expect_run({attempt.token}, remembered_.contains(attempt.token));
+        task.expect_run({attempt.token},
+                        remembered_.contains(attempt.token) && !attempt.is_outdated);
       }
     }
     expect_run_after_requeue(task);

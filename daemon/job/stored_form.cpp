@@ -65,6 +65,9 @@ static void describe(Json& json, Attempt& attempt) {
   json.sparse("grace_seconds", attempt.grace);
   json.sparse("yields", attempt.yields);
   json.sparse("has_deadline", attempt.has_deadline);
+  json.sparse("outdated", attempt.is_outdated);
+  json.sparse("former_minutes", attempt.former_minutes);
+  json.sparse("retimed_under", attempt.retimed_under);
   if (!json.reading()) return;
   if (job) attempt.state = Attempt::Known{*job};
   if (superseded) attempt.state = Attempt::Superseded{job};
@@ -163,6 +166,16 @@ void describe(Json& json, Task& task) {
   if (outcome) saved.state = Task::Ended{std::move(*outcome)};
 }
 
+static void describe(Json& json, Proposal& proposal) {
+  json.field("text", proposal.text);
+  json.field("need", proposal.need);
+  json.sparse("token", proposal.token);
+  if (!json.reading()) return;
+  auto terms = peek_amendment(proposal.text);
+  if (!terms) json.refuse("is no amendment");
+  proposal.terms = std::move(*terms);
+}
+
 void describe(Json& json, JobProgress& progress) {
   auto stop = copy_of(progress.stop());
   json.field("posted_at", progress.posted_at);
@@ -181,7 +194,13 @@ void describe(Json& json, JobProgress& progress) {
   json.field("width", progress.width);
   json.field("peak_width", progress.peak_width);
   json.sparse("queued_since", progress.queued_since);
+  json.sparse("amendment", progress.amendment);
+  json.sparse("amendments_decided", progress.amendments_decided);
+  json.sparse("proposal", progress.proposal);
+  json.sparse("longest_minutes", progress.longest_minutes);
   if (!json.reading()) return;
+  if (!progress.amendment.empty() && !peek_amendment(progress.amendment))
+    json.refuse("has an amendment that cannot be read");
   if (stop) progress.state = JobProgress::Ending{std::move(*stop)};
   if (!progress.refusal && !progress.refusal.text.empty())
     progress.refusal.code = ReasonCode::other;

@@ -60,6 +60,13 @@ void Journal::save_job(const StoredJob& job) {
       std::to_underlying(row.need.track));
 }
 
+void Journal::save_terms(const JobRow& row) {
+  database_.run("UPDATE jobs SET partition = ?, name = ?, need = ? WHERE digest = ?", row.partition,
+                row.name, to_json(row.need), row.digest);
+  database_.run("UPDATE delegated SET ceiling = ? WHERE digest = ? AND ceiling > 0",
+                row.need.ceiling.micros, row.digest);
+}
+
 void Journal::note_end(const Digest& digest, Timestamp at) {
   database_.run("UPDATE jobs SET ended_at = ? WHERE digest = ?", to_unix(at), digest);
   drop_waits(digest);

@@ -63,7 +63,7 @@ struct AuditEntry {
   std::string event;
   std::string tenant;
   std::string job;
-  std::string by;  // The Unix user who gave an operator's command.
+  std::string by;  // The Unix user who gave an operator's command, or who opened a stream.
   std::string detail;
   ReasonCode reason_code = ReasonCode::none;  // Where the entry is about a job's fate.
   std::int64_t number = 0;                    // Given by the journal.
@@ -173,6 +173,7 @@ class Journal {
 
   // Jobs
   void save_job(const StoredJob& job);
+  void save_terms(const JobRow& row);  // The columns that only an amendment changes.
   void note_end(const Digest& digest, Timestamp at);
   void save_task(const Digest& digest, TaskIndex task, const std::string& progress);
   std::optional<StoredJob> job(const Digest& digest);

@@ -21,14 +21,6 @@
 namespace spillway {
 namespace {
 
-// The ceiling still bounds a job of which we cannot tell the signed size.
-Allocation any_size() {
-  return {limits::nodes,
-          limits::tasks,
-          limits::nodes * limits::memory_mib,
-          {{untyped_gpu, limits::tasks}}};
-}
-
 Result<Quote> check_any(const JobRequest& request, std::span<const Offering> offerings) {
   for (const Offering& older : offerings.first(offerings.size() - 1)) {
     if (auto quoted = check_terms(request, older)) return quoted;
@@ -46,23 +38,6 @@ std::vector<std::string> gpu_types_of(const JobSpec& spec, std::span<const Offer
       types.insert(std::move(type));
   }
   return {types.begin(), types.end()};
-}
-
-Need need_of(const JobRequest& request, Allocation largest, std::span<const Offering> offerings) {
-  const JobSpec& spec = request.spec;
-  Need need{.largest = std::move(largest),
-            .priority_class = spec.priority_class,
-            .minutes = *spec.resources.minutes,
-            .tasks = std::ssize(tasks_of(spec)),
-            .ceiling = request.ceiling};
-  need.track = track_of(request);
-  if (gpu_count(need.largest) > 0) need.gpu_types = gpu_types_of(spec, offerings);
-  const Money run = cost_of(held_for(need.largest, need.minutes * 60), request.prices);
-  if (spec.runs) need.paid_runs = need.tasks * *spec.runs;
-  if (spec.max_cost && run > Money{})
-    need.paid_runs = std::min(need.paid_runs.value_or(need.tasks),
-                              divide_up(request.ceiling.micros, run.micros));
-  return need;
 }
 
 // Whose signature makes the request the tenant's, if the site serves it on this market.
@@ -223,6 +198,30 @@ Judgement check_fit(Accepted job, const FeedEntry& entry, const Terms& terms, co
 }
 
 }  // namespace
+
+Allocation any_size() {
+  return {limits::nodes,
+          limits::tasks,
+          limits::nodes * limits::memory_mib,
+          {{untyped_gpu, limits::tasks}}};
+}
+
+Need need_of(const JobRequest& request, Allocation largest, std::span<const Offering> offerings) {
+  const JobSpec& spec = request.spec;
+  Need need{.largest = std::move(largest),
+            .priority_class = spec.priority_class,
+            .minutes = *spec.resources.minutes,
+            .tasks = std::ssize(tasks_of(spec)),
+            .ceiling = request.ceiling};
+  need.track = track_of(request);
+  if (gpu_count(need.largest) > 0) need.gpu_types = gpu_types_of(spec, offerings);
+  const Money run = cost_of(held_for(need.largest, need.minutes * 60), request.prices);
+  if (spec.runs) need.paid_runs = need.tasks * *spec.runs;
+  if (spec.max_cost && run > Money{})
+    need.paid_runs = std::min(need.paid_runs.value_or(need.tasks),
+                              divide_up(request.ceiling.micros, run.micros));
+  return need;
+}
 
 Job take_request(const FeedEntry& entry, const Terms& terms, LiveConfig& live_config,
                  AuditLog& audit, Journal& journal) {

@@ -17,6 +17,10 @@ struct Terms {
   Timestamp now;
 };
 
+// The ceiling still bounds a job of which we cannot tell the signed size.
+Allocation any_size();
+Need need_of(const JobRequest& request, Allocation largest, std::span<const Offering> offerings);
+
 // The job to journal. One that the site will not take is already stopped, as `rejected`.
 Job take_request(const FeedEntry& entry, const Terms& terms, const Site& site, Journal& journal);
 

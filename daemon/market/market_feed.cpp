@@ -4,8 +4,8 @@
 
 #include "adapters/log/log.hpp"
 #include "core/base/text.hpp"
+#include "daemon/market/amendment_intake.hpp"
 #include "daemon/market/delegation.hpp"
-#include "daemon/market/intake.hpp"
 #include "daemon/market/market_link.hpp"
 
 namespace spillway {
@@ -108,10 +108,13 @@ void MarketLink::repeat_end(const FeedEntry& entry, const Digest& digest) {
   journal_.add_draft(name_, to_json(ReportDraft{end}));
 }
 
-void MarketLink::take_new_request(const FeedEntry& entry, const Digest& digest) {
+Terms MarketLink::terms_for(const Digest& digest) {
   const bool history_lost = row_.history_lost || journal_.was_set_aside(digest);
-  const Terms terms{name_, row_.id, offerings_, history_lost, market_.notary(), clock_.now()};
-  Job taken = take_request(entry, terms, live_config_, audit_, journal_);
+  return {name_, row_.id, offerings_, history_lost, market_.notary(), clock_.now()};
+}
+
+void MarketLink::take_new_request(const FeedEntry& entry, const Digest& digest) {
+  Job taken = take_request(entry, terms_for(digest), live_config_, audit_, journal_);
   taken.take_position(journal_.last_position() + 1);
   const Job& job = jobs_.add(std::move(taken));
   log::info("job {}: received from tenant {}", job.row().id, job.row().tenant);
@@ -133,6 +136,8 @@ void MarketLink::take_wish(Job& job, const FeedEntry& entry) {
     if (job.row().history_lost) job.note_holds();
   } else if (entry.kind == FeedKind::cancel_task) {
     if (Task* task = job.find_task(entry.task)) task->request_stop(tenant_cancelled());
+  } else if (entry.kind == FeedKind::amend) {
+    take_amendment(job, entry, terms_for(entry.request), site_, journal_);
   } else if (entry.kind == FeedKind::withdraw) {
     job.set_leaving(job.request().move.has_value());
   } else if (entry.kind == FeedKind::orphaned) {

@@ -10,6 +10,7 @@
 #include "daemon/billing/head_signer.hpp"
 #include "daemon/billing/late_cancels.hpp"
 #include "daemon/billing/outbox.hpp"
+#include "daemon/market/intake.hpp"
 #include "daemon/market/market_status.hpp"
 #include "daemon/state/audit_log.hpp"
 #include "daemon/state/job_table.hpp"
@@ -83,6 +84,7 @@ class MarketLink {
   void deliver();
   void take_entry(const FeedEntry& entry);
   void repeat_end(const FeedEntry& entry, const Digest& digest);
+  Terms terms_for(const Digest& digest);
   void take_new_request(const FeedEntry& entry, const Digest& digest);
   void follow_handovers(const FeedEntry& entry, const std::optional<PublicKey>& last = {});
   void take_wish(Job& job, const FeedEntry& entry);

@@ -24,6 +24,7 @@ void OfferPublisher::survey() {
     if (owed) slurm_.survey_owed = false;
     cluster_ = std::move(*cluster);
     slurm_.partitions = cluster_->partitions;
+    slurm_.srun_ports = cluster_->srun_ports;
     slurm_.gives_grace = cluster_->gives_grace;
     publish();
   });
@@ -60,6 +61,7 @@ Offering OfferPublisher::completed(Offering offering) const {
   }
   offering.version = SPILLWAY_VERSION;
   offering.features = own_features();
+  offering.interactive = live_config_.site().config.site.interactive;
   if (const auto& runtime = live_config_.site().config.containers;
       runtime && !runtime->exec.empty())
     std::erase(offering.features,

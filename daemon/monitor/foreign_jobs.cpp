@@ -87,8 +87,18 @@ ForeignJobs::Source ForeignJobs::source_of(const SlurmJob& row) {
 bool ForeignJobs::intrudes(const SlurmJob& row, const Tenants& tenants) const {
   if (!tenants.contains(row.user)) return false;
   const auto own = first_own_.find(row.user);
-  return row.submitted > live_config_.controls().first_admissions.at(row.user) + clock_slack ||
-         (own != first_own_.end() && own->second < std::pair{row.submitted, row.job});
+  const Timestamp admitted = live_config_.controls().first_admissions.at(row.user);
+  if (row.submitted > admitted + clock_slack ||
+      (own != first_own_.end() && own->second < std::pair{row.submitted, row.job}))
+    return true;
+  // Slurm may have purged the job that it came from, before any view showed that.
+  const auto came_before = [&](const Attempt& attempt) {
+    return attempt.sent_at <= row.submitted && attempt.slurm_job().value_or(row.job) < row.job;
+  };
+  return row.submitted >= admitted - clock_slack &&
+         std::ranges::any_of(jobs_.active(), [&](const Job* job) {
+           return job->row().user == row.user && std::ranges::any_of(job->attempts(), came_before);
+         });
 }
 
 Timestamp ForeignJobs::searched_until() const {

@@ -56,18 +56,20 @@ void LocalJobs::act(bool is_busy) {
       (slurm_.census && clock_.ticks() - counted_at_ < pause))
     return;
   is_asking_ = true;
-  scheduler_.take_census(next_query(), [this, is_busy](Result<Census> census) {
-    is_asking_ = false;
-    if (!census) {
-      // The queue's poller tells of a Slurm that is out.
-      slurm_.view_wanted = true;
-      if (slurm_.answers()) outage_.failed(census.error(), clock_.ticks());
-      return;
-    }
-    outage_.recovered(clock_.ticks());
-    was_busy_ = is_busy;
-    take(std::move(*census));
-  });
+  scheduler_.take_census(next_query(),
+                         [this, is_busy, number = slurm_.next_census++](Result<Census> census) {
+                           is_asking_ = false;
+                           if (!census) {
+                             // The queue's poller tells of a Slurm that is out.
+                             slurm_.view_wanted = true;
+                             if (slurm_.answers()) outage_.failed(census.error(), clock_.ticks());
+                             return;
+                           }
+                           outage_.recovered(clock_.ticks());
+                           was_busy_ = is_busy;
+                           slurm_.last_census = number;
+                           take(std::move(*census));
+                         });
 }
 
 void LocalJobs::take(Census census) {

@@ -42,6 +42,14 @@ Result<std::optional<JobAuthor>> EngineProxy::author_of(const std::string& tenan
               "use the tenant's own key, and tell the site's operator");
 }
 
+Result<JobAccess> EngineProxy::access_to(const std::string& tenant, const std::string& folder) {
+  return on_loop([&] { return engine_.access_to(tenant, folder); });
+}
+
+Result<void> EngineProxy::audit(AuditEntry entry) {
+  return on_loop([&] { return engine_.audit(std::move(entry)); });
+}
+
 Result<AdminAnswer> EngineProxy::reload(const std::string& by) {
   const std::scoped_lock lock(reloading_);
   auto next = reread(*started_.launcher, started_.origin, started_.site);

@@ -18,6 +18,8 @@ class EngineProxy {
   Result<AdminAnswer> answer(const AdminCommand& command);
   bool lease(const std::string& tenant, const PublicKey& key);
   Result<std::optional<JobAuthor>> author_of(const std::string& tenant, const std::string& folder);
+  Result<JobAccess> access_to(const std::string& tenant, const std::string& folder);
+  Result<void> audit(AuditEntry entry);
 
  private:
   template <class Work>

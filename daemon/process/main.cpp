@@ -12,7 +12,7 @@
 #include "adapters/workspace/workspace.hpp"
 #include "daemon/admin/metrics.hpp"
 #include "daemon/admin/socket.hpp"
-#include "daemon/files/file_service.hpp"
+#include "daemon/inside/job_calls.hpp"
 #include "daemon/process/engine_proxy.hpp"
 #include "daemon/process/markets.hpp"
 #include "ledger/client/market.hpp"
@@ -43,17 +43,48 @@ void take_signals(const std::stop_token& done, sigset_t signals, Loop& loop, Eng
   loop.post([&] { stop = true; });
 }
 
-void serve_files(const std::stop_token& stop, const Started& started,
-                 FileService::Tenancy tenancy) {
-  const ledger::Endpoint endpoint = ledger_endpoint(started.site.config);
-  if (endpoint.url.empty()) return;  // Files travel only through a ledger.
+StreamPorts stream_ports(const Started& started, const ledger::Endpoint& endpoint) {
+  const auto step = [&](const std::string& user, std::size_t slot, const LiveRun& run) {
+    return start_step(*started.launcher, user, slot, run.id, run.host);
+  };
+  const auto join = [endpoint, key = started.site.key](
+                        const std::string& job,
+                        const std::string& name) -> Result<StreamPorts::Carry> {
+    auto carrier = ledger::Client{endpoint, key}.join_stream(job, name);
+    if (!carrier) return fail(carrier.error());
+    return [joined = std::move(*carrier)](int socket, const std::atomic<bool>& abort) {
+      joined->carry(socket, &abort);
+    };
+  };
+  return {step, join};
+}
+
+void serve_tenants(const std::stop_token& stop, const Started& started, EngineProxy& proxy,
+                   const std::function<std::shared_ptr<const Site>()>& site) {
+  const ledger::Endpoint endpoint = ledger_endpoint(site()->config);
+  if (endpoint.url.empty()) return;  // Their calls travel only through a ledger.
   Loop loop;
   const std::stop_callback wake{stop, [&] { loop.post([] {}); }};
   const SystemClock clock;
   const auto source = ledger::make_file_call_source(loop, endpoint, started.site.key);
   const auto tenant_files = make_tenant_files(loop, *started.launcher);
-  FileService file_service{std::move(tenancy), clock, *source, *tenant_files};
-  while (!stop.stop_requested()) loop.run_ready(file_service.step());
+  const auto scheduler = make_slurm_scheduler(loop, *started.launcher);
+  JobCalls job_calls{{site, std::bind_front(&EngineProxy::access_to, &proxy),
+                      std::bind_front(&EngineProxy::audit, &proxy)},
+                     loop,
+                     clock,
+                     *scheduler,
+                     stream_ports(started, endpoint)};
+  FileService file_service{{site, std::bind_front(&EngineProxy::lease, &proxy),
+                            std::bind_front(&EngineProxy::author_of, &proxy)},
+                           clock,
+                           *source,
+                           *tenant_files,
+                           std::bind_front(&JobCalls::run, &job_calls)};
+  while (!stop.stop_requested()) {
+    job_calls.review();
+    loop.run_ready(file_service.step());
+  }
 }
 
 // The settings in force, for the file service's and the chain's threads.
@@ -124,11 +155,8 @@ Result<void> run(const std::string& config_path) {
   if (!metrics) return fail(metrics.error());
   const std::jthread signal_taker{take_signals, signals, std::ref(loop), std::ref(proxy),
                                   std::ref(stop)};
-  const std::jthread file_service{
-      serve_files, std::cref(*started),
-      FileService::Tenancy{[&] { return shared_site.read(); },
-                           std::bind_front(&EngineProxy::lease, &proxy),
-                           std::bind_front(&EngineProxy::author_of, &proxy)}};
+  const std::jthread tenants_service{serve_tenants, std::cref(*started), std::ref(proxy),
+                                     [&] { return shared_site.read(); }};
 
   log::info("spillwayd {} serves site {} for {} tenant(s)", SPILLWAY_VERSION, config.site.name,
             config.tenants.size());

@@ -24,6 +24,11 @@ std::unexpected<Error> in_table(const std::string& table, const Error& error) {
   return fail(error.reason, fmt::format("{}: {}", table, error.cause), error.fix);
 }
 
+std::string program_on_nodes(const Config& config) {
+  if (!config.workflows.program.empty()) return config.workflows.program;
+  return fs::read_symlink("/proc/self/exe").replace_filename("spillway");
+}
+
 }  // namespace
 
 Result<Origin> Origin::of(const std::string& config_path) {
@@ -137,7 +142,8 @@ SlurmSettings slurm_settings(const Config& config, const Origin& origin) {
       .gpu_command = config.idle.gpu_command,
       .conf_server =
           config.slurm.conf_server.empty() ? origin.slurm_conf_server : config.slurm.conf_server,
-      .tenant_tokens = config.slurm.tenant_tokens};
+      .tenant_tokens = config.slurm.tenant_tokens,
+      .node_program = config.site.interactive ? program_on_nodes(config) : ""};
   for (const auto& [name, tenant] : config.tenants) slurm.users.push_back(tenant.user);
   return slurm;
 }
@@ -158,12 +164,9 @@ WorkspaceSettings workspace_settings(const Config& config) {
       .pool_terms = terms_of(config.pool.terms),
       .least_uid = config.site.min_tenant_uid,
       .containers = config.containers,
-      .heads = {
-          .program = config.workflows.program.empty()
-                         ? fs::read_symlink("/proc/self/exe").replace_filename("spillway").string()
-                         : config.workflows.program,
-          .ledger_url = config.workflows.ledger_url.empty() ? config.ledger.url
-                                                            : config.workflows.ledger_url}};
+      .heads = {.program = program_on_nodes(config),
+                .ledger_url = config.workflows.ledger_url.empty() ? config.ledger.url
+                                                                  : config.workflows.ledger_url}};
   workspace.stand_in_mark = stand_in_mark(config);
   workspace.heads.ca = read_file(config.ledger.ca_file, ca_bytes_max).value_or("");
   for (const auto& [name, tenant] : config.tenants) workspace.tenants[name] = terms_of(tenant);

@@ -110,6 +110,7 @@ void JobTable::save(const Job& job) {
     for (const std::string& grant : job.request().grants)
       journal_.add_delegated(digest, intact(peek_grant(grant)).key, job.request().ceiling);
   }
+  if (job.has_unsaved_terms()) journal_.save_terms(job.row());
   if (ended_as_one(job)) return;
   for (const auto& [index, task] : job.tasks()) {
     if (task.is_unsaved()) journal_.save_task(digest, index, to_json(task));

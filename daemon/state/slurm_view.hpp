@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/ports/census.hpp"
-#include "core/pricing/offering.hpp"
+#include "core/ports/scheduler.hpp"
 #include "daemon/job/controller.hpp"
 #include "daemon/state/outage.hpp"
 
@@ -46,11 +45,14 @@ struct SlurmView {
   std::string cluster;
 
   std::optional<std::map<std::string, PartitionCensus>> census;  // The latest.
+  std::int64_t next_census = 0;                                  // Numbered as views are.
+  std::int64_t last_census = -1;
   bool is_census_dear = false;  // It takes half of our share of the controller's time.
 
   // From the latest survey.
   std::vector<Partition> partitions;
   bool gives_grace = false;
+  PortRange srun_ports;
 };
 
 }  // namespace spillway

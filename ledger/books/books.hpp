@@ -140,6 +140,7 @@ class Books {
   Result<Job> cancel(const std::string& tenant, const std::string& id);
   Result<Task> cancel_task(const std::string& tenant, const std::string& id, TaskIndex index);
   Result<Job> set_hold(const std::string& tenant, const std::string& id, bool on_hold);
+  Result<Job> amend(const Party& caller, const std::string& id, const std::string& text);
   Result<Task> task(const Party& viewer, const std::string& id, TaskIndex index);
   Result<std::optional<Job>> job_by_request_id(const std::string& tenant,
                                                const std::string& request_id);

@@ -42,7 +42,7 @@ Result<http::Response> Caller::send_signed(http::Request request) {
     request.authorization =
         std::string{authorization_prefix} + sign_jws(Signed::call, to_json(call), *key_);
     auto response = http_.send(request);
-    if (!response || response->status == 200) return response;
+    if (!response || response->status == 200 || response->carrier) return response;
     const Problem problem = problem_in(*response);
     if (!problem.stale) return response;
     boot_.reset();
@@ -63,6 +63,13 @@ Result<std::string> Caller::exchange(const std::string& method, const std::strin
   if (!response) return fail(response.error());
   if (response->status != 200) return fail(problem_in(*response).error);
   return std::move(response->body);
+}
+
+Result<std::shared_ptr<http::Carrier>> Caller::upgrade(const std::string& target) {
+  const auto response = send_signed({.method = "GET", .target = target, .wants_websocket = true});
+  if (!response) return fail(response.error());
+  if (!response->carrier) return fail(problem_in(*response).error);
+  return response->carrier;
 }
 
 Problem Caller::problem_in(const http::Response& response) const {

@@ -43,6 +43,8 @@ class Caller {
   Result<std::string> exchange(const std::string& method, const std::string& target,
                                std::string_view parcel, Seconds linger);
 
+  Result<std::shared_ptr<http::Carrier>> upgrade(const std::string& target);
+
  private:
   // What the ledger said of its boot, and when by our own clock.
   struct Boot {

@@ -128,9 +128,19 @@ Result<std::vector<Member>> Client::revoke_member(const std::string& name) {
                                            Nothing{});
 }
 
-Result<Job> Client::job(const std::string& id, Seconds wait) {
+Result<Job> Client::job(const std::string& id, Seconds wait, Until until) {
   wait = bounded(wait);
-  return parts_->get<Job>(fmt::format("{}?wait={}", path_of(id), wait.count()), wait);
+  const std::string goal = until == Until::ended ? "" : fmt::format("&until={}", name_of(until));
+  return parts_->get<Job>(fmt::format("{}?wait={}{}", path_of(id), wait.count(), goal), wait);
+}
+
+Result<std::shared_ptr<http::Carrier>> Client::join_stream(const std::string& id,
+                                                           const std::string& name) {
+  return parts_->upgrade(path_of(id) + "/streams/" + escaped(name));
+}
+
+Result<Job> Client::amend(const std::string& id, const std::string& signed_amendment) {
+  return parts_->send<Job>("POST", path_of(id) + "/amendments", SignedAmendment{signed_amendment});
 }
 
 Result<Page<Task>> Client::tasks(const std::string& id, const std::string& after) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "adapters/http/websocket.hpp"
 #include "ledger/finance_api.hpp"
 
 namespace spillway::ledger {
@@ -17,6 +18,9 @@ struct Endpoint {
   std::string
       daemon;  // In a site's own calls: what tells its daemon from another with the same key.
 };
+
+enum class Until { ended, started, answered };  // The last is of a job's amendment.
+constexpr auto names_of(Until) { return words("ended", "started", "answered"); }
 
 // A ledger that cannot be reached, or whose reply was cut off, is `unavailable`. Every call is safe
 // to repeat, and none is repeated here. An empty `after` asks for a list's first page.
@@ -64,8 +68,9 @@ class Client {
   Result<std::optional<Job>> job_by_request_id(const std::string& request_id);
   Result<Page<Job>> jobs(const std::string& after) { return search({.after = after}); }
   Result<Page<Job>> search(const JobQuery& query);
-  // Lingers for up to `wait` while the job has no final state.
-  Result<Job> job(const std::string& id, Seconds wait = {});
+  // Lingers for up to `wait` while the job has no final state, and has not got so far.
+  Result<Job> job(const std::string& id, Seconds wait = {}, Until until = Until::ended);
+  Result<Job> amend(const std::string& id, const std::string& signed_amendment);
   Result<Page<Task>> tasks(const std::string& id, const std::string& after);
   Result<Task> task(const std::string& id, TaskIndex index, Seconds wait = {});
   Result<Job> cancel(const std::string& id);
@@ -73,6 +78,9 @@ class Client {
   Result<Job> set_hold(const std::string& id, bool on_hold);
   // Takes a parcel to a site, and brings back its answer.
   Result<std::string> send_file_call(const std::string& site, std::string_view parcel);
+  // For a job's tenant and for its site, each of which is then passed the other's bytes.
+  Result<std::shared_ptr<http::Carrier>> join_stream(const std::string& id,
+                                                     const std::string& name);
   // For the tenant. Asks the site for news of a running task, and lingers for up to `wait` while
   // the log has nothing at `offset` and is not complete, or until the site has answered.
   Result<Log> log(const std::string& id, TaskIndex task, Stream stream, std::int64_t offset,

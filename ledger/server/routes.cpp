@@ -114,7 +114,18 @@ Result<Answer> jobs(ApiCall& call) {
 
 Result<Answer> job(ApiCall& call) {
   const auto found = call.books.job(call.viewer, job_id(call));
-  return answer(found, found && !is_final(found->status.state) ? job_topic(found->id) : "");
+  bool lingers = found && !is_final(found->status.state);
+  const std::string until = parameter(call.head, "until");
+  if (lingers && until == "started") lingers = is_before_start(found->status.state);
+  if (lingers && until == "answered")
+    lingers = found->amendment && found->amendment->outcome == AmendmentOutcome::proposed;
+  return answer(found, lingers ? job_topic(found->id) : "");
+}
+
+Result<Answer> amend(ApiCall& call) {
+  return with_body<SignedAmendment>(call, [&](const SignedAmendment& body) {
+    return call.books.amend(call.caller, job_id(call), body.amendment);
+  });
 }
 
 Result<Answer> posting(ApiCall& call) {
@@ -204,6 +215,20 @@ Result<Answer> fetch_file_call(ApiCall& call) {
 
 Result<Answer> answer_file_call(ApiCall& call) {
   call.relay.answer(call.caller.name, call.head.path.at(3), std::move(call.body));
+  return Answer{};
+}
+
+Result<Answer> join_stream(ApiCall& call) {
+  const auto job = call.books.job(call.caller, job_id(call));
+  if (!job) return fail(job.error());
+  const std::string& name = call.head.path.at(4);
+  if (!call.head.wants_websocket || !is_sha256(name)) {
+    return fail(Reason::invalid, "this route takes only a WebSocket, for a stream's name",
+                "let any proxy before the ledger pass the headers Upgrade and Connection on");
+  }
+  if (is_final(job->status.state))
+    return fail(Reason::conflict, fmt::format("job {} has ended", job->id));
+  call.stream = {call.caller, job->id, job->tenant, name};
   return Answer{};
 }
 
@@ -337,12 +362,14 @@ std::span<const Route> routes() {
         delegated(in_portal({"POST", "/v1/jobs/{id}/cancel", {tenant}, small, if_visible<cancel>})),
         delegated({"POST", "/v1/jobs/{id}/hold", {tenant}, small, if_visible<set_hold<true>>}),
         delegated({"POST", "/v1/jobs/{id}/release", {tenant}, small, if_visible<set_hold<false>>}),
+        delegated({"POST", "/v1/jobs/{id}/amendments", {tenant}, small, amend}),
         delegated({"GET", "/v1/jobs/{id}/tasks/{task}", everyone, 0, task}),
         delegated({"POST",
                    "/v1/jobs/{id}/tasks/{task}/cancel",
                    {tenant},
                    small,
                    if_visible<cancel_task>}),
+        delegated({"GET", "/v1/jobs/{id}/streams/{name}", {tenant, site}, 0, join_stream}),
         delegated(in_portal({"GET", "/v1/jobs/{id}/log", {tenant}, 0, if_visible<read_log>})),
         delegated(in_portal({"POST",
                              "/v1/sites/{name}/errands",

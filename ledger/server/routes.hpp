@@ -8,6 +8,7 @@
 #include "ledger/books/books.hpp"
 #include "ledger/server/relay.hpp"
 #include "ledger/server/sessions.hpp"
+#include "ledger/server/streams.hpp"
 
 namespace spillway::ledger {
 
@@ -25,7 +26,8 @@ struct ApiCall {
   bool site_owes_log = false;  // An earlier serving found the log not yet fresh.
   std::shared_ptr<Relay::RelayedCall> relayed;
   std::optional<Result<OpenedPosting>> posting;
-  Postings postings;  // Of a trial balance, so far.
+  Postings postings;                // Of a trial balance, so far.
+  std::optional<StreamEnd> stream;  // The call is to become that, in place of an answer.
 };
 
 struct Answer {

@@ -96,6 +96,7 @@ Service::Service(Books& books, const Clock& clock, http::Server& server,
       server_(server),
       authenticator_(books, clock),
       relay_(clock, [this](std::string topic) { news_.insert(std::move(topic)); }),
+      streams_(books, clock),
       throttle_(calls_per_second) {
   books_.listen({.feed_grew = [this](const std::string& site) { news_.insert(feed_topic(site)); },
                  .job_changed = [this](const std::string& job) { news_.insert(job_topic(job)); },
@@ -272,7 +273,10 @@ void Service::sweep() {
   // and keeps a site sending a log that someone waits for.
   for (const auto& entry : long_polls_) news_.insert(entry.first);
   wake_long_polls();
-  const auto closed = without_exceptions([&] { return books_.sweep(); });
+  const auto closed = without_exceptions([&] {
+    streams_.sweep();
+    return books_.sweep();
+  });
   if (!closed) {
     log_trouble(closed.error());
     return;
@@ -284,6 +288,15 @@ void Service::sweep() {
 }
 
 void Service::respond(const Pending& pending, Result<Answer> answer) {
+  if (const auto& end = pending.call.stream; answer && end) {
+    const auto room = streams_.check_room(*end);
+    if (room) {
+      return pending.exchange->upgrade([this, end](const std::shared_ptr<http::WebSocket>& socket) {
+        streams_.add(*end, socket);
+      });
+    }
+    answer = fail(room.error());
+  }
   if (answer) {
     const char* type = pending.route->relays ? parcel_type : json_type;
     pending.exchange->respond(response_of(200, type, std::move(answer->body)));

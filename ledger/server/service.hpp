@@ -49,6 +49,7 @@ class Service final : public http::Handler {
   http::Server& server_;
   Authenticator authenticator_;
   Relay relay_;
+  Streams streams_;
   Throttle throttle_;
   // The limit on connections bounds both.
   std::map<std::string, std::deque<Pending>> queues_;  // By party.

@@ -383,6 +383,16 @@ CREATE INDEX doubted_moves ON moves (site, job) WHERE doubted = 1;
 ALTER TABLE jobs ADD COLUMN moves_at INTEGER;  -- Null once its site has been asked to give it up.
 CREATE INDEX moving_jobs ON jobs (moves_at) WHERE moves_at IS NOT NULL;
 
+CREATE TABLE amendments (
+  job INTEGER NOT NULL REFERENCES jobs,
+  number INTEGER NOT NULL,
+  signed TEXT NOT NULL,
+  outcome TEXT NOT NULL,
+  refusal TEXT NOT NULL,
+  extra INTEGER NOT NULL,  -- Of the job's escrow, while its site has not answered.
+  PRIMARY KEY (job, number)
+) STRICT;
+
 CREATE TABLE addresses (
   tenant TEXT NOT NULL REFERENCES parties,
   member TEXT NOT NULL,  -- Empty for the tenant's own.

@@ -111,6 +111,15 @@ class Job:
         """Asks for its end. What it has used is still charged."""
         self._program.run("cancel", [self.id])
 
+    def update(self, **options: Option) -> Job:
+        """Changes its resources, time, partition, class, name or throttle, as in time="+30"."""
+        self._program.run("update", [self.id, *words_for(options)])
+        return self.refresh()
+
+    def signal(self, signal: int | str) -> None:
+        """Sends it a signal, such as "USR1"."""
+        self._program.run("signal", [self.id, signal if isinstance(signal, str) else f"{signal:d}"])
+
     def resubmit(self, *, failed: bool = False, **options: Option) -> Job:
         """Posts it again, or only its unsuccessful tasks. The options replace its own."""
         words = [self.id, *words_for({"failed": failed, **options})]

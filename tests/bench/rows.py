@@ -13,6 +13,7 @@ from local_users import local_users
 from rig import COMPLETED, PATIENCE, SUBMITTED, Figure, Rig, cpu_seconds, median_seconds, mib
 from rig import controllers_calls, ms, rig, seconds_for, tool
 
+from streams import streams
 from transfers import large_file, small_files
 from harness.system import BUILD, run, wait_for  # rig has put it on the path.
 
@@ -211,5 +212,5 @@ ROWS = {
     row.__name__: row
     for row in (dispatch, settling, backlog, short_jobs, idle, scale, verifying)
     + (local_queue, dependencies, large_scripts, many_tenants, balances)
-    + (small_files, large_file, local_users)
+    + (small_files, large_file, streams, local_users)
 }

@@ -3,7 +3,8 @@
 import json
 import re
 
-from machines import Job, check_books, complains, head, tenant
+from machines import CONFIG, MARKS_ON_SERVER, Job, check_books, complains, head, tenant
+from machines import until_released
 
 
 def findings():
@@ -52,3 +53,19 @@ def test_an_outage_of_munged_shows_and_passes():
         head("systemctl start munge")
     job.completes()
     assert len(job.starts) == 1
+
+
+def test_exec_lands_in_the_jobs_cgroup_on_either_node():
+    head(f"sed -i 's/^#* *interactive = .*//; s/^\\[site\\]/&\\ninteractive = true/' {CONFIG}")
+    head("spillway site reload")
+    job = Job(until_released("entered"), "--nodes=2").running()
+    number = job.until("running", lambda shown: shown["state"] == "running")["slurm_job_id"]
+    for index, node in enumerate(("n1", "n2")):
+        said = tenant(f"exec {job.id} --node={index} -- sh -c 'hostname; cat /proc/self/cgroup'")
+        assert re.fullmatch(rf"{node}\n0::/\S+/job_{number}/step_\d+/user/task_0\n", said)
+    hog = "python3 -c 'x = bytearray(600 << 20)'"
+    assert tenant(f"exec {job.id} --node=1 -- {hog}; echo $?").strip() in ("137", "255")
+    tenant(f"update {job.id} --time=+5")
+    head(f"touch {MARKS_ON_SERVER}/entered")
+    job.until("final", lambda shown: shown["ended_at"])
+    check_books()

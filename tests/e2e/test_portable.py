@@ -96,7 +96,7 @@ def test_pip_installs_from_a_clone_and_from_its_git_url(stack):
     for bin in bins:
         assert_portable(bin / "spillway")
         code = "import spillway; spillway.submit(command='true').wait(check=True)"
-        run(bin / "python", "-c", code, env=stack.acme._env())
+        run(bin / "python", "-c", code, env=stack.acme.env())
     stack.audit()
 
 

@@ -33,7 +33,7 @@ def python(stack, interpreter):
 
     def run_code(code):
         (desk / "program.py").write_text(PRELUDE + textwrap.dedent(code))
-        run(interpreter, "program.py", env=stack.acme._env(), cwd=desk, timeout=400)
+        run(interpreter, "program.py", env=stack.acme.env(), cwd=desk, timeout=400)
         stack.audit()
 
     return run_code
@@ -69,6 +69,9 @@ def test_jobs_are_submitted_followed_fetched_and_cancelled(python):
         with raises(TimeoutError):
             slow.wait(timeout=0.5)
         assert [each.id for each in spillway.jobs(open=True)] == [slow.id]
+        assert slow.update(time=7).update(time="+2").fields["resources"]["minutes"] == 9
+        with raises(spillway.SpillwayError, match="not running"):
+            echo.signal("USR1")
         with patch.dict(os.environ, SPILLWAY_KEY="../zenith.key"):
             slow.cancel()
         assert slow.wait().state == "cancelled" and len(spillway.jobs()) == 4

@@ -282,13 +282,10 @@ def test_srun_streams_a_commands_output_and_returns_its_status(commands):
     commands.stack.audit()
 
 
-def test_what_needs_a_node_is_refused_by_name_with_the_alternative(commands):
-    for name, words, named in (("salloc", ["-N1"], "salloc"), ("srun", ["--pty", "sh"], "--pty")):
+def test_an_allocation_is_refused_where_no_site_is_interactive(commands):
+    for name, words in (("salloc", ["-N1"]), ("srun", ["--pty", "sh"])):
         done = commands.shim(name, *words)
-        assert done.returncode == 1
-        assert all(part in done.stderr for part in (named, "the job, not the node", "sbatch"))
-    assert "show job" in commands.shim("scontrol", "update", "JobId=1").stderr
-    assert "--signal" in commands.shim("scancel", "-sUSR1", "1").stderr
+        assert done.returncode == 1 and "interactive" in done.stderr
     assert commands.stack.jobs() == {}
 
 

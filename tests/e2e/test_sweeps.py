@@ -188,7 +188,7 @@ def test_filters_pick_jobs_to_list_cancel_and_wait_for(stack):
         typing, terminal = pty.openpty()
         os.write(typing, answer)
         command = [stack.bin / "spillway", "cancel", "--name=fit-3"]
-        done = subprocess.run(command, env=acme._env(), stdin=terminal, capture_output=True)
+        done = subprocess.run(command, env=acme.env(), stdin=terminal, capture_output=True)
         for end in (typing, terminal):
             os.close(end)
         assert b"Cancel 1 job(s)?" in done.stderr
@@ -220,7 +220,7 @@ def test_show_and_sacct_give_what_was_used_and_the_advice_saves(fresh):
 
     acme("shims", fresh.dir / "shims")
     command = [fresh.dir / "shims/sacct", "-j", job.id, "-nPX", "-oTotalCPU,MaxRSS"]
-    cells = subprocess.check_output(command, env=acme._env(), text=True).strip().split("|")
+    cells = subprocess.check_output(command, env=acme.env(), text=True).strip().split("|")
     assert cells == [f"00:00:0{used['cpu_seconds']}", f"{used['peak_memory_mib'] * 1024}K"]
     fresh.audit()
 

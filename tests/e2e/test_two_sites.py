@@ -132,7 +132,7 @@ def test_the_week_in_the_manual_runs_as_it_stands(stack):
         "git init -q; git add .; git -c user.name=T -c user.email=t@example.org commit -qm Start"
     )
     commands = re.findall(r"^\$ (.*)", page, re.M)
-    env = stack.acme._env() | {"PATH": f"{stack.bin}:/usr/bin:/bin"}
+    env = stack.acme.env() | {"PATH": f"{stack.bin}:/usr/bin:/bin"}
     shell = "\n".join(["exec 2>&1", start, *commands])
     said = run("bash", "-ec", shell, env=env, cwd=desk, timeout=400).stdout
 

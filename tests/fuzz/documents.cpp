@@ -1,6 +1,7 @@
 // An input is the JSON inside a JWS. Whoever holds a key can sign anything, so it is signed here.
 #include "core/billing/verify.hpp"
 #include "core/ports/market.hpp"
+#include "core/request/amendment.hpp"
 #include "core/request/grant.hpp"
 #include "core/transfer/file_call.hpp"
 #include "tests/fuzz/target.hpp"
@@ -23,6 +24,16 @@ void try_request(std::string_view text) {
   if (const auto grants = open_grants(request->grants, key); accepted(grants)) {
     accepted(check_granted(*request, *grants, key));
   }
+}
+
+void try_amendment(std::string_view text) {
+  if (!document<Amendment>(text)) return;
+  const auto opened = open_amendment(sign_jws(Signed::amendment, text, signer));
+  if (!accepted(opened)) return;
+  const JobRequest before{.spec = {.script = {"#!"}, .array = Array{"0"}}};
+  const JobRequest after = amended(before, opened->terms);
+  require(check_spec(after.spec).has_value(), "an amended job is well formed", text);
+  require(amended(before, terms_of(after)) == after, "an amendment holds all that changes", text);
 }
 
 void try_grant(std::string_view text) {
@@ -103,8 +114,8 @@ void try_files(std::string_view text) {
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace spillway::fuzz;
-  for (const auto attempt : {try_request, try_grant, try_usage, try_statement, try_head, try_link,
-                             try_answer, try_files}) {
+  for (const auto attempt : {try_request, try_amendment, try_grant, try_usage, try_statement,
+                             try_head, try_link, try_answer, try_files}) {
     attempt(text_of(data, size));
   }
   return 0;

@@ -96,13 +96,18 @@ export class Ledger {
     return (await fetch(`${this.url}/v1/info`)).json();
   }
 
-  // `role` is null for an unsigned call. Returns the answer, which must have that status.
-  async call(role, method, target, body, status = 200) {
-    const text = typeof body === "object" ? JSON.stringify(body) : body;
+  async signedCall(role, method, target, text) {
     const { epoch, uptime_ms } = await this.info();
     const signed = { method, target, body_sha256: sha256(text ?? "") };
     const call = { v: 1, ...signed, nonce: randomUUID(), epoch, uptime_ms };
     const headers = role ? { authorization: `Spillway ${await sign(role, "call", call)}` } : {};
+    return { call, headers };
+  }
+
+  // `role` is null for an unsigned call. Returns the answer, which must have that status.
+  async call(role, method, target, body, status = 200) {
+    const text = typeof body === "object" ? JSON.stringify(body) : body;
+    const { call, headers } = await this.signedCall(role, method, target, text);
     const response = await fetch(this.url + target, { method, headers, body: text });
     const isJson = response.headers.get("content-type").endsWith("json");
     const answer = await (isJson ? response.json() : response.text());

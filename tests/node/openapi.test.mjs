@@ -1,13 +1,14 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { get as httpGet } from "node:http";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { test } from "node:test";
 import { Validator } from "@seriousme/openapi-schema-validator";
 import Ajv from "ajv/dist/2020.js";
-import { base64url, checkout, keys, Ledger, prices, sign, timeIn } from "./ledger.mjs";
+import { base64url, checkout, keys, Ledger, offering, prices, sign, timeIn } from "./ledger.mjs";
 
 const api = JSON.parse(readFileSync(join(checkout, "ledger/openapi.json"), "utf8"));
 
@@ -69,7 +70,7 @@ async function closeTheMonth(ledger, report) {
   const span = { period, tenant: "acme", records: 0, first_seq: 0, last_seq: 0, last_hash: "" };
   const sums = { digest: "", lines: [], total: "0", rounding: "0", total_cents: 0 };
   const statement = await sign("site", "statement", { ...head, ...names, ...span, ...sums });
-  await report(3, [{ number: 4, statement }]);
+  await report(4, [{ number: 5, statement }]);
   for (const [role, target] of [
     ["site", "/v1/site/statements?after=0"],
     ["tenant", `/v1/statements?period=${period}&site=hilltop&tenant=acme`],
@@ -93,6 +94,45 @@ async function closeTheMonth(ledger, report) {
   assert.equal((await ledger.call("next", "GET", "/v1/whoami")).name, "acme");
   await post("admin", "/v1/keys", { name: "acme" });
   await ledger.call("next", "GET", "/v1/whoami", undefined, 401);
+}
+
+async function amendAJob(ledger, report) {
+  const able = { ...offering, features: ["amendments"], interactive: true };
+  await ledger.call("site", "PUT", "/v1/site/offering", able);
+  const { spec, ...request } = await ledger.request("amended");
+  const job = await ledger.post({ spec, ...request });
+  const names = { v: 1, ledger: request.ledger, site: "hilltop", request: job.request, number: 1 };
+  const terms = { partition: "batch", resources: { ...spec.resources, minutes: 2 }, prices };
+  const payload = { ...names, ...terms, expires_at: timeIn(60), ceiling: "20" };
+  conform(payload, named("Amendment"));
+  const amendment = await sign("tenant", "amendment", payload);
+  await ledger.call("tenant", "POST", `/v1/jobs/${job.id}/amendments`, { amendment });
+  assert.equal(
+    (await ledger.call("site", "GET", "/v1/site/feed")).entries.at(-1).proposal,
+    amendment,
+  );
+  const status = { request: job.request, at: timeIn(0), state: "pending", verdict: { amendment } };
+  await report(3, [{ number: 4, status }]);
+  const amended = await ledger.call("tenant", "GET", `/v1/jobs/${job.id}?wait=60&until=answered`);
+  assert.deepEqual([amended.amendment.outcome, amended.held], ["applied", "20.000000"]);
+  const posting = await ledger.call("tenant", "GET", `/v1/jobs/${job.id}/request`);
+  assert.equal(posting.amendment, amendment);
+  return job;
+}
+
+async function passAFrame(ledger, job) {
+  const target = `/v1/jobs/${job.id}/streams/${"0".repeat(64)}`;
+  const upgrade = { connection: "Upgrade", upgrade: "websocket", "sec-websocket-version": "13" };
+  const join = async (role) => {
+    const { headers } = await ledger.signedCall(role, "GET", target);
+    const key = { "sec-websocket-key": Buffer.alloc(16).toString("base64") };
+    const asked = httpGet(ledger.url + target, { headers: { ...headers, ...upgrade, ...key } });
+    return (await once(asked, "upgrade"))[1];
+  };
+  const [tenant, site] = [await join("tenant"), await join("site")];
+  tenant.write(Buffer.from([0x82, 0x81, 0, 0, 0, 0, 42]));
+  assert.deepEqual([...(await once(site, "data"))[0]], [0x82, 1, 42]);
+  for (const socket of [tenant, site]) socket.destroy();
 }
 
 async function grantToMember(ledger) {
@@ -237,6 +277,8 @@ test("every route answers as the OpenAPI file says, to calls that jose signs", a
   assert.equal((await report(9, [], 409)).reason, "out_of_sequence");
   await confirmAnAddress(ledger, mailServer);
   await grantToMember(ledger);
+  await passAFrame(ledger, await amendAJob(ledger, report));
+  untried.delete(api.paths["/v1/jobs/{id}/streams/{name}"].get);
   await closeTheMonth(ledger, report);
   assert.deepEqual([...untried], []);
 });

@@ -5,7 +5,7 @@
 import assert from "node:assert/strict";
 import { createHash, createPublicKey, webcrypto } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { compactVerify, decodeJwt, importJWK } from "jose";
+import { compactVerify, decodeJwt, decodeProtectedHeader, importJWK } from "jose";
 
 globalThis.crypto ??= webcrypto; // Debian 12 has Node 18.
 
@@ -54,6 +54,13 @@ for (const [index, line] of lines.entries()) {
     const runTotal = cost(record.prices, record.earlier ?? {}, record);
     assert.equal(micros(record.run_total), runTotal);
     assert.equal(micros(record.amount), runTotal - cost(record.prices, record.earlier ?? {}));
+  }
+  if (record.amendment) {
+    const signer = decodeProtectedHeader(record.amendment).kid;
+    const terms = await open(record.amendment, "amendment", signer);
+    for (const field of ["ledger", "site", "request", "prices", "ceiling"]) {
+      assert.deepEqual(terms[field], record[field]);
+    }
   }
   if (record.period === stated?.period && [record.tenant, ""].includes(stated.tenant)) {
     digest = sha256(digest + previous);

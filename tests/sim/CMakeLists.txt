@@ -1,4 +1,5 @@
 add_executable(simulate
+  amendments.cpp checks/amendments.cpp
   databases.cpp faults.cpp findings.cpp folders.cpp ledger_host.cpp main.cpp mutants.cpp ports.cpp
   scenario.cpp site_host.cpp story.cpp tenants.cpp timeline.cpp world.cpp
   checks/billable.cpp checks/chain.cpp checks/charges.cpp checks/moves.cpp checks/review.cpp
@@ -14,6 +15,6 @@ add_test(NAME simulator COMMAND simulate --seeds 1000)
 # Each stops at the first seed that catches it.
 foreach(mutant fence note-after-crash commit-first run-without-claim operators-cancel record-user
     ceiling vouching free-setup free-hang unseen-stretch late-cancel current-journal
-    tenant-signature retired-key local-first short-yield cost-bound withdrawal)
+    tenant-signature retired-key local-first short-yield cost-bound withdrawal saved-change)
   add_test(NAME simulator-catches-${mutant} COMMAND simulate --seeds 3000 --mutant ${mutant})
 endforeach()

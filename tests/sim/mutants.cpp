@@ -39,6 +39,7 @@ sim::Promise sim::promise_kept_by(Guard guard) {
     case Guard::retired_key:
     case Guard::local_first:
     case Guard::cost_bound:
+    case Guard::saved_change:
       return Promise::signed_work;
   }
   std::unreachable();

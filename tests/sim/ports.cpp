@@ -1,5 +1,7 @@
 #include "tests/sim/ports.hpp"
 
+#include "tests/sim/checks/checks.hpp"
+
 namespace spillway::sim {
 namespace {
 
@@ -112,6 +114,11 @@ void SimPorts::intervene(std::vector<Intervention> interventions, Reply<void> re
   });
 }
 
+void SimPorts::change(Change change, Reply<ChangeAnswer> reply) {
+  ++commands_;
+  call_controller<ChangeAnswer>(std::move(reply), [this, change] { return slurm_.change(change); });
+}
+
 void SimPorts::probe(std::vector<Probe> probes, Reply<std::vector<Presence>> reply) {
   send<std::vector<Presence>>(std::move(reply), [this, probes](const auto& answer) {
     std::vector<Presence> found;
@@ -214,6 +221,7 @@ void SimPorts::check(const Report& report) {
                             "two different records have one seq");
   }
   if (!report.status) return;
+  if (report.status->verdict) return take_verdict(world_, *report.status);
   const auto check_code = [&](const Status& status) {
     const bool has_code = !is_one_of(status.reason_code, ReasonCode::none, ReasonCode::other);
     const bool needs_none = status.reason.empty() && !is_final(status.state);

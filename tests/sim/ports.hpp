@@ -27,6 +27,7 @@ class SimPorts final : public Scheduler, public Workspace, public Market {
   void measure(UseQuery query, Reply<std::vector<Use>> reply) override;
   void read_accounting(AccountingQuery query, Reply<AccountingView> reply) override;
   void intervene(std::vector<Intervention> interventions, Reply<void> reply) override;
+  void change(Change change, Reply<ChangeAnswer> reply) override;
   void probe(std::vector<Probe> probes, Reply<std::vector<Presence>> reply) override;
 
   void prepare(JobFolder folder, std::string token, const JobSpec& spec,

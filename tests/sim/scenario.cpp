@@ -81,6 +81,7 @@ void Scenario::take_change(const ledger::Job& shown) {
   if (job.twin != nullptr) job.twin->is_elsewhere = true;
   if (job.forgotten_by_ledger) world.note("jobs handed back", job.id);
   job.at_each_site([](JobTruth& each) { each.forgotten_by_ledger = false; });
+  check_escrow(world, job, shown);
   if (job.final_at) return check_stays_final(world, job, shown);
   if (!is_final(shown.status.state)) return;
   world.note("final states", fmt::format("job {} {}", job.id, name_of(shown.status.state)));

@@ -37,6 +37,10 @@ class Scenario {
   void cancel_unstarted_job(World& world);
   void release_job(JobTruth& job);
 
+  // amendments.cpp
+  void plan_amendments(JobTruth& job);
+  void amend_job(JobTruth& job);
+
   // faults.cpp
   enum class Fault;
   void plan_faults();

@@ -153,6 +153,7 @@ void Scenario::post_job() {
     first.twin = &add_truth(there, std::move(job), std::move(next), posting.moves.front());
   }
   plan_wishes(first);
+  plan_amendments(first);
 }
 
 void Scenario::plan_wishes(JobTruth& job) {

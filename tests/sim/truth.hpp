@@ -113,11 +113,19 @@ constexpr auto names_of(Script) {
   return words("honest", "erases its folder", "poses as the wrapper", "forges its claim's time");
 }
 
+struct AmendmentTruth {
+  Money full_run;
+  bool has_new_key = false;        // The tenant has handed its key over since it posted the job.
+  std::optional<bool> is_applied;  // By the first word of it that left the site.
+};
+
 struct JobTruth {
   std::string id;
   std::string tenant;
-  JobRequest request;
-  Money full_run;  // The most that one run could cost.
+  JobRequest request;                                // As amended.
+  std::map<std::string, AmendmentTruth> amendments;  // By their signed text.
+  std::optional<std::int64_t> first_walltime;        // Once one is in force.
+  Money full_run;                                    // The most that one run could cost.
   Timestamp posted_at;
   Millis duration{};
   std::int64_t exit_code = 0;
@@ -156,6 +164,7 @@ struct JobTruth {
     return is_one_of(script, Script::erases_folder, Script::poses_as_wrapper);
   }
   [[nodiscard]] std::int64_t walltime() const { return *request.spec.resources.minutes * 60; }
+  [[nodiscard]] std::int64_t least_walltime() const { return first_walltime.value_or(walltime()); }
 };
 
 // A job that a tenant's script put into Slurm past the market.

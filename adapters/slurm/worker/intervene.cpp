@@ -7,6 +7,7 @@
 
 #include "adapters/slurm/worker/codes.hpp"
 #include "adapters/slurm/worker/session.hpp"
+#include "core/transfer/job_call.hpp"
 
 namespace spillway::slurm {
 namespace {
@@ -27,6 +28,7 @@ std::string target_of(const Intervention& order, const std::vector<const SlurmJo
     if (order.act == Act::release && job->reason != held_by_user) continue;
     if (order.act == Act::retry && !is_held_after_failed_launch(job->reason)) continue;
     if (order.act == Act::signal && job->state != SlurmState::running) continue;
+    if (order.act == Act::unbar && !job->is_barred) continue;
     if (order.restart && order.restart != job->restart) continue;
     std::ranges::copy_if(job->tasks, std::back_inserter(chosen), [&](TaskIndex task) {
       return named.empty() || std::ranges::binary_search(named, task);
@@ -49,6 +51,8 @@ int update(std::string target, const Intervention& order, Timestamp now) {
   if (order.act == Act::release || order.act == Act::retry) change.priority = INFINITE;
   // Slurm would wait two minutes, where a node refuses a launch only in the second of the last.
   if (order.act == Act::retry) change.begin_time = to_unix(now + Seconds{2});
+  if (order.act == Act::unbar) change.begin_time = to_unix(now);
+  if (order.act == Act::retime) change.time_limit = static_cast<std::uint32_t>(order.minutes);
   if (order.act == Act::reschedule)
     change.deadline = order.deadline ? to_unix(*order.deadline) : NO_VAL;
   if (order.nice) change.nice = static_cast<std::uint32_t>(NICE_OFFSET + *order.nice);
@@ -80,12 +84,34 @@ int requeue(std::string target) {
   return is_refused ? cancel(target) : result;
 }
 
-int carry_out(const std::string& target, const Intervention& order, Timestamp now) {
+// Of the one task that the order names.
+bool has_steps(const Intervention& order, const std::vector<const SlurmJob*>& records) {
+  const auto record = std::ranges::find_if(records, [&](const SlurmJob* job) {
+    return job->state == SlurmState::running && (order.tasks.empty() || job->tasks == order.tasks);
+  });
+  job_step_info_response_msg_t* steps = nullptr;
+  if (record == records.end() ||
+      load_steps(std::to_underlying((*record)->id), &steps) != SLURM_SUCCESS || steps == nullptr)
+    return false;
+  const Owned<job_step_info_response_msg_t, slurm_free_job_step_info_response_msg> owned{steps};
+  return std::ranges::any_of(
+      std::span{steps->job_steps, steps->job_step_count}, [&](const job_step_info_t& step) {
+        return step.step_id.job_id == std::to_underlying((*record)->id) &&
+               step.step_id.step_id != SLURM_BATCH_SCRIPT &&
+               step.step_id.step_id != SLURM_EXTERN_CONT && text(step.name) != stream_step_name;
+      });
+}
+
+int carry_out(const std::string& target, const Intervention& order,
+              const std::vector<const SlurmJob*>& records, Timestamp now) {
   if (order.act == Act::cancel) return cancel(target);
   if (order.act == Act::requeue) return requeue(target);
   if (order.act != Act::signal) return update(target, order, now);
-  return slurm_kill_job2(target.c_str(), static_cast<std::uint16_t>(order.signal), KILL_JOB_BATCH,
-                         nullptr);
+  std::uint16_t flags = order.reach == SignalReach::all ? KILL_FULL_JOB : 0;
+  if (order.reach == SignalReach::script ||
+      (order.reach == SignalReach::steps_or_script && !has_steps(order, records)))
+    flags = KILL_JOB_BATCH;
+  return slurm_kill_job2(target.c_str(), static_cast<std::uint16_t>(order.signal), flags, nullptr);
 }
 
 }  // namespace
@@ -113,12 +139,13 @@ Result<void> intervene(Session& session, const std::vector<Intervention>& interv
       outcome = fail(user.error());
       continue;
     }
-    if (carry_out(target, order, view->now) == SLURM_SUCCESS) continue;
+    if (carry_out(target, order, records[order.job], view->now) == SLURM_SUCCESS) continue;
     const int code = errno;
     if (code == ESLURM_ALREADY_DONE || code == ESLURM_INVALID_JOB_ID || code == ESLURM_JOB_FINISHED)
       continue;
     // Without an operator's rights the job meets its old deadline, and is submitted again.
-    if (order.act == Act::reschedule && code == ESLURM_ACCESS_DENIED) continue;
+    if (is_one_of(order.act, Act::reschedule, Act::retime) && code == ESLURM_ACCESS_DENIED)
+      continue;
     outcome = session.failure(fmt::format("{} Slurm's job {}", name_of(order.act), target));
     if (!classify_refusal(code, "")) break;  // In an outage each further call would wait too.
   }

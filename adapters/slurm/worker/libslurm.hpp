@@ -23,6 +23,7 @@ static_assert(SPILLWAY_SLURM_SINCE(22, 5), "Spillway needs Slurm 22.05 or later"
 
 // Exported by libslurm, but in no installed header.
 extern "C" void slurm_free_stats_response_msg(stats_info_response_msg_t* statistics);
+extern "C" void slurm_free_will_run_response_msg(will_run_response_msg_t* response);
 extern "C" int slurm_bit_test(bitstr_t* bits, std::int64_t bit);
 extern "C" std::int64_t slurm_bit_size(bitstr_t* bits);
 extern "C" void slurm_xfree(void** pointer);

@@ -32,6 +32,11 @@ int run(char** argv, const std::vector<std::string>& arguments) {
     serve_as_deputy(arguments[1], arguments[2]);
     return 0;
   }
+  if (arguments.size() == 5 && arguments[0] == step_option) {
+    const Error error = become_step(arguments[1], arguments[2], arguments[3], arguments[4]);
+    fmt::print(stderr, "{}\n", error.cause);
+    return 1;
+  }
   if (arguments.size() < 4 || arguments[0] != serve_option) {
     fmt::print(stderr, "spillway-worker is started by the spillwayd of its own release, {}\n",
                SPILLWAY_VERSION);
@@ -43,7 +48,9 @@ int run(char** argv, const std::vector<std::string>& arguments) {
   Service service;
   offer(service, session, survey_call, survey);
   offer(service, session, submit_call,
-        [&](Session&, const Submission& job) { return submitter.submit(session, job); });
+        [&](Session&, const Submission& job) { return submitter.submit(session, {job}); });
+  offer(service, session, change_call,
+        [&](Session&, const Change& order) { return change(session, submitter, order); });
   offer(service, session, watch_call, watch);
   offer(service, session, census_call, take_census);
   offer(service, session, accounting_call, read_accounting);

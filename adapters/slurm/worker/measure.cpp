@@ -48,8 +48,11 @@ Result<std::vector<Use>> measure(const UseQuery& query,
     if (run.has_gpus && !use.gpu_percent) {
       if (gpu_command.empty())
         use.problem = "Slurm records no use of GPUs; name a gpu_command under [idle]";
-      if (!gpu_command.empty() && SystemClock{}.ticks() < deadline)
-        use = ask_command(gpu_command, run.id);
+      if (!gpu_command.empty() && SystemClock{}.ticks() < deadline) {
+        Use asked = ask_command(gpu_command, run.id);
+        use.gpu_percent = asked.gpu_percent;
+        use.problem = std::move(asked.problem);
+      }
     } else if (!use.cpu_millis) {
       use.problem =
           fmt::format("sstat shows no CPU time ({}); it needs munge and a JobAcctGatherType",

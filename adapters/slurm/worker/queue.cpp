@@ -62,7 +62,8 @@ SlurmJob job_from(const slurm_job_info_t& record, time_t now, const Stepping& st
   SlurmJob job{.token = token_in(text(record.command)),
                .restart = record.restart_cnt,
                .submitted = from_unix(record.submit_time),
-               .marked = text(record.admin_comment).contains(our_mark)};
+               .marked = text(record.admin_comment).contains(our_mark),
+               .has_admin_comment = !text(record.admin_comment).empty()};
   set_identity(job, job_id_of(record), record.array_job_id, record.array_task_id,
                text(record.array_task_str));
   // A job that ends unstarted gets a start time all the same, and a requeued one keeps its last
@@ -75,7 +76,9 @@ SlurmJob job_from(const slurm_job_info_t& record, time_t now, const Stepping& st
   job.unstartable = job.state == SlurmState::pending && is_unstartable(job.reason);
   job.demand = demand_of(record);
   if (has_ended(job.state)) job.end = from_unix(record.end_time);
-  if (job.state == SlurmState::pending && record.start_time > now) {
+  job.is_barred = job.state == SlurmState::pending && record.eligible_time == to_unix(barred_until);
+  if (job.state == SlurmState::pending && record.start_time > now &&
+      record.start_time < to_unix(barred_until)) {
     job.expected_start = from_unix(record.start_time);
   }
   if (record.deadline > 0 && std::cmp_not_equal(record.deadline, NO_VAL))

@@ -105,11 +105,23 @@ inline constexpr const char* our_mark = "spillway";
 // For Slurm's own tools. It has no token, which the nodes would not take.
 std::vector<std::string> tool_environment();
 
+// The begin time of a job that is being changed: the start of the year 2100.
+inline constexpr Timestamp barred_until{Seconds{4'102'444'800}};
+
+// A trial only asks whether Slurm would take the job, and an update gives its terms to another.
+enum class Purpose { submit, trial, update };
+constexpr auto names_of(Purpose) { return words("submit", "trial", "update"); }
+
 // A job as it goes to Slurm.
 struct Sending {
   Submission submission;
+  Purpose purpose = Purpose::submit;
+  SlurmJobId updated{};
   std::string excluded_nodes;
 };
+
+// Returns Slurm's code. `target` is "7" or "7_1-3".
+int update_job(std::string target, job_desc_msg_t& change);
 
 // Submits as whoever this process is to Slurm, which must be the job's user.
 Result<SubmitAnswer> send(const Session& session, const Sending& sending, const UnixUser& user);
@@ -139,6 +151,9 @@ Result<AccountingView> read_accounting(Session& session, const AccountingQuery& 
 Result<std::vector<Presence>> probe(Session& session, const std::vector<Probe>& probes);
 Result<std::vector<Use>> measure(const UseQuery& query,
                                  const std::vector<std::string>& gpu_command);
+// It returns only if it fails.
+Error become_step(const std::string& user, const std::string& job, const std::string& host,
+                  const std::string& program);
 Result<Examination> examine(Session& session);
 
 }  // namespace spillway::slurm

@@ -9,6 +9,7 @@
 
 #include "adapters/slurm/strings.hpp"
 #include "adapters/slurm/worker/codes.hpp"
+#include "adapters/slurm/worker/records.hpp"
 #include "adapters/slurm/worker/session.hpp"
 
 #include "core/base/text.hpp"
@@ -293,13 +294,63 @@ std::string refusal_words(int code, const std::string& detail) {
   return words;
 }
 
+bool has_closed_nodes(const Session& session, const char* partition) {
+  const auto partitions = session.load_partitions();
+  const auto nodes = session.load_nodes();
+  if (!partitions || !nodes) return false;
+  const std::span all{(*nodes)->node_array, (*nodes)->record_count};
+  for (const partition_info_t& each :
+       std::span{(*partitions)->partition_array, (*partitions)->record_count}) {
+    const auto is_closed = [&](NodeIndex node) {
+      return node < all.size() && !takes_jobs(all[node]);
+    };
+    if (text(each.name) == text(partition) &&
+        std::ranges::any_of(nodes_in(each.node_inx), is_closed))
+      return true;
+  }
+  return false;
+}
+
+// Returns Slurm's code, which is also in errno. A trial, unlike a submit, counts on no node that is
+// down or drained, so its lack of nodes is a refusal only while all take jobs.
+int try_out(const Session& session, job_desc_msg_t& job) {
+  std::string script = "#!/bin/sh\n";
+  std::string folder = "/";
+  job.script = script.data();
+  job.work_dir = folder.data();
+  will_run_response_msg_t* response = nullptr;
+  const int code = slurm_job_will_run2(&job, &response) == SLURM_SUCCESS ? SLURM_SUCCESS : errno;
+  if (response != nullptr) slurm_free_will_run_response_msg(response);
+  if (code == ESLURM_REQUESTED_NODE_CONFIG_UNAVAILABLE && has_closed_nodes(session, job.partition))
+    return SLURM_SUCCESS;
+  return errno = code;
+}
+
+int give_terms_of(const job_desc_msg_t& wanted, SlurmJobId job) {
+  job_desc_msg_t change{};
+  slurm_init_job_desc_msg(&change);
+  std::string none;
+  change.name = wanted.name;
+  change.partition = wanted.partition;
+  change.qos = wanted.qos;
+  change.nice = wanted.nice == NO_VAL ? NICE_OFFSET : wanted.nice;
+  change.time_limit = wanted.time_limit;
+  change.pn_min_memory = wanted.pn_min_memory;
+  change.features = wanted.features == nullptr ? none.data() : wanted.features;
+  return errno = update_job(std::to_string(std::to_underlying(job)), change);
+}
+
 }  // namespace
 
 Result<SubmitAnswer> send(const Session& session, const Sending& sending, const UnixUser& user) {
   Description description{sending, user};
   submit_response_msg_t* response = nullptr;
-  if (slurm_submit_batch_job(description.get(), &response) == SLURM_SUCCESS &&
-      response != nullptr) {
+  if (sending.purpose == Purpose::trial) {
+    if (try_out(session, *description.get()) == SLURM_SUCCESS) return SubmitAnswer{};
+  } else if (sending.purpose == Purpose::update) {
+    if (give_terms_of(*description.get(), sending.updated) == SLURM_SUCCESS) return SubmitAnswer{};
+  } else if (slurm_submit_batch_job(description.get(), &response) == SLURM_SUCCESS &&
+             response != nullptr) {
     // Whatever error code comes with it, the job exists.
     const Owned<submit_response_msg_t, slurm_free_submit_response_response_msg> owned{response};
     return SubmitAnswer{.job = SlurmJobId{job_id_of(*response)},

@@ -19,6 +19,8 @@ namespace spillway::slurm {
 
 static void describe(Json& json, Sending& sending) {
   json.field("submission", sending.submission);
+  json.sparse("purpose", sending.purpose);
+  json.sparse("updated", sending.updated);
   json.sparse("excluded_nodes", sending.excluded_nodes);
 }
 
@@ -116,7 +118,8 @@ Submitter::~Submitter() = default;
 
 void Submitter::dismiss_deputy() { deputy_.reset(); }
 
-Result<SubmitAnswer> Submitter::submit(Session& session, const Submission& submission) {
+Result<SubmitAnswer> Submitter::submit(Session& session, Sending sending) {
+  const Submission& submission = sending.submission;
   const auto user = session.tenant(submission.user);
   if (!user) {
     if (user.error().reason == Reason::not_found) return not_yet(user.error());
@@ -125,7 +128,6 @@ Result<SubmitAnswer> Submitter::submit(Session& session, const Submission& submi
   if (submission.token.empty() || token_in(submission.token) != submission.token) {
     return SubmitAnswer{.answer = Answer::refused, .message = "the job has no valid token"};
   }
-  Sending sending{submission};
   if (submission.gpu_types) {
     auto nodes = nodes_with_other_gpus(session, *submission.gpu_types);
     if (!nodes) return fail(nodes.error());

@@ -17,7 +17,7 @@ class Submitter {
   Submitter();
   ~Submitter();
 
-  Result<SubmitAnswer> submit(Session& session, const Submission& submission);
+  Result<SubmitAnswer> submit(Session& session, Sending sending);
   void dismiss_deputy();
 
  private:
@@ -29,5 +29,7 @@ class Submitter {
 
 // A deputy's whole life.
 void serve_as_deputy(const std::string& token_file, const std::string& user);
+
+Result<ChangeAnswer> change(Session& session, Submitter& submitter, const Change& order);
 
 }  // namespace spillway::slurm

@@ -119,6 +119,8 @@ Result<Cluster> survey(Session& session) {
 
   Cluster cluster{.version = std::string{text((*conf)->version)},
                   .max_array_size = (*conf)->max_array_sz};
+  if (const std::uint16_t* ports = (*conf)->srun_port_range)
+    cluster.srun_ports = {ports[0], ports[1]};
   const auto obstacle = obstacle_to_tenants(session);
   if (!obstacle) return fail(obstacle.error());
   const std::span partitions{(*listed)->partition_array, (*listed)->record_count};

@@ -4,6 +4,7 @@
 
 #include "core/base/text.hpp"
 #include "ledger/books/books.hpp"
+#include "ledger/books/jobs/amendments.hpp"
 #include "ledger/books/jobs/moves.hpp"
 #include "ledger/books/parties/members.hpp"
 #include "ledger/books/sites/sites.hpp"
@@ -197,6 +198,7 @@ Job document_of(BooksState& books, const JobRow& job) {
   const Terms terms = terms_of(books, job.id);
   Job document = summary_of(books, job, terms);
   document.prices = terms.prices;
+  document.amendment = last_amendment(books, job);
   if (terms.move && !job.started) add_moves_to(books, job, document);
   auto rows = books.store.query("SELECT event FROM events WHERE job = $1 ORDER BY number", job.id);
   while (rows.next()) document.timeline.push_back(stored<Event>(rows.text(0)));

@@ -202,17 +202,18 @@ void drop_moves(BooksState& books, std::int64_t job) {
   set_move_time(books, job, std::nullopt);
 }
 
-Result<void> keep_at_site(BooksState& books, const JobRow& job) {
+Result<void> keep_at_site(BooksState& books, const JobRow& job, std::string_view why,
+                          ReasonCode code) {
   if (!has_moves(books, job.id)) return {};
   if (!job.started && (!move_time_of(books, job.id) || is_withheld(books, job.id))) {
     return fail(Reason::conflict, fmt::format("job {} may be moving to another site", job.id),
-                "depend on it once it has moved or started");
+                "try again once it has moved or started");
   }
   drop_moves(books, job.id);
   if (job.started) return {};
-  add_event(books, job.id,
-            {books.clock.now(), job.status.state,
-             "it will not move, since another job depends on it", ReasonCode::dependency});
+  add_event(
+      books, job.id,
+      {books.clock.now(), job.status.state, fmt::format("it will not move, since {}", why), code});
   return {};
 }
 

@@ -16,8 +16,9 @@ void add_moves(BooksState& books, std::int64_t job, const OpenedPosting& posting
 void add_moves_to(BooksState& books, const JobRow& job, Job& document);
 void drop_moves(BooksState& books, std::int64_t job);
 
-// For a job that another is to depend on.
-Result<void> keep_at_site(BooksState& books, const JobRow& job);
+// For a job that is to be changed, or that another is to depend on.
+Result<void> keep_at_site(BooksState& books, const JobRow& job, std::string_view why,
+                          ReasonCode code);
 
 // Its site has withdrawn it. Returns whether it had a site left to go to.
 bool move_on(BooksState& books, JobRow& job);

@@ -8,6 +8,7 @@
 #include "core/crypto/jws.hpp"
 #include "core/request/quote.hpp"
 #include "ledger/books/books.hpp"
+#include "ledger/books/jobs/amendments.hpp"
 #include "ledger/books/jobs/job_rows.hpp"
 #include "ledger/books/jobs/lifecycle.hpp"
 #include "ledger/books/jobs/moves.hpp"
@@ -84,7 +85,9 @@ Result<void> check_dependencies(BooksState& books, const JobRequest& request) {
                   fmt::format("the dependency {} names no task of that job", to_string(each)),
                   fmt::format("'spillway show {}' lists its tasks", each.job));
     }
-    if (auto stays = keep_at_site(books, *job); !stays) return stays;
+    if (auto stays = keep_at_site(books, *job, "another job depends on it", ReasonCode::dependency);
+        !stays)
+      return stays;
   }
   return {};
 }
@@ -285,6 +288,7 @@ Result<Posting> Books::posting_of(const Party& viewer, const std::string& id) {
     const auto job = job_seen_by(books, viewer, id);
     if (!job) return fail(job.error());
     Posting posting{signed_request_of(books, job->id), {}, mail_wish_of(books, job->id)};
+    posting.amendment = amendment_in_force(books, job->id);
     if (!posting.signed_request.empty()) return posting;
     return fail(Reason::not_found, fmt::format("the ledger no longer has the script of job {}", id),
                 "submit it anew from your own copy");

@@ -25,11 +25,8 @@ struct Arrear {
 // The tenant's free credit, within the budgets that the job runs under.
 Money spendable_on(BooksState& books, const JobRow& job) {
   Money most = balance_of(books, account(Kind::available, job.tenant));
-  for (auto number = job.signer; number;
-       number = books.store.integer("SELECT issuer FROM grants WHERE number = $1", *number)) {
-    const GrantRow row = grant_numbered(books, *number);
+  for (const GrantRow& row : grants_over(books, job.signer))
     most = std::min(most, row.grant.budget - row.held - row.paid);
-  }
   return std::max(most, Money{});
 }
 

@@ -86,6 +86,14 @@ Result<std::vector<GrantRow>> grants_to(BooksState& books, const PublicKey& key)
   return grants;
 }
 
+std::vector<GrantRow> grants_over(BooksState& books, std::optional<std::int64_t> signer) {
+  std::vector<GrantRow> rows;
+  for (auto number = signer; number;
+       number = books.store.integer("SELECT issuer FROM grants WHERE number = $1", *number))
+    rows.push_back(grant_numbered(books, *number));
+  return rows;
+}
+
 Party party_of(BooksState& books, const std::vector<GrantRow>& grants) {
   const GrantRow& own = grants.back();
   Delegation delegation{.member = own.grant.member,

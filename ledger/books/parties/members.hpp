@@ -19,6 +19,8 @@ struct GrantRow {
 GrantRow grant_numbered(BooksState& books, std::int64_t number);
 // From the tenant to this key, and empty if it is nobody's grant. It fails if one has ended.
 Result<std::vector<GrantRow>> grants_to(BooksState& books, const PublicKey& key);
+// The grant to the key that signed a job, and then that of the member who issued it.
+std::vector<GrantRow> grants_over(BooksState& books, std::optional<std::int64_t> signer);
 Party party_of(BooksState& books, const std::vector<GrantRow>& grants);
 Result<void> add_grant(BooksState& books, const std::string& compact,
                        std::optional<std::int64_t> issuer = {},

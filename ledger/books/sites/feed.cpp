@@ -6,6 +6,7 @@
 
 #include "core/base/text.hpp"
 #include "ledger/books/books.hpp"
+#include "ledger/books/jobs/amendments.hpp"
 #include "ledger/books/jobs/moves.hpp"
 #include "ledger/books/jobs/tasks.hpp"
 #include "ledger/books/money/accounts.hpp"
@@ -77,6 +78,13 @@ Result<FeedPage> read_page(BooksState& books, const std::string& site, const std
       if (!supports(features, Feature::tenant_keys)) continue;
       entry.tenant = rows.text(5);
       entry.handovers = handovers_of(books, entry.tenant);
+    }
+    if (entry.kind == FeedKind::amend) {
+      if (!rows.is_null(7)) continue;
+      entry.amendment = amendment_in_force(books, rows.integer(2));
+      entry.proposal = proposal_of(books, rows.integer(2));
+      entry.handovers = handovers_of(books, rows.text(5));
+      bytes += entry.amendment.size() + entry.proposal.size();
     }
     if (entry.kind == FeedKind::request) {
       if (!rows.is_null(7) || rows.text(10) != site) continue;

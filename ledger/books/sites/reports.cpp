@@ -9,6 +9,7 @@
 #include "core/crypto/jws.hpp"
 #include "core/crypto/peek.hpp"
 #include "ledger/books/books.hpp"
+#include "ledger/books/jobs/amendments.hpp"
 #include "ledger/books/jobs/job_rows.hpp"
 #include "ledger/books/jobs/lifecycle.hpp"
 #include "ledger/books/jobs/moves.hpp"
@@ -165,6 +166,7 @@ Result<void> take_batch(BooksState& books, const Party& site, const ReportBatch&
 
 void take_status(BooksState& books, const std::string& site, const StatusReport& report) {
   auto job = job_of_site(books, site, report.request);
+  if (job && report.verdict) return take_verdict(books, *job, *report.verdict, report.at);
   if (!job || is_final(job->status.state) || report.status.state == JobState::posted) return;
   for (const auto& [task, status] : report.tasks) {
     if (status.state != JobState::posted) change_task_status(books, *job, task, bounded(status));

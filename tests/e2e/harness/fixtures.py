@@ -34,5 +34,4 @@ def prefix():
 @pytest.fixture
 def site(fresh):
     """Nothing has been started, and the tenants' users can run the programs, as a head must."""
-    fresh.bin = shutil.copytree(BUILD / "bin", fresh.dir / "programs")
-    return fresh
+    return fresh.with_own_programs()

@@ -55,17 +55,17 @@ class Party:
         self.public_key = stack.dir / f"{name}.key.pub"
         self("key", "new", self.key)
 
-    def _env(self):
+    def env(self):
         identity = {"SPILLWAY_LEDGER": self.stack.ledger.url, "SPILLWAY_KEY": str(self.key)}
         return identity | self.stack.client_env
 
     def in_background(self, *arguments):
         command = [self.stack.bin / "spillway", *arguments]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen(command, env=PATH | self._env(), cwd=self.cwd, **pipes)
+        return subprocess.Popen(command, env=PATH | self.env(), cwd=self.cwd, **pipes)
 
     def attempt(self, *arguments, env=None, check=False, timeout=DEADLINE):
-        env = self._env() | (env or {})
+        env = self.env() | (env or {})
         how = {"env": env, "check": check, "cwd": self.cwd, "user": self.user}
         return run(self.stack.bin / "spillway", *arguments, timeout=timeout, **how)
 

@@ -13,7 +13,8 @@ class Relay(socketserver.ThreadingTCPServer):
     """Passes connections on to one port of this machine, after a CONNECT if one comes first.
 
     `fate` sees the start of each plain HTTP request and returns None, "lose request", "lose reply",
-    "stall reply", or the bytes of a reply to give in the ledger's place.
+    "stall reply", or the bytes of a reply to give in the ledger's place. `forge` gets what the
+    ledger sends on a WebSocket, and returns what to pass on.
     """
 
     daemon_threads = True
@@ -23,6 +24,7 @@ class Relay(socketserver.ThreadingTCPServer):
         self.target = stack.ledger.port
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.fate = lambda request: None
+        self.forge = lambda data: data
         self.tunnels = []
         self.requests = []
         self.mishaps = []
@@ -52,7 +54,7 @@ class Connection(socketserver.BaseRequestHandler):
 
     @staticmethod
     def pump(relay, client, ledger):
-        fate = None
+        fate, is_websocket = None, False
         while True:
             source = select.select([client, ledger], [], [])[0][0]
             data = source.recv(1 << 16)
@@ -63,7 +65,11 @@ class Connection(socketserver.BaseRequestHandler):
                     return
                 if fate == "stall reply":
                     relay.unstalled.wait()
-                client.sendall(data)
+                if data.startswith(b"HTTP/1.1 101 "):
+                    head, gap, data = data.partition(b"\r\n\r\n")
+                    client.sendall(head + gap)
+                    is_websocket = True
+                client.sendall(relay.forge(data) if is_websocket and data else data)
             elif data.startswith(b"CONNECT "):
                 relay.tunnels.append(data.split()[1].decode())
                 client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")

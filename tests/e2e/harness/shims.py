@@ -19,6 +19,7 @@ class Commands:
         stack.acme("shims", self.folder)
         shutil.chown(stack.acme.key, USER)
         self.env = ZONE | {"SPILLWAY_LEDGER": stack.ledger.url, "SPILLWAY_KEY": str(stack.acme.key)}
+        self.env["XDG_STATE_HOME"] = str(stack.marks / "state")
 
     def shim(self, name, *words, env=None, check=False):
         return run(self.folder / name, *words, env=self.env | (env or {}), user=USER, check=check)

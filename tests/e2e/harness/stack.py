@@ -138,8 +138,7 @@ class Stack:
         self.scripts = []
         self.expects_codes = True  # Release 0.1.0 gave its reasons none.
 
-        port, lock = reserve_ports()
-        self.cleanup.enter_context(lock)
+        port = self.free_port()
         self.lab = Lab(self.dir / "slurm", port)
         self.ledger = Ledger(self, port + 7)
         self.daemon = Daemon(self)
@@ -171,6 +170,17 @@ class Stack:
                 for party in self.credit
             },
         }
+
+    def free_port(self):
+        """The first of eight."""
+        port, lock = reserve_ports()
+        self.cleanup.enter_context(lock)
+        return port
+
+    def with_own_programs(self):
+        """The tenants' users may be unable to reach the build."""
+        self.bin = shutil.copytree(BUILD / "bin", self.dir / "programs")
+        return self
 
     def add_tenant(self, name, **settings):
         """Before the market starts. Without a user, only the ledger knows it."""

@@ -24,4 +24,8 @@ void check_promises(World& world, ledger::Books& books, const std::vector<AuditE
                     Takings& takings);
 void check_books(Findings& findings, ledger::Books& books, const Takings& takings);
 
+// As a verdict leaves the site, and as the ledger shows a change.
+void take_verdict(World& world, const StatusReport& report);
+void check_escrow(World& world, const JobTruth& job, const ledger::Job& shown);
+
 }  // namespace spillway::sim

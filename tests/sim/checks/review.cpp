@@ -83,6 +83,7 @@ void check_promises(World& world, ledger::Books& books, const std::vector<AuditE
     if (job.forgotten_by_ledger || job.is_elsewhere) continue;
     const ledger::Job shown = books.job(admin, job.id).value();
     read_statuses(review, job, shown);
+    check_amendments(review, job, shown);
     takings.paid += check_cost(review, job, shown);
   }
   for (const auto& [digest, job] : world.jobs) {

@@ -66,4 +66,6 @@ Billable billable(const Review& review, const JobTruth& job, const RunTruth& run
 Money cost_of(const JobTruth& job, const RunTruth& run, std::int64_t seconds);
 bool failed_near_full_workspace(const Review& review, const RunTruth& run);
 
+void check_amendments(Review& review, const JobTruth& job, const ledger::Job& shown);
+
 }  // namespace spillway::sim

@@ -147,7 +147,8 @@ class TaskJudge {
   // The daemon ended it at its time limit, and learnt only then that it had never started.
   [[nodiscard]] bool ran_out_in_unseen_stall() const {
     return !task_.has_started() && task_.has_run([&](const RunTruth& run) {
-      return run.stalled && run.was_ended_by(Actor::daemon) && run.seconds >= job_.walltime() &&
+      return run.stalled && run.was_ended_by(Actor::daemon) &&
+             run.seconds >= job_.least_walltime() &&
              review_.blind.meets(run.start, run.last_moment());
     });
   }
@@ -190,8 +191,10 @@ class TaskJudge {
 
   [[nodiscard]] Judgement timed_out() const {
     // Slurm counts a node's prolog, and a wait for the workspace, against the limit.
-    const auto ran_out = [&](const RunTruth& run) { return run.seconds >= job_.walltime(); };
-    const auto seemed_to = [&](const RunTruth& run) { return run.seconds_shown > job_.walltime(); };
+    const auto ran_out = [&](const RunTruth& run) { return run.seconds >= job_.least_walltime(); };
+    const auto seemed_to = [&](const RunTruth& run) {
+      return run.seconds_shown > job_.least_walltime();
+    };
     Judgement judged{JobState::timeout, task_.has_run(ran_out)};
     for (const RunTruth& run : task_.runs | std::views::filter(seemed_to)) {
       const bool was_ghost = run.crashed_at && run.ended_as(SlurmState::timeout);

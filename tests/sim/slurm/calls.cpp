@@ -11,7 +11,8 @@ namespace {
 bool share_a_record(const SlurmJob& first, const SlurmJob& second) {
   return first.job == second.job && !first.start && !second.start && !first.preparing &&
          !second.preparing && first.state == second.state && first.restart + second.restart == 0 &&
-         first.demand == second.demand && first.reason == second.reason;
+         first.demand == second.demand && first.reason == second.reason &&
+         first.is_barred == second.is_barred;
 }
 
 }  // namespace
@@ -92,12 +93,13 @@ SubmitAnswer SlurmModel::submit(const Submission& submission, bool is_awaited) {
                          *asked.minutes,
                          1,
                          asked.cpus_per_task.value_or(1),
-                         100,
+                         asked.memory->mib,
                          asked.gpus ? 1 : 0,
                          submission.spec.array.value_or(Array{}).throttle,
                          "",
                          submission.nice};
     record.job = &job;
+    record.signed_cpus = record.row.demand.cpus;
     record.folder = submission.launch.work_dir;
     record.duration = job.duration;
     record.requeues_failed_launch = submission.requeue_until_launch || submission.spec.requeue;
@@ -193,6 +195,11 @@ void SlurmModel::act_on(Record& record, const Intervention& wanted) {
   }
   if (wanted.act == Act::cancel) {
     end(record, SlurmState::cancelled, Actor::daemon);
+  } else if (wanted.act == Act::unbar) {
+    row.is_barred = false;
+  } else if (wanted.act == Act::retime) {
+    world_.note("time limits set again", describe(record));
+    row.demand.minutes = wanted.minutes;
   } else if (wanted.act == Act::requeue) {
     if (row.start) requeue(record, SlurmState::requeued, Actor::daemon);
   } else if (wanted.act == Act::signal && wanted.signal == yield_signal({})) {
@@ -205,6 +212,34 @@ void SlurmModel::act_on(Record& record, const Intervention& wanted) {
     row.demand.nice = wanted.nice.value_or(row.demand.nice);
     row.reason = wanted.act == Act::hold ? held_by_user : "";
   }
+}
+
+ChangeAnswer SlurmModel::change(const Change& order) {
+  std::vector<SlurmJob*> live;
+  bool has_begun = false;
+  for (auto& [id, record] : state_.records) {
+    SlurmJob& row = record.row;
+    if (row.job != order.job || row.token != order.wanted.token) continue;
+    has_begun |= row.start || row.restart > 0;
+    if (!has_ended(row.state)) live.push_back(&row);
+  }
+  const Resources& asked = order.wanted.spec.resources;
+  if (live.empty()) return {Changed::later};
+  if (order.how != Change::How::retime && has_begun) return {Changed::too_late};
+  const bool is_new =
+      order.how != Change::How::retime || live.front()->demand.minutes != asked.minutes;
+  if (is_new && world_.chance(8)) return {Changed::refused, "a limit of the account"};
+  const bool is_torn = order.how == Change::How::in_place && world_.chance(8);
+  world_.note("changes in Slurm",
+              fmt::format("{} of job {}", name_of(order.how), std::to_underlying(order.job)));
+  for (SlurmJob* row : live) {
+    row->is_barred |= order.how != Change::How::retime;
+    if (order.how == Change::How::anew) continue;
+    row->marked = true;
+    row->demand.minutes = *asked.minutes;
+    if (order.how == Change::How::in_place) row->demand.memory_mib = asked.memory->mib;
+  }
+  return {is_torn ? Changed::torn : Changed::done, "invalid feature"};
 }
 
 AccountingView SlurmModel::accounting(const AccountingQuery& query) const {

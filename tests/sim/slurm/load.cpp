@@ -23,7 +23,7 @@ std::map<const JobTruth*, Allocation> SlurmModel::load() const {
     const std::int64_t at_once =
         std::max(tasks.running, throttle > 0 ? std::min(throttle, tasks.alive) : tasks.alive);
     load[job].nodes += at_once;
-    load[job].cpus += at_once * job->request.spec.resources.cpus_per_task.value_or(1);
+    load[job].cpus += at_once * tasks.first->signed_cpus;
   }
   return load;
 }

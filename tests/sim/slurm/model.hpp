@@ -20,11 +20,12 @@ class SlurmModel {
  public:
   SlurmModel(World& world, Folders& folders);
 
-  // calls.cpp. The first four need a controller that is up and not frozen.
+  // calls.cpp. The first five need a controller that is up and not frozen.
   [[nodiscard]] Cluster survey() const;
   SubmitAnswer submit(const Submission& submission, bool is_awaited);
   QueueView view(const QueueQuery& query);
   void intervene(const Intervention& wanted);
+  ChangeAnswer change(const Change& order);
   [[nodiscard]] AccountingView accounting(const AccountingQuery& query) const;
   [[nodiscard]] Presence probe(SlurmJobId id) const;
 
@@ -54,6 +55,7 @@ class SlurmModel {
     SmuggledJob* smuggled = nullptr;
     std::string folder;
     Millis duration{};
+    std::int64_t signed_cpus = 0;
     bool requeues_failed_launch = false;
     bool may_get_unpriced_gpu = false;
     bool follows_completion = false;

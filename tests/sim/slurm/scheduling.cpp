@@ -88,7 +88,7 @@ void SlurmModel::schedule() {
   }
   for (auto& [id, record] : state_.records) {
     if (record.row.state == SlurmState::pending && !record.row.unstartable &&
-        record.row.reason.empty() && running < setup_.running_max &&
+        record.row.reason.empty() && !record.row.is_barred && running < setup_.running_max &&
         world_.ticks() >= record.eligible_at && !is_throttled(record.row) && world_.chance(60)) {
       ++running;
       start(record);
@@ -101,7 +101,8 @@ void SlurmModel::start(Record& record) {
   row.state = SlurmState::running;
   row.start = record.launch_at = world_.now();
   row.nodes = world_.timeline.token();
-  row.allocation = {.nodes = 1, .cpus = (row.demand.cpus + 1) / 2 * 2, .memory_mib = 100};
+  row.allocation = {
+      .nodes = 1, .cpus = (row.demand.cpus + 1) / 2 * 2, .memory_mib = row.demand.memory_mib};
   if (row.demand.gpus > 0) {
     const bool is_unpriced = record.may_get_unpriced_gpu &&
                              world_.ticks() >= setup_.unpriced_gpus_from && world_.chance(50);

@@ -1,7 +1,7 @@
 spillway_test(ledger
   running.cpp world.cpp
   books/restore_test.cpp books/parties/members_test.cpp
-  books/jobs/jobs_test.cpp books/jobs/lifecycle_test.cpp books/jobs/listing_test.cpp
+  books/jobs/amendments_test.cpp books/jobs/jobs_test.cpp books/jobs/lifecycle_test.cpp books/jobs/listing_test.cpp
   books/jobs/logs_test.cpp books/jobs/moves_test.cpp books/jobs/storage_test.cpp books/mail_test.cpp
   books/sites/feed_test.cpp books/sites/versions_test.cpp books/usage/statements_test.cpp
   books/money/conservation_test.cpp books/money/debts_test.cpp books/money/finance_test.cpp

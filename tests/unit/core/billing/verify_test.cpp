@@ -1,5 +1,6 @@
 #include "core/billing/verify.hpp"
 
+#include "core/request/amendment.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace spillway::test {
@@ -47,6 +48,31 @@ std::size_t first_bad(const Lines& lines) {
     if (!verifier.add(lines[line])) return line + 1;
   }
   return 0;
+}
+
+TEST_CASE("A record's ceiling and prices are those of the amendment that it names") {
+  const auto first_bad_under = [](const std::function<void(Amendment&)>& change,
+                                  bool is_forged = false) {
+    Amendment amendment{.site = "hilltop",
+                        .request = "a",
+                        .number = 1,
+                        .partition = "batch",
+                        .resources = {.memory = Memory{100}, .minutes = 10},
+                        .prices = {.cpu_hour = {5}},
+                        .ceiling = {500}};
+    change(amendment);
+    std::string text = sign_amendment(amendment, SecretKey::from_seed("tenant"));
+    if (is_forged) text.replace(text.size() - 20, 8, "AAAAAAAA");
+    return first_bad(chain("aaa", [&](UsageRecord& record) {
+      record.amendment = text;
+      record.ceiling = {500};
+    }));
+  };
+  CHECK(first_bad_under([](Amendment&) {}) == 0);
+  CHECK(first_bad_under([](Amendment&) {}, true) == 3);
+  CHECK(first_bad_under([](Amendment& each) { each.ceiling = {499}; }) == 3);
+  CHECK(first_bad_under([](Amendment& each) { each.prices.cpu_hour = {4}; }) == 3);
+  CHECK(first_bad_under([](Amendment& each) { each.request = "b"; }) == 3);
 }
 
 TEST_CASE("A head proves an open month whole, even where the file starts within the chain") {

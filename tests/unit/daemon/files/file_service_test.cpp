@@ -58,7 +58,11 @@ struct FakePorts final : FileCallSource, TenantFiles, Clock {
        }},
       *this,
       *this,
-      *this};
+      *this,
+      [this](const JobCaller& caller, const JobCall&, const Reply<JobAnswer>& reply) {
+        served.push_back("a job call on " + caller.folder);
+        reply(JobAnswer{});
+      }};
   Reply<std::string> waiting;
   std::string text;
   FileAnswer last;
