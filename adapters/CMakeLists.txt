@@ -32,6 +32,7 @@ endif()
 
 add_subdirectory(log)
 add_subdirectory(mail)
+add_subdirectory(metrics)
 add_subdirectory(process)
 add_subdirectory(slurm)
 add_subdirectory(workspace)

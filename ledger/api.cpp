@@ -47,6 +47,7 @@ void describe(Json& json, Party& party) {
   json.field("key", party.key);
   json.sparse("reads", party.reads);
   json.sparse("delegation", party.delegation);
+  json.sparse("suspension", party.suspension);
 }
 
 void describe(Json& json, Balance& balance) {
@@ -72,6 +73,7 @@ void describe(Json& json, TrialBalance& trial) {
   json.field("tenants_held", trial.tenants_held);
   json.sparse("tenants_owed", trial.tenants_owed);
   json.field("sites_earned", trial.sites_earned);
+  json.sparse("fees", trial.fees);
   json.field("unpaid", trial.unpaid);
   json.field("balanced", trial.balanced);
 }
@@ -82,6 +84,8 @@ void describe(Json& json, Offer& offer) {
   json.field("published_at", offer.published_at);
   json.field("online", offer.online);
   json.sparse("handovers", offer.handovers);
+  json.sparse("fee_percent", offer.fee_percent);
+  json.sparse("suspension", offer.suspension);
 }
 
 void describe(Json& json, Posting& posting) {

@@ -43,6 +43,7 @@ struct Party {
   PublicKey key;
   std::string reads;  // For finance: the site or tenant whose books it sees. Empty for all.
   std::optional<Delegation> delegation;
+  std::string suspension;  // Why the admin has stopped its new jobs or sales.
 };
 void describe(Json& json, Party& party);
 
@@ -91,6 +92,7 @@ struct TrialBalance {
   Money tenants_held;
   Money tenants_owed;  // By sites, whose earnings are lower by as much.
   Money sites_earned;
+  Money fees;
   Money unpaid;
   bool balanced = false;
 };
@@ -102,6 +104,9 @@ struct Offer {
   Timestamp published_at;
   bool online = false;                 // The site has called lately, and says that it works.
   std::vector<std::string> handovers;  // Of the site's keys.
+  Money
+      fee_percent;  // Of what a job that is posted now pays, which the market takes from the site.
+  std::string suspension;
 };
 void describe(Json& json, Offer& offer);
 

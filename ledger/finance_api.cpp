@@ -10,6 +10,14 @@ void describe(Json& json, Withdrawal& withdrawal) {
 
 void describe(Json& json, Reversal& reversal) { json.field("reference", reversal.reference); }
 
+void describe(Json& json, Dispute& dispute) {
+  json.field("at", dispute.at);
+  json.field("other", dispute.other);
+  json.field("gain", dispute.gain);
+  json.field("reference", dispute.reference);
+  json.field("reason", dispute.reason);
+}
+
 void describe(Json& json, MonthlyAccount& account) {
   json.field("name", account.name);
   json.field("period", account.period);
@@ -22,6 +30,9 @@ void describe(Json& json, MonthlyAccount& account) {
   json.field("held", account.held);
   json.field("closing", account.closing);
   json.sparse("owed", account.owed);
+  json.sparse("fees", account.fees);
+  json.sparse("transfers", account.transfers);
+  json.sparse("disputes", account.disputes);
 }
 
 void describe(Json& json, Entry& entry) {
@@ -36,6 +47,7 @@ void describe(Json& json, Entry& entry) {
   json.sparse("seq", entry.seq);
   json.sparse("reference", entry.reference);
   json.sparse("reverses", entry.reverses);
+  json.sparse("reason", entry.reason);
 }
 
 void describe(Json& json, KeyChange& change) {

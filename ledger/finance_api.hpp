@@ -18,8 +18,19 @@ struct Reversal {
 };
 void describe(Json& json, Reversal& reversal);
 
-// For a tenant, closing = opening + deposits - charges + credits - payouts, and it includes `held`
-// and `owed`. For a site, closing = opening + charges - credits - payouts.
+// A transfer by the admin, as one of its two parties sees it.
+struct Dispute {
+  Timestamp at;
+  std::string other;
+  Money gain;
+  std::string reference;
+  std::string reason;
+};
+void describe(Json& json, Dispute& dispute);
+
+// For a tenant, closing = opening + deposits - charges + credits + transfers - payouts, and it
+// includes `held` and `owed`. For a site, closing = opening + charges - credits - fees + transfers
+// - payouts. The market's own is like a site's, whose charges are its fees.
 struct MonthlyAccount {
   std::string name;
   std::string period;
@@ -32,6 +43,9 @@ struct MonthlyAccount {
   Money held;
   Money closing;
   Money owed;  // By the site, or by sites to the tenant, at the month's end.
+  Money fees;
+  Money transfers;
+  std::vector<Dispute> disputes;  // Those transfers.
 };
 void describe(Json& json, MonthlyAccount& account);
 
@@ -48,6 +62,7 @@ struct Entry {
   std::int64_t seq = 0;
   std::string reference;
   std::int64_t reverses = 0;
+  std::string reason;
 };
 void describe(Json& json, Entry& entry);
 

@@ -23,6 +23,8 @@ inline constexpr std::int64_t page_offers = 20;
 inline constexpr std::size_t page_bytes = 4 * mib;  // A page of jobs or of the feed ends past this.
 inline constexpr std::int64_t jobs_searched = 5000;  // In one call, while all others wait.
 
+inline constexpr std::size_t admin_reason_bytes = 512;
+
 // A long timeline loses its middle.
 inline constexpr std::int64_t timeline_first_events = 16;
 inline constexpr std::int64_t timeline_last_events = 48;

@@ -11,9 +11,11 @@
 #include "adapters/log/log.hpp"
 #include "adapters/loop/loop.hpp"
 #include "adapters/loop/memory.hpp"
+#include "adapters/metrics/port.hpp"
 #include "core/base/text.hpp"
-#include "ledger/server/mail_sender.hpp"
-#include "ledger/server/service.hpp"
+#include "ledger/copy/postgres_books.hpp"
+#include "ledger/postgres_store/postgres_store.hpp"
+#include "ledger/server/front.hpp"
 #include "ledger/sqlite_store/sqlite_store.hpp"
 
 namespace spillway::ledger {
@@ -21,6 +23,8 @@ namespace {
 
 struct Options {
   std::string data;
+  std::string database;
+  std::string metrics;
   std::string admin_key_file;
   std::string currency;
   std::string site_timeout = "7d";
@@ -31,13 +35,16 @@ struct Options {
   std::string mail_login_file;
   std::optional<std::string> backup;
   std::optional<std::string> restore;
+  std::optional<std::string> move_to;
 };
 
 void declare(CLI::App& app, Options& options) {
   const auto option = [&](const char* name, const char* type, auto& value, const char* help) {
     return app.add_option(name, value, help)->type_name(type);
   };
-  option("--data", "DIR", options.data, "The folder of the books; made if missing")->required();
+  auto* data = option("--data", "DIR", options.data, "The folder of the books; made if missing");
+  auto* database = option("--database", "URL", options.database,
+                          "Keep them in PostgreSQL instead: postgresql://USER@HOST/DATABASE");
   auto* listen = option("--listen", "HOST:PORT", options.server.listen,
                         "Where to serve; port 0 takes a free one");
   auto* admin_key = option("--admin-key", "FILE.pub", options.admin_key_file,
@@ -58,6 +65,7 @@ void declare(CLI::App& app, Options& options) {
   option("--calls-per-second", "COUNT", options.calls_per_second,
          "Of each party, over time (default 1000)")
       ->check(CLI::Range(1, 1'000'000));
+  option("--metrics", "HOST:PORT", options.metrics, "Where to serve Prometheus, with no login");
   auto* smtp = option("--smtp", "URL", options.mail.url,
                       "The mail server, as smtp://HOST:PORT or smtps://HOST:PORT");
   smtp->needs(
@@ -70,6 +78,13 @@ void declare(CLI::App& app, Options& options) {
                         "Copy the books to a new file and exit; the ledger may be running");
   auto* restore = option("--restore", "FILE", options.restore,
                          "Replace the books with a backup and exit; the ledger must be stopped");
+  option("--move-to", "URL", options.move_to,
+         "Move the books of --data to PostgreSQL and exit; the ledger must be stopped")
+      ->needs(data)
+      ->excludes(database)
+      ->excludes(listen)
+      ->excludes(backup)
+      ->excludes(restore);
   listen->needs(admin_key)->excludes(backup)->excludes(restore);
   backup->excludes(restore);
   certificate->needs(key);
@@ -79,7 +94,8 @@ void declare(CLI::App& app, Options& options) {
       "Examples:\n"
       "  spillway key new admin.key\n"
       "  spillway-ledger --data ./market --listen 127.0.0.1:7420 --admin-key admin.key.pub\n"
-      "  spillway-ledger --data ./market --backup monday.db");
+      "  spillway-ledger --data ./market --backup monday.db\n"
+      "  spillway-ledger --data ./market --move-to postgresql://spillway@db1,db2/market");
 }
 
 Result<Settings> settings_from(const Options& options) {
@@ -127,13 +143,20 @@ void allow_many_connections() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
-Result<void> serve(const Options& options) {
+// Asked on the port's thread, and answered on the server's.
+Result<std::string> metrics_of(Front& front, http::Server& server) {
+  const auto answer = std::make_shared<std::promise<std::string>>();
+  auto text = answer->get_future();
+  server.soon([answer, &front] { answer->set_value(front.metrics()); });
+  if (text.wait_for(Seconds{5}) == std::future_status::ready) return text.get();
+  return fail(Reason::unavailable, "the ledger is stuck");
+}
+
+Result<void> serve(const Options& options, Place& place, const Clock& clock) {
   const auto settings = settings_from(options);
   if (!settings) return fail(settings.error());
   const auto mail_server = mail_server_from(options);
   if (!mail_server) return fail(mail_server.error());
-  const auto lock = lock_folder(options.data);
-  if (!lock) return fail(lock.error());
   auto server = http::Server::listen(options.server);
   if (!server && server.error().reason == Reason::forbidden) {
     server.error().fix = "add --tls-cert and --tls-key, or --behind-tls-proxy if a proxy adds TLS";
@@ -144,47 +167,85 @@ Result<void> serve(const Options& options) {
     renewed ? log::info("read the certificate again")
             : log::error("the old certificate stays: {}", to_string(renewed.error()));
   });
-  auto database = sqlite::Database::open(database_in(options.data), schema());
-  if (!database) return fail(database.error());
-  SqliteStore store{*database};
-  const SystemClock clock;
-  auto books = Books::open(store, clock, *settings);
-  if (!books) return fail(books.error());
-
   allow_many_connections();
-  Service service(*books, clock, **server, options.calls_per_second);
-  MailSender mail_sender(*books, clock, *mail_server);
-  if (settings->sends_mail) (*server)->every(Millis{250}, [&] { mail_sender.tick(); });
-  log::info("ledger {} in {} is listening on {}", books->id(), books->currency(), (*server)->url());
+  Front front{place, clock, **server, {*settings, *mail_server, options.calls_per_second}};
+  const auto port = metrics::Port::open(options.metrics, "--metrics",
+                                        {{"metrics", [&] { return metrics_of(front, **server); }}});
+  if (!port) return fail(port.error());
+  if (auto started = front.start(); !started) return started;
   sd_notify(0, "READY=1");
   (*server)->every(Seconds{5}, [] { sd_notify(0, "WATCHDOG=1"); });
-  (*server)->run(service);
+  (*server)->run(front);
   log::info("stopped");
   return {};
 }
 
+Result<void> serve(const Options& options) {
+  const SystemClock clock;
+  if (options.database.empty()) {
+    const auto lock = lock_folder(options.data);
+    if (!lock) return fail(lock.error());
+    SqlitePlace place{options.data};
+    return serve(options, place, clock);
+  }
+  PostgresPlace place{
+      options.database, clock, [&](Store& store) {
+        log::warn("a standby that was not synchronous has taken over, so go on as after a restore");
+        return skip_lost_ids(store, std::nullopt, clock.now());
+      }};
+  return serve(options, place, clock);
+}
+
+Result<void> restore_books(const Options& options, const std::string& file) {
+  const Timestamp now = SystemClock{}.now();
+  const auto adjust = [&](Store& backup, Store* replaced) {
+    return skip_lost_ids(backup, replaced ? highest_lost_id(backup, *replaced) : std::nullopt, now);
+  };
+  const auto aside = options.database.empty() ? restore(options.data, file, adjust)
+                                              : restore_postgres(options.database, file, now);
+  if (!aside) return fail(aside.error());
+  fmt::print("Restored the books from {}\n", printable(file));
+  if (!aside->empty()) fmt::print("The replaced database is in {}\n", printable(*aside));
+  fmt::print(
+      "Start the ledger: the sites hand back the jobs that it lacks, and report them again.\n"
+      "Then repeat the payments, new parties and revocations of the lost time.\n");
+  return {};
+}
+
+Result<void> move_books(const std::string& folder, const std::string& url) {
+  const auto proof = move_to_postgres(folder, url, SystemClock{}.now());
+  if (!proof) return fail(proof.error());
+  for (const auto& [table, rows] : proof->tables)
+    fmt::print("{:>12} rows agree in {}\n", rows, table);
+  fmt::print(
+      "The books balance in both, with {} {} paid in and {} held for open jobs.\n"
+      "Start the ledger with --database. The old books stay in {}.moved\n",
+      to_string(proof->trial.deposits), proof->trial.currency, to_string(proof->trial.tenants_held),
+      printable(database_in(folder)));
+  return {};
+}
+
 Result<void> run(const Options& options) {
+  if (options.data.empty() && options.database.empty())
+    return fail(Reason::invalid, "no books are named", "give --data DIR, or --database URL");
+  if (const std::string url = options.move_to.value_or(options.database);
+      options.move_to || !url.empty()) {
+    if (auto sound = postgres::check_url(url); !sound) return sound;
+  }
+  if (options.move_to) return move_books(options.data, *options.move_to);
+  if (!options.data.empty() && !options.restore) {
+    if (auto here = check_folder(options.data, !options.database.empty()); !here) return here;
+  }
   if (options.backup) {
-    auto done = back_up(options.data, *options.backup);
+    auto done = options.database.empty() ? back_up(options.data, *options.backup)
+                                         : back_up_postgres(options.database, *options.backup);
     if (done) fmt::print("Backed up the books to {}\n", printable(*options.backup));
     return done;
   }
-  if (options.restore) {
-    const auto aside = restore(options.data, *options.restore, [](Store& backup, Store* replaced) {
-      return skip_lost_ids(backup, replaced ? highest_lost_id(backup, *replaced) : std::nullopt,
-                           SystemClock{}.now());
-    });
-    if (!aside) return fail(aside.error());
-    fmt::print("Restored the books from {}\n", printable(*options.restore));
-    if (!aside->empty()) fmt::print("The replaced database is in {}\n", printable(*aside));
-    fmt::print(
-        "Start the ledger: the sites hand back the jobs that it lacks, and report them again.\n"
-        "Then repeat the payments, new parties and revocations of the lost time.\n");
-    return {};
-  }
+  if (options.restore) return restore_books(options, *options.restore);
   if (options.server.listen.empty()) {
     return fail(Reason::invalid, "there is nothing to do",
-                "give --listen and --admin-key, or --backup, or --restore");
+                "give --listen and --admin-key, or --backup, --restore or --move-to");
   }
   return serve(options);
 }

@@ -12,7 +12,7 @@ namespace {
 
 using namespace curl;
 
-constexpr long call_timeout_seconds = 15L * 60;
+constexpr Seconds call_patience = std::chrono::minutes{15};
 
 std::string fix_for(CURLcode code) {
   switch (code) {
@@ -61,12 +61,13 @@ struct Client::Parts {
   Result<bool> uses_tls;
   Connection connection;
 
-  void set_transport(CURL* easy, Seconds linger) const {
+  void set_transport(CURL* easy, const Request& request) const {
     if (!*uses_tls) curl_easy_setopt(easy, CURLOPT_NOPROXY, "*");
     set_usual_options(easy, options.ca_file);
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT, call_timeout_seconds);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT, long{request.patience.value_or(call_patience).count()});
     curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, long{(options.silence_max + linger).count()});
+    curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME,
+                     long{(options.silence_max + request.linger).count()});
   }
 };
 
@@ -89,7 +90,7 @@ Result<Response> Client::send(const Request& request) {
   Owned<CURL, curl_easy_cleanup> handle{curl_easy_init()};
   CURL* easy = handle.get();
 
-  parts_->set_transport(easy, request.linger);
+  parts_->set_transport(easy, request);
   curl_easy_setopt(easy, CURLOPT_URL, (options.base_url + request.target).c_str());
   curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request.method.c_str());

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -18,8 +19,9 @@ struct Request {
   std::string authorization;
   std::string_view body;
   std::string content_type = "application/json";
-  Seconds linger{};              // How long the server may rightly take to start its answer.
-  bool wants_websocket = false;  // On a connection of its own.
+  Seconds linger{};                 // How long the server may rightly take to start its answer.
+  bool wants_websocket = false;     // On a connection of its own.
+  std::optional<Seconds> patience;  // For all of it, in place of the usual quarter of an hour.
 };
 
 // It honours https_proxy and no_proxy, and refuses plain http to anything but loopback.

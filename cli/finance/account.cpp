@@ -1,6 +1,8 @@
 // spillway balance and account
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "cli/finance/commands.hpp"
 #include "cli/finance/selection.hpp"
 #include "core/base/text.hpp"
@@ -35,12 +37,48 @@ int balance(const Arguments& arguments) {
 }
 
 finance::Cells cells_of(const ledger::MonthlyAccount& month) {
-  return {{"name", finance::text(month.name)},   {"period", finance::text(month.period)},
-          {"opening", to_string(month.opening)}, {"deposits", to_string(month.deposits)},
-          {"charges", to_string(month.charges)}, {"credits", to_string(month.credits)},
-          {"payouts", to_string(month.payouts)}, {"closing", to_string(month.closing)},
-          {"held", to_string(month.held)},       {"currency", finance::text(month.currency)},
-          {"owed", to_string(month.owed)}};
+  return {{"name", finance::text(month.name)},      {"period", finance::text(month.period)},
+          {"opening", to_string(month.opening)},    {"deposits", to_string(month.deposits)},
+          {"charges", to_string(month.charges)},    {"credits", to_string(month.credits)},
+          {"payouts", to_string(month.payouts)},    {"closing", to_string(month.closing)},
+          {"held", to_string(month.held)},          {"currency", finance::text(month.currency)},
+          {"owed", to_string(month.owed)},          {"fees", to_string(month.fees)},
+          {"transfers", to_string(month.transfers)}};
+}
+
+std::string table_of(const std::vector<ledger::MonthlyAccount>& months) {
+  using Month = ledger::MonthlyAccount;
+  std::vector<std::pair<std::string, Money Month::*>> columns{
+      {">OPENING", &Month::opening}, {">DEPOSITS", &Month::deposits},
+      {">CHARGES", &Month::charges}, {">CREDITS", &Month::credits},
+      {">FEES", &Month::fees},       {">TRANSFERS", &Month::transfers},
+      {">PAYOUTS", &Month::payouts}, {">CLOSING", &Month::closing},
+      {">OF IT HELD", &Month::held}};
+  std::erase_if(columns, [&](const auto& column) {
+    return is_one_of(column.second, &Month::fees, &Month::transfers) &&
+           std::ranges::count(months, Money{}, column.second) == std::ssize(months);
+  });
+  std::vector<std::string> titles{"PERIOD"};
+  for (const auto& [title, part] : columns) titles.push_back(title);
+  titles.emplace_back("IN");
+  Table table{titles};
+  for (const Month& month : months) {
+    std::vector<std::string> cells{month.period};
+    for (const auto& [title, part] : columns) cells.push_back(to_string(month.*part));
+    cells.push_back(month.currency);
+    table.add(cells);
+  }
+  return table.text();
+}
+
+std::string disputes_of(const std::vector<ledger::MonthlyAccount>& months) {
+  Table table{{"TRANSFERRED AT", ">AMOUNT", "FROM OR TO", "REFERENCE", "THE ADMIN'S REASON"}};
+  for (const ledger::MonthlyAccount& month : months) {
+    for (const ledger::Dispute& each : month.disputes)
+      table.add(
+          {to_rfc3339(each.at), to_string(each.gain), each.other, each.reference, each.reason});
+  }
+  return table.empty() ? "" : "\n" + table.text();
 }
 
 int account(const Arguments& arguments) {
@@ -57,14 +95,8 @@ int account(const Arguments& arguments) {
     for (const ledger::MonthlyAccount& month : months) print(finance::row_of(cells_of(month)));
     return 0;
   }
-  Table table{{"PERIOD", ">OPENING", ">DEPOSITS", ">CHARGES", ">CREDITS", ">PAYOUTS", ">CLOSING",
-               ">OF IT HELD", "IN"}};
-  for (const ledger::MonthlyAccount& month : months) {
-    table.add({month.period, to_string(month.opening), to_string(month.deposits),
-               to_string(month.charges), to_string(month.credits), to_string(month.payouts),
-               to_string(month.closing), to_string(month.held), month.currency});
-  }
-  print(table.empty() ? "The account was not open then.\n" : table.text());
+  print(months.empty() ? "The account was not open then.\n" : table_of(months));
+  print(disputes_of(months));
   for (const ledger::MonthlyAccount& month : months) {
     if (month.owed == Money{}) continue;
     print(printable(fmt::format(

@@ -16,6 +16,10 @@ namespace spillway::cli {
 
 int run_main(int argc, char** argv,
              const std::function<int(const std::vector<std::string>&)>& body) try {
+  // A socket would otherwise take the number of a standard stream that is closed.
+  for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(number, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
   if (argc == 0) return 1;
   program_name() = std::filesystem::path{*argv}.filename();
   // A cut connection must not kill the program.

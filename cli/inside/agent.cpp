@@ -29,6 +29,7 @@ constexpr Seconds start_patience{15};
 constexpr Seconds call_patience{10};
 constexpr int signal_base = 128;
 constexpr int exit_not_found = 127;
+constexpr std::string_view kept_prefix = "SPILLWAY_KEPT_";
 
 // How a program gets to where the job's own processes are.
 struct Place {
@@ -199,6 +200,18 @@ class Agent {
   pid_t program_ = 0;  // Below 0 once it has ended.
 };
 
+// On another node, the step that has led there has replaced Slurm's variables with its own.
+Variables with_kept(Variables variables, std::int64_t node) {
+  Variables restored;
+  for (auto& [name, value] : variables) {
+    if (name.starts_with("SLURM_")) continue;
+    restored[name.substr(name.starts_with(kept_prefix) ? kept_prefix.size() : 0)] =
+        std::move(value);
+  }
+  restored["SLURM_NODEID"] = std::to_string(node);
+  return restored;
+}
+
 // The job's own srun takes the script's variables along.
 int pass_on(StreamOrder order, const Script& script) {
   order.is_passed_on = true;
@@ -206,6 +219,9 @@ int pass_on(StreamOrder order, const Script& script) {
   write_fully(to_input.get(), to_json(order) + "\n");
   to_input = {};
   Place place{script.variables, "/"};
+  for (const auto& [name, value] : script.variables) {
+    if (name.starts_with("SLURM_")) place.variables[std::string{kept_prefix} + name] = value;
+  }
   place.variables[stream_variable] = script.has_containers ? "contained" : "1";
   const pid_t srun =
       start({"srun", fmt::format("--relative={}", order.node), "--nodes=1", "--ntasks=1",
@@ -246,6 +262,7 @@ int inside(const Arguments&) {
   if (order.is_passed_on) {
     script = {process_numbered(getpid()).value(),
               environment_variable(stream_variable) == "contained"};
+    script.variables = with_kept(std::move(script.variables), order.node);
   } else {
     order.address = environment_variable("SLURM_LAUNCH_NODE_IPADDR");
     script = await("its script",

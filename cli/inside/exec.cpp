@@ -25,23 +25,9 @@ std::string start_of(const Execution& execution) {
   throw Failure{Reason::too_large, "the command is too long", "pass it as input to a shell"};
 }
 
-int exec(const Arguments& arguments) try {
-  JobLink link{arguments, must(parse_job_name(arguments.get("ID")))};
-  return run_in_job(link, {.words = arguments.unparsed,
-                           .node = node_in(arguments),
-                           .wants_terminal = is_on_terminal() && !arguments.has("--no-terminal")});
-} catch (const Failure& failure) {
-  complain(failure.error);
-  return exit_of_own_failure;
-}
-
-}  // namespace
-
-int run_in_job(JobLink& link, const Execution& execution) {
+int pass_streams(JobLink& link, const Execution& execution, Fd output, Fd errors,
+                 std::optional<RawTerminal>& raw) {
   const std::string start = start_of(execution);
-  std::optional<RawTerminal> raw;
-  StandardOutput output{STDOUT_FILENO};
-  StandardOutput errors{STDERR_FILENO};
   std::optional<int> status;
   JobStream stream{link, JobAction::exec, execution.node, [&](const Frame& frame) {
                      if (frame.kind == FrameKind::exit)
@@ -51,8 +37,8 @@ int run_in_job(JobLink& link, const Execution& execution) {
   const SignalPipe signals{SIGWINCH, SIGINT, SIGQUIT, SIGTERM, SIGHUP};
   if (execution.wants_terminal) raw.emplace();
   tunnel.send(FrameKind::start, main_channel, start);
-  tunnel.attach(main_channel, standard_input(), output.take_socket());
-  tunnel.attach(error_channel, {}, errors.take_socket());
+  tunnel.attach(main_channel, standard_input(), std::move(output));
+  tunnel.attach(error_channel, {}, std::move(errors));
   while (!status || tunnel.has_unwritten()) {
     if (status) {
       std::ignore = tunnel.turn(signals.fd());  // All has come, so it may close.
@@ -72,6 +58,27 @@ int run_in_job(JobLink& link, const Execution& execution) {
     }
   }
   return *status;
+}
+
+int exec(const Arguments& arguments) try {
+  JobLink link{arguments, must(parse_job_name(arguments.get("ID")))};
+  return run_in_job(link, {.words = arguments.unparsed,
+                           .node = node_in(arguments),
+                           .wants_terminal = is_on_terminal() && !arguments.has("--no-terminal")});
+} catch (const Failure& failure) {
+  complain(failure.error);
+  return exit_of_own_failure;
+}
+
+}  // namespace
+
+int run_in_job(JobLink& link, const Execution& execution) {
+  std::optional<RawTerminal> raw;
+  StandardOutput output{STDOUT_FILENO};
+  StandardOutput errors{STDERR_FILENO};
+  const int status = pass_streams(link, execution, output.take_socket(), errors.take_socket(), raw);
+  must(output.finish());
+  return status;
 }
 
 Command exec_command() {

@@ -7,6 +7,11 @@
 #include "core/ports/workspace.hpp"
 
 namespace spillway::cli {
+namespace {
+
+constexpr Seconds busy_patience{10};  // A site takes only a few of a tenant's calls at a time.
+
+}  // namespace
 
 JobLink::JobLink(Arguments options, JobName name)
     : options_(std::move(options)),
@@ -39,8 +44,14 @@ TrustedSite JobLink::able_site() {
 
 JobAnswer JobLink::call(JobCall call) {
   if (name_.task && call.tasks.empty()) call.tasks = {*name_.task};
-  return must(remote_->try_once({.action = FileAction::job, .job = std::move(call)}))
-      .job.value_or(JobAnswer{});
+  const auto deadline = std::chrono::steady_clock::now() + busy_patience;
+  for (Pace pace;;) {
+    pace.wait();
+    auto answer = remote_->try_once({.action = FileAction::job, .job = call});
+    if (answer || answer.error().reason != Reason::unavailable ||
+        call.action == JobAction::signal || std::chrono::steady_clock::now() > deadline)
+      return must(std::move(answer)).job.value_or(JobAnswer{});
+  }
 }
 
 std::optional<Status> JobLink::end_within(Seconds patience) {

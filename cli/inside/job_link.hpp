@@ -13,7 +13,7 @@ class JobLink {
   JobLink(Arguments options, JobName name);
   JobLink(const JobLink&) = delete;
 
-  // It is made once, since a signal is not safe to repeat. Without tasks it is for the named one.
+  // A signal is sent once, since it is not safe to repeat. Without tasks it is for the named one.
   JobAnswer call(JobCall call);
 
   [[nodiscard]] const JobName& name() const { return name_; }

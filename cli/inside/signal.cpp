@@ -26,6 +26,8 @@ int send_signal(const Arguments& arguments) {
   const JobName name = must(parse_job_name(arguments.get("ID")));
   const std::int64_t signal = signal_named(arguments.get("SIGNAL"));
   if (signal == SIGKILL) {
+    if (reach_in(arguments) == SignalReach::steps)
+      throw Failure{Reason::invalid, "KILL cancels the whole job", "send TERM to its steps"};
     auto client = connect(arguments);
     name.task ? void(must(client.cancel_task(name.id, *name.task)))
               : void(must(client.cancel(name.id)));
@@ -36,7 +38,8 @@ int send_signal(const Arguments& arguments) {
   const JobAnswer answer = link.call({.signal = signal, .reach = reach_in(arguments)});
   const bool is_whole_array = link.job().array && !name.task;
   print(fmt::format(
-      "Signal {} is sent to {}job {}.\n", signal,
+      "Signal {} is sent to {}{}job {}.\n", signal,
+      reach_in(arguments) == SignalReach::steps ? "any steps of " : "",
       is_whole_array ? fmt::format("{} running task(s) of ", answer.signalled.size()) : "",
       to_string(name)));
   return 0;

@@ -40,6 +40,9 @@ Error JobStream::why_closed() {
     return {Reason::conflict,
             fmt::format("the stream has closed, since job {} has ended: {}", job, end->reason)};
   }
+  if (const auto now = link_.client().job(link_.job().id);
+      now && is_before_start(now->status.state))
+    return {Reason::conflict, fmt::format("the stream has closed, since job {} was requeued", job)};
   if (!ledgers_reason_.empty())
     return {Reason::forbidden, "the ledger has closed the stream: " + printable(ledgers_reason_)};
   return {Reason::unavailable,

@@ -29,14 +29,15 @@ bool can_go_on(int fd, short event) {
   return errno == EINTR || (errno == EAGAIN && poll(&watched, 1, -1) != 0);
 }
 
-void copy(int from, int to) {
+// Returns the error of a write, or 0.
+int copy(int from, int to) {
   std::string buffer(limits::frame_bytes, '\0');
   while (true) {
     const ssize_t size = read(from, buffer.data(), buffer.size());
-    if (size == 0 || (size < 0 && !can_go_on(from, POLLIN))) return;
+    if (size == 0 || (size < 0 && !can_go_on(from, POLLIN))) return 0;
     for (ssize_t done = 0; done < size;) {
       const ssize_t count = write(to, buffer.data() + done, static_cast<std::size_t>(size - done));
-      if (count < 0 && !can_go_on(to, POLLOUT)) return;
+      if (count < 0 && !can_go_on(to, POLLOUT)) return errno;
       done += std::max<ssize_t>(count, 0);
     }
   }
@@ -77,10 +78,17 @@ Fd standard_input() {
 StandardOutput::StandardOutput(int fd) {
   auto [ours, theirs] = socket_pair();
   socket_ = std::move(ours);
-  copying_ = std::jthread{[fd, from = std::move(theirs)]() mutable {
-    copy(from.get(), fd);
+  copying_ = std::jthread{[this, fd, from = std::move(theirs)]() mutable {
+    error_ = copy(from.get(), fd);
     from = {};
   }};
+}
+
+Result<void> StandardOutput::finish() {
+  copying_.join();
+  errno = error_;
+  if (errno == 0 || errno == EPIPE) return {};
+  return fail(Reason::unavailable, "cannot write the command's output: " + errno_text());
 }
 
 }  // namespace spillway::cli

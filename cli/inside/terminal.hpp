@@ -29,10 +29,12 @@ class StandardOutput {
  public:
   explicit StandardOutput(int fd);
 
-  // Once that has been closed, destroying this waits until all is written.
   Fd take_socket() { return std::move(socket_); }
+  // Once that has been closed, it waits until all is written. A reader that has left is no error.
+  Result<void> finish();
 
  private:
+  int error_ = 0;
   std::jthread copying_;
   Fd socket_;
 };

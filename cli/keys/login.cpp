@@ -19,9 +19,10 @@ int log_in(const Arguments& arguments) {
                           to_json(ReadingPass{self.name, must(client.info()).now + portal_session}),
                           caller_key(arguments));
   }
-  std::string url = endpoint_of(arguments).url;
+  const std::string code = must(client.log_in(login)).token;
+  std::string url = client.url();
   if (!url.ends_with('/')) url += '/';
-  print(printable(fmt::format("{}#login={}", url, must(client.log_in(login)).token)) + "\n");
+  print(printable(fmt::format("{}#login={}", url, code)) + "\n");
   say("open it within two minutes; it works once");
   return 0;
 }

@@ -60,6 +60,8 @@ void print_standing(const Self& self) {
   if (self.balance)
     who += ", with " + with_currency(self.balance->available, self.balance->currency) + " to spend";
   print(fmt::format("\nYou are {}.\n", printable(who)));
+  if (!party.suspension.empty())
+    print("The market's admin has suspended you: " + printable(party.suspension) + "\n");
   if (party.role != ledger::Role::tenant) return;
   Table table{{"SITE", "STATE", "SERVES YOU"}};
   for (const auto& [site, online, serves_you] : self.sites) {

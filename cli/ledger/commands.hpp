@@ -7,5 +7,6 @@ namespace spillway::cli {
 
 Group ledger_group();
 Command export_books_command();
+std::vector<Command> oversight_commands();
 
 }  // namespace spillway::cli

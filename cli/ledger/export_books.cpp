@@ -38,7 +38,8 @@ finance::Cells cells_of(const ledger::Entry& entry, const std::string& currency)
           {"job", text(entry.job)},
           {"seq", unless_zero(entry.seq)},
           {"reference", text(entry.reference)},
-          {"reverses", unless_zero(entry.reverses)}};
+          {"reverses", unless_zero(entry.reverses)},
+          {"reason", text(entry.reason)}};
 }
 
 std::string trial_balance_of(const std::map<std::string, Standing>& accounts,

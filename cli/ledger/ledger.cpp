@@ -1,6 +1,8 @@
 // spillway ledger: the commands of the market's admin.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "adapters/files/files.hpp"
 #include "cli/framework/connection.hpp"
 #include "cli/framework/paging.hpp"
@@ -44,7 +46,7 @@ enum class Flow { credit, refund, payout };
 template <Flow flow>
 int pay(const Arguments& arguments) {
   const std::string name = arguments.get("NAME");
-  must(check_party_name(name));
+  if (flow != Flow::payout || name != ledger::market_name) must(check_party_name(name));
   const Money amount = must(parse_money(arguments.get("AMOUNT")));
   const std::string reference = arguments.get("--reference", random_hex(16));
   auto client = connect(arguments);
@@ -87,6 +89,7 @@ void print_trial_balance(const ledger::TrialBalance& trial) {
   if (trial.tenants_owed != Money{})
     table.add({"Owed to tenants by sites", to_string(trial.tenants_owed)});
   table.add({"Earned by sites", to_string(trial.sites_earned)});
+  if (trial.fees != Money{}) table.add({"The market's fees", to_string(trial.fees)});
   table.add({"Usage left unpaid", to_string(trial.unpaid)});
   print("\n" + table.text() + (trial.balanced ? "The books balance.\n" : ""));
 }
@@ -141,7 +144,7 @@ Group ledger_group() {
        {word, "AMOUNT", "In the ledger's currency"},
        {required_option, "--reference", "The payment's id; a repeat of it books nothing", "TEXT"},
        json_flag()});
-  return {
+  Group group{
       "ledger",
       "Run the market, with the admin's key",
       {{.name = "add-site",
@@ -174,12 +177,12 @@ Group ledger_group() {
         .example = "spillway ledger refund acme 20 --reference transfer-77",
         .run = pay<Flow::refund>},
        {.name = "payout",
-        .summary = "Book that a site's earnings were paid out",
+        .summary = "Book that a site's earnings, or the fees of @market, were paid out",
         .parameters = payment,
         .example = "spillway ledger payout hilltop 900 --reference transfer-78",
         .run = pay<Flow::payout>},
        {.name = "reverse",
-        .summary = "Undo a credit, refund or payout, once, by a new entry",
+        .summary = "Undo a credit, refund, payout or transfer, once, by a new entry",
         .parameters = with_connection({{word, "REFERENCE", "The payment's"}, json_flag()}),
         .example = "spillway ledger reverse invoice-1042",
         .run = reverse},
@@ -205,6 +208,8 @@ Group ledger_group() {
         .parameters = with_connection({json_flag()}),
         .example = "spillway ledger balances",
         .run = balances}}};
+  std::ranges::move(oversight_commands(), std::back_inserter(group.commands));
+  return group;
 }
 
 }  // namespace spillway::cli

@@ -51,7 +51,8 @@ std::vector<ledger::Offer> offers_for(const Arguments& arguments, Queue& queue) 
 }
 
 bool is_up(const ledger::Offer& offer, const Partition& partition) {
-  return offer.online && !offer.offering.draining && partition.closed.empty();
+  return offer.online && offer.suspension.empty() && !offer.offering.draining &&
+         partition.closed.empty();
 }
 
 }  // namespace spillway::cli::slurm_commands

@@ -50,7 +50,10 @@ class Holder {
     JobStream stream{link, JobAction::exec, 0,
                      [&](const Frame& frame) { has_ended |= frame.kind == FrameKind::exit; }};
     const Program program{
-        {{"/bin/sh"}, {"-c"}, {fmt::format("read -r status && echo $status >{}", status_file)}}};
+        {{"/bin/sh"},
+         {"-c"},
+         {fmt::format("trap '' USR1 USR2 ALRM TERM QUIT XCPU; read -r status && echo $status >{}",
+                      status_file)}}};
     stream.tunnel().send(FrameKind::start, main_channel, to_json(program));
     for (bool has_sent = false; !has_ended;) {
       if (!must(stream.turn(has_sent ? -1 : done))) continue;

@@ -1,8 +1,7 @@
-// srun outside a job. With a terminal or with input it runs the real srun in an allocation, and
+// srun outside a job. With --pty it runs the real srun in an allocation, and
 // else as the script of a batch job.
 #include <fmt/core.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,8 +16,10 @@
 #include "cli/slurm_commands/allocation.hpp"
 #include "cli/slurm_commands/flags.hpp"
 #include "cli/slurm_commands/inheritance.hpp"
+#include "cli/slurm_commands/input_feed.hpp"
 #include "cli/submit/post.hpp"
 #include "cli/submit/route.hpp"
+#include "core/base/text.hpp"
 
 namespace spillway::cli::slurm_commands {
 namespace {
@@ -102,33 +103,55 @@ JobDraft draft_of(const Arguments& arguments) {
   return draft;
 }
 
-// bash has the job's own srun as a function.
-Execution execution_of(std::string script, const Words& words, const Arguments& arguments) {
-  Execution execution{{"/bin/bash", "-c", std::move(script), "srun"}};
-  execution.words.insert(execution.words.end(), words.begin(), words.end());
+// bash has the job's own srun as a function, and must outlive a signal to the job's steps.
+Execution execution_of(const std::string& script, Words words, const Arguments& arguments) {
+  Execution execution{
+      {"/bin/bash", "-c", "trap : USR1 USR2 ALRM TERM QUIT XCPU; " + script, "srun"}};
   execution.wants_terminal = arguments.has("pty") && is_on_terminal();
-  if (!execution.wants_terminal) std::erase(execution.words, "--pty");
+  if (arguments.has("pty") && !execution.wants_terminal) {
+    const auto command = std::ranges::find(words, "--");
+    words.erase(std::remove(words.begin(), command, "--pty"), command);
+  }
+  execution.words.insert(execution.words.end(), words.begin(), words.end());
   return execution;
+}
+
+// Those that --export names without a value are this machine's.
+Words with_exports(const Arguments& arguments) {
+  Words words{"/usr/bin/env"};
+  const sbatch::Environment own = environment();
+  const std::string list = arguments.get("export");
+  for (const std::string_view name : split_at(list, ',')) {
+    if (const auto found = own.find(std::string{name}); found != own.end())
+      words.push_back(found->first + "=" + found->second);
+  }
+  return words;
 }
 
 int run_in_allocation(const std::string& id, const Arguments& arguments) {
   Words words;
   Arguments options;
   for (const auto& [name, values] : arguments.given) {
-    const bool is_ours = std::ranges::count(own_parameters(), "--" + name, &Parameter::name) > 0;
-    if (is_ours) options.given["--" + name] = values;
-    if (is_ours || std::ranges::count(own_flags, name, &Flag::name) > 0) continue;
-    for (const std::string& each : values) words.push_back(word_of(name, each));
+    const auto is_among = [&, &option = name](const std::vector<Parameter>& parameters) {
+      return std::ranges::count(parameters, "--" + option, &Parameter::name) > 0;
+    };
+    if (is_among(with_connection({}))) {
+      options.given["--" + name] = values;
+    } else if (is_among(own_parameters())) {
+      throw Failure{Reason::invalid,
+                    fmt::format("--{} is for a new job, and this runs in job {}", name, id),
+                    "give it to salloc"};
+    } else if (name != "jobid") {
+      for (const std::string& each : values) words.push_back(word_of(name, each));
+    }
   }
   words.emplace_back("--");
   words.insert(words.end(), arguments.unparsed.begin(), arguments.unparsed.end());
   JobLink link{options, must(parse_job_name(id))};
-  return run_in_job(link, execution_of("srun \"$@\"", words, arguments));
-}
-
-bool may_have_input() {
-  struct stat input{};
-  return fstat(STDIN_FILENO, &input) == 0 && (!S_ISCHR(input.st_mode) || isatty(STDIN_FILENO) == 1);
+  Execution execution = execution_of("srun \"$@\"", words, arguments);
+  const Words exports = with_exports(arguments);
+  execution.words.insert(execution.words.begin(), exports.begin(), exports.end());
+  return run_in_job(link, execution);
 }
 
 // Input does not decide where the job goes.
@@ -147,7 +170,8 @@ void warn_of_lost_input(JobDraft& draft) {
   if (int waiting = 0;
       isatty(STDIN_FILENO) == 0 && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0) {
     draft.job.notices.emplace_back(
-        "standard input travels only to an interactive site; use --send and --input");
+        "standard input travels only to an interactive site, and to no job that may run again; use "
+        "--send and --input");
   }
 }
 
@@ -163,9 +187,12 @@ int srun(const Words& words) {
   const Words step = draft.job.spec.arguments;
   if (!arguments.has("pty") && draft.options.has("--dry-run") && ends_in_dry_run(draft)) return 0;
   auto client = connect(draft.options);
-  if (arguments.has("pty") ||
-      (!arguments.has("input") && may_have_input() && goes_to_interactive_site(draft, client))) {
+  const JobSpec& spec = draft.job.spec;
+  if (arguments.has("pty")) {
     make_allocation(draft);
+  } else if (!arguments.has("input") && !spec.requeue && !spec.runs && may_have_input() &&
+             goes_to_interactive_site(draft, client)) {
+    expect_input(draft);
   } else {
     warn_of_lost_input(draft);
   }
@@ -174,15 +201,18 @@ int srun(const Words& words) {
   const std::string id = post(draft, client, [&] { endings = hold_back_endings(); }).id;
   cancel_on(endings, draft.options, id);
   try {
-    if (draft.is_interactive) {
+    if (arguments.has("pty")) {
       await_start(client, id, draft.job.quiet);
       JobLink link{draft.options, {id}};
       const std::string script =
           fmt::format("srun \"$@\"; status=$?; echo $status >{}; exit $status", status_file);
       return run_in_job(link, execution_of(script, step, arguments));
     }
+    if (draft.is_interactive) feed_input(draft.options, id);
     follow_logs(client, {id});
-  } catch (const Failure&) {
+  } catch (const Failure& failure) {
+    // An allocation outlasts a break by itself, and only for a while.
+    if (arguments.has("pty") && failure.error.reason == Reason::unavailable) throw;
     if (!is_final(client.job(id).value_or(ledger::Job{}).status.state)) cancel(draft.options, id);
     throw;
   }

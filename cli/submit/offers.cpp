@@ -90,6 +90,12 @@ void print_offer(const ledger::Offer& offer, const Lineage& caller) {
     print("  " + printable(line) + "\n");
   if (may_buy && !serves(offering, caller))
     print("  It takes no jobs from this key until its operator adds it.\n");
+  if (!offer.suspension.empty())
+    print("  It takes no new job, since the market's admin has suspended it: " +
+          printable(offer.suspension) + "\n");
+  if (offer.fee_percent > Money{})
+    print(fmt::format("  The market's fee: {}%, which the site pays out of these prices\n",
+                      short_price(offer.fee_percent)));
   print_terms(offering);
   print("\n");
   Table table{

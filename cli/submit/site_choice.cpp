@@ -47,19 +47,6 @@ JobSpec with_gpu_type(JobSpec spec, const Offering& offering, const std::string&
   return spec;
 }
 
-std::string preemption_notice(const Quote& quoted, const Offering& offering) {
-  const Partition& partition = *find_partition(offering, quoted.spec.partition);
-  const std::string terms =
-      partition.preemptible
-          ? fmt::format("partition '{}' is {}", partition.name, preemption_of(partition))
-          : fmt::format("class '{}' is preemptible", quoted.spec.priority_class);
-  const std::string least =
-      fmt::format(" if it has lasted {} minutes", least_charged_yield / std::chrono::minutes{1});
-  return fmt::format("{}; a preempted run is charged{}, and the job {}", terms,
-                     partition.grace > Seconds{} ? least : "",
-                     quoted.spec.requeue ? "then runs again" : "fails unless it has --requeue");
-}
-
 // A home cluster's QOS is no reason to refuse a script.
 Result<Quote> quote_for(JobSpec spec, const Offering& offering, const SiteWishes& wishes) {
   const Lineage& tenant = wishes.tenant;
@@ -188,6 +175,19 @@ void tell_of_choice(std::vector<Candidate>& ranked, bool is_named) {
 
 }  // namespace
 
+std::string preemption_notice(const Quote& quoted, const Offering& offering) {
+  const Partition& partition = *find_partition(offering, quoted.spec.partition);
+  const std::string terms =
+      partition.preemptible
+          ? fmt::format("partition '{}' is {}", partition.name, preemption_of(partition))
+          : fmt::format("class '{}' is preemptible", quoted.spec.priority_class);
+  const std::string least =
+      fmt::format(" if it has lasted {} minutes", least_charged_yield / std::chrono::minutes{1});
+  return fmt::format("{}; a preempted run is charged{}, and the job {}", terms,
+                     partition.grace > Seconds{} ? least : "",
+                     quoted.spec.requeue ? "then runs again" : "fails unless it has --requeue");
+}
+
 std::vector<Candidate> candidates_for(const JobSpec& spec, std::span<const ledger::Offer> offers,
                                       const SiteWishes& wishes) {
   std::vector<Candidate> candidates;
@@ -196,6 +196,12 @@ std::vector<Candidate> candidates_for(const JobSpec& spec, std::span<const ledge
     Candidate each{offering.site, offering.currency,
                    quote_for(with_gpu_type(spec, offering, wishes.any_gpu), offering, wishes),
                    wishes.tenant.empty() || serves(offering, wishes.tenant), offer.online};
+    if (!offer.suspension.empty()) {
+      each.quote = fail(Reason::not_offered,
+                        fmt::format("the market's admin has suspended site '{}': {}", offering.site,
+                                    offer.suspension),
+                        "choose another site");
+    }
     if (each.quote) {
       each.pause = pause_of(offering, *each.quote);
       each.wait = wait_for(*each.quote, *find_partition(offering, each.quote->spec.partition));

@@ -43,4 +43,6 @@ Result<std::vector<Candidate>> choose_among(std::vector<Candidate> candidates,
 // "none" or "about 00:20:00"
 std::string wait_at(const Candidate& candidate);
 
+std::string preemption_notice(const Quote& quoted, const Offering& offering);
+
 }  // namespace spillway::cli

@@ -11,6 +11,7 @@
 #include "cli/jobs/posted_request.hpp"
 #include "cli/submit/commands.hpp"
 #include "cli/submit/job_draft.hpp"
+#include "cli/submit/site_choice.hpp"
 #include "core/base/text.hpp"
 #include "core/request/amendment.hpp"
 
@@ -30,6 +31,22 @@ std::vector<Parameter> parameters() {
        {option, "--ceiling", "The most to pay; by default, for one full run", "AMOUNT"},
        {flag, "--dry-run", "Change nothing; show the new terms"},
        json_flag()});
+}
+
+[[noreturn]] void refuse_the_rest() {
+  throw Failure{Reason::invalid,
+                "only a job's resources, time, partition, class, name and throttle can change",
+                "for the rest, cancel it and run `spillway resubmit`; `spillway hold` holds it"};
+}
+
+void check_own_options(const std::vector<std::string>& words) {
+  const std::vector<Parameter> ours = parameters();
+  for (const std::string& each : words) {
+    const std::string name = each.substr(0, each.find('='));
+    if (std::ranges::count(own_parameters(), name, &Parameter::name) >
+        std::ranges::count(ours, name, &Parameter::name))
+      refuse_the_rest();
+  }
 }
 
 std::int64_t throttle_in(std::string_view text) {
@@ -77,11 +94,10 @@ JobSpec spec_after(const JobRequest& before, const JobChange& change, const Argu
 
   JobRequest asked = before;
   asked.spec = spec;
-  if (amended(before, terms_of(asked)) != asked || !job.begin.empty() || !job.mail.events.empty()) {
-    throw Failure{Reason::invalid,
-                  "only a job's resources, time, partition, class, name and throttle can change",
-                  "for the rest, cancel it and run `spillway resubmit`; `spillway hold` holds it"};
-  }
+  const Labels of_terms{.partition = job.labels.partition, .qos = job.labels.qos};
+  if (amended(before, terms_of(asked)) != asked || !job.begin.empty() || !job.mail.events.empty() ||
+      job.labels != of_terms)
+    refuse_the_rest();
   for (const std::string& notice : job.notices) say(notice);
   return spec;
 }
@@ -101,13 +117,17 @@ void price(JobRequest& after, const JobRequest& before, const ledger::Job& job,
     after.spec = must(quoted).spec;
     after.prices = quoted->prices;
     after.preemptible = quoted->preemptible;
+    if (after.preemptible && !before.preemptible) say(preemption_notice(*quoted, offering));
   }
   const auto earlier = quote(before.spec, offering);
   const bool is_at_same_prices = earlier && earlier->prices == before.prices;
   if (after.spec.max_cost && !is_new) return;
+  // Its earlier runs may have cost more than one can now, so its ceiling does not fall.
+  const bool keeps_ceiling =
+      job.status.started_at && (after.spec.array || after.spec.requeue || after.spec.runs);
   if (quoted && (is_new || is_at_same_prices)) {
     after.ceiling = quoted->ceiling;
-    if (is_at_same_prices && earlier->ceiling > Money{} && !after.spec.max_cost)
+    if (is_at_same_prices && earlier->ceiling > Money{} && !after.spec.max_cost && !keeps_ceiling)
       after.ceiling =
           in_proportion(before.ceiling, quoted->ceiling.micros, earlier->ceiling.micros);
   } else {
@@ -118,10 +138,7 @@ void price(JobRequest& after, const JobRequest& before, const ledger::Job& job,
                                                *before.spec.resources.minutes) +
                                      Money{slack});
   }
-  // Its earlier runs may have cost more than one can now.
-  const bool has_several_runs = after.spec.array || after.spec.requeue || after.spec.runs;
-  if (job.status.started_at && has_several_runs && after.ceiling < before.ceiling)
-    after.ceiling = before.ceiling;
+  if (keeps_ceiling) after.ceiling = std::max(after.ceiling, before.ceiling);
 }
 
 JobRequest request_after(const JobRequest& before, const ledger::Job& job, const JobChange& change,
@@ -174,6 +191,7 @@ std::string in_words(const JobRequest& request) {
 }
 
 int update(const Arguments& arguments) {
+  check_own_options(arguments.unparsed);
   auto [line, id] = read_options_around_id(arguments.unparsed, parameters(), "update");
   if (line.help || line.version) {
     print(line.help ? arguments.help : version_line);

@@ -78,6 +78,7 @@ void describe(Json& json, SlurmJob& job) {
   json.sparse("marked", job.marked);
   json.sparse("admin_comment", job.has_admin_comment);
   json.sparse("barred", job.is_barred);
+  json.sparse("delayed", job.is_delayed);
   json.sparse("nodes", job.nodes);
   json.sparse("preparing", job.preparing);
   json.sparse("setup_seconds", job.setup_seconds);

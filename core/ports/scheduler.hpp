@@ -150,7 +150,8 @@ struct SlurmJob {
   Timestamp submitted;
   bool marked = false;  // It has our admin comment, which its user could not have set.
   bool has_admin_comment = false;
-  bool is_barred = false;  // It is pending, and a `Change` has kept it from starting.
+  bool is_barred = false;   // It is pending, and a `Change` has kept it from starting.
+  bool is_delayed = false;  // Someone else has given it a begin time that lies ahead.
 
   // Not from accounting.
   bool preparing = false;          // It has its nodes, and waits for their boot or for a prolog.

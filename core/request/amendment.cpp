@@ -111,7 +111,8 @@ Result<std::optional<Quote>> check_amendment(const JobRequest& before, const Job
     return std::move(*quoted);
   }
   if (after.ceiling > after.spec.max_cost.value_or(after.ceiling))
-    return fail(Reason::invalid, "the ceiling is over the job's own max_cost", "lower it");
+    return fail(Reason::invalid, "the ceiling is over the job's --max-cost, which cannot change",
+                "run the tasks that it leaves with `spillway resubmit --failed`");
   return std::nullopt;
 }
 

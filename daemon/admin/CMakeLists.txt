@@ -3,4 +3,4 @@ spillway_library(daemon_admin
   PUBLIC spillway::daemon_files spillway::process Threads::Threads)
 
 spillway_library(daemon_metrics metrics.cpp
-  PUBLIC spillway::daemon_admin spillway::http_server)
+  PUBLIC spillway::daemon_admin spillway::metrics)

@@ -2,51 +2,14 @@
 
 #include <fmt/format.h>
 
-#include <boost/algorithm/string/replace.hpp>
-
-#include "adapters/log/log.hpp"
+#include "adapters/metrics/sheet.hpp"
 #include "core/job/status.hpp"
 #include "core/pricing/site_limits.hpp"
 
 namespace spillway {
 namespace {
 
-using Labels = std::vector<std::pair<std::string_view, std::string>>;
-
-constexpr std::size_t connections_max = 64;
-
-// In Prometheus's text format. The name of a counter, and of nothing else, ends in _total.
-class Sheet {
- public:
-  Sheet& family(const std::string& name, std::string_view help) {
-    name_ = "spillway_" + name;
-    text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help,
-                         name.ends_with("_total") ? "counter" : "gauge");
-    return *this;
-  }
-
-  template <class Number>
-  void add(Number value, const Labels& labels = {}) {
-    text_ += fmt::format("{}{} {}\n", name_, in_braces(labels), static_cast<double>(value));
-  }
-
-  [[nodiscard]] const std::string& text() const { return text_; }
-
- private:
-  static std::string in_braces(const Labels& labels) {
-    std::vector<std::string> pairs;
-    for (auto [name, value] : labels) {
-      boost::replace_all(value, "\\", "\\\\");
-      boost::replace_all(value, "\"", "\\\"");
-      boost::replace_all(value, "\n", "\\n");
-      pairs.push_back(fmt::format("{}=\"{}\"", name, value));
-    }
-    return pairs.empty() ? "" : fmt::format("{{{}}}", fmt::join(pairs, ","));
-  }
-
-  std::string name_;
-  std::string text_;
-};
+using metrics::Sheet;
 
 // Prometheus counts in base units.
 double in_base_units(const std::string& name, std::int64_t amount) {
@@ -150,49 +113,23 @@ std::string exposition(const AdminAnswer& answer) {
   return sheet.text();
 }
 
-http::Response plain(int status, std::string text) {
-  return {status,
-          {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"},
-           {"X-Content-Type-Options", "nosniff"}},
-          std::move(text)};
-}
-
 }  // namespace
 
-Result<std::unique_ptr<MetricsServer>> MetricsServer::start(const std::string& listen, Ask ask) {
-  if (listen.empty()) return nullptr;
-  auto server = http::Server::listen(
-      {.listen = listen, .plain_beyond_loopback = true, .connections_max = connections_max});
-  if (!server)
-    return fail(server.error().reason, "[metrics] listen: " + server.error().cause,
-                server.error().fix);
-  log::info("metrics are at {}/metrics", (*server)->url());
-  return std::make_unique<MetricsServer>(std::move(*server), std::move(ask));
-}
-
-http::Response MetricsServer::refusal(int status, Error error) {
-  return plain(status, to_string(error) + "\n");
-}
-
-std::expected<http::Admission, http::Response> MetricsServer::admit(http::Head head) {
-  const std::string page = head.path.size() == 1 ? head.path[0] : "";
-  if (head.method != "GET" || (page != "metrics" && page != "healthz")) {
-    return std::unexpected{plain(404, "GET /metrics or /healthz\n")};
-  }
-  return http::Admission{
-      .handle = [this, page](const std::string&, const std::shared_ptr<http::Exchange>& exchange) {
-        exchange->respond(answer(page == "metrics"));
-      }};
-}
-
-http::Response MetricsServer::answer(bool metrics) {
-  const auto answered = ask_({metrics ? Verb::limits : Verb::status});
-  if (!answered) return refusal(503, answered.error());
-  const SiteStatus& status = *answered->status;
-  if (metrics) return plain(200, exposition(*answered));
-  // The port takes no login, and a problem's words may name paths and users.
-  return status.healthy ? plain(200, "ok\n")
-                        : plain(503, "unhealthy; see 'spillway site status'\n");
+metrics::Port::Pages metrics_pages(
+    const std::function<Result<AdminAnswer>(const AdminCommand&)>& ask) {
+  const auto health = [ask]() -> Result<std::string> {
+    const auto answer = ask({Verb::status});
+    if (!answer) return fail(answer.error());
+    if (answer->status->healthy) return "ok\n";
+    // The port takes no login, and a problem's words may name paths and users.
+    return fail(Reason::unavailable, "unhealthy", "see 'spillway site status'");
+  };
+  const auto figures = [ask]() -> Result<std::string> {
+    const auto answer = ask({Verb::limits});
+    if (!answer) return fail(answer.error());
+    return exposition(*answer);
+  };
+  return {{"healthz", health}, {"metrics", figures}};
 }
 
 }  // namespace spillway

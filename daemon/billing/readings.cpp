@@ -55,8 +55,10 @@ MaybeConstRun* billed_run(const Job& job, std::span<MaybeConstRun> runs, std::in
 Reading reading_of(const Job& job, TaskIndex index, const Run& run) {
   const auto relief = relief_of(job, run);
   const bool free = is_free(relief);
-  const std::int64_t seconds = std::min(
-      shown_seconds(run), std::max(walltime_seconds(job), job.progress().longest_minutes * 60));
+  const std::int64_t former_limit =
+      run.until() <= job.progress().shortened_at ? job.progress().longest_minutes * 60 : 0;
+  const std::int64_t seconds =
+      std::min(shown_seconds(run), std::max(walltime_seconds(job), former_limit));
   const Timestamp until = shows_true_end(run) ? run.until() : run.vouched().until;
   const Timestamp start = *run.start() + Seconds{run.setup_seconds()};
   return {.task = index,

@@ -79,9 +79,8 @@ void Amender::review(Job& job, bool knows_all_use) {
                              .after_view = slurm_.next_view,
                              .may_have_landed = proposal->is_admitted() || job.row().history_lost})
           .first->second;
-  // Slurm may show that it took effect in the lost time.
-  if (job.row().history_lost && job.phase() == Phase::active &&
-      slurm_.last_view < order.after_view) {
+  // Slurm may show that it has started, been set back, or taken effect in a time that is lost.
+  if (job.phase() == Phase::active && slurm_.last_view < order.after_view) {
     slurm_.view_wanted = true;
     return;
   }
@@ -139,9 +138,10 @@ Explanation Amender::objection_to(const Job& job, const Job& after) const {
   if (!asks_more) return {};
   if (const auto fits = check_limits(site_.config, row.tenant, row.partition, row.need); !fits)
     return explain_misfit(fits.error());
+  const bool is_held = is_hold(job.seen.queue_reason) && job.seen.queue_reason != held_by_user;
   if (reshapes(job.request(), after.request()) && job.seen.in_view &&
-      is_hold(job.seen.queue_reason) && job.seen.queue_reason != held_by_user)
-    return {ReasonCode::operator_hold, "the job is held in Slurm, and not by you"};
+      (is_held || job.seen.is_set_back))
+    return {ReasonCode::operator_hold, "the site's operator has held the job, or set it back"};
   return {};
 }
 
@@ -251,12 +251,13 @@ void Amender::send(const Job& job, Order& order) {
   order.sent_under = slurm_.controller->started;
   const auto take = [this, digest = job.row().digest,
                      text = job.progress().proposal->text](Result<ChangeAnswer> answer) {
-    const Job* asked = jobs_.touch(digest);
+    Job* asked = jobs_.touch(digest);
     if (!asked || !asked->progress().proposal || asked->progress().proposal->text != text) return;
     Order& sent = orders_.at(digest);
     sent.is_under_way = false;
     sent.next_try_at = clock_.ticks() + retry_pause;
     sent.answered_at = slurm_.time_at(clock_.ticks());
+    asked->seen.first_useful_view = slurm_.next_view;  // An earlier one has the old terms.
     slurm_.view_wanted = true;
     if (answer && answer->outcome != Changed::later) {
       sent.answer = std::move(*answer);

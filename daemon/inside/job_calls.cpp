@@ -40,7 +40,8 @@ Result<void> keep_tasks(JobAccess& job, std::vector<TaskIndex> tasks) {
   });
   if (!job.runs.empty()) return {};
   return fail(Reason::conflict,
-              fmt::format("{}job {} is not running", tasks.empty() ? "" : "that task of ", job.id),
+              fmt::format("{}job {} is not running, or is suspended",
+                          tasks.empty() ? "" : "that task of ", job.id),
               "`spillway show` has its state");
 }
 

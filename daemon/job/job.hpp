@@ -61,6 +61,7 @@ struct JobProgress {
   std::int64_t amendments_decided = 0;
   std::optional<Proposal> proposal;
   std::int64_t longest_minutes = 0;  // Of the time limits that an amendment has lowered.
+  Timestamp shortened_at;            // Only a run that had ended by then can have had that limit.
 
   [[nodiscard]] const Stop* stop() const;
   [[nodiscard]] const Attempt* find_attempt(const std::string& token) const;
@@ -97,6 +98,7 @@ struct JobSighting {
   bool awaits_funds = false;    // All its pending tasks wait for room under its --max-cost.
   bool is_all_held = false;     // Slurm can start none of its pending tasks.
   bool is_barred = false;       // Likewise, because it is being changed.
+  bool is_set_back = false;     // Someone has delayed it in Slurm, or raised its nice value.
   std::int64_t least_nice = 0;  // That its class may have been given.
 };
 

@@ -26,8 +26,13 @@ void Job::reopen_proposal() { progress_.change().proposal.value().token.clear();
 
 void Job::take_terms(const Proposal& proposal) {
   JobProgress& progress = progress_.change();
-  if (!never_sent(*this))
+  if (!never_sent(*this) && proposal.need.minutes < row_->need.minutes) {
     progress.longest_minutes = std::max(progress.longest_minutes, row_->need.minutes);
+    for (const auto& [index, task] : tasks()) {
+      for (const Run& run : task.runs())
+        progress.shortened_at = std::max(progress.shortened_at, run.until());
+    }
+  }
   progress.amendment = proposal.text;
   progress.amendments_decided = proposal.terms.number;
   request_ = amended(std::move(request_), proposal.terms);
@@ -68,6 +73,7 @@ void Job::drop_proposal() {
 void Job::recover_amendment(Proposal in_force) {
   const bool is_reshaped = reshapes(request_, amended(request_, in_force.terms));
   take_terms(in_force);
+  if (progress_->longest_minutes > 0) progress_.change().shortened_at = in_force.terms.expires_at;
   // How they were changed is not known, so they are taken as Slurm shows them.
   for (Attempt& attempt : progress_.change().attempts) {
     if (!is_reshaped) continue;

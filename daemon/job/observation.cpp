@@ -40,7 +40,7 @@ class Observation {
     job_.seen.shown_width.reset();
     job_.seen.awaits_nice = job_.seen.awaits_release = false;
     job_.seen.is_all_held = true;
-    job_.seen.is_barred = false;
+    job_.seen.is_barred = job_.seen.is_set_back = false;
     for (const Attempt& attempt : job_.attempts()) {
       const bool took_it = attempt.controller_started == controller_.started &&
                            attempt.sent_at > controller_.started;
@@ -306,6 +306,10 @@ class Observation {
     task.drop_placeholder(row);
     task.expect_earlier_runs(row);
     note_pending(task, row);
+    job_.seen.is_set_back |=
+        row.is_delayed || (!row.is_barred && !job_.row().history_lost &&
+                           row.demand.nice > std::max({attempt.nice, std::int64_t{0},
+                                                       attempt.granted.value_or(Demand{}).nice}));
     task.forget_claims();
     if (lacks_funds(job_, task)) {
       if (!unfunded_reason_) unfunded_reason_ = row.reason;

@@ -198,6 +198,7 @@ void describe(Json& json, JobProgress& progress) {
   json.sparse("amendments_decided", progress.amendments_decided);
   json.sparse("proposal", progress.proposal);
   json.sparse("longest_minutes", progress.longest_minutes);
+  json.sparse("shortened_at", progress.shortened_at);
   if (!json.reading()) return;
   if (!progress.amendment.empty() && !peek_amendment(progress.amendment))
     json.refuse("has an amendment that cannot be read");

@@ -151,8 +151,9 @@ Result<void> run(const std::string& config_path) {
   const auto ask = [&](const AdminCommand& command) { return proxy.answer(command); };
   const auto admin = AdminServer::start(config.site.state_dir, ask);
   if (!admin) return fail(admin.error());
-  const auto metrics = MetricsServer::start(config.metrics.listen, ask);
-  if (!metrics) return fail(metrics.error());
+  const auto port =
+      metrics::Port::open(config.metrics.listen, "[metrics] listen", metrics_pages(ask));
+  if (!port) return fail(port.error());
   const std::jthread signal_taker{take_signals, signals, std::ref(loop), std::ref(proxy),
                                   std::ref(stop)};
   const std::jthread tenants_service{serve_tenants, std::cref(*started), std::ref(proxy),

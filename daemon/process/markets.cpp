@@ -42,8 +42,10 @@ Result<Markets> open_markets(Loop& loop, const Started& started,
   const Config& config = started.site.config;
   Markets markets;
   if (!config.ledger.url.empty()) {
-    if (auto usable = http::check_url(config.ledger.url); !usable)
-      return fail(Reason::invalid, "[ledger] url: " + usable.error().cause, usable.error().fix);
+    for (const std::string& url : ledger::urls_in(config.ledger.url)) {
+      if (auto usable = http::check_url(url); !usable)
+        return fail(Reason::invalid, "[ledger] url: " + usable.error().cause, usable.error().fix);
+    }
     markets[ledger_market] = ledger::make_market(loop, ledger_endpoint(config), started.site.key);
   }
   if (!config.chain) return markets;

@@ -34,7 +34,10 @@ int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex, cl
   return pthread_cond_timedwait(condition, mutex, &until);
 }
 
-// It stands for each function of a library that libcurl needs only for other protocols than ours.
+// It stands for each function of a library that libcurl or libpq needs only for other protocols.
 void* spillway_left_out() { return nullptr; }
+
+// libpq asks for Kerberos's credentials before each connection, and 0 would say that it has them.
+unsigned spillway_no_credentials() { return 7U << 16U; }  // GSS_S_NO_CRED
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-*, misc-use-internal-linkage)

@@ -5,9 +5,11 @@
 #include <algorithm>
 
 #include "core/base/text.hpp"
+#include "ledger/books/admin/audit.hpp"
 #include "ledger/books/jobs/moves.hpp"
 #include "ledger/books/money/accounts.hpp"
 #include "ledger/books/sites/set_aside.hpp"
+#include "ledger/books/sites/sites.hpp"
 #include "ledger/books/state.hpp"
 
 namespace spillway::ledger {
@@ -38,6 +40,7 @@ Result<void> create_or_read_identity(BooksState& books) {
   books.id = books.settings.random_token();
   books.store.run("INSERT INTO ledger (id, currency) VALUES ($1, $2)", books.id, currency);
   open_account(books, Kind::deposits, "");
+  open_account(books, Kind::fees, "");
   return {};
 }
 
@@ -65,6 +68,7 @@ Result<void> boot(BooksState& books) {
     books.sites.at(rows.text(0)).trouble =
         from_json<Offering>(rows.text(1)).value_or(Offering{}).trouble;
   }
+  note_admin_key(books);
   doubt_moves(books);
   retry_set_aside(books);
   return {};
@@ -95,10 +99,12 @@ Features Books::features() const {
 void Books::listen(Listener listener) { state_->listener = std::move(listener); }
 
 Result<void> Books::together(const std::function<void()>& work) {
-  return state_->store.write([&]() -> Result<void> {
+  auto done = state_->store.write([&]() -> Result<void> {
     work();
     return {};
   });
+  if (!done) doubt_saved_silences(*state_);
+  return done;
 }
 
 Error as_bad_document(std::string_view what, Error error) {

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "ledger/admin_api.hpp"
 #include "ledger/books/opened_request.hpp"
-#include "ledger/finance_api.hpp"
 #include "ledger/input_limits.hpp"
 #include "ledger/store/store.hpp"
 
@@ -21,6 +21,10 @@ namespace spillway::ledger {
 Result<void> skip_lost_ids(Store& backup, std::optional<std::int64_t> highest_id, Timestamp now);
 // The highest job id of the books that the backup replaces, if they are a later state of it.
 std::optional<std::int64_t> highest_lost_id(Store& backup, Store& replaced);
+
+// For a store that no books have open.
+Result<TrialBalance> trial_balance_in(Store& store);
+void note_act(Store& store, const AdminAct& act);  // Inside a transaction.
 
 // What the transfers up to one id have added to each account. It can pass 64 bits.
 struct Postings {
@@ -69,6 +73,18 @@ struct Closed {
   Status status;
 };
 
+// For the metrics. Amounts are in the ledger's currency.
+struct Figures {
+  std::int64_t sites = 0;
+  std::int64_t sites_online = 0;
+  std::int64_t open_jobs = 0;
+  std::int64_t waiting_mail = 0;
+  std::int64_t set_aside = 0;
+  double escrow = 0;
+  double unpaid = 0;
+  double fees = 0;
+};
+
 struct BooksState;
 
 class Books {
@@ -100,6 +116,17 @@ class Books {
   Result<Page<Offer>> offers(const std::string& after);
   Result<Balance> withdraw(Role role, const Withdrawal& withdrawal);
   Result<Balance> reverse(const std::string& reference);
+
+  // The admin's oversight. Each of its acts that changes something goes into the audit log.
+  Result<Page<Standing>> parties(const std::string& after);
+  void note_contact(const std::string& party);
+  Result<Party> suspend(const std::string& name, const std::string& reason);
+  Result<Party> resume(const std::string& name);
+  Result<Job> close_job(const std::string& id, const std::string& reason);
+  Result<std::vector<Balance>> transfer(const DisputeTransfer& transfer);
+  Result<Fee> set_fee(Fee fee);
+  Result<Page<AdminAct>> audit(const std::string& after);
+  Result<Figures> figures();
 
   // Keys. A handover proves itself, so anyone may bring it.
   Result<Party> hand_over(const std::string& handover);

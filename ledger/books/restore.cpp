@@ -164,6 +164,8 @@ Result<void> skip_lost_ids(Store& backup, std::optional<std::int64_t> highest_id
     backup.run("UPDATE ledger SET first_new_job = $1, restored_at = $2",
                highest_id.value_or(bound) + 1, to_unix(now));
     backup.run("UPDATE sites SET has_reported = 0");
+    note_act(backup,
+             {.at = now, .act = "restore", .detail = "the books may lack their latest acts"});
     return {};
   });
 }

@@ -22,6 +22,9 @@ struct SiteState {
   std::int64_t feed_read_through = 0;  // The site has journaled the entries up to this position.
   std::int64_t feed_pruned_through = 0;
   Ticks feed_prune_at{};
+  // So that a site that only waits costs no statement.
+  std::optional<std::string> feed_end;  // The cursor past which it has nothing.
+  std::optional<Millis> saved_silence;  // Unless it is not known what the store has.
 };
 
 // A task whose log the site was lately asked for.
@@ -40,6 +43,8 @@ struct BooksState {
   Listener listener;
   std::map<std::string, SiteState> sites;
   std::map<std::pair<std::int64_t, TaskIndex>, LogWatch> log_watches;
+  std::map<std::string, Timestamp> unsaved_contacts;  // By party.
+  Ticks contacts_saved_at{};
   std::pair<Digest, std::vector<TaskIndex>> last_array;  // Expanded once for a run of reports.
 };
 

@@ -1,6 +1,8 @@
-// Signs calls to a ledger and reads its answers. For one thread at a time.
+// Signs calls to a market's ledger and reads its answers. Of several ledgers it keeps to one until
+// that fails, and then tries each of the others. For one thread at a time.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -14,18 +16,19 @@ namespace spillway::ledger {
 
 class Caller {
  public:
-  Caller(Endpoint endpoint, std::optional<SecretKey> key, const std::atomic<bool>* abort);
+  Caller(const Endpoint& endpoint, std::optional<SecretKey> key, const std::atomic<bool>* abort);
 
   Result<Info> info();
+  [[nodiscard]] const std::string& url() const { return ledgers_.at(present_).url; }
 
   template <class T>
   Result<T> get_public(const std::string& target) {
-    return read<T>(http_.send({.method = "GET", .target = target}));
+    return read<T>(send_public({.method = "GET", .target = target}));
   }
 
   template <class T>
   Result<T> post_public(const std::string& target, const std::string& body) {
-    return read<T>(http_.send({.method = "POST", .target = target, .body = body}));
+    return read<T>(send_public({.method = "POST", .target = target, .body = body}));
   }
 
   template <class T>
@@ -53,6 +56,13 @@ class Caller {
     Ticks heard_at;
   };
 
+  struct Ledger {
+    Ledger(const std::string& its_url, http::Client::Options options)
+        : url(its_url), http(std::move(options)) {}
+    std::string url;
+    http::Client http;
+  };
+
   template <class T>
   Result<T> read(const Result<http::Response>& response) {
     if (!response) return fail(response.error());
@@ -66,13 +76,16 @@ class Caller {
     }
   }
 
+  Result<http::Response> send_public(const http::Request& request);
   Result<http::Response> send_signed(http::Request request);
+  Result<http::Response> to_any(const std::function<Result<http::Response>()>& send);
+  Result<http::Response> ask_for_boot();
   [[nodiscard]] Problem problem_in(const http::Response& response) const;
   [[nodiscard]] Error not_a_ledger(Reason reason, const std::string& sign) const;
 
-  std::string url_;
+  std::deque<Ledger> ledgers_;
+  std::size_t present_ = 0;
   std::optional<SecretKey> key_;
-  http::Client http_;
   SystemClock clock_;
   std::optional<Boot> boot_;
 };

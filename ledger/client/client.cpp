@@ -72,6 +72,35 @@ Result<TrialBalance> Client::trial_balance() {
   return parts_->get<TrialBalance>("/v1/trial-balance");
 }
 
+const std::string& Client::url() const { return parts_->url(); }
+
+Result<Page<Standing>> Client::parties(const std::string& after) {
+  return parts_->get<Page<Standing>>(page_of("/v1/parties", after));
+}
+
+Result<Party> Client::suspend(const std::string& name, const std::string& reason) {
+  return parts_->send<Party>("POST", "/v1/parties/" + escaped(name) + "/suspend",
+                             AdminReason{reason});
+}
+
+Result<Party> Client::resume(const std::string& name) {
+  return parts_->send<Party>("POST", "/v1/parties/" + escaped(name) + "/resume", Nothing{});
+}
+
+Result<Job> Client::close_job(const std::string& id, const std::string& reason) {
+  return parts_->send<Job>("POST", path_of(id) + "/close", AdminReason{reason});
+}
+
+Result<std::vector<Balance>> Client::transfer(const DisputeTransfer& transfer) {
+  return parts_->send<std::vector<Balance>>("POST", "/v1/transfers", transfer);
+}
+
+Result<Fee> Client::set_fee(Fee fee) { return parts_->send<Fee>("PUT", "/v1/fee", fee); }
+
+Result<Page<AdminAct>> Client::audit(const std::string& after) {
+  return parts_->get<Page<AdminAct>>(page_of("/v1/audit", after));
+}
+
 Result<Job> Client::post(const Posting& posting) {
   return parts_->send<Job>("POST", "/v1/jobs", posting);
 }

@@ -8,16 +8,18 @@
 #include <vector>
 
 #include "adapters/http/websocket.hpp"
-#include "ledger/finance_api.hpp"
+#include "ledger/admin_api.hpp"
 
 namespace spillway::ledger {
 
 struct Endpoint {
-  std::string url;  // Plain http only to loopback.
+  std::string url;  // Or several, with commas between. Plain http only to loopback.
   std::string ca_file;
   std::string
       daemon;  // In a site's own calls: what tells its daemon from another with the same key.
 };
+
+std::vector<std::string> urls_in(std::string_view list);  // At least one.
 
 enum class Until { ended, started, answered };  // The last is of a job's amendment.
 constexpr auto names_of(Until) { return words("ended", "started", "answered"); }
@@ -33,6 +35,8 @@ class Client {
   // With a connection of its own, for another thread.
   [[nodiscard]] Client twin() const;
 
+  [[nodiscard]] const std::string& url() const;  // Of the ledger that last answered.
+
   Result<Info> info();
   Result<Page<Offer>> offers(const std::string& after);
   Result<Party> whoami();
@@ -47,6 +51,13 @@ class Client {
   Result<Balance> reverse(const std::string& reference);
   Result<Party> change_key(const KeyChange& change);
   Result<Page<Entry>> entries(const std::string& after);
+  Result<Page<Standing>> parties(const std::string& after);
+  Result<Party> suspend(const std::string& name, const std::string& reason);
+  Result<Party> resume(const std::string& name);
+  Result<Job> close_job(const std::string& id, const std::string& reason);
+  Result<std::vector<Balance>> transfer(const DisputeTransfer& transfer);
+  Result<Fee> set_fee(Fee fee);
+  Result<Page<AdminAct>> audit(const std::string& after);
 
   Result<Party> hand_over(const std::string& handover);  // It needs no key.
   Result<Party> rotate(const Rotation& rotation);

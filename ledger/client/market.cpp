@@ -13,10 +13,9 @@ constexpr Seconds feed_wait{25};
 // One connection, and the thread that waits on it.
 class Connection {
  public:
-  Connection(Loop& loop, Endpoint endpoint, const SecretKey& key, const std::atomic<bool>& closing)
-      : daemon_(http::escaped(endpoint.daemon)),
-        caller_(std::move(endpoint), key, &closing),
-        lane_(loop, 1) {}
+  Connection(Loop& loop, const Endpoint& endpoint, const SecretKey& key,
+             const std::atomic<bool>& closing)
+      : daemon_(http::escaped(endpoint.daemon)), caller_(endpoint, key, &closing), lane_(loop, 1) {}
 
   template <class T>
   void get(const std::string& path, Reply<T> reply, Seconds linger = {}) {
@@ -53,10 +52,10 @@ class Connection {
 
 class LedgerMarket final : public Market {
  public:
-  LedgerMarket(Loop& loop, Endpoint endpoint, const SecretKey& key)
+  LedgerMarket(Loop& loop, const Endpoint& endpoint, const SecretKey& key)
       : feed_(loop, endpoint, key, closing_),
         logs_(loop, endpoint, key, closing_),
-        rest_(loop, std::move(endpoint), key, closing_) {}
+        rest_(loop, endpoint, key, closing_) {}
 
   ~LedgerMarket() override { closing_ = true; }
 
@@ -102,9 +101,8 @@ class LedgerMarket final : public Market {
 
 class LedgerRelay final : public FileCallSource {
  public:
-  LedgerRelay(Loop& loop, Endpoint endpoint, const SecretKey& key)
-      : file_calls_(loop, endpoint, key, closing_),
-        answers_(loop, std::move(endpoint), key, closing_) {}
+  LedgerRelay(Loop& loop, const Endpoint& endpoint, const SecretKey& key)
+      : file_calls_(loop, endpoint, key, closing_), answers_(loop, endpoint, key, closing_) {}
 
   ~LedgerRelay() override { closing_ = true; }
 
@@ -127,13 +125,14 @@ class LedgerRelay final : public FileCallSource {
 
 }  // namespace
 
-std::unique_ptr<FileCallSource> make_file_call_source(Loop& loop, Endpoint endpoint,
+std::unique_ptr<FileCallSource> make_file_call_source(Loop& loop, const Endpoint& endpoint,
                                                       const SecretKey& site_key) {
-  return std::make_unique<LedgerRelay>(loop, std::move(endpoint), site_key);
+  return std::make_unique<LedgerRelay>(loop, endpoint, site_key);
 }
 
-std::unique_ptr<Market> make_market(Loop& loop, Endpoint endpoint, const SecretKey& site_key) {
-  return std::make_unique<LedgerMarket>(loop, std::move(endpoint), site_key);
+std::unique_ptr<Market> make_market(Loop& loop, const Endpoint& endpoint,
+                                    const SecretKey& site_key) {
+  return std::make_unique<LedgerMarket>(loop, endpoint, site_key);
 }
 
 }  // namespace spillway::ledger

@@ -12,9 +12,10 @@ namespace spillway::ledger {
 
 // The feed, the logs and the other calls each have a connection of their own, so none waits for
 // another. Destroying the market ends the calls under way within moments.
-std::unique_ptr<Market> make_market(Loop& loop, Endpoint endpoint, const SecretKey& site_key);
+std::unique_ptr<Market> make_market(Loop& loop, const Endpoint& endpoint,
+                                    const SecretKey& site_key);
 
-std::unique_ptr<FileCallSource> make_file_call_source(Loop& loop, Endpoint endpoint,
+std::unique_ptr<FileCallSource> make_file_call_source(Loop& loop, const Endpoint& endpoint,
                                                       const SecretKey& site_key);
 
 }  // namespace spillway::ledger

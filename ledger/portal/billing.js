@@ -8,9 +8,23 @@ import { statementsCard } from "./statements.js";
 import { amount, card, empty, heading, pager, table } from "./widgets.js";
 import { capitalized, month } from "./wording.js";
 
+/** @param {Api.Dispute[]} disputes */
+function disputesTable(disputes) {
+  if (disputes.length === 0) return [];
+  return [
+    table("stacked", disputes.toReversed(), (row) => `${row.reference} ${row.gain}`, [
+      { title: "Transferred", cell: (row) => h("b", {}, row.at.slice(0, 10)) },
+      { title: "Amount", class: "number", cell: (row) => amount(row.gain) },
+      { title: "From or to", cell: (row) => row.other },
+      { title: "Reference", cell: (row) => row.reference },
+      { title: "The admin's reason", cell: (row) => row.reason },
+    ]),
+  ];
+}
+
 /** @param {string} name @param {string} role @param {AbortSignal} leaving */
 function accountCard(name, role, leaving) {
-  /** @param {string} title @param {keyof Api.MonthlyAccount} field */
+  /** @param {string} title @param {Exclude<keyof Api.MonthlyAccount, "disputes">} field */
   const column = (title, field) => ({
     title,
     class: "number",
@@ -18,8 +32,8 @@ function accountCard(name, role, leaving) {
   });
   const isTenant = role === "tenant";
   const rule = isTenant
-    ? "Closing = opening + deposits − charges + credits − refunds."
-    : "Closing = opening + charges − credits − payouts.";
+    ? "Closing = opening + deposits − charges + credits + transfers − refunds."
+    : "Closing = opening + charges − credits − fees + transfers − payouts.";
   const months = live(leaving, {
     /** @returns {Promise<Api.MonthlyAccount[]>} */
     load: (signal) => call("accounts", { query: { name }, signal }),
@@ -30,12 +44,15 @@ function accountCard(name, role, leaving) {
         isTenant && column("Deposits", "deposits"),
         column("Charges", "charges"),
         column("Credits", "credits"),
+        rows.some(({ fees }) => fees) && column("Fees", "fees"),
+        rows.some(({ transfers }) => transfers) && column("Transfers", "transfers"),
         column(isTenant ? "Refunds" : "Payouts", "payouts"),
         column("Closing", "closing"),
         isTenant && column("Of it held", "held"),
         rows.some(({ owed }) => owed) &&
           column(isTenant ? "Of it owed" : "Owed to tenants", "owed"),
       ]),
+      ...disputesTable(rows.flatMap((row) => row.disputes ?? [])),
       h("footer", { class: "quiet" }, `In ${market.currency}. ${rule}`),
     ],
     seconds: () => 15,

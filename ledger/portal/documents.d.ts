@@ -179,6 +179,16 @@ declare namespace Api {
     held: Money;
     closing: Money;
     owed?: Money;
+    fees?: Money;
+    transfers?: Money;
+    disputes?: Dispute[];
+  }
+  interface Dispute {
+    at: string;
+    other: string;
+    gain: Money;
+    reference: string;
+    reason: string;
   }
   interface Statement {
     number: string;

@@ -13,13 +13,6 @@ UsageQuery query_of(const ApiCall& call) {
           parameter(call.head, "period")};
 }
 
-template <Result<Answer> (*serve)(ApiCall&)>
-Result<Answer> of_whole_market(ApiCall& call) {
-  if (call.viewer.role == Role::admin) return serve(call);
-  return fail(Reason::forbidden, "this key reads only the books of " + in_quotes(call.viewer.name),
-              "use one that reads the whole market");
-}
-
 Result<Answer> balances(ApiCall& call) { return answer(call.books.balances(after(call))); }
 Result<Answer> trial_balance(ApiCall& call) {
   const auto trial = call.books.continue_trial_balance(call.postings);

@@ -77,29 +77,27 @@ Result<Answer> post(ApiCall& call) {
 }
 
 Result<Answer> jobs(ApiCall& call) {
+  const auto limit = count_in(call.head, "limit");
+  if (!limit) return fail(limit.error());
+  const auto state = word_in(call.head, "state", {"open", "unsuccessful"});
+  if (!state) return fail(state.error());
+  const auto order = word_in(call.head, "order", {"newest"});
+  if (!order) return fail(order.error());
+  std::optional<Timestamp> since;
+  if (const std::string text = parameter(call.head, "since"); !text.empty()) {
+    const auto time = parse_rfc3339(text);
+    if (!time) return fail(time.error());
+    since = *time;
+  }
   if (!call.head.query.contains("request_id")) {
-    const auto limit = count_in(call.head, "limit");
-    if (!limit) return fail(limit.error());
-    const std::string state = parameter(call.head, "state");
-    if (!state.empty() && state != "open" && state != "unsuccessful") {
-      return fail(Reason::invalid, "the parameter 'state' cannot be " + in_quotes(state),
-                  "use open or unsuccessful");
-    }
-    std::optional<Timestamp> since;
-    if (const std::string text = parameter(call.head, "since"); !text.empty()) {
-      const auto time = parse_rfc3339(text);
-      if (!time) return fail(time.error());
-      since = *time;
-    }
-    return answer(
-        call.books.jobs(call.viewer, {.after = after(call),
-                                      .newest_first = parameter(call.head, "order") == "newest",
-                                      .only_open = state == "open",
-                                      .limit = *limit,
-                                      .only_unsuccessful = state == "unsuccessful",
-                                      .text = parameter(call.head, "q"),
-                                      .since = since,
-                                      .parent = parameter(call.head, "parent")}));
+    return answer(call.books.jobs(call.viewer, {.after = after(call),
+                                                .newest_first = *order == "newest",
+                                                .only_open = *state == "open",
+                                                .limit = *limit,
+                                                .only_unsuccessful = *state == "unsuccessful",
+                                                .text = parameter(call.head, "q"),
+                                                .since = since,
+                                                .parent = parameter(call.head, "parent")}));
   }
   if (call.caller.role != Role::tenant) {
     return fail(Reason::forbidden, "request ids belong to a tenant", "call with the tenant's key");
@@ -115,9 +113,10 @@ Result<Answer> jobs(ApiCall& call) {
 Result<Answer> job(ApiCall& call) {
   const auto found = call.books.job(call.viewer, job_id(call));
   bool lingers = found && !is_final(found->status.state);
-  const std::string until = parameter(call.head, "until");
-  if (lingers && until == "started") lingers = is_before_start(found->status.state);
-  if (lingers && until == "answered")
+  const auto until = word_in(call.head, "until", {"started", "answered"});
+  if (!until) return fail(until.error());
+  if (lingers && *until == "started") lingers = is_before_start(found->status.state);
+  if (lingers && *until == "answered")
     lingers = found->amendment && found->amendment->outcome == AmendmentOutcome::proposed;
   return answer(found, lingers ? job_topic(found->id) : "");
 }
@@ -237,14 +236,13 @@ Result<Answer> read_log(ApiCall& call) {
   if (!task) return fail(task.error());
   const auto offset = count_in(call.head, "offset");
   if (!offset) return fail(offset.error());
-  const std::string word = parameter(call.head, "stream");
-  const auto stream = word.empty() ? Stream::out : from_name<Stream>(word);
-  if (!stream) {
-    return fail(Reason::invalid, fmt::format("{} is not a stream", in_quotes(word)),
-                "use out or err");
-  }
-  const auto log = call.books.log(call.caller.name, {job_id(call), *task, *stream, *offset,
-                                                     parameter(call.head, "end") == "1"});
+  const auto stream = word_in(call.head, "stream", {"out", "err"});
+  if (!stream) return fail(stream.error());
+  const auto end = word_in(call.head, "end", {"1"});
+  if (!end) return fail(end.error());
+  const auto log = call.books.log(
+      call.caller.name,
+      {job_id(call), *task, *stream == "err" ? Stream::err : Stream::out, *offset, *end == "1"});
   if (!log) return fail(log.error());
   const bool site_answered = std::exchange(call.site_owes_log, !log->fresh) && log->fresh;
   const bool has_news = !log->data.data.empty() || log->complete || site_answered;
@@ -394,9 +392,35 @@ std::span<const Route> routes() {
          true},
     };
     std::ranges::move(finance_routes(), std::back_inserter(all));
+    std::ranges::move(admin_routes(), std::back_inserter(all));
     return all;
   }();
   return table;
+}
+
+bool matches(std::string_view pattern, const std::vector<std::string>& path) {
+  for (const std::string& segment : path) {
+    if (pattern.empty()) return false;
+    const std::string_view part = pattern.substr(1, pattern.find('/', 1) - 1);
+    if (part != segment && !part.starts_with('{')) return false;
+    pattern.remove_prefix(part.size() + 1);
+  }
+  return pattern.empty();
+}
+
+http::Response response_of(int status, const char* content_type, std::string body) {
+  return {.status = status,
+          .headers = {{"Content-Type", content_type},
+                      {"Cache-Control", "no-store"},
+                      {"X-Content-Type-Options", "nosniff"}},
+          .body = std::move(body)};
+}
+
+http::Response response_of(const Problem& problem) {
+  auto response =
+      response_of(static_cast<int>(problem.status), "application/problem+json", to_json(problem));
+  if (problem.status == 401) response.headers.emplace_back("WWW-Authenticate", "Spillway");
+  return response;
 }
 
 Result<std::int64_t> count_in(const http::Head& head, const std::string& name) {

@@ -9,6 +9,7 @@
 #include "ledger/server/relay.hpp"
 #include "ledger/server/sessions.hpp"
 #include "ledger/server/streams.hpp"
+#include "ledger/wire.hpp"
 
 namespace spillway::ledger {
 
@@ -64,6 +65,11 @@ inline Route delegated(Route route) {
 
 std::span<const Route> routes();
 std::vector<Route> finance_routes();
+std::vector<Route> admin_routes();
+bool matches(std::string_view pattern, const std::vector<std::string>& path);
+
+http::Response response_of(int status, const char* content_type, std::string body);
+http::Response response_of(const Problem& problem);
 
 // A query parameter that counts something, or 0 if it is absent.
 Result<std::int64_t> count_in(const http::Head& head, const std::string& name);

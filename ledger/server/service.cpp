@@ -12,39 +12,13 @@
 namespace spillway::ledger {
 namespace {
 
-constexpr Millis tick_period{250};  // How exactly a long poll keeps its deadline.
-constexpr Seconds sweep_period{1};
+constexpr std::int64_t ticks_per_sweep = Seconds{1} / Service::tick_period;
 constexpr Seconds trouble_log_period{30};
 constexpr std::size_t writes_per_turn = 64;
 constexpr std::size_t bytes_per_turn = limits::mib;
 
-http::Response response_of(int status, const char* content_type, std::string body) {
-  return {.status = status,
-          .headers = {{"Content-Type", content_type},
-                      {"Cache-Control", "no-store"},
-                      {"X-Content-Type-Options", "nosniff"}},
-          .body = std::move(body)};
-}
-
-http::Response response_of(const Problem& problem) {
-  auto response =
-      response_of(static_cast<int>(problem.status), "application/problem+json", to_json(problem));
-  if (problem.status == 401) response.headers.emplace_back("WWW-Authenticate", "Spillway");
-  return response;
-}
-
 std::unexpected<http::Response> refuse(Error error) {
   return std::unexpected(response_of(problem_of(std::move(error))));
-}
-
-bool matches(std::string_view pattern, const std::vector<std::string>& path) {
-  for (const std::string& segment : path) {
-    if (pattern.empty()) return false;
-    const std::string_view part = pattern.substr(1, pattern.find('/', 1) - 1);
-    if (part != segment && !part.starts_with('{')) return false;
-    pattern.remove_prefix(part.size() + 1);
-  }
-  return pattern.empty();
 }
 
 std::expected<const Route*, http::Response> route_for(const http::Head& head) {
@@ -101,8 +75,30 @@ Service::Service(Books& books, const Clock& clock, http::Server& server,
   books_.listen({.feed_grew = [this](const std::string& site) { news_.insert(feed_topic(site)); },
                  .job_changed = [this](const std::string& job) { news_.insert(job_topic(job)); },
                  .warn_admin = [](const std::string& news) { log::warn("{}", news); }});
-  server_.every(tick_period, [this] { tick(); });
-  server_.every(sweep_period, [this] { sweep(); });
+}
+
+Service::~Service() { streams_.close_all(); }
+
+void Service::turn_away() {
+  for (auto& [party, queue] : std::exchange(queues_, {})) {
+    for (const Pending& pending : queue) pending.exchange->respond(not_serving());
+  }
+  for (auto& [topic, pending] : std::exchange(long_polls_, {}))
+    pending.exchange->respond(not_serving());
+}
+
+http::Response not_serving() {
+  auto response = response_of(
+      problem_of({Reason::unavailable, "this ledger is standing by, or cannot reach its database",
+                  "try again, or name the market's other ledgers too"}));
+  response.headers.emplace_back("Retry-After", "1");
+  return response;
+}
+
+void Service::take_turns_soon() {
+  server_.soon([this, life = std::weak_ptr{life_}] {
+    if (!life.expired()) take_turns();
+  });
 }
 
 http::Response Service::refusal(int status, Error error) {
@@ -119,6 +115,7 @@ std::expected<http::Admission, http::Response> Service::admit(http::Head head) {
     auto checked = authenticator_.check(head);
     if (!checked) return std::unexpected(response_to(std::move(checked.error())));
     identity = std::move(*checked);
+    if (identity.party.role != Role::admin) books_.note_contact(identity.party.name);
     // A runaway member must not keep its tenant from revoking it.
     const std::string throttled_as =
         identity.party.name + (identity.party.delegation ? "/members" : "");
@@ -154,24 +151,25 @@ std::expected<http::Admission, http::Response> Service::admit(http::Head head) {
                            std::move(identity.party), std::move(*viewer),
                            std::move(identity.session), std::move(head)},
                   .deadline = clock_.ticks() + std::min(Seconds{*wait}, limits::long_poll)};
-  return http::Admission{
-      route.body_bytes_max,
-      [this, pending = std::move(pending), hash = std::move(identity.body_sha256)](
-          std::string body, std::shared_ptr<http::Exchange> exchange) mutable {
-        pending.call.body = std::move(body);
-        pending.exchange = std::move(exchange);
-        if (!hash || sha256_hex(pending.call.body) == hash) {
-          arrive(std::move(pending));
-        } else {
-          respond(pending,
-                  fail(Reason::unauthenticated, "the body is not the one that was signed"));
-        }
-      },
-      std::move(client)};
+  return http::Admission{route.body_bytes_max,
+                         [this, life = std::weak_ptr{life_}, pending = std::move(pending),
+                          hash = std::move(identity.body_sha256)](
+                             std::string body, std::shared_ptr<http::Exchange> exchange) mutable {
+                           if (life.expired()) return exchange->respond(not_serving());
+                           pending.call.body = std::move(body);
+                           pending.exchange = std::move(exchange);
+                           if (!hash || sha256_hex(pending.call.body) == hash) {
+                             arrive(std::move(pending));
+                           } else {
+                             respond(pending, fail(Reason::unauthenticated,
+                                                   "the body is not the one that was signed"));
+                           }
+                         },
+                         std::move(client)};
 }
 
 void Service::arrive(Pending pending) {
-  if (queues_.empty()) server_.soon([this] { take_turns(); });
+  if (queues_.empty()) take_turns_soon();
   queues_[pending.call.caller.name].push_back(std::move(pending));
 }
 
@@ -193,7 +191,7 @@ void Service::take_turns() {
     }
   }
   std::erase_if(queues_, [](const auto& entry) { return entry.second.empty(); });
-  if (!queues_.empty()) server_.soon([this] { take_turns(); });
+  if (!queues_.empty()) take_turns_soon();
   wake_long_polls();  // Reading a log asks the site for it, and the relay has news too.
   if (!writes.empty()) commit(std::move(writes));
 }
@@ -265,6 +263,7 @@ void Service::tick() {
     if (pending.deadline <= clock_.ticks()) news_.insert(topic);
   }
   wake_long_polls();
+  if (++ticks_ % ticks_per_sweep == 0) sweep();
 }
 
 void Service::sweep() {
@@ -291,9 +290,10 @@ void Service::respond(const Pending& pending, Result<Answer> answer) {
   if (const auto& end = pending.call.stream; answer && end) {
     const auto room = streams_.check_room(*end);
     if (room) {
-      return pending.exchange->upgrade([this, end](const std::shared_ptr<http::WebSocket>& socket) {
-        streams_.add(*end, socket);
-      });
+      return pending.exchange->upgrade(
+          [this, end, life = std::weak_ptr{life_}](const std::shared_ptr<http::WebSocket>& socket) {
+            life.expired() ? socket->close({}) : streams_.add(*end, socket);
+          });
     }
     answer = fail(room.error());
   }

@@ -16,10 +16,20 @@
 
 namespace spillway::ledger {
 
+http::Response not_serving();
+
 class Service final : public http::Handler {
  public:
+  static constexpr Millis tick_period{250};  // How exactly a long poll keeps its deadline.
+
   Service(Books& books, const Clock& clock, http::Server& server,
           std::int64_t calls_per_second = limits::calls_per_second);
+  Service(const Service&) = delete;
+  ~Service() override;
+
+  void tick();
+  void
+  turn_away();  // Answers the calls that wait, since it is about to end while the server goes on.
 
   std::expected<http::Admission, http::Response> admit(http::Head head) override;
   http::Response refusal(int status, Error error) override;
@@ -34,10 +44,10 @@ class Service final : public http::Handler {
 
   void arrive(Pending pending);
   void read(Pending pending);
+  void take_turns_soon();
   void take_turns();
   void commit(std::vector<Pending> writes);
   void wake_long_polls();
-  void tick();
   void sweep();
   void respond(const Pending& pending, Result<Answer> answer);
   http::Response response_to(Problem problem);
@@ -56,6 +66,9 @@ class Service final : public http::Handler {
   std::multimap<std::string, Pending> long_polls_;
   std::set<std::string> news_;
   std::optional<Ticks> trouble_logged_at_;
+  std::int64_t ticks_ = 0;
+  std::shared_ptr<bool> life_ =
+      std::make_shared<bool>();  // The server can call back after its end.
 };
 
 }  // namespace spillway::ledger

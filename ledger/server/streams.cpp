@@ -88,6 +88,10 @@ std::string Streams::why_over(const Stream& stream) const {
   return job && is_final(job->status.state) ? "the job has ended" : "";
 }
 
+void Streams::close_all() {
+  for (const auto& [name, stream] : std::exchange(streams_, {})) stream->close({});
+}
+
 void Streams::sweep() {
   for (const auto& [name, stream] : streams_) {
     if (const std::string why = stream->is_closed ? "" : why_over(*stream); !why.empty())

@@ -26,6 +26,7 @@ class Streams {
 
   // Ends those whose job or key has ended, or whose end has fallen silent. Call it once a second.
   void sweep();
+  void close_all();
 
  private:
   struct Stream;

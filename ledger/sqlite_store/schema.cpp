@@ -422,6 +422,28 @@ CREATE TABLE mail (
   refused_since INTEGER
 ) STRICT;
 CREATE INDEX due_mail ON mail (due_at);
+
+ALTER TABLE parties ADD COLUMN suspension TEXT NOT NULL DEFAULT '';  -- The admin's reason.
+ALTER TABLE parties ADD COLUMN last_contact INTEGER;
+ALTER TABLE transfers ADD COLUMN reason TEXT;  -- Of one that settles a dispute.
+CREATE INDEX disputes ON transfers (id) WHERE reason IS NOT NULL;
+-- In millionths of a percent. A job keeps the fee of the time when it was posted.
+ALTER TABLE ledger ADD COLUMN fee_percent INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN fee_percent INTEGER NOT NULL DEFAULT 0;
+INSERT INTO accounts (name) SELECT 'fees/' FROM ledger;
+
+CREATE TABLE audit (
+  number INTEGER PRIMARY KEY,
+  at INTEGER NOT NULL,
+  key TEXT NOT NULL,  -- The admin's. Empty for an act on the ledger's machine.
+  act TEXT NOT NULL,
+  subject TEXT NOT NULL,
+  detail TEXT NOT NULL
+) STRICT;
+CREATE TRIGGER audit_never_changes BEFORE UPDATE ON audit
+  BEGIN SELECT raise(ABORT, 'the books are append-only'); END;
+CREATE TRIGGER audit_never_goes BEFORE DELETE ON audit
+  BEGIN SELECT raise(ABORT, 'the books are append-only'); END;
 )sql"};
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "ledger/sqlite_store/sqlite_store.hpp"
 
+#include <filesystem>
+
 #include "adapters/sqlite/backup.hpp"
 
 namespace spillway::ledger {
@@ -37,6 +39,20 @@ Rows SqliteStore::execute(Sql sql, std::span<const Value> values) {
 Result<void> SqliteStore::transact(Access access, const std::function<Result<void>()>& work) {
   return access == Access::write ? database_.write(std::cref(work))
                                  : database_.read(std::cref(work));
+}
+
+Result<Store*> SqlitePlace::take() {
+  auto opened = sqlite::Database::open(database_in(folder_), schema());
+  if (!opened)
+    return fail(Reason::internal, opened.error().cause, opened.error().fix);  // No wait helps.
+  return &store_.emplace(database_.emplace(std::move(*opened)));
+}
+
+Result<Room> SqlitePlace::room() try {
+  return Room{static_cast<std::int64_t>(std::filesystem::file_size(database_in(folder_))),
+              static_cast<std::int64_t>(std::filesystem::space(folder_).available)};
+} catch (const std::filesystem::filesystem_error& problem) {
+  return fail(Reason::unavailable, problem.what());
 }
 
 Result<void> back_up(const std::string& folder, const std::string& file) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ledger/sqlite_store/schema.hpp"
-#include "ledger/store/store.hpp"
+#include "ledger/store/place.hpp"
 
 namespace spillway::ledger {
 
@@ -16,6 +16,22 @@ class SqliteStore final : public Store {
 
  private:
   sqlite::Database& database_;
+};
+
+class SqlitePlace final : public Place {
+ public:
+  explicit SqlitePlace(std::string folder) : folder_(std::move(folder)) {}  // The caller locks it.
+
+  Result<Store*> take() override;
+  Result<void> keep() override { return {}; }
+  void leave() override {}
+  std::string durability() override { return {}; }
+  Result<Room> room() override;
+
+ private:
+  std::string folder_;
+  std::optional<sqlite::Database> database_;
+  std::optional<SqliteStore> store_;
 };
 
 inline std::string database_in(const std::string& folder) { return folder + "/ledger.db"; }

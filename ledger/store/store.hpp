@@ -1,12 +1,13 @@
 // All that the books need of a database: statements and transactions. For one thread at a time.
 //
-// The books write only SQL that means the same in SQLite 3.40 and PostgreSQL 15, which
-// tests/unit/ledger/store/sql_test.py checks. A store brings its own tables, migrations and
+// The books write only SQL that means the same in SQLite 3.40 and PostgreSQL 15, and their
+// tests run on both. A store brings its own tables, migrations and
 // backups, and its tables keep to these rules:
 //  - A column holds 64-bit integers, text or bytes. A truth value is the integer 0 or 1.
 //  - Text is compared byte by byte, and `lower` changes only ASCII letters.
 //  - A key `id` or `number` that an INSERT leaves out gets a value above all others in its table.
-//  - Transfers, records and statements can be neither changed nor deleted. No trigger does more.
+//  - Transfers, records, statements and the audit can be neither changed nor deleted. No trigger
+//    does more.
 #pragma once
 
 #include <array>
@@ -92,7 +93,7 @@ class Store {
 
   template <class... Values>
   void run(Sql sql, const Values&... values) {
-    query(sql, values...).next();
+    perform(sql, std::array<Value, sizeof...(values)>{value_of(values)...});
   }
 
   // The first column of the first row, unless there is none or it is null.
@@ -118,6 +119,8 @@ class Store {
   // `next`. A transaction sees no other's changes, and an error of `work` is passed on.
   virtual Rows execute(Sql sql, std::span<const Value> values) = 0;
   virtual Result<void> transact(Access access, const std::function<Result<void>()>& work) = 0;
+  // Nobody reads its rows, so a store may put it off. It then fails later in its transaction.
+  virtual void perform(Sql sql, std::span<const Value> values) { execute(sql, values).next(); }
 
  private:
   static Value value_of(std::int64_t number) { return Value{std::in_place_index<0>, number}; }

@@ -29,7 +29,8 @@ def opened(path: Path) -> Iterator[sqlite3.Connection]:
         yield database
 
 
-def add_history(rig: Rig, count: int) -> None:
+def add_past_jobs(rig: Rig, count: int) -> list[str]:
+    """To the ledger alone. Returns their records."""
     with opened(rig.ledger.data / "ledger.db") as books:
         (ledger,) = books.execute("SELECT id FROM ledger").fetchone()
         lines = rig.write_records(count, ledger).read_text().splitlines()
@@ -45,7 +46,11 @@ def add_history(rig: Rig, count: int) -> None:
         )
         books.execute("INSERT INTO requests SELECT id, '', ?, '' FROM jobs", [TERMS])
         books.execute("UPDATE sites SET last_report = ?", [count])
+    return lines
 
+
+def add_history(rig: Rig, count: int) -> None:
+    lines = add_past_jobs(rig, count)
     with opened(rig.state / "journal.db") as journal:
         journal.executemany(
             f"INSERT INTO records VALUES ('ledger', ?1, '{PERIOD}', ?1, NULL, ?2)",

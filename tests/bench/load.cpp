@@ -1,9 +1,11 @@
 // Load on a ledger, through the product's own client. Times are Unix seconds.
 //
 //   bench-load post URL KEY COUNT CLIENTS        prints when posting began and ended
-//   bench-load trickle URL KEY COUNT PAUSE_MS    prints each job's id and acknowledgement
-//   bench-load follow URL KEY COUNT PAUSE_MS     the same, and when the job was settled
-//   bench-load sites URL ADMIN_KEY COUNT 0       adds sites that long-poll until its input ends
+//   bench-load trickle URL KEY COUNT PAUSE_MS    prints each job's id, acknowledgement, end and
+//   post bench-load follow URL KEY COUNT PAUSE_MS     the same, where its end is when it was
+//   settled bench-load calls URL KEY COUNT 0             prints the seconds of a page, a balance
+//   and a post bench-load sites URL ADMIN_KEY COUNT 0       adds sites that long-poll until its
+//   input ends
 #include <fmt/core.h>
 
 #include <cstdio>
@@ -86,10 +88,27 @@ struct Load {
     std::minstd_rand random{static_cast<unsigned>(count)};
     for (const std::string& text : signed_requests()) {
       std::this_thread::sleep_for(Millis{figure / 2 + random() % (figure + 1)});
+      const double sent = now();
       ledger::Job job = must(client.post({text}));
       const double acknowledged = now();
       while (follows && !is_final(job.status.state)) job = must(client.job(job.id, long_poll));
-      fmt::print("{} {:.6f} {:.6f}\n", job.id, acknowledged, now());
+      fmt::print("{} {:.6f} {:.6f} {:.6f}\n", job.id, acknowledged, now(), sent);
+    }
+  }
+
+  void calls() const {
+    ledger::Client client{endpoint, key};
+    const auto seconds_for = [](const auto& call) {
+      const double began = now();
+      must(call());
+      return now() - began;
+    };
+    for (const std::string& text : signed_requests()) {
+      const double page =
+          seconds_for([&] { return client.search({.newest_first = true, .limit = 100}); });
+      const double balance = seconds_for([&] { return client.balance(); });
+      fmt::print("{:.6f} {:.6f} {:.6f}\n", page, balance,
+                 seconds_for([&] { return client.post({text}); }));
     }
   }
 
@@ -125,6 +144,8 @@ int main(int argc, char** argv) try {
                   std::stoul(words.at(4))};
   if (words[0] == "post") {
     load.post();
+  } else if (words[0] == "calls") {
+    load.calls();
   } else if (words[0] == "sites") {
     load.sites();
   } else {

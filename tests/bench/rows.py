@@ -10,6 +10,7 @@ from statistics import median, quantiles
 from busy import balances, dependencies, large_scripts, local_queue, many_tenants
 from history import add_history
 from local_users import local_users
+from market import postgresql_many_sites, postgresql_past, postgresql_posting, postgresql_takeover
 from rig import COMPLETED, PATIENCE, SUBMITTED, Figure, Rig, cpu_seconds, median_seconds, mib
 from rig import controllers_calls, ms, rig, seconds_for, tool
 
@@ -24,7 +25,7 @@ def dispatch_delays(site: Rig, count: int) -> list[float]:
     earlier = len(site.logged(SUBMITTED))
     posts = site.load("trickle", count, 100)
     arrivals = site.await_logged(SUBMITTED, earlier + count)[earlier:]
-    return [arrival - acknowledged for arrival, (_, acknowledged, _) in zip(arrivals, posts)]
+    return [arrival - acknowledged for arrival, (_, acknowledged, *_) in zip(arrivals, posts)]
 
 
 def dispatch(part: float) -> Iterator[Figure]:
@@ -49,7 +50,7 @@ def settling(part: float) -> Iterator[Figure]:
     with rig() as site:
         jobs = site.up().load("follow", int(40 * part), 600)
         ends = site.await_logged(COMPLETED, len(jobs))
-        lag = median(settled - end for end, (_, _, settled) in zip(ends, jobs))
+        lag = median(settled - end for end, (_, _, settled, _) in zip(ends, jobs))
         allowed = POLL_SECONDS + 5 * site.shut_partition().sbatch_seconds()
         basis = f"{ms(lag)}; one poll and five `sbatch` {ms(allowed)}"
         yield Figure("A job's end in Slurm to settled, median", lag / allowed, 1, basis)
@@ -213,4 +214,5 @@ ROWS = {
     for row in (dispatch, settling, backlog, short_jobs, idle, scale, verifying)
     + (local_queue, dependencies, large_scripts, many_tenants, balances)
     + (small_files, large_file, streams, local_users)
+    + (postgresql_takeover, postgresql_posting, postgresql_past, postgresql_many_sites)
 }

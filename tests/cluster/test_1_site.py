@@ -1,10 +1,11 @@
 """A site as it really is: root squashed, accounting on, cgroups, and two nodes."""
 
 import json
+import os
 import re
 
 from machines import CONFIG, MARKS_ON_SERVER, Job, check_books, complains, head, tenant
-from machines import until_released
+from machines import machines, on, until_released
 
 
 def findings():
@@ -56,6 +57,9 @@ def test_an_outage_of_munged_shows_and_passes():
 
 
 def test_exec_lands_in_the_jobs_cgroup_on_either_node():
+    for node in ("n1", "n2"):
+        machines("copy", node, os.environ["SPILLWAY_PACKAGE"])
+        on(node, "apt --yes install ./spillway_*.deb")
     head(f"sed -i 's/^#* *interactive = .*//; s/^\\[site\\]/&\\ninteractive = true/' {CONFIG}")
     head("spillway site reload")
     job = Job(until_released("entered"), "--nodes=2").running()

@@ -21,8 +21,14 @@ def shim(stack, name, *words, **how):
 
 
 def test_srun_passes_input_and_gives_a_terminal(stack):
-    counted = shim(stack, "srun", "-t5", "-n2", "sh", "-c", "head -1 | tr a-z A-Z; exit 3")
-    assert counted.type("to both\n").ends(3).count("TO BOTH\n") == 2
+    script = 'while read -r line && [ "$line" ]; do echo $line $1; done'
+    both = shim(stack, "srun", "-t5", "-n2", "sh", "-c", f"{script}; exit 3", "sh", "--pty")
+    both.type("first\n").says("(?s)first --pty.*first --pty")
+    stack.daemon.kill()
+    both.type("second\n")
+    stack.daemon.start()
+    both.says("(?s)second --pty.*second --pty")
+    both.type("\n").ends(3)
     assert stack.acme.job("1").reaches("failed")["exit_code"] == 3
 
     shell = shim(stack, "srun", "-t5", "-c2", "--pty", "bash", on_terminal=True)
@@ -30,8 +36,15 @@ def test_srun_passes_input_and_gives_a_terminal(stack):
     shell.type("echo $SLURM_CPUS_PER_TASK $(stty size)\n").says("2 24 80")
     shell.type("sh -c 'echo $((6 * 8)); exec sleep 600'\n").says("48\r")
     shell.type("\x03").says(r"\$ ")
+    shell.type("trap 'echo $((6 * 9))' USR1; echo $((5 * 9))\n").says("45\r")
+    stack.acme("signal", "2", "USR1")
+    shell.type("sleep 1\n").says("54\r")
     shell.type("exit 0\n").ends(0)
     stack.acme.job("2").reaches("completed")
+
+    large = "seq 2000000 | srun -t5 sha256sum && seq 2000000 | sha256sum"
+    there, here = Running(stack.acme, "-c", large, program="/bin/sh").ends(0).splitlines()[-2:]
+    assert there == here
     stack.audit()
 
 
@@ -42,14 +55,19 @@ def test_salloc_runs_a_command_here_whose_steps_run_there(stack):
         assert line in said
     assert stack.acme.job("1").reaches("failed")["exit_code"] == 5
 
+    many = "for each in $(seq 14); do srun -n1 --overlap echo ran & done; wait"
+    odd = "WORD=here srun -n1 --export=ALL,WORD printenv WORD; srun --dry-run echo ran"
+    said = shim(stack, "salloc", "-t5", "sh", "-c", f"{many}; {odd}").ends(1)
+    assert said.count("ran\n") == 14 and "here\n" in said and "is for a new job" in said
+
     holder = shim(stack, "salloc", "-t5", "sh", "-c", "echo in; read line")
     holder.says("in\n")
     stack.daemon.kill()
     stack.daemon.start()
-    step = ("--jobid=2", "sh", "-c", "exit 6")
+    step = ("--jobid=3", "sh", "-c", "exit 6")
     wait_for("the site", lambda: shim(stack, "srun", *step).process.wait() == 6)
     holder.process.send_signal(signal.SIGTERM)
-    stack.acme.job("2").reaches("cancelled")
+    stack.acme.job("3").reaches("cancelled")
     stack.audit()
 
 

@@ -10,6 +10,7 @@ import pytest
 from harness.chain import STAND_IN
 from harness.manual import first_block_of
 from harness.portable import TOOLCHAIN, built, venv_with, with_pip
+from harness.postgres import Cluster
 from harness.stack import USERS
 from harness.system import CHECKOUT, run
 
@@ -151,6 +152,7 @@ def test_a_job_runs_through_the_rpms_programs_with_a_worker_that_the_site_built(
         assert_portable(root / re.search(r"ExecStart=/(\S+)", text)[1], "libsystemd.so.0")
     assert_portable(fresh.bin / "spillway-site")
 
+    fresh.use_postgres(Cluster(fresh.cleanup))
     fresh.start_slurm().start_market().daemon.start()
     fresh.daemon.complains("spillway-build-worker")
     fresh.daemon.stop()

@@ -11,6 +11,7 @@ from contextlib import closing
 import pytest
 
 from harness.bills import micros
+from harness.postgres import Cluster
 from harness.released import RELEASED, Installation
 from harness.system import eventually, run
 
@@ -123,7 +124,7 @@ def finish_chains_jobs(site):
     assert [file.read_text() for file in starts] == ["\n"] * 4
 
 
-@pytest.mark.parametrize("taken_from", ["files", "backups"])
+@pytest.mark.parametrize("taken_from", ["files", "backups", "postgresql"])
 def test_all_is_whole_and_the_open_jobs_run_to_their_end(site, taken_from):
     stack = site.stack
     stack.daemon.command()
@@ -138,6 +139,11 @@ def test_all_is_whole_and_the_open_jobs_run_to_their_end(site, taken_from):
         stack.daemon.site("backup", stack.dir / "again.backup")
         assert version_of(stack.dir / "again.backup") == version_of(stack.dir / "journal.backup")
         assert all(file.read_bytes() == content for file, (_, content) in found.items())
+    if taken_from == "postgresql":
+        cluster = Cluster(stack.cleanup, "--fsync=off")
+        run(*stack.ledger.command("--move-to", cluster.url), env=cluster.env)
+        stack.ledger.use(cluster)
+        del found[stack.ledger.data / "ledger.db"]
 
     stack.ledger.start()
     check_same(site.ledgers_view(), site.facts["ledger"])

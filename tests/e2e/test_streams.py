@@ -38,11 +38,11 @@ def test_a_command_has_the_jobs_user_folder_variables_and_nodes(site):
     options = ("-N2", "--export=PLAIN", "--secret=TOKEN")
     job.id = acme("submit", *options, job.script, env={"PLAIN": "a b", "TOKEN": "s3cret"}).strip()
     job.running()
-    probe = 'id -u; pwd; echo "$PLAIN|$TOKEN|$SPILLWAY_JOB_ID|$SLURMD_NODENAME|$1"'
+    probe = 'id -u; pwd; echo "$PLAIN|$TOKEN|$SPILLWAY_JOB_ID|$SLURMD_NODENAME|$SLURM_NNODES|$1"'
     odd = "$(id) 'a' \"b\" \udcff\n*"
     for node in (0, 1):
         said = acme("exec", job.id, f"--node={node}", "--", "sh", "-c", probe, "sh", odd)
-        assert said == f"{UID}\n{job.folder}\na b|s3cret|{job.id}|c{node + 1}|{odd}\n"
+        assert said == f"{UID}\n{job.folder}\na b|s3cret|{job.id}|c{node + 1}|2|{odd}\n"
     assert acme("exec", job.id, "--", "cat", "made") == "made\n"
 
     done = acme.attempt("exec", job.id, "--", "sh", "-c", "echo out; echo err >&2; exit 7")
@@ -52,6 +52,9 @@ def test_a_command_has_the_jobs_user_folder_variables_and_nodes(site):
     assert missing.returncode == 127 and "nonesuch" in missing.stderr
     beyond = acme.attempt("exec", job.id, "--node=2", "--", "true")
     assert beyond.returncode == 255 and "no node 2" in beyond.stderr
+
+    redirected = f"{stack.bin}/spillway exec {job.id} -- cat made - <&- >/dev/full"
+    assert "cannot write" in Running(acme, "-c", redirected, program="/bin/sh").ends(255)
 
     data = os.urandom(20 << 20)
     command = [stack.bin / "spillway", "exec", job.id, "--", "cat"]
@@ -67,8 +70,8 @@ def test_a_command_has_the_jobs_user_folder_variables_and_nodes(site):
     job.completes()
     assert "not running" in acme.refusal("exec", job.id, "--", "true")
     opened = stack.daemon.audit("stream_opened")
-    assert [(each["tenant"], each["job"]) for each in opened[:-1]] == [("acme", job.id)] * 8
-    wait_for("the ends", lambda: len(stack.daemon.audit("stream_closed")) == 9)
+    assert [(each["tenant"], each["job"]) for each in opened[:-1]] == [("acme", job.id)] * 9
+    wait_for("the ends", lambda: len(stack.daemon.audit("stream_closed")) == 10)
     assert "nonesuch" not in stack.daemon.site("audit").stdout + stack.daemon.log + stack.ledger.log
     stack.audit()
 

@@ -5,26 +5,12 @@ import re
 
 import pytest
 
-from harness.stack import Stack
 from harness.system import CHECKOUT, run, stays, wait_for
-
-
-def add_seaside(stack, *slurm_settings, **lab_options):
-    """A dearer site with a Slurm of its own, which serves the same tenants on the same ledger."""
-    seaside = Stack()
-    stack.cleanup.callback(seaside.close)
-    seaside.config["site"]["name"] = "seaside"
-    seaside.config["partitions"]["batch"] = {"cpu_hour": "0.03", "memory_gib_hour": "0.01"}
-    seaside.config |= {name: stack.config[name] for name in ("ledger", "tenants")}
-    stack.admin("ledger", "add-site", "seaside", seaside.site.public_key)
-    seaside.start_slurm(*slurm_settings, **lab_options).daemon.start()
-    wait_for("both offers", lambda: len(stack.acme.json("offers")) == 2)
-    return seaside
 
 
 @pytest.fixture
 def seaside(stack):
-    return add_seaside(stack)
+    return stack.add_seaside()
 
 
 def candidates(tenant, *options):
@@ -117,8 +103,7 @@ def test_a_job_never_moves_from_a_site_that_is_merely_silent(stack, seaside):
 
 @pytest.mark.slow
 def test_the_week_in_the_manual_runs_as_it_stands(stack):
-    add_seaside(
-        stack,
+    stack.add_seaside(
         "JobAcctGatherParams=OverMemoryKill",
         "JobAcctGatherFrequency=task=1",
         accounting=True,

@@ -52,7 +52,8 @@ def test_more_time_holds_more_and_the_records_name_the_amendment(stack):
 
     for options in (["-c2"], ["-pgpu"], ["-Jother"]):
         assert "has started" in refused(job, *options)
-    assert "only a job's resources" in refused(job, "--output=elsewhere")
+    for option in ("--output=elsewhere", "--comment=x", "--runs=3"):
+        assert "only a job's resources" in refused(job, option)
     assert "no array" in refused(job, "--throttle=2")
     assert "nothing is to change" in refused(job)
     assert "no job" in stack.zenith.refusal("update", job.id, "-t9")
@@ -80,6 +81,17 @@ def test_a_job_outlives_its_first_limit_and_is_warned_before_its_new_one(stack):
     job.completes()
     assert sum(record["seconds"] for record in job.records()) > 95
     stack.audit()
+
+
+@pytest.mark.slow
+def test_a_shortened_job_pays_for_no_more_than_its_new_time(fresh):
+    stack = fresh.up("OverTimeLimit=10")
+    job = stack.acme.submit("linger", "--runs=2").running()
+    update(job, "-t1")
+    with stack.daemon.stopped():
+        wait_for("its limit to pass", lambda: job.runs()[0].seconds > 65)
+    job.reaches("timeout")
+    assert sum(record["seconds"] for record in job.records()) == 60
 
 
 def test_a_queued_job_keeps_its_id_its_files_and_where_it_can_its_place(fresh):
@@ -111,6 +123,29 @@ def test_a_queued_job_keeps_its_id_its_files_and_where_it_can_its_place(fresh):
         job.completes()
         assert job.logs() == log
     stack.audit()
+
+
+def test_changes_in_quick_succession_cancel_nothing_and_multiply_no_escrow(stack):
+    job = stack.acme.submit("sleep 1; linger", "--array=0-2%1", "-t100")
+    job.task_reaches(0, "running")
+    _, held = stack.acme.balance()
+    for minutes in (10, 100, 30, 20, 100, 10, 100):
+        update(job, f"-t{minutes}")
+        time.sleep(0.7)
+    assert stack.acme.balance()[1] <= held
+    job.completes()
+    stack.audit()
+
+
+def test_a_change_undoes_nothing_of_the_operators_and_says_what_is_preemptible(fresh):
+    fresh.config["partitions"]["gpu"]["local_jobs"] = "yield"
+    stack = fresh.up()
+    stack.lab.hold_batch()
+    for setting in ("StartTime=now+1hour", "Nice=2000000000"):
+        job = stack.acme.submit("true")
+        stack.lab.update(f"JobId={job.slurm_id}", setting)
+        assert "set it back" in refused(job, "--mem=120M")
+    assert "preempted run" in stack.acme.attempt("update", job.id, "-pgpu", "--dry-run").stderr
 
 
 def test_an_arrays_throttle_changes_as_it_runs(stack):

@@ -120,6 +120,21 @@ async function amendAJob(ledger, report) {
   return job;
 }
 
+async function oversee(ledger, job) {
+  const act = (target, body) => ledger.call("admin", "POST", target, body);
+  await ledger.call("admin", "PUT", "/v1/fee", { percent: "2.5" });
+  await act("/v1/parties/hilltop/suspend", { reason: "why" });
+  const { items } = await ledger.call(null, "GET", "/v1/offers");
+  assert.deepEqual([items[0].suspension, items[0].fee_percent], ["why", "2.500000"]);
+  await ledger.call("admin", "GET", "/v1/parties");
+  await act("/v1/parties/hilltop/resume");
+  assert.equal((await act(`/v1/jobs/${job.id}/close`, { reason: "why" })).state, "lost");
+  const sides = { from: "acme", to: "@market", amount: "1" };
+  await act("/v1/transfers", { ...sides, reference: "case", reason: "why" });
+  await ledger.call("admin", "GET", "/v1/accounts?name=@market");
+  assert.equal((await ledger.call("admin", "GET", "/v1/audit")).items.at(-1).act, "transfer");
+}
+
 async function passAFrame(ledger, job) {
   const target = `/v1/jobs/${job.id}/streams/${"0".repeat(64)}`;
   const upgrade = { connection: "Upgrade", upgrade: "websocket", "sec-websocket-version": "13" };
@@ -277,7 +292,9 @@ test("every route answers as the OpenAPI file says, to calls that jose signs", a
   assert.equal((await report(9, [], 409)).reason, "out_of_sequence");
   await confirmAnAddress(ledger, mailServer);
   await grantToMember(ledger);
-  await passAFrame(ledger, await amendAJob(ledger, report));
+  const amended = await amendAJob(ledger, report);
+  await passAFrame(ledger, amended);
+  await oversee(ledger, amended);
   untried.delete(api.paths["/v1/jobs/{id}/streams/{name}"].get);
   await closeTheMonth(ledger, report);
   assert.deepEqual([...untried], []);

@@ -77,6 +77,7 @@ SlurmJob job_from(const slurm_job_info_t& record, time_t now, const Stepping& st
   job.demand = demand_of(record);
   if (has_ended(job.state)) job.end = from_unix(record.end_time);
   job.is_barred = job.state == SlurmState::pending && record.eligible_time == to_unix(barred_until);
+  job.is_delayed = job.state == SlurmState::pending && !job.is_barred && record.eligible_time > now;
   if (job.state == SlurmState::pending && record.start_time > now &&
       record.start_time < to_unix(barred_until)) {
     job.expected_start = from_unix(record.start_time);

@@ -6,6 +6,7 @@
 
 #include "core/base/text.hpp"
 #include "core/request/amendment.hpp"
+#include "ledger/books/admin/oversight.hpp"
 #include "ledger/books/books.hpp"
 #include "ledger/books/jobs/lifecycle.hpp"
 #include "ledger/books/jobs/moves.hpp"
@@ -14,6 +15,7 @@
 #include "ledger/books/money/arrears.hpp"
 #include "ledger/books/parties/keys.hpp"
 #include "ledger/books/parties/members.hpp"
+#include "ledger/books/parties/parties.hpp"
 #include "ledger/books/sites/feed.hpp"
 #include "ledger/books/sites/sites.hpp"
 
@@ -225,6 +227,7 @@ Result<Job> Books::amend(const Party& caller, const std::string& id, const std::
       return document_of(books, *job);
     const Money extra = std::max(amendment.ceiling - terms_of(books, job->id).ceiling, Money{});
     auto checked = check_turn(books, *job, amendment);
+    if (checked) checked = check_not_suspended(party_named(books, job->tenant).value());
     if (checked) checked = check_at_site(books, *job, amendment);
     if (checked) checked = check_free_rows(books, job->tenant);
     if (checked) checked = check_credit(books, *job, extra);

@@ -112,7 +112,7 @@ std::optional<JobRow> job_numbered(BooksState& books, std::int64_t id) {
   auto row = books.store.query(
       "SELECT tenant, site, request_id, request, is_array, expires_at, status,"
       " cancel_requested, held, paid, unpaid, closed_at, closed_by_ledger, on_hold, signer,"
-      " member, parent, started, overdue_since, uncovered, logs_dropped FROM jobs"
+      " member, parent, started, overdue_since, uncovered, logs_dropped, fee_percent FROM jobs"
       " WHERE id = $1",
       id);
   if (!row.next()) return std::nullopt;
@@ -138,7 +138,8 @@ std::optional<JobRow> job_numbered(BooksState& books, std::int64_t id) {
       .started = row.integer(17) != 0,
       .overdue_since = row.is_null(18) ? std::nullopt : std::optional{Millis{row.integer(18)}},
       .uncovered = {row.integer(19)},
-      .logs_dropped = row.integer(20) != 0};
+      .logs_dropped = row.integer(20) != 0,
+      .fee_percent = {row.integer(21)}};
 }
 
 void save(BooksState& books, const JobRow& job) {

@@ -27,7 +27,8 @@ struct JobRow {
   bool started = false;
   std::optional<Millis> overdue_since;  // By `running_time`: its site should have ended it then.
   Money uncovered;                      // What may still be drawn from the tenant's free credit.
-  bool logs_dropped = false;            // `save` leaves it.
+  bool logs_dropped = false;            // `save` leaves it, and the next.
+  Money fee_percent;
 };
 
 // The part of a request that lists show, without its script.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "ledger/books/admin/audit.hpp"
+#include "ledger/books/admin/oversight.hpp"
 #include "ledger/books/books.hpp"
 #include "ledger/books/jobs/logs.hpp"
 #include "ledger/books/jobs/moves.hpp"
@@ -86,9 +88,12 @@ Millis save_period(const BooksState& books) {
 void save_silence(BooksState& books, const std::string& site, Millis silence) {
   const Millis timeout = books.settings.site_timeout;
   const Millis period = save_period(books);
-  books.store.run("UPDATE sites SET silent_ms = $1 WHERE name = $2 AND abs(silent_ms - $1) >= $3",
-                  std::min(silence, timeout + period + postponement_max).count(), site,
-                  period.count());
+  silence = std::min(silence, timeout + period + postponement_max);
+  std::optional<Millis>& saved = books.sites.at(site).saved_silence;
+  if (saved && std::chrono::abs(silence - *saved) < period) return;
+  saved = silence < period ? Millis{} : silence;
+  books.store.run("UPDATE sites SET silent_ms = $1 WHERE name = $2 AND silent_ms <> $1",
+                  saved->count(), site);
 }
 
 std::vector<Maintenance> maintenance_of(BooksState& books, const std::string& site) {
@@ -142,6 +147,16 @@ void close_jobs_of_vanished(BooksState& books, const std::string& site,
                                                                : ", and never got the job")});
     closed.push_back({std::to_string(id), job.status});
   }
+}
+
+// In one statement, since a market can have a thousand sites.
+std::vector<std::string> sites_with_late_jobs(BooksState& books) {
+  return first_column(books.store.query(
+      "SELECT name FROM sites WHERE (SELECT min(expires_at) FROM jobs WHERE site = sites.name"
+      " AND closed_at IS NULL) <= $1 OR (SELECT min(overdue_since) FROM jobs WHERE site = "
+      "sites.name"
+      " AND closed_at IS NULL AND overdue_since IS NOT NULL) IS NOT NULL ORDER BY name",
+      to_unix(books.clock.now())));
 }
 
 void note_expiries(BooksState& books, const std::string& site, std::vector<Closed>& closed) {
@@ -249,18 +264,41 @@ Result<Job> Books::set_hold(const std::string& tenant, const std::string& id, bo
   });
 }
 
+Result<Job> Books::close_job(const std::string& id, const std::string& reason) {
+  BooksState& books = *state_;
+  const auto why = reason_in(reason);
+  if (!why) return fail(why.error());
+  const Explanation closure{ReasonCode::closed_by_market, "the market's admin closed it: " + *why};
+  return books.store.write([&]() -> Result<Job> {
+    auto job = job_seen_by(books, {.role = Role::admin}, id);
+    if (!job) return fail(job.error());
+    if (job->status.explanation() == closure) return document_of(books, *job);
+    if (is_final(job->status.state)) {
+      return fail(Reason::conflict,
+                  fmt::format("job {} is already {}", id, name_of(job->status.state)),
+                  "'spillway ledger transfer' settles a dispute about its cost");
+    }
+    close_by_ledger(books, *job, may_be_at_site(books, *job) ? JobState::lost : JobState::cancelled,
+                    closure);
+    cancel_children(books, *job);
+    note_act(books, "close-job", id, *why);
+    return document_of(books, *job);
+  });
+}
+
 Result<std::vector<Closed>> Books::sweep() {
   BooksState& books = *state_;
-  return books.store.write([&]() -> Result<std::vector<Closed>> {
+  auto swept = books.store.write([&]() -> Result<std::vector<Closed>> {
     std::vector<Closed> closed;
     move_due_jobs(books);
+    const std::vector<std::string> with_late_jobs = sites_with_late_jobs(books);
     for (const auto& entry : books.sites) {
       const std::string& site = entry.first;
       const Millis silence = silence_of(books, site);
       save_silence(books, site, silence);
       if (is_timed_out(books, site, silence)) {
         close_jobs_of_vanished(books, site, closed);
-      } else {
+      } else if (std::ranges::binary_search(with_late_jobs, site)) {
         note_expiries(books, site, closed);
         close_overdue(books, site, closed);
       }
@@ -269,8 +307,11 @@ Result<std::vector<Closed>> Books::sweep() {
     forget_log_watches(books);
     drop_old_logs(books);
     prune_feeds(books);
+    save_contacts(books);
     return closed;
   });
+  if (!swept) doubt_saved_silences(books);
+  return swept;
 }
 
 }  // namespace spillway::ledger

@@ -41,10 +41,16 @@ struct Range {
   std::int64_t below = std::numeric_limits<std::int64_t>::max();
 };
 
+std::int64_t items_max_of(const JobQuery& query) {
+  return query.limit > 0 ? std::min(query.limit, limits::page_items) : limits::page_items;
+}
+
+// A store may fetch all of them at once.
 Rows rows_seen_by(Store& store, const Party& viewer, const JobQuery& query, Range range) {
+  const bool skips_some = query.since || query.only_unsuccessful || !query.text.empty();
+  const std::int64_t rows_max = (skips_some ? limits::jobs_searched : items_max_of(query)) + 1;
   const auto list = [&](const Lists& lists, const auto&... whose) {
-    return store.query(lists.chosen_by(query), range.above, range.below, limits::jobs_searched + 1,
-                       whose...);
+    return store.query(lists.chosen_by(query), range.above, range.below, rows_max, whose...);
   };
   if (!query.parent.empty())
     return list(SPILLWAY_LISTS(" AND parent = $4"), parse_integer(query.parent));
@@ -86,8 +92,7 @@ std::int64_t first_since(BooksState& books, const std::string& tenant, Timestamp
 }
 
 Page<Job> read_page(BooksState& books, const Party& viewer, const JobQuery& query, Range range) {
-  const std::int64_t items_max =
-      query.limit > 0 ? std::min(query.limit, limits::page_items) : limits::page_items;
+  const std::int64_t items_max = items_max_of(query);
   Page<Job> page;
   std::size_t bytes = 0;  // Of the two parts of a job that can be long.
   std::int64_t searched = 0;

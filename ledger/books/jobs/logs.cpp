@@ -119,9 +119,10 @@ std::string bytes_at(BooksState& books, std::int64_t job, const LogPlace& place,
   std::string bytes;
   auto pieces = books.store.query(
       "SELECT stop, data FROM log_pieces"
-      " WHERE job = $1 AND task = $2 AND stream = $3 AND stop > $4 ORDER BY stop",
-      job, place.task, name_of(place.stream), offset);
-  while (bytes.size() < limits::log_chunk_bytes && pieces.next() && pieces.integer(0) <= stop) {
+      " WHERE job = $1 AND task = $2 AND stream = $3 AND stop > $4 AND stop <= $5 ORDER BY stop",
+      job, place.task, name_of(place.stream), offset,
+      std::min(stop, std::min(offset, offset_max) + 2 * std::int64_t{limits::log_chunk_bytes}));
+  while (bytes.size() < limits::log_chunk_bytes && pieces.next()) {
     const std::string piece = pieces.text(1);
     const auto wanted = static_cast<std::size_t>(pieces.integer(0) - offset) - bytes.size();
     if (wanted > piece.size()) break;

@@ -253,8 +253,9 @@ bool is_withheld(BooksState& books, std::int64_t job) {
 }
 
 void move_due_jobs(BooksState& books) {
-  for (const auto& [site, state] : books.sites) {
-    if (state.has_followed) clear_doubts(books, site);
+  for (const std::string& site : first_column(
+           books.store.query("SELECT DISTINCT site FROM moves WHERE doubted = 1 ORDER BY site"))) {
+    if (books.sites.at(site).has_followed) clear_doubts(books, site);
   }
   constexpr Sql due = "SELECT id FROM jobs WHERE moves_at <= $1 ORDER BY moves_at, id LIMIT $2";
   for (const std::int64_t id :

@@ -7,6 +7,7 @@
 #include "core/base/text.hpp"
 #include "core/crypto/jws.hpp"
 #include "core/request/quote.hpp"
+#include "ledger/books/admin/oversight.hpp"
 #include "ledger/books/books.hpp"
 #include "ledger/books/jobs/amendments.hpp"
 #include "ledger/books/jobs/job_rows.hpp"
@@ -213,9 +214,9 @@ Result<Job> add_job(BooksState& books, const OpenedRequest& opened,
       {ReasonCode::awaiting_site, fmt::format("waiting for site '{}' to take it", request.site)});
   books.store.run(
       "INSERT INTO jobs (id, tenant, site, request_id, request, is_array, expires_at, status,"
-      " held, on_hold, signer, member, parent, uncovered, name, project)"
+      " held, on_hold, signer, member, parent, uncovered, name, project, fee_percent)"
       " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, nullif($11, 0), nullif($12, ''),"
-      " $13, $14, $15, $16)",
+      " $13, $14, $15, $16, (SELECT fee_percent FROM ledger))",
       id, request.tenant, request.site, new_job.request_id, opened.digest, spec.array.has_value(),
       to_unix(request.expires_at), to_json(status), new_job.escrow.micros, new_job.on_hold,
       own.number, own.grant.member, own.head, (request.ceiling - new_job.escrow).micros, spec.name,
@@ -265,7 +266,8 @@ Result<Job> Books::post(const std::string& tenant, const OpenedPosting& posting)
     if (const auto first = job_of_tenant(books, tenant, request->request_id)) {
       return repeat_of(books, *first, opened, *grants);
     }
-    auto checked = check_delegation(books, *request, *grants, key, party->key);
+    auto checked = check_not_suspended(*party);
+    if (checked) checked = check_delegation(books, *request, *grants, key, party->key);
     if (checked) checked = check_acceptable(books, posting);
     if (checked) checked = make_room(books, tenant, weight_of(posting));
     if (!checked) return fail(checked.error());

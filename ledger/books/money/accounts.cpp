@@ -34,11 +34,11 @@ void add_to_account(BooksState& books, const std::string& account, const std::st
 
 // Returns whether these were the last. Transfers never change, so the parts need no one
 // transaction.
-bool add_some(BooksState& books, Postings& postings) {
+bool add_some(Store& store, Postings& postings) {
   std::int64_t added = 0;
-  for (auto rows = books.store.query("SELECT id, source, destination, amount FROM transfers WHERE "
-                                     "id > $1 ORDER BY id LIMIT $2",
-                                     postings.through, transfers_per_part);
+  for (auto rows = store.query("SELECT id, source, destination, amount FROM transfers WHERE "
+                               "id > $1 ORDER BY id LIMIT $2",
+                               postings.through, transfers_per_part);
        rows.next(); ++added) {
     postings.through = rows.integer(0);
     postings.by_account[rows.text(1)] -= rows.integer(3);
@@ -47,9 +47,9 @@ bool add_some(BooksState& books, Postings& postings) {
   return added < transfers_per_part;
 }
 
-TrialBalance add_up(BooksState& books, std::map<std::string, Sum> posted) {
+TrialBalance add_up(Store& store, std::map<std::string, Sum> posted) {
   std::map<std::string, Sum> held_by_jobs;
-  for (auto rows = books.store.query("SELECT tenant, held FROM jobs WHERE closed_at IS NULL");
+  for (auto rows = store.query("SELECT tenant, held FROM jobs WHERE closed_at IS NULL");
        rows.next();) {
     held_by_jobs[account(Kind::held, rows.text(0))] += rows.integer(1);
   }
@@ -57,7 +57,7 @@ TrialBalance add_up(BooksState& books, std::map<std::string, Sum> posted) {
   std::map<Kind, Sum> by_kind;
   Sum all = 0;
   bool agree = true;
-  for (auto rows = books.store.query("SELECT name, balance FROM accounts"); rows.next();) {
+  for (auto rows = store.query("SELECT name, balance FROM accounts"); rows.next();) {
     const std::string name = rows.text(0);
     const Kind kind = from_name<Kind>(name.substr(0, name.find('/'))).value();
     const Sum balance = rows.integer(1);
@@ -68,12 +68,13 @@ TrialBalance add_up(BooksState& books, std::map<std::string, Sum> posted) {
   const auto total = [&](Kind kind) {
     return Money{static_cast<std::int64_t>(std::min<Sum>(by_kind[kind], money_max.micros))};
   };
-  return {.currency = books.settings.currency,
+  return {.currency = first_column(store.query("SELECT currency FROM ledger")).at(0),
           .deposits = -total(Kind::deposits),
           .tenants_available = total(Kind::available),
           .tenants_held = total(Kind::held),
           .tenants_owed = total(Kind::owed),
           .sites_earned = total(Kind::earned),
+          .fees = total(Kind::fees),
           .unpaid = total(Kind::unpaid),
           .balanced = agree && all == 0};
 }
@@ -98,17 +99,34 @@ void book(BooksState& books, const Transfer& transfer) {
   const std::string period = transfer.period.empty() ? period_at(now) : transfer.period;
   Purpose heading = transfer.purpose == Purpose::release ? Purpose::hold : transfer.purpose;
   if (heading == Purpose::shortfall_withdrawn) heading = Purpose::shortfall;
+  if (heading == Purpose::fee_returned) heading = Purpose::fee;
   books.store.run(
       "INSERT INTO transfers (at, period, heading, purpose, source, destination, amount, job,"
-      " seq, reference, reverses) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+      " seq, reference, reverses, reason)"
+      " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
       to_unix(now), period, name_of(heading), name_of(transfer.purpose), transfer.source,
       transfer.destination, transfer.amount.micros, transfer.job, transfer.seq, transfer.reference,
-      transfer.reverses);
+      transfer.reverses, transfer.reason);
   add_to_account(books, transfer.source, period, heading, -transfer.amount);
   add_to_account(books, transfer.destination, period, heading, transfer.amount);
 }
 
+Result<Party> holder_named(BooksState& books, const std::string& name) {
+  return name == market_name ? Party{Role::admin, name} : party_named(books, name);
+}
+
+std::string free_account_of(const Party& holder) {
+  if (holder.role == Role::admin) return account(Kind::fees, "");
+  return account(holder.role == Role::site ? Kind::earned : Kind::available, holder.name);
+}
+
+std::string holder_of_account(const std::string& account) {
+  return account.ends_with('/') ? std::string{market_name} : account.substr(account.find('/') + 1);
+}
+
 Balance balance_sheet(BooksState& books, Role role, const std::string& name) {
+  if (role == Role::admin)
+    return {name, role, books.settings.currency, balance_of(books, account(Kind::fees, ""))};
   const auto of = [&](Kind kind) { return balance_of(books, account(kind, name)); };
   const bool is_site = role == Role::site;
   return {.name = name,
@@ -142,17 +160,20 @@ Result<Page<Balance>> Books::balances(const std::string& after) {
 
 Result<std::optional<TrialBalance>> Books::continue_trial_balance(Postings& postings) {
   return state_->store.read([&]() -> Result<std::optional<TrialBalance>> {
-    if (!add_some(*state_, postings)) return std::nullopt;
-    return add_up(*state_, postings.by_account);
+    if (!add_some(state_->store, postings)) return std::nullopt;
+    return add_up(state_->store, postings.by_account);
   });
 }
 
-Result<TrialBalance> Books::trial_balance() {
-  for (Postings postings;;) {
-    auto trial = continue_trial_balance(postings);
-    if (!trial) return fail(trial.error());
-    if (*trial) return std::move(**trial);
-  }
+Result<TrialBalance> Books::trial_balance() { return trial_balance_in(state_->store); }
+
+Result<TrialBalance> trial_balance_in(Store& store) {
+  return store.read([&]() -> Result<TrialBalance> {
+    Postings postings;
+    while (!add_some(store, postings)) {
+    }
+    return add_up(store, postings.by_account);
+  });
 }
 
 }  // namespace spillway::ledger

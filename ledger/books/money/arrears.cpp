@@ -5,6 +5,7 @@
 #include "ledger/books/jobs/tasks.hpp"
 #include "ledger/books/money/accounts.hpp"
 #include "ledger/books/money/debts.hpp"
+#include "ledger/books/money/fees.hpp"
 #include "ledger/books/money/overview.hpp"
 #include "ledger/books/parties/members.hpp"
 #include "ledger/books/usage/records.hpp"
@@ -49,6 +50,7 @@ void collect(BooksState& books, const Arrear& arrear) {
   move(Purpose::shortfall_withdrawn, account(Kind::unpaid, job.site),
        account(Kind::owing, job.tenant));
   move(Purpose::charge, account(Kind::available, job.tenant), account(Kind::earned, job.site));
+  book_fee(books, job, paid, arrear.seq, arrear.period);
   job.unpaid -= paid;
   job.paid = job.paid.value_or(Money{}) + paid;
   save(books, job);

@@ -21,12 +21,31 @@ constexpr std::int64_t seconds_max = std::int64_t{1} << 44;
 
 // `gain` is what one of the party's accounts gained under the heading.
 void add(MonthlyAccount& month, Role role, Purpose heading, Money gain) {
-  const Money spent = role == Role::site ? gain : -gain;
+  const Money spent = role == Role::tenant ? -gain : gain;
   if (heading == Purpose::credit) month.deposits += gain;
   if (heading == Purpose::charge) month.charges += spent;
   if (heading == Purpose::rebate) month.credits -= spent;
   if (heading == Purpose::refund || heading == Purpose::payout) month.payouts -= gain;
+  if (heading == Purpose::fee) (role == Role::site ? month.fees -= gain : month.charges += gain);
+  if (heading == Purpose::transfer) month.transfers += gain;
   month.closing += gain;
+}
+
+void add_disputes(BooksState& books, const std::string& own, std::vector<MonthlyAccount>& months) {
+  auto rows = books.store.query(
+      "SELECT period, at, source, destination, amount, reason, reverses, coalesce(reference,"
+      " (SELECT reference FROM transfers AS first WHERE first.id = transfers.reverses))"
+      " FROM transfers WHERE reason IS NOT NULL AND $1 IN (source, destination) ORDER BY id",
+      own);
+  while (rows.next()) {
+    const bool pays = rows.text(2) == own;
+    std::ranges::find(months, rows.text(0), &MonthlyAccount::period)
+        ->disputes.push_back({from_unix(rows.integer(1)),
+                              holder_of_account(rows.text(pays ? 3 : 2)),
+                              {pays ? -rows.integer(4) : rows.integer(4)},
+                              rows.text(7),
+                              (rows.is_null(6) ? "" : "reversed: ") + rows.text(5)});
+  }
 }
 
 std::vector<MonthlyAccount> months_of(BooksState& books, const Party& party) {
@@ -35,7 +54,7 @@ std::vector<MonthlyAccount> months_of(BooksState& books, const Party& party) {
   auto rows = books.store.query(
       "SELECT period, heading, account, amount FROM turnover WHERE account IN ($1, $2, $3)"
       " ORDER BY period, account, heading",
-      account(party.role == Role::site ? Kind::earned : Kind::available, party.name), held, owed);
+      free_account_of(party), held, owed);
   std::vector<MonthlyAccount> months;
   const auto reach = [&](const std::string& period) {
     if (months.empty()) months.push_back({party.name, period, books.settings.currency});
@@ -62,6 +81,7 @@ std::vector<MonthlyAccount> months_of(BooksState& books, const Party& party) {
     if (party.role == Role::site) months.back().owed = std::max(-months.back().closing, Money{});
   }
   reach(period_at(books.clock.now()));
+  add_disputes(books, free_account_of(party), months);
   return months;
 }
 
@@ -151,7 +171,7 @@ Result<std::vector<MonthlyAccount>> Books::monthly_accounts(const Party& viewer,
                 fmt::format("this key reads only the account of '{}'", viewer.name));
   }
   return state_->store.read([&]() -> Result<std::vector<MonthlyAccount>> {
-    const auto party = party_named(*state_, sees_all ? name : viewer.name);
+    const auto party = holder_named(*state_, sees_all ? name : viewer.name);
     if (!party) return fail(party.error());
     return months_of(*state_, *party);
   });
@@ -163,13 +183,15 @@ Result<Page<Entry>> Books::entries(const std::string& after) {
   return state_->store.read([&]() -> Result<Page<Entry>> {
     auto rows = state_->store.query(
         "SELECT id, at, period, purpose, source, destination, amount, job, seq, reference,"
-        " reverses FROM transfers WHERE id > $1 ORDER BY id LIMIT $2",
+        " reverses, reason FROM transfers WHERE id > $1 ORDER BY id LIMIT $2",
         *last, limits::page_items + 1);
     return page_from<Entry>(rows, limits::page_items, [&] {
-      return Entry{
-          rows.integer(0), from_unix(rows.integer(1)), rows.text(2), rows.text(3),    rows.text(4),
-          rows.text(5),    {rows.integer(6)},          rows.text(7), rows.integer(8), rows.text(9),
-          rows.integer(10)};
+      return Entry{rows.integer(0),   from_unix(rows.integer(1)),
+                   rows.text(2),      rows.text(3),
+                   rows.text(4),      rows.text(5),
+                   {rows.integer(6)}, rows.text(7),
+                   rows.integer(8),   rows.text(9),
+                   rows.integer(10),  rows.text(11)};
     });
   });
 }

@@ -1,9 +1,11 @@
-// Money in and out. A reference names one payment in the whole ledger, so a repeat moves nothing.
+// Money in, out and between parties. A reference names one payment in the whole ledger, so a repeat
+// moves nothing.
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "core/base/text.hpp"
+#include "ledger/books/admin/audit.hpp"
 #include "ledger/books/books.hpp"
 #include "ledger/books/mail/low_credit.hpp"
 #include "ledger/books/money/accounts.hpp"
@@ -21,30 +23,41 @@ struct Payment {
 
 std::string deposits_account() { return account(Kind::deposits, ""); }
 std::string owner_of(const Transfer& transfer) {
-  const std::string& own =
-      transfer.source == deposits_account() ? transfer.destination : transfer.source;
-  return own.substr(own.find('/') + 1);
+  return holder_of_account(transfer.source == deposits_account() ? transfer.destination
+                                                                 : transfer.source);
 }
 
 std::optional<Payment> payment_named(BooksState& books, const std::string& reference) {
   auto row = books.store.query(
-      "SELECT id, purpose, source, destination, amount FROM transfers"
+      "SELECT id, purpose, source, destination, amount, reason FROM transfers"
       " WHERE reference IS NOT NULL AND lower(reference) = $1",
       lower_case(reference));
   if (!row.next()) return std::nullopt;
-  return Payment{
+  Payment payment{
       row.integer(0),
       {from_name<Purpose>(row.text(1)).value(), row.text(2), row.text(3), {row.integer(4)}}};
+  if (!row.is_null(5)) payment.transfer.reason = row.text(5);
+  return payment;
 }
 
 bool is_reversed(BooksState& books, const Payment& payment) {
   return books.store.integer("SELECT 1 FROM transfers WHERE reverses = $1", payment.id).has_value();
 }
 
+bool is_of_kind(const std::string& name, Kind kind) { return name.starts_with(account(kind, "")); }
+
+std::string in_words(const Transfer& transfer, const std::string& reference) {
+  const bool is_dispute = transfer.reason.has_value();
+  return fmt::format("{}{}{}, with the reference {}{}{}", to_string(transfer.amount),
+                     is_dispute ? " to " : "",
+                     is_dispute ? holder_of_account(transfer.destination) : "", reference,
+                     is_dispute ? ": " : "", transfer.reason.value_or(""));
+}
+
 Result<void> book_if_covered(BooksState& books, const Transfer& transfer) {
   const std::string party = owner_of(transfer);
-  const bool is_tenant = transfer.purpose != Purpose::payout;
-  if (transfer.purpose == Purpose::refund) cover_jobs(books, party);
+  if (transfer.purpose != Purpose::credit && is_of_kind(transfer.source, Kind::available))
+    cover_jobs(books, party);
   const Money has = balance_of(books, transfer.source);
   if (transfer.source == deposits_account() && transfer.amount > money_max + has) {
     return fail(Reason::too_large,
@@ -58,8 +71,12 @@ Result<void> book_if_covered(BooksState& books, const Transfer& transfer) {
                 "take less, or wait for its open jobs to end");
   }
   book(books, transfer);
-  is_tenant ? cover_jobs(books, party) : cover_debts(books, party);
-  if (is_tenant) note_payment(books, party);
+  for (const std::string& side : {transfer.source, transfer.destination}) {
+    if (is_of_kind(side, Kind::earned)) cover_debts(books, holder_of_account(side));
+    if (!is_of_kind(side, Kind::available)) continue;
+    cover_jobs(books, holder_of_account(side));
+    note_payment(books, holder_of_account(side));
+  }
   return {};
 }
 
@@ -77,33 +94,41 @@ Result<void> pay_once(BooksState& books, const Transfer& transfer) {
                 fmt::format("use 1 to {} printable characters", limits::label_bytes));
   }
   const auto earlier = payment_named(books, reference);
-  if (!earlier) return book_if_covered(books, transfer);
+  if (!earlier) {
+    note_act(books, std::string{name_of(transfer.purpose)}, owner_of(transfer),
+             in_words(transfer, reference));
+    return book_if_covered(books, transfer);
+  }
   const Transfer& first = earlier->transfer;
   const bool reversed = is_reversed(books, *earlier);
   if (first.source == transfer.source && first.destination == transfer.destination &&
       first.amount == transfer.amount && !reversed)
     return {};
-  return fail(
-      Reason::conflict,
-      fmt::format("the reference {} already {} {} to '{}'{}", in_quotes(reference),
-                  first.purpose == Purpose::credit ? "credited" : "paid out",
-                  to_string(first.amount), owner_of(first), reversed ? ", which was reversed" : ""),
-      "give each payment its own reference");
+  return fail(Reason::conflict,
+              fmt::format("the reference {} already {} {} to '{}'{}", in_quotes(reference),
+                          first.purpose == Purpose::credit ? "credited"
+                          : first.reason                   ? "transferred"
+                                                           : "paid out",
+                          to_string(first.amount),
+                          first.reason ? holder_of_account(first.destination) : owner_of(first),
+                          reversed ? ", which was reversed" : ""),
+              "give each payment its own reference");
 }
 
-Result<Balance> pay(BooksState& books, Role role, const Transfer& transfer) {
+Result<Balance> pay(BooksState& books, Role role, const std::string& name,
+                    const Transfer& transfer) {
   return books.store.write([&]() -> Result<Balance> {
-    if (const auto party = party_named(books, role, owner_of(transfer)); !party)
+    if (const auto party = party_named(books, role, name); !party && role != Role::admin)
       return fail(party.error());
     if (auto done = pay_once(books, transfer); !done) return fail(done.error());
-    return balance_sheet(books, role, owner_of(transfer));
+    return balance_sheet(books, role, name);
   });
 }
 
 }  // namespace
 
 Result<Balance> Books::credit(const Credit& credit) {
-  return pay(*state_, Role::tenant,
+  return pay(*state_, Role::tenant, credit.tenant,
              {Purpose::credit,
               deposits_account(),
               account(Kind::available, credit.tenant),
@@ -114,15 +139,37 @@ Result<Balance> Books::credit(const Credit& credit) {
 }
 
 Result<Balance> Books::withdraw(Role role, const Withdrawal& withdrawal) {
-  const bool to_site = role == Role::site;
-  return pay(*state_, role,
-             {to_site ? Purpose::payout : Purpose::refund,
-              account(to_site ? Kind::earned : Kind::available, withdrawal.party),
+  if (role == Role::site && withdrawal.party == market_name) role = Role::admin;
+  return pay(*state_, role, withdrawal.party,
+             {role == Role::tenant ? Purpose::refund : Purpose::payout,
+              free_account_of({role, withdrawal.party}),
               deposits_account(),
               withdrawal.amount,
               {},
               {},
               std::string{trimmed(withdrawal.reference)}});
+}
+
+Result<std::vector<Balance>> Books::transfer(const DisputeTransfer& transfer) {
+  BooksState& books = *state_;
+  const auto reason = reason_in(transfer.reason);
+  if (!reason) return fail(reason.error());
+  if (transfer.from == transfer.to)
+    return fail(Reason::invalid, "a transfer is between two parties", "check the names");
+  return books.store.write([&]() -> Result<std::vector<Balance>> {
+    const auto from = holder_named(books, transfer.from);
+    const auto to = holder_named(books, transfer.to);
+    if (!from || !to) return fail(from ? to.error() : from.error());
+    const auto done = pay_once(books, {.purpose = Purpose::transfer,
+                                       .source = free_account_of(*from),
+                                       .destination = free_account_of(*to),
+                                       .amount = transfer.amount,
+                                       .reference = std::string{trimmed(transfer.reference)},
+                                       .reason = *reason});
+    if (!done) return fail(done.error());
+    return std::vector{balance_sheet(books, from->role, from->name),
+                       balance_sheet(books, to->role, to->name)};
+  });
 }
 
 Result<Balance> Books::reverse(const std::string& reference) {
@@ -137,11 +184,14 @@ Result<Balance> Books::reverse(const std::string& reference) {
     Transfer back = payment->transfer;
     std::swap(back.source, back.destination);
     back.reverses = payment->id;
-    if (auto done = is_reversed(books, *payment) ? Result<void>{} : book_if_covered(books, back);
-        !done)
-      return fail(done.error());
-    return balance_sheet(books, back.purpose == Purpose::payout ? Role::site : Role::tenant,
-                         owner_of(back));
+    const std::string name = owner_of(payment->transfer);
+    if (!is_reversed(books, *payment)) {
+      if (auto done = book_if_covered(books, back); !done) return fail(done.error());
+      note_act(books, "reverse", name,
+               fmt::format("the {} of {}", name_of(back.purpose),
+                           in_words(payment->transfer, std::string{trimmed(reference)})));
+    }
+    return balance_sheet(books, holder_named(books, name).value().role, name);
   });
 }
 

@@ -8,6 +8,7 @@
 #include "ledger/books/money/accounts.hpp"
 #include "ledger/books/money/arrears.hpp"
 #include "ledger/books/money/debts.hpp"
+#include "ledger/books/money/fees.hpp"
 #include "ledger/books/money/overview.hpp"
 #include "ledger/books/usage/statements.hpp"
 
@@ -63,6 +64,7 @@ Money charge(BooksState& books, const UsageRecord& record, JobRow& job) {
                record.seq,
                {},
                record.period});
+  book_fee(books, job, paid, record.seq, record.period);
   job.held -= paid;
   const Money unpaid = book_unpaid(books, record, record.amount - paid, job.unpaid,
                                    account(Kind::owing, job.tenant), job.id);
@@ -76,6 +78,7 @@ Money rebate(BooksState& books, const UsageRecord& record, JobRow& job) {
                                        account(Kind::owing, job.tenant), job.id);
   job.unpaid -= withdrawn;
   const Money returned = std::min(-record.amount - withdrawn, job.paid.value_or(Money{}));
+  book_fee(books, job, -returned, record.seq, record.period);
   const bool lives = !is_final(job.status.state);
   const std::string earned = account(Kind::earned, job.site);
   const Money covered = std::clamp(balance_of(books, earned), Money{}, returned);

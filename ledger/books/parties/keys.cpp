@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/base/text.hpp"
+#include "ledger/books/admin/audit.hpp"
 #include "ledger/books/books.hpp"
 #include "ledger/books/jobs/posting.hpp"
 #include "ledger/books/parties/members.hpp"
@@ -127,6 +128,9 @@ Result<Party> Books::change_key(const KeyChange& change) {
     auto party = party_row(books, change.name);
     if (!party) return party;
     if (!change.key) {
+      if (books.store.integer("SELECT revoked FROM parties WHERE name = $1", change.name) ==
+          key_revoked)
+        return party;
       books.store.run("UPDATE parties SET revoked = $1 WHERE name = $2", key_revoked, change.name);
     } else if (!books.store.integer(
                    "SELECT 1 FROM parties WHERE name = $1 AND key = $2 AND revoked = 0",
@@ -143,6 +147,8 @@ Result<Party> Books::change_key(const KeyChange& change) {
     } else {
       return party;
     }
+    note_act(books, change.key ? "replace-key" : "revoke-key", change.name,
+             change.key.value_or(party->key).text());
     // Whoever had the old key may have handed it over, or added members.
     books.store.run("UPDATE keys SET retired_before = 0 WHERE party = $1", change.name);
     books.store.run("UPDATE grants SET revoked = 1 WHERE tenant = $1", change.name);

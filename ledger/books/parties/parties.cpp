@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.hpp"
+#include "ledger/books/admin/audit.hpp"
 #include "ledger/books/books.hpp"
 #include "ledger/books/money/accounts.hpp"
 #include "ledger/books/parties/keys.hpp"
@@ -16,18 +17,25 @@ std::optional<Party> party_in(Rows rows) {
   return Party{.role = from_name<Role>(rows.text(0)).value(),
                .name = rows.text(1),
                .key = PublicKey::from_text(rows.text(2)).value(),
-               .reads = rows.text(3)};
+               .reads = rows.text(3),
+               .suspension = rows.text(4)};
 }
 
 std::optional<Party> find_by_name(BooksState& books, const std::string& name) {
-  return party_in(
-      books.store.query("SELECT role, name, key, reads FROM parties WHERE name = $1", name));
+  return party_in(books.store.query(
+      "SELECT role, name, key, reads, suspension FROM parties WHERE name = $1", name));
 }
 
 std::optional<Party> find_by_key(BooksState& books, const PublicKey& key) {
   if (key == books.settings.admin_key) return Party{Role::admin, "admin", key};
   return party_in(books.store.query(
-      "SELECT role, name, key, reads FROM parties WHERE key = $1 AND revoked = 0", key.text()));
+      "SELECT role, name, key, reads, suspension FROM parties WHERE key = $1 AND revoked = 0",
+      key.text()));
+}
+
+void note_addition(BooksState& books, const Party& party) {
+  note_act(books, fmt::format("add-{}", name_of(party.role)), party.name,
+           party.key.text() + (party.reads.empty() ? "" : ", for " + party.reads));
 }
 
 // Adding a party again changes nothing, unless a restore had lost it.
@@ -38,6 +46,7 @@ Result<Party> add_again(BooksState& books, const Party& party, const Party& name
   if (named.role == party.role && named.reads == party.reads && is_known) {
     if (revoked == key_unconfirmed) {
       books.store.run("UPDATE parties SET revoked = 0 WHERE name = $1", party.name);
+      note_addition(books, party);
       return named;
     }
     if (revoked != key_revoked && named.key == party.key) return party;
@@ -112,7 +121,7 @@ Result<Party> Books::viewer_for(const Party& caller) {
 }
 
 Result<Party> Books::add_party(const Party& party) {
-  if (party.role == Role::admin || party.delegation) {
+  if (party.role == Role::admin || party.delegation || !party.suspension.empty()) {
     return fail(Reason::invalid, "a party is a site, a tenant or finance",
                 "the admin's key is set with --admin-key when the ledger starts");
   }
@@ -121,6 +130,7 @@ Result<Party> Books::add_party(const Party& party) {
     if (const auto named = find_by_name(*state_, party.name))
       return add_again(*state_, party, *named);
     if (auto enrolled = enrol(*state_, party); !enrolled) return fail(enrolled.error());
+    note_addition(*state_, party);
     return party;
   });
 }

@@ -28,6 +28,7 @@ void append(BooksState& books, const std::string& site, FeedKind kind, const Job
       site, last.value_or(0) + 1, books.settings.random_token(), name_of(kind),
       job ? std::optional{job->id} : std::nullopt, task, tenant, to_unix(books.clock.now()),
       job ? std::optional{job->request} : std::nullopt);
+  books.sites.at(site).feed_end.reset();
   books.listener.feed_grew(site);
 }
 
@@ -53,6 +54,8 @@ bool has_credit(BooksState& books, const std::string& tenant) {
 
 Result<FeedPage> read_page(BooksState& books, const std::string& site, const std::string& cursor,
                            const Features& features) {
+  if (books.sites.at(site).feed_end == cursor)
+    return FeedPage{.cursor = cursor, .now = books.clock.now()};
   const auto position = feed_position(books, site, cursor);
   if (!position) return fail(position.error());
   books.sites.at(site).feed_read_through = *position;
@@ -105,6 +108,7 @@ Result<FeedPage> read_page(BooksState& books, const std::string& site, const std
     }
     page.entries.push_back(std::move(entry));
   }
+  if (page.cursor == cursor) books.sites.at(site).feed_end = cursor;
   return page;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/text.hpp"
+#include "ledger/books/admin/oversight.hpp"
 #include "ledger/books/books.hpp"
 #include "ledger/books/pages.hpp"
 #include "ledger/books/parties/keys.hpp"
@@ -25,11 +26,17 @@ void heard_from(BooksState& books, const std::string& site) {
   const auto found = books.sites.find(site);
   if (found == books.sites.end()) return;
   found->second.heard_at = books.clock.ticks();
+  if (found->second.saved_silence == Millis{}) return;
   // A failure must not refuse the call. The next call or sweep writes it.
-  std::ignore = books.store.write([&]() -> Result<void> {
+  const auto saved = books.store.write([&]() -> Result<void> {
     books.store.run("UPDATE sites SET silent_ms = 0 WHERE name = $1 AND silent_ms > 0", site);
     return {};
   });
+  if (saved) found->second.saved_silence = Millis{};
+}
+
+void doubt_saved_silences(BooksState& books) {
+  for (auto& [name, site] : books.sites) site.saved_silence.reset();
 }
 
 bool is_online(BooksState& books, const std::string& site) {
@@ -51,7 +58,9 @@ Millis silence_of(BooksState& books, const std::string& site) {
 
 Result<const Offering*> offering_of(BooksState& books, const std::string& site) {
   constexpr const char* fix = "choose a site that 'spillway offers' shows as online";
-  auto rows = books.store.query("SELECT offering FROM offerings WHERE site = $1", site);
+  auto rows = books.store.query(
+      "SELECT offering, suspension FROM offerings JOIN parties ON name = site WHERE site = $1",
+      site);
   if (!rows.next()) {
     return fail(Reason::not_offered, fmt::format("no site named {} has an offer", in_quotes(site)),
                 fix);
@@ -62,6 +71,10 @@ Result<const Offering*> offering_of(BooksState& books, const std::string& site) 
                             format_duration(books.settings.site_timeout)),
                 fix);
   }
+  if (auto open =
+          check_not_suspended({.role = Role::site, .name = site, .suspension = rows.text(1)});
+      !open)
+    return fail(open.error());
   auto& known = books.sites.at(site).offering;
   if (const std::string text = rows.text(0); text != known.first)
     known = {text, stored<Offering>(text)};
@@ -137,14 +150,17 @@ Result<void> Books::publish(const std::string& site, const Offering& offering) {
 Result<Page<Offer>> Books::offers(const std::string& after) {
   return state_->store.read([&]() -> Result<Page<Offer>> {
     auto rows = state_->store.query(
-        "SELECT site, published_at, offering FROM offerings WHERE site > $1"
+        "SELECT site, published_at, offering, fee_percent FROM offerings, ledger WHERE site > $1"
         " ORDER BY site LIMIT $2",
         after, limits::page_offers + 1);
     return page_from<Offer>(rows, limits::page_offers, [&] {
+      const Party site = party_named(*state_, Role::site, rows.text(0)).value();
       Offer offer{.offering = stored<Offering>(rows.text(2)),
-                  .key = party_named(*state_, Role::site, rows.text(0)).value().key,
+                  .key = site.key,
                   .published_at = from_unix(rows.integer(1)),
-                  .handovers = handovers_of(*state_, rows.text(0))};
+                  .handovers = handovers_of(*state_, site.name),
+                  .fee_percent = {rows.integer(3)},
+                  .suspension = site.suspension};
       offer.online = is_online(*state_, rows.text(0)) && offer.offering.trouble.empty();
       return offer;
     });

@@ -7,6 +7,7 @@ namespace spillway::ledger {
 
 // Outside a transaction, so that a call that fails still counts.
 void heard_from(BooksState& books, const std::string& site);
+void doubt_saved_silences(BooksState& books);  // After a transaction that has failed.
 bool is_online(BooksState& books, const std::string& site);
 // A sentence for a tenant, if the site is offline or not working.
 std::string trouble_at(BooksState& books, const std::string& site);

@@ -1,10 +1,12 @@
 """The ledger, and the people who use it through the command line."""
 
+import http.client
 import json
 import signal
 import socket
 import subprocess
 from collections import Counter
+from contextlib import closing
 
 from . import bills
 from .reasons import check_reason, has_reason
@@ -22,16 +24,29 @@ LINGER = "sleep 1; linger"  # The second gives it a cost.
 
 
 class Ledger(Program):
-    def __init__(self, stack, port):
-        super().__init__(stack.dir / "ledger.log")
+    def __init__(self, stack, port, name="ledger"):
+        super().__init__(stack.dir / f"{name}.log")
         self.stack = stack
         self.port = port
         self.data = stack.dir / "ledger"
         self.url = f"http://127.0.0.1:{port}"
         self.options = []
+        self.database = None
+
+    def use(self, cluster):
+        self.database = cluster.url
+        self.env |= cluster.env
+        return self
 
     def command(self, *options):
-        return self.stack.bin / "spillway-ledger", "--data", self.data, *options
+        books = ("--database", self.database) if self.database else ("--data", self.data)
+        return self.stack.bin / "spillway-ledger", *books, *options
+
+    def health(self):
+        """The status of /healthz."""
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)) as server:
+            server.request("GET", "/healthz")
+            return server.getresponse().status
 
     def start(self):
         where = ("--listen", f"127.0.0.1:{self.port}", "--admin-key", self.stack.admin.public_key)

@@ -14,17 +14,17 @@ class Relay(socketserver.ThreadingTCPServer):
 
     `fate` sees the start of each plain HTTP request and returns None, "lose request", "lose reply",
     "stall reply", or the bytes of a reply to give in the ledger's place. `forge` gets what the
-    ledger sends on a WebSocket, and returns what to pass on.
+    ledger sends on a WebSocket, and returns what to pass on. `watch` does so for any other reply.
     """
 
     daemon_threads = True
 
-    def __init__(self, stack):
+    def __init__(self, stack, port=None):
         super().__init__(("127.0.0.1", 0), Connection)
-        self.target = stack.ledger.port
+        self.target = port or stack.ledger.port
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.fate = lambda request: None
-        self.forge = lambda data: data
+        self.forge = self.watch = lambda data: data
         self.tunnels = []
         self.requests = []
         self.mishaps = []
@@ -69,7 +69,7 @@ class Connection(socketserver.BaseRequestHandler):
                     head, gap, data = data.partition(b"\r\n\r\n")
                     client.sendall(head + gap)
                     is_websocket = True
-                client.sendall(relay.forge(data) if is_websocket and data else data)
+                client.sendall(relay.forge(data) if is_websocket and data else relay.watch(data))
             elif data.startswith(b"CONNECT "):
                 relay.tunnels.append(data.split()[1].decode())
                 client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")

@@ -190,6 +190,31 @@ class Stack:
             self.config["tenants"][name] = {"key": party.public_key, "user": USERS[name]} | settings
         return party
 
+    def add_ledger(self, cluster):
+        """It has not been started."""
+        other = Ledger(self, self.free_port(), "other-ledger").use(cluster)
+        self.cleanup.callback(other.close)
+        return other
+
+    def use_postgres(self, cluster):
+        """Before the market starts. Everyone is given two ledgers, and the first is `ledger`."""
+        ledgers = self.ledger.use(cluster), self.add_ledger(cluster)
+        urls = ",".join(each.url for each in ledgers)
+        self.config["ledger"]["url"] = self.client_env["SPILLWAY_LEDGER"] = urls
+        return ledgers
+
+    def add_seaside(self, *slurm_settings, **lab_options):
+        """A dearer site with a Slurm of its own, for the same tenants on the same ledger."""
+        seaside = Stack()
+        self.cleanup.callback(seaside.close)
+        seaside.config["site"]["name"] = "seaside"
+        seaside.config["partitions"]["batch"] = {"cpu_hour": "0.03", "memory_gib_hour": "0.01"}
+        seaside.config |= {name: self.config[name] for name in ("ledger", "tenants")}
+        self.admin("ledger", "add-site", "seaside", seaside.site.public_key)
+        seaside.start_slurm(*slurm_settings, **lab_options).daemon.start()
+        wait_for("both offers", lambda: len(self.acme.json("offers")) == 2)
+        return seaside
+
     def start_slurm(self, *settings, accounting=False, job_submit=None):
         lua = self.dir / "job_submit.lua"
         if job_submit:

@@ -66,6 +66,7 @@ void Running::start(http::ServerOptions options) {
   server = ok(http::Server::listen(std::move(options)));
   url = server->url();
   service.emplace(*books, clock, *server, calls_per_second);
+  server->every(Service::tick_period, [this] { service->tick(); });
   thread = std::jthread([this] { server->run(*service); });
 }
 

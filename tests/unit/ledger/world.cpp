@@ -1,8 +1,38 @@
 #include "tests/unit/ledger/world.hpp"
 
 #include "core/request/quote.hpp"
+#include "ledger/copy/tables.hpp"
+#include "ledger/postgres_store/postgres_store.hpp"
+#include "ledger/postgres_store/schema.hpp"
 
 namespace spillway::ledger {
+namespace {
+
+constexpr const char* emptying = R"sql(
+SET session_replication_role = replica;
+DO $$ DECLARE each record; BEGIN
+  FOR each IN SELECT relname, relkind FROM pg_class WHERE relnamespace = 'spillway'::regnamespace
+      AND relkind IN ('r', 'S') AND relname <> 'place' LOOP
+    EXECUTE format(CASE each.relkind WHEN 'r' THEN 'DELETE FROM %I' ELSE 'SELECT setval(%L, 1, false)' END, each.relname);
+  END LOOP;
+END $$;
+RESET session_replication_role)sql";
+
+postgres::Connection* empty_postgres() {
+  const char* url = std::getenv("LEDGER_DATABASE");  // NOLINT(concurrency-mt-unsafe)
+  if (url == nullptr) return nullptr;
+  static const auto connection = ok(postgres::Connection::open(url, 60s));
+  ok(postgres::migrate(*connection));
+  connection->run_script(emptying);
+  return connection.get();
+}
+
+std::unique_ptr<Store> store_in(sqlite::Database& database, postgres::Connection* connection) {
+  if (connection != nullptr) return std::make_unique<PostgresStore>(*connection);
+  return std::make_unique<SqliteStore>(database);
+}
+
+}  // namespace
 
 Offering offering_at(const std::string& site) {
   return {.site = site,
@@ -18,7 +48,10 @@ Offering offering_at(const std::string& site) {
                           .shapes = {{.count = 1, .cpus = 8, .memory_mib = 8000}}}}};
 }
 
-World::World() : database(ok(sqlite::Database::open(":memory:", schema()))) {
+World::World()
+    : database(ok(sqlite::Database::open(":memory:", schema()))),
+      connection(empty_postgres()),
+      own_store(store_in(database, connection)) {
   restart();
   for (const std::string site : {"hilltop", "valley"})
     ok(books->add_party(party(Role::site, site)));
@@ -37,13 +70,29 @@ void World::restart() {
 
 sqlite::Database World::backup() {
   auto copy = ok(sqlite::Database::open(":memory:", schema()));
-  ok(copy.restore(database));
+  const auto fill = [&]() -> Result<void> {
+    copy_to_sqlite(*connection, copy);
+    return {};
+  };
+  ok(connection ? own_store->write([&] { return copy.write(fill); }) : copy.restore(database));
   return copy;
 }
 
+void World::put_back(sqlite::Database& copy) {
+  if (!connection) return ok(database.restore(copy));
+  copy_to_postgres(copy, *empty_postgres());
+}
+
 void World::restore(sqlite::Database& copy) {
-  ok(database.restore(copy));
+  put_back(copy);
   restart();
+}
+
+Result<void> World::tamper(const char* sql) {
+  return own_store->write([&]() -> Result<void> {
+    connection ? connection->queue(sql) : void(database.run(sql));
+    return {};
+  });
 }
 
 JobRequest World::request(const std::string& request_id, const std::string& array) {

@@ -1,4 +1,5 @@
 // A small market for tests: the site hilltop, the tenants acme and bolt with 100 each, and a clock.
+// Its books are in SQLite, or in the PostgreSQL that LEDGER_DATABASE names.
 #pragma once
 
 #include <atomic>
@@ -6,6 +7,7 @@
 #include <string>
 
 #include "ledger/books/books.hpp"
+#include "ledger/postgres_store/connection.hpp"
 #include "tests/unit/catch.hpp"
 #include "tests/unit/ledger/store/recording_store.hpp"
 
@@ -50,7 +52,11 @@ struct World {
 
   void restart();
   sqlite::Database backup();
+  void put_back(sqlite::Database& copy);  // Under books that go on.
   void restore(sqlite::Database& copy);
+  // Behind the books' back.
+  Result<void> tamper(const char* sql);
+  std::int64_t count(Sql sql) { return own_store->integer(sql).value_or(0); }
 
   // A job of acme's at hilltop, with a ceiling of 10 for each task.
   JobRequest request(const std::string& request_id, const std::string& array = {});
@@ -77,8 +83,9 @@ struct World {
   bool sends_mail = false;
   TestClock clock;
   sqlite::Database database;
-  SqliteStore sqlite_store{database};
-  RecordingStore store{sqlite_store};
+  postgres::Connection* connection;  // Null on SQLite.
+  std::unique_ptr<Store> own_store;
+  RecordingStore store{*own_store};
   std::optional<Books> books;
   std::string cursor;
   ChainHead head;

@@ -225,7 +225,8 @@ TEST_CASE("The OpenAPI file lists every reason code") {
   CHECK(open_api().components.schemas.known_reason_code.words == codes);
 }
 
-TEST_CASE_METHOD(Running, "A caller hears that the database fails, but not its path or its cure") {
+TEST_CASE_METHOD(Running, "A caller hears that the database fails, but not its path or its cure",
+                 "[sqlite]") {
   SECTION("while the key is looked up") { database.run("ALTER TABLE parties RENAME TO gone"); }
   SECTION("while the call is served") { database.run("ALTER TABLE accounts RENAME TO gone"); }
   CHECK(has(why(books->balance("acme")), ":memory:"));

@@ -1,40 +1,36 @@
-"""The books' SQL means the same in SQLite and in PostgreSQL, and finds its indexes in SQLite.
+"""The books' tests pass on PostgreSQL too, and their SQL finds its indexes in both databases.
 
 It reads what recording_store.hpp wrote during the ledger's tests: run `ctest -R ledger-sql`.
 """
 
-import base64
 import os
 import re
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
-from databases import postgresql, schema_for_postgresql, tables_of
+from harness.postgres import Cluster
+from harness.system import run
 
 RECORDING = Path(os.environ["LEDGER_RECORDING"])
-CONTROL = {
-    "begin": ["SAVEPOINT part"],
-    "commit": ["RELEASE part"],
-    "rollback": ["ROLLBACK TO part", "RELEASE part"],
-}
-# Between psql's answers, rows and cells, and for a null.
-ANSWER, ROW, CELL, NULL = b"\x1c", b"\x1d", b"\x1e", b"\x1f"
 
 # Both databases take these, but not with the same meaning.
 AMBIGUOUS = r'\b(LIKE|CAST|TRUE|FALSE|COLLATE|upper|round|avg|random)\b|\bNOT [a-z]|[/%"]|SELECT \*'
 
 # The tables that have few rows, and the statements that are meant to read all of a table.
-SMALL_TABLES = {"ledger", "sites", "offerings", "arrears", "heads"}
+SMALL_TABLES = {"ledger", "sites", "offerings", "arrears", "heads", "mail", "set_aside"}
 FULL_READS = {
     "SELECT name, balance FROM accounts",
     "SELECT tenant, held FROM jobs WHERE closed_at IS NULL",
     "UPDATE grants SET revoked = 1 WHERE tenant = $1",
     "UPDATE moves SET doubted = 1 WHERE not_before <= $1",
-    # These two stop at the first row.
+    "SELECT count(*) FROM jobs WHERE closed_at IS NULL",
+    "SELECT DISTINCT site FROM moves WHERE doubted = 1 ORDER BY site",
+    # These stop at the first row.
+    "SELECT key FROM audit WHERE key <> '' ORDER BY number DESC LIMIT 1",
     "SELECT at FROM transfers ORDER BY id DESC LIMIT 1",
     "SELECT id FROM jobs WHERE logs_dropped = 2 ORDER BY id LIMIT 1",
 }
@@ -46,6 +42,7 @@ INDEXES = {
     "closed_at >= ": "jobs_by_end",
     "AND kept > 0": "kept_jobs",
     "logs_dropped = 2 ORDER BY": "evicted_jobs",
+    "reason IS NOT NULL": "disputes",
     "lower(reference)": "transfers_by_reference",
     "AND site = $4 AND closed_at IS NULL": "open_jobs_by_site",
     "AND tenant = $4 AND closed_at IS NULL": "open_jobs_by_tenant",
@@ -63,81 +60,59 @@ class Statement(NamedTuple):
         return self.sql.replace("$", "?")
 
 
-class Call(NamedTuple):
-    kind: str
-    statement: Statement = None
-    values: tuple = ()
-
-
-def value_in(field):
-    kind, is_given, content = field.partition("=")
-    if not is_given:
-        return None
-    if kind == "bigint":
-        return int(content)
-    data = base64.urlsafe_b64decode(content + "==")
-    return data if kind == "bytea" else data.decode()
-
-
-def call_in(line):
-    kind, *fields = line.split("\t")
-    if not fields:
-        return Call(kind)
-    types = tuple(field.partition("=")[0] for field in fields[1:])
-    return Call(kind, Statement(fields[0], types), tuple(map(value_in, fields[1:])))
-
-
 @pytest.fixture(scope="module")
-def histories():
-    """The calls to each store that a test had."""
-    parts = (RECORDING / "calls").read_text().removeprefix("store\n").split("\nstore\n")
-    return [list(map(call_in, part.splitlines())) for part in parts]
-
-
-@pytest.fixture(scope="module")
-def statements(histories):
-    """With the name that each is prepared under."""
-    found = {call.statement for calls in histories for call in calls if call.statement}
-    return {statement: f"s{number}" for number, statement in enumerate(sorted(found))}
+def statements():
+    lines = (line.split("\t") for line in (RECORDING / "statements").read_text().splitlines())
+    return {Statement(sql, tuple(types)) for sql, *types in lines}
 
 
 @pytest.fixture(scope="module")
 def sqlite():
-    with closing(sqlite3.connect(":memory:", isolation_level=None)) as copy:
-        with closing(sqlite3.connect(RECORDING / "ledger.db")) as empty:
-            empty.backup(copy)
-        yield copy
+    with closing(sqlite3.connect(RECORDING / "ledger.db")) as empty:
+        yield empty
 
 
 @pytest.fixture(scope="module")
-def psql(sqlite):
-    with postgresql() as run:
-        run(schema_for_postgresql(sqlite))
-        yield run
+def postgresql():
+    """Its tables are what the books' tests have left."""
+    with ExitStack() as cleanup:
+        cluster = Cluster(cleanup, "--fsync=off")
+        cluster.primary.sql("ALTER ROLE spillway SUPERUSER")  # To empty what is append-only.
+        env = cluster.env | {"LEDGER_DATABASE": cluster.url, "RC_PARAMS": "seed=1"}
+        cluster.primary.tests = run(
+            os.environ["LEDGER_TESTS"], "~[sqlite],[postgresql]", env=env, check=False, timeout=800
+        )
+        yield cluster.primary
 
 
-def in_brackets(words):
-    return f"({', '.join(words)})" if words else ""
-
-
-def preparations(statements):
+def tables_of(sqlite):
     return [
-        f"PREPARE {name}{in_brackets(types)} AS {sql}" for (sql, types), name in statements.items()
+        name for (name,) in sqlite.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
     ]
 
 
-def literal(value):
-    if value is None:
-        return "NULL"
-    if isinstance(value, bytes):
-        return f"'\\x{value.hex()}'"
-    return "'" + str(value).replace("'", "''") + "'"
+def test_the_books_tests_pass_on_postgresql(postgresql):
+    assert postgresql.tests.returncode == 0, postgresql.tests.stdout
+    assert int(postgresql.sql("SELECT sum(xact_commit) FROM pg_stat_database")) > 1000
 
 
-def as_psql_prints(value):
-    if value is None:
-        return NULL
-    return ("\\x" + value.hex() if isinstance(value, bytes) else str(value)).encode()
+def test_both_databases_have_the_same_columns_and_indexes(sqlite, postgresql):
+    types = {"INTEGER": "bigint|", "TEXT": "text|C", "BLOB": "bytea|"}
+    columns = {
+        f"{table}|{name}|{types[kind]}|{'NO' if required or key else 'YES'}"
+        for table in tables_of(sqlite)
+        for _, name, kind, required, _, key in sqlite.execute(f"PRAGMA table_info({table})")
+    }
+    theirs = postgresql.sql(
+        "SELECT table_name, column_name, data_type, collation_name, is_nullable FROM"
+        " information_schema.columns WHERE table_schema = 'spillway' AND table_name <> 'place'"
+    )
+    assert set(theirs.splitlines()) == columns
+    indexes = sqlite.execute("SELECT name FROM sqlite_schema WHERE type = 'index' AND sql NOT NULL")
+    theirs = postgresql.sql("SELECT indexname FROM pg_indexes WHERE schemaname = 'spillway'")
+    assert {name for (name,) in indexes} == {
+        each for each in theirs.split() if not each.endswith("key")
+    }
 
 
 def test_no_statement_of_the_books_escapes_the_tests(statements):
@@ -145,16 +120,6 @@ def test_no_statement_of_the_books_escapes_the_tests(statements):
     library = Path(os.environ["BOOKS_LIBRARY"]).read_bytes()
     compiled = re.findall(rb"(?:SELECT|INSERT|UPDATE|DELETE) [ -~\n]+", library)
     assert {sql.decode() for sql in compiled} == {sql for sql, _ in statements}
-
-
-def test_postgresql_prepares_and_plans_every_statement(statements, psql):
-    plans = [
-        f"EXPLAIN EXECUTE {name}{in_brackets(['NULL'] * len(types))}"
-        for (_, types), name in statements.items()
-    ]
-    steps = ["SET plan_cache_mode = force_generic_plan", *preparations(statements), *plans]
-    count = "SELECT count(*) FROM pg_prepared_statements"
-    assert int(psql(";\n".join([*steps, count])).split()[-1]) == len(statements)
 
 
 def test_no_statement_uses_what_the_databases_read_differently(statements):
@@ -169,44 +134,6 @@ def test_no_trigger_holds_a_rule(sqlite):
     }
 
 
-def replay_in_sqlite(sqlite, calls):
-    """Yields each step with its rows, and then the content of each table."""
-    yield Statement("BEGIN"), (), sqlite.execute("BEGIN").fetchall()
-    for kind, statement, values in calls:
-        for sql in CONTROL.get(kind, []):
-            yield Statement(sql), (), sqlite.execute(sql).fetchall()
-        if kind == "run":
-            try:
-                yield statement, values, sqlite.execute(statement.for_sqlite(), values).fetchall()
-            except sqlite3.IntegrityError:
-                break  # The test has changed its database behind the store, as by a restore.
-    for sql in [f"SELECT * FROM {table}" for table in tables_of(sqlite)] + ["ROLLBACK"]:
-        yield Statement(sql), (), sqlite.execute(sql).fetchall()
-
-
-def test_both_databases_give_the_same_rows_for_the_calls_of_the_tests(
-    histories, statements, sqlite, psql
-):
-    steps = [step for calls in histories for step in replay_in_sqlite(sqlite, calls)]
-    script = [sql + ";" for sql in preparations(statements)]
-    for statement, values, _ in steps:
-        sql = statement.sql
-        if statement in statements:
-            sql = f"EXECUTE {statements[statement]}{in_brackets(list(map(literal, values)))}"
-        script += [sql + ";", f"\\echo -n '\\x{ANSWER.hex()}'"]
-    output = psql("\n".join(script), "-R", ROW, "-F", CELL, "-P", b"null=" + NULL)
-
-    answers = output.split(ANSWER)[:-1]
-    for (statement, values, rows), answer in zip(steps, answers, strict=True):
-        expected = [CELL.join(map(as_psql_prints, row)) for row in rows]
-        found = answer.removesuffix(b"\n").split(ROW) if answer else []
-        order = list if " ORDER BY " in statement.sql else sorted
-        assert order(found) == order(expected), (statement.sql, values)
-    replayed = statements.keys() & {statement for statement, _, _ in steps}
-    print(f"\n{len(steps)} steps agree, with {len(replayed)} of {len(statements)} statements")
-    assert len(replayed) > 0.9 * len(statements)
-
-
 def plan_of(sqlite, statement):
     nulls = [None] * len(statement.types)
     return [row[3] for row in sqlite.execute("EXPLAIN QUERY PLAN " + statement.for_sqlite(), nulls)]
@@ -217,7 +144,8 @@ def test_sqlite_reads_no_large_table_from_end_to_end(statements, sqlite):
     assert FULL_READS == {
         statement.sql
         for statement in statements
-        if any(" ".join(step.split()[:2]) in large for step in plan_of(sqlite, statement))
+        for step in plan_of(sqlite, statement)
+        if " ".join(step.split()[:2]) in large and not step.endswith(" INDEX disputes")
     }
 
 

@@ -155,7 +155,8 @@ TEST_CASE_METHOD(World, "Each task of an array has its own state and cost") {
   CHECK(tasks()[2].cost == Money{});
 }
 
-TEST_CASE_METHOD(World, "On a full disk a write is unavailable, reads work, and space heals it") {
+TEST_CASE_METHOD(World, "On a full disk a write is unavailable, reads work, and space heals it",
+                 "[sqlite]") {
   const Job job = fetched();
   set_state(job, JobState::running);
   const auto allow_pages = [&](const char* pragma) {

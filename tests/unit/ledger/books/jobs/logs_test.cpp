@@ -101,11 +101,7 @@ TEST_CASE_METHOD(LogWorld, "A log stops at its limit, and is read in parts") {
 }
 
 TEST_CASE_METHOD(LogWorld, "Logs are dropped 30 days after their job's end") {
-  const auto pieces = [&] {
-    return ok(database.read([&]() -> Result<std::int64_t> {
-      return *database.integer("SELECT count(*) FROM log_pieces");
-    }));
-  };
+  const auto pieces = [&] { return count("SELECT count(*) FROM log_pieces"); };
   for (std::int64_t offset = 0; offset < 300; ++offset) push({.offset = offset, .data = {"x"}});
   set_state(job, JobState::completed);
   clock.advance(30 * 24h - 1s);

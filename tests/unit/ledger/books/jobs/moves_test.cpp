@@ -114,7 +114,7 @@ TEST_CASE_METHOD(MoveWorld, "A restored ledger gives out no job that may have mo
   const Job job = ok(post_both());
   auto copy = backup();
   pass(10s);
-  ok(database.restore(copy));
+  put_back(copy);
   ok(skip_lost_ids(store, std::nullopt, clock.now()));
   restart();
   const FeedEntry withheld = news().at(0);

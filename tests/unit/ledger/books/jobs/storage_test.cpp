@@ -15,7 +15,6 @@ struct SmallRoom : World {
     return post(large);
   }
 
-  std::int64_t count(const char* sql) { return database.integer(sql).value_or(0); }
   std::int64_t request_bytes() { return count("SELECT sum(length(signed)) FROM requests"); }
   std::int64_t log_bytes() { return count("SELECT sum(length(data)) FROM log_pieces"); }
 
@@ -65,7 +64,7 @@ TEST_CASE_METHOD(SmallRoom, "A tenant's open jobs fill its room, and its ended o
 TEST_CASE_METHOD(SmallRoom, "What a tenant leaves in the books for free is limited by the day") {
   const Job job = fetched();
   ok(books->set_hold("acme", job.id, true));
-  database.run("UPDATE storage SET free_rows = ?", limits::free_rows_per_day - 1);
+  own_store->run("UPDATE storage SET free_rows = $1", limits::free_rows_per_day - 1);
   ok(books->cancel("acme", posted().id));
   CHECK(has(why(post(request("one more"))), "midnight"));
   ok(books->set_hold("acme", job.id, false));

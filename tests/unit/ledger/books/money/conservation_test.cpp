@@ -48,8 +48,10 @@ class Chaos : World {
     }
     REQUIRE(trial.balanced);
     REQUIRE(trial.deposits == deposits);
-    REQUIRE(trial.tenants_available + trial.tenants_held + trial.sites_earned == deposits);
-    REQUIRE(trial.sites_earned == costs);
+    REQUIRE(trial.tenants_available + trial.tenants_held + trial.sites_earned + trial.fees ==
+            deposits);
+    REQUIRE(trial.sites_earned + trial.fees == costs);
+    REQUIRE(trial.fees >= Money{});
     REQUIRE(balance().available >= Money{});
     REQUIRE(balance("bolt").available == units(100));
   }
@@ -74,6 +76,7 @@ class Chaos : World {
       clock.advance(below(9) * 24h);
       ok(books->sweep());
     } else if (choice < 6) {
+      ok(books->set_fee({Money{below(30'000'000)}}));
       restart();
     } else if (choice < 8 || !copy_) {
       copy_ = backup();

@@ -147,19 +147,16 @@ TEST_CASE_METHOD(World, "A tenant reads its own records, and a site its own chai
 
 TEST_CASE_METHOD(World, "The books are append-only, and the trial balance finds tampering") {
   charge(fetched(), units(1));
-  const auto run = [&](const char* sql) {
-    return database.write([&]() -> Result<std::int64_t> { return database.run(sql); });
-  };
   for (const char* sql : {"UPDATE transfers SET amount = 1", "DELETE FROM transfers",
                           "UPDATE records SET tenant = 'bolt'", "DELETE FROM records"}) {
-    CHECK(has(why(run(sql)), "append-only"));
+    CHECK(has(why(tamper(sql)), "append-only"));
   }
   CHECK(balanced());
   SECTION("money moved without a transfer") {
-    ok(run("UPDATE accounts SET balance = balance + 1 WHERE name = 'available/acme'"));
-    ok(run("UPDATE accounts SET balance = balance - 1 WHERE name = 'available/bolt'"));
+    ok(tamper("UPDATE accounts SET balance = balance + 1 WHERE name = 'available/acme'"));
+    ok(tamper("UPDATE accounts SET balance = balance - 1 WHERE name = 'available/bolt'"));
   }
-  SECTION("a job's hold") { ok(run("UPDATE jobs SET held = held + 1")); }
+  SECTION("a job's hold") { ok(tamper("UPDATE jobs SET held = held + 1")); }
   CHECK_FALSE(balanced());
 }
 

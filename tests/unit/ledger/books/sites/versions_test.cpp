@@ -49,8 +49,9 @@ TEST_CASE_METHOD(
   const Job job = fetched();
   const Report usage = next(record(job, units(4)));
   // As an older version leaves it.
-  database.run("INSERT INTO records VALUES ('hilltop', 1, 'acme', '2027-01', ?)", usage.usage);
-  database.run("INSERT INTO set_aside VALUES (1, 'hilltop', 1, 0, NULL, 'new', ?)", to_json(usage));
+  own_store->run("INSERT INTO records VALUES ('hilltop', 1, 'acme', '2027-01', $1)", usage.usage);
+  own_store->run("INSERT INTO set_aside VALUES (1, 'hilltop', 1, 0, NULL, 'new', $1)",
+                 to_json(usage));
   set_state(job, JobState::completed);
   for (int start = 0; start < 2; ++start) restart();
   CHECK(seen(job).cost == units(4));
@@ -94,8 +95,8 @@ TEST_CASE_METHOD(World, "A reason without a code, or with one that is unknown, r
   }
   SECTION("as an older ledger has stored it") {
     ok(send({ok(from_json<Report>(report))}));
-    database.run("UPDATE jobs SET status = json_remove(status, '$.reason_code')");
-    database.run("UPDATE events SET event = json_remove(event, '$.reason_code')");
+    own_store->run("UPDATE jobs SET status = replace(status, 'reason_code', 'unknown')");
+    own_store->run("UPDATE events SET event = replace(event, 'reason_code', 'unknown')");
   }
   CHECK(seen(job).status.explanation() == Explanation{ReasonCode::other, "why"});
   CHECK(seen(job).timeline.back().reason_code == ReasonCode::other);

@@ -1,0 +1,163 @@
+#include "ledger/postgres_store/postgres_store.hpp"
+
+#include <fmt/core.h>
+
+#include "ledger/postgres_store/schema.hpp"
+
+namespace spillway::ledger {
+namespace {
+
+using postgres::Trouble;
+
+constexpr Seconds patience{10};
+constexpr Seconds beat_period{1};
+
+struct Level {
+  const char* begin;
+  const char* end;
+  const char* undo;
+};
+
+// Each has its own name, so that one which failed to begin cannot undo the one around it.
+constexpr auto levels = std::to_array<Level>({{"BEGIN", "COMMIT", "ROLLBACK"},
+                                              {"SAVEPOINT a", "RELEASE a", "ROLLBACK TO a"},
+                                              {"SAVEPOINT b", "RELEASE b", "ROLLBACK TO b"},
+                                              {"SAVEPOINT c", "RELEASE c", "ROLLBACK TO c"},
+                                              {"SAVEPOINT d", "RELEASE d", "ROLLBACK TO d"}});
+
+// If this fails, so does the level around it, or the session has ended.
+void undo(postgres::Connection& connection, const Level& level) {
+  const auto attempt = [&](std::initializer_list<const char*> statements) {
+    try {
+      for (const char* each : statements) connection.queue(each);
+      connection.settle();
+    } catch (const Trouble&) {  // NOLINT(bugprone-empty-catch)
+    }
+  };
+  attempt({});
+  &level == levels.data() ? attempt({level.undo}) : attempt({level.undo, level.end});
+}
+
+// It is a write, so a ledger whose commits cannot succeed finds that out and stands down.
+constexpr const char* beat =
+    "UPDATE place SET beat_at = now(), timeline = left(pg_walfile_name(pg_current_wal_lsn()), 8),"
+    " is_synchronous = current_setting('synchronous_standby_names') <> ''";
+
+std::string durability_of(postgres::Connection& connection) {
+  Rows row = connection.fetch(
+      "SELECT current_setting('fsync'), current_setting('synchronous_standby_names')");
+  row.next();
+  if (row.text(0) == "off")
+    return "an acknowledged write may not survive even a power cut: PostgreSQL has fsync = off";
+  if (row.text(1).empty()) {
+    return "an acknowledged write may not survive a failover: PostgreSQL has no "
+           "synchronous_standby_names";
+  }
+  return "an acknowledged write survives a failover to a synchronous standby: " + row.text(1);
+}
+
+}  // namespace
+
+Rows PostgresStore::execute(Sql sql, std::span<const Value> values) {
+  return connection_.fetch(sql.text(), values);
+}
+
+void PostgresStore::perform(Sql sql, std::span<const Value> values) {
+  connection_.queue(sql.text(), values);
+  if (depth_ == 0) connection_.settle();
+}
+
+Result<void> PostgresStore::transact(Access access, const std::function<Result<void>()>& work) try {
+  if (access == Access::read) return work();
+  const Level& level = levels.at(depth_);
+  ++depth_;
+  try {
+    connection_.queue(level.begin);
+    auto done = work();
+    if (done) {
+      connection_.queue(level.end);
+      // So PostgreSQL answers the COMMIT of a transaction in which a statement has failed.
+      if (connection_.settle() == "ROLLBACK")
+        throw Trouble{"a statement of the transaction failed"};
+    } else {
+      undo(connection_, level);
+    }
+    --depth_;
+    return done;
+  } catch (...) {
+    undo(connection_, level);
+    --depth_;
+    throw;
+  }
+} catch (const Trouble& trouble) {
+  return trouble.failure();
+}
+
+// The lock's number spells SWLG. A holder beats each second, so one that PostgreSQL has waited for
+// five is frozen or cut off.
+bool try_to_lock(postgres::Connection& connection) {
+  connection.queue(
+      "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)"
+      " WHERE locktype = 'advisory' AND granted AND classid = 0 AND objid = 1398230087"
+      " AND datname = current_database() AND wait_event_type = 'Client'"
+      " AND greatest(state_change, query_start) < now() - interval '5 seconds'");
+  Rows row = connection.fetch("SELECT pg_try_advisory_lock(1398230087)::int");
+  return row.next() && row.integer(0) == 1;
+}
+
+// Its commit also waits until the standby has all that an earlier ledger left unacknowledged.
+Result<void> PostgresPlace::settle_in() {
+  return store_.emplace(*connection_).write([&]() -> Result<void> {
+    if (auto made = postgres::migrate(*connection_); !made) return made;
+    const bool may_have_lost =
+        connection_
+            ->fetch(
+                "SELECT 1 FROM place WHERE NOT is_synchronous"
+                " AND timeline <> left(pg_walfile_name(pg_current_wal_lsn()), 8)")
+            .next();
+    connection_->queue(beat);
+    durability_ = durability_of(*connection_);
+    return may_have_lost ? after_loss_(*store_) : Result<void>{};
+  });
+}
+
+Result<Store*> PostgresPlace::take() try {
+  if (!connection_) {
+    auto opened = postgres::Connection::open(url_, patience);
+    if (!opened) return fail(opened.error());
+    connection_ = std::move(*opened);
+  }
+  if (!try_to_lock(*connection_)) return fail(Reason::unavailable, "another ledger is serving");
+  const auto settled = settle_in();
+  if (settled) return &*store_;
+  leave();
+  return fail(settled.error());
+} catch (const Trouble& trouble) {
+  leave();
+  return trouble.failure();
+}
+
+Result<void> PostgresPlace::keep() {
+  if (clock_.ticks() >= next_beat_at_) {
+    // A full disk refuses it, and reads go on.
+    std::ignore = store_.value().write([&]() -> Result<void> {
+      connection_->queue(beat);
+      return {};
+    });
+    next_beat_at_ = clock_.ticks() + beat_period;
+  }
+  return connection_->loss().empty() ? Result<void>{} : Trouble{connection_->loss()}.failure();
+}
+
+void PostgresPlace::leave() {
+  store_.reset();
+  connection_.reset();
+}
+
+Result<Room> PostgresPlace::room() {
+  return store_.value().read([&]() -> Result<Room> {
+    return Room{store_->integer("SELECT pg_database_size(current_database())").value_or(0)};
+  });
+}
+
+}  // namespace spillway::ledger
