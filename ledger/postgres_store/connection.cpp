@@ -168,7 +168,7 @@ void Connection::require(bool is_sent) {
 }
 
 void Connection::queue(const char* sql, std::span<const Value> values) {
-  if (awaited_.size() >= awaited_max) settle();
+  if (awaited_.size() >= awaited_max && !std::string_view{sql}.starts_with("SELECT")) settle();
   const Parameters given{values};
   const auto count = static_cast<int>(values.size());
   const auto [entry, is_new] = names_.try_emplace(sql);
@@ -197,12 +197,12 @@ Connection::Answer Connection::next_answer() {
 }
 
 // After an error the server skips the rest, and each is still answered.
-Connection::Answer Connection::exchange() {
+std::vector<Connection::Answer> Connection::exchange() {
   require(PQpipelineSync(session_) == 1);
-  Answer last;
+  std::vector<Answer> answers;
   std::string refusal;
   for (const char* prepared : std::exchange(awaited_, {})) {
-    last = next_answer();
+    Answer last = next_answer();
     const ExecStatusType status = PQresultStatus(last.result.get());
     if (status == PGRES_FATAL_ERROR) {
       const char* message = PQresultErrorField(last.result.get(), PG_DIAG_MESSAGE_PRIMARY);
@@ -211,21 +211,29 @@ Connection::Answer Connection::exchange() {
       if (severity == nullptr || std::string_view{severity} != "ERROR") lose(refusal);
     }
     if (prepared != nullptr && status != PGRES_COMMAND_OK) names_.erase(prepared);
+    if (prepared == nullptr) answers.push_back(std::move(last));
     next_answer();  // The null that ends a statement's answers.
   }
   require(PQresultStatus(next_answer().result.get()) == PGRES_PIPELINE_SYNC);
   if (!refusal.empty()) throw Trouble{refusal};
-  return last;
+  return answers;
 }
 
 Rows Connection::fetch(const char* sql, std::span<const Value> values) {
   queue(sql, values);
-  return Rows{std::make_unique<Cursor>(exchange().result)};
+  return std::move(fetch_queued(1).front());
+}
+
+std::vector<Rows> Connection::fetch_queued(std::size_t count) {
+  std::vector<Answer> answers = exchange();
+  std::vector<Rows> rows;
+  for (Answer& each : std::span{answers}.last(count))
+    rows.emplace_back(std::make_unique<Cursor>(std::move(each.result)));
+  return rows;
 }
 
 std::string Connection::settle() {
-  const Answer last = awaited_.empty() ? Answer{} : exchange();
-  return last.result ? PQcmdStatus(last.result.get()) : "";
+  return awaited_.empty() ? "" : PQcmdStatus(exchange().back().result.get());
 }
 
 void Connection::run_script(const std::string& statements) {

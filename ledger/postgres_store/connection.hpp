@@ -31,6 +31,7 @@ class Connection {
 
   void queue(const char* sql, std::span<const Value> values = {});
   Rows fetch(const char* sql, std::span<const Value> values = {});
+  std::vector<Rows> fetch_queued(std::size_t count);  // The rows of that many, the last ones.
   // Waits for all that is queued, and returns the tag of the last command, such as "COMMIT".
   std::string settle();
   void run_script(const std::string& statements);
@@ -40,7 +41,7 @@ class Connection {
 
  private:
   struct Answer;
-  Answer exchange();
+  std::vector<Answer> exchange();
   Answer next_answer();
   void require(bool is_sent);
   [[noreturn]] void lose(std::string why);

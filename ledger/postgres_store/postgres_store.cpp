@@ -38,10 +38,40 @@ void undo(postgres::Connection& connection, const Level& level) {
   &level == levels.data() ? attempt({level.undo}) : attempt({level.undo, level.end});
 }
 
+// Stops a reader at its first statement.
+struct Scouted {
+  std::string query;
+};
+
+std::string name_of_query(Sql sql, std::span<const Value> values) {
+  std::string name = fmt::format("{}", static_cast<const void*>(sql.text()));
+  for (const Value& value : values) {
+    const auto* number = std::get_if<0>(&value);
+    const auto* text = std::get_if<1>(&value);
+    if (number != nullptr) {
+      name += *number ? fmt::format(" {}", **number) : " -";
+    } else if (const auto bytes = text != nullptr ? *text : std::get<Blob>(value).data) {
+      name += fmt::format(" {}:{}", bytes->size(), *bytes);
+    } else {
+      name += " -";
+    }
+  }
+  return name;
+}
+
 // It is a write, so a ledger whose commits cannot succeed finds that out and stands down.
 constexpr const char* beat =
     "UPDATE place SET beat_at = now(), timeline = left(pg_walfile_name(pg_current_wal_lsn()), 8),"
     " is_synchronous = current_setting('synchronous_standby_names') <> ''";
+
+// A plan that was made for an empty table can take the wrong index, and autovacuum comes only once
+// a minute. It is quick enough for tables that are too large to double in that time.
+constexpr const char* analyze_young_tables = R"sql(DO $$ DECLARE young regclass; BEGIN
+  FOR young IN SELECT oid FROM pg_class WHERE oid IN ('jobs'::regclass, 'records'::regclass)
+      AND relpages < 1000 AND pg_relation_size(oid) > 8192 * (2 * relpages + 4) LOOP
+    EXECUTE format('ANALYZE (SKIP_LOCKED) %s', young);
+  END LOOP;
+END $$)sql";
 
 std::string durability_of(postgres::Connection& connection) {
   Rows row = connection.fetch(
@@ -59,10 +89,34 @@ std::string durability_of(postgres::Connection& connection) {
 }  // namespace
 
 Rows PostgresStore::execute(Sql sql, std::span<const Value> values) {
+  if (!std::string_view{sql.text()}.starts_with("SELECT")) {
+    ahead_.clear();
+  } else if (is_scouting_) {
+    connection_.queue(sql.text(), values);
+    throw Scouted{name_of_query(sql, values)};
+  } else if (!ahead_.empty()) {
+    if (auto found = ahead_.extract(name_of_query(sql, values))) return std::move(found.mapped());
+  }
   return connection_.fetch(sql.text(), values);
 }
 
+void PostgresStore::read_ahead(std::initializer_list<std::function<void()>> readers) {
+  std::vector<std::string> queries;
+  for (const auto& reader : readers) {
+    is_scouting_ = true;
+    try {
+      reader();
+    } catch (Scouted& first) {
+      queries.push_back(std::move(first.query));
+    }
+    is_scouting_ = false;
+  }
+  for (std::size_t at = 0; Rows& rows : connection_.fetch_queued(queries.size()))
+    ahead_.emplace(std::move(queries[at++]), std::move(rows));
+}
+
 void PostgresStore::perform(Sql sql, std::span<const Value> values) {
+  ahead_.clear();
   connection_.queue(sql.text(), values);
   if (depth_ == 0) connection_.settle();
 }
@@ -74,6 +128,7 @@ Result<void> PostgresStore::transact(Access access, const std::function<Result<v
   try {
     connection_.queue(level.begin);
     auto done = work();
+    ahead_.clear();
     if (done) {
       connection_.queue(level.end);
       // So PostgreSQL answers the COMMIT of a transaction in which a statement has failed.
@@ -85,6 +140,8 @@ Result<void> PostgresStore::transact(Access access, const std::function<Result<v
     --depth_;
     return done;
   } catch (...) {
+    ahead_.clear();
+    is_scouting_ = false;
     undo(connection_, level);
     --depth_;
     throw;
@@ -142,6 +199,7 @@ Result<void> PostgresPlace::keep() {
     // A full disk refuses it, and reads go on.
     std::ignore = store_.value().write([&]() -> Result<void> {
       connection_->queue(beat);
+      connection_->queue(analyze_young_tables);
       return {};
     });
     next_beat_at_ = clock_.ticks() + beat_period;

@@ -2,6 +2,8 @@
 // needs a transaction, and a ledger that has lost its session has lost its place too.
 #pragma once
 
+#include <map>
+
 #include "ledger/postgres_store/connection.hpp"
 #include "ledger/store/place.hpp"
 
@@ -14,10 +16,13 @@ class PostgresStore final : public Store {
   Rows execute(Sql sql, std::span<const Value> values) override;
   void perform(Sql sql, std::span<const Value> values) override;
   Result<void> transact(Access access, const std::function<Result<void>()>& work) override;
+  void read_ahead(std::initializer_list<std::function<void()>> readers) override;
 
  private:
   postgres::Connection& connection_;
   std::size_t depth_ = 0;
+  bool is_scouting_ = false;
+  std::map<std::string, Rows> ahead_;  // Until anything is written or undone.
 };
 
 // Whether the session has got the lock. It ends that of a ledger which has fallen silent.

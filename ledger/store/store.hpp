@@ -121,6 +121,9 @@ class Store {
   virtual Result<void> transact(Access access, const std::function<Result<void>()>& work) = 0;
   // Nobody reads its rows, so a store may put it off. It then fails later in its transaction.
   virtual void perform(Sql sql, std::span<const Value> values) { execute(sql, values).next(); }
+  // A hint for a store that is far away: these are about to run, and each starts with a SELECT. It
+  // may run each up to there, and ask for all of those rows at once.
+  virtual void read_ahead(std::initializer_list<std::function<void()>>) {}
 
  private:
   static Value value_of(std::int64_t number) { return Value{std::in_place_index<0>, number}; }

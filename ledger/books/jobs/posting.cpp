@@ -196,6 +196,16 @@ std::int64_t weight_of(const OpenedPosting& posting) {
   return bytes;
 }
 
+void read_ahead_for(BooksState& books, const std::string& tenant, const JobRequest& request) {
+  books.store.read_ahead(
+      {[&] { std::ignore = party_named(books, Role::tenant, tenant); },
+       [&] { job_of_tenant(books, tenant, request.request_id); },
+       [&] { std::ignore = offering_of(books, request.site); },
+       [&] { std::ignore = check_free_rows(books, tenant); }, [&] { cover_jobs(books, tenant); },
+       [&] { balance_of(books, account(Kind::available, tenant)); },
+       [&] { std::ignore = make_room(books, tenant, 0); }, [&] { next_job_id(books); }});
+}
+
 }  // namespace
 
 std::int64_t next_job_id(BooksState& books) {
@@ -209,19 +219,20 @@ Result<Job> add_job(BooksState& books, const OpenedRequest& opened,
   const GrantRow own = signer.value_or(GrantRow{});
   const JobSpec& spec = request.spec;
   const std::int64_t id = new_job.id;
+  const std::int64_t weight = weight_of_request(opened.text);
   const Status status = status_with(
       JobState::posted,
       {ReasonCode::awaiting_site, fmt::format("waiting for site '{}' to take it", request.site)});
   books.store.run(
       "INSERT INTO jobs (id, tenant, site, request_id, request, is_array, expires_at, status,"
-      " held, on_hold, signer, member, parent, uncovered, name, project, fee_percent)"
+      " held, on_hold, signer, member, parent, uncovered, name, project, kept, fee_percent)"
       " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, nullif($11, 0), nullif($12, ''),"
-      " $13, $14, $15, $16, (SELECT fee_percent FROM ledger))",
+      " $13, $14, $15, $16, $17, (SELECT fee_percent FROM ledger))",
       id, request.tenant, request.site, new_job.request_id, opened.digest, spec.array.has_value(),
       to_unix(request.expires_at), to_json(status), new_job.escrow.micros, new_job.on_hold,
       own.number, own.grant.member, own.head, (request.ceiling - new_job.escrow).micros, spec.name,
-      spec.project);
-  add_kept_bytes(books, id, weight_of_request(opened.text));
+      spec.project, weight);
+  books.store.run("UPDATE storage SET kept = kept + $1 WHERE tenant = $2", weight, request.tenant);
   if (signer) count_against_grants(books, signer->number, {.held = new_job.escrow, .open_jobs = 1});
   Terms terms = terms_in(request, new_job.posted_at, new_job.labels);
   books.store.run("INSERT INTO requests (job, spec_sha256, terms, signed) VALUES ($1, $2, $3, $4)",
@@ -229,8 +240,21 @@ Result<Job> add_job(BooksState& books, const OpenedRequest& opened,
   book(books, {Purpose::hold, account(Kind::available, request.tenant),
                account(Kind::held, request.tenant), new_job.escrow, id});
   const Event posted{new_job.posted_at, status.state, status.reason, status.reason_code};
-  add_event(books, id, posted);
-  const JobRow job = *job_numbered(books, id);
+  books.store.run("INSERT INTO events (job, number, event) VALUES ($1, 1, $2)", id,
+                  to_json(posted));
+  const JobRow job{.id = id,
+                   .tenant = request.tenant,
+                   .site = request.site,
+                   .request_id = new_job.request_id,
+                   .request = opened.digest,
+                   .is_array = spec.array.has_value(),
+                   .expires_at = request.expires_at,
+                   .status = status,
+                   .held = new_job.escrow,
+                   .on_hold = new_job.on_hold,
+                   .signer = signer ? std::optional{signer->number} : std::nullopt,
+                   .member = own.grant.member,
+                   .parent = own.head};
   add_to_feed(books, FeedKind::request, job);
   if (spec.workflow) {
     if (auto granted = add_grant(books, request.head_grant, job.signer, job.id); !granted)
@@ -253,6 +277,7 @@ Result<Job> Books::post(const std::string& tenant, const OpenedPosting& posting)
   BooksState& books = *state_;
   const OpenedRequest& opened = posting.first;
   return books.store.write([&]() -> Result<Job> {
+    if (opened.request) read_ahead_for(books, tenant, *opened.request);
     const auto party = party_named(books, Role::tenant, tenant);
     if (!party) return fail(party.error());
     const PublicKey& key = opened.signer;

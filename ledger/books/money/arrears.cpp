@@ -109,8 +109,11 @@ void collect_arrears(BooksState& books) {
 }
 
 void cover_jobs(BooksState& books, const std::string& tenant) {
-  if (books.store.integer("SELECT 1 FROM arrears WHERE tenant = $1 LIMIT 1", tenant))
-    collect_from(books, tenant);
+  if (!books.store.integer("SELECT coalesce((SELECT min(number) FROM arrears WHERE tenant = $1),"
+                           " (SELECT min(id) FROM jobs WHERE tenant = $1 AND uncovered > 0))",
+                           tenant))
+    return;
+  collect_from(books, tenant);
   constexpr Sql next = "SELECT min(id) FROM jobs WHERE tenant = $1 AND uncovered > 0 AND id > $2";
   for (auto id = books.store.integer(next, tenant, 0);
        id && balance_of(books, account(Kind::available, tenant)) > Money{};

@@ -21,11 +21,11 @@ constexpr Seconds prune_interval = std::chrono::hours{1};
 
 void append(BooksState& books, const std::string& site, FeedKind kind, const JobRow* job,
             TaskIndex task, const std::optional<std::string>& tenant) {
-  const auto last = books.store.integer("SELECT max(position) FROM feed WHERE site = $1", site);
   books.store.run(
-      "INSERT INTO feed (site, position, mark, kind, job, task, tenant, at, request)"
-      " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-      site, last.value_or(0) + 1, books.settings.random_token(), name_of(kind),
+      "INSERT INTO feed (site, position, mark, kind, job, task, tenant, at, request) VALUES ($1,"
+      " (SELECT coalesce(max(position), 0) + 1 FROM feed WHERE site = $1),"
+      " $2, $3, $4, $5, $6, $7, $8)",
+      site, books.settings.random_token(), name_of(kind),
       job ? std::optional{job->id} : std::nullopt, task, tenant, to_unix(books.clock.now()),
       job ? std::optional{job->request} : std::nullopt);
   books.sites.at(site).feed_end.reset();

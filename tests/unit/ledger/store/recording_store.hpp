@@ -29,6 +29,10 @@ class RecordingStore final : public Store {
     return store_.transact(access, work);
   }
 
+  void read_ahead(std::initializer_list<std::function<void()>> readers) override {
+    store_.read_ahead(readers);
+  }
+
  private:
   static std::ofstream start_recording(const std::filesystem::path& folder) {
     std::filesystem::create_directories(folder);

@@ -33,6 +33,30 @@ TEST_CASE_METHOD(World, "A statement that fails undoes only its own part of a sh
   CHECK(count("SELECT restored_at FROM ledger") == 11);
 }
 
+TEST_CASE_METHOD(World, "What is read ahead is never stale, nor taken for other values") {
+  const auto balance_of = [&](const char* name) {
+    return own_store->integer("SELECT balance FROM accounts WHERE name = $1", name).value_or(-1);
+  };
+  const auto read_ahead = [&] { own_store->read_ahead({[&] { balance_of("held/acme"); }}); };
+  const auto add = [&] { own_store->run("UPDATE accounts SET balance = balance + 1"); };
+  ok(own_store->write([&]() -> Result<void> {
+    read_ahead();
+    CHECK(balance_of("nobody") == -1);
+    CHECK(balance_of("held/acme") == 0);
+    read_ahead();
+    add();
+    CHECK(balance_of("held/acme") == 1);
+    CHECK_FALSE(own_store->write([&]() -> Result<void> {
+      add();
+      read_ahead();
+      return fail(Reason::conflict, "undone");
+    }));
+    CHECK(balance_of("held/acme") == 1);
+    own_store->run("UPDATE accounts SET balance = balance - 1");
+    return {};
+  }));
+}
+
 TEST_CASE_METHOD(World, "A commit after a read that has failed is no success", "[.postgresql]") {
   CHECK_FALSE(books->together([&] {
     ok(books->credit({"acme", units(1), "shares the commit"}));
