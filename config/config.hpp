@@ -179,6 +179,8 @@ struct Config {
   Metrics metrics;
   Workflows workflows;
   LegalEntity billing;
+  std::vector<TaxRule> tax_rules;
+  std::string pay_tax;
   std::vector<Maintenance> maintenance;
   std::optional<ContainerSettings> containers;  // Unset to run none.
 };

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "config/billing.hpp"
 #include "config/chain.hpp"
 #include "config/limit_keys.hpp"
 
@@ -91,12 +92,6 @@ Reader partitions(std::map<std::string, Config::Partition>& into) {
     }
     each(into, partition, check_slurm_name)(value);
   };
-}
-
-Keys legal_keys(LegalEntity& into) {
-  return {{"legal_name", optional, prose(into.name, limits::label_bytes)},
-          {"address", optional, prose(into.address, limits::reason_bytes)},
-          {"tax_id", optional, prose(into.tax_id, limits::label_bytes)}};
 }
 
 // What a pool's tenants share with those that the file names.
@@ -195,8 +190,7 @@ Keys policy_tables(Config& config) {
           {"classes", optional, each(config.classes, priority_class, check_party_name)},
           {"groups", optional, each(config.groups, group, check_party_name)},
           {"pool", optional, pool(config.pool)},
-          {"billing", optional,
-           [&](const Value& value) { read_keys(value, legal_keys(config.billing)); }},
+          {"billing", optional, billing(config)},
           {"tenants", optional, each(config.tenants, tenant, check_party_name)}};
 }
 

@@ -74,8 +74,13 @@ std::string line_of(const Cells& cells) {
 // A spreadsheet runs a cell that starts like a formula, even a quoted one, unless an apostrophe
 // leads. An apostrophe of the text's own gets one too, so that removing one restores any text.
 std::string text(std::string_view value) {
+  const std::string cell = printable(value);
+  const bool needs_guard = cell.starts_with('\'') || trimmed(cell).find_first_of("=+-@") == 0;
+  return exact_text((needs_guard ? "'" : "") + std::string{value});
+}
+
+std::string exact_text(std::string_view value) {
   std::string cell = printable(value);
-  if (cell.starts_with('\'') || trimmed(cell).find_first_of("=+-@") == 0) cell.insert(0, "'");
   if (cell.find_first_of("\",; ") == std::string::npos) return cell;
   std::string quoted = "\"";
   for (const char each : cell) quoted.append(each == '"' ? 2 : 1, each);
@@ -85,7 +90,20 @@ std::string text(std::string_view value) {
 std::string header_of(const Cells& cells) { return line_of<0>(cells); }
 std::string row_of(const Cells& cells) { return line_of<1>(cells); }
 
-std::string csv_header() { return line_of<0>(cells_of({})); }
+Cells cells_of(const Payment& payment) {
+  return {{"id", number(payment.id)},
+          {"at", to_rfc3339(payment.at)},
+          {"party", text(payment.party)},
+          {"kind", std::string{name_of(payment.kind)}},
+          {"reversal", payment.is_reversal ? "true" : "false"},
+          {"gain", to_string(payment.gain)},
+          {"currency", text(payment.currency)},
+          {"reference", text(payment.reference)},
+          {"other", text(payment.other)},
+          {"reason", text(payment.reason)}};
+}
+
+std::string csv_header() { return line_of<0>(cells_of(UsageRecord{})); }
 std::string csv_row(const UsageRecord& record) { return line_of<1>(cells_of(record)); }
 
 }  // namespace spillway::finance

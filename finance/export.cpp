@@ -18,8 +18,8 @@ std::string export_header(Format format) {
 }
 
 Result<std::string> export_text(Format format, const std::string& compact,
-                                const UsageRecord& record) {
-  if (format == Format::focus) return focus_rows(record);
+                                const UsageRecord& record, bool for_excel) {
+  if (format == Format::focus) return focus_rows(record, for_excel);
   return format == Format::csv ? csv_row(record) : printable(compact) + "\n";
 }
 

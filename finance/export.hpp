@@ -13,6 +13,6 @@ constexpr auto names_of(Format) { return words("jws", "csv", "focus"); }
 Result<Format> parse_format(std::string_view word);
 std::string export_header(Format format);
 Result<std::string> export_text(Format format, const std::string& compact,
-                                const UsageRecord& record);
+                                const UsageRecord& record, bool for_excel = false);
 
 }  // namespace spillway::finance

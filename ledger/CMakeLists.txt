@@ -24,13 +24,14 @@ spillway_library(ledger_postgres_store
 
 spillway_library(ledger_books
   books/admin/audit.cpp books/admin/oversight.cpp books/books.cpp books/pages.cpp books/restore.cpp
+  books/parties/billing_details.cpp
   books/parties/keys.cpp books/parties/members.cpp books/parties/parties.cpp
   books/jobs/amendments.cpp books/jobs/job_rows.cpp books/jobs/lifecycle.cpp
   books/jobs/listing.cpp books/jobs/logs.cpp
   books/jobs/moves.cpp books/jobs/posting.cpp books/jobs/storage.cpp books/jobs/tasks.cpp
   books/mail/addresses.cpp books/mail/job_mail.cpp books/mail/low_credit.cpp books/mail/outbox.cpp
   books/sites/feed.cpp books/sites/reports.cpp books/sites/set_aside.cpp books/sites/sites.cpp
-  books/usage/heads.cpp books/usage/records.cpp books/usage/statements.cpp
+  books/usage/heads.cpp books/usage/records.cpp books/usage/statements.cpp books/usage/sums.cpp
   books/money/accounts.cpp books/money/arrears.cpp books/money/debts.cpp books/money/overview.cpp
   books/money/fees.cpp books/money/payments.cpp books/money/settlement.cpp
   PUBLIC spillway::ledger_api spillway::ledger_store)

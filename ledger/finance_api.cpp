@@ -10,14 +10,6 @@ void describe(Json& json, Withdrawal& withdrawal) {
 
 void describe(Json& json, Reversal& reversal) { json.field("reference", reversal.reference); }
 
-void describe(Json& json, Dispute& dispute) {
-  json.field("at", dispute.at);
-  json.field("other", dispute.other);
-  json.field("gain", dispute.gain);
-  json.field("reference", dispute.reference);
-  json.field("reason", dispute.reason);
-}
-
 void describe(Json& json, MonthlyAccount& account) {
   json.field("name", account.name);
   json.field("period", account.period);
@@ -32,7 +24,8 @@ void describe(Json& json, MonthlyAccount& account) {
   json.sparse("owed", account.owed);
   json.sparse("fees", account.fees);
   json.sparse("transfers", account.transfers);
-  json.sparse("disputes", account.disputes);
+  json.sparse("unpaid", account.unpaid);
+  if (Money billed = account.billed(); !json.reading()) json.field("billed", billed);
 }
 
 void describe(Json& json, Entry& entry) {
@@ -62,6 +55,21 @@ void describe(Json& json, SignedHandover& signed_handover) {
 void describe(Json& json, Rotation& rotation) {
   json.sparse("handover", rotation.handover);
   json.field("grants", rotation.grants);
+  json.sparse("billing_details", rotation.billing_details);
+}
+
+void describe(Json& json, SignedDetails& details) {
+  json.field("details", details.details);
+  json.sparse("handovers", details.handovers);
+}
+
+void describe(Json& json, MonthlyUse& use) {
+  json.field("site", use.site);
+  json.field("tenant", use.tenant);
+  json.field("partition", use.partition);
+  json.field("amount", use.amount);
+  json.field("cpu_seconds", use.cpu_seconds);
+  json.field("gpu_seconds", use.gpu_seconds);
 }
 
 void describe(Json& json, HeadAnswer& answer) { json.field("head", answer.head); }

@@ -1,6 +1,7 @@
 // The API's documents for accountants and the portal.
 #pragma once
 
+#include "core/billing/payment.hpp"
 #include "ledger/api.hpp"
 
 namespace spillway::ledger {
@@ -17,16 +18,6 @@ struct Reversal {
   std::string reference;  // Of the credit, refund or payout.
 };
 void describe(Json& json, Reversal& reversal);
-
-// A transfer by the admin, as one of its two parties sees it.
-struct Dispute {
-  Timestamp at;
-  std::string other;
-  Money gain;
-  std::string reference;
-  std::string reason;
-};
-void describe(Json& json, Dispute& dispute);
 
 // For a tenant, closing = opening + deposits - charges + credits + transfers - payouts, and it
 // includes `held` and `owed`. For a site, closing = opening + charges - credits - fees + transfers
@@ -45,7 +36,10 @@ struct MonthlyAccount {
   Money owed;  // By the site, or by sites to the tenant, at the month's end.
   Money fees;
   Money transfers;
-  std::vector<Dispute> disputes;  // Those transfers.
+  Money unpaid;  // Use that no escrow covered. It moves no money.
+
+  // What the month's records add up to.
+  [[nodiscard]] Money billed() const { return charges - credits + unpaid; }
 };
 void describe(Json& json, MonthlyAccount& account);
 
@@ -78,12 +72,19 @@ struct SignedHandover {
 };
 void describe(Json& json, SignedHandover& signed_handover);
 
-// A tenant's new key, together with its live grants as that key has signed them anew.
+// A tenant's new key, with its live grants and billing details as that key has signed them anew.
 struct Rotation {
   std::string handover;  // Empty where the ledger has the key already.
   std::vector<std::string> grants;
+  std::string billing_details;
 };
 void describe(Json& json, Rotation& rotation);
+
+struct SignedDetails {
+  std::string details;                 // `BillingDetails`, or empty if the tenant has given none.
+  std::vector<std::string> handovers;  // Only in answers: those of the tenant's key.
+};
+void describe(Json& json, SignedDetails& details);
 
 struct HeadAnswer {
   std::string head;  // A `SignedHead`.
@@ -96,7 +97,8 @@ struct UsageQuery {
   std::string periods;  // As `parse_periods` reads them.
 };
 
-// One day's use by one tenant, site or partition. An empty key stands for all the smaller ones.
+// What one day is billed for by one tenant, site or partition. An empty key stands for all the
+// smaller ones.
 struct DailyUse {
   std::string day;
   std::string key;
@@ -105,6 +107,16 @@ struct DailyUse {
   std::int64_t gpu_seconds = 0;
 };
 void describe(Json& json, DailyUse& use);
+
+struct MonthlyUse {
+  std::string site;
+  std::string tenant;
+  std::string partition;
+  Money amount;
+  std::int64_t cpu_seconds = 0;
+  std::int64_t gpu_seconds = 0;
+};
+void describe(Json& json, MonthlyUse& use);
 
 struct ChainState {
   std::string site;

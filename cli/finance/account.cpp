@@ -4,7 +4,9 @@
 #include <algorithm>
 
 #include "cli/finance/commands.hpp"
+#include "cli/finance/payments.hpp"
 #include "cli/finance/selection.hpp"
+#include "cli/framework/paging.hpp"
 #include "core/base/text.hpp"
 #include "finance/csv.hpp"
 
@@ -37,13 +39,14 @@ int balance(const Arguments& arguments) {
 }
 
 finance::Cells cells_of(const ledger::MonthlyAccount& month) {
-  return {{"name", finance::text(month.name)},      {"period", finance::text(month.period)},
-          {"opening", to_string(month.opening)},    {"deposits", to_string(month.deposits)},
-          {"charges", to_string(month.charges)},    {"credits", to_string(month.credits)},
-          {"payouts", to_string(month.payouts)},    {"closing", to_string(month.closing)},
-          {"held", to_string(month.held)},          {"currency", finance::text(month.currency)},
-          {"owed", to_string(month.owed)},          {"fees", to_string(month.fees)},
-          {"transfers", to_string(month.transfers)}};
+  return {{"name", finance::text(month.name)},       {"period", finance::text(month.period)},
+          {"opening", to_string(month.opening)},     {"deposits", to_string(month.deposits)},
+          {"charges", to_string(month.charges)},     {"credits", to_string(month.credits)},
+          {"payouts", to_string(month.payouts)},     {"closing", to_string(month.closing)},
+          {"held", to_string(month.held)},           {"currency", finance::text(month.currency)},
+          {"owed", to_string(month.owed)},           {"fees", to_string(month.fees)},
+          {"transfers", to_string(month.transfers)}, {"unpaid", to_string(month.unpaid)},
+          {"billed", to_string(month.billed())}};
 }
 
 std::string table_of(const std::vector<ledger::MonthlyAccount>& months) {
@@ -53,37 +56,39 @@ std::string table_of(const std::vector<ledger::MonthlyAccount>& months) {
       {">CHARGES", &Month::charges}, {">CREDITS", &Month::credits},
       {">FEES", &Month::fees},       {">TRANSFERS", &Month::transfers},
       {">PAYOUTS", &Month::payouts}, {">CLOSING", &Month::closing},
-      {">OF IT HELD", &Month::held}};
+      {">OF IT HELD", &Month::held}, {">UNPAID", &Month::unpaid}};
   std::erase_if(columns, [&](const auto& column) {
-    return is_one_of(column.second, &Month::fees, &Month::transfers) &&
+    return is_one_of(column.second, &Month::fees, &Month::transfers, &Month::unpaid) &&
            std::ranges::count(months, Money{}, column.second) == std::ssize(months);
   });
   std::vector<std::string> titles{"PERIOD"};
   for (const auto& [title, part] : columns) titles.push_back(title);
-  titles.emplace_back("IN");
+  titles.insert(titles.end(), {">BILLED", "IN"});
   Table table{titles};
   for (const Month& month : months) {
     std::vector<std::string> cells{month.period};
     for (const auto& [title, part] : columns) cells.push_back(to_string(month.*part));
-    cells.push_back(month.currency);
+    cells.insert(cells.end(), {to_string(month.billed()), month.currency});
     table.add(cells);
   }
   return table.text();
 }
 
-std::string disputes_of(const std::vector<ledger::MonthlyAccount>& months) {
-  Table table{{"TRANSFERRED AT", ">AMOUNT", "FROM OR TO", "REFERENCE", "THE ADMIN'S REASON"}};
-  for (const ledger::MonthlyAccount& month : months) {
-    for (const ledger::Dispute& each : month.disputes)
-      table.add(
-          {to_rfc3339(each.at), to_string(each.gain), each.other, each.reference, each.reason});
-  }
+std::string payments_of(ledger::Client& client, const Arguments& arguments) {
+  if (!supports(must(client.info()).features, Feature::billing)) return "";
+  Table table = payments_table();
+  for_each_item(
+      [&](const std::string& after) {
+        return client.payments(arguments.get("NAME"), arguments.get("--period"), after);
+      },
+      [&](const Payment& payment) { add_payment(table, payment); });
   return table.empty() ? "" : "\n" + table.text();
 }
 
 int account(const Arguments& arguments) {
   const Periods periods = periods_of(arguments);
-  auto months = must(connect(arguments).monthly_accounts(arguments.get("NAME")));
+  auto client = connect(arguments);
+  auto months = must(client.monthly_accounts(arguments.get("NAME")));
   std::erase_if(months,
                 [&](const ledger::MonthlyAccount& month) { return !periods.holds(month.period); });
   if (arguments.has("--json")) {
@@ -96,7 +101,7 @@ int account(const Arguments& arguments) {
     return 0;
   }
   print(months.empty() ? "The account was not open then.\n" : table_of(months));
-  print(disputes_of(months));
+  print(payments_of(client, arguments));
   for (const ledger::MonthlyAccount& month : months) {
     if (month.owed == Money{}) continue;
     print(printable(fmt::format(

@@ -7,7 +7,10 @@ namespace spillway::cli {
 
 Command balance_command();
 Command account_command();
+Command payments_command();
+Command billing_command();
 Command statements_command();
+Command invoices_command();
 
 Command export_command();
 Command report_command();
@@ -23,6 +26,7 @@ inline Group usage_group() {
 // These run in either program, each with its own source.
 class RecordSource;
 int list_statements(const Arguments& arguments, const RecordSource& source);
+int list_invoices(const Arguments& arguments, const RecordSource& source);
 int export_usage(const Arguments& arguments, const RecordSource& source);
 int report_usage(const Arguments& arguments, const RecordSource& source);
 

@@ -63,7 +63,8 @@ int export_usage(const Arguments& arguments, const RecordSource& source) {
         ++past_head;
         return;
       }
-      const std::string text = must(finance::export_text(format, compact, record));
+      const std::string text =
+          must(finance::export_text(format, compact, record, arguments.has("--excel")));
       print(std::exchange(header, "") + text);
       last = record.seq;
     });
@@ -71,6 +72,12 @@ int export_usage(const Arguments& arguments, const RecordSource& source) {
     if (last)
       say(fmt::format("the export broke off; for one site, --after {} prints the rest", *last));
     throw;
+  }
+  if (format == finance::Format::focus) {
+    source.read_payments(selection, [&](const Payment& payment, const std::string& market) {
+      const std::string text = must(finance::focus_row(payment, market, arguments.has("--excel")));
+      print(std::exchange(header, "") + text);
+    });
   }
   print(header);
   if (past_head > 0) {

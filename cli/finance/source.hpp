@@ -11,6 +11,8 @@ namespace spillway::cli {
 using TakeRecord = std::function<void(const std::string& compact, const UsageRecord& record)>;
 using TakeStatement = std::function<void(const std::string& compact)>;
 
+using TakePayment = std::function<void(const Payment& payment, const std::string& market)>;
+
 class RecordSource {
  public:
   virtual ~RecordSource() = default;
@@ -20,6 +22,8 @@ class RecordSource {
   virtual void read_records(const Selection& selection, const TakeRecord& take) const = 0;
   // It may also hand over statements that are not selected.
   virtual void read_statements(const Selection& selection, const TakeStatement& take) const = 0;
+  // Payments belong to no site, so a selection that names one, or a part of one, has none.
+  virtual void read_payments(const Selection&, const TakePayment&) const {}
   [[nodiscard]] virtual std::string signed_head(const Selection& selection) const = 0;
 };
 
@@ -30,6 +34,7 @@ class LedgerSource final : public RecordSource {
   [[nodiscard]] Selection selection() const override { return Selection::of(arguments_); }
   void read_records(const Selection& selection, const TakeRecord& take) const override;
   void read_statements(const Selection& selection, const TakeStatement& take) const override;
+  void read_payments(const Selection& selection, const TakePayment& take) const override;
   [[nodiscard]] std::string signed_head(const Selection& selection) const override;
 
  private:
@@ -42,6 +47,9 @@ int from_ledger_or_journal(const Arguments& arguments) {
   if (arguments.has("--config")) return run_in_site_program(arguments);
   return run(arguments, LedgerSource{arguments});
 }
+
+// Whose books the key reads. The whole market has the role of its admin, and no name.
+ledger::Party viewer_of(ledger::Client& client);
 
 void for_each_record(ledger::Client& client, const Selection& selection, const TakeRecord& take);
 

@@ -12,6 +12,7 @@
 #include "core/base/input_limits.hpp"
 #include "core/base/text.hpp"
 #include "core/crypto/jws.hpp"
+#include "finance/statement_page.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -39,13 +40,21 @@ std::string completeness_of(const Verified& verified) {
                            : "not proved: the file goes on past the head of " + time;
 }
 
-void print_verified(const Verified& verified) {
+void print_verified(const Verified& verified, const Proof& proof) {
   Table facts;
   facts.add({"Verified", fmt::format("{} record(s) of site {}", verified.records, verified.site)});
   facts.add({"Coverage", in_words(verified.coverage)});
   facts.add({"Complete", completeness_of(verified)});
   if (!verified.statement.empty())
     facts.add({"Statement", verified.statement + " is complete, and adds up"});
+  for (const Statement stated = proof.statement.value_or(Statement{});
+       const Invoice& invoice : stated.invoices) {
+    facts.add(
+        {invoice.amount < Money{} ? "Credit note" : "Invoice",
+         fmt::format("{} follows from it: net {}, tax {}, gross {}", invoice.number,
+                     finance::cents_text(invoice.net_cents), finance::cents_text(invoice.tax_cents),
+                     finance::cents_text(invoice.gross_cents))});
+  }
   if (verified.records > 0)
     facts.add(
         {"Period", fmt::format("{} to {}", to_rfc3339(verified.start), to_rfc3339(verified.end))});
@@ -123,7 +132,7 @@ int verify(const Arguments& arguments) {
   if (verified && arguments.has("--json")) {
     print_json(*verified);
   } else if (verified) {
-    print_verified(*verified);
+    print_verified(*verified, proof);
   } else {
     const Fault& fault = verified.error();
     if (arguments.has("--json")) print_json(fault);

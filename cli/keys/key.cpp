@@ -9,6 +9,7 @@
 #include "cli/keys/commands.hpp"
 #include "cli/keys/key_files.hpp"
 #include "core/base/text.hpp"
+#include "core/billing/legal_entity.hpp"
 #include "core/request/grant.hpp"
 
 namespace spillway::cli {
@@ -36,6 +37,15 @@ std::vector<Grant> live_grants(ledger::Client& client, const Lineage& own) {
   return grants;
 }
 
+std::string billing_details_anew(ledger::Client& client, const ledger::Info& info,
+                                 const std::string& tenant, const Lineage& own,
+                                 const SecretKey& next) {
+  if (!supports(info.features, Feature::billing)) return "";
+  const auto details =
+      open_billing_details(must(client.billing_details(tenant)).details, own, info.id, tenant);
+  return details ? sign_billing_details(*details, next) : "";
+}
+
 // Calls with `caller`, and has `next` sign a tenant's live grants anew in the same step as the
 // handover, if there is one. Returns false, having done nothing, for another party or an older
 // ledger.
@@ -46,12 +56,14 @@ bool carry_grants_over(const Arguments& arguments, const SecretKey& caller, cons
   const auto self = retry([&] { return client.whoami(); });
   if (!self && self.error().reason != Reason::unauthenticated) throw Failure{self.error()};
   if (!self || self->role != ledger::Role::tenant || self->delegation) return false;
-  if (!supports(must(client.info()).features, Feature::tenant_keys)) {
+  const ledger::Info info = must(client.info());
+  if (!supports(info.features, Feature::tenant_keys)) {
     if (!handover.empty() && !must(client.members({})).items.empty())
       say("this ledger is too old to carry members over: run 'spillway member add' again for each");
     return false;
   }
-  ledger::Rotation rotation{handover};
+  ledger::Rotation rotation{
+      handover, {}, billing_details_anew(client, info, self->name, own, next)};
   std::vector<std::string> members;
   for (const Grant& grant : live_grants(client, own)) {
     rotation.grants.push_back(sign_grant(grant, next));

@@ -1,3 +1,3 @@
 spillway_library(cli_ledger
-  export_books.cpp ledger.cpp oversight.cpp
-  PUBLIC spillway::cli_framework PRIVATE spillway::cli_finance)
+  account_names.cpp export_books.cpp ledger.cpp oversight.cpp
+  PUBLIC spillway::cli_framework PRIVATE spillway::cli_finance spillway::toml)

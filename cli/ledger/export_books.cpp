@@ -5,10 +5,12 @@
 #include <fstream>
 
 #include "adapters/files/files.hpp"
-#include "cli/finance/selection.hpp"
+#include "cli/finance/source.hpp"
 #include "cli/framework/connection.hpp"
 #include "cli/framework/paging.hpp"
+#include "cli/ledger/account_names.hpp"
 #include "cli/ledger/commands.hpp"
+#include "core/base/input_limits.hpp"
 #include "core/base/text.hpp"
 #include "finance/csv.hpp"
 
@@ -67,10 +69,63 @@ std::string trial_balance_of(const std::map<std::string, Standing>& accounts,
   return rows + finance::row_of(cells("total", all, debits, credits));
 }
 
-// Fills the entries' file and writes the trial balance. Returns the number of entries.
-std::int64_t write_books(ledger::Client& client, const Periods& periods,
-                         const std::string& currency, const std::string& folder) {
-  std::ofstream file{folder + "/entries.csv", std::ios::app | std::ios::binary};
+finance::Movement movement_of(const ledger::Entry& entry) {
+  std::string words = (entry.reverses == 0 ? "" : "reversed ") + entry.purpose;
+  if (entry.purpose == "credit")
+    words.replace(words.size() - entry.purpose.size(), entry.purpose.size(), "deposit");
+  if (!entry.job.empty()) words += ", job " + entry.job;
+  if (entry.seq != 0) words += fmt::format(", record {}", entry.seq);
+  if (!entry.reference.empty()) words += " " + entry.reference;
+  if (!entry.reason.empty()) words += ": " + entry.reason;
+  return {entry.at, entry.period, words,    entry.from,
+          entry.to, entry.amount, entry.id, !entry.reason.empty()};
+}
+
+// Half of the books would pass for all, and stand in the way of another try, so it goes unless
+// kept.
+class Output {
+ public:
+  Output(std::string path, const std::string& start) : path_(std::move(path)) {
+    must(write_new_file(path_, start, 0644));
+    file_.open(path_, std::ios::app | std::ios::binary);
+  }
+  Output(const Output&) = delete;
+  ~Output() {
+    std::error_code ignored;
+    if (!is_kept_) std::filesystem::remove(path_, ignored);
+  }
+
+  void add(const std::string& text) { file_ << text; }
+  void flush() {
+    if (!file_.flush())
+      throw Failure{Reason::unavailable, fmt::format("cannot write {}: {}", path_, errno_text())};
+  }
+  void keep() { is_kept_ = true; }
+
+ private:
+  std::string path_;
+  std::ofstream file_;
+  bool is_kept_ = false;
+};
+
+finance::AccountNames account_names_of(const Arguments& arguments) {
+  if (!arguments.has("--accounts")) return {};
+  const std::string path = arguments.get("--accounts");
+  return must(parse_account_names(must(read_file(path, limits::mib)), path));
+}
+
+// Returns the number of entries.
+std::int64_t write_books(const Arguments& arguments, ledger::Client& client,
+                         const std::string& party, const std::string& currency) {
+  const Periods periods = periods_of(arguments);
+  finance::Journal journal{party, currency, account_names_of(arguments)};
+  const std::string folder = arguments.get("DIR");
+  std::error_code ignored;
+  std::filesystem::create_directories(folder, ignored);
+  const std::string mark{arguments.has("--excel") ? finance::byte_order_mark : ""};
+  Output entries{folder + "/entries.csv", mark + finance::header_of(cells_of({}, {}))};
+  Output books{folder + "/books.journal", journal.header()};
+
   std::map<std::string, Standing> accounts;
   std::map<std::int64_t, std::string> references;  // A reversal may come months after its payment.
   std::int64_t count = 0;
@@ -83,38 +138,39 @@ std::int64_t write_books(ledger::Client& client, const Periods& periods,
                       periods.holds(entry.period) ? &Standing::change : &Standing::opening;
                   accounts[entry.from].*part -= entry.amount;
                   accounts[entry.to].*part += entry.amount;
-                  if (part == &Standing::opening) return;
-                  file << finance::row_of(cells_of(entry, currency));
+                  if (part == &Standing::opening) return journal.carry_forward(movement_of(entry));
+                  entries.add(finance::row_of(cells_of(entry, currency)));
+                  books.add(journal.entry(movement_of(entry)));
                   ++count;
                 });
-  if (!file.flush())
-    throw Failure{Reason::unavailable,
-                  fmt::format("cannot write {}/entries.csv: {}", folder, errno_text())};
+  books.add(journal.opening(periods.first));
+  if (!party.empty()) {
+    for_each_item(
+        [&](const std::string& after) {
+          return client.statements({.periods = arguments.get("--period")}, after);
+        },
+        [&](const std::string& compact) { books.add(journal.tax(must(peek_statement(compact)))); });
+  }
+  entries.flush();
+  books.flush();
   must(write_new_file(folder + "/trial-balance.csv", trial_balance_of(accounts, currency), 0644));
+  entries.keep();
+  books.keep();
   return count;
 }
 
 int export_books(const Arguments& arguments) {
-  const Periods periods = periods_of(arguments);
+  periods_of(arguments);
   auto client = connect(arguments);
-  const ledger::TrialBalance trial = must(client.trial_balance());
-  const std::string folder = arguments.get("DIR");
-  std::error_code ignored;
-  std::filesystem::create_directories(folder, ignored);
-  const std::string mark{arguments.has("--excel") ? finance::byte_order_mark : ""};
-  must(write_new_file(folder + "/entries.csv", mark + finance::header_of(cells_of({}, {})), 0644));
-  std::int64_t count = 0;
-  try {
-    count = write_books(client, periods, trial.currency, folder);
-  } catch (const Failure&) {
-    // Half of the books would pass for all, and stand in the way of another try.
-    std::filesystem::remove(folder + "/entries.csv", ignored);
-    throw;
-  }
-  print(printable(fmt::format("Wrote {} entries in {} and their trial balance to {}.", count,
-                              trial.currency, folder)) +
+  const std::string party = viewer_of(client).name;
+  const std::string currency = must(client.info()).currency;
+  const bool is_balanced = !party.empty() || must(client.trial_balance()).balanced;
+  const std::int64_t count = write_books(arguments, client, party, currency);
+  print(printable(fmt::format(
+            "Wrote {} entries{} in {}, their trial balance and their journal to {}.", count,
+            party.empty() ? "" : " of " + party, currency, arguments.get("DIR"))) +
         "\n");
-  if (trial.balanced) return 0;
+  if (is_balanced) return 0;
   throw Failure{Reason::internal, "the ledger's stored balances do not follow from its entries",
                 "stop it, and compare its data with the last backup"};
 }
@@ -123,14 +179,17 @@ int export_books(const Arguments& arguments) {
 
 Command export_books_command() {
   using enum Parameter::Kind;
-  return {.name = "export",
-          .summary = "Write the books as entries.csv and trial-balance.csv",
-          .parameters =
-              with_connection({{word, "DIR", "Where to write; no file is overwritten"},
-                               {option, "--period", "Only 2026-03, or 2026-01..2026-03", "MONTHS"},
-                               excel_flag()}),
-          .example = "spillway ledger export books-march --period 2026-03",
-          .run = export_books};
+  return {
+      .name = "export",
+      .summary = "Write the books as entries.csv, trial-balance.csv and books.journal",
+      .parameters = with_connection(
+          {{word, "DIR", "Where to write; no file is overwritten"},
+           {option, "--period", "Only 2026-03, or 2026-01..2026-03", "MONTHS"},
+           {option, "--accounts", "A TOML file with the journal's account names", "FILE"},
+           excel_flag()}),
+      .example = "spillway ledger export books-march --period 2026-03",
+      .run = export_books,
+      .details = "The key of a site or a tenant, or of its finance, gives that party's own books."};
 }
 
 }  // namespace spillway::cli

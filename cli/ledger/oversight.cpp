@@ -5,6 +5,7 @@
 #include "cli/framework/wording.hpp"
 #include "cli/ledger/commands.hpp"
 #include "core/base/text.hpp"
+#include "core/billing/tax.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -93,12 +94,9 @@ int transfer(const Arguments& arguments) {
 
 // The sign keeps 0.025 from being taken for either of two shares.
 int set_fee(const Arguments& arguments) {
-  const std::string text = arguments.get("PERCENT");
-  const auto percent = parse_money(text.substr(0, text.find('%')));
-  if (!percent || (text != "0" && text.find('%') + 1 != text.size()))
-    throw Failure{Reason::invalid, in_quotes(text) + " is not a percentage", "write it like 2.5%"};
+  const Money percent = must(parse_percent(arguments.get("PERCENT")));
   const auto fee =
-      called(arguments, [&](ledger::Client& client) { return client.set_fee({*percent}); });
+      called(arguments, [&](ledger::Client& client) { return client.set_fee({percent}); });
   return tell(arguments, fee,
               fmt::format("The market takes {}% of what each job pays that is posted from now on.",
                           short_price(fee.percent)));

@@ -83,8 +83,10 @@ Command audit_command() {
 Command close_command() {
   return {
       .name = "close",
-      .summary = "Close a month for good, with a signed statement for each tenant and for the site",
+      .summary = "Close a month for good, with a signed statement and an invoice for each tenant",
       .parameters = {{word, "MONTH", "One that has ended in UTC, such as 2026-03"},
+                     {flag, "--dry-run", "Only show the payers, the tax and the amounts"},
+                     {flag, "--offline", "Do without the billing details that the ledger has"},
                      config_option(),
                      market_option()},
       .example = "sudo spillway site close 2026-03",

@@ -34,13 +34,14 @@ enum class Feature {
   amendments,      // A job can be changed.
   job_calls,       // A site passes signals on. Its offer says whether it also opens streams.
   streams,         // A ledger relays them.
+  billing,         // A ledger keeps tenants' billing details, and lists payments.
 };
 
 constexpr auto names_of(Feature) {
   return words("arrays", "dependencies", "inputs", "secrets", "members", "workflows", "max_cost",
                "reruns", "moves", "pull_secrets", "runs", "signed_answers", "chain_heads",
                "hand_back", "tenant_keys", "input_lists", "log_ends", "mail", "labels",
-               "amendments", "job_calls", "streams");
+               "amendments", "job_calls", "streams", "billing");
 }
 
 // As words, so that a list passes whole through a program that does not know all of them.

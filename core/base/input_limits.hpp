@@ -32,6 +32,8 @@ inline constexpr std::int64_t amendments = 100;  // Of one job.
 inline constexpr std::chrono::seconds amendment_lifetime = std::chrono::days{1};
 inline constexpr std::size_t statement_lines = 200;
 inline constexpr std::size_t statement_bytes = 1 * mib;
+inline constexpr std::size_t billing_details_bytes = 8 * kib;
+inline constexpr std::size_t tax_rules = 1000;
 inline constexpr std::size_t key_file_bytes = 16 * kib;
 
 inline constexpr std::size_t image_name_bytes = 512;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "core/base/text.hpp"
 
 namespace spillway {
@@ -15,6 +17,11 @@ Result<Timestamp> start_of_period(std::string_view period) {
 
 Timestamp end_of_period(std::string_view period) {
   return start_of_next_month(start_of_period(period).value());
+}
+
+Timestamp within_period(Timestamp time, std::string_view period) {
+  const auto start = start_of_period(period);
+  return start ? std::clamp(time, *start, start_of_next_month(*start) - Seconds{1}) : time;
 }
 
 Result<Periods> parse_periods(std::string_view text) {

@@ -18,6 +18,9 @@ inline std::string period_after(std::string_view period) {
   return period_at(end_of_period(period));
 }
 
+// The time, or the nearest one that the period has.
+Timestamp within_period(Timestamp time, std::string_view period);
+
 struct Periods {
   std::string first = "0";
   std::string last = "9";

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/input_limits.hpp"
+#include "core/billing/invoice.hpp"
 #include "core/crypto/peek.hpp"
 
 namespace spillway {
@@ -84,6 +85,8 @@ Result<Statement> open_statement(std::string_view compact, Lineage keys) {
   if (auto followed = extend(keys, statement->handovers); !followed) return fail(followed.error());
   if (auto payload = verify_among(keys, Signed::statement, compact); !payload)
     return fail(payload.error());
+  if (!invoices_add_up(*statement))
+    return fail(Reason::invalid, "its invoices do not follow from its lines");
   const Money total = statement->summary.total;
   if (statement->total_cents == in_cents(total) &&
       (total + statement->rounding).micros == in_cents(total) * micros_per_cent)
@@ -91,11 +94,24 @@ Result<Statement> open_statement(std::string_view compact, Lineage keys) {
   return fail(Reason::invalid, "its total in cents does not follow from its total");
 }
 
-static void describe(Json& json, LegalEntity& entity) {
-  json.field("name", entity.name);
-  json.sparse("address", entity.address);
-  json.sparse("tax_id", entity.tax_id);
-  json.sparse("order", entity.order);
+void describe(Json& json, Invoice& invoice) {
+  json.field("seq", invoice.seq);
+  json.field("number", invoice.number);
+  json.sparse("corrects", invoice.corrects);
+  json.sparse("corrects_invoice", invoice.corrects_invoice);
+  json.field("amount", invoice.amount);
+  json.field("net_cents", invoice.net_cents);
+  json.field("tax", invoice.tax);
+  json.field("tax_cents", invoice.tax_cents);
+  json.field("gross_cents", invoice.gross_cents);
+  const auto is_sane = [](std::int64_t cents) {
+    constexpr std::int64_t most = 2 * money_max.micros / micros_per_cent;
+    return -most <= cents && cents <= most;
+  };
+  if (json.reading() &&
+      !std::ranges::all_of(std::array{invoice.net_cents, invoice.tax_cents, invoice.gross_cents},
+                           is_sane))
+    json.refuse("has an amount that is out of range");
 }
 
 static void describe(Json& json, StatementLine& line) {
@@ -139,6 +155,9 @@ void describe(Json& json, Statement& statement) {
   json.field("rounding", statement.rounding);
   json.field("total_cents", statement.total_cents);
   json.sparse("handovers", statement.handovers);
+  json.sparse("invoices", statement.invoices);
+  json.sparse("billing_details", statement.billing_details);
+  json.sparse("pay_tax", statement.pay_tax);
 }
 
 }  // namespace spillway

@@ -4,18 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "core/billing/tax.hpp"
 #include "core/billing/usage.hpp"
-#include "core/crypto/handover.hpp"
 
 namespace spillway {
-
-struct LegalEntity {
-  std::string name;
-  std::string address;
-  std::string tax_id;
-  std::string order;  // The payer's order or fund code.
-  bool operator==(const LegalEntity&) const = default;
-};
 
 // The records that are alike in all of its texts. A site's own statement tells only tenants apart.
 struct StatementLine {
@@ -51,6 +43,25 @@ struct Summary {
 };
 void describe(Json& json, Summary& summary);
 
+// A part of a tenant's statement, rounded and taxed. Below zero it is a credit note.
+struct Invoice {
+  std::int64_t seq = 0;  // Among the site's invoices and credit notes.
+  std::string number;
+  std::string corrects;  // As its lines have it.
+  std::string corrects_invoice;
+  Money amount;
+  std::int64_t net_cents = 0;
+  std::optional<Tax> tax;  // Unset if the site had set no rate.
+  std::int64_t tax_cents = 0;
+  std::int64_t gross_cents = 0;
+  bool operator==(const Invoice&) const = default;
+};
+void describe(Json& json, Invoice& invoice);
+
+inline std::string_view kind_of(const Invoice& invoice) {
+  return invoice.amount < Money{} ? "credit note" : "invoice";
+}
+
 struct Statement {
   std::string ledger;
   std::string site;
@@ -64,6 +75,9 @@ struct Statement {
   Money rounding;   // What takes the total to whole cents.
   std::int64_t total_cents = 0;
   std::vector<std::string> handovers;  // All of the site's.
+  std::vector<Invoice> invoices;
+  std::string billing_details;  // The tenant's signed ones, if `payer` is from them.
+  std::string pay_tax;          // How the tax is to be paid.
 };
 void describe(Json& json, Statement& statement);
 

@@ -21,13 +21,14 @@ enum class Signed {
   grant,
   answer,
   head,
-  amendment
+  amendment,
+  billing_details
 };
 constexpr auto names_of(Signed) {
   return words("spillway-request+jws", "spillway-usage+jws", "spillway-call+jws",
                "spillway-errand+jws", "spillway-handover+jws", "spillway-statement+jws",
                "spillway-pass+jws", "spillway-grant+jws", "spillway-answer+jws",
-               "spillway-head+jws", "spillway-amendment+jws");
+               "spillway-head+jws", "spillway-amendment+jws", "spillway-billing+jws");
 }
 
 std::string sign_jws(Signed type, std::string_view payload, const SecretKey& key);

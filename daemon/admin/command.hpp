@@ -21,6 +21,7 @@ enum class Verb {
   readmit_tenant,
   reload,
   close_month,
+  draft_statement,
   sign_statement,
   credit_job,
   sign_head
@@ -28,7 +29,8 @@ enum class Verb {
 constexpr auto names_of(Verb) {
   return words("status", "limits", "set_limit", "reset_limit", "drain", "resume", "suspend",
                "cancel_all", "cancel_job", "remove_tenant", "erase_tenant", "readmit_tenant",
-               "reload", "close_month", "sign_statement", "credit_job", "sign_head");
+               "reload", "close_month", "draft_statement", "sign_statement", "credit_job",
+               "sign_head");
 }
 
 // The others only ask, and need not say who does.

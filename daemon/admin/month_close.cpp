@@ -44,31 +44,26 @@ Result<std::string> MonthClose::close(const Books& books, const std::string& per
   return fmt::format("no more use is billed in {}", period);
 }
 
+Statement MonthClose::draft(const MarketLink& link, const StatementOrder& order) {
+  return draft_statement(
+      {.ledger = link.market_id(), .issued_at = clock_.now(), .currency = link.currency()}, order,
+      site_, journal_, link.name());
+}
+
 Result<std::string> MonthClose::sign(const Books& books, const std::string& text) {
-  auto summary = from_json<Summary>(text);
-  if (!summary) return fail(summary.error());
-  if (journal_.statement(books.link.name(), summary->period, summary->tenant)) return "";
-  if (summary->period != books.row.closed_through) {
+  const auto order = from_json<StatementOrder>(text);
+  if (!order) return fail(order.error());
+  const Summary& summary = order->summary;
+  if (journal_.statement(books.link.name(), summary.period, summary.tenant)) return "";
+  if (summary.period != books.row.closed_through) {
     return fail(Reason::conflict, fmt::format("the site had no use in {}, and has closed {} since",
-                                              summary->period, books.row.closed_through));
+                                              summary.period, books.row.closed_through));
   }
-  const Config& config = site_.config;
-  const auto tenant = config.tenants.find(summary->tenant);
-  Statement statement{
-      .ledger = books.row.id,
-      .site = config.site.name,
-      .issued_at = clock_.now(),
-      .issuer = config.billing,
-      .payer = tenant == config.tenants.end() ? LegalEntity{} : tenant->second.billing,
-      .currency = books.link.currency(),
-      .summary = *summary};
-  if (statement.issuer.name.empty()) statement.issuer.name = config.site.name;
-  if (statement.payer.name.empty()) statement.payer.name = summary->tenant;
-  books.outbox.append(std::move(statement));
-  return fmt::format(
-      "signed statement {} over {}",
-      statement_number(series_of(config.site.name, books.row.id), summary->period, summary->tenant),
-      to_string(summary->total));
+  books.outbox.append(draft(books.link, *order));
+  return fmt::format("signed statement {} over {}",
+                     statement_number(series_of(site_.config.site.name, books.row.id),
+                                      summary.period, summary.tenant),
+                     to_string(summary.total));
 }
 
 Result<std::string> MonthClose::credit(const Books& books, const std::string& text) {
@@ -123,6 +118,11 @@ Result<std::string> MonthClose::obey(const AdminCommand& command, MarketLink& li
   if (link.has_unsealed()) {
     return fail(Reason::unavailable, "the site has not caught up with its market yet",
                 "try again when 'spillway site status' shows it connected");
+  }
+  if (command.verb == Verb::draft_statement) {
+    const auto order = from_json<StatementOrder>(command.value);
+    if (!order) return fail(order.error());
+    return journal_.read([&]() -> Result<std::string> { return to_json(draft(link, *order)); });
   }
   Result<std::string> done;
   const auto written = link.write([&](Outbox& outbox, MarketRow& row) -> Result<void> {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "daemon/admin/command.hpp"
+#include "daemon/admin/statement_draft.hpp"
 #include "daemon/market/market_link.hpp"
 
 namespace spillway {
@@ -15,7 +16,7 @@ class MonthClose {
   MonthClose(const Clock& clock, Journal& journal, const Site& site, const SlurmView& slurm)
       : clock_(clock), journal_(journal), site_(site), slurm_(slurm) {}
 
-  // Returns what to tell the operator.
+  // Returns what to tell the operator, or a draft as JSON.
   Result<std::string> obey(const AdminCommand& command, MarketLink& link);
 
  private:
@@ -25,6 +26,8 @@ class MonthClose {
     Outbox& outbox;
     MarketRow& row;
   };
+
+  Statement draft(const MarketLink& link, const StatementOrder& order);
 
   // Each gives empty text for what was done before.
   Result<std::string> close(const Books& books, const std::string& period);

@@ -40,6 +40,7 @@ Result<AdminAnswer> Engine::answer(const AdminCommand& command) {
       return AdminAnswer{.removal = *progress};
     }
     case Verb::close_month:
+    case Verb::draft_statement:
     case Verb::sign_statement:
     case Verb::credit_job:
     case Verb::sign_head:

@@ -57,6 +57,7 @@ class MarketLink {
     return greeted_ ? std::optional{supports(features_, feature)} : std::nullopt;
   }
   [[nodiscard]] bool has_lost_history() const { return row_.history_lost; }
+  [[nodiscard]] const std::string& market_id() const { return row_.id; }
   [[nodiscard]] bool has_work() const {
     return more_work_ || more_drafts_ || more_to_count_ || cancels_.has_work();
   }

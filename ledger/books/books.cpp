@@ -11,6 +11,7 @@
 #include "ledger/books/sites/set_aside.hpp"
 #include "ledger/books/sites/sites.hpp"
 #include "ledger/books/state.hpp"
+#include "ledger/books/usage/sums.hpp"
 
 namespace spillway::ledger {
 namespace {
@@ -68,6 +69,7 @@ Result<void> boot(BooksState& books) {
     books.sites.at(rows.text(0)).trouble =
         from_json<Offering>(rows.text(1)).value_or(Offering{}).trouble;
   }
+  renew_sums(books);
   note_admin_key(books);
   doubt_moves(books);
   retry_set_aside(books);

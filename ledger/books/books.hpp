@@ -149,7 +149,14 @@ class Books {
   // For finance.
   Result<std::vector<MonthlyAccount>> monthly_accounts(const Party& viewer,
                                                        const std::string& name);
-  Result<Page<Entry>> entries(const std::string& after);
+  // For a party, a page can be short or empty, and still have a next.
+  Result<Page<Entry>> entries(const Party& viewer, const std::string& after);
+  Result<Page<Payment>> payments(const Party& viewer, const std::string& name,
+                                 const std::string& periods, const std::string& after);
+  Result<SignedDetails> billing_details(const Party& viewer, const std::string& tenant);
+  Result<void> set_billing_details(const Party& tenant, const std::string& compact);
+  Result<Page<MonthlyUse>> monthly_use(const Party& viewer, const UsageQuery& query,
+                                       const std::string& after);
   Result<Page<std::string>> statements(const Party& viewer, const UsageQuery& query,
                                        const std::string& after);
   Result<std::string> statement(const Party& viewer, const std::string& site, std::int64_t seq);
@@ -173,7 +180,10 @@ class Books {
                                                const std::string& request_id);
   Result<Job> job(const Party& viewer, const std::string& id);
   Result<Page<Job>> jobs(const Party& viewer, JobQuery query);
-  Result<Page<Task>> tasks(const Party& viewer, const std::string& id, const std::string& after);
+  Result<Page<Task>> tasks(const Party& viewer, const std::string& id, const std::string& after,
+                           std::optional<JobState> only = {});
+  Result<std::map<std::string, std::int64_t>> task_counts(const Party& viewer,
+                                                          const std::string& id);  // By state.
   Result<Page<std::string>> usage(const Party& viewer, const UsageQuery& query,
                                   const std::string& after);
   // Also asks the site for news, through its feed.

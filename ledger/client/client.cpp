@@ -258,4 +258,18 @@ Result<std::vector<MonthlyAccount>> Client::monthly_accounts(const std::string& 
   return parts_->get<std::vector<MonthlyAccount>>("/v1/accounts?name=" + escaped(name));
 }
 
+Result<Page<Payment>> Client::payments(const std::string& name, const std::string& periods,
+                                       const std::string& after) {
+  return parts_->get<Page<Payment>>(fmt::format(
+      "{}&name={}&period={}", page_of("/v1/payments", after), escaped(name), escaped(periods)));
+}
+
+Result<SignedDetails> Client::billing_details(const std::string& tenant) {
+  return parts_->get<SignedDetails>("/v1/billing-details/" + escaped(tenant));
+}
+
+Result<Nothing> Client::set_billing_details(const std::string& compact) {
+  return parts_->send<Nothing>("PUT", "/v1/billing-details", SignedDetails{compact});
+}
+
 }  // namespace spillway::ledger

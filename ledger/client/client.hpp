@@ -66,6 +66,10 @@ class Client {
   Result<Page<SetAside>> set_aside(const std::string& after);
   Result<Token> log_in(const Login& login);
   Result<std::vector<MonthlyAccount>> monthly_accounts(const std::string& name);
+  Result<Page<Payment>> payments(const std::string& name, const std::string& periods,
+                                 const std::string& after);
+  Result<SignedDetails> billing_details(const std::string& tenant);
+  Result<Nothing> set_billing_details(const std::string& compact);
   Result<Page<std::string>> statements(const UsageQuery& query,
                                        const std::string& after);  // The newest first.
 

@@ -31,8 +31,8 @@ Result<Answer> set_fee(ApiCall& call) {
 std::vector<Route> admin_routes() {
   using enum Role;
   constexpr std::size_t small = limits::small_body_bytes;
-  return {{"GET", "/v1/parties", {admin, finance}, 0, of_whole_market<parties>},
-          {"GET", "/v1/audit", {admin, finance}, 0, of_whole_market<audit>},
+  return {in_portal({"GET", "/v1/parties", {admin, finance}, 0, of_whole_market<parties>}),
+          in_portal({"GET", "/v1/audit", {admin, finance}, 0, of_whole_market<audit>}),
           {"POST", "/v1/parties/{name}/suspend", {admin}, small, with_reason<&Books::suspend>},
           {"POST", "/v1/parties/{name}/resume", {admin}, small, resume},
           {"POST", "/v1/jobs/{id}/close", {admin}, small, with_reason<&Books::close_job>},

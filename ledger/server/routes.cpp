@@ -132,7 +132,17 @@ Result<Answer> posting(ApiCall& call) {
 }
 
 Result<Answer> tasks(ApiCall& call) {
-  return answer(call.books.tasks(call.viewer, job_id(call), after(call)));
+  const std::string word = parameter(call.head, "state");
+  const auto state = from_name<JobState>(word);
+  if (!state && !word.empty()) {
+    return fail(Reason::invalid, "the parameter 'state' cannot be " + in_quotes(word),
+                "use a job's state, such as failed");
+  }
+  return answer(call.books.tasks(call.viewer, job_id(call), after(call), state));
+}
+
+Result<Answer> task_counts(ApiCall& call) {
+  return answer(call.books.task_counts(call.viewer, job_id(call)));
 }
 
 Result<Answer> cancel(ApiCall& call) {
@@ -355,13 +365,14 @@ std::span<const Route> routes() {
                    .prepare = open_posting}),
         delegated(in_portal({"GET", "/v1/jobs", everyone, 0, jobs})),
         delegated(in_portal({"GET", "/v1/jobs/{id}", everyone, 0, job})),
-        delegated({"GET", "/v1/jobs/{id}/request", {tenant}, 0, posting}),
+        delegated(in_portal({"GET", "/v1/jobs/{id}/request", {tenant}, 0, posting})),
+        delegated(in_portal({"GET", "/v1/jobs/{id}/task-counts", everyone, 0, task_counts})),
         delegated(in_portal({"GET", "/v1/jobs/{id}/tasks", everyone, 0, tasks})),
         delegated(in_portal({"POST", "/v1/jobs/{id}/cancel", {tenant}, small, if_visible<cancel>})),
         delegated({"POST", "/v1/jobs/{id}/hold", {tenant}, small, if_visible<set_hold<true>>}),
         delegated({"POST", "/v1/jobs/{id}/release", {tenant}, small, if_visible<set_hold<false>>}),
         delegated({"POST", "/v1/jobs/{id}/amendments", {tenant}, small, amend}),
-        delegated({"GET", "/v1/jobs/{id}/tasks/{task}", everyone, 0, task}),
+        delegated(in_portal({"GET", "/v1/jobs/{id}/tasks/{task}", everyone, 0, task})),
         delegated({"POST",
                    "/v1/jobs/{id}/tasks/{task}/cancel",
                    {tenant},

@@ -426,11 +426,27 @@ CREATE INDEX due_mail ON mail (due_at);
 ALTER TABLE parties ADD COLUMN suspension TEXT NOT NULL DEFAULT '';  -- The admin's reason.
 ALTER TABLE parties ADD COLUMN last_contact INTEGER;
 ALTER TABLE transfers ADD COLUMN reason TEXT;  -- Of one that settles a dispute.
-CREATE INDEX disputes ON transfers (id) WHERE reason IS NOT NULL;
+CREATE INDEX payments ON transfers (id) WHERE job IS NULL AND seq IS NULL;
 -- In millionths of a percent. A job keeps the fee of the time when it was posted.
 ALTER TABLE ledger ADD COLUMN fee_percent INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE jobs ADD COLUMN fee_percent INTEGER NOT NULL DEFAULT 0;
 INSERT INTO accounts (name) SELECT 'fees/' FROM ledger;
+
+ALTER TABLE parties ADD COLUMN billing_details TEXT NOT NULL DEFAULT '';  -- As the tenant signed them.
+-- The state in `status`, or 'withdrawn', so that a count reads no JSON.
+ALTER TABLE tasks ADD COLUMN state TEXT;
+UPDATE tasks SET state = status ->> 'state';
+
+-- The days of version 1 had a credit in its job's month. The books add the records up anew.
+ALTER TABLE ledger ADD COLUMN lacks_sums INTEGER NOT NULL DEFAULT 0;
+UPDATE ledger SET lacks_sums = 1;
+DELETE FROM daily_use;
+CREATE TABLE last_use (
+  site TEXT NOT NULL,
+  tenant TEXT NOT NULL,
+  at INTEGER NOT NULL,
+  PRIMARY KEY (site, tenant)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE audit (
   number INTEGER PRIMARY KEY,

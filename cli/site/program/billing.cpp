@@ -1,4 +1,4 @@
-// spillway site close and credit
+// spillway site credit
 #include <fmt/format.h>
 
 #include "cli/framework/output.hpp"
@@ -9,36 +9,6 @@
 #include "daemon/admin/socket.hpp"
 
 namespace spillway::cli {
-
-int close_month(const Arguments& arguments) {
-  const std::string period = arguments.get("MONTH");
-  const std::string folder = state_dir(arguments);
-  const std::string market = market_of(arguments);
-  must(ask_daemon(folder, {Verb::close_month, period, "", market}));
-
-  std::map<std::string, Summary> by_tenant;
-  Summary whole{.period = period};
-  Journal journal = journal_of(arguments);
-  for_each_record(
-      journal, market, {.periods = {period, period}},
-      [&](const std::string& compact, const UsageRecord& record) {
-        const std::string hash = sha256_hex(compact);
-        by_tenant.try_emplace(record.tenant, period, record.tenant).first->second.add(record, hash);
-        whole.add(record, hash);
-      });
-  Table table{{"TENANT", ">RECORDS", ">TOTAL"}};
-  const auto sign = [&](const Summary& summary) {
-    must(ask_daemon(folder, {Verb::sign_statement, period, to_json(summary), market}));
-    table.add({summary.tenant.empty() ? "Total" : summary.tenant, std::to_string(summary.records),
-               to_string(summary.total)});
-  };
-  for (const auto& [tenant, summary] : by_tenant) sign(summary);
-  sign(whole);  // Last, since it marks the close as finished.
-  print(fmt::format(
-      "{}\n{} is closed. 'spillway statements --period {}{} --save DIR' writes its statements.\n",
-      table.text(), period, period, market == chain_market ? " --config FILE --market chain" : ""));
-  return 0;
-}
 
 int credit_job(const Arguments& arguments) {
   JobCredit credit{.job = arguments.get("JOB"),

@@ -45,8 +45,10 @@ std::vector<Group> site_program_commands() {
                                                {"usage export", from_journal<export_usage>},
                                                {"usage report", from_journal<report_usage>},
                                                {"usage reconcile", reconcile_at_site},
-                                               {"statements", from_journal<list_statements>}};
-  std::vector<Group> groups{site_group(), usage_group(), {.commands = {statements_command()}}};
+                                               {"statements", from_journal<list_statements>},
+                                               {"invoices", from_journal<list_invoices>}};
+  std::vector<Group> groups{
+      site_group(), usage_group(), {.commands = {statements_command(), invoices_command()}}};
   for (Group& group : groups) {
     std::erase_if(group.commands,
                   [&](const Command& command) { return !runs.contains(path_of(group, command)); });

@@ -110,7 +110,8 @@ void move_to(BooksState& books, JobRow& job, const NextSite& next, std::string_v
   books.store.run("UPDATE requests SET terms = $2, signed = $3 WHERE job = $1", job.id,
                   to_json(terms_in(request, earlier.posted_at, earlier.labels)), next.text);
   books.store.run(
-      "UPDATE tasks SET status = NULL, is_final = 0 WHERE job = $1 AND cancel_requested = 0",
+      "UPDATE tasks SET status = NULL, state = NULL, is_final = 0 WHERE job = $1 AND "
+      "cancel_requested = 0",
       job.id);
   drop_logs(books, job.id);
   drop_moves_through(books, job.id, request.move->number);

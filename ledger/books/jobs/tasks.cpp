@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/base/text.hpp"
 #include "ledger/books/books.hpp"
@@ -44,6 +45,41 @@ Status derived(const Status& job, std::optional<Status> reported) {
   return status;
 }
 
+constexpr std::string_view withdrawn = "withdrawn";
+
+// `stored` is the column `state`, and empty for a task that the site has not reported.
+JobState state_of(const JobRow& job, std::string_view stored) {
+  if (!job.is_array) return job.status.state;
+  std::optional<Status> reported;
+  if (!stored.empty())
+    reported.emplace().state = from_name<JobState>(stored).value_or(JobState::cancelled);
+  if (stored == withdrawn) reported->reason_code = ReasonCode::withdrawn;
+  return derived({.state = job.status.state}, reported).state;
+}
+
+// One more than a page holds, if there are that many.
+std::vector<TaskIndex> indexes_after(BooksState& books, const JobRow& job, TaskIndex last,
+                                     std::optional<JobState> only) {
+  std::set<TaskIndex> exceptions;
+  const bool unreported_fit = !only || state_of(job, "") == only;
+  if (only) {
+    for (auto rows = books.store.query(
+             "SELECT task, state FROM tasks WHERE job = $1 AND task > $2 ORDER BY task", job.id,
+             last);
+         rows.next();) {
+      if ((state_of(job, rows.text(1)) == only) != unreported_fit)
+        exceptions.insert(rows.integer(0));
+    }
+  }
+  const auto& all = indexes_of(books, job);
+  std::vector<TaskIndex> found;
+  for (auto index = std::ranges::upper_bound(all, last);
+       index != all.end() && std::ssize(found) <= limits::page_items; ++index) {
+    if (exceptions.contains(*index) != unreported_fit) found.push_back(*index);
+  }
+  return found;
+}
+
 Result<JobRow> array_with(BooksState& books, const Party& viewer, const std::string& id,
                           TaskIndex task) {
   auto job = job_seen_by(books, viewer, id);
@@ -81,10 +117,11 @@ void change_task_status(BooksState& books, const JobRow& job, TaskIndex task,
                         const Status& status) {
   if (!job.is_array || !has_task(books, job, task)) return;
   books.store.run(
-      "INSERT INTO tasks (job, task, status, is_final) VALUES ($1, $2, $3, $4)"
-      " ON CONFLICT (job, task) DO UPDATE SET status = $3, is_final = $4"
+      "INSERT INTO tasks (job, task, status, is_final, state) VALUES ($1, $2, $3, $4, $5)"
+      " ON CONFLICT (job, task) DO UPDATE SET status = $3, is_final = $4, state = $5"
       " WHERE tasks.is_final = 0",
-      job.id, task, to_json(status), is_final(status.state));
+      job.id, task, to_json(status), is_final(status.state),
+      status.reason_code == ReasonCode::withdrawn ? withdrawn : name_of(status.state));
 }
 
 void add_task_cost(BooksState& books, const JobRow& job, TaskIndex task, Money amount) {
@@ -125,20 +162,39 @@ Result<Task> Books::cancel_task(const std::string& tenant, const std::string& id
 }
 
 Result<Page<Task>> Books::tasks(const Party& viewer, const std::string& id,
-                                const std::string& after) {
+                                const std::string& after, std::optional<JobState> only) {
   const auto last = number_in_cursor(after, -1);
   if (!last) return fail(last.error());
   return state_->store.read([&]() -> Result<Page<Task>> {
     const auto found = job_seen_by(*state_, viewer, id);
     if (!found) return fail(found.error());
-    const auto& indexes = indexes_of(*state_, *found);
     Page<Task> page;
-    auto index = std::ranges::upper_bound(indexes, *last);
-    for (; index != indexes.end() && std::ssize(page.items) < limits::page_items; ++index) {
-      page.items.push_back(task_of(*state_, *found, *index));
+    for (const TaskIndex index : indexes_after(*state_, *found, *last, only)) {
+      if (std::ssize(page.items) == limits::page_items) {
+        page.next = std::to_string(page.items.back().status.task);
+      } else {
+        page.items.push_back(task_of(*state_, *found, index));
+      }
     }
-    if (index != indexes.end()) page.next = std::to_string(page.items.back().status.task);
     return page;
+  });
+}
+
+Result<std::map<std::string, std::int64_t>> Books::task_counts(const Party& viewer,
+                                                               const std::string& id) {
+  return state_->store.read([&]() -> Result<std::map<std::string, std::int64_t>> {
+    const auto job = job_seen_by(*state_, viewer, id);
+    if (!job) return fail(job.error());
+    std::map<std::string, std::int64_t> counts;
+    std::int64_t unreported = std::ssize(indexes_of(*state_, *job));
+    for (auto rows = state_->store.query(
+             "SELECT state, count(*) FROM tasks WHERE job = $1 GROUP BY state", job->id);
+         rows.next();) {
+      counts[std::string{name_of(state_of(*job, rows.text(0)))}] += rows.integer(1);
+      unreported -= rows.integer(1);
+    }
+    if (unreported > 0) counts[std::string{name_of(state_of(*job, ""))}] += unreported;
+    return counts;
   });
 }
 

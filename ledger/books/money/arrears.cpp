@@ -6,7 +6,6 @@
 #include "ledger/books/money/accounts.hpp"
 #include "ledger/books/money/debts.hpp"
 #include "ledger/books/money/fees.hpp"
-#include "ledger/books/money/overview.hpp"
 #include "ledger/books/parties/members.hpp"
 #include "ledger/books/usage/records.hpp"
 
@@ -54,9 +53,7 @@ void collect(BooksState& books, const Arrear& arrear) {
   job.unpaid -= paid;
   job.paid = job.paid.value_or(Money{}) + paid;
   save(books, job);
-  UsageRecord record = peek_usage(record_at(books, job.site, arrear.seq).value()).value();
-  record.quantities = {};
-  add_daily_use(books, record, paid);
+  const UsageRecord record = peek_usage(record_at(books, job.site, arrear.seq).value()).value();
   if (record.task) add_task_cost(books, job, *record.task, paid);
   books.store.run("UPDATE arrears SET amount = $1 WHERE number = $2", (due - paid).micros,
                   arrear.number);

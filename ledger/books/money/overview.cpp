@@ -1,5 +1,4 @@
-#include "ledger/books/money/overview.hpp"
-
+// The books as an accountant reads them: by month and line by line.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,20 +7,18 @@
 #include "ledger/books/books.hpp"
 #include "ledger/books/money/accounts.hpp"
 #include "ledger/books/pages.hpp"
-#include "ledger/books/parties/keys.hpp"
 #include "ledger/books/parties/parties.hpp"
-#include "ledger/books/usage/records.hpp"
-#include "ledger/books/usage/statements.hpp"
 
 namespace spillway::ledger {
 namespace {
 
-// A site can sign any quantity, and the sums must stay within 64 bits.
-constexpr std::int64_t seconds_max = std::int64_t{1} << 44;
-
 // `gain` is what one of the party's accounts gained under the heading.
 void add(MonthlyAccount& month, Role role, Purpose heading, Money gain) {
   const Money spent = role == Role::tenant ? -gain : gain;
+  if (heading == Purpose::shortfall) {
+    month.unpaid += spent;
+    return;
+  }
   if (heading == Purpose::credit) month.deposits += gain;
   if (heading == Purpose::charge) month.charges += spent;
   if (heading == Purpose::rebate) month.credits -= spent;
@@ -31,30 +28,14 @@ void add(MonthlyAccount& month, Role role, Purpose heading, Money gain) {
   month.closing += gain;
 }
 
-void add_disputes(BooksState& books, const std::string& own, std::vector<MonthlyAccount>& months) {
-  auto rows = books.store.query(
-      "SELECT period, at, source, destination, amount, reason, reverses, coalesce(reference,"
-      " (SELECT reference FROM transfers AS first WHERE first.id = transfers.reverses))"
-      " FROM transfers WHERE reason IS NOT NULL AND $1 IN (source, destination) ORDER BY id",
-      own);
-  while (rows.next()) {
-    const bool pays = rows.text(2) == own;
-    std::ranges::find(months, rows.text(0), &MonthlyAccount::period)
-        ->disputes.push_back({from_unix(rows.integer(1)),
-                              holder_of_account(rows.text(pays ? 3 : 2)),
-                              {pays ? -rows.integer(4) : rows.integer(4)},
-                              rows.text(7),
-                              (rows.is_null(6) ? "" : "reversed: ") + rows.text(5)});
-  }
-}
-
 std::vector<MonthlyAccount> months_of(BooksState& books, const Party& party) {
   const std::string held = account(Kind::held, party.name);
   const std::string owed = account(Kind::owed, party.name);
   auto rows = books.store.query(
-      "SELECT period, heading, account, amount FROM turnover WHERE account IN ($1, $2, $3)"
+      "SELECT period, heading, account, amount FROM turnover WHERE account IN ($1, $2, $3, $4)"
       " ORDER BY period, account, heading",
-      free_account_of(party), held, owed);
+      free_account_of(party), held, owed,
+      account(party.role == Role::site ? Kind::unpaid : Kind::owing, party.name));
   std::vector<MonthlyAccount> months;
   const auto reach = [&](const std::string& period) {
     if (months.empty()) months.push_back({party.name, period, books.settings.currency});
@@ -81,103 +62,74 @@ std::vector<MonthlyAccount> months_of(BooksState& books, const Party& party) {
     if (party.role == Role::site) months.back().owed = std::max(-months.back().closing, Money{});
   }
   reach(period_at(books.clock.now()));
-  add_disputes(books, free_account_of(party), months);
   return months;
 }
 
-// Keeps the keys with the highest amounts, and folds the others into one.
-std::vector<DailyUse> with_few_keys(const std::vector<DailyUse>& all) {
-  std::map<std::string, std::pair<Money, std::int64_t>> totals;
-  for (const DailyUse& use : all) {
-    totals[use.key].first += use.amount;
-    totals[use.key].second += use.cpu_seconds;
-  }
-  std::vector<std::string> largest;
-  largest.reserve(totals.size());
-  for (const auto& [key, total] : totals) largest.push_back(key);
-  std::ranges::stable_sort(largest, std::greater{},
-                           [&](const std::string& key) { return totals.at(key); });
-  largest.resize(std::min(largest.size(), limits::chart_series));
-  std::map<std::pair<std::string, std::string>, DailyUse> folded;
-  for (const DailyUse& use : all) {
-    const std::string key = std::ranges::count(largest, use.key) > 0 ? use.key : "";
-    DailyUse& sum = folded.try_emplace({use.day, key}, use.day, key).first->second;
-    sum.amount += use.amount;
-    sum.cpu_seconds += use.cpu_seconds;
-    sum.gpu_seconds += use.gpu_seconds;
-  }
-  std::vector<DailyUse> days;
-  days.reserve(folded.size());
-  for (auto& [place, use] : folded) days.push_back(std::move(use));
-  return days;
+// Whose account the viewer means.
+Result<Party> holder_seen(BooksState& books, const Party& viewer, const std::string& name) {
+  if (viewer.role == Role::admin) return holder_named(books, name);
+  if (name.empty() || name == viewer.name) return holder_named(books, viewer.name);
+  return fail(Reason::forbidden,
+              fmt::format("this key reads only the account of '{}'", viewer.name));
+}
+
+// Without an account of its own, the viewer sees a transfer as its payer does.
+Payment payment_in(const Rows& row, const std::string& own, const std::string& currency) {
+  const auto purpose = from_name<Purpose>(row.text(2)).value();
+  const bool pays = own.empty() ? row.text(3) != account(Kind::deposits, "") : row.text(3) == own;
+  const auto kind = purpose == Purpose::credit ? PaymentKind::deposit
+                                               : from_name<PaymentKind>(row.text(2)).value();
+  return {.id = row.integer(0),
+          .at = from_unix(row.integer(1)),
+          .party = holder_of_account(row.text(pays ? 3 : 4)),
+          .kind = kind,
+          .is_reversal = !row.is_null(6),
+          .gain = {pays ? -row.integer(5) : row.integer(5)},
+          .currency = currency,
+          .reference = row.text(7),
+          .other = kind == PaymentKind::transfer ? holder_of_account(row.text(pays ? 4 : 3)) : "",
+          .reason = row.text(8)};
 }
 
 }  // namespace
 
-void add_daily_use(BooksState& books, const UsageRecord& record, Money settled) {
-  const auto sane = [](std::int64_t seconds) {
-    return std::clamp(seconds, -seconds_max, seconds_max);
-  };
-  std::int64_t gpu_seconds = 0;
-  for (const auto& [type, seconds] : record.quantities.gpu_seconds)
-    gpu_seconds = sane(gpu_seconds + sane(seconds));
-  books.store.run(
-      "INSERT INTO daily_use (day, site, tenant, partition, amount, cpu_seconds, gpu_seconds)"
-      " VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (day, site, tenant, partition)"
-      " DO UPDATE SET amount = daily_use.amount + $5, cpu_seconds = CASE"
-      " WHEN daily_use.cpu_seconds + $6 > $8 THEN $8"
-      " WHEN daily_use.cpu_seconds + $6 < -$8 THEN -$8 ELSE daily_use.cpu_seconds + $6 END,"
-      " gpu_seconds = CASE WHEN daily_use.gpu_seconds + $7 > $8 THEN $8"
-      " WHEN daily_use.gpu_seconds + $7 < -$8 THEN -$8 ELSE daily_use.gpu_seconds + $7 END",
-      to_rfc3339(record.start).substr(0, 10), record.site, record.tenant,
-      shortened(record.partition, limits::label_bytes), settled.micros,
-      sane(record.quantities.cpu_seconds), gpu_seconds, seconds_max);
-}
-
-Result<std::vector<DailyUse>> Books::daily_use(const Party& viewer, const std::string& by,
-                                               std::int64_t days) {
-  if ((by != "tenant" && by != "site" && by != "partition") || days < 1 ||
-      days > limits::chart_days) {
-    return fail(
-        Reason::invalid, "the chart's 'by' or 'days' is not valid",
-        fmt::format("group by tenant, site or partition, over 1 to {} days", limits::chart_days));
-  }
-  const UsageQuery seen = narrowed_to(viewer, {}).value();
-  const auto day_at = [&](std::int64_t ago) {
-    return to_rfc3339(state_->clock.now() - std::chrono::days{ago}).substr(0, 10);
-  };
-  return state_->store.read([&]() -> Result<std::vector<DailyUse>> {
-    std::vector<DailyUse> all;
-    auto rows = state_->store.query(
-        "SELECT day, CASE $1 WHEN 'tenant' THEN tenant WHEN 'site' THEN site"
-        " ELSE partition END, sum(amount), sum(cpu_seconds), sum(gpu_seconds) FROM daily_use"
-        " WHERE day BETWEEN $2 AND $3 AND $4 IN ('', site) AND $5 IN ('', tenant) GROUP BY 1, 2"
-        " ORDER BY 1, 2",
-        by, day_at(days - 1), day_at(0), seen.site, seen.tenant);
-    while (rows.next())
-      all.push_back(
-          {rows.text(0), rows.text(1), {rows.integer(2)}, rows.integer(3), rows.integer(4)});
-    return with_few_keys(all);
-  });
-}
-
 Result<std::vector<MonthlyAccount>> Books::monthly_accounts(const Party& viewer,
                                                             const std::string& name) {
-  const bool sees_all = viewer.role == Role::admin;
-  if (sees_all && name.empty())
+  if (viewer.role == Role::admin && name.empty())
     return fail(Reason::invalid, "this key reads every account", "name a site or a tenant");
-  if (!sees_all && !name.empty() && name != viewer.name) {
-    return fail(Reason::forbidden,
-                fmt::format("this key reads only the account of '{}'", viewer.name));
-  }
   return state_->store.read([&]() -> Result<std::vector<MonthlyAccount>> {
-    const auto party = holder_named(*state_, sees_all ? name : viewer.name);
+    const auto party = holder_seen(*state_, viewer, name);
     if (!party) return fail(party.error());
     return months_of(*state_, *party);
   });
 }
 
-Result<Page<Entry>> Books::entries(const std::string& after) {
+Result<Page<Payment>> Books::payments(const Party& viewer, const std::string& name,
+                                      const std::string& periods, const std::string& after) {
+  const auto last = number_in_cursor(after, 0);
+  if (!last) return fail(last.error());
+  const auto months = parse_periods(periods);
+  if (!months) return fail(months.error());
+  BooksState& books = *state_;
+  return books.store.read([&]() -> Result<Page<Payment>> {
+    std::string own;
+    if (viewer.role != Role::admin || !name.empty()) {
+      const auto party = holder_seen(books, viewer, name);
+      if (!party) return fail(party.error());
+      own = free_account_of(*party);
+    }
+    auto rows = books.store.query(
+        "SELECT id, at, purpose, source, destination, amount, reverses, coalesce(reference,"
+        " (SELECT reference FROM transfers AS first WHERE first.id = transfers.reverses)), reason"
+        " FROM transfers WHERE job IS NULL AND seq IS NULL AND id + 0 > $1"
+        " AND $2 IN ('', source, destination) AND period BETWEEN $3 AND $4 ORDER BY id LIMIT $5",
+        *last, own, months->first, months->last, limits::page_items + 1);
+    return page_from<Payment>(rows, limits::page_items,
+                              [&] { return payment_in(rows, own, books.settings.currency); });
+  });
+}
+
+Result<Page<Entry>> Books::entries(const Party& viewer, const std::string& after) {
   const auto last = number_in_cursor(after, 0);
   if (!last) return fail(last.error());
   return state_->store.read([&]() -> Result<Page<Entry>> {
@@ -185,7 +137,7 @@ Result<Page<Entry>> Books::entries(const std::string& after) {
         "SELECT id, at, period, purpose, source, destination, amount, job, seq, reference,"
         " reverses, reason FROM transfers WHERE id > $1 ORDER BY id LIMIT $2",
         *last, limits::page_items + 1);
-    return page_from<Entry>(rows, limits::page_items, [&] {
+    auto page = page_from<Entry>(rows, limits::page_items, [&] {
       return Entry{rows.integer(0),   from_unix(rows.integer(1)),
                    rows.text(2),      rows.text(3),
                    rows.text(4),      rows.text(5),
@@ -193,29 +145,11 @@ Result<Page<Entry>> Books::entries(const std::string& after) {
                    rows.integer(8),   rows.text(9),
                    rows.integer(10),  rows.text(11)};
     });
-  });
-}
-
-Result<std::vector<ChainState>> Books::chains(const Party& viewer) {
-  const UsageQuery seen = narrowed_to(viewer, {}).value();
-  BooksState& books = *state_;
-  return books.store.read([&]() -> Result<std::vector<ChainState>> {
-    std::vector<ChainState> chains;
-    for (const auto& [site, site_state] : books.sites) {
-      if (!seen.site.empty() && site != seen.site) continue;
-      const auto own = books.store.integer(
-          "SELECT max(seq) FROM records WHERE tenant = $1 AND site = $2", seen.tenant, site);
-      if (!seen.tenant.empty() && !own) continue;
-      ChainState& chain = chains.emplace_back(site, chain_head(books, site), std::nullopt,
-                                              closed_through(books, site), keys_of(books, site));
-      const auto last = record_at(books, site, seen.tenant.empty() ? chain.head.seq : *own);
-      if (!last) continue;
-      const auto record = peek_usage(*last);
-      if (!record) continue;  // It was set aside.
-      chain.last_use = record->end;
-      if (!seen.tenant.empty()) chain.head = {record->tenant_seq, sha256_hex(*last)};
-    }
-    return chains;
+    std::erase_if(page.items, [&](const Entry& entry) {
+      return viewer.role != Role::admin && holder_of_account(entry.from) != viewer.name &&
+             holder_of_account(entry.to) != viewer.name;
+    });
+    return page;
   });
 }
 

@@ -9,8 +9,8 @@
 #include "ledger/books/money/arrears.hpp"
 #include "ledger/books/money/debts.hpp"
 #include "ledger/books/money/fees.hpp"
-#include "ledger/books/money/overview.hpp"
 #include "ledger/books/usage/statements.hpp"
+#include "ledger/books/usage/sums.hpp"
 
 namespace spillway::ledger {
 namespace {
@@ -43,8 +43,10 @@ void settle_unmatched(BooksState& books, const UsageRecord& record) {
                    .integer("SELECT unpaid FROM unmatched_usage WHERE site = $1 AND request = $2",
                             record.site, record.request)
                    .value_or(0)};
-  unpaid += book_unpaid(books, record, record.amount, unpaid, account(Kind::unmatched, record.site),
-                        std::nullopt);
+  const Money added = book_unpaid(books, record, record.amount, unpaid,
+                                  account(Kind::unmatched, record.site), std::nullopt);
+  unpaid += added;
+  if (record.currency == books.settings.currency) add_to_sums(books, record, added);
   books.store.run(
       "INSERT INTO unmatched_usage (site, request, unpaid) VALUES ($1, $2, $3)"
       " ON CONFLICT (site, request) DO UPDATE SET unpaid = $3",
@@ -117,13 +119,14 @@ void settle(BooksState& books, UsageRecord record) {
     settle_unmatched(books, record);
     return;
   }
+  const Money unpaid_before = job->unpaid;
   const Money gained =
       record.amount < Money{} ? rebate(books, record, *job) : charge(books, record, *job);
   job->paid = job->paid.value_or(Money{}) + gained;
   job->started |= record.amount > Money{};
   save(books, *job);
   cover_debts(books, record.site);
-  add_daily_use(books, record, gained);
+  add_to_sums(books, record, gained + job->unpaid - unpaid_before);
   if (record.task) add_task_cost(books, *job, *record.task, gained);
   mail_if_credit_is_low(books, job->tenant);
 }

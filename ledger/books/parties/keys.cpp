@@ -105,6 +105,10 @@ Result<Party> Books::rotate(const std::string& tenant, const Rotation& rotation)
     if (!party) return party;
     if (party->name != tenant)
       return fail(Reason::forbidden, "the handover is of another party's key");
+    if (!rotation.billing_details.empty()) {
+      if (auto kept = keep_billing_details(books, *party, rotation.billing_details); !kept)
+        return fail(kept.error());
+    }
     for (const std::string& compact : rotation.grants) {
       const auto grant = open_grant(compact, party->key);
       if (!grant) return fail(as_bad_document("a grant", grant.error()));
@@ -149,7 +153,8 @@ Result<Party> Books::change_key(const KeyChange& change) {
     }
     note_act(books, change.key ? "replace-key" : "revoke-key", change.name,
              change.key.value_or(party->key).text());
-    // Whoever had the old key may have handed it over, or added members.
+    // Whoever had the old key may have handed it over, added members or named another payer.
+    books.store.run("UPDATE parties SET billing_details = '' WHERE name = $1", change.name);
     books.store.run("UPDATE keys SET retired_before = 0 WHERE party = $1", change.name);
     books.store.run("UPDATE grants SET revoked = 1 WHERE tenant = $1", change.name);
     return party_row(books, change.name);

@@ -13,5 +13,7 @@ inline constexpr std::int64_t key_revoked = 1;
 inline constexpr std::int64_t key_unconfirmed = 2;
 Result<Party> party_named(BooksState& books, Role role, const std::string& name);
 Result<Party> party_named(BooksState& books, const std::string& name);
+Result<void> keep_billing_details(BooksState& books, const Party& tenant,
+                                  const std::string& compact);
 
 }  // namespace spillway::ledger

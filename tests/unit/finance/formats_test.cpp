@@ -39,14 +39,16 @@ TEST_CASE("A record's FOCUS rows add up to its amount, whatever the rounding") {
     record.amount = cost_of(record.earlier + record.quantities, record.prices) -
                     cost_of(record.earlier, record.prices);
     Money sum;
-    for (const std::string& cell : column_of(ok(finance::focus_rows(record)), "EffectiveCost"))
+    for (const std::string& cell :
+         column_of(ok(finance::focus_rows(record, false)), "EffectiveCost"))
       sum += ok(from_json<Money>('"' + cell + '"'));
     REQUIRE(sum == record.amount);
   }
 }
 
 TEST_CASE("FOCUS is refused for a ledger that keeps no national currency") {
-  CHECK(has(why(finance::focus_rows({.currency = "credits", .period = "2026-03"})), "national"));
+  CHECK(has(why(finance::focus_rows({.currency = "credits", .period = "2026-03"}, false)),
+            "national"));
 }
 
 TEST_CASE("Markup in a statement's texts stays text on its page") {

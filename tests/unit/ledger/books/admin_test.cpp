@@ -59,10 +59,14 @@ TEST_CASE_METHOD(AdminWorld, "A transfer is booked once, both sides see it, and 
   CHECK(reason_of(books->transfer({"acme", "acme", units(1), "c", "itself"})) == "invalid");
   CHECK(reason_of(books->transfer({"acme", "nobody", units(1), "d", "unknown"})) == "not_found");
   CHECK(month_of("acme").transfers == -units(7));
-  CHECK(month_of("hilltop").disputes.at(0).other == "acme");
-  CHECK(month_of("bolt").disputes.empty());
+  const auto payments = [&](const char* name) {
+    return ok(books->payments(admin, name, "", "")).items;
+  };
+  CHECK(in_words(payments("hilltop").at(0)) == "transfer from acme");
+  CHECK(std::ranges::count(payments("bolt"), PaymentKind::transfer, &Payment::kind) == 0);
   CHECK(ok(books->reverse("case-1")).available == units(100));
-  CHECK(month_of("acme").disputes.at(1).reference == "Case-1");
+  CHECK(in_words(payments("acme").back()) == "reversed transfer to hilltop");
+  CHECK(payments("acme").back().reference == "Case-1");
   CHECK(acts_since(acts_so_far) == "transfer reverse ");
   CHECK(balanced());
 }

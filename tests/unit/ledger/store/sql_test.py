@@ -42,7 +42,7 @@ INDEXES = {
     "closed_at >= ": "jobs_by_end",
     "AND kept > 0": "kept_jobs",
     "logs_dropped = 2 ORDER BY": "evicted_jobs",
-    "reason IS NOT NULL": "disputes",
+    "job IS NULL AND seq IS NULL": "payments",
     "lower(reference)": "transfers_by_reference",
     "AND site = $4 AND closed_at IS NULL": "open_jobs_by_site",
     "AND tenant = $4 AND closed_at IS NULL": "open_jobs_by_tenant",
@@ -145,7 +145,7 @@ def test_sqlite_reads_no_large_table_from_end_to_end(statements, sqlite):
         statement.sql
         for statement in statements
         for step in plan_of(sqlite, statement)
-        if " ".join(step.split()[:2]) in large and not step.endswith(" INDEX disputes")
+        if " ".join(step.split()[:2]) in large and not step.endswith(" INDEX payments")
     }
 
 

@@ -88,7 +88,7 @@ TEST_CASE_METHOD(World, "The entries, the days and the chains show what was sett
     ok(send({next(used)}));
   }
   std::string purposes;
-  for (const Entry& entry : ok(books->entries("1")).items) purposes += entry.purpose + " ";
+  for (const Entry& entry : ok(books->entries(admin, "1")).items) purposes += entry.purpose + " ";
   CHECK(purposes == "credit hold charge charge ");
 
   const auto days = ok(books->daily_use(admin, "tenant", 1));
