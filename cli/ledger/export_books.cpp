@@ -73,9 +73,15 @@ finance::Movement movement_of(const ledger::Entry& entry) {
   std::string words = (entry.reverses == 0 ? "" : "reversed ") + entry.purpose;
   if (entry.purpose == "credit")
     words.replace(words.size() - entry.purpose.size(), entry.purpose.size(), "deposit");
+  const auto holder = [](const std::string& account) {
+    return account.substr(account.find('/') + 1);
+  };
+  for (const std::string& party : std::set{holder(entry.from), holder(entry.to)}) {
+    if (!party.empty()) words += ", " + party;
+  }
   if (!entry.job.empty()) words += ", job " + entry.job;
   if (entry.seq != 0) words += fmt::format(", record {}", entry.seq);
-  if (!entry.reference.empty()) words += " " + entry.reference;
+  if (!entry.reference.empty()) words += ", " + entry.reference;
   if (!entry.reason.empty()) words += ": " + entry.reason;
   return {entry.at, entry.period, words,    entry.from,
           entry.to, entry.amount, entry.id, !entry.reason.empty()};

@@ -73,7 +73,7 @@ def test_fees_and_transfers_show_in_each_account_and_in_the_audit_log(stack):
         admin("ledger", "transfer", "hilltop", "acme", "0.00005", *why)
     assert "already" in admin.refusal("ledger", "transfer", "zenith", "acme", "0.00005", *why)
     for party, gain in ((site, "-0.000050"), (acme, "0.000050")):
-        assert re.search(rf' {gain} +\w+ +case-7 +=slow, "very"', party("account"))
+        assert re.search(rf'transfer \w+ \w+ +{gain} +case-7 +=slow, "very"', party("account"))
     (month,) = csv.DictReader(site("account", "--csv").splitlines())
     figures = [micros(month[key]) for key in ("charges", "fees", "transfers", "closing")]
     assert figures == [cost, fee, -50, cost - fee - 50]

@@ -1,13 +1,12 @@
 """A month is closed on evidence, and keys change hands."""
 
-import csv
-import io
 import json
 import shutil
 from collections import Counter
 
 import pytest
 
+from harness.accounting import rows_of
 from harness.bills import cost_of, job_of, micros, payload_of, unix_time
 from harness.clock import Clock
 from harness.market import Party
@@ -16,10 +15,6 @@ from harness.system import CHECKOUT, eventually, run, wait_for
 MONTH_END = unix_time("2030-04-01T00:00:00Z")
 MARCH, APRIL = "2030-03", "2030-04"
 GPU = ("-p", "gpu", "--gres=gpu:t4:1")
-
-
-def rows_of(text):
-    return list(csv.DictReader(io.StringIO(text)))
 
 
 def totals(rows, tenant, amount):
@@ -85,19 +80,21 @@ def check_month(stack, clerk, month, credits):
     def export(form):
         words = ("usage", "export", "--period", month, "--format", form)
         text = clerk(*words)
-        assert text == stack.site(*words, "--config", stack.daemon.file)
+        without_deposits = "".join(x for x in text.splitlines(True) if ",Purchase," not in x)
+        assert without_deposits == stack.site(*words, "--config", stack.daemon.file)
         return text
 
     assert totals(map(payload_of, export("jws").splitlines()), "tenant", "amount") == due
     assert totals(rows_of(export("csv")), "tenant", "amount") == due
-    assert totals(rows_of(export("focus")), "BillingAccountId", "EffectiveCost") == due
+    used = [row for row in rows_of(export("focus")) if row["ChargeCategory"] == "Usage"]
+    assert totals(used, "BillingAccountId", "EffectiveCost") == due
     assert totals(clerk.json("usage", "report", "--period", month), "tenant", "amount") == due
     report = rows_of(clerk("usage", "report", "--period", month, "--csv"))
     assert totals(report, "tenant", "amount") == due and report[0]["currency"] == "USD"
     for name, amount in (due | {"hilltop": sum(due.values())}).items():
         (account,) = clerk.json("account", name, "--period", month)
         assert rows_of(clerk("account", name, "--period", month, "--csv")) == [
-            account | {"owed": "0.000000"}
+            account | dict.fromkeys(("owed", "fees", "transfers", "unpaid"), "0.000000")
         ]
         assert micros(account["charges"]) - micros(account["credits"]) == amount
 
@@ -254,7 +251,7 @@ def test_finance_reads_its_own_books_and_changes_nothing(stack):
     (stack.dir / "books").mkdir()
     (stack.dir / "books/trial-balance.csv").touch()
     stack.admin.refusal("ledger", "export", stack.dir / "books")
-    assert not (stack.dir / "books/entries.csv").exists()
+    assert [each.name for each in (stack.dir / "books").iterdir()] == ["trial-balance.csv"]
 
     for spelling in ("wire-1", "wire-1", "WIRE-1", " wire-1\r"):
         stack.admin("ledger", "refund", "zenith", 100, "--reference", spelling)

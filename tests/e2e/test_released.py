@@ -148,6 +148,14 @@ def test_all_is_whole_and_the_open_jobs_run_to_their_end(site, taken_from):
     stack.ledger.start()
     check_same(site.ledgers_view(), site.facts["ledger"])
     check_statements(stack)
+    by_month = "SELECT substr(day, 1, 7), sum(amount) FROM {}daily_use GROUP BY 1 ORDER BY 1"
+    if taken_from == "postgresql":
+        sums = cluster.primary.sql(by_month.format("spillway."))
+    else:
+        with closing(sqlite3.connect(stack.ledger.data / "ledger.db")) as books:
+            sums = "\n".join("{}|{}".format(*row) for row in books.execute(by_month.format("")))
+    report = stack.admin.json("usage", "report", "--by=period")
+    assert sums.splitlines() == [f"{x['period']}|{micros(x['amount'])}" for x in report] != []
     site.start_slurm()
     stack.daemon.start()
     finish_ledgers_jobs(site)

@@ -16,6 +16,7 @@ endfunction()
 
 spillway_library(fuzz_replay replay.cpp PUBLIC spillway::core)
 
+fuzz_target(accounts spillway::cli_ledger spillway::finance)
 fuzz_target(chain spillway::chain_market)
 fuzz_target(documents spillway::core)
 fuzz_target(envelope spillway::core)

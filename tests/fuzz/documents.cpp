@@ -63,6 +63,14 @@ void try_statement(std::string_view text) {
   if (accepted(statement)) accepted(UsageVerifier{{key}, *statement}.finish());
 }
 
+void try_billing_details(std::string_view text) {
+  const auto details = document<BillingDetails>(text);
+  if (!details) return;
+  const std::string compact = sign_jws(Signed::billing_details, text, signer);
+  const auto opened = open_billing_details(compact, {key}, details->ledger, details->tenant);
+  if (accepted(opened)) require_readable(opened->payer.name);
+}
+
 void try_answer(std::string_view text) {
   document<FileAnswer>(text);
   require(open_answer("asked", sign_answer("asked", text, signer), key) == text, "an answer opens",
@@ -115,7 +123,7 @@ void try_files(std::string_view text) {
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace spillway::fuzz;
   for (const auto attempt : {try_request, try_amendment, try_grant, try_usage, try_statement,
-                             try_head, try_link, try_answer, try_files}) {
+                             try_billing_details, try_head, try_link, try_answer, try_files}) {
     attempt(text_of(data, size));
   }
   return 0;

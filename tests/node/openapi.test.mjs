@@ -71,6 +71,11 @@ async function closeTheMonth(ledger, report) {
   const sums = { digest: "", lines: [], total: "0", rounding: "0", total_cents: 0 };
   const statement = await sign("site", "statement", { ...head, ...names, ...span, ...sums });
   await report(4, [{ number: 5, statement }]);
+  const { id } = await ledger.call(null, "GET", "/v1/info");
+  const payer = { v: 1, ledger: id, tenant: "acme", at: timeIn(0), name: "Acme", country: "NL" };
+  const details = await sign("tenant", "billing", payer);
+  await ledger.call("tenant", "PUT", "/v1/billing-details", { details });
+  assert.deepEqual(await ledger.call("site", "GET", "/v1/billing-details/acme"), { details });
   for (const [role, target] of [
     ["site", "/v1/site/statements?after=0"],
     ["tenant", `/v1/statements?period=${period}&site=hilltop&tenant=acme`],
@@ -79,6 +84,11 @@ async function closeTheMonth(ledger, report) {
     ["tenant", "/v1/jobs?order=newest&state=open&limit=1"],
     ["site", "/v1/usage?format=focus"],
     ["site", "/v1/chains"],
+    ["site", `/v1/usage/monthly?period=${period}`],
+    ["admin", "/v1/payments"],
+    ["tenant", "/v1/payments?format=focus&excel=1"],
+    ["tenant", "/v1/jobs/1/task-counts"],
+    ["tenant", "/v1/jobs/1/tasks?state=cancelled"],
     ["admin", "/v1/accounts?name=acme"],
   ]) {
     await ledger.call(role, "GET", target);

@@ -55,7 +55,7 @@ class DetailsOnLedger {
     if (found) {
       order.billing_details = std::move(found->details);
       order.handovers = std::move(found->handovers);
-    } else if (!is_one_of(found.error().reason, Reason::forbidden, Reason::not_found)) {
+    } else if (found.error().reason != Reason::not_found) {
       throw unread(found.error());
     }
   }

@@ -31,7 +31,7 @@ Result<SignedDetails> Books::billing_details(const Party& viewer, const std::str
             "SELECT id FROM jobs WHERE tenant = $1 AND site = $2 ORDER BY id DESC LIMIT 1", tenant,
             viewer.name);
     if (viewer.role != Role::admin && viewer.name != tenant && !has_billed) {
-      return fail(Reason::forbidden,
+      return fail(Reason::not_found,
                   "a tenant's billing details are only for the sites that have run its jobs");
     }
     if (const auto known = party_named(books, Role::tenant, tenant); !known)

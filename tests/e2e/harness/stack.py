@@ -25,6 +25,8 @@ def toml(tables):
     def value(item):
         if isinstance(item, dict):
             return "{ " + ", ".join(f"{key} = {value(each)}" for key, each in item.items()) + " }"
+        if isinstance(item, list):
+            return "[" + ", ".join(map(value, item)) + "]"
         return json.dumps(item, default=str)
 
     def table(name, keys):

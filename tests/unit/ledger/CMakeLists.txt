@@ -4,6 +4,7 @@ spillway_test(ledger
   books/jobs/amendments_test.cpp books/jobs/jobs_test.cpp books/jobs/lifecycle_test.cpp books/jobs/listing_test.cpp
   books/jobs/logs_test.cpp books/jobs/moves_test.cpp books/jobs/storage_test.cpp books/mail_test.cpp
   books/sites/feed_test.cpp books/sites/versions_test.cpp books/usage/statements_test.cpp
+  books/usage/sums_test.cpp
   books/money/conservation_test.cpp books/money/debts_test.cpp books/money/finance_test.cpp
   books/money/settlement_test.cpp
   server/auth_test.cpp server/server_test.cpp server/transport_test.cpp store/store_test.cpp
