@@ -1,7 +1,9 @@
 // Calls the ledger. The token goes in a header, which no other site can make a browser send.
 
 const patienceSeconds = 20;
-const storageKey = `spillway session ${location.pathname}`;
+const pagesMax = 100_000;
+const root = new URL("..", import.meta.url);
+const storageKey = `spillway session ${root.pathname}`;
 
 export class Refusal extends Error {
   /** @param {Api.Problem} problem */
@@ -49,7 +51,7 @@ export async function callForBytes(path, { query = {}, body, signal, anonymous }
   let response;
   let bytes;
   try {
-    response = await fetch(withQuery(`v1/${path}`, query), {
+    response = await fetch(withQuery(`${root}v1/${path}`, query), {
       method: body ? "POST" : "GET",
       body: body && JSON.stringify(body),
       headers: token ? { Authorization: `Bearer ${token}` } : {},
@@ -81,6 +83,25 @@ export const parseJson = (bytes) => JSON.parse(new TextDecoder().decode(bytes));
 
 /** @template T @param {string} path @param {Call} [how] @returns {Promise<T>} */
 export const call = async (path, how) => parseJson(await callForBytes(path, how));
+
+/** The items of each page of a list. @param {string} path @param {Query} query @param {AbortSignal} signal */
+export async function* pagesOf(path, query, signal) {
+  /** @type {string | null} */
+  let after = "";
+  for (let pages = 0; after !== null; pages++) {
+    if (pages === pagesMax) {
+      const cause = "the list is too long for the portal";
+      throw new Refusal({ reason: "too_large", cause, fix: "use the command line" });
+    }
+    /** @type {Api.Page<ReturnType<typeof parseJson>>} */
+    const { items, next } = await call(path, { query: { ...query, after }, signal });
+    yield items;
+    after = next;
+  }
+}
+
+/** What a signed document says. The portal checks no signature. @param {string} signed */
+export const payloadOf = (signed) => parseJson(fromBase64url(signed.split(".")[1]));
 
 /** @param {string} text */
 export function fromBase64url(text) {

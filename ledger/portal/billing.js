@@ -1,30 +1,19 @@
-// Statements, and accounts month by month.
+// The page for accountants, and the accounts month by month.
 import { call, withQuery } from "./api.js";
+import { billingDetailsCard } from "./billing_details.js";
 import { h } from "./dom.js";
 import { live } from "./live.js";
 import { membersCard } from "./members.js";
+import { monthlyUseCard } from "./monthly_use.js";
+import { paymentsCard } from "./payments.js";
 import { market } from "./session.js";
-import { statementsCard } from "./statements.js";
+import { invoicesCard, statementsCard } from "./statements.js";
 import { amount, card, empty, heading, pager, table } from "./widgets.js";
 import { capitalized, month } from "./wording.js";
 
-/** @param {Api.Dispute[]} disputes */
-function disputesTable(disputes) {
-  if (disputes.length === 0) return [];
-  return [
-    table("stacked", disputes.toReversed(), (row) => `${row.reference} ${row.gain}`, [
-      { title: "Transferred", cell: (row) => h("b", {}, row.at.slice(0, 10)) },
-      { title: "Amount", class: "number", cell: (row) => amount(row.gain) },
-      { title: "From or to", cell: (row) => row.other },
-      { title: "Reference", cell: (row) => row.reference },
-      { title: "The admin's reason", cell: (row) => row.reason },
-    ]),
-  ];
-}
-
 /** @param {string} name @param {string} role @param {AbortSignal} leaving */
 function accountCard(name, role, leaving) {
-  /** @param {string} title @param {Exclude<keyof Api.MonthlyAccount, "disputes">} field */
+  /** @param {string} title @param {keyof Api.MonthlyAccount} field */
   const column = (title, field) => ({
     title,
     class: "number",
@@ -51,9 +40,14 @@ function accountCard(name, role, leaving) {
         isTenant && column("Of it held", "held"),
         rows.some(({ owed }) => owed) &&
           column(isTenant ? "Of it owed" : "Owed to tenants", "owed"),
+        rows.some(({ unpaid }) => unpaid) && column("Unpaid", "unpaid"),
+        column("Billed", "billed"),
       ]),
-      ...disputesTable(rows.flatMap((row) => row.disputes ?? [])),
-      h("footer", { class: "quiet" }, `In ${market.currency}. ${rule}`),
+      h(
+        "footer",
+        { class: "quiet" },
+        `In ${market.currency}. ${rule} Billed = charges − credits + unpaid use, as on the statements.`,
+      ),
     ],
     seconds: () => 15,
   });
@@ -100,25 +94,45 @@ function balancesCard(leaving) {
   return card("Accounts", null, list.node);
 }
 
+/** @param {string} name @param {"site" | "tenant"} role @param {AbortSignal} leaving */
+function partyCards(name, role, leaving) {
+  // The market's own account has fees, and no use.
+  const isParty = !name.startsWith("@");
+  return [
+    isParty && monthlyUseCard({ [role]: name }, leaving),
+    accountCard(name, role, leaving),
+    paymentsCard(name, leaving),
+    isParty && role === "tenant" && billingDetailsCard(name, leaving),
+  ];
+}
+
 /** @param {import("./main.js").Visit} visit */
 export function billingPage({ viewer, query, signal }) {
   const top = heading(
     "Billing",
     "A closed month never changes. What comes late is in the next, as a correction.",
   );
+  const documents = () => [invoicesCard(viewer, signal), statementsCard(viewer, signal)];
   if (viewer.scope !== "market")
     return [
       top,
-      statementsCard(viewer, signal),
-      accountCard(viewer.name, viewer.scope, signal),
+      documents(),
+      partyCards(viewer.name, viewer.scope, signal),
       viewer.party.role === "tenant" && membersCard(signal),
     ];
   const role = query.has("site") ? "site" : "tenant";
   const name = query.get(role);
-  if (!name) return [top, statementsCard(viewer, signal), balancesCard(signal)];
+  if (!name)
+    return [
+      top,
+      documents(),
+      monthlyUseCard({}, signal),
+      balancesCard(signal),
+      paymentsCard("", signal),
+    ];
   return [
     h("a", { class: "back", href: "#/billing" }, "‹ All accounts"),
     top,
-    accountCard(name, role, signal),
+    partyCards(name, role, signal),
   ];
 }

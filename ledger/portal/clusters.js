@@ -92,15 +92,20 @@ function resources(offer, { shapes, prices, free }) {
   return h("ul", { class: "resources" }, items);
 }
 
+/** @param {Api.Partition} partition */
+function preemption({ grace_seconds, recent_runs, preempted_runs = 0 }) {
+  const grace = grace_seconds ? `, after ${duration(grace_seconds)} of grace` : "";
+  const record = recent_runs
+    ? ` In the last seven days it ended ${count(preempted_runs)} of ${count(recent_runs, "run")}.`
+    : "";
+  return `The site may end a run to make room${grace}.${record}`;
+}
+
 /** @param {Api.Offer} offer @param {Api.Partition} partition */
 function partitionPanel(offer, partition) {
   const tags = [
     partition.default && badge("Default", "plain"),
     partition.preemptible && badge("Preemptible", "warn"),
-    partition.grace_seconds !== undefined &&
-      badge(`${partition.grace_seconds} s of grace`, "plain"),
-    partition.recent_runs !== undefined &&
-      badge(`${partition.preempted_runs ?? 0} of ${partition.recent_runs} runs preempted`, "plain"),
     partition.whole_nodes && badge("Whole nodes", "plain"),
     partition.tenants && badge("Listed tenants only", "plain"),
   ];
@@ -115,6 +120,7 @@ function partitionPanel(offer, partition) {
         "A job",
         `Up to ${count(partition.max_nodes, "node")} for ${duration(60 * partition.max_minutes)}`,
       ],
+      ["Preemption", partition.preemptible && preemption(partition)],
       ["Limits", limits(partition.limits)],
       ["Open", partition.hours],
       ["Nodes", partition.shapes.map(nodesInWords)],
@@ -156,6 +162,8 @@ function siteCard(offer) {
           ? notice("warn", `Jobs can neither start nor end here: ${offer.trouble}.`)
           : notice("plain", "This site has not called lately, so its free capacity is not known.")),
       offer.draining && notice("warn", "New jobs wait until the operator resumes the site."),
+      offer.suspension &&
+        notice("warn", `The market's admin has stopped its sales: ${sentence(offer.suspension)}`),
       windows,
       offer.partitions.length === 0 && notice("plain", "It offers no partition just now."),
       h(

@@ -32,6 +32,20 @@ declare namespace Api {
     unpaid: Money;
     owed?: Money;
   }
+  interface Standing extends Party {
+    revoked: boolean;
+    suspension?: string;
+    balance: Balance | null;
+    open_jobs: number;
+    last_contact: Time | null;
+  }
+  interface AdminAct {
+    number: number;
+    at: Time;
+    act: string;
+    subject: string;
+    detail: string;
+  }
 
   interface Member {
     name: string;
@@ -80,6 +94,7 @@ declare namespace Api {
     currency: string;
     online: boolean;
     trouble?: string;
+    suspension?: string;
     description?: string;
     partitions: Partition[];
     storage?: { home_bytes: number; scratch_bytes: number; retention_seconds: number };
@@ -100,6 +115,19 @@ declare namespace Api {
     ended_at: Time | null;
     expected_start?: Time;
     cost: Money | null;
+    allocation?: { nodes: number; cpus: number; memory_mib: number };
+    used?: {
+      cpu_seconds?: number;
+      peak_memory_mib?: number;
+      gpu_percent?: number;
+      rough?: boolean;
+    };
+  }
+  interface Event {
+    at: Time;
+    state: string;
+    reason: string;
+    reason_code: string | null;
   }
   interface Task extends Status {
     task: number;
@@ -137,7 +165,22 @@ declare namespace Api {
     held: Money;
     ceiling: Money;
     posted_at: Time;
-    timeline?: { at: Time; state: string; reason: string; reason_code: string | null }[];
+    timeline?: Event[];
+    places?: { error?: string };
+    rerun_of?: string;
+    amendment?: {
+      number: number;
+      outcome: "proposed" | "applied" | "refused";
+      reason?: string | null;
+    };
+  }
+  interface Posting {
+    signed_request: string;
+    amendment?: string;
+  }
+  interface JobRequest {
+    spec: { script: string; arguments?: string[]; runs?: number; container?: { image: string } };
+    preemptible?: boolean;
   }
   interface Log {
     data: string;
@@ -147,6 +190,8 @@ declare namespace Api {
     complete: boolean;
     truncated: boolean;
     skipped?: number;
+    received_at?: Time;
+    site_offline?: boolean;
   }
   interface FileEntry {
     path: string;
@@ -181,14 +226,45 @@ declare namespace Api {
     owed?: Money;
     fees?: Money;
     transfers?: Money;
-    disputes?: Dispute[];
+    unpaid?: Money;
+    billed: Money;
   }
-  interface Dispute {
-    at: string;
-    other: string;
+  interface MonthlyUse {
+    site: string;
+    tenant: string;
+    partition: string;
+    amount: Money;
+    cpu_seconds: number;
+    gpu_seconds: number;
+  }
+  interface Payment {
+    id: number;
+    at: Time;
+    party: string;
+    kind: string;
+    reversal?: boolean;
     gain: Money;
     reference: string;
-    reason: string;
+    other?: string;
+    reason?: string;
+  }
+  interface LegalEntity {
+    name: string;
+    address?: string;
+    country?: string;
+    tax_id?: string;
+    order?: string;
+  }
+  interface Invoice {
+    seq: number;
+    number: string;
+    corrects?: string;
+    corrects_invoice?: string;
+    amount: Money;
+    net_cents: number;
+    tax: { percent: Money } | null;
+    tax_cents: number;
+    gross_cents: number;
   }
   interface Statement {
     number: string;
@@ -196,7 +272,8 @@ declare namespace Api {
     seq: number;
     period: string;
     tenant: string;
-    payer: { name: string };
+    payer: LegalEntity;
+    invoices?: Invoice[];
     records: number;
     total: Money;
     rounding: Money;

@@ -1,5 +1,5 @@
 // Saves what comes from the ledger in pieces. A file appears only once it is whole.
-import { Refusal } from "./api.js";
+import { pagesOf, Refusal } from "./api.js";
 import { h, patch } from "./dom.js";
 import { attempt, button } from "./widgets.js";
 import { printable, size } from "./wording.js";
@@ -7,18 +7,17 @@ import { printable, size } from "./wording.js";
 export const downloadBytesMax = 2 ** 30;
 const linkSeconds = 60;
 
-/** @param {Blob} blob */
-export function linkTo(blob) {
-  const url = URL.createObjectURL(blob);
-  setTimeout(() => URL.revokeObjectURL(url), linkSeconds * 1000);
-  return url;
-}
-
 /** @param {string} name @param {BlobPart[]} parts */
 export function save(name, parts) {
   // With this type no browser shows a tenant's file as a page of ours.
-  const href = linkTo(new Blob(parts, { type: "application/octet-stream" }));
+  const href = URL.createObjectURL(new Blob(parts, { type: "application/octet-stream" }));
+  setTimeout(() => URL.revokeObjectURL(href), linkSeconds * 1000);
   h("a", { href, download: name }).click();
+}
+
+/** The text of a file that the ledger writes page by page. @param {string} path @param {import("./api.js").Query} query @param {AbortSignal} signal */
+export async function* piecesOf(path, query, signal) {
+  for await (const items of pagesOf(path, query, signal)) yield items.join("");
 }
 
 /** Shows each download under way, with a button that stops it. @param {AbortSignal} leaving */
@@ -51,14 +50,16 @@ export function downloads(leaving) {
         tell();
       }
       save(name, parts);
+      return true;
     } catch (error) {
       if (!signal.aborted) throw error;
+      return false;
     } finally {
       line.remove();
     }
   }
 
-  /** @type {typeof collect} */
-  const start = async (name, pieces) => void (await attempt(collect(name, pieces)));
+  /** Resolves to whether the file was saved. @type {typeof collect} */
+  const start = async (name, pieces) => (await attempt(collect(name, pieces))) === true;
   return { node, start };
 }

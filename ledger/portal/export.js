@@ -1,39 +1,36 @@
 // Downloads usage records. The ledger writes the text, so it is what the command line prints.
-import { call, Refusal } from "./api.js";
 import { h, patch } from "./dom.js";
-import { downloads } from "./download.js";
-import { card, command, select } from "./widgets.js";
-import { month, period } from "./wording.js";
+import { downloads, piecesOf } from "./download.js";
+import { noRecords, saveEvidence } from "./evidence.js";
+import { attempt, card, command, monthSelect, select } from "./widgets.js";
 
-const monthsOffered = 120;
+/** @type {Record<string, {title: string, format: string, excel?: 1}>} */
+const forms = {
+  csv: { title: "CSV", format: "csv" },
+  excel: { title: "CSV for Excel", format: "csv", excel: 1 },
+  focus: { title: "FOCUS 1.2", format: "focus" },
+  "focus-excel": { title: "FOCUS for Excel", format: "focus", excel: 1 },
+  jws: { title: "Signed records", format: "jws" },
+};
 
-export function monthOptions() {
-  const periods = Array.from({ length: monthsOffered }, (_, ago) => period(ago));
-  return [["", "All months"], ...periods.map((each) => [each, month(each)])];
-}
-
-/** @param {import("./api.js").Query} query @param {AbortSignal} signal */
-export async function* exportPieces(query, signal) {
-  /** @type {string | null} */
-  let after = "";
-  while (after !== null) {
-    /** @type {Api.Page<string>} */
-    const { items, next } = await call("usage", { query: { ...query, after }, signal });
-    // The first item is the format's header.
-    if (after === "" && items.length === 1 && next === null) {
-      throw new Refusal({
-        reason: "not_found",
-        cause: "no usage record matches",
-        fix: "choose another month",
-      });
+/** @param {import("./api.js").Query} query @param {boolean} withPayments @param {AbortSignal} signal */
+async function* tablePieces(query, withPayments, signal) {
+  const { tenant: name, period, format, excel } = query;
+  const parts = [piecesOf("usage", query, signal)];
+  if (withPayments) parts.push(piecesOf("payments", { name, period, format, excel }, signal));
+  if (excel) yield "\ufeff";
+  let lines = 0;
+  for (const part of parts) {
+    for await (const piece of part) {
+      lines += piece.split("\n", 3).length - 1;
+      yield piece;
     }
-    yield items.join("");
-    after = next;
   }
+  if (lines < 2) throw noRecords(); // The first is the header.
 }
 
 /** @param {import("./session.js").Viewer} viewer @param {AbortSignal} leaving */
-export function exportCard({ scope }, leaving) {
+export function exportCard({ scope, name }, leaving) {
   const saving = downloads(leaving);
   const nameField = () =>
     h("input", {
@@ -43,53 +40,51 @@ export function exportCard({ scope }, leaving) {
       autocapitalize: "none",
     });
   const [site, tenant] = [nameField(), nameField()];
-  const months = select(monthOptions(), {});
-  const format = select(
-    [
-      ["csv", "CSV"],
-      ["excel", "CSV for Excel"],
-      ["focus", "FOCUS 1.2"],
-      ["jws", "Signed records (JWS)"],
-    ],
+  const months = monthSelect("All months");
+  const form = select(
+    Object.entries(forms).map(([value, { title }]) => [value, title]),
     {},
   );
+  const checks = h("div", { class: "checks padded optional", role: "status" });
   const equivalent = h("footer", { class: "quiet" });
 
-  const isForExcel = () => format.value === "excel";
-  const selection = () => ({
-    period: months.value,
-    site: site.value,
-    tenant: tenant.value,
-    format: isForExcel() ? "csv" : format.value,
-  });
+  const selection = () => ({ period: months.value, site: site.value, tenant: tenant.value });
+  const isOfAllSites = () => scope !== "site" && !site.value;
 
   function input() {
-    const words = Object.entries(selection()).flatMap(([name, value]) =>
-      /^[\w-]+$/.test(value) ? [`--${name}`, value] : [],
+    const { format, excel } = forms[form.value];
+    const isSplit = format === "jws" && isOfAllSites();
+    const options = { ...selection(), site: isSplit ? "SITE" : site.value, format };
+    const words = Object.entries(options).flatMap(([option, value]) =>
+      /^[\w-]+$/.test(value) ? [`--${option}`, value] : [],
     );
-    const line = ["spillway usage export", ...words, ...(isForExcel() ? ["--excel"] : [])].join(
-      " ",
-    );
-    patch(equivalent, "The same bytes: ", command(line));
+    const line = ["spillway usage export", ...words, ...(excel ? ["--excel"] : [])].join(" ");
+    const lead = isSplit ? "A file for each site, with the same bytes: " : "The same bytes: ";
+    patch(equivalent, lead, command(line));
+  }
+
+  async function saveSigned() {
+    const chosen = { ...selection(), tenant: scope === "tenant" ? name : tenant.value };
+    const lines = [];
+    for await (const line of saveEvidence(chosen, saving, leaving)) {
+      lines.push(command(line));
+      patch(checks, "To verify what was saved, take each site's key from the site itself:", lines);
+    }
   }
 
   /** @param {SubmitEvent} event */
   function submit(event) {
     event.preventDefault();
-    const query = selection();
-    const mark = isForExcel() ? "\ufeff" : "";
-    const stem = [
-      query.format === "focus" ? "focus" : "usage",
-      query.site,
-      query.tenant,
-      query.period,
-    ]
-      .filter(Boolean)
-      .join("-");
-    saving.start(`${stem}.${query.format === "jws" ? "jws" : "csv"}`, async function* (signal) {
-      yield mark;
-      yield* exportPieces(query, signal);
-    });
+    patch(checks);
+    const { format, excel } = forms[form.value];
+    if (format === "jws") return attempt(saveSigned());
+    const query = { ...selection(), format, excel };
+    const stem = [format === "focus" ? "focus" : "usage", query.site, query.tenant, query.period];
+    // Deposits belong to no site.
+    const withPayments = format === "focus" && isOfAllSites();
+    return saving.start(`${stem.filter(Boolean).join("-")}.csv`, (signal) =>
+      tablePieces(query, withPayments, signal),
+    );
   }
 
   /** @param {string} label @param {HTMLElement} control */
@@ -97,15 +92,15 @@ export function exportCard({ scope }, leaving) {
     control.id = `export-${label}`;
     return h("div", {}, h("label", { for: control.id, class: "field-name" }, label), control);
   }
-  const form = h(
+  const fields = h(
     "form",
     { class: "fields padded", on: { input, submit } },
     field("Month", months),
     scope !== "site" && field("Site", site),
     scope !== "tenant" && field("Tenant", tenant),
-    field("Format", format),
+    field("Format", form),
     h("button", { class: "button primary", type: "submit" }, "Download"),
   );
   input();
-  return card("Download usage", null, form, saving.node, equivalent);
+  return card("Download usage", null, fields, saving.node, checks, equivalent);
 }

@@ -1,10 +1,13 @@
-// One job: its state and why, its cost, its timeline, and for its tenant the log and the results.
+// One job: its state and why, its cost, its timeline, and for its tenant the log, results and script.
 import { call, isRefusal } from "./api.js";
 import { h, patch } from "./dom.js";
+import { details, timeline } from "./job_details.js";
 import { live } from "./live.js";
 import { logCard } from "./log.js";
 import { micros } from "./money.js";
 import { resultsCard } from "./results.js";
+import { runsCard } from "./runs.js";
+import { scriptCard } from "./script.js";
 import { isOpen, jobName, runTime, stateBadge, toneOf } from "./status.js";
 import { tasksCard } from "./tasks.js";
 import {
@@ -13,7 +16,6 @@ import {
   card,
   confirmed,
   empty,
-  facts,
   heading,
   headlineAmount,
   notice,
@@ -21,66 +23,8 @@ import {
   tiles,
   toast,
 } from "./widgets.js";
-import { capitalized, count, duration, memory, moment, printable, sentence } from "./wording.js";
-
+import { capitalized, duration, moment, sentence } from "./wording.js";
 import { workflowCard } from "./workflow.js";
-
-/** @param {Api.Resources} asked */
-function resourcesInWords(asked) {
-  const { nodes, nodes_max, tasks, tasks_per_node, cpus_per_task, cpus_per_gpu, gpus } = asked;
-  const parts = [
-    nodes && (nodes_max ? `${nodes} to ${nodes_max} nodes` : count(nodes, "node")),
-    (tasks || !(nodes || tasks_per_node)) && count(tasks ?? 1, "task"),
-    tasks_per_node && `${count(tasks_per_node, "task")} per node`,
-    cpus_per_task && `${count(cpus_per_task, "CPU")} per task`,
-    cpus_per_gpu && `${count(cpus_per_gpu, "CPU")} per GPU`,
-    gpus && `${count(gpus.count, `${gpus.type ?? ""} GPU`.trim())} per ${gpus.per}`,
-    asked.memory &&
-      `${asked.memory.mib ? memory(asked.memory.mib) : "all memory"} per ${asked.memory.per.replace(/.pu/, (unit) => unit.toUpperCase())}`,
-    asked.exclusive && "whole nodes",
-    asked.constraint,
-  ];
-  return parts.filter(Boolean).map((part) => h("div", {}, String(part)));
-}
-
-/** @param {string} id */
-const jobLink = (id) => h("a", { href: `#/jobs/${encodeURIComponent(id)}` }, `#${id}`);
-
-/** @param {Api.Job} job */
-function details(job) {
-  const earlier = (job.conditions?.dependencies ?? []).map((each) => [jobLink(each.job), " "]);
-  return facts([
-    ["Tenant", job.tenant],
-    ["Member", printable(job.member ?? "")],
-    ["Workflow", job.parent && jobLink(job.parent)],
-    ["Site", job.site],
-    ["Partition", job.partition],
-    ["Project", printable(job.project)],
-    ["Resources", resourcesInWords(job.resources)],
-    [
-      "Array",
-      job.array &&
-        job.array.indexes + (job.array.throttle ? `, ${job.array.throttle} at once` : ""),
-    ],
-    ["Waits for", earlier.length > 0 && earlier],
-    ["Slurm's id", job.slurm_job_id?.toString()],
-    ["Exit code", job.exit_code?.toString()],
-  ]);
-}
-
-/** @param {Api.Job} job */
-function timeline(job) {
-  const events = (job.timeline ?? []).map(({ at, state, reason }) =>
-    h(
-      "li",
-      { class: toneOf(state) },
-      h("strong", {}, capitalized(state)),
-      h("time", { datetime: at }, moment(at)),
-      reason && h("p", {}, sentence(reason)),
-    ),
-  );
-  return h("ol", { class: "timeline" }, events);
-}
 
 /** @param {Api.Job} job */
 function figures(job) {
@@ -116,6 +60,20 @@ function reason(job) {
   );
 }
 
+/** @param {Api.Job} job */
+function trouble(job) {
+  // The ledger names the minute, in a form that is meant for programs.
+  const text = job.site_trouble?.replace(/\d{4}-\d\d-\d\dT\d\d:\d\dZ/, (time) =>
+    moment(time).replace(":00 UTC", " UTC"),
+  );
+  return (
+    text && notice("warn", sentence(text), isOpen(job) && " The job's state may be out of date.")
+  );
+}
+
+/** It changes when the job moves or is amended. @param {Api.Job} job */
+const termsOf = ({ request, amendment }) => `${request} ${amendment?.number} ${amendment?.outcome}`;
+
 /** @param {import("./main.js").Visit} visit @param {string} id */
 export function jobPage({ viewer, signal: leaving }, id) {
   const isOwner = viewer.party.role === "tenant";
@@ -126,7 +84,10 @@ export function jobPage({ viewer, signal: leaving }, id) {
   const children = h("div", { class: "optional" });
   /** @type {ReturnType<typeof resultsCard> | undefined} */
   let results;
-  let lastState = "";
+  /** @type {ReturnType<typeof scriptCard> | undefined} */
+  let script;
+  /** @type {Api.Job | undefined} */
+  let last;
 
   /** @param {Api.Job} job */
   async function cancel(job) {
@@ -150,14 +111,16 @@ export function jobPage({ viewer, signal: leaving }, id) {
     if (job.array) body.append(tasksCard(job, leaving, log?.showTask));
     if (!log) return;
     results = resultsCard(job, leaving);
-    body.append(log.node, results.node);
+    script = scriptCard(job, leaving);
+    body.append(log.node, results.node, script.node);
   }
 
   /** @param {Api.Job} job */
   function draw(job) {
-    if (!lastState) addParts(job);
-    else if (job.state !== lastState) results?.reload();
-    lastState = job.state;
+    if (!last) addParts(job);
+    if (last && job.state !== last.state) results?.reload();
+    if (last && termsOf(job) !== termsOf(last)) script?.reload();
+    last = job;
     document.title = `${capitalized(job.state)}: job ${job.id} · Spillway`;
     const mayCancel = isOwner && isOpen(job) && !job.cancel_requested;
     const lead = [h("span", { role: "status" }, stateBadge(job)), ` Job ${job.id} at ${job.site}`];
@@ -174,8 +137,7 @@ export function jobPage({ viewer, signal: leaving }, id) {
       card("Timeline", null, timeline(job)),
       card("Details", null, h("div", { class: "padded" }, details(job))),
     );
-    const trouble = job.site_trouble && notice("warn", sentence(job.site_trouble));
-    return [trouble, reason(job), figures(job)];
+    return [trouble(job), reason(job), figures(job), runsCard(job)];
   }
 
   const summary = live(leaving, {

@@ -1,8 +1,9 @@
 // Follows the end of a task's log.
-import { call, fromBase64url } from "./api.js";
+import { fromBase64url } from "./api.js";
 import { h, patch } from "./dom.js";
 import { downloads } from "./download.js";
 import { live } from "./live.js";
+import { howFar, logPieces, readLog, waitSeconds } from "./log_file.js";
 import { asPlainText } from "./terminal.js";
 import { button, card, choice, notice } from "./widgets.js";
 import { size } from "./wording.js";
@@ -30,19 +31,35 @@ export function logCard(job, leaving) {
   const title = h("span");
   const saving = downloads(leaving);
 
-  /** @param {import("./api.js").Query} query @param {AbortSignal} signal @returns {Promise<Api.Log>} */
-  const read = (query, signal) =>
-    call(`jobs/${job.id}/log`, { query: { ...query, end: 1 }, signal });
+  // Until the user chooses a stream, the errors stand in for an empty output.
+  let mayTurn = Boolean(job.places?.error);
 
-  /** @param {AbortSignal} signal */
+  /** @param {Api.Log} output An empty one. @param {AbortSignal} signal @returns {Promise<Api.Log>} */
+  async function tryErrors(output, signal) {
+    const errors = await readLog(job, { ...place, stream: "err", offset: pastAnyEnd }, signal);
+    signal.throwIfAborted();
+    if (errors.size === 0) return { ...output, complete: output.complete && errors.complete };
+    turnTo({ stream: "err" });
+    return load(signal);
+  }
+
+  /** @param {AbortSignal} signal @returns {Promise<Api.Log>} */
   async function load(signal) {
     const own = reading;
     const isFirst = own.offset < 0;
-    const log = await read(
-      isFirst ? { ...place, offset: pastAnyEnd } : { ...place, offset: own.offset, wait: 2 },
+    const log = await readLog(
+      job,
+      isFirst
+        ? { ...place, offset: pastAnyEnd }
+        : { ...place, offset: own.offset, wait: waitSeconds },
       signal,
     );
     signal.throwIfAborted();
+    if (mayTurn && place.stream === "out" && log.size === 0) {
+      own.offset = 0;
+      own.wasFresh ||= log.fresh;
+      return tryErrors(log, signal);
+    }
     const tail = Math.max(0, log.size - shownBytes);
     if (own.offset < tail) {
       Object.assign(own, unread(), { offset: tail, isCut: tail > 0 });
@@ -72,12 +89,20 @@ export function logCard(job, leaving) {
     const ended =
       place.stream === "err"
         ? "Nothing here. Errors are in the output, unless the job has an --error file."
-        : "The job printed nothing.";
+        : `The job printed nothing${job.places?.error && !mayTurn ? " here. See its errors too" : ""}.`;
     const waiting = reading.wasFresh
       ? "No output yet. It appears here as the job prints it."
       : "Asking the site for the log…";
     return [
-      !plain && h("p", { class: "padded quiet" }, log.complete ? ended : waiting),
+      log.site_offline &&
+        notice(
+          "warn",
+          `Site ${job.site} is offline, so `,
+          log.complete ? "the results have to wait." : `this log may lack its end. ${howFar(log)}`,
+        ),
+      !plain &&
+        (log.complete || !log.site_offline) &&
+        h("p", { class: "padded quiet" }, log.complete ? ended : waiting),
       isCut && notice("plain", `This is the end of ${size(log.size)}. The download has more.`),
       log.truncated &&
         notice(
@@ -90,7 +115,10 @@ export function logCard(job, leaving) {
   const status = live(leaving, {
     load,
     draw,
-    seconds: (log) => (log.complete && !log.more ? null : 0.5),
+    seconds: (log) => {
+      if (!log.complete || log.more) return 0.5;
+      return log.site_offline ? 10 : null;
+    },
   });
 
   /** @param {Partial<typeof place>} change */
@@ -100,30 +128,19 @@ export function logCard(job, leaving) {
     text.data = "";
     screen.hidden = true;
     patch(title, job.array ? `Log of task ${place.task}` : "Log");
-    status.reload();
+    for (const label of streams.querySelectorAll("label")) {
+      const input = /** @type {HTMLInputElement} */ (label.control);
+      input.checked = label.dataset.key === place.stream;
+    }
   }
 
   function download() {
     const wanted = place;
-    saving.start(
-      `job-${job.id}${job.array ? `_${wanted.task}` : ""}.${wanted.stream}`,
-      async function* (signal) {
-        for (let offset = 0, more = true; more; ) {
-          const log = await read({ ...wanted, offset }, signal);
-          const bytes = fromBase64url(log.data);
-          if (log.skipped) {
-            const gap = `${size(log.skipped)} are left out here. The results have the whole log.`;
-            yield new TextEncoder().encode(`\n[${gap}]\n`);
-          }
-          yield bytes;
-          offset += (log.skipped ?? 0) + bytes.length;
-          more = log.more;
-        }
-      },
+    saving.start(`job-${job.id}${job.array ? `_${wanted.task}` : ""}.${wanted.stream}`, (signal) =>
+      logPieces(job, wanted, signal),
     );
   }
 
-  patch(title, job.array ? `Log of task ${place.task}` : "Log");
   const streams = choice(
     "Stream",
     [
@@ -131,8 +148,13 @@ export function logCard(job, leaving) {
       ["err", "Errors"],
     ],
     "out",
-    (stream) => turnTo({ stream }),
+    (stream) => {
+      mayTurn = false;
+      turnTo({ stream });
+      status.reload();
+    },
   );
+  turnTo({});
   const node = card(
     title,
     [streams, button("Download", download, { "aria-label": "Download the log" })],
@@ -145,7 +167,8 @@ export function logCard(job, leaving) {
     node,
     /** @param {number} task */
     showTask(task) {
-      turnTo({ task });
+      turnTo(mayTurn ? { task, stream: "out" } : { task });
+      status.reload();
       node.focus();
     },
   };

@@ -8,6 +8,7 @@ import { byId, h, patch } from "./dom.js";
 import { jobPage } from "./job.js";
 import { jobsPage } from "./jobs.js";
 import { failure, mayPass, placeholder, rest, retrySeconds } from "./live.js";
+import { oversightPage } from "./oversight.js";
 import { overviewPage } from "./overview.js";
 import { recordsPage } from "./records.js";
 import { findViewer, signIn, signOut } from "./session.js";
@@ -23,6 +24,7 @@ const privatePages = {
   jobs: jobsPage,
   billing: billingPage,
   records: recordsPage,
+  market: oversightPage,
 };
 
 /** @type {Viewer | null} */
@@ -31,15 +33,20 @@ let isKnown = false; // Whether `viewer` is.
 let whySignedOut = "";
 let visit = new AbortController();
 
+/** A stranger is asked to sign in for any of them. */
+const sections = () =>
+  Object.keys(privatePages).filter(
+    (name) => name !== "market" || !viewer || viewer.scope === "market",
+  );
+
 /** @param {string} section */
 function drawFrame(section) {
-  const links = (viewer ? [...Object.keys(privatePages), "clusters"] : ["clusters", "sign-in"]).map(
-    (name) =>
-      h(
-        "a",
-        { href: `#/${name}`, "aria-current": name === section && "page", "data-key": name },
-        capitalized(name.replace("-", " ")),
-      ),
+  const links = (viewer ? [...sections(), "clusters"] : ["clusters", "sign-in"]).map((name) =>
+    h(
+      "a",
+      { href: `#/${name}`, "aria-current": name === section && "page", "data-key": name },
+      capitalized(name.replace("-", " ")),
+    ),
   );
   patch(byId("menu"), links);
   const party = viewer?.party;
@@ -56,7 +63,7 @@ function drawFrame(section) {
 /** @param {string} section @param {string | undefined} id @param {URLSearchParams} query @param {AbortSignal} signal */
 function pageFor(section, id, query, signal) {
   if (section === "clusters") return clustersPage(viewer, signal);
-  if (!Object.hasOwn(privatePages, section) && section !== "sign-in") {
+  if (!sections().includes(section) && section !== "sign-in") {
     return [
       heading("Not found", ""),
       empty("The portal has no such page.", h("a", { href: "#/" }, "Go to the start")),

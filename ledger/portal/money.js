@@ -21,3 +21,12 @@ export function rounded(amount) {
   if (-10_000n < amount && amount < 10_000n) return trimmed(amount);
   return trimmed(((amount + (amount < 0n ? -5000n : 5000n)) / 10_000n) * 10_000n);
 }
+
+/** @param {number} cents A whole number. */
+export const fromCents = (cents) => BigInt(cents) * 10_000n;
+
+/** @param {bigint[]} values */
+export const sum = (values) => values.reduce((total, value) => total + value, 0n);
+
+/** "7.7%" @param {Api.Money} rate */
+export const percent = (rate) => `${exact(micros(rate)).replace(/\.?0+$/, "")}%`;

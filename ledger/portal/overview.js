@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { h } from "./dom.js";
 import { jobTable, noJobs } from "./jobs.js";
 import { live } from "./live.js";
-import { micros, trimmed } from "./money.js";
+import { micros, sum, trimmed } from "./money.js";
 import { market, now } from "./session.js";
 import { usageCard } from "./usage.js";
 import { card, heading, headlineAmount, notice, tile, tiles } from "./widgets.js";
@@ -42,7 +42,7 @@ async function partyFigures({ scope }, signal) {
   /** @param {string} label @param {number} ago */
   function monthTile(label, ago) {
     const account = months.find((each) => each.period === period(ago));
-    const net = account ? micros(account.charges) - micros(account.credits) : 0n;
+    const net = micros(account?.billed ?? "0");
     return tile(label, headlineAmount(net), `${month(period(ago))}, after credits`);
   }
   const [available, held, unpaid] = [balance.available, balance.held, balance.unpaid].map(micros);
@@ -86,15 +86,15 @@ async function marketFigures(signal) {
     /** @type {Promise<Api.DailyUse[]>} */ (call("usage/daily", { query, signal })),
     openJobsTile(signal),
   ]);
-  const when = `Used in ${month(period(0))}`;
+  const when = `Billed in ${month(period(0))}`;
   return tiles(
     tile(
       "Revenue",
-      headlineAmount(uses.reduce((sum, use) => sum + micros(use.amount), 0n)),
-      `From use in ${month(period(0))}`,
+      headlineAmount(sum(uses.map((use) => micros(use.amount)))),
+      `${month(period(0))}, after credits`,
     ),
-    tile("CPU-hours", hours(uses.reduce((sum, use) => sum + use.cpu_seconds, 0)), when),
-    tile("GPU-hours", hours(uses.reduce((sum, use) => sum + use.gpu_seconds, 0)), when),
+    tile("CPU-hours", hours(uses.reduce((total, use) => total + use.cpu_seconds, 0)), when),
+    tile("GPU-hours", hours(uses.reduce((total, use) => total + use.gpu_seconds, 0)), when),
     openJobs,
   );
 }

@@ -10,7 +10,7 @@ namespace spillway::ledger {
 namespace {
 
 // No script or style but our own files, no text turned into markup, no form and no framing. A
-// statement opens in a tab that inherits this policy, so its style is named by its hash.
+// statement's tab takes its style from the statement, so that style is named by its hash.
 std::string content_policy() {
   std::string hash = to_base64url(boost::algorithm::unhex(sha256_hex(finance::statement_style())));
   std::ranges::replace(hash, '-', '+');

@@ -3,7 +3,7 @@ import { call } from "./api.js";
 import { h } from "./dom.js";
 import { exportCard } from "./export.js";
 import { live } from "./live.js";
-import { badge, card, command, empty, facts, heading } from "./widgets.js";
+import { badge, card, empty, facts, heading } from "./widgets.js";
 import { count, moment, month } from "./wording.js";
 
 /** @param {Api.Chain} chain */
@@ -45,8 +45,7 @@ export function recordsPage({ viewer, signal: leaving }) {
   const check = h(
     "footer",
     { class: "quiet" },
-    "This is what the ledger holds. To check it without trusting the ledger, download the signed records and a statement, and take the key from the site itself: ",
-    command("spillway usage verify RECORDS.jws --statement STATEMENT.jws --key SITE.pub"),
+    "This is what the ledger holds. To check it without trusting the ledger, download the signed records above, and run the command that comes with them.",
   );
   return [
     heading(

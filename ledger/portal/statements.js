@@ -1,88 +1,115 @@
-// The signed monthly statements.
-import { call, fromBase64url, parseJson } from "./api.js";
+// The signed monthly statements, and the invoices that they carry.
+/** @import { Viewer } from "./session.js" */
+import { call, payloadOf, withQuery } from "./api.js";
 import { h } from "./dom.js";
-import { downloads, linkTo, save } from "./download.js";
-import { exportPieces, monthOptions } from "./export.js";
+import { downloads, piecesOf, save } from "./download.js";
 import { live } from "./live.js";
-import { micros, trimmed } from "./money.js";
+import { fromCents, micros, percent, trimmed } from "./money.js";
 import { market } from "./session.js";
-import { attempt, button, card, command, empty, pager, select, table } from "./widgets.js";
+import { attempt, button, card, command, empty, monthSelect, pager, table } from "./widgets.js";
 import { count, month, period, printable } from "./wording.js";
 
 /** @typedef {Api.Statement & {signed: string}} Signed */
 
-/** @param {Signed} statement */
-async function pageOf({ site, seq }) {
-  /** @type {{html: string}} */
-  const { html } = await call(`statements/${site}/${seq}`);
-  return html;
+/** @param {Signed} statement @param {Api.Invoice} [invoice] */
+function sheetLink({ site, seq, number }, invoice) {
+  const href = withQuery("portal/sheet.html", { site, seq, invoice: invoice?.seq });
+  return h(
+    "a",
+    { class: "name", href, target: "_blank", title: "Open it, to read or print" },
+    printable(invoice?.number ?? number),
+  );
 }
 
-/** The tab inherits our content policy, which names the page's style by its hash. @param {Signed} statement */
-async function open(statement) {
-  const tab = window.open(); // At once, or the browser takes it for a pop-up.
-  try {
-    const html = await pageOf(statement);
-    if (tab) tab.location.replace(linkTo(new Blob([html], { type: "text/html" })));
-    else save(`${statement.number}.html`, [html]);
-  } catch (error) {
-    tab?.close();
-    throw error;
+/** @param {string} label @param {string} number @param {() => unknown} click */
+const fileButton = (label, number, click) =>
+  button(label, click, { class: "link", "aria-label": `${label}: ${number}` });
+
+/** @param {Signed} statement @param {Api.Invoice} [invoice] */
+function htmlButton(statement, invoice) {
+  const { number } = invoice ?? statement;
+  async function download() {
+    /** @type {{html: string}} */
+    const { html } = await call(`statements/${statement.site}/${statement.seq}`, {
+      query: { invoice: invoice?.seq },
+    });
+    save(`${number}.html`, [html]);
   }
+  return fileButton("HTML", number, () => attempt(download()));
 }
 
-/** @param {import("./session.js").Viewer} viewer @param {AbortSignal} leaving */
-export function statementsCard({ scope, party }, leaving) {
-  const saving = downloads(leaving);
+/** @param {Viewer} viewer @param {Signed} statement */
+function otherParty({ scope }, { site, tenant, payer }) {
+  if (scope === "tenant") return site;
+  return tenant ? printable(payer.name) : "All tenants";
+}
+
+/**
+ * Pages through the statements of a month that the user chooses.
+ * @param {string} noun @param {Viewer} viewer @param {AbortSignal} leaving
+ * @param {(statements: Signed[]) => Node | false} draw False if they have nothing to show.
+ */
+function statementList(noun, { party }, leaving, draw) {
   const pages = pager(() => list.reload());
-  const change = () => {
+  const months = monthSelect("All months", `Month of the ${noun}s`, () => {
     pages.reset();
     list.reload();
-  };
-  const months = select(monthOptions(), {
-    "aria-label": "Month of the statements",
-    on: { change },
   });
+  /** @param {string | null} next */
+  function nothing(next) {
+    if (next !== null || pages.after()) return empty(`There is no ${noun} on this page.`);
+    return empty(
+      months.value
+        ? `There is no ${noun} for ${month(months.value)}.`
+        : `There are no ${noun}s yet.`,
+      "A site signs them when it closes a month.",
+      party.role === "site" && command(`sudo spillway site close ${period(1)}`),
+    );
+  }
+  const list = live(leaving, {
+    /** @returns {Promise<Api.Page<string>>} */
+    load: (signal) =>
+      call("statements", { query: { period: months.value, after: pages.after() }, signal }),
+    draw: ({ items, next }) => [
+      draw(items.map((signed) => ({ ...payloadOf(signed), signed }))) || nothing(next),
+      pages.buttons(next),
+    ],
+    seconds: () => 60,
+  });
+  return { months, node: list.node };
+}
+
+/** @param {Viewer} viewer @param {AbortSignal} leaving */
+export function statementsCard(viewer, leaving) {
+  const saving = downloads(leaving);
 
   /** @param {Signed} statement */
   function files(statement) {
     const { number, site, tenant, signed } = statement;
     const query = { site, tenant, period: statement.period, format: "jws" };
-    /** @param {string} label @param {() => unknown} click */
-    const file = (label, click) =>
-      button(label, click, { class: "link", "aria-label": `${label}: ${number}` });
     return h(
       "span",
       { class: "links" },
-      file("HTML", () => attempt(pageOf(statement).then((html) => save(`${number}.html`, [html])))),
-      file("Signed", () => save(`${number}.jws`, [`${signed}\n`])),
+      htmlButton(statement),
+      fileButton("Signed", number, () => save(`${number}.jws`, [`${signed}\n`])),
       statement.records > 0 &&
-        file("Records", () =>
-          saving.start(`${number}-records.jws`, (signal) => exportPieces(query, signal)),
+        fileButton("Records", number, () =>
+          saving.start(`${number}-records.jws`, (signal) => piecesOf("usage", query, signal)),
         ),
     );
   }
 
   /** @param {Signed[]} statements */
   const rows = (statements) =>
+    statements.length > 0 &&
     table("stacked", statements, ({ site, seq }) => `${site} ${seq}`, [
-      {
-        title: "Statement",
-        class: "wide",
-        cell: (each) =>
-          button(printable(each.number), () => attempt(open(each)), {
-            class: "link name",
-            title: "Open it, to read or print",
-          }),
-      },
+      { title: "Statement", class: "wide", cell: (each) => sheetLink(each) },
       { title: "Month", cell: (each) => month(each.period) },
-      scope === "tenant"
-        ? { title: "Site", class: "spare", cell: ({ site }) => site }
-        : {
-            title: "Payer",
-            class: "spare wraps",
-            cell: ({ tenant, payer }) => (tenant ? printable(payer.name) : "All tenants"),
-          },
+      {
+        title: viewer.scope === "tenant" ? "Site" : "Payer",
+        class: "spare wraps",
+        cell: (each) => otherParty(viewer, each),
+      },
       { title: "Records", class: "number spare", cell: ({ records }) => count(records) },
       {
         title: `Total, ${market.currency}`,
@@ -92,25 +119,58 @@ export function statementsCard({ scope, party }, leaving) {
       { title: "Download", class: "number", cell: files },
     ]);
 
-  const list = live(leaving, {
-    /** @returns {Promise<Api.Page<string>>} */
-    load: (signal) =>
-      call("statements", { query: { period: months.value, after: pages.after() }, signal }),
-    draw: ({ items, next }) => [
-      items.length > 0
-        ? rows(
-            items.map((signed) => ({ ...parseJson(fromBase64url(signed.split(".")[1])), signed })),
-          )
-        : empty(
-            months.value
-              ? `There is no statement for ${month(months.value)}.`
-              : "There are no statements yet.",
-            "A site signs them when it closes a month.",
-            party.role === "site" && command(`sudo spillway site close ${period(1)}`),
-          ),
-      pages.buttons(next),
-    ],
-    seconds: () => 60,
-  });
-  return card("Statements", months, saving.node, list.node);
+  const { months, node } = statementList("statement", viewer, leaving, rows);
+  return card("Statements", months, saving.node, node);
+}
+
+/** @param {Api.Invoice} invoice */
+function kindOf({ amount, corrects, corrects_invoice }) {
+  const corrected = corrects_invoice ?? corrects;
+  const kind = micros(amount) < 0n ? "Credit note" : "Invoice";
+  return corrected ? `${kind} for ${printable(corrected)}` : kind;
+}
+
+/** @param {Viewer} viewer @param {AbortSignal} leaving */
+export function invoicesCard(viewer, leaving) {
+  /** @param {number} cents */
+  const figure = (cents) => trimmed(fromCents(cents));
+
+  /** @param {Signed[]} statements */
+  function rows(statements) {
+    const invoices = statements.flatMap((statement) =>
+      (statement.invoices ?? []).map((invoice) => ({ ...invoice, statement })).reverse(),
+    );
+    return (
+      invoices.length > 0 &&
+      table("stacked", invoices, ({ statement, seq }) => `${statement.site} ${seq}`, [
+        {
+          title: "Number",
+          class: "wide",
+          cell: (each) => [sheetLink(each.statement, each), h("small", {}, kindOf(each))],
+        },
+        { title: "Month", cell: ({ statement }) => month(statement.period) },
+        {
+          title: viewer.scope === "tenant" ? "Site" : "Payer",
+          class: "wraps",
+          cell: ({ statement }) => otherParty(viewer, statement),
+        },
+        { title: "Net", class: "number", cell: ({ net_cents }) => figure(net_cents) },
+        {
+          title: "Tax",
+          class: "number",
+          cell: ({ tax, tax_cents }) =>
+            tax ? `${figure(tax_cents)} at ${percent(tax.percent)}` : "No rate set",
+        },
+        {
+          title: `Gross, ${market.currency}`,
+          class: "number",
+          cell: ({ gross_cents }) => h("b", {}, figure(gross_cents)),
+        },
+        { title: "Download", class: "number", cell: (each) => htmlButton(each.statement, each) },
+      ])
+    );
+  }
+
+  const { months, node } = statementList("invoice", viewer, leaving, rows);
+  return card("Invoices", months, node);
 }

@@ -17,7 +17,7 @@ const tones = {
 /** @param {string} state */
 export const toneOf = (state) => tones[state] ?? "bad";
 
-/** @param {Api.Status} status */
+/** @param {{state: string}} status */
 export const isOpen = ({ state }) => ["posted", "waiting", "pending", "running"].includes(state);
 
 /** @param {Api.Status & {cancel_requested?: boolean, on_hold?: boolean}} status */

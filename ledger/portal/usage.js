@@ -4,7 +4,7 @@ import { call, withQuery } from "./api.js";
 import { chart } from "./chart.js";
 import { h } from "./dom.js";
 import { live } from "./live.js";
-import { micros, rounded } from "./money.js";
+import { micros, rounded, sum } from "./money.js";
 import { market, now } from "./session.js";
 import { card, choice, empty, headlineAmount } from "./widgets.js";
 import {
@@ -44,9 +44,6 @@ function spansOf(range) {
     new Date(now() - (length - 1 - index) * dayMs).toISOString().slice(0, 10),
   );
 }
-
-/** @param {bigint[]} values */
-const sum = (values) => values.reduce((total, value) => total + value, 0n);
 
 /** Each key's value in each span, the largest key first. @param {Api.DailyUse[]} uses @param {string[]} spans @param {Measure} measure */
 function seriesOf(uses, spans, measure) {
@@ -188,5 +185,6 @@ export function usageCard({ scope }, query, leaving) {
     `${money} and use`,
     [control("measure", "Measure"), control("by", "Group by"), control("range", "Range")],
     figure.node,
+    h("footer", {}, h("a", { href: "#/billing" }, "Any month in full, as a table")),
   );
 }

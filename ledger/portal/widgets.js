@@ -4,9 +4,10 @@ import { Refusal } from "./api.js";
 import { byId, h, patch } from "./dom.js";
 import { exact, micros, rounded } from "./money.js";
 import { market } from "./session.js";
-import { ago, moment, sentence } from "./wording.js";
+import { ago, moment, month, period, sentence } from "./wording.js";
 
 const toastSeconds = 8;
+const monthsOffered = 120;
 
 /** @param {Child} title @param {Child} lead @param {Children} actions */
 export function heading(title, lead, ...actions) {
@@ -91,17 +92,21 @@ export function toast(text) {
 }
 
 /** Tells of the failure of something that the user asked for. @param {Promise<unknown>} work */
-export const attempt = (work) => work.catch((error) => toast(explain(error).join(" ")));
+export const attempt = (work) =>
+  work.catch((error) => {
+    // One that was given up with its page is no failure.
+    if (error?.name !== "AbortError") toast(explain(error).join(" "));
+  });
 
 /** To the cent, for a headline. @param {bigint} value */
 export function headlineAmount(value) {
   return h("span", { title: exact(value) }, rounded(value), h("small", {}, ` ${market.currency}`));
 }
 
-/** To the millionth, with what follows the cents in a lighter shade. @param {Api.Money | null} text */
-export function amount(text) {
-  if (text === null) return "–";
-  const figure = exact(micros(text));
+/** To the millionth, with what follows the cents in a lighter shade. @param {Api.Money | bigint | null} value */
+export function amount(value) {
+  if (value === null) return "–";
+  const figure = exact(typeof value === "string" ? micros(value) : value);
   return h(
     "span",
     { class: "amount" },
@@ -155,7 +160,12 @@ export function table(kind, rows, keyOf, wanted) {
 export function choice(name, options, chosen, choose) {
   const labels = options.map(([value, text]) => {
     const on = { change: () => choose(value) };
-    return h("label", {}, h("input", { type: "radio", name, checked: value === chosen, on }), text);
+    return h(
+      "label",
+      { "data-key": value },
+      h("input", { type: "radio", name, checked: value === chosen, on }),
+      text,
+    );
   });
   return h("div", { class: "choice", role: "radiogroup", "aria-label": name }, labels);
 }
@@ -167,6 +177,13 @@ export function select(options, more) {
     more,
     options.map(([value, text]) => h("option", { value }, text)),
   );
+}
+
+/** @param {string | null} all The first option, if there is one for no month. @param {string} [label] @param {() => void} [change] */
+export function monthSelect(all, label, change) {
+  const periods = Array.from({ length: monthsOffered }, (_, ago) => period(ago));
+  const options = periods.map((each) => [each, month(each)]);
+  return select(all ? [["", all], ...options] : options, { "aria-label": label, on: { change } });
 }
 
 /**

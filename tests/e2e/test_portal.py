@@ -9,10 +9,17 @@ import pytest
 from harness.bills import unix_time
 from harness.clock import Clock
 from harness.market import Party
-from harness.system import CHECKOUT, DEADLINE, PATH, eventually, wait_for
+from harness.system import BUILD, CHECKOUT, DEADLINE, PATH, eventually, wait_for
 
 GPU = ("-p", "gpu", "--gres=gpu:t4:1")
 MONTH_END = unix_time("2030-04-01T00:00:00Z")
+
+
+def browser_env(home):
+    wishes = {
+        key: os.environ[key] for key in ("CHROMIUM", "SPILLWAY_SCREENSHOTS") if key in os.environ
+    }
+    return PATH | wishes | {"HOME": str(home), "SPILLWAY_BUILD": str(BUILD)}
 
 
 def play(stack, scenario, *more_parties, **actions):
@@ -28,12 +35,9 @@ def play(stack, scenario, *more_parties, **actions):
         return output
 
     actions |= {"url": lambda: stack.ledger.url, "cli": cli}
-    wishes = {
-        key: os.environ[key] for key in ("CHROMIUM", "SPILLWAY_SCREENSHOTS") if key in os.environ
-    }
     with subprocess.Popen(
         ["node", CHECKOUT / f"tests/portal/{scenario}.mjs"],
-        env=PATH | wishes | {"HOME": str(stack.dir)},
+        env=browser_env(stack.dir),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
@@ -60,7 +64,9 @@ def test_charts_statements_and_downloads_agree_with_the_command_line(fresh):
     for env in (fresh.lab.env, fresh.daemon.env, fresh.ledger.env, fresh.client_env):
         env |= clock.env
     fresh.config["tenants"]["acme"]["legal_name"] = "Acme & <i>Co</i>"
+    fresh.config["billing"] = {"tax": [{"rate": "7.7%", "name": "VAT", "tenants": ["acme"]}]}
     stack = fresh.up("SlurmdTimeout=0")
+    stack.zenith("billing", "--name", "Zenith <b>Labs", "--address", "1 Quay\nCork", "--country=IE")
     clerk, own = Party(stack, "clerk"), Party(stack, "zenith-books")
     stack.admin("ledger", "add-finance", clerk.name, clerk.public_key)
     stack.admin("ledger", "add-finance", own.name, own.public_key, "--for", "zenith")
@@ -83,7 +89,31 @@ def test_charts_statements_and_downloads_agree_with_the_command_line(fresh):
     saved = stack.dir / "statements"
     stack.site("statements", "--save", saved)
 
-    play(stack, "books", clerk, own, saved=lambda name: (saved / name).read_text())
+    actions = {
+        "saved": lambda name: (saved / name).read_text(),
+        "site_key": stack.site.public_key.read_text,
+    }
+    play(stack, "books", clerk, own, **actions)
+
+    def credit_in_april(job, amount):
+        records = len(stack.site.usage())
+        stack.daemon.site("credit", job, amount, "--reason", "a bad node")
+        wait_for("the credit", lambda: len(stack.site.usage()) > records)
+
+    def close_april():
+        clock.set(MONTH_END + 31 * 86400)
+        eventually(lambda: stack.daemon.site("close", "2030-04"))
+        wait_for("the statements", lambda: len(stack.site.json("statements")) == 6)
+        stack.site("invoices", "--save", saved)
+
+    play(stack, "month", credit_in_april=credit_in_april, close_april=close_april, **actions)
+
+
+@pytest.mark.slow
+def test_two_sites_long_logs_runs_and_a_site_that_falls_silent(tmp_path):
+    """The sites are stand-ins, which reach at once what would take a real one minutes."""
+    script = CHECKOUT / "tests/portal/two_sites.mjs"
+    assert subprocess.run(["node", script], env=browser_env(tmp_path)).returncode == 0
 
 
 def test_members_and_the_jobs_of_a_workflow(fresh, prefix):

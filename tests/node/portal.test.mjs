@@ -8,7 +8,7 @@ function load(name) {
   const source = readFileSync(new URL(`../../ledger/portal/${name}`, import.meta.url));
   return import(`data:text/javascript;base64,${source.toString("base64")}`);
 }
-const { exact, micros, rounded, trimmed } = await load("money.js");
+const { exact, fromCents, micros, percent, rounded, trimmed } = await load("money.js");
 const { asPlainText } = await load("terminal.js");
 
 test("the portal keeps every digit of an amount that a float cannot hold", () => {
@@ -31,6 +31,20 @@ test("the portal rounds half a cent away from zero, and no cost down to nothing"
     "1,000.00",
     "0.000023",
     "0.00",
+  ]);
+});
+
+test("the portal writes an invoice's cents and rate as they were signed", () => {
+  assert.deepEqual([-5, 0, 99_999_999_999_999].map(fromCents).map(trimmed), [
+    "-0.05",
+    "0.00",
+    "999,999,999,999.99",
+  ]);
+  assert.deepEqual(["0", "7.700000", "20.000000", "100"].map(percent), [
+    "0%",
+    "7.7%",
+    "20%",
+    "100%",
   ]);
 });
 

@@ -1,6 +1,7 @@
 // What a tenant, the site and finance see of a closed month is what the command line says.
 import assert from "node:assert/strict";
 import { grouped, play } from "./scenario.mjs";
+import { verified } from "./verify.mjs";
 
 const march = "2030-03";
 const micros = (amount) => BigInt(amount.replace(/[.,]/g, ""));
@@ -44,9 +45,9 @@ async function checksExports(visitor, { cli }, party) {
   await visitor.open("records");
   await page.getByLabel("Month").selectOption(march);
   for (const [format, ...options] of [
-    ["jws", "jws"],
     ["csv", "csv"],
     ["excel", "csv", "--excel"],
+    ["focus-excel", "focus", "--excel"],
     ["focus", "focus"],
   ]) {
     await page.getByLabel("Format").selectOption(format);
@@ -58,6 +59,22 @@ async function checksExports(visitor, { cli }, party) {
   await page.getByLabel("Month").selectOption("2030-01");
   await visitor.button("Download").click();
   await visitor.sees("No usage record matches");
+}
+
+// A closed month comes with its statement, and an open one with a head.
+async function checksEvidence(visitor, { ask, cli }, party, stem) {
+  const { page } = visitor;
+  await page.getByLabel("Format").selectOption("jws");
+  for (const period of [march, "2030-04"]) {
+    await page.getByLabel("Month").selectOption(period);
+    const files = await visitor.downloads(visitor.button("Download"), 2);
+    assert.equal(
+      files[`${stem}-${period}.jws`].toString(),
+      await cli(party, "usage", "export", "--period", period),
+    );
+    files["hilltop.key.pub"] = await ask("site_key");
+    assert.equal(verified(await page.locator(".checks code").textContent(), files).complete, true);
+  }
 }
 
 async function checksAccount(visitor, { json }, party, name, fields) {
@@ -83,7 +100,7 @@ async function tenantReads(stack) {
     stack,
     "acme",
     "acme",
-    "opening deposits charges credits payouts closing held",
+    "opening deposits charges credits payouts closing held billed",
   );
   const number = `hilltop-${march}-acme`;
   const [statement] = await stack.json("acme", "statements");
@@ -105,18 +122,9 @@ async function tenantReads(stack) {
     await stack.cli("acme", "usage", "export", "--period", march),
   );
 
-  const [tab] = await Promise.all([acme.context.waitForEvent("page"), acme.button(number).click()]);
-  await tab.getByText("Acme & <i>Co</i>").waitFor();
-  await tab.getByText("slow <disk>").waitFor();
-  assert.equal(
-    await tab
-      .locator(".total td")
-      .evaluate((cell) => `${cell.textContent} ${getComputedStyle(cell).fontWeight}`),
-    `${cents} 700`,
-  );
-  await tab.close();
   await acme.inspects("billing-tenant");
   await checksExports(acme, stack, "acme");
+  await checksEvidence(acme, stack, "acme", "usage-hilltop-acme");
   await acme.leave();
 }
 
@@ -137,9 +145,16 @@ async function siteReads(stack) {
   assert.deepEqual(await site.page.locator("h2").allTextContents(), ["Timeline", "Details"]);
 
   await site.open("billing");
-  await checksAccount(site, stack, "hilltop", "hilltop", "opening charges credits payouts closing");
+  await checksAccount(
+    site,
+    stack,
+    "hilltop",
+    "hilltop",
+    "opening charges credits payouts closing billed",
+  );
   await site.inspects("billing-site");
   await checksExports(site, stack, "hilltop");
+  await checksEvidence(site, stack, "hilltop", "usage-hilltop");
   const lines = (await stack.cli("hilltop", "usage", "export")).trim().split("\n");
   const hash = await crypto.subtle.digest("SHA-256", Buffer.from(lines.at(-1)));
   await site.sees(Buffer.from(hash).toString("hex"));
@@ -153,15 +168,15 @@ async function financeReads(stack) {
     const market = await stack.signIn(party);
     await checksChart(market, stack, party, "site");
     await market.open("billing");
-    await market.button(`hilltop-${march}-zenith`).waitFor();
+    await market.sees(`hilltop-${march}-zenith`);
     if (party === "clerk") await market.inspects("billing-market");
-    await market.page.getByRole("link", { name: "zenith" }).click();
+    await market.page.getByRole("link", { name: "zenith", exact: true }).click();
     await checksAccount(
       market,
       stack,
       party,
       "zenith",
-      "opening deposits charges credits payouts closing held",
+      "opening deposits charges credits payouts closing held billed",
     );
     await market.leave();
   }
@@ -175,7 +190,7 @@ async function financeReads(stack) {
     await own.loaded();
     assert.doesNotMatch(await own.page.locator("main").innerText(), /acme|Results/i);
   }
-  await own.button(`hilltop-${march}-zenith`).waitFor();
+  await own.sees(`hilltop-${march}-zenith`);
   await own.leave();
 }
 

@@ -108,6 +108,28 @@ export class Visitor {
     return { name: file.suggestedFilename(), bytes: readFileSync(await file.path()) };
   }
 
+  // The files that one click saves, by name.
+  async downloads(control, count) {
+    const files = [];
+    const last = this.page.waitForEvent("download", (file) => files.push(file) === count);
+    await Promise.all([last, control.click()]);
+    const entries = files.map(async (file) => [
+      file.suggestedFilename(),
+      readFileSync(await file.path()),
+    ]);
+    return Object.fromEntries(await Promise.all(entries));
+  }
+
+  // The texts of a table's cells, once it has so many rows.
+  async rows(within, count) {
+    const rows = within.locator("tbody tr");
+    await rows.nth(count - 1).waitFor();
+    await rows.nth(count).waitFor({ state: "detached" });
+    return rows.evaluateAll((all) =>
+      all.map((row) => [...row.cells].map((cell) => cell.textContent)),
+    );
+  }
+
   // The status of a call made with this session's token.
   async statusOf(method, path, body) {
     const token = await this.page.evaluate(() => Object.values(localStorage)[0]);
@@ -115,10 +137,16 @@ export class Visitor {
     return (await fetch(`${this.origin}/v1/${path}`, { method, headers, body })).status;
   }
 
+  async photographs(name, page = this.page) {
+    const folder = process.env.SPILLWAY_SCREENSHOTS;
+    if (!folder) return;
+    mkdirSync(folder, { recursive: true });
+    await page.screenshot({ path: join(folder, `${name}.png`), fullPage: true });
+  }
+
   // On a phone in the dark and on a laptop, the page fits and breaks none of axe's rules.
   async inspects(name) {
     const { page } = this;
-    const folder = process.env.SPILLWAY_SCREENSHOTS;
     await this.loaded();
     await page.evaluate(`window.axe || (() => { ${axe.source} })()`);
     for (const [device, size, colorScheme] of [
@@ -127,10 +155,7 @@ export class Visitor {
     ]) {
       await page.setViewportSize(size);
       await page.emulateMedia({ colorScheme });
-      if (folder) {
-        mkdirSync(folder, { recursive: true });
-        await page.screenshot({ path: join(folder, `${name}-${device}.png`), fullPage: true });
-      }
+      await this.photographs(`${name}-${device}`);
       const faults = await page.evaluate(async () => {
         const { violations } = await window.axe.run({
           preload: false,

@@ -1,7 +1,8 @@
 // A real ledger with 90 days of made-up jobs, all put in through its API. No Slurm takes part.
 import { existsSync, readdirSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { keys, Ledger, newKey, offering, sha256, sign, timeIn } from "../node/ledger.mjs";
+import { keys, Ledger, newKey, offering, sign, timeIn } from "../node/ledger.mjs";
+import { Site, statusOf } from "./site.mjs";
 
 const days = 90;
 const jobsPerBatch = 64; // Three reports each, and a batch holds 256.
@@ -37,8 +38,7 @@ for (const name of tenants) keys[name] ??= newKey();
 export class Market extends Ledger {
   #seed = 1;
   #posted = 0;
-  #reports = 0;
-  #heads = new Map();
+  #site = new Site(this, "site");
   #known = { until: 0 };
 
   #random(below) {
@@ -104,39 +104,21 @@ export class Market extends Ledger {
     return { ...(await this.call(tenant, "POST", "/v1/jobs", { signed_request })), kind };
   }
 
-  async #record(job, seconds, start, end) {
+  #record(job, seconds, start, end) {
     const { cpus, gpus, partition } = job.kind;
     const hourly = cpus * Number(prices.cpu_hour) + gpus * Number(prices.gpu_hour[partition] ?? 0);
     const amount = ((hourly * seconds) / 3600).toFixed(6);
-    const [site, own] = ["", job.tenant].map(
-      (name) => this.#heads.get(name) ?? { seq: 0, hash: "" },
-    );
-    const usage = await sign("site", "usage", {
-      ...job,
-      ...{
-        v: 1,
-        ledger: (await this.info()).id,
-        job: job.id,
-        task: null,
-        run: 0,
-        slurm_job_id: Number(job.id),
-      },
-      ...{ seq: site.seq + 1, prev: site.hash, tenant_seq: own.seq + 1, tenant_prev: own.hash },
-      ...{ start, end, seconds, last: true, prices, amount, run_total: amount },
+    return this.#site.record(job, {
+      ...{ start, end, seconds, prices, amount },
       cpu_seconds: cpus * seconds,
       memory_mib_seconds: 2048 * cpus * seconds,
       gpu_seconds: gpus ? { [partition]: gpus * seconds } : {},
     });
-    this.#heads.set("", { seq: site.seq + 1, hash: sha256(usage) });
-    this.#heads.set(job.tenant, { seq: own.seq + 1, hash: sha256(usage) });
-    return { usage };
   }
 
   // The site's reports of a job that gets as far as `state`.
   async #life(job, state) {
-    const status = (at, fields) => ({
-      status: { request: job.request, at, slurm_job_id: Number(job.id), ...fields },
-    });
+    const status = (at, fields) => statusOf(job, at, fields);
     const started_at = timeIn(this.offset + 20);
     if (state === "pending")
       return [
@@ -166,9 +148,7 @@ export class Market extends Ledger {
       for (const [tenant, state] of jobs.splice(0, jobsPerBatch)) {
         parts.push(...(await this.#life(await this.#post(tenant), state)));
       }
-      const after = this.#reports;
-      const reports = parts.map((part) => ({ number: ++this.#reports, ...part }));
-      await this.call("site", "POST", "/v1/site/reports", { after, reports });
+      await this.#site.report(...parts);
     }
   }
 

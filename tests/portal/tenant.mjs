@@ -22,7 +22,7 @@ async function followsJob(acme, { ask, cli, json }) {
   await page.getByRole("link", { name: markup }).click();
   await page.getByRole("heading", { name: markup }).waitFor();
   await acme.sees("Running", acme.card("Timeline"));
-  const log = page.locator("pre");
+  const log = page.locator("pre.log");
   await log.getByText("ready").waitFor();
   assert.equal(await log.textContent(), "<script>alert(2)</script>\nred 99%\nready\n");
 
@@ -130,6 +130,15 @@ async function searches(acme) {
   await only(markup);
 }
 
+async function seesErrorsAtOnce(acme, { ask }) {
+  await acme.open(`jobs/${await ask("submit", "echo no such input >&2; exit 1", "--error=err")}`);
+  await acme.sees("no such input", acme.card("Log"));
+  assert.ok(await acme.page.getByLabel("Errors").isChecked());
+  await acme.page.getByLabel("Output").check();
+  await acme.sees("The job printed nothing here. See its errors too.");
+  await acme.sees("Failed", acme.card("Timeline"));
+}
+
 await play(async (stack) => {
   const acme = await stack.signIn("acme");
   await acme.seesFigure("Available credit", "1,000.000000");
@@ -143,10 +152,11 @@ await play(async (stack) => {
   await searches(acme);
 
   await acme.open(`jobs/${array}`);
-  await acme.sees("task 3 here");
+  await acme.sees("task 3 here", acme.card("Log"));
   await acme.button("Log of task 7").click();
-  await acme.sees("task 7 here");
+  await acme.sees("task 7 here", acme.card("Log"));
   await acme.inspects("array");
+  await seesErrorsAtOnce(acme, stack);
 
   await acme.open("overview");
   await acme.seesFigure(
@@ -157,7 +167,7 @@ await play(async (stack) => {
 
   const wary = await stack.signIn("acme", "--no-files");
   await wary.open(`jobs/${id}`);
-  await wary.sees("the end");
+  await wary.sees("the end", wary.card("Log"));
   await wary.sees("This session may not read files");
   await wary.leave(/status of 403/);
 });
