@@ -7,6 +7,7 @@
 
 #include "core/base/input_limits.hpp"
 #include "core/base/text.hpp"
+#include "core/billing/invoice.hpp"
 
 namespace spillway::finance {
 namespace {
@@ -17,7 +18,7 @@ struct Standard {
   std::string_view for_party;
 };
 
-// The last six are not the ledger's: they are what a party's books make of the other side.
+// From "sales" on they are not the ledger's, but what someone's own books make of the other side.
 constexpr auto standards = std::to_array<Standard>(
     {{"deposits", "assets:bank", "assets:bank"},
      {"available", "liabilities:tenants:{name}:available", "assets:market:available"},
@@ -33,6 +34,7 @@ constexpr auto standards = std::to_array<Standard>(
      {"disputes", "", "expenses:disputes"},
      {"tax", "", "liabilities:tax"},
      {"tax_due", "", "assets:receivable:{name}"},
+     {"drawings", "equity:drawings", ""},
      {"opening", "equity:opening", "equity:opening"}});
 
 std::string_view kind_in(std::string_view key) { return key.substr(0, key.find('/')); }
@@ -114,36 +116,60 @@ std::string Journal::transaction(Timestamp at, const std::string& code,
   return text;
 }
 
-std::string Journal::entry(const Movement& movement) const {
+// The market's books show a debt of its own where a party's show an asset.
+Journal::Postings Journal::postings_of(const Movement& movement, bool is_carried) const {
   const Money gain = party_.empty() ? -movement.amount : movement.amount;
+  const bool meets_bank =
+      kind_in(movement.from) == "deposits" || kind_in(movement.to) == "deposits";
   Postings postings;
-  postings[name_of(movement.to, movement.is_dispute)] += gain;
-  postings[name_of(movement.from, movement.is_dispute)] -= gain;
+  for (const auto& [account, amount] : {std::pair{movement.to, gain}, {movement.from, -gain}}) {
+    if (is_carried && !is_own(account)) {
+      postings[name_for("opening", "")] += amount;
+    } else if (meets_bank && kind_in(account) == "fees") {
+      postings[name_for("drawings", "")] += amount;  // Fees that are paid out were still earned.
+    } else {
+      postings[name_of(account, movement.is_dispute)] += amount;
+    }
+  }
+  return postings;
+}
+
+Journal::Postings Journal::postings_of(const Statement& statement, const Invoice& invoice) const {
+  const bool issues = statement.site == party_;
+  const std::string other = issues ? statement.summary.tenant : statement.site;
+  const Money due{(issues ? 1 : -1) * invoice.tax_cents * micros_per_cent};
+  Postings postings;
+  postings[name_for("tax_due/" + other, issues ? "" : "liabilities:payable:{name}")] += due;
+  postings[name_for("tax/" + other, issues ? "" : "assets:input tax")] -= due;
+  return postings;
+}
+
+std::string Journal::entry(const Movement& movement) const {
   return transaction(within_period(movement.at, movement.period), std::to_string(movement.id),
-                     movement.description, std::move(postings));
+                     movement.description, postings_of(movement, false));
 }
 
 std::string Journal::tax(const Statement& statement) const {
-  const Summary& summary = statement.summary;
-  const bool issues = statement.site == party_;
-  const std::string other = issues ? summary.tenant : statement.site;
+  const std::string series = series_of(statement.site, statement.ledger);
   std::string text;
   for (const Invoice& invoice : statement.invoices) {
-    const Money due{(issues ? 1 : -1) * invoice.tax_cents * micros_per_cent};
-    Postings postings;
-    postings[name_for("tax_due/" + other, issues ? "" : "liabilities:payable:{name}")] += due;
-    postings[name_for("tax/" + other, issues ? "" : "assets:input tax")] -= due;
-    text += transaction(within_period(statement.issued_at, summary.period), invoice.number,
-                        fmt::format("tax of {} {}", kind_of(invoice), invoice.number),
-                        std::move(postings));
+    const std::string number = invoice_number(series, invoice.seq);
+    text += transaction(within_period(statement.issued_at, statement.summary.period), number,
+                        fmt::format("tax of {} {}", kind_of(invoice), number),
+                        postings_of(statement, invoice));
   }
   return text;
 }
 
-void Journal::carry_forward(const Movement& movement) {
-  const Money gain = party_.empty() ? -movement.amount : movement.amount;
-  for (const auto& [account, amount] : {std::pair{movement.to, gain}, {movement.from, -gain}})
-    carried_[is_own(account) ? name_of(account, false) : name_for("opening", "")] += amount;
+void Journal::carry(const Postings& postings) {
+  for (const auto& [account, amount] : postings)
+    carried_[account] = bounded(carried_[account] + amount);
+}
+
+void Journal::carry_forward(const Movement& movement) { carry(postings_of(movement, true)); }
+
+void Journal::carry_forward(const Statement& statement) {
+  for (const Invoice& invoice : statement.invoices) carry(postings_of(statement, invoice));
 }
 
 std::string Journal::opening(const std::string& period) const {

@@ -39,11 +39,15 @@ class Journal {
   [[nodiscard]] std::string tax(const Statement& statement) const;
 
   void carry_forward(const Movement& movement);
+  void carry_forward(const Statement& statement);
   [[nodiscard]] std::string opening(const std::string& period) const;
 
  private:
   using Postings = std::map<std::string, Money>;  // A debit is above zero.
 
+  [[nodiscard]] Postings postings_of(const Movement& movement, bool is_carried) const;
+  [[nodiscard]] Postings postings_of(const Statement& statement, const Invoice& invoice) const;
+  void carry(const Postings& postings);
   [[nodiscard]] bool is_own(std::string_view account) const;
   [[nodiscard]] std::string name_for(std::string_view key, std::string_view standard) const;
   [[nodiscard]] std::string name_of(std::string_view account, bool is_dispute) const;

@@ -210,7 +210,8 @@ std::string invoice_page(const Statement& statement, const Invoice& invoice,
   const std::string net = fmt::format("The net amount of {} {}",
                                       cents_text(std::abs(invoice.net_cents)), statement.currency);
   std::string terms =
-      paragraph(net + (!is_credit    ? " was prepaid through the market."
+      paragraph(net + (!is_credit    ? " is settled from credit prepaid through the market. The "
+                                       "payer's account there shows any part that is unpaid."
                        : is_on_chain ? " is due back from the site."
                                      : " was given back to the payer's credit on the market."));
   terms += tax_terms(statement, invoice);

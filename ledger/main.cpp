@@ -188,11 +188,12 @@ Result<void> serve(const Options& options) {
     SqlitePlace place{options.data};
     return serve(options, place, clock);
   }
-  PostgresPlace place{
-      options.database, clock, [&](Store& store) {
-        log::warn("a standby that was not synchronous has taken over, so go on as after a restore");
-        return skip_lost_ids(store, std::nullopt, clock.now());
-      }};
+  PostgresPlace place{options.database, clock, [&](Store& store) {
+                        log::warn(
+                            "a standby has been promoted, so job ids are skipped; unless it was "
+                            "synchronous to the end, go on as after a restore");
+                        return skip_lost_ids(store, std::nullopt, clock.now());
+                      }};
   return serve(options, place, clock);
 }
 

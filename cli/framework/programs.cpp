@@ -16,10 +16,6 @@ namespace spillway::cli {
 
 int run_main(int argc, char** argv,
              const std::function<int(const std::vector<std::string>&)>& body) try {
-  // A socket would otherwise take the number of a standard stream that is closed.
-  for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (fcntl(number, F_GETFD) < 0) open("/dev/null", O_RDONLY);
-  }
   if (argc == 0) return 1;
   program_name() = std::filesystem::path{*argv}.filename();
   // A cut connection must not kill the program.
@@ -28,6 +24,10 @@ int run_main(int argc, char** argv,
   if (fcntl(STDOUT_FILENO, F_GETFD) < 0) {
     complain({Reason::invalid, "standard output is closed", "send it to /dev/null instead"});
     return 1;
+  }
+  // The other two may be closed, but no socket may take their numbers either.
+  for (const int number : {STDIN_FILENO, STDERR_FILENO}) {
+    if (fcntl(number, F_GETFD) < 0) open("/dev/null", O_RDONLY);
   }
   return body({argv + 1, argv + argc});
 } catch (const std::exception& error) {

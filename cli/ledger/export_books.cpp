@@ -1,6 +1,7 @@
 // spillway ledger export
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 
@@ -149,14 +150,27 @@ std::int64_t write_books(const Arguments& arguments, ledger::Client& client,
                   books.add(journal.entry(movement_of(entry)));
                   ++count;
                 });
+  const auto add_tax = [&](const std::string& compact) {
+    const auto statement = peek_statement(compact);
+    if (!statement) return say("a statement's tax is left out: " + statement.error().cause);
+    if (statement->invoices.empty() || statement->summary.period > periods.last) return;
+    const std::string& site = statement->site;
+    // Any site can sign a statement for any tenant.
+    const bool has_billed =
+        site == party || accounts.contains("earned/" + site) || accounts.contains("unpaid/" + site);
+    if (!has_billed || statement->currency != currency) {
+      if (std::ranges::any_of(statement->invoices, &Invoice::tax_cents))
+        say(fmt::format("the tax of {} is left out, since the books have no such use",
+                        statement->number));
+    } else if (periods.holds(statement->summary.period)) {
+      books.add(journal.tax(*statement));
+    } else {
+      journal.carry_forward(*statement);
+    }
+  };
+  if (!party.empty())
+    for_each_item([&](const std::string& after) { return client.statements({}, after); }, add_tax);
   books.add(journal.opening(periods.first));
-  if (!party.empty()) {
-    for_each_item(
-        [&](const std::string& after) {
-          return client.statements({.periods = arguments.get("--period")}, after);
-        },
-        [&](const std::string& compact) { books.add(journal.tax(must(peek_statement(compact)))); });
-  }
   entries.flush();
   books.flush();
   must(write_new_file(folder + "/trial-balance.csv", trial_balance_of(accounts, currency), 0644));

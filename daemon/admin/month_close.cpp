@@ -9,12 +9,22 @@ namespace {
 
 constexpr std::int64_t records_per_page = 1000;
 
-Result<std::string> repeat_of(const UsageRecord& earlier, const JobCredit& order) {
-  if (earlier.job == order.job && order.amount.value_or(-earlier.amount) == -earlier.amount)
-    return "";
+// A credit has a record for each month that it takes from. Those after the first add their month to
+// its reference, which must name one record.
+std::string reference_for(const std::string& reference, const std::string& period, bool is_first) {
+  return is_first ? reference : fmt::format("{} ({})", reference, period);
+}
+
+// The month on whose invoice the record's amount counts.
+const std::string& month_of(const UsageRecord& record) {
+  return record.corrects && record.amount < Money{} ? record.corrects->period : record.period;
+}
+
+Result<std::string> repeat_of(const std::string& job, Money credited, const JobCredit& order) {
+  if (job == order.job && order.amount.value_or(credited) == credited) return "";
   return fail(Reason::conflict,
               fmt::format("the reference {} already credited job {} with {}",
-                          in_quotes(order.reference), earlier.job, to_string(-earlier.amount)),
+                          in_quotes(order.reference), job, to_string(credited)),
               "give each credit its own");
 }
 
@@ -69,9 +79,17 @@ Result<std::string> MonthClose::sign(const Books& books, const std::string& text
 Result<std::string> MonthClose::credit(const Books& books, const std::string& text) {
   const auto order = from_json<JobCredit>(text);
   if (!order) return fail(order.error());
-  if (const auto earlier = journal_.credit_named(books.link.name(), order->reference))
-    return repeat_of(intact(peek_usage(*earlier)), *order);
-  const auto [last, charged] = charges_of(books, order->job);
+  if (const auto earlier = journal_.credit_named(books.link.name(), order->reference)) {
+    const UsageRecord first = intact(peek_usage(*earlier));
+    Money credited = -first.amount;
+    for (const auto& [period, left] : charges_of(books, first.job).by_month) {
+      const auto part =
+          journal_.credit_named(books.link.name(), reference_for(order->reference, period, false));
+      if (part) credited -= intact(peek_usage(*part)).amount;
+    }
+    return repeat_of(first.job, credited, *order);
+  }
+  const auto [last, charged, by_month] = charges_of(books, order->job);
   if (!last)
     return fail(Reason::not_found,
                 fmt::format("the site has charged no job {}", in_quotes(order->job)),
@@ -87,29 +105,46 @@ Result<std::string> MonthClose::credit(const Books& books, const std::string& te
                             to_string(charged), to_string(amount)),
                 "give an amount above zero, and up to that");
   }
-  UsageRecord like = *last;
-  like.task.reset();
-  const UsageRecord record =
-      books.outbox.credit(std::move(like), amount, {order->reason, order->reference},
-                          last->credit && last->corrects ? last->corrects->period : last->period);
-  return fmt::format("record {} credits job {} of {} with {} in {}: {}", record.seq, record.job,
-                     record.tenant, to_string(amount), record.period, order->reason);
+  // Each month's invoice has its own tax, so none gives back more than it charged.
+  std::vector<std::string> said;
+  Money rest = amount;
+  for (const auto& [period, left] : by_month) {
+    const Money part = std::min(rest, left);
+    if (part <= Money{}) continue;
+    const std::string reference = reference_for(order->reference, period, said.empty());
+    if (journal_.credit_named(books.link.name(), reference))
+      return fail(Reason::conflict, fmt::format("the reference {} is taken", in_quotes(reference)),
+                  "give each credit its own");
+    UsageRecord like = *last;
+    like.task.reset();
+    like.period = period;
+    if (const Timestamp end = end_of_period(period); like.start >= end) {
+      like.start = end - Seconds{1};
+      like.end = end;
+    }
+    const UsageRecord record =
+        books.outbox.credit(std::move(like), part, {order->reason, reference}, period);
+    said.push_back(fmt::format("record {} credits job {} of {} with {} in {}", record.seq,
+                               record.job, record.tenant, to_string(part), record.period));
+    rest -= part;
+  }
+  return fmt::format("{}: {}", fmt::join(said, ", and "), order->reason);
 }
 
 // From the records, which outlast the job's own rows. A restored ledger may have given its id to
 // an older job too.
-std::pair<std::optional<UsageRecord>, Money> MonthClose::charges_of(const Books& books,
-                                                                    const std::string& job) {
-  std::optional<UsageRecord> last;
-  Money charged;
+MonthClose::Charges MonthClose::charges_of(const Books& books, const std::string& job) {
+  Charges charges;
   for (std::int64_t before = std::numeric_limits<std::int64_t>::max();;) {
     const auto page = journal_.records_of_job(books.link.name(), job, before, records_per_page);
-    if (page.empty()) return {last, charged};
+    if (page.empty()) return charges;
     for (const std::string& compact : page) {
       const UsageRecord record = intact(peek_usage(compact));
-      if (!last) last = record;
-      if (record.request == last->request) charged += record.amount;
       before = record.seq;
+      if (!charges.last) charges.last = record;
+      if (record.request != charges.last->request) continue;
+      charges.total += record.amount;
+      charges.by_month[month_of(record)] += record.amount;
     }
   }
 }

@@ -27,14 +27,19 @@ class MonthClose {
     MarketRow& row;
   };
 
+  struct Charges {
+    std::optional<UsageRecord> last;
+    Money total;
+    std::map<std::string, Money, std::greater<>> by_month;
+  };
+
   Statement draft(const MarketLink& link, const StatementOrder& order);
 
   // Each gives empty text for what was done before.
   Result<std::string> close(const Books& books, const std::string& period);
   Result<std::string> sign(const Books& books, const std::string& text);
   Result<std::string> credit(const Books& books, const std::string& text);
-  std::pair<std::optional<UsageRecord>, Money> charges_of(const Books& books,
-                                                          const std::string& job);
+  Charges charges_of(const Books& books, const std::string& job);
 
   const Clock& clock_;
   Journal& journal_;

@@ -26,7 +26,13 @@ void name_payer(Statement& statement, const StatementOrder& order, const Site& s
   auto own =
       open_billing_details(order.billing_details, keys_for(order, site), statement.ledger, tenant);
   if (!own) return;
-  if (own->payer.order.empty()) own->payer.order = statement.payer.order;
+  // What the site knows of a payer in another country is out of date.
+  const bool has_moved = !own->payer.country.empty() && !statement.payer.country.empty() &&
+                         own->payer.country != statement.payer.country;
+  for (const auto field :
+       {&LegalEntity::address, &LegalEntity::country, &LegalEntity::tax_id, &LegalEntity::order}) {
+    if (!has_moved && (own->payer.*field).empty()) own->payer.*field = statement.payer.*field;
+  }
   statement.payer = std::move(own->payer);
   statement.billing_details = order.billing_details;
 }

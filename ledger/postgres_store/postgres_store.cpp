@@ -61,8 +61,7 @@ std::string name_of_query(Sql sql, std::span<const Value> values) {
 
 // It is a write, so a ledger whose commits cannot succeed finds that out and stands down.
 constexpr const char* beat =
-    "UPDATE place SET beat_at = now(), timeline = left(pg_walfile_name(pg_current_wal_lsn()), 8),"
-    " is_synchronous = current_setting('synchronous_standby_names') <> ''";
+    "UPDATE place SET beat_at = now(), timeline = left(pg_walfile_name(pg_current_wal_lsn()), 8)";
 
 // A plan that was made for an empty table can take the wrong index, and autovacuum comes only once
 // a minute. It is quick enough for tables that are too large to double in that time.
@@ -166,12 +165,12 @@ bool try_to_lock(postgres::Connection& connection) {
 Result<void> PostgresPlace::settle_in() {
   return store_.emplace(*connection_).write([&]() -> Result<void> {
     if (auto made = postgres::migrate(*connection_); !made) return made;
-    const bool may_have_lost =
-        connection_
-            ->fetch(
-                "SELECT 1 FROM place WHERE NOT is_synchronous"
-                " AND timeline <> left(pg_walfile_name(pg_current_wal_lsn()), 8)")
-            .next();
+    // A standby cannot know whether the primary went on without it.
+    const bool may_have_lost = connection_
+                                   ->fetch(
+                                       "SELECT 1 FROM place WHERE timeline <> "
+                                       "left(pg_walfile_name(pg_current_wal_lsn()), 8)")
+                                   .next();
     connection_->queue(beat);
     durability_ = durability_of(*connection_);
     return may_have_lost ? after_loss_(*store_) : Result<void>{};
@@ -184,7 +183,17 @@ Result<Store*> PostgresPlace::take() try {
     if (!opened) return fail(opened.error());
     connection_ = std::move(*opened);
   }
-  if (!try_to_lock(*connection_)) return fail(Reason::unavailable, "another ledger is serving");
+  if (!try_to_lock(*connection_)) {
+    const bool is_stuck =
+        connection_
+            ->fetch(
+                "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+                " AND datname = current_database() AND query_start < now() - interval '5 seconds'")
+            .next();
+    return fail(Reason::unavailable,
+                is_stuck ? "a commit is waiting for PostgreSQL's synchronous standby"
+                         : "another ledger is serving");
+  }
   const auto settled = settle_in();
   if (settled) return &*store_;
   leave();

@@ -11,7 +11,7 @@ namespace {
 constexpr std::array migrations{R"sql(
 CREATE SCHEMA spillway;
 
-CREATE TABLE place (version bigint NOT NULL, beat_at timestamptz, timeline text, is_synchronous boolean);
+CREATE TABLE place (version bigint NOT NULL, beat_at timestamptz, timeline text);
 INSERT INTO place VALUES (0);
 
 CREATE TABLE ledger (

@@ -55,6 +55,11 @@ def figure_of(stack, tenant, month):
 
 
 def check_journals(stack, clerk, invoices):
+    stack.admin("ledger", "payout", "@market", "0.01", "--reference=fees")
+    stack.admin("ledger", "export", stack.dir / "whole")
+    whole = hledger_balances(stack.dir / "whole/books.journal")
+    assert whole["equity:drawings"] == 10_000
+    assert -whole["revenues:fees"] == total(rows_of(stack.site("account", "--csv")), "fees")
     stack.admin("ledger", "export", stack.dir / "market", "--period", APRIL)
     balances = hledger_balances(stack.dir / "market/books.journal")
     names = {"deposits": "assets:bank", "fees": "revenues:fees", "earned": "liabilities:sites:{}"}
@@ -77,6 +82,11 @@ def check_journals(stack, clerk, invoices):
         own["1410 acme"]
         == -own["liabilities:tax"]
         == 10_000 * sum(x["tax_cents"] for x in invoices)
+    )
+    clerk("ledger", "export", stack.dir / "april", "--period", APRIL)
+    assert (
+        hledger_balances(stack.dir / "april/books.journal")["liabilities:tax"]
+        == own["liabilities:tax"]
     )
     (stack.dir / "accounts.toml").write_text('sale = "8400"')
     bad = ("ledger", "export", stack.dir / "none", "--accounts", stack.dir / "accounts.toml")
@@ -131,6 +141,7 @@ def test_a_month_goes_from_its_close_to_invoices_and_a_journal(fresh):
     assert "DE, GB" in guest.refusal("billing", "--name=Guest", "--country=UK")
     guest("billing", "--name", "<b>Guest</b> BV", "--address", "Kade 1\r\nDelft", "--country=nl")
     guest("billing", "--tax-id=NL0")
+    stack.acme("billing", "--name=Acme AG", "--order=PO-1")
     guest("key", "rotate", guest.key)
     short = [
         each.submit("sleep 2", "-t1", "--project=-x") for each in (stack.acme, stack.zenith, guest)
@@ -194,3 +205,23 @@ def test_a_month_goes_from_its_close_to_invoices_and_a_journal(fresh):
     assert {record["period"] for record in crossing.records()} == {MARCH, APRIL}
     check_journals(stack, clerk, invoices)
     check_focus(stack)
+
+    # All of a job that two invoices billed goes back at the tax of each.
+    for _ in range(2):
+        stack.daemon.site("credit", crossing.id, "--reason=void", "--reference=void")
+    again = ("credit", crossing.id, "0.01", "--reason=void", "--reference=void")
+    assert "already credited" in stack.daemon.site(*again, check=False).stderr
+    clock.set(unix_time("2030-06-01T00:01:00Z"))
+    close(stack, "2030-05")
+    notes = clerk.json("invoices", "--period=2030-05")
+    assert [(x["corrects_invoice"], x["tax"]) for x in notes] == [
+        (x["number"], x["tax"]) for x in (march, april)
+    ]
+    assert (
+        notes[1]["gross_cents"] == -april["gross_cents"]
+        and total(crossing.records(), "amount") == 0
+    )
+    assert figure_of(stack, stack.acme, "2030-05") == total(notes, "amount")
+    assert "0 difference(s)" in clerk("usage", "reconcile")
+    (saved / "all.jws").write_text(clerk("usage", "export"))
+    clerk("usage", "verify", saved / "all.jws", "--key", stack.site.public_key)

@@ -157,18 +157,20 @@ def test_a_database_that_is_down_gives_503_and_a_promoted_standby_has_everything
     cluster.fail_over()
     cluster.standby.follow(cluster.primary)
     serves(ledger)
-    assert int(stack.acme.submit("true").id) == int(last.id) + 1
+    assert int(stack.acme.submit("true").id) > int(last.id)
+    last.reaches("completed")
     job.completes()
     stack.audit()
 
 
 def test_after_a_standby_that_was_not_synchronous_no_id_is_given_out_again(fresh, cluster):
     ledger, _ = fresh.use_postgres(cluster.replicated())
-    cluster.primary.sql("ALTER SYSTEM RESET synchronous_standby_names", "SELECT pg_reload_conf()")
     stack = fresh.up()
     tenants = "SELECT count(*) FROM spillway.offerings"
     wait_for("the standby", lambda: cluster.standby.sql(tenants) == "1")
     cluster.standby.stop()
+    cluster.primary.sql("ALTER SYSTEM RESET synchronous_standby_names", "SELECT pg_reload_conf()")
+    serves(ledger)
     job = stack.acme.submit().running()
     cluster.primary.crash()
     cluster.standby.start()

@@ -10,6 +10,7 @@
 #include "ledger/books/jobs/lifecycle.hpp"
 #include "ledger/books/jobs/storage.hpp"
 #include "ledger/books/parties/keys.hpp"
+#include "ledger/books/parties/parties.hpp"
 #include "ledger/books/sites/feed.hpp"
 #include "ledger/books/sites/sites.hpp"
 
@@ -222,8 +223,12 @@ bool move_on(BooksState& books, JobRow& job) {
   const auto sites = next_sites_of(books, job.id);
   if (sites.empty() || job.cancel_requested || job.paid > Money{}) return false;
   // Passing over a site would also end the doubt about it.
-  const auto taker = is_withheld(books, job.id) ? std::nullopt : first_taker(books, job);
-  move_to(books, job, taker.value_or(sites.front()), "had not started it");
+  auto taker = is_withheld(books, job.id) ? sites.front() : first_taker(books, job);
+  for (const NextSite& each : sites) {
+    if (!taker && party_named(books, each.request.site).value().suspension.empty()) taker = each;
+  }
+  if (!taker) return false;
+  move_to(books, job, *taker, "had not started it");
   return true;
 }
 

@@ -75,6 +75,12 @@ TEST_CASE_METHOD(MoveWorld, "A fetched job moves only on its site's word") {
     set_state(job, JobState::failed);
     CHECK(seen(job).status.state == JobState::posted);
   }
+  SECTION("but not to a site that has been suspended meanwhile") {
+    ok(books->suspend("valley", "fraud"));
+    withdraw(job);
+    CHECK(at_valley().empty());
+    CHECK(balance().held == Money{});
+  }
   SECTION("and not once it has started") {
     set_state(job, JobState::running);
     pass(1h);
