@@ -25,7 +25,8 @@ spillway_library(chain_keys address.cpp bytes.cpp key.cpp wallet.cpp
   PUBLIC spillway::core
   PRIVATE spillway::files OpenSSL::Crypto PkgConfig::argon2 PkgConfig::secp256k1 PkgConfig::sodium)
 
-spillway_library(chain customer.cpp nodes.cpp replies.cpp sender.cpp status_message.cpp stored.cpp view.cpp wire.cpp
+spillway_library(chain
+  customer.cpp fees.cpp nodes.cpp release.cpp replies.cpp sender.cpp status_message.cpp stored.cpp view.cpp wire.cpp
   PUBLIC spillway::chain_keys spillway::http_client PRIVATE spillway::chain_proto)
 
 if(SPILLWAY_CLIENT_ONLY)
@@ -34,6 +35,6 @@ endif()
 
 spillway_library(chain_market
   provider/sync.cpp provider/book.cpp provider/intake.cpp provider/listing.cpp provider/market.cpp
-  provider/outbox.cpp provider/step_queue.cpp provider/receipt.cpp provider/record_copy.cpp
+  provider/outbox.cpp provider/payments.cpp provider/step_queue.cpp provider/receipt.cpp provider/record_copy.cpp
   provider/review.cpp provider/steps.cpp
   PUBLIC spillway::chain spillway::loop spillway::sqlite PRIVATE spillway::files spillway::log)

@@ -22,6 +22,23 @@ bool holds_money(const Escrow& escrow) {
   return escrow.state == "pending" || escrow.state == "active" || escrow.state == "disputed";
 }
 
+// Anyone may name the recipient of a pending escrow, so one transaction creates and activates it.
+// That has to foresee its id, and a stranger's escrow that lands first would take that id. So an
+// escrow of one coin goes ahead, and is paid back to its depositor. Nobody else can release an
+// escrow, so all fails unless the ids are as foreseen. A refund would not show that: the recipient
+// may ask for one too, and a stranger can make us its recipient.
+std::vector<Message> opening_of(Escrow escrow, Seconds lifetime, std::int64_t number,
+                                const std::string& guard_order) {
+  const Escrow guard{.escrow_id = fmt::format("escrow-{}", number),
+                     .order_id = guard_order,
+                     .depositor = escrow.depositor,
+                     .recipient = escrow.depositor,
+                     .amount = {{escrow.amount.front().denom, "1"}}};
+  escrow.escrow_id = fmt::format("escrow-{}", number + 1);
+  return {create_escrow(guard, lifetime), activate_escrow(guard), release_escrow(guard),
+          create_escrow(escrow, lifetime), activate_escrow(escrow)};
+}
+
 }  // namespace
 
 Purchase purchase_of(const View& view, std::int64_t job, const std::string& denom) {
@@ -33,6 +50,13 @@ Purchase purchase_of(const View& view, std::int64_t job, const std::string& deno
   return purchase;
 }
 
+Offer usable_offer(const View& view, std::int64_t number) {
+  Offer offer = view.offer(number);
+  offer.max_runtime_seconds =
+      std::clamp<std::int64_t>(offer.max_runtime_seconds, 0, view.runtime_max().count());
+  return offer;
+}
+
 Customer::Customer(const Network& network, const Key& key, const Fees& fees, const Clock& clock)
     : clock_(clock),
       nodes_(network, clock),
@@ -40,7 +64,7 @@ Customer::Customer(const Network& network, const Key& key, const Fees& fees, con
       address_(key.address()),
       denom_(fees.denom) {}
 
-Result<TxState> Customer::attempt(const Message& message) {
+Result<TxState> Customer::attempt(const Plan& plan, std::vector<Message>& sent) {
   std::optional<PendingTx> pending;
   TxState state;
   const Ticks start = clock_.ticks();
@@ -48,8 +72,9 @@ Result<TxState> Customer::attempt(const Message& message) {
        clock_.ticks() - heard < outage_max && clock_.ticks() - start < pending_max;) {
     const auto visited = nodes_.visit([&](const View& view) {
       if (!pending) {
+        sent = plan(view);
         // Without a memo, two like commands at one moment would sign the very same transaction.
-        auto prepared = sender_.prepare(view, {message}, random_hex(memo_bytes));
+        auto prepared = sender_.prepare(view, sent, random_hex(memo_bytes));
         if (!prepared) {
           state = std::move(prepared.error());
           return;
@@ -70,12 +95,22 @@ Result<TxState> Customer::attempt(const Message& message) {
       "look at 'spillway chain jobs' before you try again");
 }
 
+bool Customer::is_outdated(const Plan& plan, const std::vector<Message>& sent) {
+  bool differs = false;
+  return nodes_.visit([&](const View& view) { differs = plan(view) != sent; }) && differs;
+}
+
 Result<std::string> Customer::transact(const Message& message) {
+  return transact([&](const View&) { return std::vector{message}; });
+}
+
+Result<std::string> Customer::transact(const Plan& plan) {
   for (int attempts = 1;; ++attempts) {
-    const auto state = attempt(message);
+    std::vector<Message> sent;
+    const auto state = attempt(plan, sent);
     if (!state) return fail(state.error());
     if (state->kind == TxState::Kind::landed) return state->answer.value;
-    if (state->kind == TxState::Kind::refused)
+    if (state->kind == TxState::Kind::refused && !is_outdated(plan, sent))
       return fail(Reason::invalid, "the chain refuses it: " + state->why);
     if (attempts == attempts_max)
       return fail(Reason::unavailable, "the chain does not take it: " + state->why,
@@ -129,21 +164,23 @@ Result<void> Customer::fund(std::int64_t job, Seconds patience) {
         "end it with 'spillway chain cancel', and submit again");
   }
   if (escrow.state != "pending") return {};
+  escrow.recipient = head.provider_address;
   if (!purchase->escrow) {
+    if (escrow.amount.empty())
+      return fail(Reason::invalid, head.job_id + " has no max_price to lock", "submit it again");
     const Seconds walltime =
         std::clamp(Seconds{whole->max_runtime_seconds}, Seconds{}, limits::chain::escrow_max);
-    const auto data = transact(
-        create_escrow(escrow, std::clamp(walltime + patience + 2 * limits::chain::escrow_margin,
-                                         limits::chain::escrow_min, limits::chain::escrow_max)));
-    if (!data) return fail(data.error());
-    const auto id = parse_new_id(*data);
-    if (!id) return fail(id.error());
-    escrow.escrow_id = *id;
+    const Seconds lifetime = std::clamp(walltime + patience + 2 * limits::chain::escrow_margin,
+                                        limits::chain::escrow_min, limits::chain::escrow_max);
+    const std::string guard_order = "guard-" + random_hex(memo_bytes);
+    const auto opened = transact([&](const View& view) {
+      return opening_of(escrow, lifetime, view.next_escrow(), guard_order);
+    });
+    return opened ? Result<void>{} : fail(opened.error());
   }
-  escrow.recipient = head.provider_address;
   const auto activated = transact(activate_escrow(escrow));
   if (activated) return {};
-  // Anyone can name a pending escrow's recipient. If another has, the money is at risk.
+  // Another client left it pending. If a stranger has named itself since, the money is at risk.
   if (activated.error().reason == Reason::invalid) std::ignore = cancel(job, true);
   return fail(activated.error());
 }

@@ -19,6 +19,9 @@ struct Purchase {
 };
 Purchase purchase_of(const View& view, std::int64_t job, const std::string& denom);
 
+// With no more runtime than the chain allows, whatever its provider promises.
+Offer usable_offer(const View& view, std::int64_t number);
+
 class Customer {
  public:
   Customer(const Network& network, const Key& key, const Fees& fees, const Clock& clock);
@@ -37,9 +40,14 @@ class Customer {
   Result<Purchase> own_job(std::int64_t job);
 
  private:
-  // Returns the result's data.
+  // A transaction's messages, which may depend on the chain's state.
+  using Plan = std::function<std::vector<Message>(const View&)>;
+
+  // These return the result's data.
   Result<std::string> transact(const Message& message);
-  Result<TxState> attempt(const Message& message);
+  Result<std::string> transact(const Plan& plan);
+  Result<TxState> attempt(const Plan& plan, std::vector<Message>& sent);
+  bool is_outdated(const Plan& plan, const std::vector<Message>& sent);
 
   const Clock& clock_;
   Nodes nodes_;

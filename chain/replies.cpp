@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
+
 #include "chain/bytes.hpp"
 #include "chain/input_limits.hpp"
 #include "chain/lenient.hpp"
@@ -122,6 +124,20 @@ Result<Answer> parse_query(std::string_view reply) {
   });
   if (!read) return fail(read.error());
   return answer;
+}
+
+Result<std::uint64_t> parse_gas_used(std::string_view value) {
+  std::string text;
+  const auto read = Json::read(
+      value,
+      [&](Json& json) {
+        within(json, "gas_info", [&](Json& gas) { gas.field("gas_used", text); });
+      },
+      UnknownFields::skip);
+  std::uint64_t gas = 0;
+  const char* end = text.data() + text.size();
+  if (read && std::from_chars(text.data(), end, gas).ptr == end && gas > 0) return gas;
+  return fail(Reason::invalid, "it sent a malformed simulation");
 }
 
 Result<Answer> parse_broadcast(std::string_view reply) {

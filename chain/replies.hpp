@@ -43,6 +43,9 @@ inline constexpr std::int64_t not_found = 22;
 Result<NodeStatus> parse_status(std::string_view reply);
 Result<Answer> parse_query(std::string_view reply);
 
+// Of the value that answers a simulation.
+Result<std::uint64_t> parse_gas_used(std::string_view value);
+
 // A transaction that the node already has is a success, and a full mempool is `sdk::mempool_full`.
 Result<Answer> parse_broadcast(std::string_view reply);
 

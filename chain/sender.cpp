@@ -5,14 +5,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/pricing/prices.hpp"
-
 namespace spillway::chain {
 namespace {
 
 using enum TxState::Kind;
 
-// A simulation gives its cause only in the log.
 TxState state_of_failure(Answer answer) {
   const bool passes =
       !answer.culprit &&
@@ -26,6 +23,7 @@ TxState state_of_failure(Answer answer) {
 void describe(Json& json, PendingTx& pending) {
   json.field("bytes", pending.bytes);
   json.field("timeout_height", pending.timeout_height);
+  json.sparse("fee", pending.fee);
 }
 
 std::expected<PendingTx, TxState> Sender::prepare(const View& view, std::vector<Message> messages,
@@ -33,8 +31,8 @@ std::expected<PendingTx, TxState> Sender::prepare(const View& view, std::vector<
   const auto account = view.account(key_.address());
   if (!account) {
     return std::unexpected(
-        TxState{refused, fmt::format("the account {} has no {} for fees; send it some",
-                                     key_.address(), fees_.denom)});
+        TxState{refused, fmt::format("the account {} cannot pay fees; {}", key_.address(),
+                                     funding_advice(fees_.denom))});
   }
   Transaction transaction{.messages = std::move(messages),
                           .chain_id = chain_id_,
@@ -46,16 +44,18 @@ std::expected<PendingTx, TxState> Sender::prepare(const View& view, std::vector<
   Answer trial = view.simulate(sign(transaction, key_).bytes);
   if (trial.code != 0) return std::unexpected(state_of_failure(std::move(trial)));
 
-  const std::int64_t needed =
-      sound(parse_gas_used(trial.value)) * limits::chain::gas_margin_percent / 100;
-  if (needed > fees_.max_gas)
+  const std::uint64_t used = sound(parse_gas_used(trial.value));
+  const __int128 needed = with_margin(used);
+  if (needed > fees_.max_gas) {
     return std::unexpected(
-        TxState{refused, fmt::format("it needs {} gas, and max_gas is {}", needed, fees_.max_gas)});
-  transaction.gas_limit = std::min(ran_out_of_gas_ ? 2 * needed : needed, fees_.max_gas);
-  const __int128 millionths = __int128{transaction.gas_limit} * fees_.gas_price.micros * surge_;
-  for (Coin& coin : transaction.fee)
-    coin.amount = fmt::to_string((millionths + unit_factor.micros - 1) / unit_factor.micros);
-  return PendingTx{{sign(transaction, key_).bytes}, transaction.timeout_height, true};
+        TxState{refused, fmt::format("it needs {} gas, or {} with a margin, and max_gas is {}",
+                                     used, needed, fees_.max_gas)});
+  }
+  transaction.gas_limit =
+      std::min(static_cast<std::int64_t>(needed) * (ran_out_of_gas_ ? 2 : 1), fees_.max_gas);
+  const std::int64_t fee = fee_for(transaction.gas_limit, {fees_.gas_price.micros * surge_});
+  for (Coin& coin : transaction.fee) coin.amount = std::to_string(fee);
+  return PendingTx{{sign(transaction, key_).bytes}, transaction.timeout_height, fee, true};
 }
 
 TxState Sender::judge(Answer answer) {

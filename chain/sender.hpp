@@ -5,21 +5,17 @@
 #include <string>
 #include <vector>
 
+#include "chain/fees.hpp"
 #include "chain/input_limits.hpp"
 #include "chain/view.hpp"
 
 namespace spillway::chain {
 
-struct Fees {
-  std::string denom = "uve";
-  Money gas_price{25'000};  // In coins.
-  std::int64_t max_gas = 10'000'000;
-};
-
 // A signed transaction that may yet land.
 struct PendingTx {
   Bytes bytes;
   std::int64_t timeout_height = 0;
+  std::int64_t fee = 0;
   bool unseen = false;  // No node can have it yet. This is never stored.
 };
 void describe(Json& json, PendingTx& pending);

@@ -216,6 +216,16 @@ void describe(Json& json, Payment& payment) {
   lenient(json, "settled", payment.settled);
 }
 
+void describe(Json& json, JobRules& rules) {
+  lenient(json, "max_job_duration_seconds", rules.max_job_duration_seconds);
+}
+
+static void describe(Json& /*json*/, Rewards::Entry& /*entry*/) {}
+
+void describe(Json& json, Rewards& rewards) {
+  lenient(json, "reward_entries", rewards.reward_entries);
+}
+
 std::optional<std::int64_t> amount_of(const Coins& coins, std::string_view denom) {
   const auto found = std::ranges::find(coins, denom, &Coin::denom);
   if (found == coins.end()) return 0;

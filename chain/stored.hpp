@@ -216,6 +216,19 @@ struct Payment {
 };
 void describe(Json& json, Payment& payment);
 
+// Of x/hpc's parameters.
+struct JobRules {
+  std::int64_t max_job_duration_seconds = 604'800;
+};
+void describe(Json& json, JobRules& rules);
+
+// What an account has yet to claim. Only the count matters.
+struct Rewards {
+  struct Entry {};
+  std::vector<Entry> reward_entries;
+};
+void describe(Json& json, Rewards& rewards);
+
 // 0 if the denom is not there. Unset unless it is there once, from 0 to `limits::chain::coins`.
 std::optional<std::int64_t> amount_of(const Coins& coins, std::string_view denom);
 

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "chain/address.hpp"
 #include "chain/bytes.hpp"
 #include "chain/input_limits.hpp"
 #include "core/base/text.hpp"
@@ -11,11 +12,16 @@
 namespace spillway::chain {
 namespace {
 
+constexpr std::string_view job_rules_key = "\x10";  // In x/hpc's store.
+
 // Keys of x/settlement's store.
 constexpr char escrow_key = 0x01;
 constexpr char escrow_of_order_key = 0x02;
 constexpr char payment_key = 0x0a;
 constexpr char payments_of_order_key = 0x0b;
+constexpr std::string_view next_escrow_key = "\x0d";
+constexpr std::string_view next_reward_key = "\x0f";
+constexpr char rewards_key = 0x11;
 
 [[noreturn]] void fault(std::string cause) {
   throw NodeFault{{Reason::unavailable, std::move(cause)}};
@@ -83,6 +89,23 @@ Answer View::stored(std::string_view module, std::string_view key) const {
   return answer;
 }
 
+ModuleVersions View::versions() const {
+  const Answer answer = query(versions_path, "", height_);
+  if (answer.code != 0) fault("it cannot list its modules: " + to_string(answer));
+  return sound(parse_versions(answer.value));
+}
+
+Seconds View::runtime_max() const {
+  const std::string value = stored("hpc", job_rules_key).value;
+  const JobRules rules = value.empty() ? JobRules{} : sound(from_json<JobRules>(value));
+  return std::clamp(Seconds{rules.max_job_duration_seconds}, limits::chain::runtime_min,
+                    limits::chain::escrow_max);
+}
+
+std::int64_t View::next_escrow() const {
+  return sound(parse_counter(stored("settlement", next_escrow_key).value));
+}
+
 std::int64_t View::next(Series series) const {
   return series == Series::job ? next_job_
                                : sound(parse_counter(stored("hpc", counter_key(series)).value));
@@ -146,6 +169,16 @@ std::int64_t View::paid(const Escrow& escrow, const std::string& denom) const {
   return std::min(sum, amount.value_or(sum));
 }
 
+std::int64_t View::rewards_made() const {
+  return sound(parse_counter(stored("settlement", next_reward_key).value)) - 1;
+}
+
+std::size_t View::rewards_unclaimed(const Key& key) const {
+  const std::string value =
+      stored("settlement", rewards_key + address_bytes_of(key.public_key())).value;
+  return value.empty() ? 0 : sound(from_json<Rewards>(value)).reward_entries.size();
+}
+
 std::optional<Account> View::account(const std::string& address) const {
   const Answer answer = query(account_path, account_query(address), height_);
   if (answer.is_sdk(sdk::not_found)) return std::nullopt;
@@ -158,7 +191,8 @@ std::optional<Account> View::account(const std::string& address) const {
 std::int64_t View::latest_height() const { return std::max(height_, status_of(node_).height); }
 
 Answer View::simulate(const std::string& transaction) const {
-  return query(simulate_path, simulate_query(transaction), 0);
+  // The service cosmos.tx is there only on a node that has its REST or gRPC port open.
+  return query("/app/simulate", transaction, 0);
 }
 
 Answer View::broadcast(const std::string& transaction) const {

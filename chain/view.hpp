@@ -19,9 +19,9 @@ struct NodeFault : std::exception {
 };
 
 template <class T>
-T sound(Result<T> result) {
+T sound(Result<T>&& result) {
   if (!result) throw NodeFault{std::move(result.error())};
-  return std::move(*result);
+  return *std::move(result);
 }
 
 // Anyone can make an entry too large to read, and that must not hide those after it.
@@ -50,7 +50,12 @@ class View {
   [[nodiscard]] std::int64_t height() const { return height_; }
   [[nodiscard]] Timestamp time() const { return time_; }
 
+  [[nodiscard]] ModuleVersions versions() const;
+  // The chain times out any job that runs longer, though it accepts one that asks to.
+  [[nodiscard]] Seconds runtime_max() const;
+
   [[nodiscard]] std::int64_t next(Series series) const;
+  [[nodiscard]] std::int64_t next_escrow() const;
 
   // A number must be below `next`.
   [[nodiscard]] Cluster cluster(std::int64_t number) const;
@@ -60,6 +65,8 @@ class View {
   [[nodiscard]] std::optional<Escrow> escrow(const std::string& job_id) const;
   // All that has been settled from it.
   [[nodiscard]] std::int64_t paid(const Escrow& escrow, const std::string& denom) const;
+  [[nodiscard]] std::int64_t rewards_made() const;  // To anyone, ever.
+  [[nodiscard]] std::size_t rewards_unclaimed(const Key& key) const;
   // Unset for one that was never sent a coin.
   [[nodiscard]] std::optional<Account> account(const std::string& address) const;
 

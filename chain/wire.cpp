@@ -6,7 +6,6 @@
 #include <settlement.pb.h>
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "chain/bytes.hpp"
@@ -42,10 +41,10 @@ std::unexpected<Error> malformed(const std::string& what) {
   return fail(Reason::invalid, "it sent a malformed " + what);
 }
 
-std::int32_t narrow(std::int64_t number) {
-  using Range = std::numeric_limits<std::int32_t>;
-  return static_cast<std::int32_t>(std::clamp<std::int64_t>(number, Range::min(), Range::max()));
-}
+// Each of the wire's 32-bit fields holds all that our limits allow.
+static_assert(std::in_range<std::int32_t>(std::max(
+    {limits::nodes * std::int64_t{limits::partitions}, limits::per_node, limits::memory_mib})));
+std::int32_t narrow(std::int64_t number) { return static_cast<std::int32_t>(number); }
 
 std::uint64_t natural(std::int64_t number) { return static_cast<std::uint64_t>(number); }
 
@@ -197,6 +196,13 @@ Message activate_escrow(const Escrow& escrow) {
   return pack(out);
 }
 
+Message release_escrow(const Escrow& escrow) {
+  settlement::MsgReleaseEscrow out;
+  out.set_sender(escrow.depositor);
+  out.set_escrow_id(escrow.escrow_id);
+  return pack(out);
+}
+
 Message refund_escrow(const std::string& sender, const Escrow& escrow, const std::string& reason) {
   settlement::MsgRefundEscrow out;
   out.set_sender(sender);
@@ -248,6 +254,12 @@ Message settle_order(const Escrow& escrow) {
   return pack(out);
 }
 
+Message claim_rewards(const std::string& address) {
+  settlement::MsgClaimRewards out;
+  out.set_sender(address);
+  return pack(out);
+}
+
 SignedTransaction sign(const Transaction& transaction, const Key& key) {
   cosmos::TxBody body;
   for (const Message& message : transaction.messages) *body.add_messages() = any_of(message);
@@ -258,7 +270,7 @@ SignedTransaction sign(const Transaction& transaction, const Key& key) {
   cosmos::SignerInfo& signer = *auth_info.add_signer_infos();
   *signer.mutable_public_key() = any_of(key);
   signer.mutable_mode_info()->mutable_single()->set_mode(cosmos::SIGN_MODE_DIRECT);
-  signer.set_sequence(natural(transaction.account.sequence));
+  signer.set_sequence(transaction.account.sequence);
   add_coins(*auth_info.mutable_fee()->mutable_amount(), transaction.fee);
   auth_info.mutable_fee()->set_gas_limit(natural(transaction.gas_limit));
 
@@ -267,7 +279,7 @@ SignedTransaction sign(const Transaction& transaction, const Key& key) {
   document.set_body_bytes(parts.body);
   document.set_auth_info_bytes(parts.auth_info);
   document.set_chain_id(transaction.chain_id);
-  document.set_account_number(natural(transaction.account.number));
+  document.set_account_number(transaction.account.number);
   parts.sign_doc = encoded(document);
   parts.signature = key.sign(parts.sign_doc);
 
@@ -293,12 +305,6 @@ std::string account_query(const std::string& address) {
   return encoded(request);
 }
 
-std::string simulate_query(const std::string& transaction) {
-  cosmos::SimulateRequest request;
-  request.set_tx_bytes(transaction);
-  return encoded(request);
-}
-
 Result<Account> parse_account(const std::string& value) {
   cosmos::QueryAccountResponse response;
   cosmos::BaseAccount account;
@@ -307,21 +313,21 @@ Result<Account> parse_account(const std::string& value) {
       type != "/cosmos.auth.v1beta1.BaseAccount")
     return fail(Reason::invalid, "it says that the account is a " + in_quotes(type),
                 "use a plain account, not a vesting one");
-  if (!decode(response.account().value(), account) ||
-      std::cmp_greater(std::max(account.account_number(), account.sequence()),
-                       std::numeric_limits<std::int64_t>::max()))
-    return malformed("account");
-  return Account{account.address(), account.has_pub_key(),
-                 static_cast<std::int64_t>(account.account_number()),
-                 static_cast<std::int64_t>(account.sequence())};
+  if (!decode(response.account().value(), account)) return malformed("account");
+  return Account{account.address(), account.has_pub_key(), account.account_number(),
+                 account.sequence()};
 }
 
-Result<std::int64_t> parse_gas_used(const std::string& value) {
-  cosmos::SimulateResponse response;
-  if (!decode(value, response) || response.gas_info().gas_used() == 0)
-    return malformed("simulation");
-  return static_cast<std::int64_t>(
-      std::min<std::uint64_t>(response.gas_info().gas_used(), limits::chain::gas));
+Result<ModuleVersions> parse_versions(const std::string& value) {
+  cosmos::QueryModuleVersionsResponse response;
+  if (value.size() > limits::chain::job_bytes || !decode(value, response))
+    return malformed("list of modules");
+  ModuleVersions versions;
+  for (const cosmos::ModuleVersion& module : response.module_versions()) {
+    if (module.name() == "hpc") versions.hpc = module.version();
+    if (module.name() == "settlement") versions.settlement = module.version();
+  }
+  return versions;
 }
 
 Result<std::vector<Message>> parse_responses(const std::string& data) {
@@ -337,13 +343,10 @@ Result<std::vector<Message>> parse_responses(const std::string& data) {
 Result<std::string> parse_new_id(const std::string& data) {
   const auto responses = parse_responses(data);
   if (!responses || responses->empty()) return malformed("result");
-  const auto holds = [&](protobuf::Message& response) {
-    return responses->front().type_url == pack(response).type_url &&
-           decode(responses->front().value, response);
-  };
-  std::string id;
-  if (hpc::MsgSubmitJobResponse job; holds(job)) id = job.job_id();
-  if (settlement::MsgCreateEscrowResponse escrow; holds(escrow)) id = escrow.escrow_id();
+  hpc::MsgSubmitJobResponse job;
+  if (responses->front().type_url != pack(job).type_url || !decode(responses->front().value, job))
+    return malformed("result");
+  const std::string& id = job.job_id();
   if (id.empty() || id.size() > limits::chain::id_bytes || printable(id) != id)
     return malformed("id");
   return id;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "chain/key.hpp"
+#include "chain/release.hpp"
 #include "chain/stored.hpp"
 
 namespace google::protobuf {
@@ -20,6 +21,7 @@ namespace spillway::chain {
 struct Message {
   std::string type_url;
   std::string value;
+  bool operator==(const Message&) const = default;
 };
 Message pack(const google::protobuf::Message& message);
 
@@ -32,6 +34,7 @@ Message submit_job(const Job& job);
 Message cancel_job(const JobHead& job);
 Message create_escrow(const Escrow& escrow, Seconds lifetime);
 Message activate_escrow(const Escrow& escrow);
+Message release_escrow(const Escrow& escrow);
 Message refund_escrow(const std::string& sender, const Escrow& escrow, const std::string& reason);
 
 struct Progress {
@@ -60,11 +63,14 @@ Message record_usage(const Escrow& escrow, const Charge& charge);
 // Pays the usage that is recorded. It is never final, which would take the whole balance.
 Message settle_order(const Escrow& escrow);
 
+// It moves no coins, but clears a list that each payment to the account rewrites.
+Message claim_rewards(const std::string& address);
+
 struct Account {
   std::string address;
   bool has_public_key = false;
-  std::int64_t number = 0;
-  std::int64_t sequence = 0;
+  std::uint64_t number = 0;
+  std::uint64_t sequence = 0;
 };
 
 struct Transaction {
@@ -91,15 +97,14 @@ std::string public_key_any(const Key& key);
 std::string hash_of(std::string_view transaction);
 
 inline constexpr const char* account_path = "/cosmos.auth.v1beta1.Query/Account";
-inline constexpr const char* simulate_path = "/cosmos.tx.v1beta1.Service/Simulate";
+inline constexpr const char* versions_path = "/cosmos.upgrade.v1beta1.Query/ModuleVersions";
 std::string account_query(const std::string& address);
-std::string simulate_query(const std::string& transaction);
 
 // These take any bytes.
 Result<Account> parse_account(const std::string& value);
-Result<std::int64_t> parse_gas_used(const std::string& value);
+Result<ModuleVersions> parse_versions(const std::string& value);
 Result<std::vector<Message>> parse_responses(const std::string& data);
-// Of the job or the escrow that a transaction's first message made.
+// Of the job that a transaction's first message made.
 Result<std::string> parse_new_id(const std::string& data);
 
 }  // namespace spillway::chain

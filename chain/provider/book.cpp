@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t feed_page_bytes = 4 * limits::mib;
 constexpr std::size_t tag_bytes = 8;
 
-constexpr std::array<const char*, 1> migrations{R"sql(
+constexpr std::array<const char*, 2> migrations{R"sql(
 CREATE TABLE head (owner TEXT NOT NULL, last_report INTEGER NOT NULL, cursors TEXT, shipment TEXT) STRICT;
 CREATE TABLE orders (
   number INTEGER PRIMARY KEY, digest TEXT NOT NULL, open INTEGER NOT NULL, due INTEGER NOT NULL,
@@ -33,6 +33,10 @@ CREATE TABLE records (
 ) STRICT;
 CREATE INDEX records_by_job ON records (job, seq, total);
 CREATE TABLE statements (seq INTEGER PRIMARY KEY, text TEXT NOT NULL) STRICT;
+)sql",
+                                                R"sql(
+ALTER TABLE head ADD COLUMN earned INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE head ADD COLUMN fees INTEGER NOT NULL DEFAULT 0;
 )sql"};
 constexpr sqlite::Schema schema{
     .what = "chain's book", .application_id = 0x53504348, .migrations = migrations};
@@ -67,6 +71,7 @@ static void describe(Json& json, Cursors& cursors) {
 static void describe(Json& json, SentSteps& sent) {
   json.field("flight", sent.pending);
   json.field("subjects", sent.subjects);
+  json.sparse("coins", sent.coins);
 }
 
 static void describe(Json& json, Order& order) {
@@ -95,8 +100,9 @@ Result<Book> Book::open(const std::string& path, const std::string& owner) {
   auto database = sqlite::Database::open(path, schema);
   if (!database) return fail(database.error());
   const auto claimed = database->write([&]() -> Result<void> {
-    database->run("INSERT INTO head SELECT ?, 0, NULL, NULL WHERE NOT EXISTS (SELECT 1 FROM head)",
-                  owner);
+    database->run(
+        "INSERT INTO head (owner, last_report) SELECT ?, 0 WHERE NOT EXISTS (SELECT 1 FROM head)",
+        owner);
     const std::string found = first_column(database->query("SELECT owner FROM head")).at(0);
     if (found == owner) return {};
     return fail(Reason::conflict,
@@ -153,17 +159,21 @@ std::int64_t Book::due_count() {
   return *database_.integer("SELECT count(*) FROM orders WHERE due");
 }
 
-std::vector<Instalment> Book::instalments(std::int64_t number, Money paid, std::int64_t most) {
-  // Of those that raise the total to a new height, since the others can be due nothing.
-  sqlite::Rows rows =
-      database_.query("SELECT text, total FROM records WHERE job = ? AND total > ? ORDER BY seq",
-                      number, paid.micros);
-  std::vector<Instalment> found;
-  while (std::ssize(found) < most && rows.next()) {
-    if (const Money total{rows.integer(1)}; found.empty() || total > found.back().total)
-      found.push_back({rows.text(0), total});
-  }
-  return found;
+Timestamp Book::unpaid_since(std::int64_t number, Money paid) {
+  const auto first = first_column(
+      database_.query("SELECT text FROM records WHERE job = ? AND total > ? ORDER BY seq LIMIT 1",
+                      number, paid.micros));
+  return first.empty() ? Timestamp{} : peek_usage(first.front()).value().start;
+}
+
+Takings Book::takings() {
+  return {.earned = *database_.integer("SELECT earned FROM head"),
+          .fees = *database_.integer("SELECT fees FROM head")};
+}
+
+void Book::add(const Takings& more) {
+  database_.run("UPDATE head SET earned = min(earned + ?, ?), fees = min(fees + ?, ?)", more.earned,
+                limits::chain::coins, more.fees, limits::chain::coins);
 }
 
 void Book::add_to_feed(std::int64_t number, FeedKind kind, const std::string& signed_request) {

@@ -29,6 +29,7 @@ struct Cursors {
 struct SentSteps {
   PendingTx pending;
   std::vector<std::string> subjects;  // Of each message.
+  std::int64_t coins = 0;             // That its payments take.
 };
 
 class Book {
@@ -50,8 +51,11 @@ class Book {
   std::vector<std::int64_t> open_after(std::int64_t number, std::int64_t most);
   std::vector<std::int64_t> due_after(std::int64_t number, std::int64_t most);
   std::int64_t due_count();
-  // The job's first records after which its total was above `paid`.
-  std::vector<Instalment> instalments(std::int64_t number, Money paid, std::int64_t most);
+  // The start of the job's first record after which its total was above `paid`.
+  Timestamp unpaid_since(std::int64_t number, Money paid);
+
+  Takings takings();
+  void add(const Takings& more);
 
   void add_to_feed(std::int64_t number, FeedKind kind, const std::string& signed_request = {});
   Result<FeedPage> feed(const std::string& cursor);

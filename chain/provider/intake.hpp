@@ -13,7 +13,8 @@ struct JobOnChain {
   Posting posting;
   std::optional<Escrow> escrow;
   Timestamp now;
-  std::string partition;  // That its offer sells.
+  std::string partition;   // That its offer sells.
+  bool is_closed = false;  // The site takes no new job, since the chain might not pay for it.
 };
 
 // Without its expiry, which the escrow decides. An error is the reason that the customer reads.

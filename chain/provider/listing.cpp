@@ -81,6 +81,14 @@ auto essence_of(const Offer& offer) {
 
 }  // namespace
 
+Offering capped_at(Offering offering, Seconds runtime_max) {
+  for (Partition& partition : offering.partitions) {
+    partition.max_minutes = std::min(partition.max_minutes, runtime_max.count() / 60);
+    partition.default_minutes = std::min(partition.default_minutes, partition.max_minutes);
+  }
+  return offering;
+}
+
 std::string partition_of(const Offer& offer) {
   return offer.queue_options.empty() ? "" : offer.queue_options.front().partition_name;
 }

@@ -13,6 +13,9 @@ struct Listing {
   std::vector<Offer> offers;
 };
 
+// With no walltime that the chain would cut short.
+Offering capped_at(Offering offering, Seconds runtime_max);
+
 // The partition that one of our offers sells.
 std::string partition_of(const Offer& offer);
 

@@ -42,10 +42,4 @@ struct Order {
   bool operator==(const Order&) const = default;
 };
 
-// A signed record, and the job's total with it.
-struct Instalment {
-  std::string record;
-  Money total;
-};
-
 }  // namespace spillway::chain

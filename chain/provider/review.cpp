@@ -16,6 +16,10 @@ std::nullopt_t refuse(Order& order, const Explanation& why) {
   return end(order, Stage::declined, JobState::rejected, why);
 }
 
+bool is_new(const JobOnChain& seen, const ProviderSettings& settings) {
+  return seen.now < seen.posting.head.created_at.second + settings.escrow_wait;
+}
+
 Explanation why_stop(const JobOnChain& seen) {
   const State state = seen.posting.head.state;
   if (is_final(state)) {
@@ -73,6 +77,12 @@ std::optional<FeedUpdate> judge(Order& order, const JobOnChain& seen, const Offe
   }
   auto request = request_of(seen, offering, settings, order.rate);
   if (request && may_get_escrow(seen, settings)) return std::nullopt;
+  if (request && seen.is_closed) {
+    if (is_new(seen, settings)) return std::nullopt;
+    return refuse(order, {ReasonCode::not_offered,
+                          "the site takes no new job, since the chain does not let it be paid; "
+                          "use another site"});
+  }
   const auto expiry = request ? check_escrow(seen, *request, settings.fees.denom, order.rate)
                               : fail(request.error());
   if (!expiry) return refuse(order, explain_refusal(expiry.error()));
@@ -93,8 +103,7 @@ std::optional<FeedUpdate> judge(Order& order, const JobOnChain& seen, const Offe
 }  // namespace
 
 bool may_get_escrow(const JobOnChain& seen, const ProviderSettings& settings) {
-  return awaits_escrow(seen) &&
-         seen.now < seen.posting.head.created_at.second + settings.escrow_wait;
+  return awaits_escrow(seen) && is_new(seen, settings);
 }
 
 std::optional<FeedUpdate> review(Order& order, const JobOnChain& seen,

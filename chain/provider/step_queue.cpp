@@ -25,7 +25,8 @@ StepQueue::StepQueue(Shared& shared, Nodes& nodes, const ProviderSettings& setti
     : shared_(shared),
       nodes_(nodes),
       clock_(clock),
-      sender_(settings.key, settings.network.chain_id, settings.fees) {}
+      sender_(settings.key, settings.network.chain_id, settings.fees),
+      max_gas_(settings.fees.max_gas) {}
 
 bool StepQueue::set_aside(const std::string& subject) const {
   const auto found = refusals_.find(subject);
@@ -67,7 +68,13 @@ void StepQueue::learn(const TxState& state, const std::vector<std::string>& subj
 bool StepQueue::follow(const View& view) {
   const TxState state = sender_.follow(view, sent_->pending);
   if (state.kind == TxState::Kind::open) return true;
-  shared_.with_book([](Book& book) { book.save(std::optional<SentSteps>{}); });
+  shared_.with_book([&](Book& book) {
+    book.save(std::optional<SentSteps>{});
+    // One that fails in a block pays its fee too.
+    if (state.answer.height == 0) return;
+    book.add({.earned = state.kind == TxState::Kind::landed ? sent_->coins : 0,
+              .fees = sent_->pending.fee});
+  });
   learn(state, std::exchange(sent_, std::nullopt)->subjects);
   return false;
 }
@@ -85,15 +92,20 @@ void StepQueue::send(const View& view, const std::vector<Step>& steps) {
     std::vector<std::string> subjects;
     std::size_t count = 0;
     std::size_t bytes = 0;
+    std::int64_t gas = 0;
+    std::int64_t coins = 0;
     for (const Step& step : steps) {
       if (count == width_ || bytes > transaction_bytes) break;
       const auto needed = std::ranges::find(steps, step.needs, &Step::subject);
       const bool waits = needed != steps.end() &&
                          std::ranges::count(subjects, step.needs) < std::ssize(needed->messages);
-      if (waits || set_aside(step.subject)) continue;
+      if (waits || set_aside(step.subject) || (gas > 0 && gas + step.gas > max_gas_)) continue;
       ++count;
+      gas += step.gas;
+      coins = std::min(coins + step.coins, limits::chain::coins);
       // It may have been refused for the gas that all of its messages take together.
-      const std::size_t most = refusals_.contains(step.subject) ? step.grain : step.messages.size();
+      const std::size_t most =
+          step.coins == 0 && refusals_.contains(step.subject) ? 1 : step.messages.size();
       for (const Message& message : step.messages | std::views::take(most)) {
         messages.push_back(message);
         subjects.push_back(step.subject);
@@ -107,7 +119,7 @@ void StepQueue::send(const View& view, const std::vector<Step>& steps) {
       if (pending.error().kind == TxState::Kind::refused) continue;
       return;
     }
-    std::optional sent = SentSteps{std::move(*pending), std::move(subjects)};
+    std::optional sent = SentSteps{std::move(*pending), std::move(subjects), coins};
     shared_.with_book([&](Book& book) { book.save(sent); });
     sent_ = std::move(sent);
     log::debug("transaction {} has {} message(s)", hash_of(sent_->pending.bytes.data),
@@ -115,6 +127,12 @@ void StepQueue::send(const View& view, const std::vector<Step>& steps) {
     follow(view);
     return;
   }
+}
+
+bool StepQueue::has_refused_payment() const {
+  return std::ranges::any_of(refusals_ | std::views::keys, [](const std::string& subject) {
+    return subject.starts_with(payment_subject);
+  });
 }
 
 std::vector<std::string> StepQueue::problems() const {

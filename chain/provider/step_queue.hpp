@@ -24,6 +24,7 @@ class StepQueue {
   void forget_refusals(const std::function<bool(const std::string& subject)>& is_done);
 
   [[nodiscard]] std::vector<std::string> problems() const;
+  [[nodiscard]] bool has_refused_payment() const;
 
  private:
   static constexpr std::size_t steps_per_transaction = 64;
@@ -43,6 +44,7 @@ class StepQueue {
   Nodes& nodes_;
   const Clock& clock_;
   Sender sender_;
+  std::int64_t max_gas_;
   bool loaded_ = false;
   std::optional<SentSteps> sent_;
   std::map<std::string, Refusal> refusals_;

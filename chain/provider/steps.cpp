@@ -70,38 +70,24 @@ bool exceeds_max_gas(const Posting& posting, const Fees& fees) {
   return std::cmp_greater(posting.bytes, fees.max_gas / limits::chain::gas_per_job_byte);
 }
 
-bool can_pay(const JobOnChain& seen, const ProviderSettings& settings) {
-  return seen.escrow && seen.escrow->state == "active" &&
-         seen.escrow->recipient == settings.key.address() &&
-         seen.now < seen.escrow->expires_at.second &&
-         amount_of(seen.escrow->amount, settings.fees.denom);
-}
-
-std::vector<Step> steps_for(const Order& order, const JobOnChain& seen, std::int64_t paid,
-                            std::span<const Instalment> unpaid, const ProviderSettings& settings) {
+std::vector<Step> steps_for(const Order& order, const JobOnChain& seen, const Debt& debt,
+                            const ProviderSettings& settings) {
   const JobHead& head = seen.posting.head;
   const std::string& denom = settings.fees.denom;
-  const bool pays = can_pay(seen, settings);
-  const std::int64_t funds = pays ? *amount_of(seen.escrow->amount, denom) : 0;
-  // The chain cannot give money back, so a rebate comes off what is still to be paid.
-  const std::int64_t owed = std::min(in_coins(order.total, order.rate), funds);
-
-  Step payment{.subject = "the payment for " + head.job_id, .grain = 2};
-  for (const auto& [compact, total] : unpaid) {
-    const std::int64_t reached = std::min(in_coins(total, order.rate), owed);
-    if (reached <= paid) continue;
-    const UsageRecord record = peek_usage(compact).value();
-    const std::string signature = from_base64url(compact.substr(compact.rfind('.') + 1)).value();
-    payment.messages.push_back(
-        record_usage(*seen.escrow, {reached - paid, denom, record.start, record.end, signature}));
-    payment.messages.push_back(settle_order(*seen.escrow));
-    paid = reached;
+  Step payment{.subject = std::string{payment_subject} + head.job_id,
+               .coins = coins_due(order, seen, debt, settings),
+               .gas = debt.gas};
+  if (payment.coins > 0) {
+    // The last record holds the hash of those before it, so its signature stands for all.
+    payment.messages = {
+        record_usage(*seen.escrow, {payment.coins, denom, debt.since, order.signed_at,
+                                    from_base64url(order.signature).value()}),
+        settle_order(*seen.escrow)};
   }
-  const bool owes_more = paid < owed && !payment.messages.empty();
 
   Step refund{"the refund for " + head.job_id, {}, payment.subject};
-  if (pays && !owes_more && is_final(order.status.state) && order.stage != Stage::forgotten &&
-      paid < funds)
+  if (can_pay(seen, settings) && is_final(order.status.state) && order.stage != Stage::forgotten &&
+      debt.paid + payment.coins < amount_of(seen.escrow->amount, denom))
     refund.messages = {refund_escrow(settings.key.address(), *seen.escrow, "the job has ended")};
   std::vector<Step> steps{
       payment,

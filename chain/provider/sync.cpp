@@ -11,7 +11,9 @@ namespace {
 
 constexpr std::int64_t entries_per_round = 256;  // Of each series, in the search for ours.
 constexpr std::int64_t orders_per_round = 64;
-constexpr std::int64_t instalments_per_round = 16;  // For each job.
+// Each unclaimed reward makes each payment dearer, and a claim costs less than three of those.
+constexpr std::size_t rewards_per_claim = 8;
+constexpr const char* claim_subject = "the claim of rewards";
 constexpr std::size_t offers_max = 4 * limits::partitions;
 
 // Reads on from `next`, and says whether it has reached the end.
@@ -154,6 +156,7 @@ std::vector<Step> ChainSync::look_at(const View& view, std::int64_t number) {
     return {};
   }
   JobOnChain seen{std::move(*posting), view.escrow(id), view.time()};
+  seen.is_closed = !closed_.empty();
   const auto offer =
       std::ranges::find(listed_.offers, seen.posting.head.offering_id, &Offer::offering_id);
   if (offer != listed_.offers.end()) seen.partition = partition_of(*offer);
@@ -165,12 +168,12 @@ std::vector<Step> ChainSync::look_at(const View& view, std::int64_t number) {
   shared_.with_book([&](Book& book) {
     const Order before = book.order(number).value();
     Order order = before;
-    if (const auto update = review(order, seen, shared_.offering, settings_))
+    if (const auto update = review(order, seen, offering_, settings_))
       book.add_to_feed(number, update->kind, update->signed_request);
-    if (ours)
-      steps = steps_for(order, seen, paid,
-                        book.instalments(number, worth_of(paid, order.rate), instalments_per_round),
-                        settings_);
+    if (ours) {
+      const Debt debt{paid, book.unpaid_since(number, worth_of(paid, order.rate)), payment_gas_};
+      steps = steps_for(order, seen, debt, settings_);
+    }
     order.due = !steps.empty();
     order.open = order.due || !is_final(order.status.state) || may_get_escrow(seen, settings_);
     if (order == before) return;
@@ -184,29 +187,59 @@ std::vector<Step> ChainSync::look_at(const View& view, std::int64_t number) {
   return steps;
 }
 
-void ChainSync::work(const View& view) {
-  time_ = view.time();
-  if (view.height() == height_ && searched_ && swept_to_ == 0 && !told_) return;
-  const bool may_send = !step_queue_.has_pending(view);
-  if (!search(view)) return;
+std::string ChainSync::why_closed() const {
+  if (step_queue_.has_refused_payment()) return "a payment is refused";
+  const auto affordable = check_payment_gas(payment_gas_, settings_.fees);
+  return affordable ? "" : to_string(affordable.error());
+}
 
+void ChainSync::read_terms(const View& view) {
+  payment_gas_ = payment_gas(view.rewards_made());
+  const Seconds runtime_max = view.runtime_max();
+  const std::scoped_lock lock(shared_.mutex);
+  if (shared_.offering) offering_ = capped_at(*shared_.offering, runtime_max);
+}
+
+// Those that belong to no job.
+std::vector<Step> ChainSync::own_steps(const View& view) {
   std::vector<Step> steps;
-  {
-    const std::scoped_lock lock(shared_.mutex);
-    if (shared_.offering) steps = steps_for(listed_, *shared_.offering, settings_);
+  if (offering_) {
+    Offering listing = *offering_;
+    listing.draining |= !closed_.empty();
+    steps = steps_for(listed_, listing, settings_);
   }
+  if (view.rewards_unclaimed(settings_.key) >= rewards_per_claim)
+    steps.push_back({claim_subject, {claim_rewards(settings_.key.address())}});
   step_queue_.forget_refusals([&](const std::string& subject) {
-    return subject.contains("listing") && std::ranges::count(steps, subject, &Step::subject) == 0;
+    return (subject.contains("listing") || subject == claim_subject) &&
+           std::ranges::count(steps, subject, &Step::subject) == 0;
   });
+  return steps;
+}
+
+Result<void> ChainSync::work(const View& view) {
+  time_ = view.time();
+  if (view.height() == height_ && searched_ && swept_to_ == 0 && !told_) return {};
+  if (auto spoken = check_release(view.versions()); !spoken) return spoken;
+  read_terms(view);
+  const bool may_send = !step_queue_.has_pending(view);
+  if (!search(view)) return {};
+
+  closed_ = why_closed();
+  std::vector<Step> steps = own_steps(view);
   for (const std::int64_t number : next_orders(may_send))
     std::ranges::move(look_at(view, number), std::back_inserter(steps));
   if (may_send) step_queue_.send(view, steps);
+  closed_ = why_closed();
   height_ = view.height();
   told_ = false;
+  return {};
 }
 
 void ChainSync::publish_state(const Result<void>& outcome) {
-  Backlog backlog{.problems = step_queue_.problems()};
+  Backlog backlog{.problems = step_queue_.problems(), .pays = closed_.empty()};
+  if (!backlog.pays)
+    backlog.problems.push_back("the site takes no new job from the chain: " + closed_);
   {
     const std::scoped_lock lock(shared_.mutex);
     if (!outcome) {
@@ -218,9 +251,12 @@ void ChainSync::publish_state(const Result<void>& outcome) {
       shared_.standing.reset();
       if (searched_ && swept_to_ == 0) shared_.standing = time_;
     }
-    backlog.unsent =
-        shared_.book.read([&]() -> Result<std::int64_t> { return shared_.book.due_count(); })
-            .value_or(0);
+    std::ignore = shared_.book.read([&]() -> Result<void> {
+      backlog.unsent = shared_.book.due_count();
+      backlog.takings = shared_.book.takings();
+      backlog.takings->coin = settings_.fees.denom;
+      return {};
+    });
   }
   shared_.changed.notify_all();
   const std::scoped_lock lock(shared_.backlog_mutex);
@@ -230,15 +266,16 @@ void ChainSync::publish_state(const Result<void>& outcome) {
 void ChainSync::round() {
   Result<void> outcome;
   try {
-    outcome = nodes_.visit([&](const View& view) {
+    const auto visited = nodes_.visit([&](const View& view) {
       const std::int64_t swept_to = swept_to_;
       try {
-        work(view);
+        outcome = work(view);
       } catch (const NodeFault&) {
         swept_to_ = swept_to;
         throw;
       }
     });
+    if (!visited) outcome = visited;
   } catch (const BookFault& fault) {
     outcome = fail(fault.error);
   }

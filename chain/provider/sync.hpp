@@ -16,7 +16,10 @@ class ChainSync {
 
  private:
   void round();
-  void work(const View& view);
+  Result<void> work(const View& view);
+  void read_terms(const View& view);
+  [[nodiscard]] std::string why_closed() const;
+  std::vector<Step> own_steps(const View& view);
   bool search(const View& view);
   bool search_listing(const View& view, Cursors& cursors) const;
   void read_listing(const View& view, const Cursors& cursors);
@@ -30,6 +33,9 @@ class ChainSync {
   Nodes nodes_;
   StepQueue step_queue_;
   Listing listed_;
+  std::optional<Offering> offering_;  // As the chain can sell it.
+  std::int64_t payment_gas_ = 0;
+  std::string closed_;  // Why the site takes no new job.
   std::size_t node_faults_ = 0;
   Timestamp time_;
   std::int64_t height_ = 0;  // Of the last round that was finished.

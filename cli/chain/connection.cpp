@@ -67,8 +67,12 @@ std::string denom_of(const Arguments& arguments) {
   return arguments.get("--denom", chain::Fees{}.denom);
 }
 
-chain::Nodes nodes_of(const Arguments& arguments) {
-  return {network_of(arguments), system_clock()};
+void visit_chain(const Arguments& arguments, const std::function<void(const chain::View&)>& work) {
+  chain::Nodes nodes{network_of(arguments), system_clock()};
+  must(nodes.visit([&](const chain::View& view) {
+    must(check_release(view.versions()));
+    work(view);
+  }));
 }
 
 chain::Customer customer_of(const Arguments& arguments) {

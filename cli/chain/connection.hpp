@@ -16,7 +16,8 @@ Parameter chain_key_option();
 
 chain::Key chain_key(const Arguments& arguments);
 std::string denom_of(const Arguments& arguments);
-chain::Nodes nodes_of(const Arguments& arguments);
+// Refuses a release that we do not speak.
+void visit_chain(const Arguments& arguments, const std::function<void(const chain::View&)>& work);
 chain::Customer customer_of(const Arguments& arguments);
 
 std::int64_t whole_number(const Arguments& arguments, const std::string& name,

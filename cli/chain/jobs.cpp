@@ -76,13 +76,13 @@ void search(const Arguments& arguments, Series series,
       whole_number(arguments, "--last", usual_depth, 1, limits::chain::number);
   std::int64_t next = 0;
   std::int64_t end = 0;
-  must(nodes_of(arguments).visit([&](const chain::View& view) {
+  visit_chain(arguments, [&](const chain::View& view) {
     if (end == 0) {
       end = view.next(series);
       next = std::max<std::int64_t>(1, end - depth);
     }
     for (; next < end; ++next) chain::unless_too_large([&] { read(view, next); });
-  }));
+  });
   if (end > depth + 1)
     say(fmt::format("looked at the chain's last {} of {}; --last goes further back", depth,
                     end - 1));
@@ -91,7 +91,7 @@ void search(const Arguments& arguments, Series series,
 int list_offers(const Arguments& arguments) {
   std::vector<chain::Offer> offers;
   search(arguments, Series::offer, [&](const chain::View& view, std::int64_t number) {
-    chain::Offer offer = view.offer(number);
+    chain::Offer offer = usable_offer(view, number);
     const auto cluster = number_of(Series::cluster, offer.cluster_id);
     if (offer.active && cluster && view.cluster(*cluster).state == "active")
       offers.push_back(std::move(offer));
@@ -101,15 +101,10 @@ int list_offers(const Arguments& arguments) {
   for (const chain::Offer& offer : offers) {
     const chain::Pricing& pricing = offer.pricing;
     std::vector<std::string> cells{
-        offer.offering_id,
-        offer.name,
-        pricing.cpu_core_hour_price,
-        pricing.memory_gb_hour_price,
-        pricing.gpu_hour_price,
-        format_duration(
-            std::clamp(Seconds{offer.max_runtime_seconds}, Seconds{}, limits::chain::escrow_max)),
-        offer.provider_address,
-        offer.description};
+        offer.offering_id,           offer.name,
+        pricing.cpu_core_hour_price, pricing.memory_gb_hour_price,
+        pricing.gpu_hour_price,      format_duration(Seconds{offer.max_runtime_seconds}),
+        offer.provider_address,      offer.description};
     for (std::string& cell : cells) cell = shortened(cell, cell_bytes);
     table.add(std::move(cells));
   }

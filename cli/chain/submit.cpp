@@ -80,9 +80,9 @@ chain::Job job_of(const Arguments& arguments) {
 void choose_queue(chain::Job& job, const Arguments& arguments) {
   const std::int64_t number = number_in(Series::offer, arguments.get("--offer"));
   std::optional<chain::Offer> offer;
-  must(nodes_of(arguments).visit([&](const chain::View& view) {
-    if (number < view.next(Series::offer)) offer = view.offer(number);
-  }));
+  visit_chain(arguments, [&](const chain::View& view) {
+    if (number < view.next(Series::offer)) offer = usable_offer(view, number);
+  });
   job.offering_id = id_of(Series::offer, number);
   if (!offer || !offer->active || offer->queue_options.empty())
     throw Failure{Reason::not_offered, job.offering_id + " is not on offer",
@@ -132,6 +132,7 @@ int submit(const Arguments& arguments) {
 int fund(const Arguments& arguments) {
   const std::int64_t number = number_in(Series::job, arguments.get("JOB"));
   chain::Customer customer = customer_of(arguments);
+  visit_chain(arguments, [](const chain::View&) {});
   must(customer.fund(number, start_within(arguments)));
   print_purchase(must(customer.own_job(number)), arguments);
   return 0;

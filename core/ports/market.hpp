@@ -136,10 +136,19 @@ struct LogChunk {
 };
 void describe(Json& json, LogChunk& chunk);
 
+// What a market that charges for each message has paid the site, and what it has charged.
+struct Takings {
+  std::string coin;
+  std::int64_t earned = 0;
+  std::int64_t fees = 0;
+};
+
 // What a market has taken from the site, but not yet made good.
 struct Backlog {
   std::int64_t unsent = 0;
   std::vector<std::string> problems;
+  bool pays = true;  // Otherwise no further job should start.
+  std::optional<Takings> takings;
 };
 
 class Market {

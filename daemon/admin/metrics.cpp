@@ -101,6 +101,15 @@ std::string exposition(const AdminAnswer& answer) {
   for_markets(&MarketStatus::unsent);
   sheet.family("usage_records_total", "Usage records that the site has signed.");
   for_markets(&MarketStatus::usage_seq);
+  const auto for_takings = [&](std::int64_t Takings::* member) {
+    for (const MarketStatus& market : status.markets) {
+      if (market.takings) sheet.add(*market.takings.*member, {{"market", market.name}});
+    }
+  };
+  sheet.family("market_earned_coins_total", "What the chain's escrows have paid for jobs.");
+  for_takings(&Takings::earned);
+  sheet.family("market_fees_coins_total", "What the site has paid for its transactions.");
+  for_takings(&Takings::fees);
   add_limits(sheet, answer.limits);
   add_capacity(sheet, answer.today);
   add_events(sheet, status.events);

@@ -10,11 +10,18 @@ static void describe(Json& json, JobCounts& counts) {
   json.field("max", counts.max);
 }
 
+static void describe(Json& json, Takings& takings) {
+  json.field("coin", takings.coin);
+  json.field("earned", takings.earned);
+  json.field("fees", takings.fees);
+}
+
 static void describe(Json& json, MarketStatus& status) {
   json.field("name", status.name);
   json.field("connected", status.connected);
   json.field("unsent", status.unsent);
   json.field("usage_seq", status.usage_seq);
+  json.sparse("takings", status.takings);
 }
 
 static void describe(Json& json, ReasonCount& count) {

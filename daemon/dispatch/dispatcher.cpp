@@ -63,7 +63,7 @@ bool Dispatcher::may_send(const QueueKey& queue) const {
   const auto flying = flights_by_queue_.find(queue);
   const std::size_t flights = flying == flights_by_queue_.end() ? 0 : flying->second;
   if (flights_.size() >= flights_max || flights >= flights_per_queue_max ||
-      !markets_.is_open(queue.market)) {
+      !markets_.may_start_jobs(queue.market)) {
     return false;
   }
   const auto gate = gates_.find(queue);

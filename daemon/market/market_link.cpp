@@ -222,7 +222,8 @@ MarketStatus MarketLink::status() {
   return {.name = name_,
           .connected = greeted_ && !outage_.active(),
           .unsent = journal_.unsent_count(name_, row_.delivered) + backlog().unsent,
-          .usage_seq = journal_.head(name_).seq};
+          .usage_seq = journal_.head(name_).seq,
+          .takings = backlog().takings};
 }
 
 }  // namespace spillway

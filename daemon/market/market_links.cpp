@@ -24,6 +24,10 @@ bool MarketLinks::is_open(const std::string& market) const {
   return found != links_.end() && found->second.open() && !found->second.has_unsealed();
 }
 
+bool MarketLinks::may_start_jobs(const std::string& market) const {
+  return is_open(market) && links_.at(market).backlog().pays;
+}
+
 bool MarketLinks::are_all_open() const {
   return std::ranges::all_of(links_, [&](const auto& link) { return is_open(link.first); });
 }

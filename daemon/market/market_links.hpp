@@ -27,6 +27,8 @@ class MarketLinks {
   // The site knows all that the market wants ended, and all that its jobs have cost.
   [[nodiscard]] bool is_open(const std::string& market) const;
   [[nodiscard]] bool are_all_open() const;
+  // It is open, and would pay for more work.
+  [[nodiscard]] bool may_start_jobs(const std::string& market) const;
   [[nodiscard]] std::optional<Timestamp> agreed_time(const Job& job) const;
 
   // Inside the step's transaction. `seal` signs and numbers the drafts, and returns the jobs that

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+
+#include "core/ports/market.hpp"
 
 namespace spillway {
 
@@ -11,6 +14,7 @@ struct MarketStatus {
   bool connected = false;
   std::int64_t unsent = 0;
   std::int64_t usage_seq = 0;
+  std::optional<Takings> takings;
 };
 
 }  // namespace spillway

@@ -1,13 +1,14 @@
-"""Jobs from the stand-in chain run on a real Slurm, and are paid for."""
+"""Jobs from the chain run on a real Slurm, and are paid for."""
 
 import base64
 import json
+import re
 import shutil
 
 import pytest
 
 from harness import bills
-from harness.chain import FUNDS, STAND_IN, Account, Chain
+from harness.chain import FUNDS, LINGER, STAND_IN, Account, Chain, coins
 from harness.images import IMAGE
 from harness.system import BUILD, CHECKOUT, eventually, run, stays, wait_for
 
@@ -17,13 +18,17 @@ def chain(fresh):
     return Chain(fresh)
 
 
-def test_a_job_runs_once_through_a_kill_and_pays_once_for_its_verified_usage(chain):
+def test_a_job_runs_and_pays_once_through_a_kill_and_a_restart_of_the_node(chain):
     daemon = chain.up().stack.daemon
     assert chain.offers()["batch"]["pricing"]["cpu_core_hour_price"] == "23000uve"
     job = chain.acme.submit("sleep 2; linger", "--cpus=2").running()
     daemon.kill()
     daemon.start()
-    job.completes()
+    chain.control("stop")
+    job.release()
+    daemon.complains("no node of the chain serves")
+    chain.control("start", seconds=0)
+    job.reaches("completed")
     chain.audit()
 
     ((compact, record),) = chain.verified_records().items()
@@ -40,7 +45,15 @@ def test_a_job_runs_once_through_a_kill_and_pays_once_for_its_verified_usage(cha
     assert reports[-1]["usage_metrics"]["cpu_core_seconds"] == record["cpu_seconds"]
 
     fees = sum(tx["fee"] for tx in chain.all("transactions", signer=chain.acme.address))
-    assert chain.all("accounts", address=chain.acme.address)[0]["uve"] == FUNDS - fees - cost
+    assert chain.acme.balance == FUNDS - fees - cost
+    fees = sum(tx["fee"] for tx in chain.all("transactions", signer=chain.site.address))
+    assert chain.site.balance == FUNDS - fees + cost - cost * 5 // 100 - cost // 100
+    takings = {"coin": "uve", "earned": cost, "fees": fees}
+    wait_for("the fees", lambda: daemon.status()["markets"][0]["takings"] == takings)
+    shown = re.search(
+        rf"{fees}uve on earnings of {cost}uve, or (.*)%", daemon.site("status").stdout
+    )
+    assert float(shown[1]) == pytest.approx(100 * fees / cost, abs=0.051)
     (line,) = chain.acme.json("jobs")
     assert (line["state"], line["paid"], line["held"]) == ("completed", str(cost), "0")
     assert chain.site.json("jobs") == []
@@ -54,7 +67,7 @@ def test_a_job_runs_once_through_a_kill_and_pays_once_for_its_verified_usage(cha
     )
 
 
-def test_a_command_and_its_environment_stay_data(chain):
+def test_a_command_and_its_arguments_stay_data(chain):
     stack = chain.up().stack
     odd = ["$(touch pwned) `id`; \"a\" 'b' <&>", "[a,b]", "", "--wait", "--", "two\nlines"]
 
@@ -66,8 +79,7 @@ def test_a_command_and_its_environment_stay_data(chain):
     assert output_of(job) == "".join(f"[{each}]\n" for each in odd)
     workload = {
         "command": "sh",
-        "arguments": ["-c", 'echo "$ODD"; pwd'],
-        "environment": {"ODD": odd[0]},
+        "arguments": ["-c", 'echo "$0"; pwd', odd[0]],
         "working_directory": "/app",
     }
     job = chain.acme.plant(workload=workload)
@@ -81,6 +93,8 @@ def test_a_command_and_its_environment_stay_data(chain):
         "failed"
     )["exit_code"]
     assert not list(stack.workspace.rglob("pwned"))
+    with pytest.raises(AssertionError, match="tx parse error"):
+        chain.acme.plant(workload={"environment": {"ODD": odd[0]}})
     chain.audit()
 
 
@@ -88,7 +102,7 @@ def test_what_cannot_run_or_pay_is_failed_with_the_reason(chain):
     chain.stack.config["chain"]["escrow_wait"] = "8s"
     chain.stack.config["tenants"]["acme"]["max_cpus"] = 1
     acme, stranger = chain.up().acme, Account(chain, "stranger")
-    underpriced = acme.plant(max_price=[{"denom": "uve", "amount": "1"}])
+    underpriced = acme.plant(max_price=coins(1))
     # Each with its code, and what its sentence must quote.
     refused = [
         (stranger.plant(), "tenant_not_served", stranger.address),
@@ -104,7 +118,7 @@ def test_what_cannot_run_or_pay_is_failed_with_the_reason(chain):
         (acme.plant(escrow=None), "bad_escrow"),
         (acme.plant(escrow={"sender": stranger.address}), "bad_escrow"),
         (acme.plant(escrow={"recipient": stranger.address}), "bad_escrow"),
-        (acme.plant(escrow={"amount": [{"denom": "uve", "amount": "1"}]}), "bad_escrow", " 1uve"),
+        (acme.plant(escrow={"amount": coins(1)}), "bad_escrow", " 1uve"),
         (acme.plant(max_runtime_seconds=3500, escrow={"expires_in": 3600}), "bad_escrow"),
     ]
     for job, *reason in refused:
@@ -129,7 +143,7 @@ def test_an_outage_loses_no_job_and_no_cancel(chain):
     early, late, unfunded = (
         acme.submit(),
         acme.submit("sleep 1"),
-        acme.plant(escrow=None, max_price=[{"denom": "uve", "amount": "900000"}]),
+        acme.plant(escrow=None, max_price=coins(900_000)),
     )
     assert acme.json("cancel", early.id)["held"] == "0"
     assert acme.json("cancel", running.id.lower())["held"] == "900000"
@@ -144,25 +158,22 @@ def test_an_outage_loses_no_job_and_no_cancel(chain):
 
 
 def test_a_long_job_pays_as_it_goes_and_stops_when_its_escrow_is_withdrawn(chain):
-    chain.stack.config["metering"]["interval"] = "2s"
-    job = chain.up().acme.submit().running()
+    job = chain.sell_dear().up().acme.submit().running()
     wait_for("two payments", lambda: len(job.payments) >= 2)
-    chain.control(
-        "apply",
-        name="MsgRefundEscrow",
-        sender=chain.acme.address,
-        escrow_id=job.escrow["escrow_id"],
-    )
+    escrow = job.escrow["escrow_id"]
+    chain.apply("MsgRefundEscrow", sender=chain.acme.address, escrow_id=escrow, reason="mine")
     job.ends("cancelled", "escrow_ended")
     assert not chain.stack.our_queue()
-    unpaid = chain.signed()[job.id] - sum(job.payments)
+    unpaid = chain.signed()[job.id] * chain.rate - sum(job.payments)
     assert unpaid >= 0
     assert chain.finance("usage", "reconcile", check=False).returncode == (unpaid > 0)
 
 
-def test_a_job_that_the_chain_times_out_is_stopped_and_a_halt_is_survived(chain):
-    job = chain.up().acme.submit().running()
-    chain.control("rules", aheadSeconds=700)
+def test_a_job_that_the_chain_times_out_is_stopped_and_a_halt_is_survived(fresh):
+    chain = Chain(fresh, cluster_heartbeat_timeout=60)
+    job = chain.up().acme.plant(LINGER, max_runtime_seconds=60).running()
+    chain.control("stop")
+    chain.control("start", seconds=61)
     job.reaches("timeout")
     chain.audit()
     # So long a gap between two blocks has also set the cluster offline.

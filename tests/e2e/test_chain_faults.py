@@ -28,7 +28,7 @@ def test_faults_of_each_kind_strike_every_kind_of_transaction(chain):
     chain.audit()
     assert chain.all("faults") == []
     assert len(chain.all("jobs")) == len(chain.all("clusters")) == len(job.payments) == 1
-    assert all(tx["verdict"]["code"] == 0 for tx in chain.all("transactions"))
+    assert all(tx["code"] == 0 for tx in chain.all("transactions"))
 
 
 @pytest.mark.parametrize("lost", [None, "journal", "book"])
@@ -51,14 +51,13 @@ def test_a_payment_that_lands_after_a_kill_is_not_sent_again(chain, lost):
     chain.blocks(10)
     assert job.payments == [chain.signed()[job.id]] and job.starts == 1
     chain.acme.submit("sleep 1").reaches("completed")
-    assert len(chain.all("clusters")) == 1 and len(chain.all("payments")) == 2
+    assert len(chain.all("clusters")) == 1 and len(chain.all("usage")) == 2
 
 
 @pytest.mark.parametrize("lost", ["chain.db*", "*"])
 def test_a_site_that_lost_its_files_takes_its_jobs_back_on_their_own_terms(chain, lost):
-    chain.stack.config["metering"]["interval"] = "2s"
     chain.stack.config["limits"] = {"max_jobs": 2}
-    stack = chain.up().stack
+    stack = chain.sell_dear().up().stack
     running, ending = (chain.acme.submit().running() for _ in range(2))
     waiting = chain.acme.submit("sleep 1")
     wait_for("its turn to wait", lambda: f"job {waiting.id}: waiting" in stack.daemon.log)
@@ -182,12 +181,12 @@ def test_nodes_that_are_down_behind_or_on_another_chain_are_passed_over(chain):
 
 def test_a_site_without_coins_for_fees_says_so_and_starts_nothing(chain):
     daemon = chain.up().stack.daemon
-    coins = chain.all("accounts", address=chain.site.address)[0]["uve"]
-    chain.control("fund", address=chain.site.address, uve=-coins)
+    coins = chain.site.balance
+    chain.site.fund(-coins)
     job = chain.acme.plant()
     daemon.complains("insufficient funds")
     assert not job.starts
-    chain.control("fund", address=chain.site.address, uve=coins)
+    chain.site.fund(coins)
     job.reaches("completed")
     chain.audit()
 
@@ -197,8 +196,7 @@ def test_a_flood_of_jobs_that_cannot_run_holds_up_no_other(chain):
     daemon.stop()
     huge = chain.acme.plant(workload={"arguments": ["x" * 300_000]})
     large = chain.acme.plant(workload={"arguments": ["x" * 140_000]})
-    for _ in range(299):
-        stranger.plant(escrow=None)
+    stranger.plant(escrow=None, times=299)
     job = chain.acme.plant()
     daemon.start()
     job.reaches("completed")
@@ -232,7 +230,7 @@ def test_reports_that_together_need_too_much_gas_go_one_at_a_time(chain):
     chain.stack.config["limits"] = {"max_jobs": 1}
     daemon = chain.up().stack.daemon
     first = chain.acme.submit().running()
-    job = chain.acme.plant("sleep 1", workload={"environment": {"BALLAST": "x" * 90_000}})
+    job = chain.acme.plant(workload={"arguments": ["-c", "sleep 1", *["x" * 3000] * 30]})
     job.reaches("queued")
     chain.control("rules", refused=[{"name": "MsgReportJobStatus", "job": job.id}])
     first.release()

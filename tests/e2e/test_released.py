@@ -109,15 +109,12 @@ def finish_ledgers_jobs(site):
 
 def finish_chains_jobs(site):
     def check():
-        state = site.chain.control("dump")
-        ends = [job["state"] for job in state["jobs"]]
+        chain = site.chain
+        ends = [job["state"] for job in chain.all("jobs")]
         assert ends == ["completed", "failed", "completed", "completed", "completed"]
-        assert not any(escrow["balance"] for escrow in state["escrows"])
-        paid = Counter()
-        for payment in state["payments"]:
-            paid[payment["order_id"]] += payment["amount"]
-        assert paid == site.chain.signed() and len(paid) == 4
-        assert (len(state["clusters"]), len(state["offerings"])) == (1, 2)
+        assert not any(escrow["balance"] for escrow in chain.all("escrows"))
+        assert chain.paid() == chain.signed() and len(chain.paid()) == 4
+        assert (len(chain.all("clusters")), len(chain.all("offerings"))) == (1, 2)
 
     eventually(check, 60)
     starts = site.stack.workspace.glob("acme/home/job*.starts")

@@ -1,6 +1,7 @@
 // An input is a node's reply, and also the value in one: a store's JSON or a protobuf message.
 #include "chain/address.hpp"
 #include "chain/bytes.hpp"
+#include "chain/fees.hpp"
 #include "chain/input_limits.hpp"
 #include "chain/provider/receipt.hpp"
 #include "chain/replies.hpp"
@@ -35,6 +36,8 @@ void try_stored(std::string_view text) {
   document<Cluster>(text);
   document<Offer>(text);
   document<Payment>(text);
+  document<JobRules>(text);
+  document<Rewards>(text);
   if (const auto receipt = read_receipt(text)) {
     JobRequest request{.expires_at = receipt->expires_at, .prices = receipt->prices};
     request.spec.resources = receipt->resources;
@@ -64,11 +67,13 @@ void try_protobuf(const std::string& bytes) {
   if (const auto decoded = from_base64(bytes)) {
     require(to_base64(*decoded) == bytes, "bytes have one spelling in base64", bytes);
   }
-  if (const auto account = parse_account(bytes); accepted(account)) {
-    require(account->number >= 0 && account->sequence >= 0, "an account's numbers", bytes);
-  }
+  accepted(parse_account(bytes));
   if (const auto gas = parse_gas_used(bytes); accepted(gas)) {
-    require(*gas > 0 && *gas <= limits::chain::gas, "gas is in range", bytes);
+    require(*gas > 0 && with_margin(*gas) >= *gas, "gas keeps its size", bytes);
+  }
+  if (const auto versions = parse_versions(bytes); accepted(versions)) {
+    require(accepted(check_release(*versions)) == (versions->hpc == 1 && versions->settlement == 1),
+            "only one release is spoken", bytes);
   }
   if (const auto id = parse_new_id(bytes); accepted(id)) {
     require(!id->empty() && printable(*id) == *id, "an id is printable", bytes);

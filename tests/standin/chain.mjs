@@ -2,7 +2,7 @@
 import { TxMsgData } from "cosmjs-types/cosmos/base/abci/v1beta1/abci";
 import * as hpc from "./hpc.mjs";
 import * as settlement from "./settlement.mjs";
-import { Refusal, rulesOf, State } from "./state.mjs";
+import { rulesOf, State, verdictOf } from "./state.mjs";
 import { admit, decode, encodeResponse } from "./transaction.mjs";
 
 /** @import {Fields} from "./state.mjs" */
@@ -11,18 +11,7 @@ import { admit, decode, encodeResponse } from "./transaction.mjs";
 const HEIGHTS_KEPT = 400;
 export const handlers = { ...hpc.handlers, ...settlement.handlers };
 
-/** Runs `work`, and gives the chain's word on it. @param {() => Fields | void} work @returns {Fields} */
-export function verdictOf(work) {
-  try {
-    return { code: 0, ...work() };
-  } catch (error) {
-    if (error instanceof Refusal) return error.verdict;
-    throw error;
-  }
-}
-
 export class Chain {
-  id = "stand-in-1";
   state = new State(new Map(), 1, Date.now());
   history = new Map([[1, this.state.copy()]]);
   /** @type {Transaction[]} */
@@ -43,6 +32,11 @@ export class Chain {
     /** Messages that fail: of this type, for this job, perhaps only in a block. @type {{name: string, job: string, unforeseen?: boolean}[]} */
     refused: [],
   };
+
+  /** @param {string} id */
+  constructor(id) {
+    this.id = id;
+  }
 
   get latest() {
     return this.history.get(this.state.height) ?? this.state;
@@ -68,7 +62,7 @@ export class Chain {
       return encodeResponse(typeUrl, response);
     });
     const data = TxMsgData.encode(TxMsgData.fromPartial({ msgResponses: responses })).finish();
-    return { state, data, gas: 50_000 + 10 * tx.bytes.length + 40 * state.written };
+    return { state, data, gas: 48_000 + 10 * tx.bytes.length + state.gas };
   }
 
   /** The state with the mempool's fees and sequence numbers taken. */
@@ -86,7 +80,7 @@ export class Chain {
   }
 
   /** @param {Transaction} tx */
-  check(tx) {
+  take(tx) {
     const price = this.rules.minGasPrice;
     rulesOf("undefined")(
       tx.fee >= tx.gas * price,
@@ -95,6 +89,7 @@ export class Chain {
     );
     admit(this.checkState(), tx, this.id);
     this.cache.add(tx.hash);
+    this.mempool.push(tx);
   }
 
   /** @param {Transaction} tx */
@@ -104,16 +99,9 @@ export class Chain {
       const { state, data, gas } = this.execute(this.state, tx, true);
       rulesOf("sdk")(gas <= tx.gas, 11, `out of gas; gasWanted: ${tx.gas}, gasUsed: ${gas}`);
       this.state = state;
-      return { data: Buffer.from(data).toString("base64") };
+      return { data: Buffer.from(data).toString("base64"), gas_used: String(gas) };
     });
-    const messages = tx.messages.map(({ name, fields }) => ({ name, ...fields }));
-    this.results.set(tx.hash, {
-      height: this.state.height,
-      signer: tx.signer,
-      fee: tx.fee,
-      verdict,
-      messages,
-    });
+    this.results.set(tx.hash, { height: this.state.height, verdict });
   }
 
   makeBlock() {

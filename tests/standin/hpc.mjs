@@ -7,6 +7,8 @@ const need = rulesOf("hpc");
 export const CLUSTER = "hpc/\x01";
 export const OFFERING = "hpc/\x02";
 export const JOB = "hpc/\x03";
+export const PARAMS = "hpc/\x10";
+export const DEFAULT_PARAMS = { max_job_duration_seconds: 604_800, cluster_heartbeat_timeout: 300 };
 const CLUSTER_STATES = ["", "pending", "active", "draining", "offline", "deregistered"];
 const JOB_STATES = [
   "",
@@ -78,6 +80,7 @@ export const handlers = {
       2103,
       "invalid offering",
     );
+    message.max_runtime_seconds = Math.min(message.max_runtime_seconds, Number.MAX_SAFE_INTEGER);
     const offering_id = `OFF-${state.count("hpc/\x21")}`;
     state.set(OFFERING + offering_id, { offering_id, ...message, active: true, ...born(state) });
     return { offering_id };
@@ -94,6 +97,8 @@ export const handlers = {
 
   MsgSubmitJob(state, { max_price, ...message }) {
     const { workload_spec: workload, max_runtime_seconds: runtime } = message;
+    // A node cannot decode the entries of a map.
+    rulesOf("sdk")(Object.keys(workload?.environment ?? {}).length === 0, 2, "tx parse error");
     need(message.queue_name && message.resources?.nodes >= 1 && runtime >= 60, 2105, "invalid job");
     need(workload?.container_image || workload?.is_preconfigured, 2105, "invalid job");
     const offering = state.get(OFFERING + message.offering_id);
@@ -105,7 +110,9 @@ export const handlers = {
       "cluster is not active",
     );
     need(runtime <= offering.max_runtime_seconds, 2119, "runtime exceeds the offering's");
-    const job_id = `JOB-${state.count("hpc/\x22")}`;
+    const number = state.count("hpc/\x22");
+    const job_id = `JOB-${number}`;
+    state.gas += 15_000 + 1560 * number; // The scheduler reads every job.
     const { cluster_id, provider_address } = offering;
     state.set(JOB + job_id, {
       job_id,
@@ -138,14 +145,16 @@ export const handlers = {
 
 /** @param {State} state @param {number} gap Since the block before, in ms. */
 export function endBlock(state, gap) {
+  const params = state.get(PARAMS);
   for (const job of state.all(JOB)) {
     if (
       job.state === "running" &&
-      state.time - Date.parse(job.started_at) > job.max_runtime_seconds * 1000
+      state.time - Date.parse(job.started_at) >
+        Math.min(job.max_runtime_seconds, params.max_job_duration_seconds) * 1000
     )
       move(state, job, "timeout", "Job exceeded maximum runtime");
   }
-  for (const cluster of gap > 300_000 ? state.all(CLUSTER) : []) {
+  for (const cluster of gap > params.cluster_heartbeat_timeout * 1000 ? state.all(CLUSTER) : []) {
     if (cluster.state === "active")
       state.set(CLUSTER + cluster.cluster_id, { ...cluster, state: "offline" });
   }

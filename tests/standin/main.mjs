@@ -1,65 +1,75 @@
-// A stand-in for a VirtEngine node. It prints its URL, and runs until its standard input closes.
+// A VirtEngine chain for tests. It prints its URL, and runs until its standard input closes. The
+// chain is simulated, unless SPILLWAY_CHAIN_NODE names a real node's program.
 //
+//   main.mjs [JSON]      parameters of x/hpc that differ from the defaults
 //   POST /NAME/          the JSON-RPC of the endpoint NAME; all show one chain
 //   POST /control/VERB   what tests do: see `controls`
+import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
-import { Chain, handlers } from "./chain.mjs";
 import * as hpc from "./hpc.mjs";
+import { RealNode } from "./real_node.mjs";
 import { LostReply, Rpc, RpcError } from "./rpc.mjs";
 import * as settlement from "./settlement.mjs";
-import { State } from "./state.mjs";
+import { SimulatedNode } from "./simulated_node.mjs";
 
 /** @import {Fields} from "./state.mjs" */
 
-const BLOCK_MS = 400;
-const chain = new Chain();
-const rpc = new Rpc(chain);
+const ID = "stand-in-1";
+const METHODS = /** @type {const} */ (["status", "abci_query", "broadcast_tx_sync", "tx"]);
+/** @type {Record<string, string>} */
+const PREFIXES = {
+  clusters: hpc.CLUSTER,
+  offerings: hpc.OFFERING,
+  jobs: hpc.JOB,
+  escrows: settlement.ESCROW,
+  usage: settlement.USAGE,
+  rewards: settlement.REWARDS,
+};
+
+process.stdin.on("end", () => process.exit()).resume();
+const program = process.env.SPILLWAY_CHAIN_NODE;
+const params = { ...hpc.DEFAULT_PARAMS, ...JSON.parse(process.argv[2] ?? "{}") };
+const node = program ? await RealNode.launch(program, ID, params) : new SimulatedNode(ID, params);
+const rpc = new Rpc(node);
+
+const simulated = () =>
+  node instanceof SimulatedNode ? node : assert.fail("a real node's state cannot be moved");
 
 /** @type {Record<string, (given: Fields) => unknown>} */
 const controls = {
-  fund: ({ address, uve }) => chain.state.credit(address, uve),
-  rules: (rules) => Object.assign(chain.rules, rules),
+  fund: (given) => node.fund(given),
+  rules: (rules) => node.setRules(rules),
   faults: ({ faults }) => rpc.faults.push(...faults),
-  endpoint: ({ name, frozen, ...quirks }) => {
-    rpc.endpoints[name] = { ...quirks, frozen: frozen ? chain.latest : undefined };
+  endpoint: async ({ name, frozen, ...quirks }) => {
+    rpc.endpoints[name] = { ...quirks, frozen: frozen && (await rpc.status({})) };
   },
-  // Applies a message unsigned, as another client than ours might send it.
-  apply: ({ name, ...message }) => handlers[name](chain.state, message),
-  // The state of one node for another, whose clock then runs on from `aheadSeconds`.
-  save: () => ({ ...chain.state, entries: [...chain.state.entries] }),
-  load: ({ entries, height, time, aheadSeconds }) => {
-    chain.state = new State(new Map(entries), height, time);
-    chain.rules.aheadSeconds = aheadSeconds;
-    chain.makeBlock();
-  },
-  dump: () => ({
-    height: chain.state.height,
-    accounts: chain.state.all("auth/"),
-    clusters: chain.state.all(hpc.CLUSTER),
-    offerings: chain.state.all(hpc.OFFERING),
-    jobs: chain.state.all(hpc.JOB),
-    escrows: chain.state.all(settlement.ESCROW),
-    usage: chain.state.all(settlement.USAGE),
-    payments: chain.state.all("payment/"),
-    transactions: [...chain.results.values()],
-    mempool: chain.mempool.length,
-    faults: rpc.faults,
-  }),
+  // Messages of one signer, as another client than ours might send them.
+  apply: ({ messages }) => node.apply(messages),
+  stop: () => node.stop(),
+  start: ({ seconds }) => node.start(seconds),
+  save: () => simulated().save(),
+  load: (saved) => simulated().load(saved),
+  height: async () => Number((await rpc.status({})).sync_info.latest_block_height),
+  balance: ({ address }) => node.balance(address),
+  all: ({ kind }) =>
+    kind === "transactions"
+      ? rpc.landed()
+      : kind === "faults"
+        ? rpc.faults
+        : node.all(PREFIXES[kind]),
 };
 
 /** @param {string} endpoint @param {Fields} call */
-function answer(endpoint, { id, method, params }) {
+async function answer(endpoint, { id, method, params }) {
   const quirks = rpc.endpoints[endpoint] ?? {};
   if (quirks.down) throw new LostReply();
   if (quirks.garbled) return { jsonrpc: "2.0", id, result: [null] };
   try {
-    const known = /** @type {const} */ (["status", "abci_query", "broadcast_tx_sync", "tx"]).find(
-      (each) => each === method,
-    );
+    const known = METHODS.find((each) => each === method);
     if (!known) throw new RpcError("method not found");
-    return { jsonrpc: "2.0", id, result: rpc[known](quirks, params) };
+    return { jsonrpc: "2.0", id, result: await rpc[known](quirks, params) };
   } catch (error) {
     if (!(error instanceof RpcError)) throw error;
     return {
@@ -75,10 +85,10 @@ const server = createServer(async (request, response) => {
   const body = /** @type {Fields | null} */ (await json(request).catch(() => null));
   try {
     if (!body) throw new LostReply();
-    response.end(
-      JSON.stringify((first === "control" ? controls[verb](body) : answer(first, body)) ?? {}),
-    );
+    const result = await (first === "control" ? controls[verb](body) : answer(first, body));
+    response.end(JSON.stringify(result ?? {}));
   } catch (error) {
+    if (first === "control") return void response.writeHead(500).end(String(error));
     if (!(error instanceof LostReply)) throw error;
     // Half an answer, since a client sends again by itself where it got none.
     response.writeHead(200, { "content-length": 100 }).write("{", () => response.destroy());
@@ -86,8 +96,6 @@ const server = createServer(async (request, response) => {
 });
 
 await once(server.listen(0, "127.0.0.1"), "listening");
-setInterval(() => chain.rules.halted || chain.makeBlock(), BLOCK_MS);
-process.stdin.on("end", () => process.exit()).resume();
 console.log(
   `http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (server.address()).port}`,
 );

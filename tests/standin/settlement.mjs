@@ -1,4 +1,5 @@
-// x/settlement: escrows, and usage that is billed as often as it is sent.
+// x/settlement: escrows, usage that is billed as often as it is sent, and rewards.
+import { fromBech32 } from "@cosmjs/encoding";
 import { rulesOf, uve, uveIn } from "./state.mjs";
 
 /** @import {Fields, Handler, State} from "./state.mjs" */
@@ -8,6 +9,9 @@ export const ESCROW = "settlement/\x01";
 export const ESCROW_OF_ORDER = "settlement/\x02";
 export const USAGE = "settlement/\x0a";
 const USAGE_OF_ORDER = "settlement/\x0b";
+export const NEXT_ESCROW = "settlement/\x0d";
+export const NEXT_REWARD = "settlement/\x0f";
+export const REWARDS = "settlement/\x11";
 const HOLDING = ["pending", "active", "disputed"];
 
 /** @param {State} state @param {string} id */
@@ -30,6 +34,20 @@ function giveBack(state, escrow, end) {
   state.set(ESCROW + escrow.escrow_id, { ...escrow, state: end, balance: [] });
 }
 
+/** @param {string} address */
+const rewardsOf = (address) =>
+  REWARDS + Buffer.from(fromBech32(address, address.length).data).toString("latin1");
+
+/** It reads every reward ever made, and rewrites those that are unclaimed.
+ * @param {State} state @param {string} address @param {number} coins */
+function reward(state, address, coins) {
+  const entries = state.get(rewardsOf(address))?.reward_entries ?? [];
+  state.gas += 1600 * (state.get(NEXT_REWARD) ?? 1) + 5700 * entries.length;
+  if (coins === 0) return;
+  entries.push({ distribution_id: `usage-${state.count(NEXT_REWARD)}`, amount: uve(coins) });
+  state.set(rewardsOf(address), { address, reward_entries: entries });
+}
+
 /** @type {Record<string, Handler>} */
 export const handlers = {
   MsgCreateEscrow(state, { sender, order_id, amount, expires_in }) {
@@ -40,8 +58,9 @@ export const handlers = {
     );
     need(!state.get(ESCROW_OF_ORDER + order_id), 1502, "escrow already exists");
     need(state.account(sender).uve >= uveIn(amount), 1504, "insufficient funds");
+    state.gas += 60_000;
     state.credit(sender, -uveIn(amount));
-    const escrow_id = `escrow-${state.count("escrows")}`;
+    const escrow_id = `escrow-${state.count(NEXT_ESCROW)}`;
     const expires_at = new Date(state.time + expires_in * 1000).toISOString();
     state.set(ESCROW + escrow_id, {
       escrow_id,
@@ -61,6 +80,7 @@ export const handlers = {
     const escrow = escrowAt(state, escrow_id);
     need(lease_id && recipient, 1500, "invalid escrow");
     need(escrow.state === "pending", 1503, "invalid state transition");
+    state.gas += 24_000;
     state.set(ESCROW + escrow_id, { ...escrow, lease_id, recipient, state: "active" });
   },
 
@@ -97,7 +117,9 @@ export const handlers = {
   MsgSettleOrder(state, { sender, order_id, is_final }) {
     const escrow = activeEscrowOf(state, order_id);
     need([escrow.depositor, escrow.recipient].includes(sender), 1505, "unauthorized");
-    const open = state.all(USAGE).filter((usage) => usage.order_id === order_id && !usage.settled);
+    const ids = new Set(state.get(USAGE_OF_ORDER + order_id));
+    const open = [...ids].map((id) => state.get(USAGE + id)).filter((usage) => !usage.settled);
+    state.gas += 810_000 + 16_500 * ids.size;
     const cost = open.reduce((sum, usage) => sum + uveIn(usage.total_cost), 0);
     const balance = uveIn(escrow.balance);
     const amount = is_final ? balance : Math.min(cost, balance);
@@ -116,13 +138,30 @@ export const handlers = {
       balance: uve(balance - amount),
       state: is_final ? "released" : "active",
     });
-    state.set(`payment/${state.count("payments")}`, { order_id, amount, is_final });
+    reward(state, escrow.recipient, Math.floor(cost * 0.09));
   },
 
-  MsgRefundEscrow(state, { sender, escrow_id }) {
+  MsgClaimRewards(state, { sender }) {
+    need(state.get(rewardsOf(sender))?.reward_entries.length, 1511, "no claimable rewards");
+    state.gas += 8000;
+    state.set(rewardsOf(sender), { address: sender, reward_entries: [] });
+  },
+
+  MsgReleaseEscrow(state, { sender, escrow_id }) {
+    const escrow = escrowAt(state, escrow_id);
+    need(escrow.depositor === sender, 1505, "unauthorized");
+    need(["active", "disputed"].includes(escrow.state), 1519, "escrow is not active");
+    state.gas += 85_000;
+    state.credit(escrow.recipient, uveIn(escrow.balance));
+    state.set(ESCROW + escrow_id, { ...escrow, state: "released", balance: [] });
+  },
+
+  MsgRefundEscrow(state, { sender, escrow_id, reason }) {
+    need(reason, 1500, "reason cannot be empty");
     const escrow = escrowAt(state, escrow_id);
     need([escrow.depositor, escrow.recipient].includes(sender), 1505, "unauthorized");
     need(HOLDING.includes(escrow.state), 1503, "invalid state transition");
+    state.gas += 85_000;
     giveBack(state, escrow, "refunded");
   },
 };

@@ -9,14 +9,14 @@ import { TxRaw } from "cosmjs-types/cosmos/tx/v1beta1/tx";
 import protobuf from "protobufjs";
 import { Refusal, rulesOf, uveIn } from "./state.mjs";
 
-/** @import {State} from "./state.mjs" */
+/** @import {Fields, State} from "./state.mjs" */
 /** @typedef {ReturnType<typeof decode>} Transaction */
 
 const need = rulesOf("sdk");
 const HALF_ORDER = 0x7fffffffffffffffffffffffffffffff5d576e7357a4501ddfe92f46681b20a0n;
 
 // The vectors show that these files give the same bytes as VirtEngine's own.
-const schema = new protobuf.Root().loadSync(
+export const schema = new protobuf.Root().loadSync(
   ["hpc", "settlement"].map((stem) =>
     fileURLToPath(new URL(`../../chain/proto/${stem}.proto`, import.meta.url)),
   ),
@@ -31,9 +31,7 @@ function decodeMessage({ typeUrl, value }) {
     bytes: String,
     defaults: true,
   });
-  // A node refuses fields that it does not know, and probably any entry of a map.
   need(toHex(type.encode(type.decode(value)).finish()) === toHex(value), 2, "unknown field");
-  need(Object.keys(fields.workload_spec?.environment ?? {}).length === 0, 2, "unknown field");
   return { typeUrl, name: type.name, signer: fields[type.fieldsById[1].name], fields };
 }
 
@@ -42,6 +40,23 @@ export function encodeResponse(typeUrl, fields) {
   const type = schema.lookupType(`${typeUrl.slice(1)}Response`);
   return { typeUrl: `${typeUrl}Response`, value: type.encode(type.fromObject(fields)).finish() };
 }
+
+/** @param {Fields} message Its fields, and its type's name as `kind`. */
+export function encodeMessage({ kind, ...fields }) {
+  const type = schema.lookupType(kind);
+  const value = type.encode(type.fromObject(fields)).finish();
+  const typeUrl = `/${type.fullName.slice(1)}`;
+  return { typeUrl, value, signer: fields[type.fieldsById[1].name] };
+}
+
+/** @param {{typeUrl: string, value: Uint8Array}} any */
+export function decodeResponse({ typeUrl, value }) {
+  const type = schema.lookupType(typeUrl.slice(1));
+  return type.toObject(type.decode(value), { longs: Number });
+}
+
+/** It uses all 64 bits, as a node may. @param {Fields} account */
+export const accountNumber = (account) => 2n ** 64n - BigInt(account.number);
 
 /** @param {Uint8Array} bytes */
 export const hashOf = (bytes) => toHex(sha256(bytes)).toUpperCase();
@@ -77,12 +92,12 @@ export function decode(bytes) {
   }
 }
 
-/** @param {Transaction} tx @param {string} chainId @param {number} accountNumber */
-function verifies(tx, chainId, accountNumber) {
+/** @param {Transaction} tx @param {string} chainId @param {bigint} number */
+function verifies(tx, chainId, number) {
   const { bodyBytes, authInfoBytes, signatures } = TxRaw.decode(tx.bytes);
   if (signatures[0].length !== 64 || BigInt(`0x${toHex(signatures[0].slice(32))}`) > HALF_ORDER)
     return false;
-  const document = makeSignBytes(makeSignDoc(bodyBytes, authInfoBytes, chainId, accountNumber));
+  const document = makeSignBytes(makeSignDoc(bodyBytes, authInfoBytes, chainId, number));
   return Secp256k1.verifySignature(
     Secp256k1Signature.fromFixedLength(signatures[0]),
     sha256(document),
@@ -114,7 +129,7 @@ export function admit(state, tx, chainId) {
     32,
     `account sequence mismatch, expected ${account.sequence}, got ${tx.sequence}`,
   );
-  need(verifies(tx, chainId, account.number), 4, "signature verification failed");
+  need(verifies(tx, chainId, accountNumber(account)), 4, "signature verification failed");
   state.set(`auth/${tx.signer}`, {
     ...account,
     sequence: account.sequence + 1,

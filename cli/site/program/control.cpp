@@ -8,6 +8,17 @@
 #include "daemon/admin/socket.hpp"
 
 namespace spillway::cli {
+namespace {
+
+std::string to_string(const Takings& takings) {
+  std::string text =
+      fmt::format("{0}{2} on earnings of {1}{2}", takings.fees, takings.earned, takings.coin);
+  if (takings.earned == 0) return text;
+  const __int128 tenths = (__int128{takings.fees} * 1000 + takings.earned / 2) / takings.earned;
+  return fmt::format("{}, or {}.{}%", text, tenths / 10, tenths % 10);
+}
+
+}  // namespace
 
 void print_answer(AdminAnswer answer) {
   answer.message.at(0) = static_cast<char>(std::toupper(answer.message[0]));
@@ -41,6 +52,7 @@ int show_status(const Arguments& arguments) {
     table.add({"Market", fmt::format("{}: {}, {} usage records signed, {} reports unsent",
                                      market.name, market.connected ? "connected" : "not connected",
                                      market.usage_seq, market.unsent)});
+    if (market.takings) table.add({"Fees", market.name + ": " + to_string(*market.takings)});
   }
   if (status.pool_users > 0)
     table.add({"Pool",

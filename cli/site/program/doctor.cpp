@@ -5,6 +5,7 @@
 #include "adapters/loop/loop.hpp"
 #include "adapters/process/users.hpp"
 #include "adapters/workspace/workspace.hpp"
+#include "chain/fees.hpp"
 #include "chain/nodes.hpp"
 #include "cli/framework/output.hpp"
 #include "cli/site/program/checks.hpp"
@@ -116,14 +117,28 @@ void check_chain(CheckReport& report, const Config& config) {
   const SystemClock clock;
   chain::Nodes nodes{{table.id, table.rpc, table.ca_file}, clock};
   bool funded = false;
-  const auto visited = nodes.visit(
-      [&](const chain::View& view) { funded = view.account(key->address()).has_value(); });
-  if (!report.need("chain", visited)) return;
+  chain::ModuleVersions versions;
+  std::int64_t gas = 0;
+  Seconds runtime_max{};
+  const auto visited = nodes.visit([&](const chain::View& view) {
+    versions = view.versions();
+    if (!check_release(versions)) return;
+    funded = view.account(key->address()).has_value();
+    gas = chain::payment_gas(view.rewards_made());
+    runtime_max = view.runtime_max();
+  });
+  if (!report.need("chain", visited) || !report.need("chain", check_release(versions))) return;
   for (const std::string& fault : nodes.faults())
     report.warn("chain", fault, "repair it, or take it out of [chain] rpc");
   if (!funded)
-    report.fail("chain", key->address() + " cannot pay fees", "send it some " + table.denom);
-  report.otherwise("chain", fmt::format("{} has the account {}", table.id, key->address()));
+    report.fail("chain", key->address() + " cannot pay fees", chain::funding_advice(table.denom));
+  report.need("chain",
+              chain::check_payment_gas(gas, {table.denom, table.gas_price, table.max_gas}));
+  report.otherwise(
+      "chain",
+      fmt::format("{} has the account {}; a job may last {}, and a payment needs "
+                  "about {} gas of max_gas {}",
+                  table.id, key->address(), format_duration(runtime_max), gas, table.max_gas));
 }
 
 void check_journal(CheckReport& report, const Config& config) {

@@ -1,10 +1,14 @@
-"""The stand-in chain, a site that sells on it, and its customers."""
+"""A chain, a site that sells on it, and its customers.
+
+The chain is simulated, unless SPILLWAY_CHAIN_NODE names a real node's program.
+"""
 
 import http.client
 import json
+import os
 import re
 import subprocess
-from collections import Counter
+from collections import Counter, defaultdict
 
 from . import bills
 from .images import IMAGE, offer_containers
@@ -13,7 +17,8 @@ from .system import CHECKOUT, DEADLINE, PATH, eventually, run, wait_for
 
 STAND_IN = CHECKOUT / "tests/standin"
 CHAIN_ID = "stand-in-1"
-FUNDS = 10**9
+NODE = {name: os.environ[name] for name in ["SPILLWAY_CHAIN_NODE"] if name in os.environ}
+FUNDS = 10**13
 FINAL = ("completed", "failed", "cancelled", "timeout")
 CHAINS_OWN_MESSAGES = ("Cancelled by user", "Job exceeded maximum runtime")
 
@@ -24,19 +29,26 @@ linger() {{ until [ -e {0}.released ]; do sleep 0.5; done; }}
 LINGER = "sleep 1; linger"
 
 
+def number_of(usage):
+    return int(usage["usage_id"].rpartition("-")[2])
+
+
+def coins(amount):
+    return [{"denom": "uve", "amount": str(amount)}]
+
+
 class Chain:
     """Making one starts the node, and adds it to the site's config. acme is a customer."""
 
-    def __init__(self, stack, seed_of=None):
-        """`seed_of` gives a name's key as hex digits. Without it keys are random."""
+    def __init__(self, stack, seed_of=None, node=NODE, **params):
+        """`seed_of` gives a name's key as hex digits. `params` are those of x/hpc."""
         self.stack = stack
         self.seed_of = seed_of
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        node = stack.cleanup.enter_context(
-            subprocess.Popen(["node", STAND_IN / "main.mjs"], env=PATH, **pipes)
-        )
-        self.url = node.stdout.readline().strip()
-        assert self.url, "the stand-in did not start; run 'npm --prefix tests/standin ci'"
+        command = ["node", STAND_IN / "main.mjs", json.dumps(params)]
+        process = stack.cleanup.enter_context(subprocess.Popen(command, env=PATH | node, **pipes))
+        self.url = process.stdout.readline().strip()
+        assert self.url, "the chain did not start; run 'npm --prefix tests/standin ci'"
         self.jobs = []
         self.site, self.acme = Account(self, "hilltop"), Account(self, "acme")
         self.rate = 1
@@ -56,6 +68,13 @@ class Chain:
         self.stack.up(**lab_options)
         return self.listed()
 
+    def sell_dear(self):
+        """So that a record of two seconds is worth a payment."""
+        self.rate = 100_000
+        self.stack.config["chain"]["rate"] = str(self.rate)
+        self.stack.config["metering"]["interval"] = "2s"
+        return self
+
     def listed(self):
         wait_for("the site's offers", lambda: len(self.offers()) == 2)
         return self
@@ -67,22 +86,42 @@ class Chain:
         connection = http.client.HTTPConnection(self.url.removeprefix("http://"), timeout=DEADLINE)
         try:
             connection.request("POST", "/control/" + verb, json.dumps(given))
-            return json.load(connection.getresponse())
+            response = connection.getresponse()
+            assert response.status == 200, response.read()
+            return json.load(response)
         finally:
             connection.close()
 
-    def all(self, kind, **wanted):
-        return [each for each in self.control("dump")[kind] if wanted.items() <= each.items()]
+    def apply(self, kind, times=1, **fields):
+        """As another client than ours might send it."""
+        return self.control("apply", messages=[{"kind": kind} | fields] * times)[-1]
 
-    def inject(self, account, *kinds, message=None):
-        only = {"message": message} if message else {}
-        self.control(
-            "faults", faults=[{"kind": kind, "signer": account.address} | only for kind in kinds]
-        )
+    def all(self, kind, **wanted):
+        found = self.control("all", kind=kind)
+        return [each for each in found if wanted.items() <= each.items()]
+
+    def sent(self, name, **wanted):
+        """The transactions that hold such a message."""
+        found = self.all("transactions", **wanted)
+        return [tx for tx in found if any(each["name"] == name for each in tx["messages"])]
+
+    def payments(self):
+        """Of each job, in order."""
+        found = defaultdict(list)
+        for each in sorted(self.all("usage", settled=True), key=number_of):
+            found[each["order_id"]].append(int(each["total_cost"][0]["amount"]))
+        return found
+
+    def paid(self):
+        return Counter({job: sum(amounts) for job, amounts in self.payments().items()})
+
+    def inject(self, account, *kinds, **details):
+        faults = [{"kind": kind, "signer": account.address} | details for kind in kinds]
+        self.control("faults", faults=faults)
 
     def blocks(self, count):
-        goal = self.control("dump")["height"] + count
-        wait_for("more blocks", lambda: self.control("dump")["height"] >= goal)
+        goal = self.control("height") + count
+        wait_for("more blocks", lambda: self.control("height") >= goal)
 
     def finance(self, *words, check=True):
         stack = self.stack
@@ -107,22 +146,16 @@ class Chain:
         """All jobs end, none starts twice, and each has paid once for what Slurm shows."""
 
         def check():
-            state = self.control("dump")
-            assert all(job["state"] in FINAL for job in state["jobs"])
-            assert not [
-                each
-                for each in state["escrows"]
-                if each["balance"] and each.get("recipient") == self.site.address
-            ]
-            signed, paid = self.signed(), Counter()
-            for payment in state["payments"]:
-                assert not payment["is_final"]
-                paid[payment["order_id"]] += payment["amount"]
+            assert all(job["state"] in FINAL for job in self.all("jobs"))
+            escrows = self.all("escrows", recipient=self.site.address)
+            assert not [each for each in escrows if each["balance"] or each["state"] == "released"]
+            signed, paid = self.signed(), self.paid()
             assert paid == Counter({job: amount * self.rate for job, amount in signed.items()})
             charges = bills.charges(self.stack.lab.runs(), self.stack.config["partitions"])
             assert signed == Counter({job: cost for job, cost in charges.items() if "JOB" in job})
-            signatures = [each["provider_signature"] for each in state["usage"]]
-            assert len(set(signatures)) == len(signatures) == len(state["payments"])
+            usage = self.all("usage")
+            assert all(each["settled"] for each in usage)
+            assert len({each["provider_signature"] for each in usage}) == len(usage)
 
         eventually(check)
         assert all(job.starts <= 1 for job in self.jobs)
@@ -142,7 +175,14 @@ class Account:
             self.address = self("import-key", self.key.with_suffix(".hex"), self.key).strip()
         else:
             self.address = self("new-key", self.key).strip()
-        chain.control("fund", address=self.address, uve=FUNDS)
+        self.fund(FUNDS)
+
+    def fund(self, amount):
+        self.chain.control("fund", key=json.loads(self.key.read_text()), uve=amount)
+
+    @property
+    def balance(self):
+        return self.chain.control("balance", address=self.address)
 
     def attempt(self, *arguments, check=False):
         env = {
@@ -163,7 +203,8 @@ class Account:
         assert done.returncode > 0 and done.stdout == ""
         return done.stderr
 
-    def order(self, partition="batch", price="900000uve"):
+    def order(self, partition="batch", price=None):
+        price = price or f"{900_000 * self.chain.rate}uve"
         offer = self.chain.offers()[partition]["offering_id"]
         return "submit", "--offer", offer, "--image", IMAGE, "--time=10m", "--max-price", price
 
@@ -184,18 +225,18 @@ class Account:
             "resources": {"nodes": 1},
             "max_runtime_seconds": 600,
         }
-        job.id = chain.control("apply", name="MsgSubmitJob", **message | fields)["job_id"]
+        job.id = chain.apply("MsgSubmitJob", **message | fields)["job_id"]
         if escrow is not None:
             terms = {
                 "sender": self.address,
                 "order_id": job.id,
                 "lease_id": job.id,
                 "recipient": chain.site.address,
-                "amount": [{"denom": "uve", "amount": "900000"}],
+                "amount": coins(900_000 * chain.rate),
                 "expires_in": 86400,
             } | dict(escrow)
-            terms |= chain.control("apply", name="MsgCreateEscrow", **terms)
-            chain.control("apply", name="MsgActivateEscrow", **terms)
+            terms |= chain.apply("MsgCreateEscrow", **terms)
+            chain.apply("MsgActivateEscrow", **terms)
         return job
 
 
@@ -223,7 +264,7 @@ class Job:
 
     @property
     def payments(self):
-        return [each["amount"] for each in self.chain.all("payments", order_id=self.id)]
+        return self.chain.payments()[self.id]
 
     def release(self):
         self.marks.with_suffix(".released").touch()

@@ -41,7 +41,7 @@ class Installation:
         self.stranger = stack.add_tenant("stranger")  # Whom the site does not serve.
         for party in (stack.admin, stack.site, self.ana, *stack.credit):
             party.public_key.write_text(write_key(party.key, party.name))
-        self.chain = Chain(stack, seed_of)
+        self.chain = Chain(stack, seed_of, node={})  # Only a simulated chain can be saved.
         stack.config["chain"] |= {"currency": "USD", "rate": "1"}
         stack.config["metering"]["interval"] = "10s"
         self.zenith_pinned = stack.dir / "zenith.pinned.pub"

@@ -7,7 +7,7 @@ add_test(NAME chain-vectors COMMAND chain-vectors ${CMAKE_CURRENT_SOURCE_DIR}/ve
 
 spillway_test(chain provider_test.cpp reading_test.cpp LINK spillway::chain_market)
 
-spillway_test(markets conformance_test.cpp ../ledger/running.cpp ../ledger/world.cpp
+spillway_test(markets conformance_test.cpp endurance_test.cpp ../ledger/running.cpp ../ledger/world.cpp
   LINK spillway::chain_market spillway::ledger_server spillway::ledger_copy spillway::ledger_market
        spillway::files spillway::log)
 target_compile_definitions(markets-tests PRIVATE STAND_IN="${PROJECT_SOURCE_DIR}/tests/standin/main.mjs")

@@ -26,7 +26,9 @@ struct Sale {
     job.max_runtime_seconds = 541;
   }
 
-  [[nodiscard]] JobOnChain seen() const { return {{job, job, bytes}, escrow, now, "batch"}; }
+  [[nodiscard]] JobOnChain seen() const {
+    return {{job, job, bytes}, escrow, now, "batch", is_closed};
+  }
   std::optional<FeedUpdate> look() { return review(order, seen(), offering, settings); }
 
   ReasonCode refusal() {
@@ -43,25 +45,20 @@ struct Sale {
     return ok(open_request(look().value().signed_request, settings.key.notary().public_key()));
   }
 
-  // The steps' messages by their types' names, with records that bring the total to each of these.
-  std::string steps(std::int64_t paid = 0, const std::vector<std::int64_t>& totals = {}) {
-    std::vector<Instalment> unpaid;
-    unpaid.reserve(totals.size());
-    for (const std::int64_t total : totals)
-      unpaid.push_back({sign_usage({}, settings.key.notary()), order.total = {total}});
+  // The steps' messages by their types' names, with records that come to `total`.
+  std::string steps(std::int64_t paid = 0, std::int64_t total = 0) {
+    order.total = {total};
     std::string names;
-    for (const Step& step : last_steps = steps_for(order, seen(), paid, unpaid, settings)) {
+    for (const Step& step : last_steps = steps_for(order, seen(), {paid, now, gas}, settings)) {
       for (const Message& message : step.messages)
         names += message.type_url.substr(message.type_url.rfind("Msg") + 3, 6) + " ";
     }
     return names;
   }
 
-  [[nodiscard]] bool charges(std::size_t message, std::int64_t coins) const {
-    const std::string compact = sign_usage({}, settings.key.notary());
-    const Charge charge{
-        coins, "uve", {}, {}, ok(from_base64url(compact.substr(compact.rfind('.') + 1)))};
-    return last_steps.front().messages.at(message).value == record_usage(*escrow, charge).value;
+  [[nodiscard]] bool charges(std::int64_t coins) const {
+    return last_steps.front().coins == coins &&
+           last_steps.front().messages.front() == record_usage(*escrow, {coins, "uve", now});
   }
 
   Timestamp now = from_unix(1'800'000'000);
@@ -85,6 +82,8 @@ struct Sale {
       {{"uve", "10000"}}, "active", {now + 1h}};
   Order order{.number = 1, .rate = unit_factor};
   std::size_t bytes = 1000;
+  std::int64_t gas = 200;  // So a fee is 5 coins.
+  bool is_closed = false;
   std::vector<Step> last_steps;
 };
 
@@ -161,7 +160,7 @@ TEST_CASE_METHOD(Sale,
   CHECK_FALSE(look());
   CHECK(order.status.state == JobState::lost);
   CHECK(order.status.reason_code == ReasonCode::lost_by_site);
-  CHECK(steps(0, {70}) == "Record Settle Report ");
+  CHECK(steps(0, 70) == "Record Settle Report ");
 }
 
 TEST_CASE_METHOD(Sale, "A job that the book has lost becomes the same request again, or none") {
@@ -222,31 +221,79 @@ TEST_CASE_METHOD(Sale, "A job is stopped when the chain or its escrow no longer 
   CHECK_FALSE(look());
 }
 
-TEST_CASE_METHOD(Sale,
-                 "Each record is paid once, and a rebate comes off what is still to be paid") {
+TEST_CASE_METHOD(Sale, "A debt is paid once it is worth its fee, and a rebate comes off it") {
   hand_over();
-  CHECK(steps(0, {100, 250}) == "Record Settle Record Settle ");
-  CHECK((charges(0, 100) && charges(2, 150)));
-  CHECK(steps(250, {100, 250}).empty());
-  CHECK(steps(100, {250, 130}) == "Record Settle ");
-  CHECK(charges(0, 30));
-  CHECK(steps(250, {250, 0}).empty());
+  CHECK(steps(0, 99).empty());
+  CHECK(steps(0, 100) == "Record Settle ");
+  CHECK(charges(100));
+  CHECK(steps(100, 100).empty());
+  CHECK(steps(100, 30).empty());
+  CHECK(steps(4000, 4999).empty());
+  CHECK(steps(4000, 5000) == "Record Settle ");
+  CHECK(charges(1000));
+}
+
+TEST_CASE_METHOD(Sale, "A small debt is paid before its escrow runs out") {
+  hand_over();
+  SECTION("of coins") { CHECK(steps(9999, 10'500) == "Record Settle "); }
+  SECTION("of time") {
+    now += 51min;
+    CHECK(steps(70, 71) == "Record Settle ");
+  }
+  CHECK(charges(1));
+}
+
+TEST_CASE_METHOD(Sale, "A week's job pays in full in few payments, and never owes much") {
+  hand_over();
+  constexpr std::int64_t records = std::int64_t{7} * 24 * 12;
+  gas = payment_gas(0);
+  escrow->amount = {{"uve", std::to_string(limits::chain::coins)}};
+  for (std::int64_t price = 1; price < money_max.micros / records; price *= 7) {
+    CAPTURE(price);
+    std::int64_t paid = 0;
+    std::int64_t payments = 0;
+    for (std::int64_t record = 1; record <= records; ++record) {
+      order.total = {price * record};
+      order.status.state = record < records ? JobState::running : JobState::completed;
+      const std::int64_t due = coins_due(order, seen(), {paid, now, gas}, settings);
+      paid += due;
+      payments += due > 0 ? 1 : 0;
+      REQUIRE(price * record - paid <= std::max<std::int64_t>(620'000, paid / 4));
+    }
+    CHECK(paid == price * records);
+    CHECK(payments <= 33);
+  }
+}
+
+TEST_CASE_METHOD(Sale, "A job waits while the site is closed, but not for ever") {
+  is_closed = true;
+  CHECK_FALSE(look());
+  CHECK(steps().empty());
+  SECTION("and is taken when it opens") {
+    is_closed = false;
+    CHECK(hand_over().tenant == "acme");
+  }
+  SECTION("and is then refunded") {
+    now += settings.escrow_wait;
+    CHECK(refusal() == ReasonCode::not_offered);
+    CHECK(steps() == "Report Refund ");
+  }
+}
+
+TEST_CASE_METHOD(Sale, "A job that the chain would cut short is refused") {
+  offering = capped_at(offering, 599s);
+  CHECK(offering.partitions.front().default_minutes == 9);
+  CHECK(refusal() == ReasonCode::not_offered);
 }
 
 TEST_CASE_METHOD(Sale,
                  "A job's end goes through each state, with its last payment and its refund") {
   hand_over();
   order.status.state = JobState::completed;
-  CHECK(steps(0, {70}) == "Record Settle Report Report Refund ");
-  CHECK(steps(0, {10'000}) == "Record Settle Report Report ");
-  // More records are unpaid than one round reads.
-  const auto part =
-      steps_for(order, seen(), 0,
-                std::vector<Instalment>{{sign_usage({}, settings.key.notary()), {70}}}, settings);
-  REQUIRE(part.size() == 2);
-  CHECK(part.back().subject == "the state of JOB-1");
+  CHECK(steps(0, 70) == "Record Settle Report Report Refund ");
+  CHECK(steps(0, 10'000) == "Record Settle Report Report ");
   job.state = State::cancelled;
-  CHECK(steps(0, {70}) == "Record Settle Refund ");
+  CHECK(steps(0, 70) == "Record Settle Refund ");
 }
 
 TEST_CASE("A job's last message gives back its reason, and any other keeps its text") {

@@ -2,6 +2,7 @@
 
 #include "chain/address.hpp"
 #include "chain/bytes.hpp"
+#include "chain/fees.hpp"
 #include "chain/input_limits.hpp"
 #include "chain/view.hpp"
 #include "chain/wallet.hpp"
@@ -75,6 +76,7 @@ TEST_CASE("A reply that is not a node's is an error, never an empty answer") {
   CHECK_FALSE(parse_counter("\x01"));
   CHECK_FALSE(parse_account("\xff"));
   CHECK_FALSE(parse_gas_used(""));
+  CHECK_FALSE(parse_gas_used(R"({"gas_info":{"gas_used":"18446744073709551616"}})"));
   CHECK_FALSE(parse_new_id(""));
 }
 
@@ -85,6 +87,48 @@ TEST_CASE("A job that cannot be read whole still has a head, so that it can be f
   const Posting posting = ok(parse_job(to_json(job)));
   CHECK(posting.head.job_id == "JOB-3");
   CHECK(has(why(posting.job), "too large"));
+}
+
+TEST_CASE("An account's numbers and a trial's gas keep all of their 64 bits") {
+  const std::string most = std::string(9, '\xff') + '\x01';
+  const auto field = [](char tag, const std::string& bytes) {
+    return std::string{tag, static_cast<char>(bytes.size())} + bytes;
+  };
+  const Account account =
+      ok(parse_account(field('\x0a', field('\x0a', "/cosmos.auth.v1beta1.BaseAccount") +
+                                         field('\x12', '\x18' + most + '\x20' + most))));
+  CHECK((account.number == UINT64_MAX && account.sequence == UINT64_MAX));
+  const SignedTransaction made = sign({.account = account}, Key::generate());
+  CHECK((made.sign_doc.ends_with(most) && has(made.auth_info, most)));
+  const std::uint64_t gas =
+      ok(parse_gas_used(R"({"gas_info":{"gas_used":"18446744073709551615"}})"));
+  CHECK(fmt::format("{} {}", gas, with_margin(gas)) == "18446744073709551615 25825441703193372261");
+}
+
+TEST_CASE("A stored number keeps its whole range") {
+  for (const std::int64_t number : {INT64_MIN, INT64_MAX}) {
+    Job job;
+    job.max_runtime_seconds = job.block_height = number;
+    CHECK(ok(ok(parse_job(to_json(job))).job).max_runtime_seconds == number);
+    CHECK(ok(from_json<Offer>(to_json(Offer{.max_runtime_seconds = number}))).max_runtime_seconds ==
+          number);
+  }
+}
+
+TEST_CASE("A release is known by its modules' versions") {
+  CHECK(check_release({1, 1}));
+  CHECK(has(why(check_release({1, 2})), "v1.5.0"));
+  CHECK(has(why(check_release({2, 2})), "v1.6.0"));
+  CHECK(has(why(check_release({3, 3})), "v1.7.0"));
+  CHECK(has(why(check_release({3, 4})), "v1.8.0 or later"));
+  CHECK(has(why(check_release(ok(parse_versions("")))), "not VirtEngine"));
+}
+
+TEST_CASE("A site closes while a payment still fits its gas") {
+  const Fees fees;
+  CHECK(check_payment_gas(payment_gas(2000), fees));
+  CHECK(has(why(check_payment_gas(payment_gas(3000), fees)), "about 8372000 gas"));
+  CHECK_FALSE(check_payment_gas(payment_gas(INT64_MAX), {.max_gas = limits::chain::gas}));
 }
 
 TEST_CASE("An amount is known only if it is plain and within bounds") {

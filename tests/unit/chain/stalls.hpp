@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
@@ -61,7 +62,7 @@ class LedgerStall {
   ledger::Running server_;
 };
 
-// The stand-in node, which ends with its standard input.
+// The chain, which ends with its standard input. SPILLWAY_CHAIN_NODE makes it a real one.
 class StandIn {
  public:
   StandIn() {
@@ -91,10 +92,13 @@ class StandIn {
     waitpid(pid_, nullptr, 0);
   }
 
+  void control(const std::string& verb, const std::string& body) const {
+    const http::Response reply = ok(http::Client{{url, "", limits::mib, Seconds{300}}}.send(
+        {.method = "POST", .target = "/control/" + verb, .body = body}));
+    if (reply.status != 200) FAIL(reply.body);
+  }
   void fund(const chain::Key& key) const {
-    const std::string body = fmt::format(R"({{"address":"{}","uve":1000000000}})", key.address());
-    ok(http::Client{{url, "", limits::kib}}.send(
-        {.method = "POST", .target = "/control/fund", .body = body}));
+    control("fund", fmt::format(R"({{"key":{},"uve":10000000000000}})", key.file_text()));
   }
 
   std::string url;
@@ -127,22 +131,46 @@ class ChainStall {
   [[nodiscard]] PublicKey tenant_key() const { return site_.notary().public_key(); }
 
   // Waits for the site's offer to land.
-  std::string post() {
+  std::string post(std::int64_t coins = 10'000'000) {
     chain::Job job;
     job.offering_id = "OFF-1";
     job.queue_name = "batch";
     job.workload_spec.container_image = "busybox";
     job.resources.nodes = 1;
     job.max_runtime_seconds = 600;
-    job.agreed_price = {{"uve", "10000000"}};
+    job.agreed_price = {{"uve", std::to_string(coins)}};
     auto number = customer_.post(job);
     for (int tries = 0; !number && tries < 300; ++tries, number = customer_.post(job))
       std::this_thread::sleep_for(Millis{200});
     ok(customer_.fund(ok(number), Seconds{3600}));
     return id_of(chain::Series::job, *number);
   }
+  // Many in a block, as no one customer of ours can. `first` is the number that the first will get.
+  void post_many(std::int64_t first, std::int64_t count) {
+    const std::string sender = tenant_.address();
+    std::vector<std::string> messages;
+    for (std::int64_t number = first; number < first + count; ++number) {
+      messages.push_back(fmt::format(
+          R"({{"kind":"MsgSubmitJob","customer_address":"{0}","offering_id":"OFF-1",
+               "queue_name":"batch","workload_spec":{{"container_image":"busybox"}},
+               "resources":{{"nodes":1}},"max_runtime_seconds":600}},
+             {{"kind":"MsgCreateEscrow","sender":"{0}","order_id":"JOB-{1}","expires_in":86400,
+               "amount":[{{"denom":"uve","amount":"10000000"}}]}},
+             {{"kind":"MsgActivateEscrow","sender":"{0}","escrow_id":"escrow-{2}",
+               "lease_id":"JOB-{1}","recipient":"{3}"}})",
+          sender, number, number + 1, site_.address()));  // `post` has used up one more escrow.
+    }
+    node_.control("apply", fmt::format(R"({{"messages":[{}]}})", fmt::join(messages, ",")));
+  }
   void cancel(const std::string& job) {
     ok(customer_.cancel(*number_of(chain::Series::job, job), false));
+  }
+  // What the next payment would need, by the site's own estimate.
+  std::int64_t payment_gas() {
+    std::int64_t gas = 0;
+    ok(chain::Nodes{network_, clock_}.visit(
+        [&](const chain::View& view) { gas = chain::payment_gas(view.rewards_made()); }));
+    return gas;
   }
   Seen seen(const std::string& job) {
     const auto purchase = ok(customer_.own_job(*number_of(chain::Series::job, job)));

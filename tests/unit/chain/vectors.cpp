@@ -82,7 +82,6 @@ class Checker {
         {"messages", &Checker::message},
         {"transactions", &Checker::transaction},
         {"account_queries", &Checker::account},
-        {"simulation", &Checker::simulation},
         {"tx_results", &Checker::result},
         {"stored_jobs", &Checker::job},
         {"stored_clusters", &Checker::cluster},
@@ -153,8 +152,8 @@ class Checker {
 
   void transaction(const Value& entry) {
     Transaction wanted{.chain_id = text_of(entry.at("chain_id")),
-                       .account = {.number = integer_of(entry.at("account_number")),
-                                   .sequence = integer_of(entry.at("sequence"))},
+                       .account = {.number = std::stoull(text_of(entry.at("account_number"))),
+                                   .sequence = std::stoull(text_of(entry.at("sequence")))},
                        .memo = text_of(entry.at("memo")),
                        .timeout_height = integer_of(entry.at("timeout_height")),
                        .fee = must(from_json<Coins>(entry.at("fee").dump())),
@@ -163,7 +162,6 @@ class Checker {
       wanted.messages.push_back(messages_.at(text_of(name)));
     const Key& signer = keys_.at(text_of(entry.at("signer")));
     const SignedTransaction made = sign(wanted, signer);
-    transactions_[text_of(entry.at("name"))] = made.bytes;
     same_field(entry, "tx_body_hex", to_hex(made.body));
     same_field(entry, "auth_info_hex", to_hex(made.auth_info));
     same_field(entry, "sign_doc_hex", to_hex(made.sign_doc));
@@ -191,18 +189,6 @@ class Checker {
     same_field(expected, "has_public_key", fmt::to_string(read.has_public_key));
     same_field(expected, "account_number", std::to_string(read.number));
     same_field(expected, "sequence", std::to_string(read.sequence));
-  }
-
-  void simulation(const Value& entry) {
-    same_field(entry, "path", simulate_path);
-    same_field(entry, "request_hex",
-               to_hex(simulate_query(transactions_.at(text_of(entry.at("transaction"))))));
-    const std::string value = base64_at(entry.at("response_value_base64"));
-    same_field(entry.at("expected"), "gas_used", std::to_string(must(parse_gas_used(value))));
-    cosmos::SimulateResponse response;
-    response.ParseFromString(value);
-    same_field(entry.at("expected"), "gas_wanted",
-               std::to_string(response.gas_info().gas_wanted()));
   }
 
   void result(const Value& entry) {
@@ -272,7 +258,6 @@ class Checker {
   int differences_ = 0;
   std::map<std::string, Key> keys_;
   std::map<std::string, Message> messages_;
-  std::map<std::string, std::string> transactions_;
 };
 
 }  // namespace
