@@ -10,6 +10,7 @@ from harness.accounting import focus_failures, hledger_balances, rows_of
 from harness.bills import micros, unix_time
 from harness.clock import Clock
 from harness.market import Party
+from harness.portal import play
 from harness.system import CHECKOUT, eventually, wait_for
 
 MONTH_END = unix_time("2030-04-01T00:00:00Z")
@@ -49,7 +50,14 @@ def figure_of(stack, tenant, month):
             "expenses:compute:hilltop"
         ],
     }
-    assert len(set(figures.values())) == 1, figures
+    play(
+        stack,
+        "figure",
+        tenant,
+        wanted=lambda: {"tenant": tenant.name, "period": month},
+        found=lambda amount: figures.update(portal=micros(amount)),
+    )
+    assert set(figures.values()) == {figures["portal"]}, figures
     assert total(focus, "BilledCost") == micros(account["deposits"]) - micros(account["payouts"])
     return figures["report"]
 

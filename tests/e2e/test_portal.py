@@ -1,7 +1,5 @@
 """The portal in headless Chromium. The browser's side of each test is in tests/portal."""
 
-import json
-import os
 import subprocess
 
 import pytest
@@ -9,43 +7,11 @@ import pytest
 from harness.bills import unix_time
 from harness.clock import Clock
 from harness.market import Party
-from harness.system import BUILD, CHECKOUT, DEADLINE, PATH, eventually, wait_for
+from harness.portal import browser_env, play
+from harness.system import CHECKOUT, eventually, wait_for
 
 GPU = ("-p", "gpu", "--gres=gpu:t4:1")
 MONTH_END = unix_time("2030-04-01T00:00:00Z")
-
-
-def browser_env(home):
-    wishes = {
-        key: os.environ[key] for key in ("CHROMIUM", "SPILLWAY_SCREENSHOTS") if key in os.environ
-    }
-    return PATH | wishes | {"HOME": str(home), "SPILLWAY_BUILD": str(BUILD)}
-
-
-def play(stack, scenario, *more_parties, **actions):
-    """Runs the scenario, and answers each line that it prints with that action's result."""
-    parties = {each.name: each for each in (stack.admin, stack.site, *stack.credit, *more_parties)}
-
-    def cli(party, *words):
-        """Its output with the line ends as they are."""
-        with parties[party].in_background(*words) as command:
-            command.stdout.reconfigure(newline="")
-            output = command.stdout.read()
-            assert command.wait(DEADLINE) == 0, command.stderr.read()
-        return output
-
-    actions |= {"url": lambda: stack.ledger.url, "cli": cli}
-    with subprocess.Popen(
-        ["node", CHECKOUT / f"tests/portal/{scenario}.mjs"],
-        env=browser_env(stack.dir),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as browser:
-        for line in browser.stdout:
-            name, *arguments = json.loads(line)
-            print(json.dumps(actions[name](*arguments)), file=browser.stdin, flush=True)
-    assert browser.returncode == 0, "the scenario failed, and its standard error says how"
 
 
 @pytest.mark.slow

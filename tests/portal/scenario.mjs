@@ -1,4 +1,4 @@
-// Runs a scenario for tests/e2e/test_portal.py, which has the installation and acts on it when asked.
+// Runs a scenario for an end-to-end test, which has the installation and acts on it when asked.
 import { createInterface } from "node:readline";
 import { launch, Visitor } from "./browser.mjs";
 
