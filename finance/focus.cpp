@@ -244,6 +244,7 @@ Result<std::string> focus_row(const Payment& payment, const std::string& market,
 
 std::string focus_metadata() {
   std::vector<std::string> definitions;
+  definitions.reserve(columns.size());
   for (const std::string_view name : columns) {
     definitions.push_back(fmt::format(
         R"(  {{"ColumnName": "{}", "DataType": "{}"{}}})", name, type_of(name),

@@ -80,10 +80,9 @@ std::string Journal::name_for(std::string_view key, std::string_view standard) c
   auto found = names_.find(std::string{key});
   if (found == names_.end()) found = names_.find(std::string{kind_in(key)});
   if (standard.empty()) {
-    const auto known = std::ranges::find(standards, kind_in(key), &Standard::kind);
-    standard = known == standards.end() ? "unknown:{name}"
-               : party_.empty()         ? known->for_market
-                                        : known->for_party;
+    const auto* known = std::ranges::find(standards, kind_in(key), &Standard::kind);
+    standard = "unknown:{name}";
+    if (known != standards.end()) standard = party_.empty() ? known->for_market : known->for_party;
   }
   return boost::replace_all_copy(found == names_.end() ? std::string{standard} : found->second,
                                  "{name}", printable(name_in(key)));

@@ -209,11 +209,12 @@ std::string invoice_page(const Statement& statement, const Invoice& invoice,
   const Tax tax = invoice.tax.value_or(Tax{});
   const std::string net = fmt::format("The net amount of {} {}",
                                       cents_text(std::abs(invoice.net_cents)), statement.currency);
+  const char* credited = is_on_chain ? " is due back from the site."
+                                     : " was given back to the payer's credit on the market.";
   std::string terms =
-      paragraph(net + (!is_credit    ? " is settled from credit prepaid through the market. The "
-                                       "payer's account there shows any part that is unpaid."
-                       : is_on_chain ? " is due back from the site."
-                                     : " was given back to the payer's credit on the market."));
+      paragraph(net + (is_credit ? credited
+                                 : " is settled from credit prepaid through the market. The "
+                                   "payer's account there shows any part that is unpaid."));
   terms += tax_terms(statement, invoice);
   if (statement.invoices.size() > 1) {
     terms += paragraph(fmt::format(

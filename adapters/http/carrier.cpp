@@ -106,7 +106,7 @@ class CurlCarrier final : public Carrier {
     io_.restart();
     pass_in();
     pass_out();
-    while (!has_ended_ && !(abort != nullptr && *abort) &&
+    while (!has_ended_ && (abort == nullptr || !*abort) &&
            std::chrono::steady_clock::now() - heard_at_ < limits::stream_silence + abort_check * 50)
       io_.run_one_for(abort_check);
     std::ignore = local_.close(fault);

@@ -67,12 +67,13 @@ class BeastSocket final : public WebSocket, public std::enable_shared_from_this<
 
   void read(std::function<void(std::string_view)> take) override {
     if (!buffer_) buffer_ = std::make_unique_for_overwrite<std::array<char, buffer_bytes>>();
-    stream.async_read_some(
-        asio::buffer(*buffer_),
+    // Its type is erased, or the next read would count as recursion.
+    std::function<void(Fault, std::size_t)> on_read =
         [self = shared_from_this(), take = std::move(take)](Fault fault, std::size_t size) mutable {
           if (!fault && size == 0) return self->read(std::move(take));
           take({self->buffer_->data(), fault ? 0 : size});
-        });
+        };
+    stream.async_read_some(asio::buffer(*buffer_), std::move(on_read));
   }
 
   void write(std::string_view bytes, std::function<void(bool)> done) override {

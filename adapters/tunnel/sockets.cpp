@@ -59,7 +59,8 @@ void stop_blocking(int fd) { fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK)
 Result<Fd> listen_on(const std::string& address, std::int64_t port) {
   // A socket of the newer kind takes both, where the machine has that kind.
   const bool is_dual = address.empty() && tcp_socket(AF_INET6);
-  const Places place = place_of(address.empty() ? (is_dual ? "::" : "0.0.0.0") : address, port);
+  const char* everywhere = is_dual ? "::" : "0.0.0.0";
+  const Places place = place_of(address.empty() ? everywhere : address, port);
   Fd socket = place ? tcp_socket(place->ai_family) : Fd{};
   if (socket) set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
   if (socket && is_dual) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);

@@ -97,10 +97,13 @@ void Tunnel::write_sink(Channel channel, Flow& flow, std::string_view fresh) {
   const auto done = static_cast<std::size_t>(std::max<ssize_t>(count, 0));
   if (!has_older) {
     flow.unwritten = fresh.substr(done);
-  } else if ((flow.written += done) >= flow.unwritten.size() / 2 + flow.unwritten.size() % 2) {
-    flow.unwritten.erase(0, std::exchange(flow.written, 0));
+  } else {
+    flow.written += done;
+    if (2 * flow.written >= flow.unwritten.size())
+      flow.unwritten.erase(0, std::exchange(flow.written, 0));
   }
-  if ((flow.owed += done) >= limits::stream_window_bytes / 4)
+  flow.owed += done;
+  if (flow.owed >= limits::stream_window_bytes / 4)
     send(FrameKind::credit, channel, std::to_string(std::exchange(flow.owed, 0)));
   if (!flow.has_ended || !flow.unwritten.empty()) return;
   shutdown(flow.sink.get(), SHUT_WR);

@@ -176,8 +176,8 @@ class Job {
   void reopen_proposal();  // Its attempt is no longer the job's last.
   void accept_proposal(std::optional<Timestamp> retimed_under = {});
   void refuse_proposal(Explanation why);
-  void drop_proposal();                       // It was decided in a time that the journal has lost.
-  void recover_amendment(Proposal in_force);  // And so was this.
+  void drop_proposal();  // It was decided in a time that the journal has lost.
+  void recover_amendment(const Proposal& in_force);  // And so was this.
   void change_attempt(Attempt changed);
   void outdate_attempt();
 

@@ -70,7 +70,7 @@ void Job::drop_proposal() {
   progress.proposal.reset();
 }
 
-void Job::recover_amendment(Proposal in_force) {
+void Job::recover_amendment(const Proposal& in_force) {
   const bool is_reshaped = reshapes(request_, amended(request_, in_force.terms));
   take_terms(in_force);
   if (progress_->longest_minutes > 0) progress_.change().shortened_at = in_force.terms.expires_at;

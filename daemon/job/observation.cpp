@@ -356,7 +356,7 @@ class Observation {
     run.is_in_doubt(controller_) ? ping(index, run, row) : run.vouch_for_progress();
     // Slurm may let it go on: OverTimeLimit does, and so does a limit that was raised.
     if (run.vouched().seconds - run.setup_seconds() > allowed_seconds(job_) &&
-        !(may_be_amended(row) && row.demand.minutes * 60 > allowed_seconds(job_)) &&
+        (!may_be_amended(row) || row.demand.minutes * 60 <= allowed_seconds(job_)) &&
         run.eviction() == Eviction::none)
       run.evict(Eviction::walltime);
     // A hold that came just after its start takes effect if it is requeued.

@@ -355,7 +355,7 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
         const Attempt* attempt = job.find_attempt(run.token());
         return is_one_of(run.state(), SlurmState::cancelled, SlurmState::deadline) &&
                !missed_opening(job, run) && run.eviction() == Eviction::none && attempt &&
-               !attempt->is_superseded() && !(attempt->is_outdated && !run.start()) &&
+               !attempt->is_superseded() && (!attempt->is_outdated || run.start()) &&
                !may_be_refused_launch(job, run, controller) && is_on(Guard::operators_cancel);
       })) {
     return slurms_word(job, task, *cancelled);

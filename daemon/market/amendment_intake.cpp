@@ -33,15 +33,16 @@ Result<Need> need_under(const Job& job, const Amendment& amendment, const Terms&
   after.spec.script.data = "#!";  // A large one is only in the journal.
   Result<std::optional<Quote>> checked = fail(Reason::not_offered, "the site offers nothing");
   for (const Offering& offering : terms.offerings) {
-    if (!(checked = check_amendment(job.request(), after, offering))) continue;
+    checked = check_amendment(job.request(), after, offering);
+    if (!checked) continue;
     return need_of(after, *checked ? (*checked)->largest : job.row().need.largest, terms.offerings);
   }
   return fail(checked.error());
 }
 
 Result<void> check_rise(const Job& job, const Amendment& amendment, Journal& journal) {
-  JobRequest more{.ceiling = amendment.ceiling - job.request().ceiling,
-                  .grants = job.request().grants};
+  const JobRequest more{.ceiling = amendment.ceiling - job.request().ceiling,
+                        .grants = job.request().grants};
   return more.ceiling > Money{} ? check_budgets(more, journal) : Result<void>{};
 }
 

@@ -57,8 +57,8 @@ class Caller {
   };
 
   struct Ledger {
-    Ledger(const std::string& its_url, http::Client::Options options)
-        : url(its_url), http(std::move(options)) {}
+    Ledger(std::string its_url, http::Client::Options options)
+        : url(std::move(its_url)), http(std::move(options)) {}
     std::string url;
     http::Client http;
   };

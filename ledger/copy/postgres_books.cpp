@@ -136,7 +136,7 @@ Result<std::string> restore_postgres(const std::string& url, const std::string& 
     const auto version = postgres::version_of(connection);
     if (!version) return fail(version.error());
     const auto highest = *version > 0 ? highest_lost_id(in_backup, store) : std::nullopt;
-    const std::string aside =
+    std::string aside =
         *version > 0 ? fmt::format("spillway_replaced_{}_{}", to_unix(now), random_hex(2)) : "";
     if (!aside.empty()) connection.run_script("ALTER SCHEMA spillway RENAME TO " + aside);
     if (auto made = postgres::migrate(connection); !made) return fail(made.error());

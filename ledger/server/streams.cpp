@@ -58,7 +58,7 @@ Result<void> Streams::check_room(const StreamEnd& end) const {
               "try again later");
 }
 
-void Streams::add(StreamEnd end, const std::shared_ptr<http::WebSocket>& socket) {
+void Streams::add(const StreamEnd& end, const std::shared_ptr<http::WebSocket>& socket) {
   if (const auto room = check_room(end); !room) return socket->close(room.error().cause);
   std::shared_ptr<Stream>& stream = streams_[{end.job, end.name}];
   if (!stream) stream = std::make_shared<Stream>(clock_, end);

@@ -22,7 +22,7 @@ class Streams {
   Streams(Books& books, const Clock& clock) : books_(books), clock_(clock) {}
 
   [[nodiscard]] Result<void> check_room(const StreamEnd& end) const;
-  void add(StreamEnd end, const std::shared_ptr<http::WebSocket>& socket);
+  void add(const StreamEnd& end, const std::shared_ptr<http::WebSocket>& socket);
 
   // Ends those whose job or key has ended, or whose end has fallen silent. Call it once a second.
   void sweep();

@@ -16,7 +16,7 @@ Error become_step(const std::string& user, const std::string& job, const std::st
   if (!became) return became.error();
   dup2(channel_fd, STDIN_FILENO);
   close(channel_fd);
-  std::vector<std::string> command{SPILLWAY_SLURM_BIN "/srun",
+  std::vector<std::string> command{std::string{SPILLWAY_SLURM_BIN} + "/srun",
                                    "--jobid=" + job,
                                    "--nodelist=" + host,
                                    "--nodes=1",

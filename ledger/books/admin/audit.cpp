@@ -27,7 +27,7 @@ void note_admin_key(BooksState& books) {
 }
 
 Result<std::string> reason_in(std::string_view text) {
-  const std::string reason{trimmed(text)};
+  std::string reason{trimmed(text)};
   if (!reason.empty() && reason.size() <= limits::admin_reason_bytes && printable(reason) == reason)
     return reason;
   return fail(Reason::invalid, fmt::format("{} cannot be a reason", in_quotes(reason)),

@@ -206,6 +206,20 @@ void read_ahead_for(BooksState& books, const std::string& tenant, const JobReque
        [&] { std::ignore = make_room(books, tenant, 0); }, [&] { next_job_id(books); }});
 }
 
+Result<Job> add_posting(BooksState& books, const OpenedPosting& posting, const Grants& grants) {
+  const JobRequest& request = *posting.first.request;
+  const std::int64_t id = next_job_id(books);
+  auto job =
+      add_job(books, posting.first, grants.empty() ? std::nullopt : std::optional{grants.back()},
+              {id, request.request_id, books.clock.now(), request.ceiling,
+               request.spec.conditions.held, posting.labels});
+  if (!job) return job;
+  if (posting.mail) add_mail_wish(books, id, *posting.mail);
+  if (posting.moves.empty()) return job;
+  add_moves(books, id, posting);
+  return document_of(books, *job_numbered(books, id));
+}
+
 }  // namespace
 
 std::int64_t next_job_id(BooksState& books) {
@@ -296,16 +310,7 @@ Result<Job> Books::post(const std::string& tenant, const OpenedPosting& posting)
     if (checked) checked = check_acceptable(books, posting);
     if (checked) checked = make_room(books, tenant, weight_of(posting));
     if (!checked) return fail(checked.error());
-    const std::int64_t id = next_job_id(books);
-    auto job =
-        add_job(books, opened, grants->empty() ? std::nullopt : std::optional{grants->back()},
-                {id, request->request_id, books.clock.now(), request->ceiling,
-                 request->spec.conditions.held, posting.labels});
-    if (!job) return job;
-    if (posting.mail) add_mail_wish(books, id, *posting.mail);
-    if (posting.moves.empty()) return job;
-    add_moves(books, id, posting);
-    return document_of(books, *job_numbered(books, id));
+    return add_posting(books, posting, *grants);
   });
 }
 

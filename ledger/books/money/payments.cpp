@@ -104,15 +104,14 @@ Result<void> pay_once(BooksState& books, const Transfer& transfer) {
   if (first.source == transfer.source && first.destination == transfer.destination &&
       first.amount == transfer.amount && !reversed)
     return {};
-  return fail(Reason::conflict,
-              fmt::format("the reference {} already {} {} to '{}'{}", in_quotes(reference),
-                          first.purpose == Purpose::credit ? "credited"
-                          : first.reason                   ? "transferred"
-                                                           : "paid out",
-                          to_string(first.amount),
-                          first.reason ? holder_of_account(first.destination) : owner_of(first),
-                          reversed ? ", which was reversed" : ""),
-              "give each payment its own reference");
+  const char* moved = first.reason ? "transferred" : "paid out";
+  return fail(
+      Reason::conflict,
+      fmt::format("the reference {} already {} {} to '{}'{}", in_quotes(reference),
+                  first.purpose == Purpose::credit ? "credited" : moved, to_string(first.amount),
+                  first.reason ? holder_of_account(first.destination) : owner_of(first),
+                  reversed ? ", which was reversed" : ""),
+      "give each payment its own reference");
 }
 
 Result<Balance> pay(BooksState& books, Role role, const std::string& name,

@@ -52,6 +52,18 @@ bool has_credit(BooksState& books, const std::string& tenant) {
   return credit.available + credit.held > Money{};
 }
 
+void add_request(BooksState& books, const std::string& site, std::int64_t job, FeedEntry& entry) {
+  const Terms terms = terms_of(books, job);
+  // One that the site has reported on can have moved only with the site's knowledge.
+  entry.is_withheld = terms.move && is_withheld(books, job) &&
+                      job_numbered(books, job)->status.state == JobState::posted;
+  if (!entry.is_withheld) entry.signed_request = signed_request_of(books, job);
+  entry.precedents = precedents_of(books, site, terms);
+  entry.posted_at = terms.posted_at;
+  entry.is_unfunded = terms.ceiling == Money{} && !has_credit(books, entry.tenant);
+  entry.handovers = handovers_of(books, entry.tenant);
+}
+
 Result<FeedPage> read_page(BooksState& books, const std::string& site, const std::string& cursor,
                            const Features& features) {
   if (books.sites.at(site).feed_end == cursor)
@@ -93,15 +105,7 @@ Result<FeedPage> read_page(BooksState& books, const std::string& site, const std
       if (!rows.is_null(7) || rows.text(10) != site) continue;
       entry.tenant = rows.text(5);
       entry.cancelled = rows.integer(6) != 0;
-      const Terms terms = terms_of(books, rows.integer(2));
-      // One that the site has reported on can have moved only with the site's knowledge.
-      entry.is_withheld = terms.move && is_withheld(books, rows.integer(2)) &&
-                          job_numbered(books, rows.integer(2))->status.state == JobState::posted;
-      if (!entry.is_withheld) entry.signed_request = signed_request_of(books, rows.integer(2));
-      entry.precedents = precedents_of(books, site, terms);
-      entry.posted_at = terms.posted_at;
-      entry.is_unfunded = terms.ceiling == Money{} && !has_credit(books, entry.tenant);
-      entry.handovers = handovers_of(books, entry.tenant);
+      add_request(books, site, rows.integer(2), entry);
       bytes += entry.signed_request.size();
       std::int64_t& handed_through = books.sites.at(site).handed_through;
       handed_through = std::max(handed_through, rows.integer(2));
