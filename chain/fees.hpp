@@ -24,8 +24,9 @@ std::int64_t fee_for(std::int64_t gas, Money price);
 // With the margin. Each payment reads every reward that the chain has ever made.
 std::int64_t payment_gas(std::int64_t rewards_made);
 
-// Fails while there is still room to pay for the jobs that are under way.
-Result<void> check_payment_gas(std::int64_t gas, const Fees& fees);
+// Whether a site with this balance can afford a new job's payments, at `gas` each. It fails while
+// there is still room to pay for the jobs that are under way.
+Result<void> check_can_bill(std::int64_t gas, std::int64_t balance, const Fees& fees);
 
 // How to get coins into an account.
 std::string funding_advice(const std::string& denom);

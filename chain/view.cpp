@@ -188,6 +188,12 @@ std::optional<Account> View::account(const std::string& address) const {
   return found;
 }
 
+std::int64_t View::balance(const std::string& address, const std::string& denom) const {
+  const Answer answer = query(balance_path, balance_query(address, denom), height_);
+  if (answer.code != 0) fault("it cannot read the balance: " + to_string(answer));
+  return amount_of({sound(parse_balance(answer.value))}, denom).value_or(limits::chain::coins);
+}
+
 std::int64_t View::latest_height() const { return std::max(height_, status_of(node_).height); }
 
 Answer View::simulate(const std::string& transaction) const {

@@ -69,6 +69,8 @@ class View {
   [[nodiscard]] std::size_t rewards_unclaimed(const Key& key) const;
   // Unset for one that was never sent a coin.
   [[nodiscard]] std::optional<Account> account(const std::string& address) const;
+  // A larger one counts as `limits::chain::coins`.
+  [[nodiscard]] std::int64_t balance(const std::string& address, const std::string& denom) const;
 
   // These are of the node's present, not of this height.
   [[nodiscard]] std::int64_t latest_height() const;

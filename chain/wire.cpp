@@ -305,6 +305,13 @@ std::string account_query(const std::string& address) {
   return encoded(request);
 }
 
+std::string balance_query(const std::string& address, const std::string& denom) {
+  cosmos::QueryBalanceRequest request;
+  request.set_address(address);
+  request.set_denom(denom);
+  return encoded(request);
+}
+
 Result<Account> parse_account(const std::string& value) {
   cosmos::QueryAccountResponse response;
   cosmos::BaseAccount account;
@@ -316,6 +323,12 @@ Result<Account> parse_account(const std::string& value) {
   if (!decode(response.account().value(), account)) return malformed("account");
   return Account{account.address(), account.has_pub_key(), account.account_number(),
                  account.sequence()};
+}
+
+Result<Coin> parse_balance(const std::string& value) {
+  cosmos::QueryBalanceResponse response;
+  if (!decode(value, response)) return malformed("balance");
+  return Coin{response.balance().denom(), response.balance().amount()};
 }
 
 Result<ModuleVersions> parse_versions(const std::string& value) {

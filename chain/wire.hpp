@@ -97,11 +97,14 @@ std::string public_key_any(const Key& key);
 std::string hash_of(std::string_view transaction);
 
 inline constexpr const char* account_path = "/cosmos.auth.v1beta1.Query/Account";
+inline constexpr const char* balance_path = "/cosmos.bank.v1beta1.Query/Balance";
 inline constexpr const char* versions_path = "/cosmos.upgrade.v1beta1.Query/ModuleVersions";
 std::string account_query(const std::string& address);
+std::string balance_query(const std::string& address, const std::string& denom);
 
 // These take any bytes.
 Result<Account> parse_account(const std::string& value);
+Result<Coin> parse_balance(const std::string& value);
 Result<ModuleVersions> parse_versions(const std::string& value);
 Result<std::vector<Message>> parse_responses(const std::string& data);
 // Of the job that a transaction's first message made.

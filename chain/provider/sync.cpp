@@ -114,17 +114,17 @@ bool ChainSync::search(const View& view) {
 }
 
 // Those that are owed a message come first, and then the next part of the sweep.
-std::vector<std::int64_t> ChainSync::next_orders(bool may_send) {
+std::vector<std::int64_t> ChainSync::next_orders() {
   std::vector<std::int64_t> due;
   std::vector<std::int64_t> open;
   shared_.with_book([&](Book& book) {
-    if (may_send) due = book.due_after(served_to_, orders_per_round);
+    if (may_send_) due = book.due_after(served_to_, orders_per_round);
     open = book.open_after(swept_to_, orders_per_round);
   });
   const auto mark = [](const std::vector<std::int64_t>& page) {
     return std::ssize(page) == orders_per_round ? page.back() : 0;
   };
-  if (may_send) served_to_ = mark(due);
+  if (may_send_) served_to_ = mark(due);
   swept_to_ = mark(open);
   std::erase_if(open, [&](std::int64_t number) { return std::ranges::binary_search(due, number); });
   due.insert(due.end(), open.begin(), open.end());
@@ -175,26 +175,26 @@ std::vector<Step> ChainSync::look_at(const View& view, std::int64_t number) {
       steps = steps_for(order, seen, debt, settings_);
     }
     order.due = !steps.empty();
-    order.open = order.due || !is_final(order.status.state) || may_get_escrow(seen, settings_);
+    // A transaction in flight may yet be refused, and only another look forgets that refusal.
+    order.open =
+        order.due || !may_send_ || !is_final(order.status.state) || may_get_escrow(seen, settings_);
     if (order == before) return;
     book.save(order);
     log_change(before, order, seen);
     if (!order.open) warn_if_unsettled(order, seen, paid);
-  });
-  step_queue_.forget_refusals([&](const std::string& subject) {
-    return subject.ends_with(" " + id) && std::ranges::count(steps, subject, &Step::subject) == 0;
   });
   return steps;
 }
 
 std::string ChainSync::why_closed() const {
   if (step_queue_.has_refused_payment()) return "a payment is refused";
-  const auto affordable = check_payment_gas(payment_gas_, settings_.fees);
+  const auto affordable = check_can_bill(payment_gas_, balance_, settings_.fees);
   return affordable ? "" : to_string(affordable.error());
 }
 
 void ChainSync::read_terms(const View& view) {
   payment_gas_ = payment_gas(view.rewards_made());
+  balance_ = view.balance(settings_.key.address(), settings_.fees.denom);
   const Seconds runtime_max = view.runtime_max();
   const std::scoped_lock lock(shared_.mutex);
   if (shared_.offering) offering_ = capped_at(*shared_.offering, runtime_max);
@@ -222,14 +222,21 @@ Result<void> ChainSync::work(const View& view) {
   if (view.height() == height_ && searched_ && swept_to_ == 0 && !told_) return {};
   if (auto spoken = check_release(view.versions()); !spoken) return spoken;
   read_terms(view);
-  const bool may_send = !step_queue_.has_pending(view);
+  may_send_ = !step_queue_.has_pending(view);
   if (!search(view)) return {};
 
   closed_ = why_closed();
   std::vector<Step> steps = own_steps(view);
-  for (const std::int64_t number : next_orders(may_send))
-    std::ranges::move(look_at(view, number), std::back_inserter(steps));
-  if (may_send) step_queue_.send(view, steps);
+  for (const std::int64_t number : next_orders()) {
+    std::vector<Step> needed = look_at(view, number);
+    step_queue_.forget_refusals([&](const std::string& subject) {
+      return subject.ends_with(" " + id_of(Series::job, number)) &&
+             std::ranges::count(needed, subject, &Step::subject) == 0;
+    });
+    std::ranges::move(needed, std::back_inserter(steps));
+  }
+  if (may_send_) step_queue_.send(view, steps);
+  has_tried_payments_ |= may_send_;
   closed_ = why_closed();
   height_ = view.height();
   told_ = false;
@@ -237,8 +244,9 @@ Result<void> ChainSync::work(const View& view) {
 }
 
 void ChainSync::publish_state(const Result<void>& outcome) {
-  Backlog backlog{.problems = step_queue_.problems(), .pays = closed_.empty()};
-  if (!backlog.pays)
+  Backlog backlog{.problems = step_queue_.problems(),
+                  .pays = closed_.empty() && has_tried_payments_};
+  if (!closed_.empty())
     backlog.problems.push_back("the site takes no new job from the chain: " + closed_);
   {
     const std::scoped_lock lock(shared_.mutex);

@@ -23,7 +23,7 @@ class ChainSync {
   bool search(const View& view);
   bool search_listing(const View& view, Cursors& cursors) const;
   void read_listing(const View& view, const Cursors& cursors);
-  std::vector<std::int64_t> next_orders(bool may_send);
+  std::vector<std::int64_t> next_orders();
   std::vector<Step> look_at(const View& view, std::int64_t number);
   void warn_if_unsettled(const Order& order, const JobOnChain& seen, std::int64_t paid) const;
   void publish_state(const Result<void>& outcome);
@@ -35,7 +35,10 @@ class ChainSync {
   Listing listed_;
   std::optional<Offering> offering_;  // As the chain can sell it.
   std::int64_t payment_gas_ = 0;
-  std::string closed_;  // Why the site takes no new job.
+  std::int64_t balance_ = 0;
+  bool may_send_ = false;            // No transaction was in flight as this round began.
+  bool has_tried_payments_ = false;  // Since the start. Until then no refusal is known.
+  std::string closed_;               // Why the site takes no new job.
   std::size_t node_faults_ = 0;
   Timestamp time_;
   std::int64_t height_ = 0;  // Of the last round that was finished.

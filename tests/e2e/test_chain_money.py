@@ -9,11 +9,11 @@ from harness.bills import from_base64url, unix_time
 from harness.chain import Account, Chain, coins
 from harness.system import stays, wait_for
 
-# As docs/operator/chain.md has them from a real node. The simulated one must charge the same.
+# As docs/operator/chain-money.md has them from a real node. The simulated one must charge the same.
 GAS = {
     ("MsgSubmitJob",): 100_000,
     ("MsgCreateEscrow", "MsgActivateEscrow", "MsgReleaseEscrow")
-    + ("MsgCreateEscrow", "MsgActivateEscrow"): 320_000,
+    + ("MsgCreateEscrow", "MsgActivateEscrow"): 310_000,
     ("MsgReportJobStatus",): 90_000,
     ("MsgRecordUsage", "MsgSettleOrder", "MsgReportJobStatus", "MsgRefundEscrow"): 1_000_000,
 }
@@ -97,6 +97,31 @@ def test_a_site_whose_payment_is_refused_takes_and_starts_no_job_until_it_lands(
     daemon.healthy()
 
 
+def test_a_withdrawal_that_outruns_the_last_payment_leaves_the_site_open(chain):
+    daemon, acme = chain.up().stack.daemon, chain.acme
+    job = acme.submit().running()
+    chain.inject(chain.site, "stall", message="MsgRecordUsage")
+    job.release()
+    wait_for("the payment to be in the mempool", lambda: not chain.all("faults"))
+    acme("cancel", job.id, "--withdraw")
+    chain.blocks(3)
+    chain.control("rules", stalled="")
+    wait_for("its end", lambda: "cannot settle the difference" in daemon.log)
+    daemon.healthy()
+    chain.listed().acme.submit("sleep 1").reaches("completed")
+
+
+def test_a_site_that_could_not_afford_a_payment_takes_no_job(chain):
+    daemon = chain.up().stack.daemon
+    chain.site.fund(50_000 - chain.site.balance)
+    daemon.complains("for the fees of its payments")
+    assert "10000uve or more" in daemon.site("doctor", "--wait=0s", check=False).stdout
+    wait_for("the offers to go", lambda: not chain.offers())
+    chain.site.fund(100_000)
+    chain.listed().acme.submit("sleep 1").reaches("completed")
+    chain.audit()
+
+
 def test_a_site_whose_gas_nears_its_bound_closes_while_its_jobs_can_still_pay(chain):
     daemon, acme = chain.up().stack.daemon, chain.acme
     order = (*acme.order(), "--", "true")
@@ -105,7 +130,7 @@ def test_a_site_whose_gas_nears_its_bound_closes_while_its_jobs_can_still_pay(ch
     late = acme.submit()
     chain.stack.config["chain"] |= {"max_gas": 1_600_000, "escrow_wait": "5s"}
     daemon.start()
-    daemon.complains("over 75% of max_gas, 1600000")
+    daemon.complains("over 65% of max_gas, 1600000")
     assert "raise [chain] max_gas" in daemon.site("doctor", "--wait=0s", check=False).stdout
     late.never_ran("not_offered")
     wait_for("the offers to go", lambda: not chain.offers())

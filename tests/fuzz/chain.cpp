@@ -68,6 +68,9 @@ void try_protobuf(const std::string& bytes) {
     require(to_base64(*decoded) == bytes, "bytes have one spelling in base64", bytes);
   }
   accepted(parse_account(bytes));
+  if (const auto coin = parse_balance(bytes); accepted(coin)) {
+    require(amount_of({*coin}, coin->denom).value_or(0) >= 0, "a balance is in range", bytes);
+  }
   if (const auto gas = parse_gas_used(bytes); accepted(gas)) {
     require(*gas > 0 && with_margin(*gas) >= *gas, "gas keeps its size", bytes);
   }

@@ -2,6 +2,7 @@
 import { fromBase64, fromHex, toBase64, toHex } from "@cosmjs/encoding";
 import { BaseAccount } from "cosmjs-types/cosmos/auth/v1beta1/auth";
 import { QueryAccountRequest, QueryAccountResponse } from "cosmjs-types/cosmos/auth/v1beta1/query";
+import { QueryBalanceRequest, QueryBalanceResponse } from "cosmjs-types/cosmos/bank/v1beta1/query";
 import { Chain, handlers } from "./chain.mjs";
 import { PARAMS } from "./hpc.mjs";
 import { LostReply, RpcError, VERSIONS_PATH, versionsBytes } from "./rpc.mjs";
@@ -74,6 +75,11 @@ export class SimulatedNode {
   /** @param {State} state @param {string} path @param {Uint8Array} data */
   read(state, path, data) {
     if (path === "/cosmos.auth.v1beta1.Query/Account") return accountBytes(state, data);
+    if (path === "/cosmos.bank.v1beta1.Query/Balance") {
+      const { address, denom } = QueryBalanceRequest.decode(data);
+      const amount = String(state.account(address)?.[denom] ?? 0);
+      return QueryBalanceResponse.encode({ balance: { denom, amount } }).finish();
+    }
     if (path === VERSIONS_PATH) return versionsBytes({ bank: 4, hpc: 1, settlement: 1 });
     if (path === "/app/simulate")
       return Buffer.from(

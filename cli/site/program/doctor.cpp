@@ -116,24 +116,22 @@ void check_chain(CheckReport& report, const Config& config) {
   if (!report.need("chain", key)) return;
   const SystemClock clock;
   chain::Nodes nodes{{table.id, table.rpc, table.ca_file}, clock};
-  bool funded = false;
+  std::int64_t balance = 0;
   chain::ModuleVersions versions;
   std::int64_t gas = 0;
   Seconds runtime_max{};
   const auto visited = nodes.visit([&](const chain::View& view) {
     versions = view.versions();
     if (!check_release(versions)) return;
-    funded = view.account(key->address()).has_value();
+    balance = view.balance(key->address(), table.denom);
     gas = chain::payment_gas(view.rewards_made());
     runtime_max = view.runtime_max();
   });
   if (!report.need("chain", visited) || !report.need("chain", check_release(versions))) return;
   for (const std::string& fault : nodes.faults())
     report.warn("chain", fault, "repair it, or take it out of [chain] rpc");
-  if (!funded)
-    report.fail("chain", key->address() + " cannot pay fees", chain::funding_advice(table.denom));
   report.need("chain",
-              chain::check_payment_gas(gas, {table.denom, table.gas_price, table.max_gas}));
+              chain::check_can_bill(gas, balance, {table.denom, table.gas_price, table.max_gas}));
   report.otherwise(
       "chain",
       fmt::format("{} has the account {}; a job may last {}, and a payment needs "

@@ -11,7 +11,8 @@ using ledger::units;
 
 void check_takings(Site<ChainStall>& site, std::string_view what, Money earned) {
   Backlog backlog = site.market->backlog();
-  for (int looks = 0; looks < looks_max && backlog.unsent > 0; ++looks) {
+  for (int looks = 0; looks < looks_max && backlog.takings.value().earned < earned.micros;
+       ++looks) {
     std::this_thread::sleep_for(look_interval);
     backlog = site.market->backlog();
   }

@@ -124,11 +124,14 @@ TEST_CASE("A release is known by its modules' versions") {
   CHECK(has(why(check_release(ok(parse_versions("")))), "not VirtEngine"));
 }
 
-TEST_CASE("A site closes while a payment still fits its gas") {
+TEST_CASE("A site closes while a payment still fits its gas and its coins") {
   const Fees fees;
-  CHECK(check_payment_gas(payment_gas(2000), fees));
-  CHECK(has(why(check_payment_gas(payment_gas(3000), fees)), "about 8372000 gas"));
-  CHECK_FALSE(check_payment_gas(payment_gas(INT64_MAX), {.max_gas = limits::chain::gas}));
+  constexpr std::int64_t rich = limits::chain::coins;
+  CHECK(check_can_bill(payment_gas(2200), rich, fees));
+  CHECK(has(why(check_can_bill(payment_gas(2300), rich, fees)), "about 6706000 gas"));
+  CHECK_FALSE(check_can_bill(payment_gas(INT64_MAX), rich, {.max_gas = limits::chain::gas}));
+  CHECK(check_can_bill(payment_gas(0), 61'600, fees));
+  CHECK(has(why(check_can_bill(payment_gas(0), 61'599, fees)), "needs 61600uve"));
 }
 
 TEST_CASE("An amount is known only if it is plain and within bounds") {
