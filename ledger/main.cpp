@@ -152,11 +152,8 @@ Result<std::string> metrics_of(Front& front, http::Server& server) {
   return fail(Reason::unavailable, "the ledger is stuck");
 }
 
-Result<void> serve(const Options& options, Place& place, const Clock& clock) {
-  const auto settings = settings_from(options);
-  if (!settings) return fail(settings.error());
-  const auto mail_server = mail_server_from(options);
-  if (!mail_server) return fail(mail_server.error());
+Result<void> serve(const Options& options, const Front::Options& service, Place& place,
+                   const Clock& clock) {
   auto server = http::Server::listen(options.server);
   if (!server && server.error().reason == Reason::forbidden) {
     server.error().fix = "add --tls-cert and --tls-key, or --behind-tls-proxy if a proxy adds TLS";
@@ -168,7 +165,7 @@ Result<void> serve(const Options& options, Place& place, const Clock& clock) {
             : log::error("the old certificate stays: {}", to_string(renewed.error()));
   });
   allow_many_connections();
-  Front front{place, clock, **server, {*settings, *mail_server, options.calls_per_second}};
+  Front front{place, clock, **server, service};
   const auto port = metrics::Port::open(options.metrics, "--metrics",
                                         {{"metrics", [&] { return metrics_of(front, **server); }}});
   if (!port) return fail(port.error());
@@ -181,12 +178,17 @@ Result<void> serve(const Options& options, Place& place, const Clock& clock) {
 }
 
 Result<void> serve(const Options& options) {
+  const auto settings = settings_from(options);
+  if (!settings) return fail(settings.error());
+  const auto mail_server = mail_server_from(options);
+  if (!mail_server) return fail(mail_server.error());
+  const Front::Options service{*settings, *mail_server, options.calls_per_second};
   const SystemClock clock;
   if (options.database.empty()) {
     const auto lock = lock_folder(options.data);
     if (!lock) return fail(lock.error());
     SqlitePlace place{options.data};
-    return serve(options, place, clock);
+    return serve(options, service, place, clock);
   }
   PostgresPlace place{options.database, clock, [&](Store& store) {
                         log::warn(
@@ -194,7 +196,7 @@ Result<void> serve(const Options& options) {
                             "synchronous to the end, go on as after a restore");
                         return skip_lost_ids(store, std::nullopt, clock.now());
                       }};
-  return serve(options, place, clock);
+  return serve(options, service, place, clock);
 }
 
 Result<void> restore_books(const Options& options, const std::string& file) {

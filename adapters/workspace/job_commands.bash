@@ -46,6 +46,7 @@ learn_ids() {
         job=${by_digest[${BASH_REMATCH[1]}]}
         ids[${id%%_*}]=$job
         [[ $id != *_[0-9]* ]] || printf -v job %s%010d "$job" "${id#*_}"
+        # shellcheck disable=SC2034  # Read by name, in to_market_id.
         raw_ids[$raw]=$job
     done < <("$real" "${listing[@]:1}")
 }

@@ -226,15 +226,18 @@ Result<void> ChainSync::work(const View& view) {
   if (!search(view)) return {};
 
   closed_ = why_closed();
-  std::vector<Step> steps = own_steps(view);
+  std::vector<Step> of_jobs;
   for (const std::int64_t number : next_orders()) {
     std::vector<Step> needed = look_at(view, number);
     step_queue_.forget_refusals([&](const std::string& subject) {
       return subject.ends_with(" " + id_of(Series::job, number)) &&
              std::ranges::count(needed, subject, &Step::subject) == 0;
     });
-    std::ranges::move(needed, std::back_inserter(steps));
+    std::ranges::move(needed, std::back_inserter(of_jobs));
   }
+  closed_ = why_closed();  // A look may have found that a refused payment's escrow is gone.
+  std::vector<Step> steps = own_steps(view);
+  std::ranges::move(of_jobs, std::back_inserter(steps));
   if (may_send_) step_queue_.send(view, steps);
   has_tried_payments_ |= may_send_;
   closed_ = why_closed();

@@ -7,7 +7,7 @@
 namespace spillway::cli {
 
 ledger::Party viewer_of(ledger::Client& client) {
-  const ledger::Party self = must(client.whoami());
+  ledger::Party self = must(client.whoami());
   if (self.role == ledger::Role::site || self.role == ledger::Role::tenant) return self;
   if (self.reads.empty()) return {ledger::Role::admin};
   return {must(client.balance()).role, self.reads};

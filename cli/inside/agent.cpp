@@ -78,7 +78,8 @@ using Streams = std::array<Fd, 3>;
 pid_t start(std::vector<std::string> words, const Place& place, const Streams& streams,
             bool on_terminal) {
   std::vector<std::string> variables;
-  for (const auto& [name, value] : place.variables) variables.push_back(name + "=" + value);
+  for (const auto& [name, value] : place.variables)
+    variables.push_back(fmt::format("{}={}", name, value));
   std::vector<char*> environment = argv_of(variables);
   const std::vector<char*> argv = argv_of(words);
   const pid_t pid = fork();

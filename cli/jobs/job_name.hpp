@@ -10,7 +10,7 @@ struct JobName {
   std::string id;
   std::optional<TaskIndex> task;
 };
-Result<JobName> parse_job_name(std::string_view text);
+Result<JobName> parse_job_name(std::string_view given);
 
 std::vector<JobName> names_in(const Arguments& arguments);  // The words of "ID".
 

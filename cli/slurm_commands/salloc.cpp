@@ -55,7 +55,8 @@ class Holder {
          {fmt::format("trap '' USR1 USR2 ALRM TERM QUIT XCPU; read -r status && echo $status >{}",
                       status_file)}}};
     stream.tunnel().send(FrameKind::start, main_channel, to_json(program));
-    for (bool has_sent = false; !has_ended;) {
+    bool has_sent = false;
+    while (!has_ended) {
       if (!must(stream.turn(has_sent ? -1 : done))) continue;
       stream.tunnel().send(FrameKind::data, main_channel, fmt::format("{}\n", status.load()));
       has_sent = true;
@@ -77,7 +78,7 @@ pid_t start(Words command, const ledger::Job& job) {
   variables["SLURM_JOB_NAME"] = job.name;
   if (job.resources.tasks) variables["SLURM_NTASKS"] = std::to_string(*job.resources.tasks);
   Words entries;
-  for (const auto& [name, value] : variables) entries.push_back(name + "=" + value);
+  for (const auto& [name, value] : variables) entries.push_back(fmt::format("{}={}", name, value));
 
   posix_spawnattr_t how{};
   posix_spawnattr_init(&how);
@@ -115,9 +116,8 @@ int salloc(const Words& words) {
     return 0;
   }
   Words command = std::exchange(line.arguments, {});
-  const std::string shell = environment_variable("SHELL");
-  command.insert(command.begin(),
-                 line.file.empty() ? (shell.empty() ? "/bin/sh" : shell) : line.file);
+  if (line.file.empty()) line.file = environment_variable("SHELL");
+  command.insert(command.begin(), line.file.empty() ? "/bin/sh" : line.file);
   line.file.clear();
   line.wrap = "true";
   JobDraft draft = read_inheriting_draft(line);

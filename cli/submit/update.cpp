@@ -86,8 +86,11 @@ JobSpec spec_after(const JobRequest& before, const JobChange& change, const Argu
   if (change.throttle && !spec.array)
     throw Failure{Reason::invalid, "the job is no array, so it has no throttle", "leave that out"};
   if (change.throttle) spec.array->throttle = *change.throttle;
-  if (change.more_minutes != 0 && (*spec.resources.minutes += change.more_minutes) < 1)
-    throw Failure{Reason::invalid, "that would leave the job no time", "cancel it instead"};
+  if (change.more_minutes != 0) {
+    *spec.resources.minutes += change.more_minutes;
+    if (*spec.resources.minutes < 1)
+      throw Failure{Reason::invalid, "that would leave the job no time", "cancel it instead"};
+  }
   if (const Partition* partition = find_partition(offering, spec.partition);
       partition && spec.resources.minutes == 0)
     spec.resources.minutes = partition->max_minutes;

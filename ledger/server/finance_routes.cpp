@@ -122,7 +122,7 @@ Result<Answer> usage(ApiCall& call) {
   const auto excel = word_in(call.head, "excel", {"1"});
   if (!excel) return fail(excel.error());
   const auto page = call.books.usage(call.viewer, query_of(call), after(call));
-  if (!page || !call.head.query.contains("format")) return answer(page);
+  if (!page || parameter(call.head, "format").empty()) return answer(page);
   const auto format = finance::parse_format(parameter(call.head, "format"));
   if (!format) return fail(format.error());
   return in_pieces(call, *page, finance::export_header(*format),

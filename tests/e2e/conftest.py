@@ -1,11 +1,17 @@
 """The fixtures, the logs of a test that fails, and the order of the tests."""
 
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 from harness.fixtures import fresh, prefix, site  # noqa: E402, F401
 from harness.system import run  # noqa: E402
+
+# A shell starts background commands with Ctrl-C ignored, which the programs would inherit.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

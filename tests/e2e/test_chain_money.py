@@ -100,6 +100,7 @@ def test_a_site_whose_payment_is_refused_takes_and_starts_no_job_until_it_lands(
 def test_a_withdrawal_that_outruns_the_last_payment_leaves_the_site_open(chain):
     daemon, acme = chain.up().stack.daemon, chain.acme
     job = acme.submit().running()
+    listings = len(chain.sent("MsgUpdateCluster"))
     chain.inject(chain.site, "stall", message="MsgRecordUsage")
     job.release()
     wait_for("the payment to be in the mempool", lambda: not chain.all("faults"))
@@ -108,7 +109,8 @@ def test_a_withdrawal_that_outruns_the_last_payment_leaves_the_site_open(chain):
     chain.control("rules", stalled="")
     wait_for("its end", lambda: "cannot settle the difference" in daemon.log)
     daemon.healthy()
-    chain.listed().acme.submit("sleep 1").reaches("completed")
+    acme.submit("sleep 1").reaches("completed")
+    assert len(chain.sent("MsgUpdateCluster")) == listings
 
 
 def test_a_site_that_could_not_afford_a_payment_takes_no_job(chain):

@@ -80,9 +80,8 @@ def test_a_kept_demo_works_as_it_says_until_it_is_stopped():
 
 
 def test_an_interrupted_demo_cleans_up():
-    command = ("env", "--default-signal=INT", DEMO)  # Tests in the background ignore it.
     with subprocess.Popen(
-        command, env=PATH | BUILT, stdout=subprocess.PIPE, text=True, start_new_session=True
+        [DEMO], env=PATH | BUILT, stdout=subprocess.PIPE, text=True, start_new_session=True
     ) as demo:
         output = ""
         while "job 3:" not in output and demo.poll() is None:

@@ -316,5 +316,5 @@ def test_the_completions_follow_the_commands(fresh):
             _spillway; echo "${{COMPREPLY[@]}}" """
         return run("bash", "-c", script).stdout.split()
 
-    assert complete("si") == ["site"] and complete("site d") == ["doctor", "drain"]
+    assert complete("si") == ["signal", "site"] and complete("site d") == ["doctor", "drain"]
     assert complete("site limits --r") == ["--reset"] and complete("submit job") == []

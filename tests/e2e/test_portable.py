@@ -68,7 +68,14 @@ def test_our_part_of_the_client_makes_no_call_that_only_linux_has(fresh):
     def linux_calls(program):
         return re.findall(ONLY_ON_LINUX, run("nm", "-Du", fresh.bin / program).stdout)
 
-    assert linux_calls("spillwayd") and not linux_calls("spillway")
+    # Asio's headers choose these on Linux, and others elsewhere. Our code must not name them.
+    asios = {"epoll", "eventfd"}
+    assert set(linux_calls("spillwayd")) > asios >= set(linux_calls("spillway"))
+    folders = ("adapters", "chain", "cli", "core", "finance", "ledger")
+    sources = [source for folder in folders for source in (CHECKOUT / folder).rglob("*.[ch]pp")]
+    assert sources and not [
+        source for source in sources if re.search("|".join(asios), source.read_text())
+    ]
 
 
 def test_auditwheel_accepts_the_wheel(fresh):

@@ -24,7 +24,8 @@ void try_frames(std::string_view text) {
   FrameWriter writer{key, wire};
   for (const std::string_view line : split_at(text.substr(0, 1000), '\n')) {
     if (line.size() < 2) continue;
-    writer.add({static_cast<FrameKind>(line[0] & 15), line[1] & 1U, line.substr(2)});
+    writer.add(
+        {static_cast<FrameKind>(line[0] & 15), static_cast<unsigned>(line[1] & 1), line.substr(2)});
   }
   auto [ours, theirs] = socket_pair();
   write_fully(theirs.get(), wire);

@@ -29,7 +29,8 @@ void Scenario::amend_job(JobTruth& job) {
   Resources& asked = after.spec.resources;
   // Few jobs are in Slurm's queue for long, so those mostly get the change that is made there.
   const bool is_in_place = shown.status.state == JobState::pending && timeline_.chance(60);
-  const std::int64_t kind = shown.status.started_at ? 0 : is_in_place ? 2 : timeline_.pick(0, 3);
+  std::int64_t kind = 0;
+  if (!shown.status.started_at) kind = is_in_place ? 2 : timeline_.pick(0, 3);
   if (kind <= 1) *asked.minutes += 1;
   if (kind == 2) asked.memory = Memory{asked.memory->mib + 50};
   if (kind == 3) asked.cpus_per_task = timeline_.pick(1, 4);

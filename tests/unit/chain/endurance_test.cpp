@@ -1,6 +1,5 @@
 // The chain's payments keep coming under the default max_gas. Each test prints its fees.
-#include <cstdlib>
-
+#include "adapters/files/environment.hpp"
 #include "core/base/text.hpp"
 #include "tests/unit/chain/site.hpp"
 
@@ -50,8 +49,8 @@ TEST_CASE("A job of seven days is paid as it goes, and in full") {
 // SPILLWAY_CHAIN_JOBS=2000 is the full size, which takes too long for every run.
 TEST_CASE("Each of a site's many jobs is paid in full") {
   constexpr std::int64_t jobs_at_once = 50;
-  const char* wanted = std::getenv("SPILLWAY_CHAIN_JOBS");
-  const std::int64_t count = wanted ? parse_integer(wanted).value() : 60;
+  const std::string wanted = environment_variable("SPILLWAY_CHAIN_JOBS");
+  const std::int64_t count = wanted.empty() ? 60 : parse_integer(wanted).value();
   Site<ChainStall> site;
   std::vector jobs{site.fetched()};
   for (std::int64_t done = 0; done < count;) {

@@ -56,7 +56,7 @@ struct World {
   void restore(sqlite::Database& copy);
   // Behind the books' back.
   Result<void> tamper(const char* sql);
-  std::int64_t count(Sql sql) { return own_store->integer(sql).value_or(0); }
+  [[nodiscard]] std::int64_t count(Sql sql) const { return own_store->integer(sql).value_or(0); }
 
   // A job of acme's at hilltop, with a ceiling of 10 for each task.
   JobRequest request(const std::string& request_id, const std::string& array = {});
