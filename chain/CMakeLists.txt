@@ -19,7 +19,7 @@ endforeach()
 spillway_library(chain_proto ${generated_sources} PUBLIC protobuf::libprotobuf)
 target_include_directories(spillway_chain_proto SYSTEM PUBLIC ${generated})
 target_compile_options(spillway_chain_proto PRIVATE -w -O1)
-set_target_properties(spillway_chain_proto PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+set_target_properties(spillway_chain_proto PROPERTIES EXPORT_COMPILE_COMMANDS OFF UNITY_BUILD OFF)
 
 spillway_library(chain_keys address.cpp bytes.cpp key.cpp wallet.cpp
   PUBLIC spillway::core

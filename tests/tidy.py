@@ -1,7 +1,8 @@
 """Runs clang-tidy on every file of a build, in parallel, and remembers the clean ones.
 
-A file is known by all that its verdict depends on: the tool, its settings, the compiler's flags and
-the text of each header that it includes, comments and all.
+It takes the files in the batches in which they are compiled. A batch is known by all that its
+verdict depends on: the tool, its settings, the compiler's flags and the text of each file and
+header, comments and all.
 """
 
 import hashlib
@@ -13,6 +14,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from private_names import files_of
 
 TIDY = "clang-tidy-22"
 ROOT = Path(__file__).resolve().parents[1]
@@ -28,28 +32,45 @@ def digest_of(path: str) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
-def fingerprint(entry: dict[str, str], build: str) -> str:
-    words = shlex.split(entry["command"])
-    compiler = words[: words.index("-o")]
-    inputs = shlex.split(output_of(*compiler, "-M", entry["file"]).replace("\\\n", " "))[1:]
+def fingerprint(compiler: list[str], batch: str, config: str) -> str:
+    inputs = shlex.split(output_of(*compiler, "-M", batch).replace("\\\n", " "))[1:]
     facts = [
         output_of(TIDY, "--version").partition("Host CPU")[0],
-        output_of(TIDY, "-p", build, "--dump-config", entry["file"]),
+        config,
         *compiler,
-        *(f"{path} {digest_of(path)}" for path in inputs),
+        *(f"{path} {digest_of(path)}" for path in inputs if path != batch),
     ]
     return hashlib.sha256("\n".join(facts).replace(str(ROOT), "").encode()).hexdigest()
 
 
-def judge(entry: dict[str, str], build: str) -> str:
-    verdict = CACHE / fingerprint(entry, build)
+def findings_in(file: str, flags: list[str], config: str) -> str:
+    command = [TIDY, f"--config={config}", "--quiet", file, "--", *flags]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return f"{file} fails:\n{done.stdout}" if done.returncode != 0 else ""
+
+
+def are_clean_together(files: list[str], flags: list[str], config: str) -> bool:
+    """As one text and not as includes, since some checks look only at the main file."""
+    with NamedTemporaryFile("w", suffix=".cpp") as joined:
+        # An #undef makes the check for duplicate includes start afresh.
+        joined.write("#undef NEXT_FILE\n".join(Path(file).read_text() for file in files))
+        joined.flush()
+        return not findings_in(joined.name, flags, config)
+
+
+def judge(entry: dict[str, str]) -> str:
+    batch, words = entry["file"], shlex.split(entry["command"])
+    files = files_of(batch)
+    compiler = words[: words.index("-o")]
+    config = output_of(TIDY, "--dump-config", files[0], "--")
+    verdict = CACHE / fingerprint(compiler, batch, config)
     if verdict.exists():
         return "cached"
-    command = [TIDY, "-p", build, "--quiet", entry["file"]]
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    if done.returncode != 0:
-        print(done.stdout, flush=True)
-        return "failed"
+    if not are_clean_together(files, compiler[1:], config):
+        # One by one, the findings have their true places.
+        if findings := "".join(findings_in(file, compiler[1:], config) for file in files):
+            print(findings, flush=True)
+            return "failed"
     verdict.touch()
     return "clean"
 
@@ -57,9 +78,8 @@ def judge(entry: dict[str, str], build: str) -> str:
 def main(build: str) -> bool:
     CACHE.mkdir(parents=True, exist_ok=True)
     entries = json.loads(Path(build, "compile_commands.json").read_text())
-    files = {entry["file"]: entry for entry in entries}
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        verdicts = list(pool.map(lambda entry: judge(entry, build), files.values()))
+        verdicts = list(pool.map(judge, entries))
     print(", ".join(f"{verdicts.count(word)} {word}" for word in ("clean", "cached", "failed")))
     return "failed" in verdicts
 

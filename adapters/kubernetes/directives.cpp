@@ -13,7 +13,7 @@
 namespace spillway::kubernetes {
 namespace {
 
-constexpr std::string_view prefix = "slurmjob.slinky.slurm.net/";
+constexpr std::string_view slurm_prefix = "slurmjob.slinky.slurm.net/";
 constexpr std::string_view old_prefix = "slinky.slurm.net/";
 constexpr std::string_view honoured =
     "job-name partition qos constraints gres cpu-per-task mem-per-node min-nodes max-nodes "
@@ -42,10 +42,10 @@ Annotations annotations_of(const Plan& plan) {
   for (const Object* object : plan.annotated) {
     for (const auto& [key, field] : object->annotations().entries()) {
       if (key.starts_with(old_prefix))
-        field.notice(fmt::format("is ignored: Slurm's annotations start with {}", prefix));
-      if (!key.starts_with(prefix) || !field) continue;
-      check_annotation(key.substr(prefix.size()), field);
-      merged[key.substr(prefix.size())] = field;
+        field.notice(fmt::format("is ignored: Slurm's annotations start with {}", slurm_prefix));
+      if (!key.starts_with(slurm_prefix) || !field) continue;
+      check_annotation(key.substr(slurm_prefix.size()), field);
+      merged[key.substr(slurm_prefix.size())] = field;
     }
   }
   for (const Object* object : plan.labelled) {
@@ -163,7 +163,7 @@ Field ports_to_keep_apart(const Plan& plan, const Field& exclusive) {
 
 void notice_misplaced(const Field& annotations) {
   for (const auto& [key, field] : annotations.entries()) {
-    if (key.starts_with(prefix) || key.starts_with(old_prefix))
+    if (key.starts_with(slurm_prefix) || key.starts_with(old_prefix))
       field.notice("is ignored here: it counts on the workload itself, or on its group");
   }
 }

@@ -11,8 +11,6 @@
 namespace spillway::kubernetes {
 namespace {
 
-using Kind = Node::Kind;
-
 constexpr auto kind_names = words("nothing", "a single value", "a list", "a mapping");
 
 }  // namespace
@@ -35,14 +33,14 @@ bool Field::is_set() const {
          (!node_->text.empty() && lower_case(node_->text) != "false");
 }
 
-void Field::require_kind(Kind kind) const {
+void Field::require_kind(Node::Kind kind) const {
   if (!*this || node_->kind == kind) return;
   refuse(fmt::format("is {}", kind_names.at(static_cast<std::size_t>(node_->kind))),
          fmt::format("write {}", kind_names.at(static_cast<std::size_t>(kind))));
 }
 
 Field Field::operator[](std::string_view key) const {
-  require_kind(Kind::mapping);
+  require_kind(Node::Kind::mapping);
   Field child = *this;
   child.node_ = nullptr;
   child.path_ += is_name(key) && !key.contains('.')
@@ -57,7 +55,7 @@ Field Field::operator[](std::string_view key) const {
 }
 
 std::vector<Field> Field::items(std::size_t most) const {
-  require_kind(Kind::list);
+  require_kind(Node::Kind::list);
   std::vector<Field> all;
   if (!*this) return all;
   if (node_->items.size() > most) {
@@ -73,7 +71,7 @@ std::vector<Field> Field::items(std::size_t most) const {
 }
 
 std::vector<std::pair<std::string, Field>> Field::entries() const {
-  require_kind(Kind::mapping);
+  require_kind(Node::Kind::mapping);
   std::vector<std::pair<std::string, Field>> all;
   if (!*this) return all;
   for (const auto& entry : node_->entries) all.emplace_back(entry.first, (*this)[entry.first]);
@@ -103,7 +101,7 @@ Field Field::required() const {
 }
 
 std::string Field::text() const {
-  require_kind(Kind::text);
+  require_kind(Node::Kind::text);
   return *this ? node_->text : "";
 }
 

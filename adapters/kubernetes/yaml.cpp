@@ -17,8 +17,6 @@
 namespace spillway::kubernetes {
 namespace {
 
-using Kind = Node::Kind;
-
 // yaml-cpp's own tree has no limits, lets an alias hold itself, and keeps keys that repeat.
 class Builder final : public YAML::EventHandler {
  public:
@@ -36,7 +34,7 @@ class Builder final : public YAML::EventHandler {
   void OnDocumentEnd() override {}
 
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    open(mark, Kind::null, anchor);
+    open(mark, Node::Kind::null, anchor);
     close();
   }
 
@@ -47,7 +45,7 @@ class Builder final : public YAML::EventHandler {
     if (tag != "?" && tag != "!" && (!tag.starts_with("tag:yaml.org,") || tag.ends_with("binary")))
       refuse(mark.line + 1, "the tag " + in_quotes(tag) + " is not known",
              "put the text in quotes");
-    open(mark, Kind::text, anchor);
+    open(mark, Node::Kind::text, anchor);
     open_.back().node.text = value;
     count(mark, {.bytes = value.size()});
     close();
@@ -65,13 +63,13 @@ class Builder final : public YAML::EventHandler {
 
   void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value) override {
-    open(mark, Kind::list, anchor);
+    open(mark, Node::Kind::list, anchor);
   }
   void OnSequenceEnd() override { close(); }
 
   void OnMapStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value) override {
-    open(mark, Kind::mapping, anchor);
+    open(mark, Node::Kind::mapping, anchor);
   }
   void OnMapEnd() override { close(); }
 
@@ -117,7 +115,7 @@ class Builder final : public YAML::EventHandler {
       too_large(mark.line + 1, expanded_bytes_max, "bytes, with each alias written out");
   }
 
-  void open(const YAML::Mark& mark, Kind kind, YAML::anchor_t anchor) {
+  void open(const YAML::Mark& mark, Node::Kind kind, YAML::anchor_t anchor) {
     if (open_.size() == depth_max) too_deep(mark);
     open_.push_back({.node = {kind, mark.line + 1}, .anchor = anchor, .before = total_});
     count(mark, {.values = 1});
@@ -127,7 +125,7 @@ class Builder final : public YAML::EventHandler {
     Open last = std::move(open_.back());
     open_.pop_back();
     for (const NodePtr& base : last.merged) {
-      if (base->kind != Kind::mapping)
+      if (base->kind != Node::Kind::mapping)
         refuse(base->line, "<< merges what is not a mapping", "give it the alias of one");
       last.node.entries.insert(base->entries.begin(), base->entries.end());
     }
@@ -140,22 +138,22 @@ class Builder final : public YAML::EventHandler {
 
   void attach(const Finished& child) {
     if (open_.empty()) {
-      if (child.node->kind != Kind::null) documents_.push_back(child.node);
+      if (child.node->kind != Node::Kind::null) documents_.push_back(child.node);
       return;
     }
     Open& parent = open_.back();
     parent.height = std::max(parent.height, child.height + 1);
-    if (parent.node.kind == Kind::list) return parent.node.items.push_back(child.node);
+    if (parent.node.kind == Node::Kind::list) return parent.node.items.push_back(child.node);
     if (!parent.key) {
       parent.key = child.node;
-      if (child.node->kind == Kind::text) return;
+      if (child.node->kind == Node::Kind::text) return;
       refuse(child.node->line, "this key is not text",
              "fill in a template's {{ }} first, or put the value in quotes");
     }
     const NodePtr key = std::exchange(parent.key, nullptr);
     if (key->text == "<<") {
       const auto bases =
-          child.node->kind == Kind::list ? child.node->items : std::vector{child.node};
+          child.node->kind == Node::Kind::list ? child.node->items : std::vector{child.node};
       parent.merged.insert(parent.merged.end(), bases.begin(), bases.end());
     } else if (!parent.node.entries.emplace(key->text, Node::Entry{key->line, child.node}).second) {
       refuse(key->line, "the key " + in_quotes(key->text) + " is given twice",

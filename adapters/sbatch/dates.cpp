@@ -40,7 +40,7 @@ struct Reading {
   bool has_year = false;
 };
 
-bool take_word(std::string_view& text, Reading& reading) {
+bool take_date_word(std::string_view& text, Reading& reading) {
   for (const auto& [word, hour] :
        {std::pair{"midnight", 0}, {"elevenses", 11}, {"noon", 12}, {"fika", 15}, {"teatime", 16}}) {
     if (!take(text, word)) continue;
@@ -85,8 +85,8 @@ std::optional<Timestamp> calendar_time(const std::string& whole, Timestamp now, 
   today.tm_hour = today.tm_min = today.tm_sec = 0;
   Reading reading{today};
   for (std::string_view text = whole; !text.empty();) {
-    if (!take_word(text, reading) && !take(text, " ") && !take(text, "-") && !take(text, "t") &&
-        !take_figures(text, reading))
+    if (!take_date_word(text, reading) && !take(text, " ") && !take(text, "-") &&
+        !take(text, "t") && !take_figures(text, reading))
       return std::nullopt;
   }
   if (!reading.has_clock && !reading.has_day) return std::nullopt;

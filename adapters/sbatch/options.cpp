@@ -13,7 +13,7 @@ constexpr Handling honour(Result<void> (*apply)(Draft&, std::string_view)) {
 constexpr Handling ignore(std::string_view reason, decltype(Handling::apply) note = nullptr) {
   return {Fate::ignored, note, reason, {}};
 }
-constexpr Handling refuse(std::string_view reason, std::string_view fix = "remove it") {
+constexpr Handling refusing(std::string_view reason, std::string_view fix = "remove it") {
   return {Fate::refused, nullptr, reason, fix};
 }
 
@@ -22,15 +22,15 @@ constexpr Handling not_recorded = ignore("it is not recorded; --project tags a j
 constexpr Handling mere_wish = ignore("such a preference does not travel to the site");
 constexpr Handling names_clusters = ignore("jobs go to a site, which --site chooses");
 constexpr Handling cluster_label = ignore(names_clusters.reason, effects::label<&Labels::clusters>);
-constexpr Handling not_carried = refuse("a request cannot carry it");
-constexpr Handling no_binding = refuse("a request cannot place or bind tasks in that way",
-                                       "remove it, or give it to srun in the script");
-constexpr Handling not_sold = refuse("sites do not sell that");
-constexpr Handling privileged = refuse("it needs the site operator's rights");
+constexpr Handling not_carried = refusing("a request cannot carry it");
+constexpr Handling no_binding = refusing("a request cannot place or bind tasks in that way",
+                                         "remove it, or give it to srun in the script");
+constexpr Handling not_sold = refusing("sites do not sell that");
+constexpr Handling privileged = refusing("it needs the site operator's rights");
 constexpr Handling names_nodes =
-    refuse("a tenant cannot name a site's nodes", "remove it, or use --constraint");
+    refusing("a tenant cannot name a site's nodes", "remove it, or use --constraint");
 constexpr Handling no_container =
-    refuse("Slurm's containers are not offered", "name an image with --image");
+    refusing("Slurm's containers are not offered", "name an image with --image");
 
 using enum Takes;
 using namespace effects;
@@ -39,7 +39,7 @@ using R = Resources;
 
 // Slurm 22.05's options, and those added up to 26.05.
 // clang-format off
-constexpr auto options = std::to_array<Option>({
+constexpr auto sbatch_options = std::to_array<Option>({
   {"array",                'a', value,          "SBATCH_ARRAY_INX",          honour(array)},
   {"begin",                'b', value,          "",                          honour(begin)},
   {"chdir",                'D', value,          "",                          honour(folder)},
@@ -126,7 +126,7 @@ constexpr auto options = std::to_array<Option>({
   {"verbose",              'v', nothing,        "SBATCH_DEBUG",              ignore("--dry-run shows what was understood")},
   {"wait-all-nodes",       0,   value,          "SBATCH_WAIT_ALL_NODES",     site_decides},
 
-  {"autocomplete",         0,   value,          "",                          refuse("it serves only sbatch's shell completion")},
+  {"autocomplete",         0,   value,          "",                          refusing("it serves only sbatch's shell completion")},
   {"batch",                0,   value,          "SBATCH_BATCH",              not_carried},
   {"bb",                   0,   value,          "SBATCH_BURST_BUFFER",       not_sold},
   {"bbf",                  0,   value,          "",                          not_sold},
@@ -136,8 +136,8 @@ constexpr auto options = std::to_array<Option>({
   {"context",              0,   value,          "",                          privileged},
   {"core-spec",            'S', value,          "SBATCH_CORE_SPEC",          not_sold},
   {"cores-per-socket",     0,   value,          "",                          no_binding},
-  {"deadline",             0,   value,          "",                          refuse("a request has no deadline for its end", "bound its start with --expires")},
-  {"export-file",          0,   value,          "",                          refuse("variables are not read from a file", "name them in --export")},
+  {"deadline",             0,   value,          "",                          refusing("a request has no deadline for its end", "bound its start with --expires")},
+  {"export-file",          0,   value,          "",                          refusing("variables are not read from a file", "name them in --export")},
   {"external",             0,   nothing,        "",                          privileged},
   {"extra-node-info",      'B', value,          "",                          no_binding},
   {"gid",                  0,   value,          "",                          privileged},
@@ -161,13 +161,13 @@ constexpr auto options = std::to_array<Option>({
   {"spread-segments",      0,   nothing,        "SBATCH_SPREAD_SEGMENTS",    not_carried},
   {"thread-spec",          0,   value,          "SBATCH_THREAD_SPEC",        not_sold},
   {"tres-bind",            0,   value,          "SBATCH_TRES_BIND",          no_binding},
-  {"tres-per-task",        0,   value,          "SBATCH_TRES_PER_TASK",      refuse("a request counts only CPUs and GPUs", "use --cpus-per-task and --gpus-per-task")},
+  {"tres-per-task",        0,   value,          "SBATCH_TRES_PER_TASK",      refusing("a request counts only CPUs and GPUs", "use --cpus-per-task and --gpus-per-task")},
   {"uid",                  0,   value,          "",                          privileged},
 });
 // clang-format on
 
 }  // namespace
 
-std::span<const Option> all_options() { return options; }
+std::span<const Option> all_options() { return sbatch_options; }
 
 }  // namespace spillway::sbatch

@@ -20,7 +20,7 @@ std::string_view without_indent(std::string_view text) {
 }
 
 // Removes the next word from `line`. An empty word ends the line.
-Result<std::string> take_word(std::string_view& line, const std::string& where) {
+Result<std::string> take_directive_word(std::string_view& line, const std::string& where) {
   std::string word;
   char quote = 0;
   bool escaped = false;
@@ -48,7 +48,7 @@ Result<void> read_words(std::string_view line, const std::string& where, std::ve
   for (bool first = true; words.size() < words_max;) {
     line = without_indent(line);
     if (line.empty() || line.starts_with('#')) return {};
-    auto word = take_word(line, where);
+    auto word = take_directive_word(line, where);
     if (!word) return fail(word.error());
     const std::string lower = std::exchange(first, false) ? lower_case(*word) : "";
     if (lower == "hetjob" || lower == "packjob" || *word == ":") {

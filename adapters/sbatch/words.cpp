@@ -11,7 +11,7 @@
 namespace spillway::sbatch {
 namespace {
 
-std::unexpected<Error> refuse(const Word& word, std::string_view problem, std::string fix) {
+std::unexpected<Error> refuse_word(const Word& word, std::string_view problem, std::string fix) {
   return fail(Reason::invalid, fmt::format("{}: {}", word.where, problem), std::move(fix));
 }
 
@@ -31,13 +31,13 @@ Result<const Option*> find_long(const Word& word, std::string_view name,
   const std::string typed = in_quotes("--" + std::string{name});
   if (match != nullptr) {
     std::ranges::sort(matching);
-    return refuse(word, typed + " is ambiguous",
-                  fmt::format("write one of --{}", fmt::join(matching, ", --")));
+    return refuse_word(word, typed + " is ambiguous",
+                       fmt::format("write one of --{}", fmt::join(matching, ", --")));
   }
   for (const OwnOption& option : own) known.push_back(option.name);
   const auto nearest = nearest_word(name, known);
-  return refuse(word, typed + " is not an option",
-                nearest ? fmt::format("did you mean --{}?", *nearest) : "check its spelling");
+  return refuse_word(word, typed + " is not an option",
+                     nearest ? fmt::format("did you mean --{}?", *nearest) : "check its spelling");
 }
 
 Word take_word(Options& options) {
@@ -49,10 +49,12 @@ Word take_word(Options& options) {
 Result<std::string> take_value(Options& options, const Word& word, std::string_view name,
                                Takes takes, std::optional<std::string_view> attached) {
   if (takes == Takes::nothing && attached) {
-    return refuse(word, fmt::format("--{} takes no value", name), "remove the = and what follows");
+    return refuse_word(word, fmt::format("--{} takes no value", name),
+                       "remove the = and what follows");
   }
   if (takes != Takes::value || attached) return std::string{attached.value_or("")};
-  if (options.rest.empty()) return refuse(word, fmt::format("--{} has no value", name), "add one");
+  if (options.rest.empty())
+    return refuse_word(word, fmt::format("--{} has no value", name), "add one");
   return take_word(options).text;
 }
 
@@ -86,8 +88,8 @@ Result<void> read_letters(Options& options, const Word& word) {
   for (std::string_view letters = std::string_view{word.text}.substr(1); !letters.empty();) {
     const auto option = std::ranges::find(all_options(), letters.front(), &Option::letter);
     if (option == all_options().end()) {
-      return refuse(word, in_quotes(std::string{'-', letters.front()}) + " is not an option",
-                    "check its letter case, and that a long name has two dashes");
+      return refuse_word(word, in_quotes(std::string{'-', letters.front()}) + " is not an option",
+                         "check its letter case, and that a long name has two dashes");
     }
     letters.remove_prefix(1);
     std::optional<std::string_view> attached;

@@ -11,12 +11,12 @@
 #include "adapters/workspace/tenant.hpp"
 #include "core/base/input_limits.hpp"
 #include "core/base/text.hpp"
+#include "core/job/status.hpp"
 
 namespace spillway::workspace {
 namespace {
 
 constexpr std::string_view fence_word = "fenced";
-constexpr std::int64_t signal_base = 128;
 constexpr std::size_t restarts_bytes_max = 64 * limits::kib;
 
 // A task's last restart count with a claim, and whether that run has a note.

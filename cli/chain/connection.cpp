@@ -10,7 +10,7 @@
 namespace spillway::cli {
 namespace {
 
-constexpr auto option = Parameter::Kind::option;
+using enum Parameter::Kind;
 
 const Clock& system_clock() {
   static const SystemClock clock;

@@ -41,7 +41,7 @@ std::optional<std::string> destination_of(const FileEntry& link, const std::stri
   return path.empty() || is_plain_path(path) ? std::optional{path} : std::nullopt;
 }
 
-bool is_within(const std::string& path, const std::string& folder) {
+bool is_in_folder(const std::string& path, const std::string& folder) {
   return folder.empty() || path == folder || path.starts_with(folder + "/");
 }
 
@@ -104,7 +104,7 @@ class Download {
     }
     if (!root_) open_root(fetching_.local);
     if (path == top || top.empty()) return path == top ? "" : path;
-    if (is_within(path, top)) return path.substr(top.size() + 1);
+    if (is_in_folder(path, top)) return path.substr(top.size() + 1);
     throw Failure{Reason::invalid,
                   "the site listed a path that was not asked for: " + in_quotes(path)};
   }
@@ -119,7 +119,7 @@ class Download {
   void take_linked_inputs(const std::string& path) {
     std::vector<std::string> names{path};
     for (auto below = passed_over_.lower_bound(path + "/");
-         below != passed_over_.end() && is_within(below->first, path); ++below)
+         below != passed_over_.end() && is_in_folder(below->first, path); ++below)
       names.push_back(below->first);
     for (auto outer = split_last(path).first; !outer.empty(); outer = split_last(outer).first)
       names.emplace(names.begin(), outer);
@@ -135,7 +135,7 @@ class Download {
     for (int followed = 0; followed < links_followed_max; ++followed) {
       const auto end = destination_of(link, fetching_.folder);
       if (!end) return;
-      if (followed == 0 && is_within(*end, top) && link.path.data != top) {
+      if (followed == 0 && is_in_folder(*end, top) && link.path.data != top) {
         if (!end->empty()) linked_.insert(*end);
         if (link.target.data.starts_with('/')) {
           arrival.at_site.target.data =

@@ -40,7 +40,7 @@ bool take_options(const Arguments& arguments, LegalEntity& payer) {
   return is_given;
 }
 
-std::string table_of(const LegalEntity& payer) {
+std::string payer_table(const LegalEntity& payer) {
   Table table;
   for (const Field& field : fields) {
     std::string label = field.label;
@@ -76,7 +76,7 @@ int billing(const Arguments& arguments) {
   } else if (payer.name.empty()) {
     print("You have given no billing details. Start with `spillway billing --name NAME`.\n");
   } else {
-    print(table_of(payer) +
+    print(payer_table(payer) +
           "\nSites put these on the invoices of each month that they close from now on.\n");
   }
   return 0;

@@ -41,7 +41,7 @@ void describe(Json& json, Listed& listed) {
   json.field("currency", listed.currency);
 }
 
-finance::Cells cells_of(const Listed& listed) {
+finance::Cells invoice_cells(const Listed& listed) {
   using finance::text;
   const Invoice& invoice = listed.invoice;
   const auto plain = [](std::int64_t cents) {
@@ -71,7 +71,7 @@ finance::Cells cells_of(const Listed& listed) {
           {"statement", text(listed.statement)}};
 }
 
-std::string table_of(const std::vector<Listed>& all) {
+std::string invoice_table(const std::vector<Listed>& all) {
   Table table{{"NUMBER", "KIND", "PERIOD", "PAYER", ">NET", ">RATE", ">TAX", ">GROSS", "IN"}};
   Invoice sum;
   for (const Listed& each : all) {
@@ -116,11 +116,11 @@ int list_invoices(const Arguments& arguments, const RecordSource& source) {
     print_json(all);
   } else if (arguments.has("--csv") || arguments.has("--excel")) {
     print(fmt::format("{}{}", arguments.has("--excel") ? finance::byte_order_mark : "",
-                      finance::header_of(cells_of({}))));
-    for (const Listed& each : all) print(finance::row_of(cells_of(each)));
+                      finance::header_of(invoice_cells({}))));
+    for (const Listed& each : all) print(finance::row_of(invoice_cells(each)));
   } else {
     print(all.empty() ? "No invoice matches. A site issues them when it closes a month.\n"
-                      : table_of(all));
+                      : invoice_table(all));
   }
   return 0;
 }

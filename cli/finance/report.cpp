@@ -61,7 +61,7 @@ std::vector<std::string> columns_of(const Arguments& arguments) {
   return columns;
 }
 
-finance::Cells cells_of(const std::vector<std::string>& columns, const Sum& sum) {
+finance::Cells sum_cells(const std::vector<std::string>& columns, const Sum& sum) {
   finance::Cells cells;
   for (const std::string& column : columns)
     cells.emplace_back(column.c_str(), sum.keys.contains(column) ? sum.keys.at(column) : "");
@@ -91,7 +91,7 @@ void print_table(const std::vector<std::string>& columns, std::vector<Sum> sums,
   if (!columns.empty()) sums.push_back(std::move(total));
   for (const Sum& sum : sums) {
     std::vector<std::string> row;
-    for (auto& [name, cell] : cells_of(columns, sum)) row.push_back(std::move(cell));
+    for (auto& [name, cell] : sum_cells(columns, sum)) row.push_back(std::move(cell));
     table.add(std::move(row));
   }
   print(table.text());
@@ -100,7 +100,7 @@ void print_table(const std::vector<std::string>& columns, std::vector<Sum> sums,
 void print_csv(const std::vector<std::string>& columns, std::vector<Sum> sums, bool for_excel) {
   const auto cells = [&](Sum sum) {
     for (auto& [name, value] : sum.keys) value = finance::text(value);
-    finance::Cells all = cells_of(columns, sum);
+    finance::Cells all = sum_cells(columns, sum);
     all.emplace_back("currency", finance::text(sum.currency));
     return all;
   };

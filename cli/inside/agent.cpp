@@ -20,6 +20,7 @@
 #include "cli/inside/listeners.hpp"
 #include "cli/inside/signal_pipe.hpp"
 #include "core/base/text.hpp"
+#include "core/job/status.hpp"
 #include "core/transfer/job_call.hpp"
 
 namespace spillway::cli {
@@ -27,7 +28,6 @@ namespace {
 
 constexpr Seconds start_patience{15};
 constexpr Seconds call_patience{10};
-constexpr int signal_base = 128;
 constexpr int exit_not_found = 127;
 constexpr std::string_view kept_prefix = "SPILLWAY_KEPT_";
 

@@ -7,6 +7,7 @@
 #include "cli/inside/stream.hpp"
 #include "cli/inside/terminal.hpp"
 #include "core/base/text.hpp"
+#include "core/job/status.hpp"
 
 namespace spillway::cli {
 namespace {
@@ -14,7 +15,6 @@ namespace {
 using enum Parameter::Kind;
 
 constexpr int exit_of_own_failure = 255;  // As ssh has it, so that it is seldom the program's.
-constexpr int signal_base = 128;
 
 std::string start_of(const Execution& execution) {
   Program program{.terminal_type = environment_variable("TERM")};

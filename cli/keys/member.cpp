@@ -35,7 +35,7 @@ int add(const Arguments& arguments) {
   return 0;
 }
 
-int list(const Arguments& arguments) {
+int list_members(const Arguments& arguments) {
   auto client = connect(arguments);
   const Timestamp now = must(client.info()).now;
   print_list(
@@ -84,7 +84,7 @@ Group member_group() {
         .summary = "Show each member's key and what it has spent",
         .parameters = with_connection({json_flag()}),
         .example = "spillway member list",
-        .run = list},
+        .run = list_members},
        {.name = "revoke",
         .summary = "End a member's keys, and those of its workflows, for good",
         .parameters = with_connection({{word, "NAME", "The member"}}),

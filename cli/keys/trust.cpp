@@ -20,7 +20,7 @@ void describe(Json& json, Listed& listed) {
   json.field("first_key_file", listed.first_key_file);
 }
 
-int list(const Arguments& arguments) {
+int list_trusted(const Arguments& arguments) {
   auto client = connect(arguments, Caller::anyone);
   Trust trust{arguments, client};
   const KnownSites& memory = trust.memory();
@@ -60,7 +60,7 @@ Group trust_group() {
             .summary = "List the keys that were remembered at each site's first use",
             .parameters = with_connection({json_flag()}),
             .example = "spillway trust list",
-            .run = list},
+            .run = list_trusted},
            {.name = "accept",
             .summary = "Trust the key that a site's operator has given you",
             .parameters = with_connection(

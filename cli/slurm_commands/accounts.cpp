@@ -10,7 +10,7 @@ namespace {
 using enum Takes;
 using Record = std::map<std::string, std::string>;  // By the fields' names, in lower case.
 
-constexpr int usual_width = 10;
+constexpr int account_width = 10;
 
 constexpr auto sacctmgr_flags = std::to_array<Flag>({{"associations", 's'},
                                                      {"immediate", 'i'},
@@ -39,7 +39,7 @@ void print_records(const Arguments& arguments, std::string_view format,
                    const std::vector<Record>& records) {
   std::vector<Heading> headings;
   for (const std::string_view field : split_at(format, ','))
-    headings.push_back({std::string{name_in(field)}, width_in(field, usual_width)});
+    headings.push_back({std::string{name_in(field)}, width_in(field, account_width)});
   const RuledTable table{headings, arguments};
   table.print_heading();
   for (Record record : records) {

@@ -11,7 +11,6 @@
 namespace spillway::cli::slurm_commands {
 namespace {
 
-constexpr int signal_base = 128;
 constexpr Seconds usual_linger{120};
 
 // Each stream holds the lock.

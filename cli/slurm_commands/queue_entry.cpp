@@ -18,30 +18,30 @@ namespace spillway::cli::slurm_commands {
 namespace {
 
 // With those that no job here is ever in, since tools list them.
-constexpr auto states = std::to_array<State>({pending,
-                                              running,
-                                              completing,
-                                              {"SUSPENDED", "S"},
-                                              {"COMPLETED", "CD"},
-                                              {"FAILED", "F"},
-                                              {"CANCELLED", "CA"},
-                                              {"TIMEOUT", "TO"},
-                                              {"NODE_FAIL", "NF"},
-                                              {"PREEMPTED", "PR"},
-                                              {"DEADLINE", "DL"},
-                                              {"OUT_OF_MEMORY", "OOM"},
-                                              {"BOOT_FAIL", "BF"},
-                                              {"CONFIGURING", "CF"},
-                                              {"REQUEUED", "RQ"},
-                                              {"REQUEUE_HOLD", "RH"},
-                                              {"REQUEUE_FED", "RF"},
-                                              {"RESIZING", "RS"},
-                                              {"RESV_DEL_HOLD", "RD"},
-                                              {"REVOKED", "RV"},
-                                              {"SIGNALING", "SI"},
-                                              {"SPECIAL_EXIT", "SE"},
-                                              {"STAGE_OUT", "SO"},
-                                              {"STOPPED", "ST"}});
+constexpr auto queue_states = std::to_array<State>({pending,
+                                                    running,
+                                                    completing,
+                                                    {"SUSPENDED", "S"},
+                                                    {"COMPLETED", "CD"},
+                                                    {"FAILED", "F"},
+                                                    {"CANCELLED", "CA"},
+                                                    {"TIMEOUT", "TO"},
+                                                    {"NODE_FAIL", "NF"},
+                                                    {"PREEMPTED", "PR"},
+                                                    {"DEADLINE", "DL"},
+                                                    {"OUT_OF_MEMORY", "OOM"},
+                                                    {"BOOT_FAIL", "BF"},
+                                                    {"CONFIGURING", "CF"},
+                                                    {"REQUEUED", "RQ"},
+                                                    {"REQUEUE_HOLD", "RH"},
+                                                    {"REQUEUE_FED", "RF"},
+                                                    {"RESIZING", "RS"},
+                                                    {"RESV_DEL_HOLD", "RD"},
+                                                    {"REVOKED", "RV"},
+                                                    {"SIGNALING", "SI"},
+                                                    {"SPECIAL_EXIT", "SE"},
+                                                    {"STAGE_OUT", "SO"},
+                                                    {"STOPPED", "ST"}});
 
 State state_for(JobState state) {
   switch (state) {
@@ -84,7 +84,7 @@ std::string path_of(const QueueEntry& entry, const std::string& pattern) {
 }  // namespace
 
 State state_named(std::string_view name) {
-  for (const State& state : states) {
+  for (const State& state : queue_states) {
     if (lower_case(name) == lower_case(state.word) || lower_case(name) == lower_case(state.code))
       return state;
   }
@@ -110,8 +110,8 @@ std::string QueueEntry::raw_id() const {
 }
 
 State QueueEntry::state() const {
-  const auto* const exact = std::ranges::find(states, status.slurm_says, &State::word);
-  if (!is_before_start(status.state) && exact != states.end()) return *exact;
+  const auto* const exact = std::ranges::find(queue_states, status.slurm_says, &State::word);
+  if (!is_before_start(status.state) && exact != queue_states.end()) return *exact;
   return state_for(status.state);
 }
 
@@ -139,7 +139,6 @@ std::string QueueEntry::reason() const {
 }
 
 ExitCode QueueEntry::exit_code() const {
-  constexpr std::int64_t signal_base = 128;
   const std::int64_t code = status.exit_code.value_or(status.state == JobState::rejected ? 1 : 0);
   const bool is_signal = code > signal_base && status.reason_code != ReasonCode::exit_code;
   return is_signal ? ExitCode{0, code - signal_base} : ExitCode{code, 0};

@@ -12,51 +12,51 @@ namespace {
 using enum Takes;
 using Text = std::string;
 
-constexpr auto flags = std::to_array<Flag>({{"accounts", 'A', value, nullptr, "account"},
-                                            {"allclusters", 'L'},
-                                            {"allocations", 'X'},
-                                            {"allusers", 'a'},
-                                            {"array"},
-                                            {"brief", 'b'},
-                                            {"clusters", 'M', value},
-                                            {"constraints", 'C', value},
-                                            {"delimiter", 0, value},
-                                            {"duplicates", 'D'},
-                                            {"endtime", 'E', value},
-                                            {"expand-patterns"},
-                                            {"federation"},
-                                            {"fields", 0, value, nullptr, "format"},
-                                            {"format", 'o', value},
-                                            {"gid", 'g', value, nullptr, "group"},
-                                            {"group", 0, value},
-                                            {"help", 'h'},
-                                            {"helpformat", 'e'},
-                                            {"jobs", 'j', value},
-                                            {"local"},
-                                            {"long", 'l'},
-                                            {"name", 0, value},
-                                            {"ncpus", 'I', value},
-                                            {"nnodes", 'i', value},
-                                            {"noconvert"},
-                                            {"nodelist", 'N', value},
-                                            {"noheader", 'n'},
-                                            {"parsable", 'p'},
-                                            {"parsable2", 'P'},
-                                            {"partition", 'r', value},
-                                            {"qos", 'q', value},
-                                            {"reason", 'R', value},
-                                            {"starttime", 'S', value},
-                                            {"state", 's', value},
-                                            {"timelimit-max", 'K', value},
-                                            {"timelimit-min", 'k', value},
-                                            {"truncate", 'T'},
-                                            {"uid", 0, value, nullptr, "user"},
-                                            {"units", 0, value},
-                                            {"use-local-uid"},
-                                            {"user", 'u', value},
-                                            {"verbose", 'v'},
-                                            {"wckeys", 'W', value, nullptr, "wckey"},
-                                            {"whole-hetjob", 0, attached_value}});
+constexpr auto sacct_flags = std::to_array<Flag>({{"accounts", 'A', value, nullptr, "account"},
+                                                  {"allclusters", 'L'},
+                                                  {"allocations", 'X'},
+                                                  {"allusers", 'a'},
+                                                  {"array"},
+                                                  {"brief", 'b'},
+                                                  {"clusters", 'M', value},
+                                                  {"constraints", 'C', value},
+                                                  {"delimiter", 0, value},
+                                                  {"duplicates", 'D'},
+                                                  {"endtime", 'E', value},
+                                                  {"expand-patterns"},
+                                                  {"federation"},
+                                                  {"fields", 0, value, nullptr, "format"},
+                                                  {"format", 'o', value},
+                                                  {"gid", 'g', value, nullptr, "group"},
+                                                  {"group", 0, value},
+                                                  {"help", 'h'},
+                                                  {"helpformat", 'e'},
+                                                  {"jobs", 'j', value},
+                                                  {"local"},
+                                                  {"long", 'l'},
+                                                  {"name", 0, value},
+                                                  {"ncpus", 'I', value},
+                                                  {"nnodes", 'i', value},
+                                                  {"noconvert"},
+                                                  {"nodelist", 'N', value},
+                                                  {"noheader", 'n'},
+                                                  {"parsable", 'p'},
+                                                  {"parsable2", 'P'},
+                                                  {"partition", 'r', value},
+                                                  {"qos", 'q', value},
+                                                  {"reason", 'R', value},
+                                                  {"starttime", 'S', value},
+                                                  {"state", 's', value},
+                                                  {"timelimit-max", 'K', value},
+                                                  {"timelimit-min", 'k', value},
+                                                  {"truncate", 'T'},
+                                                  {"uid", 0, value, nullptr, "user"},
+                                                  {"units", 0, value},
+                                                  {"use-local-uid"},
+                                                  {"user", 'u', value},
+                                                  {"verbose", 'v'},
+                                                  {"wckeys", 'W', value, nullptr, "wckey"},
+                                                  {"whole-hetjob", 0, attached_value}});
 
 constexpr const char* long_format =
     "jobid,jobidraw,jobname,partition,maxvmsize,maxvmsizenode,maxvmsizetask,avevmsize,maxrss,"
@@ -124,7 +124,7 @@ std::vector<QueueEntry> entries_for(const Arguments& arguments,
   return arguments.has("array") ? unfolded(entries) : entries;
 }
 
-bool is_wanted(const AccountedRow& row, const std::vector<Selection>& selections) {
+bool is_selected(const AccountedRow& row, const std::vector<Selection>& selections) {
   return selections.empty() || std::ranges::any_of(selections, [&](const Selection& each) {
            return each.id == row.job->id &&
                   (each.step.empty() || (row.is_step && each.step == "batch"));
@@ -134,7 +134,7 @@ bool is_wanted(const AccountedRow& row, const std::vector<Selection>& selections
 }  // namespace
 
 int sacct(const Words& words) {
-  const Arguments arguments = read_flags(words, {flags});
+  const Arguments arguments = read_flags(words, {sacct_flags});
   if (arguments.has("helpformat")) {
     for (const AccountedField& field : sacct_fields()) print(fmt::format("{}\n", field.name));
     return 0;
@@ -154,7 +154,7 @@ int sacct(const Words& words) {
     for (const bool is_step : {false, true}) {
       const AccountedRow row{entry, is_step};
       if (is_step && (arguments.has("allocations") || !entry.status.started_at)) continue;
-      if (!is_wanted(row, selections)) continue;
+      if (!is_selected(row, selections)) continue;
       Words cells;
       for (const AccountedField& field : fields)
         cells.push_back(field.text == nullptr ? "" : field.text(row));

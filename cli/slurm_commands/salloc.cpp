@@ -17,7 +17,6 @@
 namespace spillway::cli::slurm_commands {
 namespace {
 
-constexpr int signal_base = 128;
 constexpr Seconds reconnect_pause{2};
 
 // Keeps a stream open, through breaks, until `done` has input. That is the allocation's status.
@@ -128,12 +127,12 @@ int salloc(const Words& words) {
   auto client = connect(draft.options);
   sigset_t endings{};
   const std::string id = post(draft, client, [&] { endings = hold_back_endings(); }).id;
-  static std::atomic<pid_t> running = 0;
+  static std::atomic<pid_t> child = 0;
   static std::atomic<bool> is_cancelling = false;
   cancel_on(endings, draft.options, id, [](int signal) {
-    if (running > 0 && is_one_of(signal, SIGINT, SIGQUIT)) return false;  // They are the command's.
+    if (child > 0 && is_one_of(signal, SIGINT, SIGQUIT)) return false;  // They are the command's.
     is_cancelling = true;
-    if (running > 0) kill(running, SIGHUP);
+    if (child > 0) kill(child, SIGHUP);
     return true;
   });
   const ledger::Job job = await_start(client, id, draft.job.quiet);
@@ -143,9 +142,9 @@ int salloc(const Words& words) {
   bool has_ended = false;
   std::jthread holding{
       [&, fd = done.get()] { has_ended = Holder{draft.options, id}.hold(fd, status); }};
-  running = start(std::move(command), job);
-  const int ended = status_of(running);
-  running = 0;
+  child = start(std::move(command), job);
+  const int ended = status_of(child);
+  child = 0;
   while (is_cancelling) pause();  // That thread ends the process.
   status = ended;
   finish = {};

@@ -14,27 +14,27 @@ namespace {
 
 using enum Takes;
 
-constexpr auto flags = std::to_array<Flag>({{"account", 'A', value, "SCANCEL_ACCOUNT"},
-                                            {"batch", 'b'},
-                                            {"clusters", 'M', value, "SLURM_CLUSTERS"},
-                                            {"cron", 'c'},
-                                            {"ctld"},
-                                            {"full", 'f'},
-                                            {"hurry", 'H'},
-                                            {"interactive", 'i'},
-                                            {"jobname", 0, value, nullptr, "name"},
-                                            {"me"},
-                                            {"name", 'n', value, "SCANCEL_NAME"},
-                                            {"nodelist", 'w', value},
-                                            {"partition", 'p', value, "SCANCEL_PARTITION"},
-                                            {"qos", 'q', value, "SCANCEL_QOS"},
-                                            {"quiet", 'Q'},
-                                            {"reservation", 'R', value},
-                                            {"signal", 's', value},
-                                            {"state", 't', value, "SCANCEL_STATE"},
-                                            {"user", 'u', value, "SCANCEL_USER"},
-                                            {"verbose", 'v'},
-                                            {"wckey", 0, value, "SCANCEL_WCKEY"}});
+constexpr auto scancel_flags = std::to_array<Flag>({{"account", 'A', value, "SCANCEL_ACCOUNT"},
+                                                    {"batch", 'b'},
+                                                    {"clusters", 'M', value, "SLURM_CLUSTERS"},
+                                                    {"cron", 'c'},
+                                                    {"ctld"},
+                                                    {"full", 'f'},
+                                                    {"hurry", 'H'},
+                                                    {"interactive", 'i'},
+                                                    {"jobname", 0, value, nullptr, "name"},
+                                                    {"me"},
+                                                    {"name", 'n', value, "SCANCEL_NAME"},
+                                                    {"nodelist", 'w', value},
+                                                    {"partition", 'p', value, "SCANCEL_PARTITION"},
+                                                    {"qos", 'q', value, "SCANCEL_QOS"},
+                                                    {"quiet", 'Q'},
+                                                    {"reservation", 'R', value},
+                                                    {"signal", 's', value},
+                                                    {"state", 't', value, "SCANCEL_STATE"},
+                                                    {"user", 'u', value, "SCANCEL_USER"},
+                                                    {"verbose", 'v'},
+                                                    {"wckey", 0, value, "SCANCEL_WCKEY"}});
 
 constexpr auto filters = std::array{"account", "me",          "name",  "nodelist", "partition",
                                     "qos",     "reservation", "state", "user",     "wckey"};
@@ -109,7 +109,7 @@ bool is_confirmed(const QueueEntry& entry) {
 }  // namespace
 
 int scancel(const Words& words) {
-  const Arguments arguments = read_flags(words, {flags});
+  const Arguments arguments = read_flags(words, {scancel_flags});
   const std::int64_t signal = signal_named(arguments.get("signal", "kill"));
   const std::vector<Selection> selections = selections_in(arguments.unparsed);
   check_steps(selections);

@@ -12,18 +12,19 @@
 namespace spillway::cli::slurm_commands {
 namespace {
 
-constexpr auto flags = std::to_array<Flag>({{"all", 'a'},
-                                            {"clusters", 'M', Takes::value, "SLURM_CLUSTERS"},
-                                            {"details", 'd'},
-                                            {"federation"},
-                                            {"future", 'F'},
-                                            {"help", 'h'},
-                                            {"hide"},
-                                            {"local"},
-                                            {"oneliner", 'o'},
-                                            {"quiet", 'Q'},
-                                            {"sibling"},
-                                            {"verbose", 'v'}});
+constexpr auto scontrol_flags =
+    std::to_array<Flag>({{"all", 'a'},
+                         {"clusters", 'M', Takes::value, "SLURM_CLUSTERS"},
+                         {"details", 'd'},
+                         {"federation"},
+                         {"future", 'F'},
+                         {"help", 'h'},
+                         {"hide"},
+                         {"local"},
+                         {"oneliner", 'o'},
+                         {"quiet", 'Q'},
+                         {"sibling"},
+                         {"verbose", 'v'}});
 
 // The words after the options. Slurm takes "job=12" for "job 12", and a keyword that is cut short.
 class Sentence {
@@ -120,7 +121,7 @@ int set_holds(const std::vector<Selection>& selections, bool on_hold) {
 }  // namespace
 
 int scontrol(const Words& words) {
-  const Arguments arguments = read_flags(words, {flags});
+  const Arguments arguments = read_flags(words, {scontrol_flags});
   Sentence sentence{arguments.unparsed};
   if (const bool holds = sentence.take("hold", 2) || sentence.take("uhold", 2);
       holds || sentence.take("release", 3)) {

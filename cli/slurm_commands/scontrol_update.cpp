@@ -11,31 +11,32 @@
 namespace spillway::cli::slurm_commands {
 namespace {
 
-struct Field {
+struct UpdatedField {
   std::string_view key;
   std::size_t least;  // Of its letters.
   std::string_view option;
 };
 
-constexpr auto fields = std::to_array<Field>({{"arraytaskthrottle", 10, "--throttle"},
-                                              {"cpuspertask", 9, "--cpus-per-task"},
-                                              {"features", 1, "--constraint"},
-                                              {"gres", 2, "--gres"},
-                                              {"jobname", 4, "--job-name"},
-                                              {"mincpusnode", 4, "--mincpus"},
-                                              {"minmemorycpu", 10, "--mem-per-cpu"},
-                                              {"minmemorynode", 10, "--mem"},
-                                              {"name", 2, "--job-name"},
-                                              {"numcpus", 6, "--ntasks"},
-                                              {"numnodes", 4, "--nodes"},
-                                              {"numtasks", 4, "--ntasks"},
-                                              {"partition", 2, "--partition"},
-                                              {"qos", 2, "--qos"},
-                                              {"reqnodes", 8, "--nodes"},
-                                              {"reqprocs", 4, "--ntasks"},
-                                              {"taskspernode", 2, "--ntasks-per-node"},
-                                              {"threadspercore", 4, "--threads-per-core"},
-                                              {"timelimit", 5, "--time"}});
+constexpr auto updated_fields =
+    std::to_array<UpdatedField>({{"arraytaskthrottle", 10, "--throttle"},
+                                 {"cpuspertask", 9, "--cpus-per-task"},
+                                 {"features", 1, "--constraint"},
+                                 {"gres", 2, "--gres"},
+                                 {"jobname", 4, "--job-name"},
+                                 {"mincpusnode", 4, "--mincpus"},
+                                 {"minmemorycpu", 10, "--mem-per-cpu"},
+                                 {"minmemorynode", 10, "--mem"},
+                                 {"name", 2, "--job-name"},
+                                 {"numcpus", 6, "--ntasks"},
+                                 {"numnodes", 4, "--nodes"},
+                                 {"numtasks", 4, "--ntasks"},
+                                 {"partition", 2, "--partition"},
+                                 {"qos", 2, "--qos"},
+                                 {"reqnodes", 8, "--nodes"},
+                                 {"reqprocs", 4, "--ntasks"},
+                                 {"taskspernode", 2, "--ntasks-per-node"},
+                                 {"threadspercore", 4, "--threads-per-core"},
+                                 {"timelimit", 5, "--time"}});
 
 // Slurm spreads a job's CPUs over tasks of the size that it has.
 std::string tasks_for_cpus(std::string_view cpus, const Selection& job, const Words& options) {
@@ -72,10 +73,10 @@ int update_jobs(const Words& words) {
       jobs = selections_in({equals == std::string::npos && at + 1 != words.end() ? *++at : value});
       continue;
     }
-    const auto* const field = std::ranges::find_if(fields, [&](const Field& each) {
+    const auto* const field = std::ranges::find_if(updated_fields, [&](const UpdatedField& each) {
       return key.size() >= each.least && each.key.starts_with(key);
     });
-    if (field == fields.end() || equals == std::string::npos) {
+    if (field == updated_fields.end() || equals == std::string::npos) {
       throw Failure{Reason::not_offered,
                     fmt::format("Update of this parameter is not supported: {}", printable(*at)),
                     "a job's resources, time, partition, QOS, name and throttle can change"};

@@ -8,30 +8,30 @@ namespace {
 
 using enum Takes;
 
-constexpr auto flags = std::to_array<Flag>({{"all", 'a'},
-                                            {"clusters", 'M', value, "SLURM_CLUSTERS"},
-                                            {"dead", 'd'},
-                                            {"exact", 'e'},
-                                            {"federation"},
-                                            {"format", 'o', value},
-                                            {"Format", 'O', value},
-                                            {"future", 'F'},
-                                            {"hide"},
-                                            {"iterate", 'i', value},
-                                            {"list-reasons", 'R'},
-                                            {"local"},
-                                            {"long", 'l'},
-                                            {"noconvert"},
-                                            {"Node", 'N'},
-                                            {"nodes", 'n', value},
-                                            {"noheader", 'h'},
-                                            {"partition", 'p', value, "SINFO_PARTITION"},
-                                            {"reservation", 'T'},
-                                            {"responding", 'r'},
-                                            {"sort", 'S', value, "SINFO_SORT"},
-                                            {"states", 't', value},
-                                            {"summarize", 's'},
-                                            {"verbose", 'v'}});
+constexpr auto sinfo_flags = std::to_array<Flag>({{"all", 'a'},
+                                                  {"clusters", 'M', value, "SLURM_CLUSTERS"},
+                                                  {"dead", 'd'},
+                                                  {"exact", 'e'},
+                                                  {"federation"},
+                                                  {"format", 'o', value},
+                                                  {"Format", 'O', value},
+                                                  {"future", 'F'},
+                                                  {"hide"},
+                                                  {"iterate", 'i', value},
+                                                  {"list-reasons", 'R'},
+                                                  {"local"},
+                                                  {"long", 'l'},
+                                                  {"noconvert"},
+                                                  {"Node", 'N'},
+                                                  {"nodes", 'n', value},
+                                                  {"noheader", 'h'},
+                                                  {"partition", 'p', value, "SINFO_PARTITION"},
+                                                  {"reservation", 'T'},
+                                                  {"responding", 'r'},
+                                                  {"sort", 'S', value, "SINFO_SORT"},
+                                                  {"states", 't', value},
+                                                  {"summarize", 's'},
+                                                  {"verbose", 'v'}});
 
 constexpr std::string_view summed_letters = "DAFC";
 
@@ -112,7 +112,7 @@ int show_nodes(const Arguments& arguments) {
 }  // namespace
 
 int sinfo(const Words& words) {
-  const Arguments arguments = read_flags(words, {flags});
+  const Arguments arguments = read_flags(words, {sinfo_flags});
   // The names of a head's nodes are the site's own.
   if (arguments.has("nodes")) hand_to_site("sinfo", words);
   if (!arguments.has("reservation"))

@@ -10,39 +10,39 @@ namespace {
 
 using enum Takes;
 
-constexpr auto flags = std::to_array<Flag>({{"account", 'A', value, "SQUEUE_ACCOUNT"},
-                                            {"all", 'a'},
-                                            {"array", 'r', nothing, "SQUEUE_ARRAY"},
-                                            {"array-unique", 0, nothing, nullptr, "array"},
-                                            {"clusters", 'M', value, "SLURM_CLUSTERS"},
-                                            {"expand-patterns"},
-                                            {"federation"},
-                                            {"format", 'o', value},
-                                            {"Format", 'O', value},
-                                            {"hide"},
-                                            {"iterate", 'i', value},
-                                            {"jobs", 'j', attached_value},
-                                            {"licenses", 'L', value, "SQUEUE_LICENSES"},
-                                            {"local"},
-                                            {"long", 'l'},
-                                            {"me"},
-                                            {"name", 'n', value, "SQUEUE_NAMES"},
-                                            {"noconvert"},
-                                            {"nodelist", 'w', value},
-                                            {"noheader", 'h'},
-                                            {"notme"},
-                                            {"only-job-state"},
-                                            {"partition", 'p', value, "SQUEUE_PARTITION"},
-                                            {"priority", 'P'},
-                                            {"qos", 'q', value, "SQUEUE_QOS"},
-                                            {"reservation", 'R', value},
-                                            {"sibling"},
-                                            {"sort", 'S', value, "SQUEUE_SORT"},
-                                            {"start"},
-                                            {"states", 't', value, "SQUEUE_STATES"},
-                                            {"steps", 's', attached_value},
-                                            {"users", 'u', value, "SQUEUE_USERS", "user"},
-                                            {"verbose", 'v'}});
+constexpr auto squeue_flags = std::to_array<Flag>({{"account", 'A', value, "SQUEUE_ACCOUNT"},
+                                                   {"all", 'a'},
+                                                   {"array", 'r', nothing, "SQUEUE_ARRAY"},
+                                                   {"array-unique", 0, nothing, nullptr, "array"},
+                                                   {"clusters", 'M', value, "SLURM_CLUSTERS"},
+                                                   {"expand-patterns"},
+                                                   {"federation"},
+                                                   {"format", 'o', value},
+                                                   {"Format", 'O', value},
+                                                   {"hide"},
+                                                   {"iterate", 'i', value},
+                                                   {"jobs", 'j', attached_value},
+                                                   {"licenses", 'L', value, "SQUEUE_LICENSES"},
+                                                   {"local"},
+                                                   {"long", 'l'},
+                                                   {"me"},
+                                                   {"name", 'n', value, "SQUEUE_NAMES"},
+                                                   {"noconvert"},
+                                                   {"nodelist", 'w', value},
+                                                   {"noheader", 'h'},
+                                                   {"notme"},
+                                                   {"only-job-state"},
+                                                   {"partition", 'p', value, "SQUEUE_PARTITION"},
+                                                   {"priority", 'P'},
+                                                   {"qos", 'q', value, "SQUEUE_QOS"},
+                                                   {"reservation", 'R', value},
+                                                   {"sibling"},
+                                                   {"sort", 'S', value, "SQUEUE_SORT"},
+                                                   {"start"},
+                                                   {"states", 't', value, "SQUEUE_STATES"},
+                                                   {"steps", 's', attached_value},
+                                                   {"users", 'u', value, "SQUEUE_USERS", "user"},
+                                                   {"verbose", 'v'}});
 
 std::string_view usual_format(const Arguments& arguments) {
   if (arguments.has("only-job-state")) return "%.18i %.2t";
@@ -104,7 +104,7 @@ int show_queue(const Arguments& arguments, const std::vector<Selection>& selecti
 }  // namespace
 
 int squeue(const Words& words) {
-  const Arguments arguments = read_flags(words, {flags});
+  const Arguments arguments = read_flags(words, {squeue_flags});
   Words lists = arguments.all("jobs");
   lists.insert(lists.end(), arguments.unparsed.begin(), arguments.unparsed.end());
   const std::vector<Selection> selections = selections_in(lists);

@@ -13,6 +13,7 @@
 
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
+#include "core/crypto/raw_bytes.hpp"
 
 namespace spillway {
 namespace {
@@ -24,11 +25,6 @@ using Pkey = std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)>;
 [[gnu::constructor]] void start_sodium() {
   if (sodium_init() < 0) std::abort();
 }
-
-const unsigned char* bytes_of(std::string_view text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
-unsigned char* writable(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
 
 std::string to_hex(std::span<const unsigned char> bytes) {
   std::string hex(bytes.size() * 2, '\0');

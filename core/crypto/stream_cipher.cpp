@@ -2,6 +2,8 @@
 
 #include <sodium.h>
 
+#include "core/crypto/raw_bytes.hpp"
+
 namespace spillway {
 namespace {
 
@@ -13,10 +15,6 @@ static_assert(sizeof(State) == sizeof(std::array<unsigned char, 52>) &&
               StreamCipher::header_bytes == crypto_secretstream_xchacha20poly1305_HEADERBYTES &&
               StreamCipher::added_bytes == crypto_secretstream_xchacha20poly1305_ABYTES);
 
-const unsigned char* bytes_of(std::string_view text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
-unsigned char* writable(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
 State* as_state(unsigned char* bytes) { return reinterpret_cast<State*>(bytes); }
 
 }  // namespace

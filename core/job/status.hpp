@@ -14,6 +14,9 @@
 
 namespace spillway {
 
+// A shell gives this plus the signal as the status of a program that the signal ended.
+inline constexpr int signal_base = 128;
+
 enum class SlurmJobId : std::uint32_t {};
 
 enum class JobState {

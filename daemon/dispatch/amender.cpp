@@ -13,7 +13,7 @@
 namespace spillway {
 namespace {
 
-constexpr Seconds retry_pause{2};
+constexpr Seconds amendment_retry{2};
 // A controller saves its jobs within 5 s of a change. Until then a crash would lift the bar.
 constexpr Seconds saving_time{7};
 
@@ -255,7 +255,7 @@ void Amender::send(const Job& job, Order& order) {
     if (!asked || !asked->progress().proposal || asked->progress().proposal->text != text) return;
     Order& sent = orders_.at(digest);
     sent.is_under_way = false;
-    sent.next_try_at = clock_.ticks() + retry_pause;
+    sent.next_try_at = clock_.ticks() + amendment_retry;
     sent.answered_at = slurm_.time_at(clock_.ticks());
     asked->seen.first_useful_view = slurm_.next_view;  // An earlier one has the old terms.
     slurm_.view_wanted = true;

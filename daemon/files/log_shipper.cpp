@@ -13,7 +13,7 @@ constexpr std::size_t followers_max = 1024;
 constexpr std::int64_t walk_page = 256;
 constexpr Seconds follow_time{30};
 constexpr Seconds follow_interval{1};
-constexpr Seconds retry_pause{3};
+constexpr Seconds shipping_retry{3};
 constexpr std::int64_t offset_max = std::int64_t{1} << 62;
 
 }  // namespace
@@ -132,12 +132,12 @@ void LogShipper::send(const LogTask& log) {
   const Offsets sent_from = transfer.offsets;
   markets_.at(transfer.market)
       ->send_logs(std::exchange(transfer.chunks, {}),
-                  [=, this, &transfer](Result<std::vector<std::int64_t>> sizes) {
-                    if (sizes && sizes->size() != transfer.offsets.size()) {
-                      sizes =
-                          fail(Reason::invalid, "the market's answer does not match the logs sent");
-                    }
+                  [=, this, &transfer](const Result<std::vector<std::int64_t>>& sizes) {
                     if (!sizes) return give_up(log, sizes.error());
+                    if (sizes->size() != transfer.offsets.size()) {
+                      return give_up(log, {Reason::invalid,
+                                           "the market's answer does not match the logs sent"});
+                    }
                     bool stored = true;
                     for (std::size_t stream = 0; stream < sent_from.size(); ++stream) {
                       transfer.offsets.at(stream) = std::clamp<std::int64_t>(
@@ -161,8 +161,8 @@ void LogShipper::send(const LogTask& log) {
 void LogShipper::give_up(const LogTask& log, const Error& error) {
   const JobFolder& folder = transfers_.at(log).folder;
   log::debug("the log of {} will be sent later: {}", folder.name, error.cause);
-  tenant_pauses_[folder.tenant] = clock_.ticks() + retry_pause;
-  if (!walk_at_) walk_at_ = clock_.ticks() + retry_pause;
+  tenant_pauses_[folder.tenant] = clock_.ticks() + shipping_retry;
+  if (!walk_at_) walk_at_ = clock_.ticks() + shipping_retry;
   transfers_.erase(log);
 }
 

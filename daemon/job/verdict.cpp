@@ -15,7 +15,6 @@ namespace {
 using Kind = Verdict::Kind;
 using Code = ReasonCode;
 
-constexpr std::int64_t signal_base = 128;
 constexpr std::int64_t failed_starts_max = 5;
 constexpr std::int64_t attempts_max = 1000;
 constexpr std::size_t purged_attempts_max = 3;
@@ -62,7 +61,7 @@ Status with_start_of(const Run* run, Status status) {
   return status;
 }
 
-Status status_of(const Job& job, const Run* run, JobState state, Explanation why) {
+Status ended_status(const Job& job, const Run* run, JobState state, Explanation why) {
   Status status = status_with(state, std::move(why));
   const Attempt* attempt = run ? job.find_attempt(run->token()) : nullptr;
   if (!attempt && !job.attempts().empty()) attempt = &job.attempts().back();
@@ -75,7 +74,7 @@ Status script_ended(const Job& job, const Run* run, std::int64_t code, std::int6
                   fmt::format("the script exited with code {}", code)};
   if (signal != 0) why = {Code::signal, fmt::format("the script was killed by signal {}", signal)};
   Status status =
-      status_of(job, run, code == 0 ? JobState::completed : JobState::failed, std::move(why));
+      ended_status(job, run, code == 0 ? JobState::completed : JobState::failed, std::move(why));
   status.exit_code = code;
   return status;
 }
@@ -90,7 +89,7 @@ Status out_of_memory(const Job& job, const Run& run, const Claim& claim) {
   const std::int64_t code = claim.note ? claim.note->status : signal_base + SIGKILL;
   const std::string used =
       claim.peak_memory_mib ? fmt::format(" and used {} MiB", *claim.peak_memory_mib) : "";
-  Status status = status_of(
+  Status status = ended_status(
       job, &run, JobState::failed,
       {Code::out_of_memory,
        fmt::format("it ran out of memory: it had {} MiB{}{}, and its script {}; ask for more with "
@@ -119,7 +118,7 @@ std::string why_preempted(const Job& job, const Run& run) {
 
 Status slurms_word(const Job& job, const Task& task, const Run& run) {
   const auto as = [&](JobState state, Explanation why, const char* word = "") {
-    Status status = status_of(job, &run, state, std::move(why));
+    Status status = ended_status(job, &run, state, std::move(why));
     status.slurm_says = word;
     return status;
   };
@@ -212,7 +211,7 @@ bool may_have_died(const Run& run) {
 }
 
 Status not_started_again(const Job& job, const Run* run) {
-  return status_of(
+  return ended_status(
       job, run, JobState::failed,
       {Code::start_failed, "Slurm requeued it, and the site could not start it again"});
 }
@@ -259,18 +258,19 @@ Verdict judge_claimed(const Job& job, const Task& task, const Claim& claim, bool
 
   if (note && !cut_short) return {Kind::ended, ended_as_noted(job, seen, *note)};
   if (const Stop* stop = stop_of(job, task); note && stop) {
-    return {Kind::ended, status_of(job, seen, stop->state, stop->why)};
+    return {Kind::ended, ended_status(job, seen, stop->state, stop->why)};
   }
   if (last_run(task, [&](const Run& run) {
         return run.token() == claim.token && run.restart() > claim.restart && run.declined();
       })) {
     return {Kind::ended, not_started_again(job, seen)};
   }
-  return {note ? Kind::ended : Kind::needs_note,
-          status_of(job, seen, JobState::lost,
-                    {Code::lost_by_slurm,
-                     "it started, but Slurm lost track of it and it left no result; it will not be "
-                     "run again, and is charged only for what Slurm showed"})};
+  return {
+      note ? Kind::ended : Kind::needs_note,
+      ended_status(job, seen, JobState::lost,
+                   {Code::lost_by_slurm,
+                    "it started, but Slurm lost track of it and it left no result; it will not be "
+                    "run again, and is charged only for what Slurm showed"})};
 }
 
 // A run that was requeued leaves the last word to what Slurm did with the task next.
@@ -283,7 +283,7 @@ Status word_after(const Job& job, const Task& task, const Run& run) {
   if (next && next->declined()) return not_started_again(job, &run);
   if (next) return with_start_of(&run, slurms_word(job, task, *next));
   const Stop* stop = stop_of(job, task);
-  return stop ? status_of(job, &run, stop->state, stop->why) : slurms_word(job, task, run);
+  return stop ? ended_status(job, &run, stop->state, stop->why) : slurms_word(job, task, run);
 }
 
 // The fence stands, though the cause for it may be in doubt by now, or lost with the journal.
@@ -291,8 +291,8 @@ Status why_fenced(const Job& job, const Task& task) {
   const Run* last = last_run(task, &Run::has_ended);
   if (last && last->state() == SlurmState::cancelled && last->eviction() == Eviction::none)
     return slurms_word(job, task, *last);
-  return status_of(job, nullptr, JobState::cancelled,
-                   {Code::stopped_by_site, "the site ended it before it started"});
+  return ended_status(job, nullptr, JobState::cancelled,
+                      {Code::stopped_by_site, "the site ended it before it started"});
 }
 
 // With the claims gone or altered, their silence proves nothing.
@@ -320,10 +320,11 @@ std::optional<Status> judge_tampered(const Job& job, const Task& task) {
   if (const Run* unknown = last_run(task, [](const Run& run) {
         return run.is_missing() || run.is_ghost() || may_have_died(run);
       })) {
-    return status_of(job, unknown, JobState::lost,
-                     {Code::claims_missing,
-                      "Slurm lost track of it and its claim files were removed, so it is not known "
-                      "whether it ran; it will not be run again"});
+    return ended_status(
+        job, unknown, JobState::lost,
+        {Code::claims_missing,
+         "Slurm lost track of it and its claim files were removed, so it is not known "
+         "whether it ran; it will not be run again"});
   }
   return std::nullopt;
 }
@@ -343,13 +344,14 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
                    unclaimed_seconds_max;
       })) {
     if (ran->gave_up())
-      return status_of(
+      return ended_status(
           job, ran, JobState::failed,
           {Code::claims_missing,
            "it ended with no claim in the site's workspace, too late to be tried again"});
     return slurms_word(job, task, *ran);
   }
-  if (const Stop* stop = stop_of(job, task)) return status_of(job, nullptr, stop->state, stop->why);
+  if (const Stop* stop = stop_of(job, task))
+    return ended_status(job, nullptr, stop->state, stop->why);
 
   if (const Run* cancelled = last_run(task, [&](const Run& run) {
         const Attempt* attempt = job.find_attempt(run.token());
@@ -363,9 +365,9 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
 
   if (const Run* gone =
           last_run(task, [](const Run& run) { return run.left_queue() && !run.awaits_record(); })) {
-    return status_of(job, gone, JobState::cancelled,
-                     {Code::cancelled_in_slurm,
-                      "it left Slurm's queue without starting, as when an operator cancels it"});
+    return ended_status(job, gone, JobState::cancelled,
+                        {Code::cancelled_in_slurm,
+                         "it left Slurm's queue without starting, as when an operator cancels it"});
   }
 
   const auto failed_start = [&](const Run& run) {
@@ -379,9 +381,9 @@ std::optional<Status> end_if_unclaimed(const Job& job, const Task& task,
     return std::nullopt;
   const Run* last = last_run(task, failed_start);
   if (last && last->state() == SlurmState::launch_failed) return slurms_word(job, task, *last);
-  return status_of(job, nullptr, JobState::failed,
-                   {Code::start_failed, fmt::format("the site could not start it in {} attempts",
-                                                    job.attempts().size())});
+  return ended_status(job, nullptr, JobState::failed,
+                      {Code::start_failed, fmt::format("the site could not start it in {} attempts",
+                                                       job.attempts().size())});
 }
 
 Verdict judge(const Job& job, const Task& task, const Finding& finding,

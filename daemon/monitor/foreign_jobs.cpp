@@ -16,7 +16,7 @@ constexpr std::size_t audited_max = 2000;  // In about `audit_memory`.
 constexpr std::chrono::hours audit_memory{1};
 constexpr std::size_t own_ids_max = 200'000;
 constexpr Seconds clock_slack{2};
-constexpr Seconds search_interval{300};
+constexpr Seconds search_again_after{300};
 constexpr Seconds search_retry{15};
 constexpr Seconds search_overlap{60};
 constexpr Seconds view_gap_max{30};
@@ -181,7 +181,7 @@ void ForeignJobs::search_accounting() {
   if (!on_guard_ || searching_ || !slurm_.answers() || clock_.ticks() < search_at_) return;
   AccountingQuery query{.users = users(), .since = searched_until()};
   const Timestamp now = slurm_.controller->now;
-  search_at_ = clock_.ticks() + search_interval;
+  search_at_ = clock_.ticks() + search_again_after;
   if (query.users.empty()) return;
   if (!slurm_.controller->has_accounting) return finish_search(now);
   searching_ = true;

@@ -10,8 +10,8 @@ namespace spillway {
 namespace {
 
 // Slurm gives CPU time in whole seconds.
-constexpr Seconds interval_min{5};
-constexpr Seconds interval_max{300};
+constexpr Seconds sample_interval_min{5};
+constexpr Seconds sample_interval_max{300};
 constexpr int samples_per_period = 4;
 constexpr std::size_t runs_per_query = 32;
 
@@ -34,7 +34,7 @@ std::optional<std::int64_t> cpu_millis_between(const Use& before, const Use& aft
 void IdleWatch::begin_cycle() {
   const auto& after = site_.config.idle.after;
   cycle_at_ = clock_.ticks() + std::clamp(after.value_or(Seconds{}) / samples_per_period,
-                                          interval_min, interval_max);
+                                          sample_interval_min, sample_interval_max);
   if (!after || measured_any_ || !last_failure_.empty()) {
     const bool blind = after && !measured_any_;
     if (blind && problem_.empty()) log::warn("idle jobs cannot be found: {}", last_failure_);

@@ -10,11 +10,11 @@
 namespace spillway {
 namespace {
 
-constexpr Millis interval_min{1000};
-constexpr Millis interval_max{25'000};  // So that a local job's need is noticed within 30 s.
-constexpr int interval_per_cost = 100;
-constexpr int least_interval_per_cost = 20;  // For a queue that is too long even for that.
-constexpr Millis idle_interval{60'000};      // Only the report needs it then.
+constexpr Millis survey_interval_min{1000};
+constexpr Millis survey_interval_max{25'000};  // So that a local job's need is noticed within 30 s.
+constexpr int survey_interval_per_cost = 100;
+constexpr int least_interval_per_cost = 20;     // For a queue that is too long even for that.
+constexpr Millis idle_survey_interval{60'000};  // Only the report needs it then.
 constexpr Millis dear_cost{50};
 constexpr Millis lateness{3000};
 constexpr Seconds gap_max{300};  // A longer one stays out of the report.
@@ -51,7 +51,7 @@ CensusQuery LocalJobs::next_query() const {
 void LocalJobs::act(bool is_busy) {
   // One more after the market's last job, or the report would count that job for another minute.
   const bool is_wanted = is_busy || was_busy_ || !blocked_.empty();
-  const Millis pause = is_wanted ? interval_ : std::max(interval_, idle_interval);
+  const Millis pause = is_wanted ? interval_ : std::max(interval_, idle_survey_interval);
   if (is_asking_ || !slurm_.answers() || !outage_.may_try(clock_.ticks()) ||
       (slurm_.census && clock_.ticks() - counted_at_ < pause))
     return;
@@ -76,8 +76,9 @@ void LocalJobs::take(Census census) {
   // One answer may have waited out a stall.
   const Millis cost = std::min(census.took, std::exchange(last_cost_, census.took));
   counted_at_ = clock_.ticks();
-  interval_ = std::max(std::clamp(cost * interval_per_cost, interval_min, interval_max),
-                       cost * least_interval_per_cost);
+  interval_ = std::max(
+      std::clamp(cost * survey_interval_per_cost, survey_interval_min, survey_interval_max),
+      cost * least_interval_per_cost);
   slurm_.is_census_dear = cost > dear_cost;
   count_use(census);
   count_waits(census);

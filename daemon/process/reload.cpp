@@ -8,7 +8,7 @@ namespace spillway {
 namespace {
 
 constexpr const char* role_name = "settings";
-constexpr Seconds patience{30};  // The directory is asked for each user.
+constexpr Seconds reload_patience{30};  // The directory is asked for each user.
 
 struct Filed {
   Bytes text;
@@ -79,7 +79,7 @@ Result<Reread> reread(const Launcher& launcher, const Origin& origin, const Site
   Pool child{loop,
              launcher,
              {.role = role_name,
-              .deadline = patience,
+              .deadline = reload_patience,
               .answer_bytes = 4 * config_bytes_max,
               .explain = [](const std::string& what, const std::string& output) {
                 return Error{Reason::unavailable,

@@ -35,7 +35,7 @@ std::vector<std::string> identity_of(Store& store) {
   return first_column(store.query("SELECT id FROM ledger"));
 }
 
-std::unexpected<Error> refused(std::string cause) {
+std::unexpected<Error> not_taken_back(std::string cause) {
   return fail(Reason::forbidden, std::move(cause));
 }
 
@@ -63,7 +63,7 @@ Result<void> check_tenant(BooksState& books, const std::string& tenant, const Pu
           " OR ($4 = 1 AND $5 < retired_before))",
           tenant, key.text(), key_revoked, in_lost_time, id))
     return {};
-  return refused("its tenant's key is unknown, retired or revoked");
+  return not_taken_back("its tenant's key is unknown, retired or revoked");
 }
 
 // The grant to the key that signed it, if that is not the tenant's own. A lost member comes back.
@@ -83,7 +83,8 @@ Result<std::optional<GrantRow>> signer_of(BooksState& books, const JobRequest& r
         grant.key.text(), request.tenant);
     if (!number ||
         grant.expires_at + (in_lost_time ? hand_back_window : Seconds{}) <= books.clock.now())
-      return refused(fmt::format("the key of {} is unknown, or has ended", holder_of(grant)));
+      return not_taken_back(
+          fmt::format("the key of {} is unknown, or has ended", holder_of(grant)));
     signer = grant_numbered(books, *number);
   }
   return signer;
@@ -105,18 +106,19 @@ void note_at_site(BooksState& books, JobRow row, const ReturnedJob& job) {
 Result<void> take_job(BooksState& books, const std::string& site, const ReturnedJob& job) {
   const auto key = claimed_signer(Signed::request, job.signed_request);
   if (!key || job.handovers.size() > limits::handovers)
-    return refused("it is not a signed request");
+    return not_taken_back("it is not a signed request");
   const OpenedRequest opened{job.signed_request, *key};
   if (!opened.request) return fail(opened.request.error());
   const JobRequest& request = *opened.request;
   if (opened.digest != job.request || request.ledger != books.id || request.site != site ||
       request.currency != books.settings.currency)
-    return refused("it was signed for another ledger, site or currency");
+    return not_taken_back("it was signed for another ledger, site or currency");
   const auto root =
       request.grants.empty() ? key : claimed_signer(Signed::grant, request.grants.front());
   const auto grants = open_grants(request.grants, root.value_or(*key));
   if (!grants) return fail(grants.error());
-  if (!grants->empty() && grants->back().key != key) return refused("no grant leads to its key");
+  if (!grants->empty() && grants->back().key != key)
+    return not_taken_back("no grant leads to its key");
   if (auto granted = check_granted(request, *grants, *key); !granted) return granted;
 
   auto namesake = job_of_tenant(books, request.tenant, request.request_id);

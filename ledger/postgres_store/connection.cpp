@@ -10,6 +10,12 @@
 #include "ledger/postgres_store/text.hpp"
 
 namespace spillway::ledger::postgres {
+
+struct Clear {
+  void operator()(PGresult* result) const { PQclear(result); }
+};
+using Owned = std::unique_ptr<PGresult, Clear>;
+
 namespace {
 
 constexpr Oid bytea_type = 17;
@@ -25,11 +31,6 @@ SET client_min_messages = error;
 SELECT set_config('synchronous_commit', 'on', false)
   WHERE current_setting('synchronous_commit') <> 'remote_apply'
 )sql";
-
-struct Clear {
-  void operator()(PGresult* result) const { PQclear(result); }
-};
-using Owned = std::unique_ptr<PGresult, Clear>;
 
 std::string one_line(std::string_view message) {
   std::string line;

@@ -318,7 +318,7 @@ Result<Answer> records(ApiCall& call) {
   return answer(call.books.records_after(call.caller.name, *seq));
 }
 
-Result<Answer> statements(ApiCall& call) {
+Result<Answer> site_statements(ApiCall& call) {
   const auto seq = count_in(call.head, "after");
   if (!seq) return fail(seq.error());
   return answer(call.books.statements_after(call.caller.name, *seq));
@@ -392,7 +392,7 @@ std::span<const Route> routes() {
         {"POST", "/v1/site/reports", {site}, limits::reports_body_bytes, by_its_daemon<report>},
         {"POST", "/v1/site/jobs", {site}, limits::returned_body_bytes, by_its_daemon<take_back>},
         {"GET", "/v1/site/records", {site}, 0, by_its_daemon<records>},
-        {"GET", "/v1/site/statements", {site}, 0, by_its_daemon<statements>},
+        {"GET", "/v1/site/statements", {site}, 0, by_its_daemon<site_statements>},
         {"POST", "/v1/site/logs", {site}, limits::logs_body_bytes, by_its_daemon<store_logs>},
         {"GET", "/v1/site/errands", {site}, 0, by_its_daemon<fetch_file_call>, true},
         {"POST",

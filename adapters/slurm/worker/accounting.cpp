@@ -91,7 +91,7 @@ Used use_of(const Record& record, const TresNames& names) {
   return used;
 }
 
-SlurmJob job_from(const Record& record, const TresNames& names) {
+SlurmJob job_from_record(const Record& record, const TresNames& names) {
   SlurmJob job{.token = token_in(text(record.submit_line)),
                .end = from_unix(record.end),
                .submitted = from_unix(record.submit),
@@ -178,7 +178,7 @@ Result<AccountingView> runs_in(Session& session, ListBody* list, const TresNames
   std::optional<SlurmJob> earlier;  // The record before, if it is of the same task.
   bool earlier_was_resized = false;
   for (const Record* record : records) {
-    SlurmJob job = job_from(*record, names);
+    SlurmJob job = job_from_record(*record, names);
     if (job.tasks.empty() || record->end == 0) continue;
     job.user = session.name_of(record->uid);
     if (job.token.empty()) {

@@ -42,7 +42,7 @@ std::string target_of(const Intervention& order, const std::vector<const SlurmJo
 
 // As `scontrol uhold`, `release` and `update ArrayTaskThrottle` do. A task that has just started is
 // no failure.
-int update(std::string target, const Intervention& order, Timestamp now) {
+int update_target(std::string target, const Intervention& order, Timestamp now) {
   job_desc_msg_t change{};
   slurm_init_job_desc_msg(&change);
   change.job_id_str = target.data();
@@ -106,7 +106,7 @@ int carry_out(const std::string& target, const Intervention& order,
               const std::vector<const SlurmJob*>& records, Timestamp now) {
   if (order.act == Act::cancel) return cancel(target);
   if (order.act == Act::requeue) return requeue(target);
-  if (order.act != Act::signal) return update(target, order, now);
+  if (order.act != Act::signal) return update_target(target, order, now);
   std::uint16_t flags = order.reach == SignalReach::all ? KILL_FULL_JOB : 0;
   if (order.reach == SignalReach::script ||
       (order.reach == SignalReach::steps_or_script && !has_steps(order, records)))

@@ -12,7 +12,7 @@ namespace {
 
 constexpr Seconds sstat_limit{40};
 constexpr Seconds gpu_command_limit{10};
-constexpr Seconds time_for_asking{100};  // What is left over stays unknown.
+constexpr Seconds time_for_measuring{100};  // What is left over stays unknown.
 
 Use ask_command(std::vector<std::string> command, SlurmJobId id) {
   const std::string name = command.front();
@@ -30,7 +30,7 @@ Use ask_command(std::vector<std::string> command, SlurmJobId id) {
 
 Result<std::vector<Use>> measure(const UseQuery& query,
                                  const std::vector<std::string>& gpu_command) {
-  const Ticks deadline = SystemClock{}.ticks() + time_for_asking;
+  const Ticks deadline = SystemClock{}.ticks() + time_for_measuring;
   std::string ids;
   for (const UseQuery::Run& run : query.runs)
     ids += fmt::format("{}{}", ids.empty() ? "" : ",", std::to_underlying(run.id));

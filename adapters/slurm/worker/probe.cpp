@@ -9,7 +9,7 @@ namespace spillway::slurm {
 namespace {
 
 constexpr std::size_t hosts_at_once = 32;
-constexpr Seconds time_for_asking{20};  // A dead node takes 10 s; what is left over stays unknown.
+constexpr Seconds time_for_probing{20};  // A dead node takes 10 s; what is left over stays unknown.
 
 // Nothing if the node does not answer.
 std::optional<Presence> ask_node(const Probe& probe) {
@@ -39,7 +39,7 @@ Result<std::vector<Presence>> probe(Session& session, const std::vector<Probe>& 
   hosts.reserve(by_host.size());
   for (auto& [host, indexes] : by_host) hosts.push_back(std::move(indexes));
 
-  const Ticks deadline = SystemClock{}.ticks() + time_for_asking;
+  const Ticks deadline = SystemClock{}.ticks() + time_for_probing;
   std::atomic<std::size_t> next_host = 0;
   const auto ask_hosts = [&] {
     for (std::size_t host = 0; (host = next_host++) < hosts.size();) {

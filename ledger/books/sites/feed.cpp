@@ -64,8 +64,8 @@ void add_request(BooksState& books, const std::string& site, std::int64_t job, F
   entry.handovers = handovers_of(books, entry.tenant);
 }
 
-Result<FeedPage> read_page(BooksState& books, const std::string& site, const std::string& cursor,
-                           const Features& features) {
+Result<FeedPage> read_feed_page(BooksState& books, const std::string& site,
+                                const std::string& cursor, const Features& features) {
   if (books.sites.at(site).feed_end == cursor)
     return FeedPage{.cursor = cursor, .now = books.clock.now()};
   const auto position = feed_position(books, site, cursor);
@@ -176,7 +176,7 @@ void prune_feeds(BooksState& books) {
 Result<FeedPage> Books::feed(const std::string& site, const std::string& cursor,
                              const Features& features) {
   heard_from(*state_, site);
-  return state_->store.read([&] { return read_page(*state_, site, cursor, features); });
+  return state_->store.read([&] { return read_feed_page(*state_, site, cursor, features); });
 }
 
 }  // namespace spillway::ledger

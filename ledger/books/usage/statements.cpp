@@ -14,14 +14,14 @@ namespace spillway::ledger {
 namespace {
 
 // What places a statement among the others, whatever else a newer site has put into it.
-struct Place {
+struct StatementPlace {
   std::string site;
   std::int64_t seq = 0;
   std::string tenant;
   std::string period;
 };
 
-void describe(Json& json, Place& place) {
+void describe(Json& json, StatementPlace& place) {
   json.field("site", place.site);
   json.field("seq", place.seq);
   json.field("tenant", place.tenant);
@@ -29,14 +29,15 @@ void describe(Json& json, Place& place) {
   if (!start_of_period(place.period)) json.refuse("has a period that is no month");
 }
 
-Result<Place> place_of(const std::string& compact, const Lineage& keys) {
+Result<StatementPlace> place_of(const std::string& compact, const Lineage& keys) {
   if (const auto read = peek_statement(compact); read || read.error().reason != Reason::invalid) {
     const auto opened = open_statement(compact, keys);
     if (!opened) return fail(opened.error());
-    return Place{opened->site, opened->seq, opened->summary.tenant, opened->summary.period};
+    return StatementPlace{opened->site, opened->seq, opened->summary.tenant,
+                          opened->summary.period};
   }
   const auto payload = verify_among(keys, Signed::statement, compact);
-  return payload ? from_json<Place>(*payload) : fail(payload.error());
+  return payload ? from_json<StatementPlace>(*payload) : fail(payload.error());
 }
 
 }  // namespace

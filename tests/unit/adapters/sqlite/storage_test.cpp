@@ -7,9 +7,9 @@
 namespace spillway::test {
 namespace {
 
-constexpr std::array migrations{"CREATE TABLE t (a INTEGER)", "ALTER TABLE t ADD b DEFAULT 7"};
-constexpr sqlite::Schema first{"list", 42, std::span{migrations}.first(1)};
-constexpr sqlite::Schema second{"list", 42, migrations};
+constexpr std::array list_migrations{"CREATE TABLE t (a INTEGER)", "ALTER TABLE t ADD b DEFAULT 7"};
+constexpr sqlite::Schema first{"list", 42, std::span{list_migrations}.first(1)};
+constexpr sqlite::Schema second{"list", 42, list_migrations};
 
 struct Folder {
   Folder() { std::filesystem::create_directory(path); }
@@ -40,7 +40,7 @@ SCENARIO("A database keeps its content through upgrades, failures and restores")
     CHECK(database->integer("SELECT $2 - $1 + length('$1') + instr('$1', '$')", 1, 10) == 12);
   }
   THEN("it is not taken for another kind") {
-    CHECK(has(why(sqlite::Database::open(path, {"journal", 43, migrations})),
+    CHECK(has(why(sqlite::Database::open(path, {"journal", 43, list_migrations})),
               "not a Spillway journal"));
   }
   THEN("a failed part of a shared commit is undone alone") {

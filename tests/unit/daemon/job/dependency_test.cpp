@@ -1,18 +1,15 @@
 #include "daemon/job/dependency.hpp"
 
-#include "tests/unit/catch.hpp"
+#include "tests/unit/daemon/job/case.hpp"
 
 namespace spillway::test {
 namespace {
 
-using Kind = Standing::Kind;
-using enum Kind;
-
-const Timestamp noon = parse_rfc3339("2027-02-10T12:00:00Z").value();
+using enum Standing::Kind;
 
 TEST_CASE("Each kind of dependency is met by the states that Slurm's is") {
   const auto [state, after, any, success, failure] =
-      GENERATE(table<JobState, Kind, Kind, Kind, Kind>({
+      GENERATE(table<JobState, Standing::Kind, Standing::Kind, Standing::Kind, Standing::Kind>({
           {JobState::waiting, pending, pending, pending, pending},
           {JobState::completed, met, met, met, never},
           {JobState::failed, met, met, never, met},

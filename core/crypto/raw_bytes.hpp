@@ -1,0 +1,16 @@
+// Strings as libsodium takes them.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace spillway {
+
+inline const unsigned char* bytes_of(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+inline unsigned char* writable(std::string& text) {
+  return reinterpret_cast<unsigned char*>(text.data());
+}
+
+}  // namespace spillway
