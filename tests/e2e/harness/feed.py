@@ -22,6 +22,6 @@ def serve_once(relay, entries):
         head = b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n"
         return head % len(body) + body
 
-    relay.fate = fate
+    relay.fate, relay.undelivered = fate, served.clear
     relay.cut()
     wait_for("the daemon to read its feed", lambda: served)

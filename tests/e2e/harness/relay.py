@@ -24,6 +24,7 @@ class Relay(socketserver.ThreadingTCPServer):
         self.target = port or stack.ledger.port
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.fate = lambda request: None
+        self.undelivered = lambda: None  # A reply of `fate` has met a connection that was cut.
         self.forge = self.watch = lambda data: data
         self.tunnels = []
         self.requests = []
@@ -82,7 +83,10 @@ class Connection(socketserver.BaseRequestHandler):
                 if fate == "lose request":
                     return
                 if isinstance(fate, bytes):
-                    client.sendall(fate)
+                    try:
+                        client.sendall(fate)
+                    except OSError:
+                        relay.undelivered()
                     return
                 if relay.sent is not None:
                     relay.sent += data
