@@ -43,19 +43,20 @@ def fingerprint(compiler: list[str], batch: str, config: str) -> str:
     return hashlib.sha256("\n".join(facts).replace(str(ROOT), "").encode()).hexdigest()
 
 
-def findings_in(file: str, flags: list[str], config: str) -> str:
-    command = [TIDY, f"--config={config}", "--quiet", file, "--", *flags]
+def findings_in(file: str, flags: list[str]) -> str:
+    command = [TIDY, "--quiet", file, "--", *flags]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     return f"{file} fails:\n{done.stdout}" if done.returncode != 0 else ""
 
 
-def are_clean_together(files: list[str], flags: list[str], config: str) -> bool:
+def are_clean_together(files: list[str], flags: list[str]) -> bool:
     """As one text and not as includes, since some checks look only at the main file."""
-    with NamedTemporaryFile("w", suffix=".cpp") as joined:
+    folder = Path(files[0]).parent  # It decides which settings apply.
+    with NamedTemporaryFile("w", prefix=".joined-", suffix=".cpp", dir=folder) as joined:
         # An #undef makes the check for duplicate includes start afresh.
         joined.write("#undef NEXT_FILE\n".join(Path(file).read_text() for file in files))
         joined.flush()
-        return not findings_in(joined.name, flags, config)
+        return not findings_in(joined.name, flags)
 
 
 def judge(entry: dict[str, str]) -> str:
@@ -66,9 +67,9 @@ def judge(entry: dict[str, str]) -> str:
     verdict = CACHE / fingerprint(compiler, batch, config)
     if verdict.exists():
         return "cached"
-    if not are_clean_together(files, compiler[1:], config):
+    if not are_clean_together(files, compiler[1:]):
         # One by one, the findings have their true places.
-        if findings := "".join(findings_in(file, compiler[1:], config) for file in files):
+        if findings := "".join(findings_in(file, compiler[1:]) for file in files):
             print(findings, flush=True)
             return "failed"
     verdict.touch()

@@ -11,6 +11,7 @@
 
 namespace spillway::ledger::postgres {
 
+// NOLINTNEXTLINE(misc-use-internal-linkage): Connection::Answer holds one.
 struct Clear {
   void operator()(PGresult* result) const { PQclear(result); }
 };
