@@ -38,7 +38,8 @@ def fingerprint(compiler: list[str], batch: str, config: str) -> str:
         output_of(TIDY, "--version").partition("Host CPU")[0],
         config,
         *compiler,
-        *(f"{path} {digest_of(path)}" for path in inputs if path != batch),
+        # CMake's list of a batch names the checkout's folder, and adds nothing else.
+        *(f"{path} {digest_of(path)}" for path in inputs if "/Unity/" not in path),
     ]
     return hashlib.sha256("\n".join(facts).replace(str(ROOT), "").encode()).hexdigest()
 
