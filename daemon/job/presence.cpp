@@ -1,6 +1,7 @@
 #include "daemon/job/presence.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "daemon/job/evidence.hpp"
 
@@ -70,20 +71,25 @@ void judge_presence(const Job& job, Run& run, const Finding& finding, const Cont
 
 bool needs_probe(const Run& run, const Controller& controller) {
   return run.is_live() && !run.seen.node_silent && run.eviction() == Eviction::none &&
-         (run.is_in_doubt(controller) ||
-          (run.is_preparing() && !run.seen.prolog_hidden && controller.has_prolog));
+         (run.is_in_doubt(controller) || (run.is_preparing() && controller.has_prolog));
 }
 
 void learn_from_node(Run& run, const NodeAnswer& answer, const Controller& asked_under,
                      Seconds patience) {
   const Presence presence = answer.presence;
   if (run.is_preparing()) {
-    if (presence == Presence::gone && !run.seen.prolog_hidden && !run.seen.unlaunched_at)
+    const std::int64_t answered_at = run.seconds() + answer.view_age;
+    // A node that did not say may say next time, as when its step had no process yet.
+    const bool was_hidden = std::exchange(run.seen.prolog_hidden, presence == Presence::unknown);
+    if (run.seen.prolog_hidden) {
+      run.note_unseen(asked_under.hidden_prolog_seconds);
+    } else if (was_hidden) {
+      run.end_unseen_by(answered_at);
+    }
+    if (presence == Presence::gone && !run.seen.unlaunched_at)
       run.seen.unlaunched_at = {answer.second, answer.confirming_view};
-    run.seen.prolog_hidden |= presence == Presence::unknown;
-    if (run.seen.prolog_hidden) run.note_unseen(asked_under.hidden_prolog_seconds);
     if (presence == Presence::alive) {
-      run.note_launch_by(run.seconds() + answer.view_age, answer.view_age, asked_under);
+      run.note_launch_by(answered_at, answer.view_age, asked_under);
       run.leave_prolog(true);
     }
   }

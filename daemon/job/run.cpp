@@ -257,6 +257,10 @@ void Run::note_unseen(std::int64_t second) {
   if (doubts_setup() != doubted) saved_.change();
 }
 
+void Run::end_unseen_by(std::int64_t second) {
+  saved_.set(&Saved::unseen_seconds, std::min(unseen_seconds(), second));
+}
+
 void Run::conclude_setup(std::int64_t seconds) {
   expect(seconds >= setup_seconds() && seconds <= unseen_seconds(),
          "a claim frees only what the site did not see");

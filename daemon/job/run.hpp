@@ -76,7 +76,7 @@ struct RunSighting {
 
   // Its node had not launched it by this second, if the view of this number still shows it alive.
   std::optional<std::pair<std::int64_t, std::int64_t>> unlaunched_at;
-  bool prolog_hidden = false;  // Its node does not say.
+  bool prolog_hidden = false;  // Its node did not say, when it was last asked.
 };
 
 class Run {
@@ -207,7 +207,8 @@ class Run {
   void note_in_prolog();
   void note_unlaunched_at(std::int64_t second);
   void leave_prolog(bool is_launched);
-  void note_unseen(std::int64_t second);  // The site cannot vouch that it had started by then.
+  void note_unseen(std::int64_t second);    // The site cannot vouch that it had started by then.
+  void end_unseen_by(std::int64_t second);  // From then on the site has seen it.
   void note_launch_by(std::int64_t second, std::int64_t since_view, const Controller& controller);
   void conclude_setup(std::int64_t seconds);
   void free_unseen();  // No claim will date its start, so the site bears the doubt.

@@ -13,7 +13,7 @@ namespace spillway::sim {
 enum class Prolog { none, controllers, nodes_shown, nodes_hidden };
 constexpr auto names_of(Prolog) { return words("no", "the controller's", "a shown", "a hidden"); }
 
-inline constexpr std::int64_t batch_start_timeout = 10;
+inline constexpr std::int64_t batch_start_timeout = 25;
 inline constexpr std::int64_t killed_by_term = 143;
 inline const std::string priced_gpu = "a100";
 inline const std::string unpriced_gpu = "t4";

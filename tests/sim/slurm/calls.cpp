@@ -258,7 +258,11 @@ Presence SlurmModel::probe(SlurmJobId id) const {
   const auto alive = [&](const Process& each) {
     return each.self.slurm_job_id == id && world_.now() >= each.launch_at;
   };
-  return std::ranges::any_of(processes_, alive) ? Presence::alive : Presence::gone;
+  const auto process = std::ranges::find_if(processes_, alive);
+  if (process == processes_.end()) return Presence::gone;
+  // A step that is just starting may have no process to show.
+  const bool is_starting = world_.now() == process->launch_at && std::to_underlying(id) % 2 == 0;
+  return is_starting ? Presence::unknown : Presence::alive;
 }
 
 }  // namespace spillway::sim

@@ -57,6 +57,39 @@ TEST_CASE("A claim says when a prolog ended, but only for time that the site did
   }
 }
 
+TEST_CASE("A node that did not tell of a prolog is asked again, and its next word counts") {
+  Case it{[&](JobRequest& request, auto&) { request.spec.resources.minutes = 60; }};
+  it.controller.has_prolog = true;
+  it.controller.hidden_prolog_seconds = 30;
+  const auto node_says = [&](Presence presence, std::int64_t second) {
+    it.see({Case::row(SlurmState::running, second)});
+    learn_from_view_of_nodes(it.job, {}, second);
+    Run& run = it.task().runs().back();
+    if (needs_probe(run, it.controller))
+      learn_from_node(run, {presence, second, second + 1, 0}, it.controller, Seconds{60});
+  };
+  const auto billed_with_claim_at = [&](std::int64_t second) {
+    it.see({Case::row(SlurmState::completed, 100)});
+    it.made_at = noon + Seconds{second};
+    it.verdict(ExitNote{});
+    return it.last_reading().seconds;
+  };
+  node_says(Presence::unknown, 0);
+  SECTION("so a forged claim frees nothing after the step was found") {
+    node_says(Presence::alive, 2);
+    CHECK(billed_with_claim_at(90) == 98);
+  }
+  SECTION("and a long prolog is free to its end") {
+    for (std::int64_t second = 1; second < 60; ++second) node_says(Presence::gone, second);
+    node_says(Presence::alive, 60);
+    CHECK(billed_with_claim_at(59) == 41);
+  }
+  SECTION("but if it never tells, a claim frees what Slurm allows for a prolog") {
+    for (std::int64_t second = 1; second < 60; ++second) node_says(Presence::unknown, second);
+    CHECK(billed_with_claim_at(90) == 70);
+  }
+}
+
 TEST_CASE("A run's first record waits for a claim that can move its start, if only by seconds") {
   Case it;
   it.controller.has_prolog = true;
