@@ -116,6 +116,17 @@ std::string why_preempted(const Job& job, const Run& run) {
                  : "it was preempted, as a preemptible job may be";
 }
 
+// Then its wrapper cancelled it, or we did and a restored journal does not know. A wrapper waits
+// out the limit that it was submitted with, and from then on goes by Slurm, which counts a prolog.
+bool outlasted_its_limit(const Job& job, const Run& run) {
+  std::int64_t shortest = walltime_seconds(job);
+  if (const Attempt* attempt = job.find_attempt(run.token())) {
+    for (const std::int64_t minutes : attempt->former_minutes)
+      shortest = std::min(shortest, minutes * 60);
+  }
+  return run.seconds() > walltime_seconds(job) && run.seconds() - run.setup_seconds() > shortest;
+}
+
 Status slurms_word(const Job& job, const Task& task, const Run& run) {
   const auto as = [&](JobState state, Explanation why, const char* word = "") {
     Status status = ended_status(job, &run, state, std::move(why));
@@ -152,9 +163,7 @@ Status slurms_word(const Job& job, const Task& task, const Run& run) {
           }))
         return timed_out();
       if (const Stop* stop = stop_of(job, task)) return as(stop->state, stop->why);
-      // A restored journal may not know that we ended it.
-      if (!run.ended_unvouched() && run.seconds() - run.setup_seconds() > walltime_seconds(job))
-        return timed_out();
+      if (!run.ended_unvouched() && outlasted_its_limit(job, run)) return timed_out();
       return as(JobState::cancelled,
                 {Code::cancelled_in_slurm,
                  "it was cancelled in Slurm, by an operator, by its node or by the job itself"});

@@ -47,6 +47,7 @@ void check_amendments(Review& review, const JobTruth& job, const ledger::Job& sh
       Promise::true_state, job.id,
       shown.resources == job.request.spec.resources && shown.ceiling == job.request.ceiling,
       "has other terms on the ledger than at its site", {is_lost, lacks_key});
+  const Cause passed_for_unstarted{KnownLimit::altered_claim, job.erases_claims()};
   const Resources& asked = job.request.spec.resources;
   for (const TaskTruth& task : std::views::values(job.tasks)) {
     for (const RunTruth& run : task.runs) {
@@ -54,7 +55,8 @@ void check_amendments(Review& review, const JobTruth& job, const ledger::Job& sh
                               !run.script_started || job.was_enlarged ||
                                   (run.allocation.cpus == (*asked.cpus_per_task + 1) / 2 * 2 &&
                                    run.allocation.memory_mib == asked.memory->mib),
-                              "ran in another shape than its terms have", {is_lost});
+                              "ran in another shape than its terms have",
+                              {is_lost, passed_for_unstarted});
     }
   }
 }

@@ -195,7 +195,8 @@ void SlurmModel::requeue(Record& record, SlurmState recorded_as, Actor by) {
          .tasks = row.tasks,
          .restart = row.restart + 1,
          .demand = row.demand,
-         .submitted = world_.now()};
+         .submitted = world_.now(),
+         .marked = row.marked};
   record.follows_completion |= had_ended;
   record.eligible_at = world_.ticks() + world_.seconds(1, 20);
   record.run = nullptr;

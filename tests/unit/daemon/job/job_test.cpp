@@ -75,6 +75,17 @@ TEST_CASE("A run is ended at its walltime, whatever Slurm would allow") {
   CHECK(it.verdict(ExitNote{143, true}).status.state == JobState::timeout);
 }
 
+TEST_CASE("A wrapper's cancel at a limit that was raised is a timeout, also after a prolog") {
+  const auto [seconds, state] =
+      GENERATE(table<int, JobState>({{125, JobState::timeout}, {119, JobState::cancelled}}));
+  Case it{[](auto&, std::vector<Attempt>& attempts) { attempts.back().former_minutes = {1}; }};
+  SlurmJob in_prolog = Case::row(SlurmState::running, 30);
+  in_prolog.preparing = true;
+  it.see({in_prolog});
+  it.see({Case::row(SlurmState::cancelled, seconds)});
+  CHECK(it.verdict(ExitNote{143, true}).status.state == state);
+}
+
 TEST_CASE("Our cancel at the time limit is a timeout, also if a requeue came just before it") {
   Case it;
   CHECK(it.see({Case::row(SlurmState::running, 121)}).size() == 1);
