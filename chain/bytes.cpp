@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "core/base/raw_bytes.hpp"
+
 namespace spillway::chain {
 namespace {
 
@@ -14,7 +16,8 @@ constexpr int alphabet = sodium_base64_VARIANT_ORIGINAL;
 std::string digest(const char* name, std::string_view bytes) {
   std::string hash(EVP_MAX_MD_SIZE, '\0');
   std::size_t size = 0;
-  if (EVP_Q_digest(nullptr, name, nullptr, raw(bytes), bytes.size(), writable(hash), &size) != 1)
+  if (EVP_Q_digest(nullptr, name, nullptr, bytes_of(bytes), bytes.size(), writable(hash), &size) !=
+      1)
     throw std::runtime_error{std::string{"this OpenSSL lacks "} + name};
   hash.resize(size);
   return hash;
@@ -24,7 +27,7 @@ std::string digest(const char* name, std::string_view bytes) {
 
 std::string to_hex(std::string_view bytes) {
   std::string text(bytes.size() * 2, '\0');
-  sodium_bin2hex(text.data(), text.size() + 1, raw(bytes), bytes.size());
+  sodium_bin2hex(text.data(), text.size() + 1, bytes_of(bytes), bytes.size());
   return text;
 }
 
@@ -38,7 +41,7 @@ std::optional<std::string> from_hex(std::string_view text) {
 
 std::string to_base64(std::string_view bytes) {
   std::string text(sodium_base64_encoded_len(bytes.size(), alphabet) - 1, '\0');
-  sodium_bin2base64(text.data(), text.size() + 1, raw(bytes), bytes.size(), alphabet);
+  sodium_bin2base64(text.data(), text.size() + 1, bytes_of(bytes), bytes.size(), alphabet);
   return text;
 }
 

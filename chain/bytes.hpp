@@ -17,12 +17,4 @@ std::optional<std::string> from_base64(std::string_view text);
 std::string sha256(std::string_view bytes);
 std::string ripemd160(std::string_view bytes);
 
-// For C libraries.
-inline const unsigned char* raw(std::string_view bytes) {
-  return reinterpret_cast<const unsigned char*>(bytes.empty() ? "" : bytes.data());
-}
-inline unsigned char* writable(std::string& bytes) {
-  return reinterpret_cast<unsigned char*>(bytes.data());
-}
-
 }  // namespace spillway::chain

@@ -11,6 +11,7 @@
 #include "chain/bytes.hpp"
 #include "core/base/input_limits.hpp"
 #include "core/base/json.hpp"
+#include "core/base/raw_bytes.hpp"
 #include "core/base/text.hpp"
 
 namespace spillway::chain {
@@ -25,7 +26,7 @@ const secp256k1_context* context() {
   static const auto shared = [] {
     std::unique_ptr<secp256k1_context, void (*)(secp256k1_context*)> made{
         secp256k1_context_create(SECP256K1_CONTEXT_NONE), secp256k1_context_destroy};
-    if (!secp256k1_context_randomize(made.get(), raw(random_secret())))
+    if (!secp256k1_context_randomize(made.get(), bytes_of(random_secret())))
       throw std::runtime_error{"libsecp256k1 cannot start"};
     return made;
   }();
@@ -48,7 +49,8 @@ Key Key::generate() { return from_secret(random_secret()).value(); }
 
 Result<Key> Key::from_secret(std::string_view bytes) {
   secp256k1_pubkey point{};
-  if (bytes.size() != secret_bytes || !secp256k1_ec_pubkey_create(context(), &point, raw(bytes)))
+  if (bytes.size() != secret_bytes ||
+      !secp256k1_ec_pubkey_create(context(), &point, bytes_of(bytes)))
     return fail(Reason::invalid, "that is not a secp256k1 private key", "export the key again");
   Key key;
   key.secret_ = bytes;
@@ -82,8 +84,8 @@ std::string Key::file_text() const {
 
 std::string Key::sign(std::string_view message) const {
   secp256k1_ecdsa_signature signature{};
-  if (!secp256k1_ecdsa_sign(context(), &signature, raw(sha256(message)), raw(secret_), nullptr,
-                            nullptr))
+  if (!secp256k1_ecdsa_sign(context(), &signature, bytes_of(sha256(message)), bytes_of(secret_),
+                            nullptr, nullptr))
     throw std::logic_error{"a checked key cannot sign"};
   std::string compact(signature_bytes, '\0');
   secp256k1_ecdsa_signature_serialize_compact(context(), writable(compact), &signature);
@@ -94,9 +96,9 @@ bool Key::signed_this(std::string_view message, std::string_view signature) cons
   secp256k1_pubkey point{};
   secp256k1_ecdsa_signature parsed{};
   return signature.size() == signature_bytes &&
-         secp256k1_ec_pubkey_parse(context(), &point, raw(public_key_), public_key_.size()) &&
-         secp256k1_ecdsa_signature_parse_compact(context(), &parsed, raw(signature)) &&
-         secp256k1_ecdsa_verify(context(), &parsed, raw(sha256(message)), &point);
+         secp256k1_ec_pubkey_parse(context(), &point, bytes_of(public_key_), public_key_.size()) &&
+         secp256k1_ecdsa_signature_parse_compact(context(), &parsed, bytes_of(signature)) &&
+         secp256k1_ecdsa_verify(context(), &parsed, bytes_of(sha256(message)), &point);
 }
 
 SecretKey Key::notary() const { return SecretKey::from_seed("spillway chain notary " + secret_); }

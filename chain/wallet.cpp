@@ -7,6 +7,7 @@
 #include <map>
 
 #include "chain/bytes.hpp"
+#include "core/base/raw_bytes.hpp"
 #include "core/base/text.hpp"
 
 namespace spillway::chain {
@@ -69,9 +70,9 @@ Result<Key> decrypt(Armor armor, const std::function<std::string()>& passphrase)
     return fail(Reason::unavailable,
                 std::string{"Argon2 failed: "} + argon2_error_message(derived));
   const std::string nonce(crypto_aead_chacha20poly1305_ietf_NPUBBYTES, '\0');
-  if (crypto_aead_chacha20poly1305_ietf_decrypt(writable(plain), nullptr, nullptr, raw(sealed),
-                                                sealed.size(), nullptr, 0, raw(nonce),
-                                                raw(key)) != 0) {
+  if (crypto_aead_chacha20poly1305_ietf_decrypt(writable(plain), nullptr, nullptr, bytes_of(sealed),
+                                                sealed.size(), nullptr, 0, bytes_of(nonce),
+                                                bytes_of(key)) != 0) {
     return fail(Reason::unauthenticated, "the passphrase is wrong, or the exported key is damaged",
                 "give the one that you chose for the export, not the keyring's");
   }

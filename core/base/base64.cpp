@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/base/raw_bytes.hpp"
+
 namespace spillway {
 namespace {
 
@@ -22,17 +24,12 @@ constexpr auto other_alphabet = [] {
   return table;
 }();
 
-const unsigned char* bytes_of(std::string_view text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
-
 }  // namespace
 
 // libsodium's codec takes constant time, and five times as long. No key passes through these.
 std::string to_base64url(std::string_view data) {
   std::string text((data.size() + 2) / 3 * 4, '\0');
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), bytes_of(data),
-                  static_cast<int>(data.size()));
+  EVP_EncodeBlock(writable(text), bytes_of(data), static_cast<int>(data.size()));
   text.resize((data.size() * 4 + 2) / 3);
   for (char& letter : text) letter = other_alphabet[static_cast<unsigned char>(letter)];
   return text;
@@ -43,8 +40,7 @@ Result<std::string> from_base64url(std::string_view text) {
   std::ranges::transform(text, usual.begin(),
                          [](unsigned char letter) { return other_alphabet[letter]; });
   std::string data(usual.size() / 4 * 3, '\0');
-  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(data.data()), bytes_of(usual),
-                                   static_cast<int>(usual.size()));
+  const int size = EVP_DecodeBlock(writable(data), bytes_of(usual), static_cast<int>(usual.size()));
   // Stray bits at the end would give one signature a second spelling.
   const std::size_t end = text.size() * 3 / 4;
   if (size != std::ssize(data) || text.contains('+') || text.contains('/') ||

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "core/base/json.hpp"
+#include "core/base/raw_bytes.hpp"
 #include "core/base/text.hpp"
-#include "core/crypto/raw_bytes.hpp"
 
 namespace spillway {
 namespace {

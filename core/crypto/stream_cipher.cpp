@@ -2,7 +2,7 @@
 
 #include <sodium.h>
 
-#include "core/crypto/raw_bytes.hpp"
+#include "core/base/raw_bytes.hpp"
 
 namespace spillway {
 namespace {

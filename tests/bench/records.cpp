@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "adapters/files/files.hpp"
+#include "core/base/raw_bytes.hpp"
 #include "core/billing/period.hpp"
 #include "core/billing/usage.hpp"
 
@@ -43,10 +44,6 @@ void write_chain(const SecretKey& key, std::int64_t count, const std::string& le
     record.prev = record.tenant_prev = sha256_hex(line);
     fmt::print("{}\n", line);
   }
-}
-
-const unsigned char* bytes_of(const std::string& text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
 }
 
 // Only the signature checks are timed, on all cores, with all that they need in memory.
