@@ -96,6 +96,13 @@ bool is_past(const Task& task, std::int64_t slot) {
           std::ranges::any_of(task.runs(), is_queued_again));
 }
 
+// What it was charged must come back, even if the slot's billed run has no sure end.
+bool has_charged_free_run(const Job& job, const Task& task, std::int64_t slot) {
+  return std::ranges::any_of(task.runs(), [&](const Run& run) {
+    return run.slot() == slot && run.read_seconds() > 0 && is_free(relief_of(job, run));
+  });
+}
+
 Money cost_so_far(const Job& job, const Run& run) {
   const Reading reading = reading_of(job, {}, run);
   return cost_of(held_for(reading.stretches, reading.seconds), job.request().prices);
@@ -125,7 +132,7 @@ std::vector<Reading> take_readings(const Job& job, TaskIndex index, Task& task,
     Reading reading = reading_of(job, index, *run);
     if (!closing && !(interval && is_due(*run, reading, controller, *interval))) continue;
     reading.last = closing;
-    reading.exact &= closing;
+    reading.exact = closing && (reading.exact || has_charged_free_run(job, task, slot));
     run->note_reading(controller.now, reading.seconds);
     readings.push_back(std::move(reading));
   }

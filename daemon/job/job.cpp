@@ -201,7 +201,10 @@ const Attempt* Job::recognise(const SlurmJob& row) {
     JobProgress& progress = progress_.change();
     const std::int64_t number = parse_token(row.token)->number;
     progress.attempts_made = std::max(progress.attempts_made, number);
-    progress.attempts.insert(progress.attempts.begin(),
+    // Only the last one is amended. One that is still looked for keeps that place.
+    const bool is_last = !attempts().empty() && attempts().back().is<Attempt::Known>() &&
+                         number > attempts().back().number;
+    progress.attempts.insert(is_last ? progress.attempts.end() : progress.attempts.begin(),
                              {.number = number, .token = row.token, .nice = seen.least_nice});
   }
   const Attempt* attempt = find_attempt(row.token);
@@ -254,7 +257,8 @@ bool has_started(const Job& job) {
     return run.start() && !run.declined() && (!run.is_excused() || !run.is_brief());
   };
   return std::ranges::any_of(std::views::values(job.tasks()), [&](const Task& task) {
-    return (task.outcome() && task.outcome()->exit_code) ||
+    const auto& outcome = task.outcome();
+    return (outcome && (outcome->exit_code || outcome->state == JobState::lost)) ||
            std::ranges::any_of(task.runs(), started_script);
   });
 }

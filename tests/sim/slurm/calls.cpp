@@ -100,6 +100,7 @@ SubmitAnswer SlurmModel::submit(const Submission& submission, bool is_awaited) {
                          submission.nice};
     record.job = &job;
     record.signed_cpus = record.row.demand.cpus;
+    record.submitted_walltime = std::chrono::minutes{record.row.demand.minutes};
     record.folder = submission.launch.work_dir;
     record.duration = job.duration;
     record.requeues_failed_launch = submission.requeue_until_launch || submission.spec.requeue;

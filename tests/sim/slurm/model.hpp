@@ -56,6 +56,7 @@ class SlurmModel {
     std::string folder;
     Millis duration{};
     std::int64_t signed_cpus = 0;
+    Seconds submitted_walltime{};
     bool requeues_failed_launch = false;
     bool may_get_unpriced_gpu = false;
     bool follows_completion = false;
@@ -85,6 +86,7 @@ class SlurmModel {
     std::string folder;
     Millis left{};
     Timestamp launch_at;
+    Seconds walltime{};  // As its environment has it.
     bool claimed = false;
     bool pinged = false;
     bool suspended = false;

@@ -144,7 +144,8 @@ void SlurmModel::start(Record& record) {
                         .run = record.run,
                         .folder = record.folder,
                         .left = record.duration,
-                        .launch_at = record.launch_at});
+                        .launch_at = record.launch_at,
+                        .walltime = record.submitted_walltime});
 }
 
 // Slurm requeues such a job if it may, and holds it unless it was the controller's prolog.

@@ -34,7 +34,7 @@ void SlurmModel::claim(Process& process) {
   }
   world_.note("starts", fmt::format("job {} task {}", job.id, process.self.task));
   process.claimed = true;
-  process.timer_at = world_.ticks() + Seconds{job.least_walltime()} + timer_margin;
+  process.timer_at = world_.ticks() + process.walltime + timer_margin;
   process.run->script_started = world_.ticks();
   if (job.script != Script::honest)
     world_.note(fmt::format("runs of a script that {}", name_of(job.script)));

@@ -301,6 +301,47 @@ SCENARIO("After a crash of the controller, its word is not enough") {
   }
 }
 
+TEST_CASE("A task that Slurm lost before any view showed it counts as started") {
+  Case it;
+  it.see({});
+  REQUIRE_FALSE(has_started(it.job));
+  it.task().end({.state = JobState::lost});
+  CHECK(has_started(it.job));
+}
+
+TEST_CASE("Of the attempts that a restored journal lacks, the latest is the last") {
+  const auto attempt = [](std::uint32_t number, SlurmState state) {
+    SlurmJob row = Case::row(state, 0);
+    row.token = make_token(digest, number, "x");
+    row.id = row.job = SlurmJobId{10 + number};
+    return row;
+  };
+  std::vector rows{attempt(2, SlurmState::cancelled), attempt(3, SlurmState::pending)};
+  if (GENERATE(false, true)) std::ranges::reverse(rows);
+  Case it;
+  it.see(rows);
+  CHECK(it.job.attempts().back().slurm_job() == SlurmJobId{13});
+}
+
+TEST_CASE("A free run's charge comes back, also where an earlier attempt has no sure end") {
+  Case it;
+  it.see({Case::row(SlurmState::running, 2)});
+  it.restart_controller();
+  const SlurmJob ghost = Case::row(SlurmState::cancelled, 2);
+  SlurmJob next = Case::row(SlurmState::running, 40);
+  next.token = make_token(digest, 2, "x");
+  next.id = next.job = SlurmJobId{6};
+  it.see({ghost, next});
+  it.task().runs().back().vouch_under(it.controller);
+  it.see({ghost, next});
+  REQUIRE(take_readings(it.job, 0, it.task(), it.controller, Seconds{10}).at(0).seconds == 40);
+  next.state = SlurmState::node_failed;
+  it.see({ghost, next});
+  const Reading last = it.last_reading();
+  CHECK(last.seconds == 2);
+  CHECK(last.exact);
+}
+
 TEST_CASE("A script that erases its claim gets no second, free run") {
   Case it;
   it.see({Case::row(SlurmState::running, 100)});
