@@ -201,10 +201,7 @@ const Attempt* Job::recognise(const SlurmJob& row) {
     JobProgress& progress = progress_.change();
     const std::int64_t number = parse_token(row.token)->number;
     progress.attempts_made = std::max(progress.attempts_made, number);
-    // Only the last one is amended. One that is still looked for keeps that place.
-    const bool is_last = !attempts().empty() && attempts().back().is<Attempt::Known>() &&
-                         number > attempts().back().number;
-    progress.attempts.insert(is_last ? progress.attempts.end() : progress.attempts.begin(),
+    progress.attempts.insert(progress.attempts.begin(),
                              {.number = number, .token = row.token, .nice = seen.least_nice});
   }
   const Attempt* attempt = find_attempt(row.token);
@@ -213,6 +210,13 @@ const Attempt* Job::recognise(const SlurmJob& row) {
   found.state = found.is_superseded() ? Attempt::State{Attempt::Superseded{row.job}}
                                       : Attempt::Known{row.job};
   return attempt;
+}
+
+void Job::put_last(const std::string& token) {
+  std::vector<Attempt>& all = progress_.change().attempts;
+  const auto found = std::ranges::find(all, token, &Attempt::token);
+  expect(found != all.end() && all.back().is<Attempt::Known>(), "Slurm has taken both attempts");
+  std::rotate(found, found + 1, all.end());
 }
 
 void Job::note_deadline(const std::string& token) {

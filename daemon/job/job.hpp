@@ -192,6 +192,7 @@ class Job {
   // The attempt that a record of Slurm's belongs to. One that the journal lacks is from before the
   // backup that it was restored from, and is adopted.
   const Attempt* recognise(const SlurmJob& row);
+  void put_last(const std::string& token);  // That attempt is the one to amend, and to name.
   void note_deadline(const std::string& token);
   void note_shown(const SlurmJob& row, const Controller& controller);
 

@@ -16,6 +16,7 @@ namespace {
 constexpr Seconds completing_patience{60};
 constexpr Seconds ping_interval{2};
 constexpr Seconds estimate_slack{60};
+constexpr std::int64_t node_silences_max = 5;
 
 using Place = TaskSighting::Place;
 
@@ -52,6 +53,7 @@ class Observation {
     }
     for (const SlurmJob* row : rows) take(*row);
     for (auto& [index, task] : job_.tasks()) note_absences(index, task);
+    prefer_live_attempt();
     job_.seen.in_view = true;
     job_.seen.awaits_funds = unfunded_reason_ && !has_funded_task_;
     if (job_.seen.awaits_funds) job_.seen.queue_reason = *unfunded_reason_;
@@ -108,6 +110,17 @@ class Observation {
     // After a hold, so that a later deadline cannot let it start now.
     if (!releases) reschedule(*attempt, row);
     unbar(*attempt, row);
+  }
+
+  // A restored journal adopts attempts in any order.
+  void prefer_live_attempt() {
+    const auto is_live = [&](const Attempt& each) {
+      return each.is<Attempt::Known>() && live_jobs_.contains({each.token, *each.slurm_job()});
+    };
+    const auto& attempts = job_.attempts();
+    const auto live = std::ranges::find_if(attempts, is_live);
+    if (live != attempts.end() && attempts.back().is<Attempt::Known>() && !is_live(attempts.back()))
+      job_.put_last(live->token);
   }
 
   void unbar(const Attempt& attempt, const SlurmJob& row) {
@@ -243,7 +256,7 @@ class Observation {
     if (row.preparing && run.prolog() != Prolog::over) {
       run.note_in_prolog();
     } else if (run.is_preparing() && !run.is_brief() &&
-               (run.seen.prolog_hidden || !controller_.has_prolog)) {
+               (run.seen.node_silences >= node_silences_max || !controller_.has_prolog)) {
       run.leave_prolog(false);
     }
   }

@@ -1,7 +1,6 @@
 #include "daemon/job/presence.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "daemon/job/evidence.hpp"
 
@@ -80,10 +79,11 @@ void learn_from_node(Run& run, const NodeAnswer& answer, const Controller& asked
   if (run.is_preparing()) {
     const std::int64_t answered_at = run.seconds() + answer.view_age;
     // A node that did not say may say next time, as when its step had no process yet.
-    const bool was_hidden = std::exchange(run.seen.prolog_hidden, presence == Presence::unknown);
-    if (run.seen.prolog_hidden) {
+    if (presence == Presence::unknown) {
+      ++run.seen.node_silences;
       run.note_unseen(asked_under.hidden_prolog_seconds);
-    } else if (was_hidden) {
+    } else {
+      run.seen.node_silences = 0;
       run.end_unseen_by(answered_at);
     }
     if (presence == Presence::gone && !run.seen.unlaunched_at)

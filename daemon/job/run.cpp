@@ -131,7 +131,7 @@ void Run::take_record(const SlurmJob& row, Timestamp now, const Controller& cont
   if (!has_ended() || run.nodes.empty()) run.nodes = row.nodes;
   if (has_ended()) note_silence(controller);
   // Where no node answers, only the view that first shows it out of its prolog tells anything.
-  if (is_preparing() && (!seen.prolog_hidden || seconds_before <= setup_seconds()))
+  if (is_preparing() && (seen.node_silences == 0 || seconds_before <= setup_seconds()))
     note_launch_by(run.seconds, run.seconds - seconds_before, controller);
 }
 

@@ -76,7 +76,7 @@ struct RunSighting {
 
   // Its node had not launched it by this second, if the view of this number still shows it alive.
   std::optional<std::pair<std::int64_t, std::int64_t>> unlaunched_at;
-  bool prolog_hidden = false;  // Its node did not say, when it was last asked.
+  std::int64_t node_silences = 0;  // The questions in a row that told nothing of its prolog.
 };
 
 class Run {

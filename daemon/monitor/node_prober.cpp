@@ -1,5 +1,7 @@
 #include "daemon/monitor/node_prober.hpp"
 
+#include <algorithm>
+
 #include "daemon/job/presence.hpp"
 
 namespace spillway {
@@ -13,20 +15,24 @@ constexpr std::size_t probes_max = 256;
 void NodeProber::act() {
   if (probing_ || !slurm_.answers() || clock_.ticks() < probe_at_) return;
   probe_at_ = clock_.ticks() + probe_interval;
-  std::vector<Probe> probes;
   std::vector<ProbedRun> probed;
   for (const Job* job : jobs_.active()) {
     for (const auto& [index, task] : job->tasks()) {
       for (const Run& run : task.runs()) {
-        if (job->seen.in_view && !task.outcome() && needs_probe(run, *slurm_.controller) &&
-            probes.size() < probes_max) {
-          probes.push_back({run.id(), run.host()});
-          probed.push_back({job->row().digest, index, run.id(), run.start(), run.seconds()});
+        if (job->seen.in_view && !task.outcome() && needs_probe(run, *slurm_.controller)) {
+          probed.push_back({job->row().digest, index, run.id(), run.start(), run.seconds(),
+                            run.host(), run.seen.node_silences});
         }
       }
     }
   }
-  if (probes.empty()) return;
+  if (probed.empty()) return;
+  // Runs that were asked in vain must not keep the others waiting.
+  std::ranges::stable_sort(probed, {}, &ProbedRun::silences);
+  probed.resize(std::min(probed.size(), probes_max));
+  std::vector<Probe> probes;
+  probes.reserve(probed.size());
+  for (const ProbedRun& each : probed) probes.push_back({each.id, each.host});
 
   probing_ = true;
   scheduler_.probe(std::move(probes), [this, probed, asked = *slurm_.controller](

@@ -22,6 +22,8 @@ class NodeProber {
     SlurmJobId id{};
     std::optional<Timestamp> start;
     std::int64_t seconds = 0;
+    std::string host;
+    std::int64_t silences = 0;
   };
 
   void take(const ProbedRun& probed, Presence presence, const Controller& asked_under);

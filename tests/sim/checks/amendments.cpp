@@ -47,16 +47,18 @@ void check_amendments(Review& review, const JobTruth& job, const ledger::Job& sh
       Promise::true_state, job.id,
       shown.resources == job.request.spec.resources && shown.ceiling == job.request.ceiling,
       "has other terms on the ledger than at its site", {is_lost, lacks_key});
-  const Cause passed_for_unstarted{KnownLimit::altered_claim, job.erases_claims()};
   const Resources& asked = job.request.spec.resources;
   for (const TaskTruth& task : std::views::values(job.tasks)) {
     for (const RunTruth& run : task.runs) {
+      // The job then passed for one that had not started.
+      const Cause was_undone{KnownLimit::rolled_back, run.crashed_at && run.showings.empty()};
+      const Cause posed{KnownLimit::altered_claim, job.script == Script::poses_as_wrapper};
       review.findings.require(Promise::signed_work, job.id,
                               !run.script_started || job.was_enlarged ||
                                   (run.allocation.cpus == (*asked.cpus_per_task + 1) / 2 * 2 &&
                                    run.allocation.memory_mib == asked.memory->mib),
                               "ran in another shape than its terms have",
-                              {is_lost, passed_for_unstarted});
+                              {is_lost, was_undone, posed});
     }
   }
 }

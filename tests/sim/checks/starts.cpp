@@ -107,9 +107,10 @@ void check_length(Review& review, const JobTruth& job, const RunTruth& run) {
   // A run in doubt must first be found alive, and a forged claim frees its unseen start.
   const Seconds patience = run.crashed_at ? 3 * review.lag + Seconds{5} : review.lag;
   const Seconds slack = review.blind_or_stalled.after_clear(due, patience) - due;
+  const bool is_prolog_hidden = review.world.slurm.prolog == Prolog::nodes_hidden;
   const std::int64_t freed =
       (review.blind_or_stalled.after_clear(*run.wrapper_at, review.lag) - run.start).count() +
-      batch_start_timeout;
+      (is_prolog_hidden ? batch_start_timeout : 0);
   const bool is_forged = job.script == Script::forges_claim;
   review.findings.require(
       Promise::signed_work, job.id,

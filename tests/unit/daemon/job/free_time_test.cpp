@@ -84,6 +84,12 @@ TEST_CASE("A node that did not tell of a prolog is asked again, and its next wor
     node_says(Presence::alive, 60);
     CHECK(billed_with_claim_at(59) == 41);
   }
+  SECTION("also if the node misses a question between two slow views") {
+    for (std::int64_t second = 5; second <= 60; second += 5)
+      node_says(second == 20 ? Presence::unknown : Presence::gone, second);
+    node_says(Presence::alive, 62);
+    CHECK(billed_with_claim_at(62) == 38);
+  }
   SECTION("but if it never tells, a claim frees what Slurm allows for a prolog") {
     for (std::int64_t second = 1; second < 60; ++second) node_says(Presence::unknown, second);
     CHECK(billed_with_claim_at(90) == 70);

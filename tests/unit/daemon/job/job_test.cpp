@@ -309,14 +309,15 @@ TEST_CASE("A task that Slurm lost before any view showed it counts as started") 
   CHECK(has_started(it.job));
 }
 
-TEST_CASE("Of the attempts that a restored journal lacks, the latest is the last") {
+TEST_CASE("Of the attempts that a restored journal lacks, the live one is the last") {
   const auto attempt = [](std::uint32_t number, SlurmState state) {
     SlurmJob row = Case::row(state, 0);
     row.token = make_token(digest, number, "x");
     row.id = row.job = SlurmJobId{10 + number};
     return row;
   };
-  std::vector rows{attempt(2, SlurmState::cancelled), attempt(3, SlurmState::pending)};
+  std::vector rows{attempt(GENERATE(2U, 4U), SlurmState::cancelled),
+                   attempt(3, SlurmState::pending)};
   if (GENERATE(false, true)) std::ranges::reverse(rows);
   Case it;
   it.see(rows);
