@@ -25,6 +25,15 @@ bool has_begun(const SlurmJob& job) {
   return job.state != SlurmState::pending || job.preparing || job.restart > 0;
 }
 
+// Before 24.11 a job cannot be changed while slurmdbd gives it a number.
+bool awaits_accounting([[maybe_unused]] int code) {
+#if SPILLWAY_SLURM_SINCE(24, 11)
+  return false;
+#else
+  return code == ESLURM_JOB_SETTING_DB_INX;
+#endif
+}
+
 // The message of a refusal. An error leaves it open whether Slurm has made the change.
 template <class Fill>
 Result<std::string> update(const Session& session, SlurmJobId job, const Fill& fill) {
@@ -34,8 +43,8 @@ Result<std::string> update(const Session& session, SlurmJobId job, const Fill& f
   const int code = update_job(std::to_string(std::to_underlying(job)), change);
   if (code == SLURM_SUCCESS) return "";
   errno = code;
-  const auto answer = classify_refusal(code, "");
-  if (!answer || code == ESLURM_JOB_SETTING_DB_INX) return session.failure("change a job in Slurm");
+  if (!classify_refusal(code, "") || awaits_accounting(code))
+    return session.failure("change a job in Slurm");
   return slurm_strerror(code);
 }
 
