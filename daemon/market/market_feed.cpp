@@ -24,6 +24,7 @@ std::vector<FeedEntry> MarketLink::take_feed() {
   staged_ = row_;
   has_open_step_ = true;
   more_work_ = false;
+  repeated_ends_.clear();
   std::vector<FeedEntry> log_wishes;
   if (!inbox_) return log_wishes;
   for (const FeedEntry& entry : inbox_->entries) {
@@ -105,7 +106,7 @@ void MarketLink::repeat_end(const FeedEntry& entry, const Digest& digest) {
       !peek_request(entry.signed_request).value_or(JobRequest{}).move)
     return;
   const StatusReport end{digest, clock_.now(), intact(progress_of(*stored), digest).reported};
-  journal_.add_draft(name_, to_json(ReportDraft{end}));
+  repeated_ends_.push_back({end});
 }
 
 Terms MarketLink::terms_for(const Digest& digest) {

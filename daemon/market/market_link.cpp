@@ -1,6 +1,8 @@
 #include "daemon/market/market_link.hpp"
 
 #include <fmt/core.h>
+
+#include <algorithm>
 #include "adapters/log/log.hpp"
 #include "core/base/input_limits.hpp"
 #include "daemon/job/guard.hpp"
@@ -82,13 +84,16 @@ void MarketLink::seal(const std::vector<ReportDraft>& drafts) {
     }
   }
   const bool backlog = std::ssize(earlier) == drafts_per_step;
-  for (const ReportDraft& draft : drafts) {
+  const auto seal_or_keep = [&](const ReportDraft& draft) {
     if ((may_sign_ || !is_on(Guard::current_journal)) && !backlog) {
       outbox.seal(draft);
     } else {
       journal_.add_draft(name_, to_json(draft));
     }
-  }
+  };
+  std::ranges::for_each(drafts, seal_or_keep);
+  // An end closes the escrow, so it must not pass the job's readings from a step that failed.
+  std::ranges::for_each(repeated_ends_, seal_or_keep);
   more_drafts_ = backlog;
   cancels_.watch();
   if (!has_unsealed()) cancels_.credit(outbox);

@@ -126,6 +126,7 @@ class MarketLink {
   bool feed_is_broken_ = false;
   bool more_to_count_ = false;
   std::optional<FeedPage> inbox_;
+  std::vector<ReportDraft> repeated_ends_;  // Of this step.
   std::optional<Timestamp> heard_time_;
   Ticks heard_at_{};
   Ticks next_expiry_check_{};

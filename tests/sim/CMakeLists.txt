@@ -12,6 +12,11 @@ target_compile_options(simulate PRIVATE -O1)
 set_target_properties(simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 add_test(NAME simulator COMMAND simulate --seeds 1000)
+# Faults too rare for those: an amendment that never reached its job, a free run that stayed
+# charged, and an end that passed its job's last reading.
+foreach(seed 14169 14967 23963)
+  add_test(NAME simulator-seed-${seed} COMMAND simulate --first ${seed} --seeds 1)
+endforeach()
 # Each stops at the first seed that catches it.
 foreach(mutant fence note-after-crash commit-first run-without-claim operators-cancel record-user
     ceiling vouching free-setup free-hang unseen-stretch late-cancel current-journal

@@ -124,8 +124,9 @@ struct JobTruth {
   std::string tenant;
   JobRequest request;                                // As amended.
   std::map<std::string, AmendmentTruth> amendments;  // By their signed text.
-  std::optional<std::int64_t> first_walltime;        // Once one is in force.
-  Money full_run;                                    // The most that one run could cost.
+  Timestamp amended_at;
+  std::optional<std::int64_t> first_walltime;  // Once one is in force.
+  Money full_run;                              // The most that one run could cost.
   Timestamp posted_at;
   Millis duration{};
   std::int64_t exit_code = 0;

@@ -21,6 +21,7 @@ void take_verdict(World& world, const StatusReport& report) {
                "job " + job.id + " " + verdict.refusal.text);
   }
   if (std::exchange(known.is_applied, is_applied) == true || !is_applied) return;
+  job.amended_at = world.now();
   job.first_walltime = job.first_walltime.value_or(job.walltime());
   job.request = amended(job.request, peek_amendment(verdict.amendment).value());
   job.full_run = known.full_run;

@@ -20,7 +20,8 @@ class RunBill {
       : review_(review), world_(review.world), job_(job), run_(run) {}
 
   Billable bounds() {
-    const std::int64_t used = capped(run_.seconds - waited() - unheard());
+    std::int64_t used = capped(run_.seconds - waited() - unheard());
+    if (run_.last_moment() <= job_.amended_at) used = std::min(used, job_.least_walltime());
     // A tenant pays from when its script could start, to within three of the daemon's looks.
     const std::int64_t payable = capped(run_.seconds - waited() + tolerance() - unheard_for_long());
     const bool is_free = is_sites_fault() || failed_on_full_workspace() || gave_up();
