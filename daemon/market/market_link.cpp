@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+
 #include "adapters/log/log.hpp"
 #include "core/base/input_limits.hpp"
 #include "daemon/job/guard.hpp"
