@@ -271,8 +271,11 @@ constexpr auto names_of(Change::How) { return words("retime", "in_place", "anew"
 void describe(Json& json, Change& change);
 
 // After `torn` the job may have a part of the change. `later` says that Slurm has no such live job.
-enum class Changed { done, refused, torn, too_late, later };
-constexpr auto names_of(Changed) { return words("done", "refused", "torn", "too_late", "later"); }
+// After `only_barred` Slurm would take the new terms, but not in place.
+enum class Changed { done, only_barred, refused, torn, too_late, later };
+constexpr auto names_of(Changed) {
+  return words("done", "only_barred", "refused", "torn", "too_late", "later");
+}
 
 struct ChangeAnswer {
   Changed outcome = Changed::done;

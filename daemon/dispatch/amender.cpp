@@ -46,15 +46,18 @@ bool is_in_slurms_hands(const Job& job) {
 }
 
 // Slurm can change these of a queued job, and no variable that the script is given tells of them.
-bool can_change_in_place(const Submission& before, const Submission& after) {
+bool can_change_in_place(const Submission& before, const Submission& after, const Config& config) {
   const auto rest_of = [](Resources asked) {
     if (asked.memory && asked.memory->per != Per::gpu) asked.memory.reset();
     asked.minutes.reset();
     asked.constraint.clear();
     return asked;
   };
+  // No change takes a class's QOS away again. One that Slurm chose by default just stays.
+  const bool drops_qos =
+      after.qos.empty() && !class_named(config, before.spec.priority_class).qos.empty();
   return rest_of(before.spec.resources) == rest_of(after.spec.resources) &&
-         before.gpu_types == after.gpu_types && (before.qos.empty() || !after.qos.empty());
+         before.gpu_types == after.gpu_types && !drops_qos;
 }
 
 Attempt attempt_under(const Job& after, const Site& site, const Controller& controller) {
@@ -162,10 +165,11 @@ void Amender::follow(Job& job, Order& order) {
     return;
   }
   const ChangeAnswer answer = *order.answer;
-  const Change::How how = change_for(job).how;
+  const bool is_only_barred = answer.outcome == Changed::only_barred;
+  const Change::How how = is_only_barred ? Change::How::anew : change_for(job).how;
   if (answer.outcome == Changed::too_late)
     return job.refuse_proposal(too_late("the job started before Slurm could change it"));
-  if (answer.outcome != Changed::done) {
+  if (answer.outcome != Changed::done && !is_only_barred) {
     const bool may_be_torn = answer.outcome == Changed::torn || order.may_have_landed;
     if (how != Change::How::retime && may_be_torn) job.outdate_attempt();
     return job.refuse_proposal({ReasonCode::slurm_refused, "Slurm refused it: " + answer.message});
@@ -184,7 +188,9 @@ void Amender::follow(Job& job, Order& order) {
   }
   job.accept_proposal();
   if (how == Change::How::anew) return job.outdate_attempt();
-  job.change_attempt(attempt_under(job, site_, controller));
+  Attempt changed = attempt_under(job, site_, controller);
+  if (changed.qos == "") changed.qos = job.attempts().back().qos.value_or("");
+  job.change_attempt(std::move(changed));
 }
 
 Change Amender::change_for(const Job& job) const {
@@ -198,9 +204,9 @@ Change Amender::change_for(const Job& job) const {
                 .minutes_before = *job.request().spec.resources.minutes};
   if (is_retimed) return change;
   // A submit plugin sees an update only through another function than the one that it wrote.
-  const bool stays = !controller.rewrites_jobs && changed.grace == attempt.grace &&
-                     changed.nice >= 0 &&
-                     can_change_in_place(submission_of(job, attempt, site_, slurm_), change.wanted);
+  const bool stays =
+      !controller.rewrites_jobs && changed.grace == attempt.grace && changed.nice >= 0 &&
+      can_change_in_place(submission_of(job, attempt, site_, slurm_), change.wanted, site_.config);
   change.how = stays ? Change::How::in_place : Change::How::anew;
   return change;
 }

@@ -96,7 +96,7 @@ def test_a_shortened_job_pays_for_no_more_than_its_new_time(fresh):
 
 def test_a_queued_job_keeps_its_id_its_files_and_where_it_can_its_place(fresh):
     fresh.config["classes"] = {"usual": {"default": True}, "cheap": {"price_factor": "1"}}
-    stack = fresh.up()
+    stack = fresh.up(accounting=True)
     acme, lab = stack.acme, stack.lab
     acme.work_in({"input": "kept\n"})
     lab.hold_batch()
@@ -125,6 +125,16 @@ def test_a_queued_job_keeps_its_id_its_files_and_where_it_can_its_place(fresh):
     stack.audit()
 
 
+def test_a_job_without_an_association_gets_another_partition(stack):
+    stack.lab.hold_batch()
+    job = stack.acme.submit("echo $SLURM_JOB_PARTITION")
+    job.reaches("pending")
+    assert update(job, "-pgpu")["partition"] == "gpu"
+    job.completes()
+    assert job.logs() == "gpu\n"
+    stack.check_starts()
+
+
 def test_changes_in_quick_succession_cancel_nothing_and_multiply_no_escrow(stack):
     job = stack.acme.submit("sleep 1; linger", "--array=0-2%1", "-t100")
     job.task_reaches(0, "running")
@@ -139,7 +149,7 @@ def test_changes_in_quick_succession_cancel_nothing_and_multiply_no_escrow(stack
 
 def test_a_change_undoes_nothing_of_the_operators_and_says_what_is_preemptible(fresh):
     fresh.config["partitions"]["gpu"]["local_jobs"] = "yield"
-    stack = fresh.up()
+    stack = fresh.up("PriorityType=priority/basic")  # Under multifactor our nice is higher still.
     stack.lab.hold_batch()
     for setting in ("StartTime=now+1hour", "Nice=2000000000"):
         job = stack.acme.submit("true")

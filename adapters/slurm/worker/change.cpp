@@ -159,6 +159,9 @@ Result<ChangeAnswer> change(Session& session, Submitter& submitter, const Change
   const auto changed = submitter.submit(session, {order.wanted, Purpose::update, order.job});
   if (!changed) return fail(changed.error());
   if (changed->answer == Answer::accepted) return ChangeAnswer{};
+  // A new partition may refuse the QOS that the job has. For a job with no association, Slurm can
+  // also fail it with a stale errno.
+  if (trial->answer == Answer::accepted) return ChangeAnswer{Changed::only_barred};
   return ChangeAnswer{Changed::torn, changed->message};
 }
 

@@ -240,6 +240,7 @@ ChangeAnswer SlurmModel::change(const Change& order) {
     row->demand.minutes = *asked.minutes;
     if (order.how == Change::How::in_place) row->demand.memory_mib = asked.memory->mib;
   }
+  if (is_torn && std::to_underlying(order.job) % 2 == 0) return {Changed::only_barred};
   return {is_torn ? Changed::torn : Changed::done, "invalid feature"};
 }
 
